@@ -1,0 +1,9 @@
+module github.com/tenon/tenon
+
+go 1.26.0
+
+require (
+	github.com/ebitengine/purego v0.11.3 // indirect
+	github.com/klauspost/cpuid/v2 v2.4.2 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
