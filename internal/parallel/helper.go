@@ -1,0 +1,85 @@
+package parallel
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// A helper is a place in the thread budget, which at most one goroutine fills.
+type helper struct {
+	mailbox atomic.Pointer[share] // nil with no goroutine, else idle, busy, or a share on offer
+	_       linePadding
+}
+
+var (
+	helpers    [255]helper
+	idle, busy share
+)
+
+// spinTime is about twice what it costs to put a thread to sleep and wake it again.
+const spinTime = 150 * time.Microsecond
+
+// offer hands s to the helper unless it is taken, starting its goroutine if it has none.
+func (h *helper) offer(s *share) (accepted, started bool) {
+	if h.mailbox.CompareAndSwap(&idle, s) {
+		return true, false
+	}
+	if h.mailbox.CompareAndSwap(nil, s) {
+		go h.serve()
+		return true, true
+	}
+	return false, false
+}
+
+// withdraw takes back an offer, and reports whether that was in time.
+func (h *helper) withdraw(s *share) bool {
+	return h.mailbox.Load() == s && h.mailbox.CompareAndSwap(s, &idle)
+}
+
+func (h *helper) serve() {
+	for {
+		if !spinUntil(func() bool { return h.mailbox.Load() != &idle }) && h.mailbox.CompareAndSwap(&idle, nil) {
+			return
+		}
+		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) && !h.run(s) {
+			return
+		}
+	}
+}
+
+// run works on a share. After a failure the goroutine gives up its place, as Goexit would force it to.
+func (h *helper) run(s *share) (ok bool) {
+	j := s.job
+	defer func() {
+		if ok {
+			h.mailbox.Store(&idle)
+		} else {
+			j.fail(recover())
+			h.mailbox.Store(nil)
+		}
+		j.leave()
+	}()
+	j.work(s.index)
+	return true
+}
+
+// exposeNewGoroutines lets idle threads take the goroutines just started. The runtime keeps the
+// newest one for the starting thread, and a thief sleeps for a timer tick before it takes that one.
+func exposeNewGoroutines() { go func() {}() }
+
+// spinUntil polls done for spinTime, and reports whether it came true.
+func spinUntil(done func() bool) bool {
+	var start time.Time
+	for {
+		for range 512 {
+			if done() {
+				return true
+			}
+		}
+		if start.IsZero() {
+			start = time.Now()
+		} else if time.Since(start) > spinTime {
+			return false
+		}
+	}
+}

@@ -1,0 +1,58 @@
+// Package parallel splits loops over the CPU's threads.
+//
+// All callers share one budget of GOMAXPROCS threads. Helpers are goroutines that start on demand,
+// spin for a moment after their work in case more follows, and exit.
+package parallel
+
+import (
+	"runtime"
+	"sync/atomic"
+)
+
+// callers counts the goroutines inside For, each of which takes a thread from the budget.
+var callers struct {
+	_ linePadding
+	atomic.Int32
+	_ linePadding
+}
+
+// linePadding keeps its neighbours on different cache lines, adjacent-line prefetch included.
+type linePadding [128]byte
+
+// Threads returns the most threads that one call of For can use.
+func Threads() int { return min(runtime.GOMAXPROCS(0), len(helpers)+1) }
+
+// For covers [0, n) with calls of body(lo, hi), some of them concurrent, and returns when all have.
+// Every bound but n itself is a multiple of grain; the ranges otherwise differ from call to call.
+// It makes one call, on this goroutine, when n <= grain or no other thread is free.
+// A panic in body abandons the ranges not yet begun and reaches the caller.
+//
+// A grain should be worth a few microseconds. Because body escapes, making the closure allocates:
+// code that must not allocate tests for a small n before it makes one.
+func For(n, grain int, body func(lo, hi int)) {
+	grain = max(grain, 1)
+	if n <= grain {
+		if n > 0 {
+			body(0, n)
+		}
+		return
+	}
+	threads := Threads()
+	if threads == 1 {
+		body(0, n)
+		return
+	}
+	free := threads - int(callers.Add(1))
+	defer callers.Add(-1)
+	if free <= 0 {
+		body(0, n)
+		return
+	}
+	j := newJob(n, grain, free+1, body)
+	defer j.finish()
+	if j.recruit(helpers[:free]) == 0 {
+		body(0, n)
+		return
+	}
+	j.work(0)
+}
