@@ -1,0 +1,124 @@
+package gpu
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tenon/tenon/device/driver"
+)
+
+// A Library loads modules onto one device as they are needed.
+type Library struct {
+	loader driver.Loader
+	info   driver.Info
+	ptx    func(module string) (string, error)
+
+	functions atomic.Pointer[[]*Function] // by Kernel.slot; replaced, never changed
+
+	loading  sync.Mutex
+	programs map[build]driver.Program
+}
+
+type build struct {
+	module    *Module
+	groupSize int
+}
+
+// A Function is a [Kernel] that is loaded on a device.
+type Function struct {
+	GroupSize int // the value of GROUP_SIZE in its source
+
+	native driver.Function
+}
+
+// NewLibrary returns a library for the device that loader and info belong to.
+// For CUDA, ptx returns a module's text; for OpenCL it is nil.
+func NewLibrary(loader driver.Loader, info driver.Info, ptx func(module string) (string, error)) *Library {
+	l := &Library{loader: loader, info: info, ptx: ptx, programs: map[build]driver.Program{}}
+	l.functions.Store(new([]*Function))
+	return l
+}
+
+func (l *Library) function(k *Kernel) (*Function, error) {
+	if table := *l.functions.Load(); k.slot < len(table) && table[k.slot] != nil {
+		return table[k.slot], nil
+	}
+	return l.loadOnce(k)
+}
+
+func (l *Library) loadOnce(k *Kernel) (*Function, error) {
+	l.loading.Lock()
+	defer l.loading.Unlock()
+	old := *l.functions.Load()
+	if k.slot < len(old) && old[k.slot] != nil {
+		return old[k.slot], nil
+	}
+	f, err := l.load(k)
+	if err != nil {
+		return nil, fmt.Errorf("loading kernel %s of module %s: %w", k.name, k.module.Name, err)
+	}
+	table := make([]*Function, max(len(old), k.slot+1))
+	copy(table, old)
+	table[k.slot] = f
+	l.functions.Store(&table)
+	return f, nil
+}
+
+// load builds k for the largest group that the device can run it in. A kernel's own limit
+// is known only once it is built, so this may take a second build.
+func (l *Library) load(k *Kernel) (*Function, error) {
+	size := k.module.GroupSize
+	if l.ptx == nil {
+		size = halveTo(size, l.info.MaxGroupSize)
+	}
+	for {
+		program, err := l.program(build{k.module, size})
+		if err != nil {
+			return nil, err
+		}
+		native, err := program.Function(k.name)
+		if err != nil {
+			return nil, err
+		}
+		fitting := halveTo(size, native.MaxGroupSize())
+		if fitting == size {
+			return &Function{GroupSize: size, native: native}, nil
+		}
+		if l.ptx != nil {
+			return nil, fmt.Errorf("it needs groups of %d, but the device allows %d", size, native.MaxGroupSize())
+		}
+		size = fitting
+	}
+}
+
+// halveTo halves size until it is within limit, where 0 is no limit.
+func halveTo(size, limit int) int {
+	for limit > 0 && size > limit {
+		size /= 2
+	}
+	return size
+}
+
+func (l *Library) program(b build) (driver.Program, error) {
+	if program, ok := l.programs[b]; ok {
+		return program, nil
+	}
+	var err error
+	source := driver.Source{Name: b.module.Name}
+	if l.ptx != nil {
+		source.PTX, err = l.ptx(b.module.Name)
+	} else {
+		source.Options = "-cl-std=CL1.2"
+		source.OpenCL, err = b.module.OpenCL(b.groupSize)
+	}
+	if err != nil {
+		return nil, err
+	}
+	program, err := l.loader.Load(source)
+	if err != nil {
+		return nil, err
+	}
+	l.programs[b] = program
+	return program, nil
+}

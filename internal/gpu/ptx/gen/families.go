@@ -1,0 +1,6 @@
+package main
+
+// Importing a family of kernels declares its modules.
+import (
+	_ "github.com/tenon/tenon/internal/gpu/gputest"
+)

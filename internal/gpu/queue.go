@@ -1,0 +1,77 @@
+package gpu
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/device/driver"
+)
+
+// VectorBytes is the size and alignment of the widest access that a work-item makes.
+const VectorBytes = 16
+
+// A Queue launches a library's kernels on one stream.
+// A driver's stream embeds it, and so becomes a [driver.StridedCopier].
+type Queue struct {
+	library  *Library
+	launcher driver.Launcher
+}
+
+// NewQueue returns a queue for a stream of l's device.
+func (l *Library) NewQueue(stream driver.Launcher) *Queue {
+	return &Queue{library: l, launcher: stream}
+}
+
+// QueueOf returns the queue that stream embeds, or nil.
+func QueueOf(stream driver.Stream) *Queue {
+	if s, ok := stream.(interface{ queue() *Queue }); ok {
+		return s.queue()
+	}
+	return nil
+}
+
+func (q *Queue) queue() *Queue { return q }
+
+// DeviceInfo describes the device. The result must not be changed.
+func (q *Queue) DeviceInfo() *driver.Info { return &q.library.info }
+
+// Function returns k on this device, and loads its module if this is the first use.
+func (q *Queue) Function(k *Kernel) (*Function, error) { return q.library.function(k) }
+
+// A frame holds a launch's arguments, which would otherwise escape to the heap through the driver.
+type frame struct {
+	args   []driver.Arg
+	params []byte
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+// Launch queues groups groups of f. Its arguments are a pointer to each memory, null for nil,
+// and then *params. P holds no pointer, and is laid out like the kernel's struct: 64-bit fields first.
+func Launch[P any](q *Queue, f *Function, groups int, params *P, memory ...driver.Memory) error {
+	return q.launch(f, groups, unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params)), memory)
+}
+
+func (q *Queue) launch(f *Function, groups int, params []byte, memory []driver.Memory) error {
+	fr := frames.Get().(*frame)
+	fr.params = append(fr.params[:0], params...)
+	fr.args = fr.args[:0]
+	for _, m := range memory {
+		fr.args = append(fr.args, driver.Arg{Memory: m})
+	}
+	fr.args = append(fr.args, driver.Arg{Value: fr.params})
+	grid := driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}}
+	err := q.launcher.Launch(f.native, grid, fr.args)
+	clear(fr.args)
+	frames.Put(fr)
+	return err
+}
+
+// Misalignment returns how far byte number offset of m lies past a multiple of [VectorBytes].
+func Misalignment(m driver.Memory, offset int) int {
+	if wrapped, ok := m.(driver.Addressed); ok {
+		_, address := wrapped.Address()
+		offset += int(address % VectorBytes)
+	}
+	return offset & (VectorBytes - 1)
+}
