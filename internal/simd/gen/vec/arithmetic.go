@@ -1,0 +1,186 @@
+package vec
+
+// An operation is something that each machine has an instruction for, at least for some types.
+type operation string
+
+const (
+	opAdd    operation = "Add"
+	opSub    operation = "Sub"
+	opMul    operation = "Mul"
+	opDiv    operation = "Div"
+	opMax    operation = "Max"
+	opMin    operation = "Min"
+	opAnd    operation = "And"
+	opOr     operation = "Or"
+	opXor    operation = "Xor"
+	opAndNot operation = "AndNot"
+	opSqrt   operation = "Sqrt"
+	opRound  operation = "Round"
+	opFloor  operation = "Floor"
+	opCeil   operation = "Ceil"
+	opShl    operation = "Shl"
+	opShr    operation = "Shr"
+)
+
+// Var returns a new variable that starts as v.
+func (f *Func) Var(v Vec) Vec {
+	d := f.result(v)
+	f.machine.move(d, v)
+	return d
+}
+
+// Set assigns v to a variable. Values made from the variable by As or Low change with it.
+func (f *Func) Set(variable, v Vec) {
+	require(variable.reg != nil, "assignment to a constant")
+	f.result(variable, v)
+	f.machine.move(variable, v)
+}
+
+// Add returns a + b. Integers wrap.
+func (f *Func) Add(a, b Vec) Vec { return f.commutative(opAdd, a, b) }
+
+// Sub returns a - b.
+func (f *Func) Sub(a, b Vec) Vec { return f.binary(opSub, a, b) }
+
+// Mul returns a * b, for floats and for integers of 16 and 32 bits.
+func (f *Func) Mul(a, b Vec) Vec {
+	require(a.typ.Float() || a.typ.Size() == 2 || a.typ.Size() == 4, "no Mul of %v", a.typ)
+	return f.commutative(opMul, a, b)
+}
+
+// Div returns a / b, for floats.
+func (f *Func) Div(a, b Vec) Vec { return f.binary(opDiv, needFloat(a), b) }
+
+// MulAdd returns a*b + c, rounded once.
+func (f *Func) MulAdd(a, b, c Vec) Vec { return f.mulAdd(a, b, c, false) }
+
+// NegMulAdd returns c - a*b, rounded once.
+func (f *Func) NegMulAdd(a, b, c Vec) Vec { return f.mulAdd(a, b, c, true) }
+
+// Max returns the larger of a and b, or NaN if either is. Of two zeros it returns either.
+func (f *Func) Max(a, b Vec) Vec { return f.keepNaN(a, f.AtLeast(b, a)) }
+
+// Min returns the smaller of a and b, or NaN if either is. Of two zeros it returns either.
+func (f *Func) Min(a, b Vec) Vec { return f.keepNaN(a, f.AtMost(b, a)) }
+
+// AtLeast is a cheaper Max. A NaN in v is kept, but a NaN in limit gives v or NaN, depending on the tier.
+func (f *Func) AtLeast(v, limit Vec) Vec {
+	if v.typ.Uint() == U64 && !v.typ.Float() {
+		return f.Select(f.Less(v, limit), limit, v)
+	}
+	return f.binary(opMax, limit, v)
+}
+
+// AtMost is to Min as AtLeast is to Max.
+func (f *Func) AtMost(v, limit Vec) Vec {
+	if v.typ.Uint() == U64 && !v.typ.Float() {
+		return f.Select(f.Less(limit, v), limit, v)
+	}
+	return f.binary(opMin, limit, v)
+}
+
+// keepNaN makes up for x86, whose maximum and minimum forget a NaN in their first operand.
+func (f *Func) keepNaN(first, result Vec) Vec {
+	if !first.typ.Float() || f.tier == NEON {
+		return result
+	}
+	nan := f.IsNaN(first)
+	if f.tier == AVX2 { // a true lane has every bit set, which is a NaN
+		nan.bits.lanes = result.lanes
+		return f.Or(result, nan.bits)
+	}
+	return f.Select(nan, first, result)
+}
+
+// Neg returns -v.
+func (f *Func) Neg(v Vec) Vec {
+	if v.typ.Float() {
+		return f.Xor(v, f.Bits(v.typ, v.typ.signBit()))
+	}
+	return f.Sub(f.Zero(v.typ), v)
+}
+
+// Abs returns |v|, for floats and signed integers.
+func (f *Func) Abs(v Vec) Vec {
+	if v.typ.Float() {
+		return f.And(v, f.Bits(v.typ, v.typ.signBit()-1))
+	}
+	return f.Max(v, f.Neg(v))
+}
+
+// SignBit returns v with every other bit cleared.
+func (f *Func) SignBit(v Vec) Vec { return f.And(v, f.Bits(v.typ, v.typ.signBit())) }
+
+// Sqrt returns the square root of v, correctly rounded.
+func (f *Func) Sqrt(v Vec) Vec { return f.unary(opSqrt, v) }
+
+// Round rounds v to the nearest integer, and halves to even.
+func (f *Func) Round(v Vec) Vec { return f.unary(opRound, v) }
+
+// Floor rounds v down to an integer.
+func (f *Func) Floor(v Vec) Vec { return f.unary(opFloor, v) }
+
+// Ceil rounds v up to an integer.
+func (f *Func) Ceil(v Vec) Vec { return f.unary(opCeil, v) }
+
+// And returns a & b. Like the other bit operations, it takes floats too.
+func (f *Func) And(a, b Vec) Vec { return f.commutative(opAnd, a, b) }
+
+// Or returns a | b.
+func (f *Func) Or(a, b Vec) Vec { return f.commutative(opOr, a, b) }
+
+// Xor returns a ^ b.
+func (f *Func) Xor(a, b Vec) Vec { return f.commutative(opXor, a, b) }
+
+// AndNot returns a &^ b.
+func (f *Func) AndNot(a, b Vec) Vec { return f.binary(opAndNot, a, b) }
+
+// Shl returns v << bits, for lanes of 16 bits or more.
+func (f *Func) Shl(v Vec, bits int) Vec { return f.shift(opShl, v, bits) }
+
+// Shr returns v >> bits, for lanes of 16 bits or more but not I64. Only signed integers keep their sign.
+func (f *Func) Shr(v Vec, bits int) Vec {
+	require(v.typ != I64, "no Shr of I64")
+	return f.shift(opShr, v, bits)
+}
+
+func needFloat(v Vec) Vec {
+	require(v.typ == F32 || v.typ == F64, "%v is not F32 or F64", v.typ)
+	return v
+}
+
+func (f *Func) unary(op operation, v Vec) Vec {
+	d := f.result(needFloat(v))
+	f.machine.unary(op, d, v)
+	return d
+}
+
+func (f *Func) binary(op operation, a, b Vec) Vec {
+	d := f.result(a, b)
+	f.machine.binary(op, d, a, b)
+	return d
+}
+
+// commutative puts a constant last, where x86 can read it from memory.
+func (f *Func) commutative(op operation, a, b Vec) Vec {
+	if a.reg == nil {
+		a, b = b, a
+	}
+	return f.binary(op, a, b)
+}
+
+func (f *Func) mulAdd(a, b, c Vec, subtract bool) Vec {
+	if a.reg == nil {
+		a, b = b, a
+	}
+	d := f.result(needFloat(a), b, c)
+	f.machine.mulAdd(d, a, b, c, subtract)
+	return d
+}
+
+func (f *Func) shift(op operation, v Vec, bits int) Vec {
+	require(v.typ.Size() > 1, "no shifts of %v", v.typ)
+	d := f.result(v)
+	f.machine.shift(op, d, v, bits)
+	return d
+}
