@@ -30,6 +30,9 @@ type Function interface {
 type Grid struct {
 	Groups    [3]int // CUDA's blocks, OpenCL's work-groups
 	GroupSize [3]int // threads or work-items in each
+
+	// SharedMemory is the size in bytes of a CUDA kernel's extern __shared__ array.
+	SharedMemory int
 }
 
 // An Arg is one argument of a launch: the bytes of a value if Value is not nil,

@@ -2,11 +2,13 @@ package cldriver
 
 import (
 	"errors"
-	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/dynlib"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpustream"
+	"github.com/tenon/tenon/internal/kernelcache"
 )
 
 // A Device is an open OpenCL device.
@@ -15,8 +17,8 @@ type Device struct {
 	context uintptr
 	chores  uintptr // a queue for the driver's own commands, which never wait behind users' work
 
-	mu       sync.Mutex
-	programs []*program
+	programs *kernelcache.Cache
+	library  *gpu.Library
 }
 
 func open(h hardware) (*Device, error) {
@@ -39,6 +41,11 @@ func newDevice(h hardware, context uintptr) (*Device, error) {
 		return nil, errors.Join(err, call(&clReleaseContext, context))
 	}
 	d := &Device{hardware: h, context: context, chores: chores}
+	d.programs = kernelcache.New(compiler{d}, kernelcache.Target{
+		Device: "opencl " + h.info.Model,
+		Driver: h.info.Driver + " " + h.version + " " + h.platformVersion,
+	})
+	d.library = gpu.NewLibrary(d, h.info, nil)
 	if err := call(&clRetainDevice, h.id); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -48,21 +55,20 @@ func newDevice(h hardware, context uintptr) (*Device, error) {
 // Info implements [driver.Device].
 func (d *Device) Info() driver.Info { return d.info }
 
+// Programs returns the device's compiled programs.
+func (d *Device) Programs() *kernelcache.Cache { return d.programs }
+
 // NewStream implements [driver.Device].
 func (d *Device) NewStream() (driver.Stream, error) {
 	handle, err := create(&clCreateCommandQueue, d.context, d.id, queueProfiling)
 	if err != nil {
 		return nil, err
 	}
-	return &queue{handle: handle, device: d}, nil
+	return gpustream.New(&queue{handle: handle, device: d}, d.library), nil
 }
 
 // Close implements [driver.Device].
 func (d *Device) Close() error {
-	var err error
-	for _, p := range d.programs {
-		err = errors.Join(err, p.Close())
-	}
-	return errors.Join(err,
+	return errors.Join(d.programs.Close(),
 		call(&clReleaseCommandQueue, d.chores), call(&clReleaseContext, d.context), call(&clReleaseDevice, d.id))
 }

@@ -65,6 +65,9 @@ func (q *queue) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) e
 	if len(args) != len(k.bound) {
 		return errs.Argumentf("opencl: %s takes %d arguments, got %d", k.name, len(k.bound), len(args))
 	}
+	if grid.SharedMemory != 0 {
+		return errs.Argumentf("opencl: %s must declare its local memory: Grid.SharedMemory is for CUDA", k.name)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	axes, err := k.setGrid(&grid)
@@ -109,8 +112,8 @@ func (k *kernel) setArg(i int, arg *driver.Arg) error {
 	if value == nil {
 		if arg.Memory != nil {
 			var ok bool
-			if m, ok = arg.Memory.(*Memory); !ok {
-				return errors.New("the memory is not OpenCL's")
+			if m, ok = arg.Memory.(*Memory); !ok || m.context != k.device.context {
+				return errors.New("the memory belongs to another device")
 			}
 		}
 		value = unsafe.Slice((*byte)(unsafe.Pointer(&m.handle)), unsafe.Sizeof(m.handle))

@@ -12,16 +12,17 @@ import (
 
 // Memory is a cl_mem buffer.
 type Memory struct {
-	handle uintptr
-	serial uint64  // unlike the handle, never used again
-	root   uintptr // the buffer itself, or the parent of a sub-buffer
-	offset uintptr // within root
+	handle  uintptr
+	context uintptr
+	serial  uint64  // unlike the handle, never used again
+	root    uintptr // the buffer itself, or the parent of a sub-buffer
+	offset  uintptr // within root
 }
 
 var serials atomic.Uint64
 
-func newMemory(handle uintptr) *Memory {
-	return &Memory{handle: handle, serial: serials.Add(1), root: handle}
+func (d *Device) newMemory(handle uintptr) *Memory {
+	return &Memory{handle: handle, context: d.context, serial: serials.Add(1), root: handle}
 }
 
 // Handle returns the cl_mem.
@@ -41,7 +42,7 @@ func (d *Device) Alloc(size int) (driver.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := newMemory(handle)
+	m := d.newMemory(handle)
 	if err := d.commit(handle); err != nil {
 		return nil, errors.Join(asOutOfMemory(err), m.Free())
 	}

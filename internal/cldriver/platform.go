@@ -66,11 +66,12 @@ func (p Platform) hardware(index int) (hardware, error) {
 
 // hardware is what is known of a device before it is opened.
 type hardware struct {
-	id, platform uintptr
-	info         driver.Info
-	version      string // CL_DEVICE_VERSION
-	littleEndian bool
-	hasCompiler  bool
+	id, platform    uintptr
+	info            driver.Info
+	version         string // CL_DEVICE_VERSION
+	platformVersion string
+	littleEndian    bool
+	hasCompiler     bool
 }
 
 func (h hardware) limited(l Limits) hardware {
@@ -187,6 +188,7 @@ func describe(id uintptr) (hardware, error) {
 	}
 	platform := &query{proc: &clGetPlatformInfo, object: h.platform, err: q.err}
 	h.info.Driver = platform.text(platformName) + " " + q.text(driverVersion)
+	h.platformVersion = platform.text(platformVersion)
 	return h, cmp.Or(q.err, platform.err)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/dynlib"
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/kernelcache"
 )
 
 type program struct {
@@ -26,17 +27,25 @@ func (d *Device) Load(src driver.Source) (driver.Program, error) {
 	if src.OpenCL == "" {
 		return nil, errs.Argumentf("opencl: program %q has no OpenCL C source", src.Name)
 	}
-	p, err := d.compile(src)
+	src.PTX = ""
+	return d.programs.Load(src)
+}
+
+// compiler implements [kernelcache.Compiler].
+type compiler struct{ *Device }
+
+func (d compiler) Restore(src driver.Source, code []byte) (kernelcache.Program, error) {
+	defer dynlib.KeepSignals()()
+	size, start := uintptr(len(code)), &code[0]
+	handle, err := create(&clCreateProgramWithBinary, d.context, 1, uintptr(unsafe.Pointer(&d.id)),
+		uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&start)), 0)
 	if err != nil {
 		return nil, err
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.programs = append(d.programs, p)
-	return p, nil
+	return d.build(handle, src)
 }
 
-func (d *Device) compile(src driver.Source) (*program, error) {
+func (d compiler) Compile(src driver.Source) (kernelcache.Program, error) {
 	if !d.hasCompiler {
 		return nil, fmt.Errorf("opencl: %s has no compiler, and no blob holds program %q: %w",
 			d.info.Model, src.Name, errors.ErrUnsupported)
@@ -51,8 +60,8 @@ func (d *Device) compile(src driver.Source) (*program, error) {
 }
 
 // build takes over a new cl_program and makes it ready to run.
-func (d *Device) build(handle uintptr, src driver.Source) (*program, error) {
-	p := &program{device: d, handle: handle, name: src.Name, kernels: map[string]*kernel{}}
+func (d compiler) build(handle uintptr, src driver.Source) (kernelcache.Program, error) {
+	p := &program{device: d.Device, handle: handle, name: src.Name, kernels: map[string]*kernel{}}
 	err := call(&clBuildProgram, handle, 1, uintptr(unsafe.Pointer(&d.id)),
 		uintptr(unsafe.Pointer(dynlib.CString(src.Options))), 0, 0)
 	if err != nil {

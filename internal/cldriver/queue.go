@@ -16,8 +16,6 @@ type queue struct {
 	device *Device
 }
 
-func (q *queue) Handle() uintptr { return q.handle }
-
 func (q *queue) transfer(p *dynlib.Proc, mode uintptr, m driver.Memory, offset int, host []byte) error {
 	return call(p, q.handle, handleOf(m), mode, uintptr(offset), uintptr(len(host)),
 		uintptr(unsafe.Pointer(&host[0])), 0, 0, 0)
@@ -42,6 +40,16 @@ func (q *queue) StartDownload(dst []byte, src driver.Memory, offset int) error {
 func (q *queue) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOffset, size int) error {
 	return call(&clEnqueueCopyBuffer, q.handle, handleOf(src), handleOf(dst),
 		uintptr(srcOffset), uintptr(dstOffset), uintptr(size), 0, 0, 0)
+}
+
+// Reaches is true only between adopted devices that share a context.
+func (q *queue) Reaches(src driver.Memory) bool {
+	m, ok := src.(*Memory)
+	return ok && m.context == q.device.context
+}
+
+func (q *queue) CopyFromPeer(dst driver.Memory, dstOffset int, src driver.Memory, srcOffset, size int) error {
+	return q.Copy(dst, dstOffset, src, srcOffset, size)
 }
 
 func (q *queue) Record() (driver.Event, error) {

@@ -1,0 +1,135 @@
+package cudadriver
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/errs"
+)
+
+// A function is a CUfunction.
+type function struct {
+	device       *Device
+	handle       uintptr
+	name         string
+	maxGroupSize int32
+	parameters   []int // their sizes
+	checked      bool  // whether parameters is known
+
+	raising     sync.Mutex
+	sharedLimit atomic.Int64 // the dynamic shared memory that the driver has agreed to
+}
+
+func (f *function) MaxGroupSize() int { return int(f.maxGroupSize) }
+
+// A frame holds what the driver reads during a call, on the heap, so that the call allocates nothing.
+type frame struct {
+	visit
+	args     [11]uintptr
+	values   []uint64         // the kernel's arguments, each starting on a new word
+	pointers []unsafe.Pointer // to each of them
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+func (s *stream) Launch(fn driver.Function, grid driver.Grid, args []driver.Arg) error {
+	f, ok := fn.(*function)
+	if !ok || f.device != s.device {
+		return errs.Argumentf("cuda: the function was not loaded on this device")
+	}
+	if int64(grid.SharedMemory) > f.sharedLimit.Load() {
+		if err := f.allowShared(grid.SharedMemory); err != nil {
+			return err
+		}
+	}
+	fr := frames.Get().(*frame)
+	defer frames.Put(fr)
+	if err := fr.setArgs(f, args); err != nil {
+		return err
+	}
+	fr.args = [...]uintptr{0: f.handle, 8: s.handle, 9: uintptr(unsafe.Pointer(unsafe.SliceData(fr.pointers))), 10: 0}
+	if !setGrid((*[7]uintptr)(fr.args[1:]), &grid, f.MaxGroupSize()) {
+		return errs.Argumentf("cuda: %s cannot run on %v: counts must fit 31 bits, and its groups hold at most %d threads",
+			f.name, grid, f.maxGroupSize)
+	}
+	if err := fr.enter(s.device); err != nil {
+		return err
+	}
+	if err := fr.leave(s.device, call(&cuLaunchKernel, fr.args[:]...)); err != nil {
+		return fmt.Errorf("launching %s on %v: %w", f.name, grid, err)
+	}
+	return nil
+}
+
+// setGrid writes a grid in the order of cuLaunchKernel's arguments, and reports whether it is valid.
+func setGrid(args *[7]uintptr, grid *driver.Grid, maxGroupSize int) bool {
+	threads := 1
+	for axis := range 3 {
+		groups, size := cmp.Or(grid.Groups[axis], 1), cmp.Or(grid.GroupSize[axis], 1)
+		if uint(groups) > math.MaxInt32 || uint(size) > uint(maxGroupSize) {
+			return false
+		}
+		args[axis], args[3+axis] = uintptr(groups), uintptr(size)
+		threads *= size
+	}
+	args[6] = uintptr(grid.SharedMemory)
+	return threads <= maxGroupSize && grid.SharedMemory >= 0
+}
+
+func (fr *frame) setArgs(f *function, args []driver.Arg) error {
+	const word = 8
+	if f.checked && len(args) != len(f.parameters) {
+		return errs.Argumentf("cuda: %s takes %d arguments, got %d", f.name, len(f.parameters), len(args))
+	}
+	words := len(args)
+	for i := range args {
+		words += len(args[i].Value) / word
+	}
+	if words > len(fr.values) {
+		fr.values = make([]uint64, words)
+	}
+	free := fr.values
+	fr.pointers = fr.pointers[:0]
+	for i := range args {
+		size, place := word, unsafe.Pointer(&free[0])
+		if value := args[i].Value; value != nil {
+			size = copy(unsafe.Slice((*byte)(place), len(value)), value)
+		} else if m, ok := args[i].Memory.(*Memory); ok && m.device.context == f.device.context {
+			free[0] = uint64(m.pointer)
+		} else if args[i].Memory == nil {
+			free[0] = 0
+		} else {
+			return errs.Argumentf("argument %d of %s: the memory belongs to another device", i, f.name)
+		}
+		if f.checked && size != f.parameters[i] {
+			return errs.Argumentf("argument %d of %s: got %d bytes, want %d", i, f.name, size, f.parameters[i])
+		}
+		fr.pointers = append(fr.pointers, place)
+		free = free[(size+word-1)/word:]
+	}
+	return nil
+}
+
+// allowShared opts the function in to more dynamic shared memory. The limit only grows,
+// because other goroutines may be about to launch with the old one.
+func (f *function) allowShared(size int) error {
+	f.raising.Lock()
+	defer f.raising.Unlock()
+	if int64(size) <= f.sharedLimit.Load() {
+		return nil
+	}
+	if size > f.device.info.SharedMemory {
+		return errs.Argumentf("cuda: %s asks for %d bytes of shared memory, and the device has %d",
+			f.name, size, f.device.info.SharedMemory)
+	}
+	if err := f.device.call(&cuFuncSetAttribute, f.handle, functionMaxDynamicShared, uintptr(size)); err != nil {
+		return fmt.Errorf("giving %s %d bytes of shared memory: %w", f.name, size, err)
+	}
+	f.sharedLimit.Store(int64(size))
+	return nil
+}

@@ -1,0 +1,52 @@
+package cudadriver
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/dynlib"
+	"github.com/tenon/tenon/internal/errs"
+)
+
+// A result is a CUresult.
+type result int32
+
+const (
+	outOfMemory result = 2
+	notReady    result = 600
+)
+
+// fatalResults leave a context unusable until the process ends.
+var fatalResults = []result{
+	214,           // uncorrectable ECC error
+	700, 702, 710, // illegal address, timeout, failed assertion
+	714, 715, 716, 717, 718, 719, // hardware stack, instruction, alignment, address space, program counter, other
+}
+
+func check(p *dynlib.Proc, r result) error {
+	if r == 0 {
+		return nil
+	}
+	return fmt.Errorf("cuda: %s: %w", p.Name, r)
+}
+
+func (r result) fatal() bool { return slices.Contains(fatalResults, r) }
+
+func (r result) Error() string {
+	var name, text uintptr
+	cuGetErrorName.Call(uintptr(r), uintptr(unsafe.Pointer(&name)))
+	cuGetErrorString.Call(uintptr(r), uintptr(unsafe.Pointer(&text)))
+	if name == 0 {
+		return fmt.Sprintf("error %d", int32(r))
+	}
+	message := dynlib.TextAt(name) + " (" + dynlib.TextAt(text) + ")"
+	if r.fatal() {
+		message += "; this is fatal: the device cannot be used until the process restarts"
+	}
+	return message
+}
+
+func (r result) Is(target error) bool {
+	return target == errs.ErrOutOfMemory && r == outOfMemory || target == errs.ErrUnavailable && r.fatal()
+}
