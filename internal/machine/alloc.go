@@ -1,0 +1,68 @@
+package machine
+
+import (
+	"math"
+	"math/bits"
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/errs"
+)
+
+const (
+	// Small host buffers skip the pool's lock and its accounts, so that busy goroutines share nothing.
+	smallHostLimit = 128 << 10
+
+	minBlock       = 64 // also what aligns host buffers to a cache line
+	hugePageLimit  = 4 << 20
+	classesPerStep = 4 // size classes for each doubling
+
+	// MaxBytes is the size of the largest buffer.
+	MaxBytes = min(1<<46, math.MaxInt/2)
+)
+
+var smallHostPools [classesPerStep * 11]sync.Pool
+
+// sizeClass rounds a size up by less than a quarter, and numbers the results densely.
+func sizeClass(size int) (class, rounded int) {
+	units := uint(size-1) / minBlock
+	shift := max(bits.Len(units)-3, 0)
+	return shift*classesPerStep + int(units>>shift), int(units>>shift+1) << shift * minBlock
+}
+
+// Alloc returns a buffer of any content, with one reference, for use on s. The size is at least 1.
+func (s *Stream) Alloc(size int) (*Buffer, error) {
+	if size > MaxBytes {
+		return nil, errs.Newf(errs.ErrOutOfMemory, "%s: out of memory: %d bytes is more than a buffer can hold", s.device, size)
+	}
+	var b *Buffer
+	if s.device.IsHost() && size <= smallHostLimit {
+		b = allocSmallHost(size)
+	} else {
+		var err error
+		if b, err = s.device.pool.get(s, size); err != nil {
+			return nil, err
+		}
+	}
+	b.size = size
+	b.refs.Store(1)
+	return b, nil
+}
+
+func allocSmallHost(size int) *Buffer {
+	class, rounded := sizeClass(size)
+	recycled := &smallHostPools[class]
+	if b, ok := recycled.Get().(*Buffer); ok {
+		b.zeroed = false
+		return b
+	}
+	return &Buffer{device: host, host: makeHostMemory(rounded), small: recycled, zeroed: true}
+}
+
+func makeHostMemory(size int) unsafe.Pointer {
+	data := make([]byte, size)
+	if size >= hugePageLimit {
+		adviseHugePages(data)
+	}
+	return unsafe.Pointer(&data[0])
+}

@@ -1,0 +1,106 @@
+package machine
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/errs"
+)
+
+// An Event is a point in a stream's work. The collector frees it.
+type Event struct {
+	stream *Stream
+	epoch  uint64
+	driver driver.Event
+}
+
+// Record returns an event that happens when the work queued so far has finished.
+func (s *Stream) Record() (*Event, error) {
+	if err := s.Enter(); err != nil {
+		return nil, err
+	}
+	defer s.Leave()
+	epoch := s.epoch.Add(1)
+	drv, err := s.work.Record()
+	if err != nil {
+		return nil, s.device.wrap("record an event", err)
+	}
+	e := &Event{stream: s, epoch: epoch, driver: drv}
+	if d := s.device; !d.IsHost() {
+		runtime.AddCleanup(e, func(drv driver.Event) { _ = d.whileOpen("free an event", drv.Free) }, drv)
+	}
+	return e, nil
+}
+
+// whileOpen calls into the driver, unless the device has been closed.
+func (d *Device) whileOpen(action string, call func() error) error {
+	if d.stream.Enter() != nil {
+		return d.errClosed()
+	}
+	defer d.stream.Leave()
+	return d.wrap(action, call())
+}
+
+// Wait holds back later work on s until e has happened. For another device's event, the caller waits.
+func (s *Stream) Wait(e *Event) error {
+	if err := s.Enter(); err != nil {
+		return err
+	}
+	defer s.Leave()
+	if e.stream.device != s.device {
+		return e.Sync()
+	}
+	defer runtime.KeepAlive(e)
+	if err := s.work.Wait(e.driver); err != nil {
+		return s.device.wrap("wait for an event", err)
+	}
+	if !s.inline && !e.stream.inline {
+		s.noteWaited(e.stream, e.epoch)
+	}
+	return nil
+}
+
+// Sync waits until e has happened.
+func (e *Event) Sync() error {
+	defer runtime.KeepAlive(e)
+	s := e.stream
+	if err := s.device.whileOpen("wait for an event", e.driver.Sync); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.failure == nil {
+		s.finish(e.epoch)
+	}
+	return nil
+}
+
+// Done reports whether e has happened.
+func (e *Event) Done() (done bool, err error) {
+	defer runtime.KeepAlive(e)
+	err = e.stream.device.whileOpen("query an event", func() (err error) {
+		done, err = e.driver.Done()
+		return err
+	})
+	return done, err
+}
+
+// Since waits for both events and returns the time between them.
+func (e *Event) Since(start *Event) (elapsed time.Duration, err error) {
+	defer runtime.KeepAlive([2]*Event{e, start})
+	if e.stream.device != start.stream.device {
+		return 0, errs.Argumentf("device: events of %s and %s share no clock", start.stream.device, e.stream.device)
+	}
+	if err := start.Sync(); err != nil {
+		return 0, err
+	}
+	if err := e.Sync(); err != nil {
+		return 0, err
+	}
+	err = e.stream.device.whileOpen("time two events", func() (err error) {
+		elapsed, err = e.driver.Since(start.driver)
+		return err
+	})
+	return elapsed, err
+}
