@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/dynlib"
+	"github.com/tenon/tenon/internal/errs"
 )
 
 // The OpenCL 1.2 functions in use.
@@ -94,16 +95,13 @@ const (
 	queueProperties = 0x1093
 
 	memReadWrite    = 1 << 0
-	memWriteOnly    = 1 << 1
-	memReadOnly     = 1 << 2
 	memAllocHostPtr = 1 << 4
-	memHostLimits   = 1<<7 | 1<<8 | 1<<9 // CL_MEM_HOST_WRITE_ONLY, _READ_ONLY and _NO_ACCESS
 	mapReadWrite    = 1<<0 | 1<<1
 
 	memObjectBuffer = 0x10F0
 	memType         = 0x1100
-	memFlags        = 0x1101
 	memSize         = 0x1102
+	memHostPointer  = 0x1103
 	memContext      = 0x1106
 	memParent       = 0x1107 // CL_MEM_ASSOCIATED_MEMOBJECT
 	memOffset       = 0x1108
@@ -138,7 +136,7 @@ var loadAPI = sync.OnceValue(func() error {
 	defer dynlib.KeepSignals()()
 	library, err := dynlib.Open(libraryNames()...)
 	if err != nil {
-		return err
+		return errs.Newf(errs.ErrUnavailable, "no OpenCL loader: %w", err)
 	}
 	return library.Bind(
 		&clBuildProgram, &clCreateBuffer, &clCreateCommandQueue, &clCreateContext, &clCreateKernel,

@@ -2,6 +2,7 @@ package cldriver
 
 import (
 	"errors"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
@@ -16,6 +17,8 @@ type Device struct {
 	hardware
 	context uintptr
 	chores  uintptr // a queue for the driver's own commands, which never wait behind users' work
+
+	firstStream atomic.Pointer[driver.Stream] // an adopted queue, until NewStream hands it out
 
 	programs *kernelcache.Cache
 	library  *gpu.Library
@@ -60,6 +63,9 @@ func (d *Device) Programs() *kernelcache.Cache { return d.programs }
 
 // NewStream implements [driver.Device].
 func (d *Device) NewStream() (driver.Stream, error) {
+	if first := d.firstStream.Swap(nil); first != nil {
+		return *first, nil
+	}
 	handle, err := create(&clCreateCommandQueue, d.context, d.id, queueProfiling)
 	if err != nil {
 		return nil, err

@@ -102,7 +102,7 @@ func (h hardware) usable() error {
 
 var installedDevices = sync.OnceValues(func() ([]hardware, error) {
 	if err := loadAPI(); err != nil {
-		return nil, errs.Newf(errs.ErrUnavailable, "no OpenCL loader: %w", err)
+		return nil, err
 	}
 	defer dynlib.KeepSignals()()
 	platforms, err := platformIDs()

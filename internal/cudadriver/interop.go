@@ -53,18 +53,9 @@ func (d *Device) Wrap(pointer uintptr, size int) (*Memory, error) {
 	return &Memory{pointer: pointer, device: d, borrowed: true}, nil
 }
 
-func nativeStream(s driver.Stream) (*gpustream.Stream, *stream, error) {
-	if shared := gpustream.Of(s); shared != nil {
-		if native, ok := shared.Native().(*stream); ok {
-			return shared, native, nil
-		}
-	}
-	return nil, nil, errs.Argumentf("cuda: the stream is not CUDA's")
-}
-
 // StreamHandle returns the CUstream, once it has been given all the work queued on s.
 func StreamHandle(s driver.Stream) (uintptr, error) {
-	shared, native, err := nativeStream(s)
+	shared, native, err := gpustream.Of[*stream](s)
 	if err != nil {
 		return 0, err
 	}
@@ -75,7 +66,7 @@ func StreamHandle(s driver.Stream) (uintptr, error) {
 // Enqueue lets a CUDA library add work to a stream: it calls f with the CUstream, within the device's context.
 // On a held stream f runs later, on another goroutine, so it must own whatever it reads.
 func Enqueue(s driver.Stream, f func(stream uintptr) error) error {
-	shared, native, err := nativeStream(s)
+	shared, native, err := gpustream.Of[*stream](s)
 	if err != nil {
 		return err
 	}

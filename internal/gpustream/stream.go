@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -52,16 +53,18 @@ func newStream(native Native, library *gpu.Library, adopted bool) *Stream {
 	return s
 }
 
-// Of returns the Stream behind a result of [New] or [Adopt], and nil for any other stream.
-func Of(stream driver.Stream) *Stream {
-	switch s := stream.(type) {
-	case holder:
-		return s.Stream
-	case *Stream:
-		return s
+// Of returns what lies behind a result of [New] or [Adopt], whose native stream must be an N.
+// Work may be added to that only inside [Stream.Submit], or after [Stream.CatchUp].
+func Of[N Native](stream driver.Stream) (s *Stream, native N, err error) {
+	if found, ok := stream.(interface{ self() *Stream }); ok {
+		if native, ok = found.self().native.(N); ok {
+			return found.self(), native, nil
+		}
 	}
-	return nil
+	return nil, native, errs.Argumentf("the stream belongs to another platform")
 }
+
+func (s *Stream) self() *Stream { return s }
 
 type holder struct{ *Stream }
 
@@ -76,10 +79,6 @@ func (h holder) Hold() (resume func() error, err error) {
 		return nil
 	}, nil
 }
-
-// Native returns the platform's stream. Work may be added to it only inside [Stream.Submit],
-// or after [Stream.CatchUp].
-func (s *Stream) Native() Native { return s.native }
 
 // CatchUp waits until the native stream has been given all the work queued so far.
 func (s *Stream) CatchUp() { s.backlog.wait() }
