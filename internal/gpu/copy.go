@@ -1,73 +1,80 @@
 package gpu
 
-import (
-	"embed"
-	"math/bits"
-	"strconv"
+import "github.com/tenon/tenon/device/driver"
 
-	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/loop"
-)
+// smallCopy is the number of elements under which a launch costs more than any kernel's work.
+const smallCopy = 4096
 
-//go:embed kernels
-var copySources embed.FS
+var copyElements = declareMovers("copy_elements", []int{4, 4, 4, 4, 4})
 
-const elementsDepth = 4
+// CopyStrided implements [driver.StridedCopier].
+func (q *Queue) CopyStrided(width int, shape []int, dst, src driver.Region) error {
+	m := move{width: width}
+	m.Reset(shape)
+	m.add(dst, width)
+	m.add(src, width)
+	return q.copy(&m)
+}
 
-var copyElements, fillElements = func() (copies, fills [5]*Kernel) {
-	for i := range copies {
-		width := strconv.Itoa(1 << i)
-		m := Declare(Module{
-			Name: "copy_elements_" + width, Files: copySources, Source: "kernels/copy_elements.cl",
-			Defines: []string{"WIDTH=" + width, "DEPTH=" + strconv.Itoa(elementsDepth)},
-		})
-		copies[i], fills[i] = m.Kernel("copy_elements"), m.Kernel("fill_elements")
+func (q *Queue) copy(m *move) error {
+	m.Simplify()
+	return m.eachPiece(func(piece move) error { return q.copyPiece(&piece) })
+}
+
+// copyPiece picks the kernel. Each is tried only where those before it do not suit.
+func (q *Queue) copyPiece(m *move) error {
+	m.Merge()
+	m.widen(2)
+	if m.Len() >= smallCopy && m.inner(dstOperand) == m.width {
+		if rows, ok := m.rowsKernel(); ok {
+			return q.copyRows(m, rows)
+		}
+		if axis, ok := m.transposedAxis(); ok {
+			return q.copyTiles(m, axis)
+		}
+		if m.packs() {
+			return q.copyPacked(m)
+		}
 	}
-	return copies, fills
-}()
+	return q.copyElements(m)
+}
+
+// origins mirrors Origins in kernels/copy.h.
+type origins struct {
+	dst, src        int64
+	srcLow, srcHigh int32
+}
+
+func (m *move) origins() origins {
+	low, high := 0, m.width
+	for axis, stride := range m.Strides[srcOperand][:m.Rank] {
+		reach := stride * (m.Shape[axis] - 1)
+		low, high = low+min(reach, 0), high+max(reach, 0)
+	}
+	return origins{int64(m.Offsets[dstOperand]), int64(m.Offsets[srcOperand]), int32(low), int32(high)}
+}
+
+// densestSourceAxis returns the axis with the shortest steps through the source, other than none.
+// That is the innermost axis unless the copy transposes.
+func (m *move) densestSourceAxis() int {
+	strides, densest := &m.Strides[srcOperand], m.Rank-1
+	for axis, stride := range strides[:m.Rank] {
+		if stride != 0 && abs(stride) < abs(strides[densest]) {
+			densest = axis
+		}
+	}
+	return densest
+}
 
 type elementsParams struct {
-	offsets [2]int64
-	value   [VectorBytes]byte
+	origins origins
 	count   uint32
 	axes    Axes
 	strides [2]Strides
 }
 
-// CopyStrided implements [driver.StridedCopier].
-func (q *Queue) CopyStrided(width int, shape []int, dst, src driver.Region) error {
-	var n loop.Nest
-	n.Reset(shape)
-	n.Add(shape, dst.Strides, dst.Offset)
-	n.Add(shape, src.Strides, src.Offset)
-	return q.eachElement(copyElements[bits.TrailingZeros(uint(width))], &n, nil, dst.Memory, src.Memory)
-}
-
-// Fill implements [driver.StridedCopier].
-func (q *Queue) Fill(element []byte, shape []int, dst driver.Region) error {
-	var n loop.Nest
-	n.Reset(shape)
-	n.Add(shape, dst.Strides, dst.Offset)
-	return q.eachElement(fillElements[bits.TrailingZeros(uint(len(element)))], &n, element, dst.Memory)
-}
-
-func (q *Queue) eachElement(k *Kernel, n *loop.Nest, value []byte, memory ...driver.Memory) error {
-	f, err := q.Function(k)
-	if err != nil {
-		return err
-	}
-	n.Simplify()
-	for pieces := Split(n, IndexLimit()); pieces.Next(n); {
-		p := elementsParams{count: uint32(n.Len())}
-		copy(p.value[:], value)
-		p.axes.Set(n.Shape[:n.Rank])
-		for k := range n.Operands {
-			p.offsets[k] = int64(n.Offsets[k])
-			p.strides[k].Set(n.Strides[k][:n.Rank])
-		}
-		if err := Launch(q, f, CeilDiv(n.Len(), f.GroupSize*elementsDepth), &p, memory...); err != nil {
-			return err
-		}
-	}
-	return nil
+func (q *Queue) copyElements(m *move) error {
+	p := elementsParams{origins: m.origins(), count: uint32(m.Len())}
+	m.describe(m.Rank, &p.axes, p.strides[:])
+	return launchMover(q, copyElements.of(m.width), int(p.count), &p, m.memory[:]...)
 }

@@ -14,10 +14,6 @@ KERNEL void probe_divide(GLOBAL u32* out, GLOBAL const u32* in, ProbeParams p) {
   if (global_id() < p.count) out[global_id()] = divide(in[global_id()], p.divisor);
 }
 
-KERNEL void probe_realign(GLOBAL uint4* out, GLOBAL const uint4* in, ProbeParams p) {
-  if (global_id() < p.count) out[global_id()] = realign(in[0], in[1], global_id());
-}
-
 KERNEL void probe_permute(GLOBAL u32* out, GLOBAL const u32* in, ProbeParams p) {
   if (global_id() < p.count) out[global_id()] = permute_bytes(0x13121110, 0x17161514, in[global_id()]);
 }

@@ -1,4 +1,5 @@
 // Element is any value of WIDTH bytes: kernels that only move data need know no more.
+// Their offsets and strides count bytes.
 
 #if WIDTH == 1
 typedef u8 Element;
@@ -14,3 +15,10 @@ typedef uint4 Element;
 
 #define LANES (16 / WIDTH)
 typedef VECTOR_OF(Element) Vector;
+
+INLINE Element load_element(GLOBAL const u8* p) { return *(GLOBAL const Element*)p; }
+INLINE void store_element(GLOBAL u8* p, Element e) { *(GLOBAL Element*)p = e; }
+
+// item is the i'th of the DEPTH positions that a work-item takes. It starts the loads
+// for all of them before it uses any, which hides the memory's latency.
+INLINE u32 item(int i) { return (group_id() * DEPTH + i) * GROUP_SIZE + local_id(); }

@@ -1,0 +1,61 @@
+package gpu
+
+import "strconv"
+
+const (
+	packBytes = 8
+
+	// shortestSheet is in elements. A pack that crosses from one sheet to the next is slow.
+	shortestSheet = 256
+)
+
+var copyPacked = declareMovers("copy_packed", []int{2, 4}, "PACK="+strconv.Itoa(packBytes))
+
+// sheet returns the number of elements in the two innermost axes.
+func (m *move) sheet() int {
+	if m.Rank == 1 {
+		return m.Shape[0]
+	}
+	return m.Shape[m.Rank-2] * m.Shape[m.Rank-1]
+}
+
+// packs reports whether copyPacked suits m.
+func (m *move) packs() bool {
+	dense := m.width
+	for axis := m.Rank - 1; axis >= 0; axis-- {
+		if m.Strides[dstOperand][axis] != dense {
+			return false
+		}
+		dense *= m.Shape[axis]
+	}
+	if copyPacked.of(m.width).kernel == nil {
+		return false
+	}
+	neverCrosses := (m.sheet()*m.width|Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes == 0
+	return neverCrosses || m.sheet() >= shortestSheet
+}
+
+type packedParams struct {
+	origins       origins
+	count         uint32
+	lead          int32
+	row, sheet    Divisor
+	step, rowStep int32
+	sheets        Axes
+	strides       Strides
+}
+
+func (q *Queue) copyPacked(m *move) error {
+	lead := Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]) % packBytes / m.width
+	p := packedParams{
+		origins: m.origins(), count: uint32(m.Len()), lead: int32(lead),
+		row: NewDivisor(m.Shape[m.Rank-1]), sheet: NewDivisor(m.sheet()), step: int32(m.inner(srcOperand)),
+	}
+	outer := max(m.Rank-2, 0)
+	if m.Rank > 1 {
+		p.rowStep = int32(m.Strides[srcOperand][outer])
+	}
+	p.sheets.Set(m.Shape[:outer])
+	p.strides.Set(m.Strides[srcOperand][:outer])
+	return launchMover(q, copyPacked.of(m.width), CeilDiv(lead+m.Len(), packBytes/m.width), &p, m.memory[:]...)
+}

@@ -1,0 +1,103 @@
+package gpu
+
+import (
+	"math/bits"
+	"strconv"
+)
+
+const (
+	tileVectors = 1024
+
+	// These are in bytes. Outside them the caches make a copy in the destination's order as good.
+	sector         = 32 // the least that the device reads at once
+	shortestColumn = 64
+	smallestMatrix = 4096
+)
+
+var copyTiles = declareMovers("copy_tiles", []int{4, 4, 4, 4, 4}, "TILE="+strconv.Itoa(tileVectors))
+
+// The best shape of tile for each width, as base-2 logarithms of a number of vectors:
+// those in a row of the source, and those that neighbouring work-items write in a run.
+var tileRowShifts, tileRunShifts = [5]int{3, 3, 4, 4, 5}, [5]int{2, 3, 3, 3, 3}
+
+// transposedAxis returns the axis to exchange with the innermost one through tiles, if that is worth it.
+func (m *move) transposedAxis() (int, bool) {
+	axis := m.densestSourceAxis()
+	return axis, axis != m.Rank-1 && abs(m.Strides[srcOperand][axis]) < sector &&
+		m.rowBytes() >= shortestColumn && m.rowBytes()*m.Shape[axis] >= smallestMatrix
+}
+
+type tilesParams struct {
+	origins                     origins
+	rows, columns               int32
+	srcPitch, srcStep, dstPitch int32
+	rowShift, runShift          uint32
+	overlap                     int32
+	across, down                Divisor
+	batch                       Axes
+	strides                     [2]Strides
+}
+
+func (q *Queue) copyTiles(m *move, axis int) error {
+	f, err := q.Function(copyTiles.of(m.width).kernel)
+	if err != nil {
+		return err
+	}
+	if m.Strides[srcOperand][axis] < 0 {
+		m.reverse(axis)
+	}
+	t := tiling{rows: m.Shape[m.Rank-1], columns: m.Shape[axis], lanes: VectorBytes / m.width}
+	if m.rowAlignment(dstOperand, m.Rank-1) < VectorBytes {
+		t.overlap = t.lanes
+	}
+	widthIndex := bits.TrailingZeros(uint(m.width))
+	rowShift := t.bestRowShift(tileRowShifts[widthIndex])
+	across, down := t.count(rowShift)
+	vectorsInColumn := tileVectors >> rowShift / t.lanes
+	p := tilesParams{
+		origins: m.origins(), rows: int32(t.rows), columns: int32(t.columns), overlap: int32(t.overlap),
+		srcPitch: int32(m.inner(srcOperand)), srcStep: int32(m.Strides[srcOperand][axis]),
+		dstPitch: int32(m.Strides[dstOperand][axis]),
+		rowShift: uint32(rowShift), runShift: uint32(min(tileRunShifts[widthIndex], bits.Len(uint(vectorsInColumn))-1)),
+		across: NewDivisor(across), down: NewDivisor(down),
+	}
+	matrices := m.Len() / (t.rows * t.columns)
+	m.remove(axis)
+	m.describe(m.Rank-1, &p.batch, p.strides[:])
+	return Launch(q, f, matrices*across*down, &p, m.memory[:]...)
+}
+
+// reverse walks an axis from its other end.
+func (m *move) reverse(axis int) {
+	for k := range m.Operands {
+		m.Offsets[k] += (m.Shape[axis] - 1) * m.Strides[k][axis]
+		m.Strides[k][axis] = -m.Strides[k][axis]
+	}
+}
+
+// A tiling covers a matrix of the source with tiles whose rows have 1<<rowShift vectors.
+type tiling struct {
+	rows, columns  int
+	lanes, overlap int
+}
+
+func (t tiling) count(rowShift int) (across, down int) {
+	return CeilDiv(t.columns, t.lanes<<rowShift), CeilDiv(t.rows+max(t.overlap-1, 0), tileVectors>>rowShift-t.overlap)
+}
+
+// bestRowShift returns usual, unless the matrix is so thin that another shape needs clearly fewer tiles.
+func (t tiling) bestRowShift(usual int) int {
+	tiles := func(rowShift int) int {
+		across, down := t.count(rowShift)
+		return across * down
+	}
+	best := usual
+	for _, direction := range [...]int{-1, 1} {
+		for next := usual + direction; next >= 0 && tileVectors>>next >= 2*t.lanes; next += direction {
+			if 5*tiles(next) < 4*tiles(best) {
+				best = next
+			}
+		}
+	}
+	return best
+}

@@ -1,0 +1,85 @@
+package gputest
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/cldriver"
+	"github.com/tenon/tenon/internal/cudadriver"
+	"github.com/tenon/tenon/internal/gpu"
+)
+
+// A Device is the first device of a platform, with one stream.
+// It stays open for the whole process, so that each module is built once.
+type Device struct {
+	*gpu.Queue
+	Platform string // "cuda" or "opencl"
+	Driver   driver.Device
+	Stream   driver.Stream
+}
+
+var opened struct {
+	sync.Mutex
+	devices map[variant]*Device
+}
+
+type variant struct {
+	platform  string
+	groupSize int
+}
+
+// Each runs a subtest on each platform. One with no device is skipped, unless TENON_REQUIRE names it.
+func Each[T interface {
+	testing.TB
+	Run(string, func(T)) bool
+}](t T, test func(t T, d *Device)) {
+	for _, platform := range []string{"cuda", "opencl"} {
+		t.Run(platform, func(t T) { test(t, open(t, variant{platform: platform})) })
+	}
+}
+
+// WithGroupSize returns d as a device whose groups hold at most size work-items.
+// Memory of one does not serve the other. It skips the test on CUDA, where sizes are fixed.
+func (d *Device) WithGroupSize(t testing.TB, size int) *Device {
+	t.Helper()
+	if d.Platform == "cuda" {
+		t.Skip("CUDA modules have one group size")
+	}
+	return open(t, variant{d.Platform, size})
+}
+
+func open(t testing.TB, v variant) *Device {
+	t.Helper()
+	opened.Lock()
+	defer opened.Unlock()
+	if d := opened.devices[v]; d != nil {
+		return d
+	}
+	var platform driver.Platform = cldriver.Platform{Limits: cldriver.Limits{MaxGroupSize: v.groupSize}}
+	if v.platform == "cuda" {
+		platform = cudadriver.Platform{}
+	}
+	native, err := platform.Open(0)
+	if err != nil && !slices.Contains(strings.Split(os.Getenv("TENON_REQUIRE"), ","), v.platform) {
+		t.Skip(err)
+	}
+	check(t, err)
+	stream, err := native.NewStream()
+	check(t, err)
+	if opened.devices == nil {
+		opened.devices = map[variant]*Device{}
+	}
+	opened.devices[v] = &Device{Queue: gpu.QueueOf(stream), Platform: v.platform, Driver: native, Stream: stream}
+	return opened.devices[v]
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,70 @@
+// Copies narrow elements from short or scattered rows to a dense destination,
+// which it writes in aligned packs of PACK bytes.
+
+#include "copy.h"
+
+#define PACKED (PACK / WIDTH)
+
+#if PACK == 4
+typedef u32 Whole;
+#elif PACK == 8
+typedef uint2 Whole;
+#else
+typedef uint4 Whole;
+#endif
+typedef union { Whole whole; Element lane[PACKED]; } Pack;
+
+// A sheet is the two innermost axes. Within one, the next element is found by adding.
+typedef struct {
+  Origins origins;
+  u32 count;
+  i32 lead;  // elements between the last aligned address and the destination
+  Divisor row, sheet;
+  i32 step, row_step;
+  Axes sheets;
+  Strides strides;
+} PackedParams;
+
+typedef struct { i32 offset, column, left_in_sheet; } Place;
+
+INLINE Place find_place(u32 position, const PackedParams* p) {
+  Place place;
+  u32 in_sheet = peel(&position, p->sheet);
+  locate(position, &p->sheets, &p->strides, 1, &place.offset);
+  place.left_in_sheet = p->sheet.value - in_sheet;
+  place.column = peel(&in_sheet, p->row);
+  place.offset += place.column * p->step + (i32)in_sheet * p->row_step;
+  return place;
+}
+
+KERNEL void copy_packed(COPY_POINTERS, PackedParams p) {
+  dst += p.origins.dst;
+  src += source_origin(p.origins, shift);
+  i32 last_column = p.row.value - 1, to_next_row = p.row_step - last_column * p.step;
+  Element held[DEPTH][PACKED];
+  bool whole[DEPTH];
+  UNROLL for (int i = 0; i < DEPTH; i++) {
+    u32 first = item(i) * PACKED - p.lead;
+    Place place = find_place(min(first, p.count - 1), &p);
+    whole[i] = place.left_in_sheet >= PACKED;
+    if (!whole[i]) place.offset = place.column = 0;  // harmless loads, in place of a branch
+    UNROLL for (int j = 0; j < PACKED; j++) {
+      held[i][j] = load_element(src + place.offset);
+      bool wraps = place.column == last_column;
+      place.offset += wraps ? to_next_row : p.step;
+      place.column = wraps ? 0 : place.column + 1;
+    }
+  }
+  UNROLL for (int i = 0; i < DEPTH; i++) {
+    Pack pack;
+    UNROLL for (int j = 0; j < PACKED; j++) pack.lane[j] = held[i][j];
+    if (whole[i]) *(GLOBAL Whole*)(dst + (item(i) * PACKED - p.lead) * WIDTH) = pack.whole;
+  }
+  UNROLL for (int i = 0; i < DEPTH; i++) {
+    if (whole[i]) continue;
+    i32 first = item(i) * PACKED - p.lead;
+    NO_UNROLL for (i32 at = max(first, 0); at < min(first + PACKED, (i32)p.count); at++) {
+      store_element(dst + at * WIDTH, load_element(src + find_place(at, &p).offset));
+    }
+  }
+}

@@ -1,0 +1,111 @@
+package gpu
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/loop"
+)
+
+// The operands of a move.
+const (
+	dstOperand = iota
+	srcOperand
+)
+
+// A move is a walk whose offsets and strides count bytes, so that it can change its element's width.
+type move struct {
+	loop.Nest
+	width  int
+	memory [3]driver.Memory // the kernel's pointers
+
+	// unknownOffset has the bits set that may be set in an offset which the device adds to the source's.
+	unknownOffset int
+}
+
+// add adds an operand of the walk's shape.
+func (m *move) add(r driver.Region, width int) {
+	k := m.Operands
+	m.Operands++
+	m.memory[k], m.Offsets[k] = r.Memory, r.Offset*width
+	for axis, stride := range r.Strides[:m.Rank] {
+		m.Strides[k][axis] = stride * width
+	}
+}
+
+// inner returns operand k's stride along the innermost axis.
+func (m *move) inner(k int) int { return m.Strides[k][m.Rank-1] }
+
+// rowBytes returns the size of the innermost axis's elements together.
+func (m *move) rowBytes() int { return m.Shape[m.Rank-1] * m.width }
+
+// rowAlignment returns the largest power of two, up to a vector's size, at multiples of which
+// operand k is whenever the index along one axis is 0.
+func (m *move) rowAlignment(k, axis int) int {
+	bits := VectorBytes | Misalignment(m.memory[k], m.Offsets[k])
+	if k == srcOperand {
+		bits |= m.unknownOffset
+	}
+	for other, stride := range m.Strides[k][:m.Rank] {
+		if other != axis {
+			bits |= stride
+		}
+	}
+	return bits & -bits
+}
+
+// widen joins neighbouring elements into the widest that the first few operands can all access whole.
+func (m *move) widen(operands int) {
+	last := m.Rank - 1
+	bits := m.rowBytes()
+	for k := range operands {
+		if m.inner(k) != m.width {
+			return
+		}
+		bits |= m.rowAlignment(k, last)
+	}
+	wide := bits & -bits
+	if wide <= m.width {
+		return
+	}
+	m.Shape[last], m.width = m.rowBytes()/wide, wide
+	for k := range operands {
+		m.Strides[k][last] = wide
+	}
+	if m.Shape[last] == 1 && last > 0 {
+		m.Rank--
+	}
+}
+
+// remove takes an axis out of the walk.
+func (m *move) remove(axis int) {
+	for ; axis < m.Rank-1; axis++ {
+		m.Swap(axis, axis+1)
+	}
+	m.Rank--
+}
+
+// describe fills in the first rank axes, and the strides of as many operands as there is room for.
+func (m *move) describe(rank int, axes *Axes, strides []Strides) {
+	axes.Set(m.Shape[:rank])
+	for k := range strides {
+		strides[k].Set(m.Strides[k][:rank])
+	}
+}
+
+// launchMover launches enough groups to take count positions.
+func launchMover[P any](q *Queue, k mover, count int, params *P, memory ...driver.Memory) error {
+	f, err := q.Function(k.kernel)
+	if err != nil {
+		return err
+	}
+	return Launch(q, f, CeilDiv(count, f.GroupSize*k.depth), params, memory...)
+}
+
+// eachPiece calls launch with each piece of m that fits 32-bit indices, to change as it likes.
+func (m *move) eachPiece(launch func(piece move) error) error {
+	for pieces := Split(&m.Nest, IndexLimit()); pieces.Next(&m.Nest); {
+		if err := launch(*m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
