@@ -1,6 +1,5 @@
 // What every module starts with, after its platform's header.
 
-#define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 

@@ -21,6 +21,7 @@ typedef unsigned long long u64;
 #define SHARED __shared__
 #define CONSTANT static __constant__ const
 #define RESTRICT __restrict__
+#define UNROLL _Pragma("unroll")
 
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)

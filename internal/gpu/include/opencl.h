@@ -35,6 +35,13 @@ typedef ulong u64;
 #define CONSTANT __constant  // declares a table, outside any function
 #define RESTRICT restrict
 
+// A GPU needs unrolling to keep arrays in registers. On a CPU it mostly multiplies the time to build.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define UNROLL _Pragma("unroll 1")
+#else
+#define UNROLL _Pragma("unroll")
+#endif
+
 #define make_uint2(x, y) ((uint2)((u32)(x), (u32)(y)))
 #define make_uint4(x, y, z, w) ((uint4)((u32)(x), (u32)(y), (u32)(z), (u32)(w)))
 #define make_float2(x, y) ((float2)((float)(x), (float)(y)))
