@@ -55,7 +55,7 @@ func (n *Nest) Len() int {
 func (n *Nest) Simplify() {
 	for axis := range n.Rank {
 		if n.Strides[0][axis] < 0 {
-			n.reverse(axis)
+			n.Reverse(axis)
 		}
 		for a := axis; a > 0 && n.Strides[0][a-1] < n.Strides[0][a]; a-- {
 			n.Swap(a-1, a)
@@ -100,7 +100,8 @@ func (n *Nest) Swap(a, b int) {
 	}
 }
 
-func (n *Nest) reverse(axis int) {
+// Reverse walks an axis from its other end.
+func (n *Nest) Reverse(axis int) {
 	for k := range n.Operands {
 		n.Offsets[k] += (n.Shape[axis] - 1) * n.Strides[k][axis]
 		n.Strides[k][axis] = -n.Strides[k][axis]

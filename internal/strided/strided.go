@@ -1,4 +1,7 @@
 // Package strided copies and fills strided regions of host memory.
+//
+// A call merges axes, picks the method that suits the two or three innermost (see plan.go), cuts the
+// region into tiles, and shares the tiles among threads. The inner loops are in internal/simd/move.
 package strided
 
 import (
@@ -6,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/simd/move"
 )
 
 // Copy copies a region of elements of width bytes: 1, 2, 4, 8 or 16.
@@ -13,34 +17,48 @@ import (
 // The pointers address element [0, …, 0]. Strides are in elements and of any sign; src's may be 0.
 // The regions must share no element. Copy writes no byte outside dst's elements, and reads none
 // outside the span from src's lowest element to its highest.
-func Copy(_ isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
-	var n loop.Nest
-	n.Reset(shape)
-	if n.Len() == 0 {
-		return
-	}
-	n.Add(shape, dstStrides, 0)
-	n.Add(shape, srcStrides, 0)
-	n.Simplify()
-	last := n.Rank - 1
-	count, run := n.Shape[last], width
-	if n.Strides[0][last] == 1 && n.Strides[1][last] == 1 {
-		count, run = 1, count*width
-	}
-	var c loop.Cursor
-	c.Seek(&n, last, 0)
-	for range n.Len() / n.Shape[last] {
-		for i := range count {
-			to := unsafe.Add(dst, (c.Offsets[0]+i*n.Strides[0][last])*width)
-			from := unsafe.Add(src, (c.Offsets[1]+i*n.Strides[1][last])*width)
-			copy(unsafe.Slice((*byte)(to), run), unsafe.Slice((*byte)(from), run))
+func Copy(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
+	// A few short rows cost less to copy than to plan.
+	if last := len(shape) - 1; uint(last) < 2 && dstStrides[last] == 1 && srcStrides[last] == 1 {
+		var b move.Block
+		b.Dst, b.Src, b.Run, b.Count = dst, src, shape[last]*width, 1
+		if last == 1 {
+			b.Count, b.DstStep, b.SrcStep = shape[0], dstStrides[0]*width, srcStrides[0]*width
 		}
-		c.Next(&n)
+		if uint(b.Count-1) < unplannedRows && uint(b.Run-1) < unplannedRun {
+			move.Rows(tier, &b)
+			return
+		}
+	}
+	copyPlanned(tier, width, shape, dst, dstStrides, src, srcStrides)
+}
+
+const unplannedRows, unplannedRun = 64, 2048
+
+func copyPlanned(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
+	var p plan
+	if p.start(tier, width, shape, dst, dstStrides, srcStrides) {
+		p.src = src
+		p.choose()
+		p.execute()
 	}
 }
 
 // Fill sets every element of a region to element, whose length is the width. Otherwise it is as Copy.
 func Fill(tier isa.Tier, element []byte, shape []int, dst unsafe.Pointer, dstStrides []int) {
+	var p plan
 	var still [loop.MaxRank]int
-	Copy(tier, len(element), shape, dst, dstStrides, unsafe.Pointer(&element[0]), still[:len(shape)])
+	width := len(element)
+	if !p.start(tier, width, shape, dst, dstStrides, still[:]) {
+		return
+	}
+	for done := copy(p.pattern[:], element); done < len(p.pattern); done *= 2 {
+		copy(p.pattern[done:], p.pattern[:done])
+	}
+	// A row no longer than the pattern is a plain copy of it.
+	if last := p.axis(p.grid.Rank - 1); last.dst == width && last.n*width <= len(p.pattern) {
+		p.grid.Strides[source][p.grid.Rank-1] = width
+	}
+	p.choose()
+	p.execute()
 }

@@ -1,0 +1,170 @@
+package main
+
+// lookahead is move.Lookahead.
+const lookahead = 8
+
+// A rowWalk holds the registers of a loop over a Block's rows.
+type rowWalk struct {
+	*emitter
+	dst, src, run, left, dstStep, srcStep, ahead gpr
+	index                                        gpr // the next entry of Block.Index; 0 if the rows are evenly spaced
+}
+
+// walkRows emits body twice: for evenly spaced source rows, and for indexed ones.
+func walkRows(e *emitter, body func(w rowWalk)) {
+	w := newRowWalk(e)
+	index := e.newGPR(field("Index"))
+	e.choose(index, []arm{{"==", 0, func() { body(w) }}}, func() {
+		w.index = index
+		body(w)
+	})
+}
+
+func newRowWalk(e *emitter) rowWalk {
+	load := func(name string) gpr { return e.newGPR(field(name)) }
+	return rowWalk{
+		emitter: e, dst: load("Dst"), src: load("Src"), run: load("Run"), left: load("Count"),
+		dstStep: load("DstStep"), srcStep: load("SrcStep"), ahead: load("Ahead"),
+	}
+}
+
+// eachRow emits a loop that runs body with dst and src at each row. If prefetching, it also keeps ahead true.
+func (w rowWalk) eachRow(prefetching bool, body func()) {
+	w.doWhile(w.left, "!=", 0, func() {
+		if w.index != 0 {
+			w.seekIndexed(prefetching)
+		}
+		body()
+		w.compute(w.dst, "+=", w.dstStep)
+		if w.index == 0 {
+			w.compute(w.src, "+=", w.srcStep)
+		}
+		w.compute(w.left, "-=", 1)
+	})
+}
+
+func (w rowWalk) seekIndexed(prefetching bool) {
+	const word = 8
+	w.compute(w.src, "=", at(w.index))
+	if prefetching {
+		w.compute(w.ahead, "=", at(w.index).plus(lookahead*word))
+		w.compute(w.ahead, "-=", w.src)
+	}
+	w.compute(w.src, "+=", field("Src"))
+	w.compute(w.index, "+=", word)
+}
+
+// emitRows has a loop for each class of row length, so that a short row takes one or two moves.
+func emitRows(e *emitter) {
+	walkRows(e, func(w rowWalk) {
+		var classes []arm
+		for size := 1; size <= lineSize; size *= 2 {
+			classes = append(classes, arm{"<", 2 * size, func() { w.shortRows(size) }})
+		}
+		w.choose(w.run, classes, w.longRows)
+	})
+}
+
+// shortRows copies rows of at least size bytes, and less than twice that.
+func (w rowWalk) shortRows(size int) {
+	prefetching := size >= laneSize
+	loop := func(move func()) {
+		w.eachRow(prefetching, func() {
+			if prefetching {
+				w.prefetch(at(w.src).by(w.ahead))
+			}
+			move()
+		})
+	}
+	exact := func() { loop(func() { w.copy(size, at(w.dst), at(w.src)) }) }
+	if size == 1 {
+		exact()
+		return
+	}
+	w.choose(w.run, []arm{{"==", size, exact}}, func() {
+		loop(func() {
+			if size == lineSize {
+				w.prefetch(at(w.src).by(w.ahead).plus(lineSize))
+			}
+			w.copyEnds(size, w.dst, w.src, w.run)
+		})
+	})
+}
+
+// longRows copies the ends of each row unaligned, and what lies between a cache line of dst at a time.
+func (w rowWalk) longRows() {
+	dstAhead := w.newGPR(field("DstAhead"))
+	w.eachRow(true, func() {
+		w.prefetch(at(w.src).by(w.ahead))
+		w.prefetch(at(w.dst).by(dstAhead))
+		w.copy(lineSize, at(w.dst), at(w.src))
+		to, from, last := w.innerLines()
+		w.doWhile(to, "<", last, func() {
+			w.prefetch(at(from).by(w.ahead).plus(lineSize - 1))
+			w.prefetch(at(to).by(dstAhead))
+			w.copy(lineSize, at(to), at(from))
+			w.compute(to, "+=", lineSize)
+			w.compute(from, "+=", lineSize)
+		})
+		w.copy(lineSize, at(last), at(w.src).by(w.run).plus(-lineSize))
+	})
+}
+
+// innerLines returns the first line boundary after dst, the matching source, and the row's last 64 bytes.
+func (w rowWalk) innerLines() (to, from, last gpr) {
+	to = w.newGPR(w.dst)
+	w.compute(to, "+=", lineSize)
+	w.compute(to, "&=", -lineSize)
+	from = w.newGPR(to)
+	w.compute(from, "-=", w.dst)
+	w.compute(from, "+=", w.src)
+	last = w.newGPR(w.dst)
+	w.compute(last, "+=", w.run)
+	w.compute(last, "-=", lineSize)
+	return to, from, last
+}
+
+// emitSplat stores a register of copies of each row's element, with the last store overlapping.
+func emitSplat(e *emitter) {
+	w := newRowWalk(e)
+	var widths []arm
+	for width := 1; width <= laneSize; width *= 2 {
+		widths = append(widths, arm{"==", width, func() { w.splatRows(width) }})
+	}
+	w.choose(w.newGPR(field("Width")), widths, nil)
+}
+
+func (w rowWalk) splatRows(width int) {
+	v := w.newVector()
+	put := func(size int, to address) {
+		for offset := 0; offset < size; offset += w.vector {
+			w.store(min(size, w.vector), to.plus(offset), v)
+		}
+	}
+	rows := func(size int, middle func()) {
+		w.eachRow(false, func() {
+			w.broadcast(width, v, at(w.src))
+			put(size, at(w.dst))
+			middle()
+			put(size, at(w.dst).by(w.run).plus(-size))
+		})
+	}
+	var classes []arm
+	for size := laneSize; size <= lineSize; size *= 2 {
+		classes = append(classes, arm{"<=", 2 * size, func() { rows(size, func() {}) }})
+	}
+	w.choose(w.run, classes, func() {
+		rows(lineSize, func() {
+			to, phase, last := w.innerLines()
+			// Stay in step with the elements when dst is not a multiple of their width.
+			w.compute(phase, "=", w.dst)
+			w.compute(phase, "&=", width-1)
+			w.compute(to, "+=", phase)
+			w.doWhile(to, "<", last, func() {
+				w.prefetch(at(to).by(w.ahead))
+				put(lineSize, at(to))
+				w.compute(to, "+=", lineSize)
+			})
+		})
+	})
+}

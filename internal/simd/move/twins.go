@@ -1,0 +1,115 @@
+package move
+
+import "unsafe"
+
+// A piece is bytes that move as one value. Arrays have no alignment, so any address suits them.
+type piece interface {
+	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
+}
+
+func bytesAt(p unsafe.Pointer, offset, n int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(p, offset)), n)
+}
+
+func pieceAt[T piece](p unsafe.Pointer, offset int) *T { return (*T)(unsafe.Add(p, offset)) }
+
+func rowsGo(b *Block) {
+	switch {
+	case b.Index != nil:
+		for i, offset := range unsafe.Slice(b.Index, b.Count) {
+			copy(bytesAt(b.Dst, i*b.DstStep, b.Run), bytesAt(b.Src, offset, b.Run))
+		}
+	case b.Run < 2:
+		shortRows[[1]byte](b)
+	case b.Run < 4:
+		shortRows[[2]byte](b)
+	case b.Run < 8:
+		shortRows[[4]byte](b)
+	case b.Run < 16:
+		shortRows[[8]byte](b)
+	case b.Run <= 32:
+		shortRows[[16]byte](b)
+	default:
+		for i := range b.Count {
+			copy(bytesAt(b.Dst, i*b.DstStep, b.Run), bytesAt(b.Src, i*b.SrcStep, b.Run))
+		}
+	}
+}
+
+// shortRows copies rows of one piece, or of two that may overlap.
+func shortRows[T piece](b *Block) {
+	dst, src, dstStep, srcStep := b.Dst, b.Src, b.DstStep, b.SrcStep
+	second := b.Run - int(unsafe.Sizeof(*new(T)))
+	to, from := 0, 0
+	if second == 0 {
+		for range b.Count {
+			*pieceAt[T](dst, to) = *pieceAt[T](src, from)
+			to, from = to+dstStep, from+srcStep
+		}
+		return
+	}
+	for range b.Count {
+		*pieceAt[T](dst, to) = *pieceAt[T](src, from)
+		*pieceAt[T](dst, to+second) = *pieceAt[T](src, from+second)
+		to, from = to+dstStep, from+srcStep
+	}
+}
+
+func streamGo(b *Block) { rowsGo(b) }
+
+func fenceGo(*Block) {}
+
+func splatGo(b *Block) {
+	for i := range b.Count {
+		row := bytesAt(b.Dst, i*b.DstStep, b.Run)
+		for done := copy(row, bytesAt(b.Src, i*b.SrcStep, b.Width)); done < len(row); {
+			done += copy(row[done:], row[:done])
+		}
+	}
+}
+
+func shuffleGo(b *Block) {
+	t := b.Table
+	for i := range b.Count {
+		if t.Vector == Lane {
+			clear(bytesAt(b.Dst, i*b.DstStep, Lane))
+		}
+		for w := range t.Windows {
+			window := bytesAt(b.Src, i*b.SrcStep+t.Offset[w], t.Vector)
+			for place, index := range t.Index[w][:t.Vector] {
+				if index != None {
+					bytesAt(b.Dst, i*b.DstStep+place, 1)[0] = window[index]
+				}
+			}
+		}
+	}
+}
+
+func transposeGo(b *Block) {
+	switch b.Width {
+	case 1:
+		transposePairs[[1]byte](b)
+	case 2:
+		transposePairs[[2]byte](b)
+	case 4:
+		transposePairs[[4]byte](b)
+	default:
+		transposePairs[[8]byte](b)
+	}
+}
+
+// transposePairs moves two source rows at a time. An odd last row is paired with the one before it.
+func transposePairs[T piece](b *Block) {
+	width, dstStep := int(unsafe.Sizeof(*new(T))), b.DstStep
+	for i := 0; i < b.Count; i += 2 {
+		row := min(i, b.Count-2)
+		upper := unsafe.Slice(pieceAt[T](b.Src, row*b.SrcStep), b.Run/width)
+		lower := unsafe.Slice(pieceAt[T](b.Src, (row+1)*b.SrcStep), len(upper))
+		dst, to := b.Dst, row*width
+		for j := range upper {
+			pair := (*[2]T)(unsafe.Add(dst, to))
+			pair[0], pair[1] = upper[j], lower[j]
+			to += dstStep
+		}
+	}
+}
