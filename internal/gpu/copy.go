@@ -18,12 +18,14 @@ func (q *Queue) CopyStrided(width int, shape []int, dst, src driver.Region) erro
 
 func (q *Queue) copy(m *move) error {
 	m.Simplify()
+	if Fits(&m.Nest, IndexLimit()) {
+		return q.copyPiece(m)
+	}
 	return m.eachPiece(func(piece move) error { return q.copyPiece(&piece) })
 }
 
 // copyPiece picks the kernel. Each is tried only where those before it do not suit.
 func (q *Queue) copyPiece(m *move) error {
-	m.Merge()
 	m.widen(2)
 	if m.Len() >= smallCopy && m.inner(dstOperand) == m.width {
 		if rows, ok := m.rowsKernel(); ok {

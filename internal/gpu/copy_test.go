@@ -87,36 +87,34 @@ func stepCase(step int) copyCase {
 	}}
 }
 
-// checkCopy copies between buffers that end where the views do, where a memory checker sees any
-// overrun, or else between buffers with margins, and compares every byte of the destination's.
-func checkCopy(t *testing.T, d *gputest.Device, r *rand.Rand, width int, dst, src view, margins bool) {
-	t.Helper()
-	dst, src = dst.place(r, margins), src.place(r, margins)
+// checkCopy compares every byte of the destination's buffer, margins and gaps too.
+func checkCopy(t *testing.T, d *gputest.Device, r *rand.Rand, width int, dst, src view) error {
 	want, from := randomBytes(r, dst.size*width), randomBytes(r, src.size*width)
 	dstMemory, srcMemory := gputest.Upload(t, d, want), gputest.Upload(t, d, from)
 	if err := d.CopyStrided(width, dst.shape, dst.in(dstMemory), src.in(srcMemory)); err != nil {
-		t.Fatal(err)
+		return err
 	}
 	sources := src.elements()
 	for i, at := range dst.elements() {
 		copy(want[at*width:][:width], from[sources[i]*width:])
 	}
 	if at := firstDifference(gputest.Download[byte](t, d, dstMemory, len(want)), want); at >= 0 {
-		t.Errorf("width %d, %+v from %+v: byte %d is wrong", width, dst, src, at)
+		return fmt.Errorf("width %d, %+v from %+v: byte %d is wrong", width, dst, src, at)
 	}
+	return nil
 }
 
 func checkCopies(t *testing.T, d *gputest.Device, widths []int, rounds int) {
 	for i, c := range copyCases {
-		t.Run(c.name, func(t *testing.T) {
-			r := rand.New(rand.NewPCG(uint64(i), 1))
-			for _, width := range widths {
-				for round := range rounds {
-					dst, src := c.make(r)
-					checkCopy(t, d, r, width, dst, src, round%2 == 1)
+		r := rand.New(rand.NewPCG(uint64(i), 1))
+		for _, width := range widths {
+			for round := range rounds {
+				dst, src := c.make(r)
+				if err := checkCopy(t, d, r, width, dst.place(r, round%2 == 1), src.place(r, round%2 == 1)); err != nil {
+					t.Errorf("%s: %v", c.name, err)
 				}
 			}
-		})
+		}
 	}
 }
 

@@ -27,7 +27,6 @@ func (q *Queue) Fill(element []byte, shape []int, dst driver.Region) error {
 }
 
 func (q *Queue) fillPiece(m *move, value [VectorBytes]byte) error {
-	m.Merge()
 	m.widen(1)
 	p, movers := fillParams{origin: int64(m.Offsets[dstOperand]), value: value}, fillRows
 	if m.width < VectorBytes && m.inner(dstOperand) == m.width && m.worthVectors(m.width >= 4) {

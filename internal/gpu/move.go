@@ -103,7 +103,9 @@ func launchMover[P any](q *Queue, k mover, count int, params *P, memory ...drive
 // eachPiece calls launch with each piece of m that fits 32-bit indices, to change as it likes.
 func (m *move) eachPiece(launch func(piece move) error) error {
 	for pieces := Split(&m.Nest, IndexLimit()); pieces.Next(&m.Nest); {
-		if err := launch(*m); err != nil {
+		piece := *m
+		piece.Merge()
+		if err := launch(piece); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,9 @@ type Pieces struct {
 	offsets      [loop.MaxOperands]int
 }
 
+// Fits reports whether n is a single piece.
+func Fits(n *loop.Nest, limit int) bool { return axisToCut(n, &n.Shape, limit) < 0 }
+
 // Split returns the pieces of n. Nearly always there is one.
 func Split(n *loop.Nest, limit int) Pieces {
 	p := Pieces{box: n.Shape}

@@ -71,6 +71,7 @@ func (v view) permute(axes ...int) view {
 }
 
 // place moves v to a buffer that holds its span and, if asked, a margin at each end.
+// Without margins, a memory checker sees any access outside the span.
 func (v view) place(r *rand.Rand, margins bool) view {
 	elements := v.elements()
 	low, high := slices.Min(elements), slices.Max(elements)+1

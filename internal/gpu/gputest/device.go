@@ -2,6 +2,7 @@ package gputest
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +39,12 @@ func Each[T interface {
 	Run(string, func(T)) bool
 }](t T, test func(t T, d *Device)) {
 	for _, platform := range []string{"cuda", "opencl"} {
-		t.Run(platform, func(t T) { test(t, open(t, variant{platform: platform})) })
+		t.Run(platform, func(t T) {
+			// Oclgrind's check for uninitialised values works only on the thread that opened the device.
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			test(t, open(t, variant{platform: platform}))
+		})
 	}
 }
 
