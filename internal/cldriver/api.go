@@ -106,7 +106,6 @@ const (
 	memParent       = 0x1107 // CL_MEM_ASSOCIATED_MEMOBJECT
 	memOffset       = 0x1108
 
-	programDevices     = 0x1163
 	programBinarySizes = 0x1165
 	programBinaries    = 0x1166
 	programBuildLog    = 0x1183

@@ -1,6 +1,7 @@
 package cldriver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -75,14 +76,11 @@ func (d compiler) build(handle uintptr, src driver.Source) (kernelcache.Program,
 func (p *program) Binary() ([]byte, error) {
 	defer dynlib.KeepSignals()() // some drivers generate the code only now
 	q := &query{proc: &clGetProgramInfo, object: p.handle}
-	// An adopted context may have several devices, and the lists have an entry for each.
-	index := slices.Index(list[uintptr](q, programDevices), p.device.id)
+	// An adopted context may have several devices. The program was built for one, and is empty for the others.
 	sizes := list[uintptr](q, programBinarySizes)
-	if q.err != nil {
-		return nil, q.err
-	}
-	if index < 0 || index >= len(sizes) || sizes[index] == 0 {
-		return nil, fmt.Errorf("opencl: the driver gives no binary of program %q", p.name)
+	index := slices.IndexFunc(sizes, func(size uintptr) bool { return size > 0 })
+	if index < 0 {
+		return nil, cmp.Or(q.err, fmt.Errorf("opencl: the driver gives no binary of program %q", p.name))
 	}
 	buffers := make([]*byte, len(sizes))
 	for i, size := range sizes {

@@ -1,0 +1,84 @@
+package platformtest
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Variables that tell a child process what to do and expect.
+const (
+	wantCompiles = "TENON_TEST_COMPILES"
+	blobFile     = "TENON_TEST_BLOB"
+)
+
+// runOneProgram is what the child processes do.
+func runOneProgram(t *testing.T, d *device.Device) {
+	if name := os.Getenv(blobFile); name != "" {
+		check(t, platformOf(d).importPrograms(d, must(os.ReadFile(name))))
+	}
+	x := upload(d.Stream(), sequence(64, 1))
+	check(t, scramble(d.Stream(), x, 3))
+	wantWords(t, x, scrambled(sequence(64, 1), 3))
+	if want, got := os.Getenv(wantCompiles), strconv.Itoa(platformOf(d).compiles(d)); want != "" && got != want {
+		t.Errorf("compiled %s programs, want %s", got, want)
+	}
+}
+
+func withChildren(t *testing.T, parent func(t *testing.T, d *device.Device)) {
+	t.Parallel()
+	eachPlatform(t, func(t *testing.T, d *device.Device) {
+		if isChild() {
+			runOneProgram(t, d)
+			return
+		}
+		t.Parallel()
+		parent(t, d)
+	})
+}
+
+func TestCacheServesLaterProcesses(t *testing.T) {
+	withChildren(t, func(t *testing.T, _ *device.Device) {
+		folder := t.TempDir()
+		cache := "TENON_CACHE_DIR=" + folder
+		var group sync.WaitGroup
+		for range 4 {
+			group.Go(func() { rerun(t, cache) })
+		}
+		group.Wait()
+		rerun(t, cache, wantCompiles+"=0")
+
+		files := must(filepath.Glob(filepath.Join(folder, "*")))
+		if len(files) != 1 {
+			t.Fatalf("the cache holds %q, want one file", files)
+		}
+		check(t, os.Truncate(files[0], must(os.Stat(files[0])).Size()/2))
+		rerun(t, cache, wantCompiles+"=1")
+		rerun(t, cache, wantCompiles+"=0")
+	})
+}
+
+func TestRunsWithNoHome(t *testing.T) {
+	withChildren(t, func(t *testing.T, _ *device.Device) {
+		// PoCL has a cache of its own, which it cannot do without.
+		rerun(t, "TENON_CACHE_DIR=", "HOME=", "XDG_CACHE_HOME=", "POCL_CACHE_DIR="+t.TempDir(), wantCompiles+"=1")
+	})
+}
+
+func TestBlobServesLaterProcesses(t *testing.T) {
+	withChildren(t, func(t *testing.T, d *device.Device) {
+		function(d, "scramble")
+		blob := must(platformOf(d).exportPrograms(d))
+		name := filepath.Join(t.TempDir(), "programs")
+		check(t, os.WriteFile(name, blob, 0o600))
+		rerun(t, blobFile+"="+name, wantCompiles+"=0")
+
+		blob[len(blob)/2] ^= 1
+		wantError(t, platformOf(d).importPrograms(d, blob), tensor.ErrArgument, "damaged")
+	})
+}
