@@ -47,6 +47,7 @@ var (
 	cuMemcpyPeerAsync         = dynlib.Proc{Name: "cuMemcpyPeerAsync"}
 	cuModuleGetFunction       = dynlib.Proc{Name: "cuModuleGetFunction"}
 	cuModuleLoadData          = dynlib.Proc{Name: "cuModuleLoadData"}
+	cuModuleLoadDataEx        = dynlib.Proc{Name: "cuModuleLoadDataEx"}
 	cuModuleUnload            = dynlib.Proc{Name: "cuModuleUnload"}
 	cuPointerGetAttributes    = dynlib.Proc{Name: "cuPointerGetAttributes"}
 	cuStreamCreate            = dynlib.Proc{Name: "cuStreamCreate"}
@@ -107,8 +108,8 @@ func bindRest(library *dynlib.Library) error {
 		&cuEventRecord, &cuEventSynchronize, &cuFuncGetAttribute, &cuFuncSetAttribute, &cuLaunchKernel,
 		&cuLinkAddData, &cuLinkComplete, &cuLinkCreate, &cuLinkDestroy, &cuMemAlloc, &cuMemFree,
 		&cuMemFreeHost, &cuMemHostAlloc, &cuMemcpyDtoDAsync, &cuMemcpyDtoHAsync, &cuMemcpyHtoDAsync,
-		&cuMemcpyPeerAsync, &cuModuleGetFunction, &cuModuleLoadData, &cuModuleUnload, &cuPointerGetAttributes,
-		&cuStreamCreate, &cuStreamDestroy, &cuStreamGetCtx, &cuStreamSynchronize, &cuStreamWaitEvent,
+		&cuMemcpyPeerAsync, &cuModuleGetFunction, &cuModuleLoadData, &cuModuleLoadDataEx, &cuModuleUnload,
+		&cuPointerGetAttributes, &cuStreamCreate, &cuStreamDestroy, &cuStreamGetCtx, &cuStreamSynchronize, &cuStreamWaitEvent,
 	)
 }
 

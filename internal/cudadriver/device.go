@@ -32,8 +32,9 @@ func open(h hardware) (*Device, error) {
 		return nil, err
 	}
 	d.programs = kernelcache.New(compiler{d}, kernelcache.Target{
-		Device: fmt.Sprintf("cuda sm_%d", int(h.capability)),
-		Driver: h.info.Driver,
+		Device:       fmt.Sprintf("cuda sm_%d", int(h.capability)),
+		Driver:       h.info.Driver,
+		DriverCaches: true,
 	})
 	d.library = gpu.NewLibrary(d, h.info, ptx.Text)
 	return d, nil

@@ -18,8 +18,8 @@ import (
 type module struct {
 	device  *Device
 	handle  uintptr
-	name    string
-	cubin   []byte
+	source  driver.Source
+	cubin   []byte           // if the module was loaded from one
 	entries map[string][]int // the sizes of each kernel's parameters
 
 	mu        sync.Mutex
@@ -38,21 +38,32 @@ func (d *Device) Load(src driver.Source) (driver.Program, error) {
 type compiler struct{ *Device }
 
 func (d compiler) Compile(src driver.Source) (kernelcache.Program, error) {
-	var cubin []byte
-	err := d.Within(func() (err error) {
-		cubin, err = assemble(src)
-		return err
+	m := d.newModule(src)
+	err := withJIT(src, func(count, names, values uintptr) error {
+		return d.call(&cuModuleLoadDataEx,
+			uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(dynlib.CString(src.PTX))), count, names, values)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return d.Restore(src, cubin)
+	return m, nil
 }
 
-// assemble compiles PTX for the current context. Loading the PTX as a module would too,
-// but only the linker hands out the machine code.
-func assemble(src driver.Source) (cubin []byte, err error) {
-	// The linker keeps the options' addresses, and writes to them until it is destroyed.
+func (d compiler) Restore(src driver.Source, cubin []byte) (kernelcache.Program, error) {
+	m := d.newModule(src)
+	m.cubin = bytes.Clone(cubin) // a copy starts on an aligned address, which a slice of a blob need not
+	if err := d.call(&cuModuleLoadData, uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(&m.cubin[0]))); err != nil {
+		return nil, fmt.Errorf("loading %q: %w", src.Name, err)
+	}
+	return m, nil
+}
+
+func (d compiler) newModule(src driver.Source) *module {
+	return &module{device: d.Device, source: src, entries: parameterSizes(src.PTX), functions: map[string]*function{}}
+}
+
+// withJIT calls build with options for the driver's compiler, and adds the compiler's log to its error.
+func withJIT(src driver.Source, build func(count, names, values uintptr) error) error {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	options := new(struct {
@@ -63,39 +74,36 @@ func assemble(src driver.Source) (cubin []byte, err error) {
 	pinner.Pin(options)
 	options.names = [...]int32{jitErrorLog, jitErrorLogSize}
 	options.values = [...]uintptr{uintptr(unsafe.Pointer(&options.log)), uintptr(len(options.log))}
-
-	var linker, start, size uintptr
-	err = call(&cuLinkCreate, uintptr(len(options.names)),
-		uintptr(unsafe.Pointer(&options.names)), uintptr(unsafe.Pointer(&options.values)), uintptr(unsafe.Pointer(&linker)))
+	err := build(uintptr(len(options.names)), uintptr(unsafe.Pointer(&options.names)), uintptr(unsafe.Pointer(&options.values)))
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("building %q: %w\n%s", src.Name, err, dynlib.Text(options.log[:]))
 	}
-	defer func() { err = cmp.Or(err, call(&cuLinkDestroy, linker)) }()
-	err = call(&cuLinkAddData, linker, jitInputPTX, uintptr(unsafe.Pointer(dynlib.CString(src.PTX))), uintptr(len(src.PTX)+1),
-		uintptr(unsafe.Pointer(dynlib.CString(src.Name))), 0, 0, 0)
-	if err == nil {
-		err = call(&cuLinkComplete, linker, uintptr(unsafe.Pointer(&start)), uintptr(unsafe.Pointer(&size)))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("building %q: %w\n%s", src.Name, err, dynlib.Text(options.log[:]))
-	}
-	return bytes.Clone(dynlib.Bytes(start, int(size))), nil
+	return nil
 }
 
-func (d compiler) Restore(src driver.Source, cubin []byte) (kernelcache.Program, error) {
-	m := &module{
-		device: d.Device, name: src.Name,
-		entries: parameterSizes(src.PTX), functions: map[string]*function{},
+// Binary compiles the PTX again, because only the driver's linker hands out machine code.
+// That code is relocatable and can take more registers, which is why Compile does not use it.
+func (m *module) Binary() (cubin []byte, err error) {
+	if m.cubin != nil {
+		return m.cubin, nil
 	}
-	// A copy starts on an aligned address, which a slice of a blob need not.
-	m.cubin = bytes.Clone(cubin)
-	if err := d.call(&cuModuleLoadData, uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(&m.cubin[0]))); err != nil {
-		return nil, fmt.Errorf("loading %q: %w", src.Name, err)
-	}
-	return m, nil
+	err = withJIT(m.source, func(count, names, values uintptr) error {
+		var linker, start, size uintptr
+		if err := m.device.call(&cuLinkCreate, count, names, values, uintptr(unsafe.Pointer(&linker))); err != nil {
+			return err
+		}
+		err := m.device.call(&cuLinkAddData, linker, jitInputPTX,
+			uintptr(unsafe.Pointer(dynlib.CString(m.source.PTX))), uintptr(len(m.source.PTX)+1), 0, 0, 0, 0)
+		if err == nil {
+			err = m.device.call(&cuLinkComplete, linker, uintptr(unsafe.Pointer(&start)), uintptr(unsafe.Pointer(&size)))
+		}
+		if err == nil {
+			cubin = bytes.Clone(dynlib.Bytes(start, int(size)))
+		}
+		return cmp.Or(err, m.device.call(&cuLinkDestroy, linker))
+	})
+	return cubin, err
 }
-
-func (m *module) Binary() ([]byte, error) { return m.cubin, nil }
 
 func (m *module) Function(name string) (driver.Function, error) {
 	m.mu.Lock()
@@ -111,7 +119,7 @@ func (m *module) Function(name string) (driver.Function, error) {
 		err = m.device.call(&cuFuncGetAttribute, uintptr(unsafe.Pointer(&f.maxGroupSize)), functionMaxThreadsPerBlock, f.handle)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("function %q of %q: %w", name, m.name, err)
+		return nil, fmt.Errorf("function %q of %q: %w", name, m.source.Name, err)
 	}
 	m.functions[name] = f
 	return f, nil

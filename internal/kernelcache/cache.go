@@ -34,6 +34,9 @@ type Program interface {
 type Target struct {
 	Device string // code for one device suits all with the same text here
 	Driver string
+
+	// DriverCaches leaves the disk to a driver whose own cache holds better code than Binary gives.
+	DriverCaches bool
 }
 
 // A Cache loads each program once, from the cheapest place that has it.
@@ -103,7 +106,7 @@ func (c *Cache) obtain(src driver.Source, key digest, imported []byte) (Program,
 		refusal = fmt.Errorf("the driver refuses the imported code: %w", err)
 	}
 	disk, name := c.folder, digestOf(string(key[:]), c.target.Device, c.target.Driver)
-	if readsFiles(src) {
+	if c.target.DriverCaches || readsFiles(src) {
 		disk = noFolder
 	}
 	if code := disk.read(name); code != nil {

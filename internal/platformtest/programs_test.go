@@ -43,7 +43,10 @@ func withChildren(t *testing.T, parent func(t *testing.T, d *device.Device)) {
 }
 
 func TestCacheServesLaterProcesses(t *testing.T) {
-	withChildren(t, func(t *testing.T, _ *device.Device) {
+	withChildren(t, func(t *testing.T, d *device.Device) {
+		if d.Info().Platform == "cuda" {
+			t.Skip("NVIDIA's driver keeps the cache")
+		}
 		folder := t.TempDir()
 		cache := "TENON_CACHE_DIR=" + folder
 		var group sync.WaitGroup

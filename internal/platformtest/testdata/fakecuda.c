@@ -91,6 +91,7 @@ int cuLinkAddData_v2(Object* linker, int kind, char* ptx, size_t size) { return 
 int cuLinkComplete(Object* linker, const char** code, size_t* size) { *code = "cubin", *size = 6; return use(linker); }
 int cuLinkDestroy(Object* linker) { return destroy(linker); }
 int cuModuleLoadData(Object** module, char* code) { return strcmp(code, "cubin") ? INVALID_VALUE : create(module, 0); }
+int cuModuleLoadDataEx(Object** module, char* ptx) { return strstr(ptx, ".version") ? create(module, 0) : INVALID_PTX; }
 int cuModuleUnload(Object* module) { return destroy(module); }
 int cuModuleGetFunction(Object** function, Object* module, char* name) { return strcmp(name, "scramble") ? NOT_FOUND : create(function, 0); }
 int cuFuncGetAttribute(int* value, int which, Object* function) { *value = 1024; return use(function); }
