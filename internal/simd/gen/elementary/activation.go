@@ -31,19 +31,20 @@ func Sigmoid(f *vec.Func, x vec.Vec) vec.Vec {
 	return f.Div(f.Select(f.Less(x, f.Zero(vec.F32)), e, one), f.Add(e, one))
 }
 
-// SiLU returns x * Sigmoid(x), and -0 for -Inf.
+// SiLU returns x * Sigmoid(x).
 func SiLU(f *vec.Func, x vec.Vec) vec.Vec {
 	return gate(f, x, formats[vec.F32].lowest, scaledExp(f, negativeAbs(f, x), 1))
 }
 
-// GELU returns x * Φ(x), as max(x, 0) - |x| Φ(-|x|), and -0 for -Inf.
+// GELU returns x * Φ(x), as max(x, 0) - |x| Φ(-|x|).
 func GELU(f *vec.Func, x vec.Vec) vec.Vec {
 	a := f.AtMost(f.Abs(x), single(f, 14.5))
 	tail := f.Mul(a, decay(f, 0.5, a, a))
-	return f.NegMulAdd(tail, normalTailRatio.at(f, a, unboost), f.AtLeast(x, single(f, math.Copysign(0, -1))))
+	positive := f.Mul(x, f.Select(f.Less(f.Zero(vec.F32), x), single(f, 1), f.Zero(vec.F32)))
+	return f.NegMulAdd(tail, normalTailRatio.at(f, a, unboost), positive)
 }
 
-// GELUTanh returns x/2 * (1 + tanh(√(2/π) (x + 0.044715 x³))), as x * Sigmoid(rate * x (x² + k)), and -0 for -Inf.
+// GELUTanh returns x/2 * (1 + tanh(√(2/π) (x + 0.044715 x³))), as x * Sigmoid(rate * x (x² + k)).
 func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 	const (
 		cubic = 0.044715
@@ -60,7 +61,7 @@ func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 
 // gate returns x * Sigmoid(z), given e^-|z| * 2^boost, for a z with the sign of x. Below lowest, that is zero.
 func gate(f *vec.Func, x vec.Vec, lowest float64, boosted vec.Vec) vec.Vec {
-	damped := f.Mul(f.Mul(f.AtLeast(x, single(f, lowest)), boosted), single(f, unboost))
+	damped := f.Mul(f.Mul(x, f.Select(f.Less(single(f, lowest), x), boosted, f.Zero(vec.F32))), single(f, unboost))
 	return f.Div(f.Select(f.Less(x, f.Zero(vec.F32)), damped, x), f.MulAdd(boosted, single(f, unboost), single(f, 1)))
 }
 

@@ -2,7 +2,7 @@
 //
 // They take F32 vectors; Exp and ExpNonPositive also take F64. Each lane's result depends on that lane alone,
 // and is the same on every tier. NaN gives NaN, subnormals are kept, and docs/accuracy.md lists the errors.
-// Only Sin and Cos branch, so the others can be interleaved.
+// SiLU and GELU of -Inf are NaN, as their formulas are. Only Sin, Cos and Mod branch; the others can be interleaved.
 package elementary
 
 import "github.com/tenon/tenon/internal/simd/gen/vec"

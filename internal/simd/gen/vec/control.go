@@ -83,10 +83,17 @@ func (f *Func) While(c Cond, body func()) {
 
 // DoWhile is While for a body that runs at least once.
 func (f *Func) DoWhile(c Cond, body func()) {
+	f.Loop(func() Cond {
+		body()
+		return c
+	})
+}
+
+// Loop emits a loop whose body returns the condition for running it again.
+func (f *Func) Loop(body func() Cond) {
 	top := f.newLabel("loop")
 	f.machine.label(top)
-	body()
-	c.branch(f, true, top)
+	body().branch(f, true, top)
 }
 
 // Repeat emits a loop that runs body n times.

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/simd/gen/elementary"
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+type fn = vec.Func
+
+var families = []family{
+	{"arithmetic", []op{
+		{"Add", "is a + b", "TTT", arithmetic("a + b", binary((*fn).Add), rule{dtypes: ints, rawBits: true})},
+		{"Sub", "is a - b", "TTT", arithmetic("a - b", binary((*fn).Sub), rule{dtypes: ints, rawBits: true})},
+		{"Mul", "is a * b", "TTT", append(
+			arithmetic("a * b", binary((*fn).Mul), rule{dtypes: of(i8, u8, i16, u16, i32, u32), rawBits: true, lane: vec.U16}),
+			rule{dtypes: of(i64, u64), scalar: "a * b", rawBits: true},
+		)},
+		{"Div", "is a / b. An integer b must not be 0", "TTT", slices.Concat(
+			arithmetic("a / b", binary((*fn).Div), rule{}),
+			division("a / b", func(_ *fn, _, _, quotient vec.Vec) vec.Vec { return quotient }),
+		)},
+		{"Mod", "is a % b. An integer b must not be 0", "TTT", slices.Concat(
+			transcendental("math.Mod(%s, %s)", binary(elementary.Mod), rule{cost: 12, serial: true}),
+			division("a % b", func(f *fn, a, b, quotient vec.Vec) vec.Vec { return f.Sub(a, f.Mul(quotient, b)) }),
+		)},
+		{"Neg", "is -a", "TT", []rule{
+			{dtypes: ints, scalar: "-a", vector: unary((*fn).Neg), rawBits: true},
+			{dtypes: floats, scalar: "a ^ signBit(a)", vector: unary(flipSign), rawBits: true, sharedAs: "flipSign"},
+		}},
+		{"Abs", "is |a|", "TT", []rule{
+			{dtypes: signed, scalar: "max(a, -a)", vector: unary((*fn).Abs)},
+			{dtypes: floats, scalar: "a &^ signBit(a)", vector: unary(clearSign), rawBits: true, sharedAs: "clearSign"},
+			identity(unsigned),
+		}},
+		{"Floor", "rounds a down", "TT", viaFloat64("math.Floor(%s)", unary((*fn).Floor), rule{})},
+		{"Ceil", "rounds a up", "TT", viaFloat64("math.Ceil(%s)", unary((*fn).Ceil), rule{})},
+		{"Round", "rounds a to the nearest integer, and halves to even", "TT", viaFloat64("math.RoundToEven(%s)", unary((*fn).Round), rule{})},
+		{"Sqrt", "is √a", "TT", viaFloat64("math.Sqrt(%s)", unary((*fn).Sqrt), rule{})},
+		{"Rsqrt", "is 1/√a", "TT", viaFloat64("1 / math.Sqrt(%s)", unary(func(f *fn, a vec.Vec) vec.Vec { return reciprocal(f, f.Sqrt(a)) }), rule{})},
+		{"Reciprocal", "is 1/a", "TT", []rule{{dtypes: floats, scalar: "1 / a", vector: unary(reciprocal), ieee: true}}},
+	}},
+	{"order", []op{
+		{"Maximum", "is max(a, b)", "TTT", []rule{{dtypes: reals, scalar: "max(a, b)", vector: binary((*fn).Max)}}},
+		{"Minimum", "is min(a, b)", "TTT", []rule{{dtypes: reals, scalar: "min(a, b)", vector: binary((*fn).Min)}}},
+		{"Clip", "is min(max(a, b), c)", "TTTT", []rule{{dtypes: reals, scalar: "min(max(a, b), c)", vector: clip}}},
+		{"ReLU", "is max(a, 0)", "TT", []rule{
+			{dtypes: slices.Concat(signed, floats), scalar: "max(a, 0)", vector: unary(relu), ieee: true},
+			identity(unsigned),
+		}},
+		{"Sign", "is -1, 0, 1 or NaN", "TT", []rule{
+			{dtypes: unsigned, scalar: "min(a, 1)", vector: unary(atMostOne)},
+			{dtypes: slices.Concat(signed, floats), scalar: "sign(a)", vector: unary(sign)},
+		}},
+	}},
+	{"logic", []op{
+		{"Equal", "is a == b", "BTT", equality("a == b", test((*fn).Equal, 0, 1))},
+		{"NotEqual", "is a != b", "BTT", equality("a != b", test((*fn).NotEqual, 0, 1))},
+		{"Less", "is a < b", "BTT", []rule{{dtypes: reals, scalar: "a < b", vector: test((*fn).Less, 0, 1)}}},
+		{"LessEqual", "is a <= b", "BTT", []rule{{dtypes: reals, scalar: "a <= b", vector: test((*fn).LessEqual, 0, 1)}}},
+		{"IsNaN", "is a != a", "BT", []rule{{dtypes: floats, scalar: "math.IsNaN(float64(a))", vector: test((*fn).NotEqual, 0, 0)}}},
+		{"And", "is a && b", "BBB", []rule{{dtypes: of(boolean), scalar: "bit(a)&bit(b) != 0", vector: binary((*fn).And)}}},
+		{"Or", "is a || b", "BBB", []rule{{dtypes: of(boolean), scalar: "bit(a)|bit(b) != 0", vector: binary((*fn).Or)}}},
+		{"Xor", "is a != b", "BBB", []rule{{dtypes: of(boolean), scalar: "a != b", vector: binary((*fn).Xor)}}},
+		{"Not", "is !a", "BB", []rule{{dtypes: of(boolean), scalar: "!a", vector: unary(not)}}},
+		{"Where", "is b where a is true, and c elsewhere", "TBTT", []rule{
+			{dtypes: slices.Concat(reals, of(boolean, c64)), scalar: "choose(a, b, c)", vector: where, rawBits: true},
+			{dtypes: of(c128), scalar: "choose(a, b, c)"},
+		}},
+	}},
+	{"math", []op{
+		{"Exp", "is eᵃ", "TT", viaFloat64("scalar.Exp(%s)", unary(elementary.Exp), rule{cost: 4})},
+		{"Log", "is the natural logarithm of a", "TT", transcendental("scalar.Log(%s)", unary(elementary.Log), rule{cost: 6})},
+		{"Pow", "is aᵇ", "TTT", transcendental("math.Pow(%s, %s)", binary(elementary.Pow), rule{cost: 24, serial: true})},
+		{"Sin", "is the sine of a", "TT", transcendental("math.Sin(%s)", unary(elementary.Sin), rule{cost: 6, serial: true})},
+		{"Cos", "is the cosine of a", "TT", transcendental("math.Cos(%s)", unary(elementary.Cos), rule{cost: 6, serial: true})},
+		{"Tanh", "is the hyperbolic tangent of a", "TT", transcendental("math.Tanh(%s)", unary(elementary.Tanh), rule{cost: 5})},
+		{"Erf", "is the error function of a", "TT", transcendental("math.Erf(%s)", unary(elementary.Erf), rule{cost: 5})},
+		{"Sigmoid", "is 1/(1 + e⁻ᵃ)", "TT", transcendental("scalar.Sigmoid(%s)", unary(elementary.Sigmoid), rule{cost: 5})},
+		{"SiLU", "is a·Sigmoid(a)", "TT", transcendental("scalar.SiLU(%s)", unary(elementary.SiLU), rule{cost: 6})},
+		{"GELU", "is a·Φ(a)", "TT", transcendental("scalar.GELU(%s)", unary(elementary.GELU), rule{cost: 8})},
+		{"GELUTanh", "is the tanh form of GELU", "TT", transcendental("scalar.GELUTanh(%s)", unary(elementary.GELUTanh), rule{cost: 8})},
+	}},
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// scalarCost is the cost of a call to package math, or of a scalar division.
+const scalarCost = 64
+
+// arithmetic returns the rules of a Go operator: for floats, for complex numbers, and for the integers of onInts.
+func arithmetic(scalar string, vector vectorFunc, onInts rule) []rule {
+	onInts.scalar, onInts.vector = scalar, vector
+	return []rule{onInts, {dtypes: floats, scalar: scalar, vector: vector, ieee: true}, {dtypes: complexes, scalar: scalar, cost: 8}}
+}
+
+// division returns the integer rules of an op that follows from a quotient.
+// A float division truncates to the right integer when the float has bits to spare.
+func division(scalar string, finish func(f *fn, a, b, quotient vec.Vec) vec.Vec) []rule {
+	divide := func(f *fn, t vec.Type, a, b vec.Vec) vec.Vec {
+		return f.Truncate(f.Div(f.Convert(t, a), f.Convert(t, b)))
+	}
+	return []rule{
+		{dtypes: of(i8, u8, i16, u16), scalar: scalar, cost: 4, lane: vec.I32, vector: binary(func(f *fn, a, b vec.Vec) vec.Vec {
+			return finish(f, a, b, divide(f, vec.F32, a, b))
+		})},
+		{dtypes: of(i32), scalar: scalar, cost: 8, vector: binary(func(f *fn, a, b vec.Vec) vec.Vec {
+			// MinInt32 / -1 is out of range, and wraps on every tier.
+			return finish(f, a, b, f.Join(divide(f, vec.F64, a.Low(), b.Low()), divide(f, vec.F64, f.High(a), f.High(b))))
+		})},
+		{dtypes: of(u32, i64, u64), scalar: scalar, cost: scalarCost},
+	}
+}
+
+// viaFloat64 returns the rules of a function whose Go form takes float64s, with a %s for each.
+func viaFloat64(function string, vector vectorFunc, traits rule) []rule {
+	inputs := strings.Count(function, "%s")
+	single, double := traits, traits
+	single.dtypes, single.vector = singles, vector
+	single.scalar = fmt.Sprintf("float32("+function+")", []any{"float64(a)", "float64(b)"}[:inputs]...)
+	double.dtypes, double.vector = of(f64), vector
+	double.scalar = fmt.Sprintf(function, []any{"a", "b"}[:inputs]...)
+	return []rule{single, double}
+}
+
+// transcendental is viaFloat64 for a function that has no vector code in float64.
+func transcendental(function string, vector vectorFunc, traits rule) []rule {
+	rules := viaFloat64(function, vector, traits)
+	rules[1].vector, rules[1].cost = nil, scalarCost
+	return rules
+}
+
+func equality(scalar string, vector vectorFunc) []rule {
+	return []rule{
+		{dtypes: ints, scalar: scalar, vector: vector, rawBits: true},
+		{dtypes: slices.Concat(floats, of(boolean)), scalar: scalar, vector: vector},
+		{dtypes: complexes, scalar: scalar, cost: 4},
+	}
+}
+
+func identity(dtypes []dtype) rule {
+	return rule{dtypes: dtypes, scalar: "a", vector: first, rawBits: true, sharedAs: "copy"}
+}
+
+func first(_ *fn, v []vec.Vec) vec.Vec { return v[0] }
+
+func signBit(f *fn, t vec.Type) vec.Vec { return f.Bits(t, 1<<(8*t.Size()-1)) }
+
+func flipSign(f *fn, a vec.Vec) vec.Vec   { return f.Xor(a, signBit(f, a.Type())) }
+func clearSign(f *fn, a vec.Vec) vec.Vec  { return f.AndNot(a, signBit(f, a.Type())) }
+func reciprocal(f *fn, a vec.Vec) vec.Vec { return f.Div(f.Const(a.Type(), 1), a) }
+func relu(f *fn, a vec.Vec) vec.Vec       { return f.AtLeast(a, f.Zero(a.Type())) }
+func atMostOne(f *fn, a vec.Vec) vec.Vec  { return f.AtMost(a, f.Const(a.Type(), 1)) }
+func not(f *fn, a vec.Vec) vec.Vec        { return f.Xor(a, f.Const(a.Type(), 1)) }
+func clip(f *fn, v []vec.Vec) vec.Vec     { return f.Min(f.Max(v[0], v[1]), v[2]) }
+
+func where(f *fn, v []vec.Vec) vec.Vec {
+	return f.Select(f.Equal(v[0], f.Zero(v[0].Type())), v[2], v[1])
+}
+
+func sign(f *fn, a vec.Vec) vec.Vec {
+	t := a.Type()
+	return f.Select(f.Less(a, f.Zero(t)), f.Const(t, -1), f.Select(f.Less(f.Zero(t), a), f.Const(t, 1), a))
+}

@@ -1,0 +1,27 @@
+package vmath
+
+import "unsafe"
+
+// These are the words of twins.go that Go lacks. Each is small enough to inline.
+
+func elements[T any](p unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(p), n) }
+
+func bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func choose[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+func signBit[T uint16 | uint32 | uint64](T) T { return ^(^T(0) >> 1) }
+
+func sign[T int8 | int16 | int32 | int64 | float32 | float64](a T) T {
+	return choose(a > 0, 1, choose(a < 0, -1, a))
+}

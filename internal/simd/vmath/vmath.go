@@ -1,0 +1,60 @@
+// Package vmath holds the inner loop of every elementwise op, for every dtype and tier.
+//
+// All but this file and scalars.go is generated from the table in internal/simd/gen/cmd/vmath/ops.go.
+// twins.go shows what each loop computes.
+package vmath
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Routine sets dst[i] from x[i], y[i] and z[i], or as many of those as its op takes, for i < n.
+// dst may be exactly one of the inputs. An element's result does not depend on its position or on n.
+// Assembly cannot be preempted, so callers keep n modest.
+//
+// stream allows writes that bypass the cache. dst must then be aligned to StreamAlignment,
+// and the goroutine must call Fence before another reads dst.
+type Routine = func(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+// StreamAlignment is a cache line, in bytes.
+const StreamAlignment = 64
+
+// An Op holds a kernel for each dtype that it takes, and the zero Kernel for the others.
+type Op [tensor.C128 + 1]Kernel
+
+// A Kernel is one op on one dtype.
+type Kernel struct {
+	tiers   *tiers
+	Widths  [4]uint8 // the bytes in an element of dst and of each input, then zeros
+	Cost    uint8    // of an element, roughly, in additions
+	Streams bool     // whether its routines heed their stream argument
+}
+
+type tiers = [isa.Count]Routine
+
+// Types returns the dtypes that op takes.
+func (op *Op) Types() tensor.TypeSet {
+	var set tensor.TypeSet
+	for dt := range op {
+		if op[dt].tiers != nil {
+			set |= tensor.SetOf(tensor.DType(dt))
+		}
+	}
+	return set
+}
+
+// Routine returns k's code for a tier, which is the Go loop if it has no assembly.
+func (k *Kernel) Routine(tier isa.Tier) Routine {
+	if routine := k.tiers[tier]; routine != nil {
+		return routine
+	}
+	return k.tiers[isa.Generic]
+}
+
+// Fence makes streamed writes visible to other threads.
+func Fence(tier isa.Tier) { fence[tier]() }
+
+func fenceGeneric() {}
