@@ -71,10 +71,11 @@ func exposeNewGoroutines() { go func() {}() }
 func spinUntil(done func() bool) bool {
 	var start time.Time
 	for {
-		for range 512 {
+		for range 64 {
 			if done() {
 				return true
 			}
+			pause()
 		}
 		if start.IsZero() {
 			start = time.Now()

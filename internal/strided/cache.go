@@ -36,4 +36,4 @@ func Streams(tier isa.Tier, written, read int) bool {
 }
 
 // prefetchDistance is how many bytes of copying a prefetch should come before its use.
-var prefetchDistance = 4096
+const prefetchDistance = 4096

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/internal/simd/move"
@@ -66,7 +67,7 @@ func (p *plan) moveTiles(first, end int) {
 			p.splat(&t)
 		case byShuffle:
 			p.shuffleTile(&t)
-		case byTranspose:
+		case byTranspose, byStagedCells:
 			p.transpose(&t)
 		}
 		if i++; i == end {
@@ -85,11 +86,11 @@ func (t *tile) longerInside() {
 	}
 }
 
-// block describes the first row of a tile of cells. It prefetches along the row if that is long, and else in a later one.
+// block describes the first row of a tile of cells. It prefetches in a later row, unless rows are very long.
 func (t *tile) block(b *move.Block, cell int) {
 	b.Run, b.Count, b.DstStep, b.SrcStep = cell, t.columns.n, t.columns.dst, t.columns.src
 	along, size := t.columns, cell
-	if rowSize := cell * t.columns.n; t.rows.n > 1 && rowSize < 2*prefetchDistance {
+	if rowSize := cell * t.columns.n; t.rows.dst != 0 && rowSize <= 4*prefetchDistance {
 		along, size = t.rows, rowSize
 	}
 	steps := int(uint32(prefetchDistance-1)/uint32(size)) + 1
@@ -104,7 +105,7 @@ func (p *plan) moveCells(t *tile) {
 	t.block(&b, p.cell)
 	for row := range t.rows.n {
 		b.Dst, b.Src = t.at(row, 0)
-		p.moveRows(&b)
+		moveRows(p.tier, &b, p.streaming)
 	}
 }
 
@@ -113,14 +114,14 @@ func (p *plan) moveRuns(t *tile) {
 		Dst: t.dst, Src: t.src, Run: t.columns.n, Count: t.rows.n, DstStep: t.rows.dst, SrcStep: t.rows.src,
 		Ahead: prefetchDistance, DstAhead: prefetchDistance,
 	}
-	p.moveRows(&b)
+	moveRows(p.tier, &b, p.streaming)
 }
 
-func (p *plan) moveRows(b *move.Block) {
-	if p.streaming && worthStreaming(b) {
-		move.Stream(p.tier, b)
+func moveRows(tier isa.Tier, b *move.Block, streaming bool) {
+	if streaming && worthStreaming(b) {
+		move.Stream(tier, b)
 	} else {
-		move.Rows(p.tier, b)
+		move.Rows(tier, b)
 	}
 }
 

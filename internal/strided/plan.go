@@ -15,11 +15,12 @@ type axis struct{ n, dst, src int }
 type method uint8
 
 const (
-	byCells     method = iota // each cell is a row for move.Rows
-	byRuns                    // a column is one byte of a long run
-	bySplat                   // each row repeats one cell
-	byShuffle                 // vectors gather several cells each
-	byTranspose               // the source is dense along rows, the destination along columns
+	byCells       method = iota // each cell is a row for move.Rows
+	byRuns                      // a column is one byte of a long run
+	bySplat                     // each row repeats one cell
+	byShuffle                   // vectors gather several cells each
+	byTranspose                 // the source is dense along rows, the destination along columns
+	byStagedCells               // as byTranspose, a cell at a time
 )
 
 // The operands of a plan's grid. The last two are not addresses: they count the rows and columns before a tile.
@@ -122,9 +123,10 @@ func (p *plan) choose() {
 	case last.src == 0 && last.dst == p.cell && isPowerOfTwo(p.cell) && p.cell <= move.Lane && last.n*p.cell >= move.Lane:
 		p.method, p.cost = bySplat, bytes
 		p.tileInOrder(g.Rank-2, p.cell)
-	case p.chooseTranspose(move.Lane / p.cell):
+	case p.chooseTranspose(move.Lane/p.cell, true):
 	case p.chooseShuffle(cells):
-	case p.chooseTranspose(move.MinTranspose(p.cell)):
+	case p.chooseTranspose(move.MinTranspose(p.cell), true):
+	case p.chooseTranspose(tileUnit, false):
 	default:
 		p.tileCells(p.cell)
 	}
@@ -205,6 +207,7 @@ func (p *plan) tile(rows, tileRows, tileColumns int) {
 	if rows >= 0 {
 		p.rows = p.cut(rows, tileRows, rowsDone)
 	}
+	p.grid.Merge()
 }
 
 // cut makes an axis of the grid step from tile to tile.

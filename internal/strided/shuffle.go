@@ -130,15 +130,15 @@ func (s *shuffle) makeTable(columns axis, cell, vector int) (excess int, fits bo
 func (p *plan) shuffleTile(t *tile) {
 	s := &p.shuffle
 	const fewEdges = 16 * move.Line
-	vector, size := s.table.Vector, s.count*p.cell
-	if !p.streaming || s.columns*size != vector || t.columns.n*size < fewEdges {
+	size := s.count * p.cell
+	if !p.streaming || s.columns*size != s.table.Vector || t.columns.n*size < fewEdges {
 		p.shuffleColumns(t, 0, false)
 		return
 	}
 	for i := range t.rows.n {
 		row := tile{rows: axis{1, t.rows.dst, t.rows.src}, columns: t.columns}
 		row.dst, row.src = t.at(i, 0)
-		head := int(-uintptr(row.dst) & uintptr(vector-1))
+		head := int(-uintptr(row.dst) % move.Line)
 		if head%size != 0 || t.columns.dst != size {
 			p.shuffleColumns(&row, 0, false)
 			continue
@@ -167,7 +167,9 @@ func (p *plan) shuffleSteps(t *tile, first, steps int, streaming bool) {
 	part := tile{rows: t.rows, columns: axis{steps, s.columns * t.columns.dst, s.columns * t.columns.src}}
 	part.dst, part.src = t.at(0, first)
 	part.src = unsafe.Add(part.src, s.origin)
-	part.longerInside()
+	if !streaming {
+		part.longerInside()
+	}
 	var b move.Block
 	part.block(&b, s.table.Vector)
 	if abs(t.rows.src) < abs(t.columns.src) && t.rows.src != 0 {

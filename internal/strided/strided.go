@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
-	"github.com/tenon/tenon/internal/simd/move"
 )
 
 // Copy copies a region of elements of width bytes: 1, 2, 4, 8 or 16.
@@ -18,22 +17,10 @@ import (
 // The regions must share no element. Copy writes no byte outside dst's elements, and reads none
 // outside the span from src's lowest element to its highest.
 func Copy(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
-	// A few short rows cost less to copy than to plan.
-	if last := len(shape) - 1; uint(last) < 2 && dstStrides[last] == 1 && srcStrides[last] == 1 {
-		var b move.Block
-		b.Dst, b.Src, b.Run, b.Count = dst, src, shape[last]*width, 1
-		if last == 1 {
-			b.Count, b.DstStep, b.SrcStep = shape[0], dstStrides[0]*width, srcStrides[0]*width
-		}
-		if uint(b.Count-1) < unplannedRows && uint(b.Run-1) < unplannedRun {
-			move.Rows(tier, &b)
-			return
-		}
+	if !copySmall(tier, width, shape, dst, dstStrides, src, srcStrides) {
+		copyPlanned(tier, width, shape, dst, dstStrides, src, srcStrides)
 	}
-	copyPlanned(tier, width, shape, dst, dstStrides, src, srcStrides)
 }
-
-const unplannedRows, unplannedRun = 64, 2048
 
 func copyPlanned(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
 	var p plan
@@ -46,9 +33,12 @@ func copyPlanned(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstS
 
 // Fill sets every element of a region to element, whose length is the width. Otherwise it is as Copy.
 func Fill(tier isa.Tier, element []byte, shape []int, dst unsafe.Pointer, dstStrides []int) {
-	var p plan
 	var still [loop.MaxRank]int
 	width := len(element)
+	if copySmall(tier, width, shape, dst, dstStrides, unsafe.Pointer(&element[0]), still[:]) {
+		return
+	}
+	var p plan
 	if !p.start(tier, width, shape, dst, dstStrides, still[:]) {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/simd/move"
 )
 
 var randomLayouts = flag.Int("layouts", 4000, "how many random layouts to copy")
@@ -103,7 +104,25 @@ func TestTransposes(t *testing.T) {
 			}
 		}
 		c.check(permuted(width, []int{1400 / width, 333}, 1, 0))
+		c.check(permuted(width, []int{90, 430 / width, 3}, 1, 0, 2))
+		c.check(layout{width, []int{70, 300}, []int{300, 1}, []int{-2, 141}})
 		c.check(permuted(width, []int{256, 1024 / width}, 1, 0))
+	}
+}
+
+// The largest tiles are the last ones, which also take a remainder.
+func TestLargestTilesFitTheStage(t *testing.T) {
+	for cell := 1; cell*tileUnit <= longRun; cell++ {
+		for columns := tileUnit; columns < 2*longRun; columns += 5 {
+			var p plan
+			l := permuted(1, []int{columns, 1 << 14, cell}, 1, 0, 2)
+			p.start(isa.Generic, 1, l.shape, nil, l.dst, l.src)
+			p.choose()
+			pitch := min(columns, p.columns.tile*5/4)*cell + 2*move.Line
+			if size := p.rows.tile * 5 / 4 * pitch; size > len(stage{}) {
+				t.Fatalf("%v needs a stage of %d bytes", l, size)
+			}
+		}
 	}
 }
 
@@ -144,13 +163,9 @@ func (c *checker) view(shape []int, broadcast bool) []int {
 	return strides
 }
 
-func TestRandomLayouts(t *testing.T) {
-	c := newChecker(t)
-	count := *randomLayouts
-	if testing.Short() {
-		count /= 10
-	}
-	for count > 0 {
+// randomLayout returns a copy between random views that each span at most limit bytes.
+func (c *checker) randomLayout(limit int) layout {
+	for {
 		l := layout{width: widths[c.random.IntN(9)/2], shape: make([]int, 1+c.random.IntN(1+c.random.IntN(8)))}
 		budget := 20000
 		for _, axis := range c.random.Perm(len(l.shape)) {
@@ -159,10 +174,21 @@ func TestRandomLayouts(t *testing.T) {
 		}
 		l.dst, l.src = c.view(l.shape, false), c.view(l.shape, true)
 		dstSize, _ := l.span(l.dst)
-		if srcSize, _ := l.span(l.src); max(dstSize, srcSize) > arena/8 {
-			continue
+		if srcSize, _ := l.span(l.src); max(dstSize, srcSize) <= limit {
+			return l
 		}
-		if count--; count%10 == 0 {
+	}
+}
+
+func TestRandomLayouts(t *testing.T) {
+	c := newChecker(t)
+	count := *randomLayouts
+	if testing.Short() {
+		count /= 10
+	}
+	for i := range count {
+		l := c.randomLayout(arena / 8)
+		if i%10 == 0 {
 			l.src = nil
 		}
 		c.check(l)

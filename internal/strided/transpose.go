@@ -7,67 +7,87 @@ import (
 	"github.com/tenon/tenon/internal/simd/move"
 )
 
-// A transposed tile reads runs of readRun bytes and writes runs of writeRun, within stageSize bytes in all.
-var (
-	readRun   = 1024
-	writeRun  = 1024
-	stageSize = 128 << 10
+const (
+	// A transposed tile reads and writes runs of about longRun bytes, as far as stagedTile bytes allow.
+	longRun    = 1024
+	stagedTile = 256 << 10
+	// A tile's sides are multiples of tileUnit, which leaves its last piece long enough for move.Transpose.
+	tileUnit = 32
 )
 
 // A stage holds a tile between its transposition and its place in the destination. Writing the
 // destination directly would touch a few bytes in each of many lines that compete for the same cache sets.
-type stage [1 << 20]byte
+// It has room for a last piece on both sides, and for padding.
+type stage [2 * stagedTile]byte
 
 var stages = sync.Pool{New: func() any { return new(stage) }}
 
 // chooseTranspose takes a region that is dense along different axes on its two sides, each at least shortest long.
-func (p *plan) chooseTranspose(shortest int) bool {
+// If inVectors, it takes only what move.Transpose can do; otherwise the source need only be nearly dense.
+func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	g := &p.grid
 	columns, rows := p.axis(g.Rank-1), p.crossing()
-	if p.cell > 8 || !isPowerOfTwo(p.cell) || columns.dst != p.cell || columns.n < shortest ||
-		rows < 0 || abs(p.axis(rows).src) != p.cell || g.Shape[rows] < shortest {
+	if columns.dst != p.cell || columns.n < shortest || rows < 0 || g.Shape[rows] < shortest || p.cell*tileUnit > longRun {
+		return false
+	}
+	switch {
+	case !inVectors:
+		p.method = byStagedCells
+	case p.cell <= 8 && isPowerOfTwo(p.cell) && abs(p.axis(rows).src) == p.cell:
+		p.method = byTranspose
+	default:
 		return false
 	}
 	if p.axis(rows).src < 0 {
 		g.Reverse(rows)
 	}
-	const unit = 32 // a tile's sides are multiples of this, which leaves the last piece long enough
-	tileColumns := min(columns.n, writeRun/p.cell)
-	tileRows := max(unit, min(stageSize/p.cell/tileColumns, max(readRun/p.cell, cachedTile/p.cell/tileColumns))&^(unit-1))
-	if n := g.Shape[rows]; n < tileRows {
-		tileColumns = max(tileColumns, cachedTile/p.cell/n&^(unit-1))
-	}
-	p.method = byTranspose
-	p.tile(rows, tileRows, tileColumns)
+	cells := func(bytes int) int { return max(tileUnit, bytes/p.cell&^(tileUnit-1)) }
+	tileColumns := min(columns.n, cells(longRun))
+	tileRows := min(g.Shape[rows], cells(min(stagedTile/tileColumns, max(longRun, cachedTile/tileColumns))))
+	p.tile(rows, tileRows, max(tileColumns, cells(cachedTile/tileRows)))
 	return true
 }
 
 func (p *plan) transpose(t *tile) {
 	run := t.columns.n * p.cell
-	b := move.Block{
-		Dst: t.dst, Src: t.src, Run: t.rows.n * p.cell, Count: t.columns.n, DstStep: t.rows.dst, SrcStep: t.columns.src,
-		Width: p.cell,
-	}
-	b.Ahead = b.SrcStep * max(aheadRows, move.Lane/p.cell)
-	if t.columns.n <= 2*shortAxis {
-		b.Ahead = b.Run
-	}
 	if !p.streaming && (run*t.rows.n <= cachedTile/2 || abs(t.rows.dst) <= move.Line || t.rows.n <= shortAxis) {
-		move.Transpose(p.tier, &b)
+		p.transposeTo(t.dst, t.rows.dst, t)
 		return
 	}
 	s := stages.Get().(*stage)
 	out := move.Block{Dst: t.dst, Src: unsafe.Pointer(s), Run: run, Count: t.rows.n, DstStep: t.rows.dst, DstAhead: 2 * t.rows.dst}
 	// An odd number of lines from row to row spreads a column over all the cache sets.
-	out.SrcStep = (run+move.Line-1)&^(move.Line-1) | move.Line
-	if run == t.rows.dst && run <= 2*move.Line {
-		out.SrcStep, out.Run, out.Count, out.DstAhead = run, run*t.rows.n, 1, prefetchDistance
+	pitch := (run+move.Line-1)&^(move.Line-1) | move.Line
+	if run <= 2*move.Line {
+		if pitch = run; run == t.rows.dst {
+			out.Run, out.Count, out.DstAhead = run*t.rows.n, 1, prefetchDistance
+		}
 	}
-	out.Ahead = out.SrcStep
-	b.Dst, b.DstStep = out.Src, out.SrcStep
-	move.Transpose(p.tier, &b)
-	p.moveRows(&out)
+	out.SrcStep, out.Ahead = pitch, pitch
+	_ = s[pitch*t.rows.n-1]
+	p.transposeTo(out.Src, pitch, t)
+	moveRows(p.tier, &out, p.streaming)
 	stages.Put(s)
 }
 
-var aheadRows = 8
+// transposeTo reads a tile in the source's order, and writes it to rows that are pitch bytes apart.
+func (p *plan) transposeTo(dst unsafe.Pointer, pitch int, t *tile) {
+	if p.method == byStagedCells {
+		b := move.Block{Run: p.cell, Count: t.rows.n, DstStep: pitch, SrcStep: t.rows.src, Ahead: 4 * t.columns.src}
+		for column := range t.columns.n {
+			b.Dst, b.Src = unsafe.Add(dst, column*p.cell), unsafe.Add(t.src, column*t.columns.src)
+			move.Rows(p.tier, &b)
+		}
+		return
+	}
+	var b move.Block
+	b.Dst, b.Src, b.Run, b.Count, b.DstStep, b.SrcStep = dst, t.src, t.rows.n*p.cell, t.columns.n, pitch, t.columns.src
+	b.Width, b.Ahead = p.cell, b.SrcStep*max(shortAxis, move.Lane/p.cell)
+	switch {
+	case t.columns.n <= 2*shortAxis: // few source rows: look along them
+		b.Ahead = max(b.Run, longRun)
+	case abs(b.SrcStep) < longRun/shortAxis: // they are close together: look past many
+		b.Ahead = b.SrcStep * (prefetchDistance / max(1, abs(b.SrcStep)))
+	}
+	move.Transpose(p.tier, &b)
+}

@@ -78,8 +78,13 @@ type Table struct {
 
 // Shuffle makes each destination row as Table says, in order, and ignores Run. It reads whole windows.
 // A byte that no window supplies is zeroed if the vector is a Lane, and else left alone.
-// Streaming needs rows that are aligned and have no such byte.
-func Shuffle(tier isa.Tier, b *Block) { shuffle(tier, b) }
+// Streaming needs a destination that starts on a Line and has no such byte and no gap.
+func Shuffle(tier isa.Tier, b *Block) {
+	if tier == isa.AVX512 && b.Table.Vector == Lane {
+		tier = isa.AVX2
+	}
+	shuffle(tier, b)
+}
 
 var hasVBMI = isa.Has(cpuid.AVX512VBMI)
 

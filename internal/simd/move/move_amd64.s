@@ -1606,20 +1606,1068 @@ TEXT ·shuffleAVX2(SB), NOSPLIT, $128-8
 	MOVQ           Block_SrcStep+0(AX), R8
 	MOVQ           Block_Streaming+0(AX), SI
 	CMPQ           SI, $+0
-	JNE            skip2
+	JEQ            skip2
 	MOVQ           Table_Windows+0(BX), SI
 	CMPQ           SI, $+1
 	JNE            skip4
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
+	ADDQ           DX, BX
+	MOVQ           R8, R9
+	IMUL3Q         $+4, R9, R9
+	CMPQ           SI, $+4
 	JLT            skip5
 
 loop6:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	SUBQ         BX, DX
+	PREFETCHT0  (BX)
+	ADDQ        R9, BX
+	VMOVUPS     (DX), X1
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y1, Y1
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y1, Y1
+	VMOVNTDQ    Y1, (CX)
+	VMOVUPS     (DX), X1
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y1, Y1
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y1, Y1
+	VMOVNTDQ    Y1, 32(CX)
+	ADDQ        $+64, CX
+	SUBQ        $+4, SI
+	CMPQ        SI, $+4
+	JGE         loop6
+
+skip5:
+	CMPQ SI, $+1
+	JLT  skip7
+
+loop8:
+	VMOVUPS  (DX), X1
+	ADDQ     R8, DX
+	VPSHUFB  X0, X1, X1
+	VMOVNTDQ X1, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop8
+
+skip7:
+	JMP done3
+
+skip4:
+	CMPQ           SI, $+2
+	JNE            skip9
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R10
+	IMUL3Q         $+2, R10, R10
+	CMPQ           SI, $+2
+	JLT            skip10
+
+loop11:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	ADDQ        R10, BX
+	VMOVUPS     (DX), X2
+	VMOVUPS     (DX)(R9*1), X3
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y2, Y2
+	VINSERTI128 $0x01, (DX)(R9*1), Y3, Y3
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y2, Y2
+	VPSHUFB     Y1, Y3, Y3
+	VPOR        Y3, Y2, Y2
+	VMOVNTDQ    Y2, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop11
+
+skip10:
+	CMPQ SI, $+1
+	JLT  skip12
+
+loop13:
+	VMOVUPS  (DX), X2
+	VMOVUPS  (DX)(R9*1), X3
+	ADDQ     R8, DX
+	VPSHUFB  X0, X2, X2
+	VPSHUFB  X1, X3, X3
+	VPOR     X3, X2, X2
+	VMOVNTDQ X2, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop13
+
+skip12:
+	JMP done3
+
+skip9:
+	CMPQ           SI, $+3
+	JNE            skip14
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R11
+	IMUL3Q         $+2, R11, R11
+	CMPQ           SI, $+2
+	JLT            skip15
+
+loop16:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	ADDQ        R11, BX
+	VMOVUPS     (DX), X3
+	VMOVUPS     (DX)(R9*1), X4
+	VMOVUPS     (DX)(R10*1), X5
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y3, Y3
+	VINSERTI128 $0x01, (DX)(R9*1), Y4, Y4
+	VINSERTI128 $0x01, (DX)(R10*1), Y5, Y5
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y3, Y3
+	VPSHUFB     Y1, Y4, Y4
+	VPOR        Y4, Y3, Y3
+	VPSHUFB     Y2, Y5, Y5
+	VPOR        Y5, Y3, Y3
+	VMOVNTDQ    Y3, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop16
+
+skip15:
+	CMPQ SI, $+1
+	JLT  skip17
+
+loop18:
+	VMOVUPS  (DX), X3
+	VMOVUPS  (DX)(R9*1), X4
+	VMOVUPS  (DX)(R10*1), X5
+	ADDQ     R8, DX
+	VPSHUFB  X0, X3, X3
+	VPSHUFB  X1, X4, X4
+	VPOR     X4, X3, X3
+	VPSHUFB  X2, X5, X5
+	VPOR     X5, X3, X3
+	VMOVNTDQ X3, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop18
+
+skip17:
+	JMP done3
+
+skip14:
+	CMPQ           SI, $+4
+	JNE            skip19
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R12
+	IMUL3Q         $+2, R12, R12
+	CMPQ           SI, $+2
+	JLT            skip20
+
+loop21:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	ADDQ        R12, BX
+	VMOVUPS     (DX), X4
+	VMOVUPS     (DX)(R9*1), X5
+	VMOVUPS     (DX)(R10*1), X6
+	VMOVUPS     (DX)(R11*1), X7
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y4, Y4
+	VINSERTI128 $0x01, (DX)(R9*1), Y5, Y5
+	VINSERTI128 $0x01, (DX)(R10*1), Y6, Y6
+	VINSERTI128 $0x01, (DX)(R11*1), Y7, Y7
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y4, Y4
+	VPSHUFB     Y1, Y5, Y5
+	VPOR        Y5, Y4, Y4
+	VPSHUFB     Y2, Y6, Y6
+	VPOR        Y6, Y4, Y4
+	VPSHUFB     Y3, Y7, Y7
+	VPOR        Y7, Y4, Y4
+	VMOVNTDQ    Y4, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop21
+
+skip20:
+	CMPQ SI, $+1
+	JLT  skip22
+
+loop23:
+	VMOVUPS  (DX), X4
+	VMOVUPS  (DX)(R9*1), X5
+	VMOVUPS  (DX)(R10*1), X6
+	VMOVUPS  (DX)(R11*1), X7
+	ADDQ     R8, DX
+	VPSHUFB  X0, X4, X4
+	VPSHUFB  X1, X5, X5
+	VPOR     X5, X4, X4
+	VPSHUFB  X2, X6, X6
+	VPOR     X6, X4, X4
+	VPSHUFB  X3, X7, X7
+	VPOR     X7, X4, X4
+	VMOVNTDQ X4, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop23
+
+skip22:
+	JMP done3
+
+skip19:
+	CMPQ           SI, $+5
+	JNE            skip24
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	VBROADCASTI128 Table_Index+256(BX), Y4
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Table_Offset+32(BX), R12
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R13
+	IMUL3Q         $+2, R13, R13
+	CMPQ           SI, $+2
+	JLT            skip25
+
+loop26:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	PREFETCHT0  (BX)(R12*1)
+	ADDQ        R13, BX
+	VMOVUPS     (DX), X5
+	VMOVUPS     (DX)(R9*1), X6
+	VMOVUPS     (DX)(R10*1), X7
+	VMOVUPS     (DX)(R11*1), X8
+	VMOVUPS     (DX)(R12*1), X9
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y5, Y5
+	VINSERTI128 $0x01, (DX)(R9*1), Y6, Y6
+	VINSERTI128 $0x01, (DX)(R10*1), Y7, Y7
+	VINSERTI128 $0x01, (DX)(R11*1), Y8, Y8
+	VINSERTI128 $0x01, (DX)(R12*1), Y9, Y9
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y5, Y5
+	VPSHUFB     Y1, Y6, Y6
+	VPOR        Y6, Y5, Y5
+	VPSHUFB     Y2, Y7, Y7
+	VPOR        Y7, Y5, Y5
+	VPSHUFB     Y3, Y8, Y8
+	VPOR        Y8, Y5, Y5
+	VPSHUFB     Y4, Y9, Y9
+	VPOR        Y9, Y5, Y5
+	VMOVNTDQ    Y5, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop26
+
+skip25:
+	CMPQ SI, $+1
+	JLT  skip27
+
+loop28:
+	VMOVUPS  (DX), X5
+	VMOVUPS  (DX)(R9*1), X6
+	VMOVUPS  (DX)(R10*1), X7
+	VMOVUPS  (DX)(R11*1), X8
+	VMOVUPS  (DX)(R12*1), X9
+	ADDQ     R8, DX
+	VPSHUFB  X0, X5, X5
+	VPSHUFB  X1, X6, X6
+	VPOR     X6, X5, X5
+	VPSHUFB  X2, X7, X7
+	VPOR     X7, X5, X5
+	VPSHUFB  X3, X8, X8
+	VPOR     X8, X5, X5
+	VPSHUFB  X4, X9, X9
+	VPOR     X9, X5, X5
+	VMOVNTDQ X5, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop28
+
+skip27:
+	JMP done3
+
+skip24:
+	CMPQ           SI, $+6
+	JNE            skip29
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	VBROADCASTI128 Table_Index+256(BX), Y4
+	VBROADCASTI128 Table_Index+320(BX), Y5
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Table_Offset+32(BX), R12
+	MOVQ           Table_Offset+40(BX), R13
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R14
+	IMUL3Q         $+2, R14, R14
+	CMPQ           SI, $+2
+	JLT            skip30
+
+loop31:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	PREFETCHT0  (BX)(R12*1)
+	PREFETCHT0  (BX)(R13*1)
+	ADDQ        R14, BX
+	VMOVUPS     (DX), X6
+	VMOVUPS     (DX)(R9*1), X7
+	VMOVUPS     (DX)(R10*1), X8
+	VMOVUPS     (DX)(R11*1), X9
+	VMOVUPS     (DX)(R12*1), X10
+	VMOVUPS     (DX)(R13*1), X11
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y6, Y6
+	VINSERTI128 $0x01, (DX)(R9*1), Y7, Y7
+	VINSERTI128 $0x01, (DX)(R10*1), Y8, Y8
+	VINSERTI128 $0x01, (DX)(R11*1), Y9, Y9
+	VINSERTI128 $0x01, (DX)(R12*1), Y10, Y10
+	VINSERTI128 $0x01, (DX)(R13*1), Y11, Y11
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y6, Y6
+	VPSHUFB     Y1, Y7, Y7
+	VPOR        Y7, Y6, Y6
+	VPSHUFB     Y2, Y8, Y8
+	VPOR        Y8, Y6, Y6
+	VPSHUFB     Y3, Y9, Y9
+	VPOR        Y9, Y6, Y6
+	VPSHUFB     Y4, Y10, Y10
+	VPOR        Y10, Y6, Y6
+	VPSHUFB     Y5, Y11, Y11
+	VPOR        Y11, Y6, Y6
+	VMOVNTDQ    Y6, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop31
+
+skip30:
+	CMPQ SI, $+1
+	JLT  skip32
+
+loop33:
+	VMOVUPS  (DX), X6
+	VMOVUPS  (DX)(R9*1), X7
+	VMOVUPS  (DX)(R10*1), X8
+	VMOVUPS  (DX)(R11*1), X9
+	VMOVUPS  (DX)(R12*1), X10
+	VMOVUPS  (DX)(R13*1), X11
+	ADDQ     R8, DX
+	VPSHUFB  X0, X6, X6
+	VPSHUFB  X1, X7, X7
+	VPOR     X7, X6, X6
+	VPSHUFB  X2, X8, X8
+	VPOR     X8, X6, X6
+	VPSHUFB  X3, X9, X9
+	VPOR     X9, X6, X6
+	VPSHUFB  X4, X10, X10
+	VPOR     X10, X6, X6
+	VPSHUFB  X5, X11, X11
+	VPOR     X11, X6, X6
+	VMOVNTDQ X6, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop33
+
+skip32:
+	JMP done3
+
+skip29:
+	CMPQ           SI, $+7
+	JNE            skip34
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	VBROADCASTI128 Table_Index+256(BX), Y4
+	VBROADCASTI128 Table_Index+320(BX), Y5
+	VBROADCASTI128 Table_Index+384(BX), Y6
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Table_Offset+32(BX), R12
+	MOVQ           Table_Offset+40(BX), R13
+	MOVQ           Table_Offset+48(BX), R14
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R15
+	IMUL3Q         $+2, R15, R15
+	CMPQ           SI, $+2
+	JLT            skip35
+
+loop36:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	PREFETCHT0  (BX)(R12*1)
+	PREFETCHT0  (BX)(R13*1)
+	PREFETCHT0  (BX)(R14*1)
+	ADDQ        R15, BX
+	VMOVUPS     (DX), X7
+	VMOVUPS     (DX)(R9*1), X8
+	VMOVUPS     (DX)(R10*1), X9
+	VMOVUPS     (DX)(R11*1), X10
+	VMOVUPS     (DX)(R12*1), X11
+	VMOVUPS     (DX)(R13*1), X12
+	VMOVUPS     (DX)(R14*1), X13
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y7, Y7
+	VINSERTI128 $0x01, (DX)(R9*1), Y8, Y8
+	VINSERTI128 $0x01, (DX)(R10*1), Y9, Y9
+	VINSERTI128 $0x01, (DX)(R11*1), Y10, Y10
+	VINSERTI128 $0x01, (DX)(R12*1), Y11, Y11
+	VINSERTI128 $0x01, (DX)(R13*1), Y12, Y12
+	VINSERTI128 $0x01, (DX)(R14*1), Y13, Y13
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y7, Y7
+	VPSHUFB     Y1, Y8, Y8
+	VPOR        Y8, Y7, Y7
+	VPSHUFB     Y2, Y9, Y9
+	VPOR        Y9, Y7, Y7
+	VPSHUFB     Y3, Y10, Y10
+	VPOR        Y10, Y7, Y7
+	VPSHUFB     Y4, Y11, Y11
+	VPOR        Y11, Y7, Y7
+	VPSHUFB     Y5, Y12, Y12
+	VPOR        Y12, Y7, Y7
+	VPSHUFB     Y6, Y13, Y13
+	VPOR        Y13, Y7, Y7
+	VMOVNTDQ    Y7, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop36
+
+skip35:
+	CMPQ SI, $+1
+	JLT  skip37
+
+loop38:
+	VMOVUPS  (DX), X7
+	VMOVUPS  (DX)(R9*1), X8
+	VMOVUPS  (DX)(R10*1), X9
+	VMOVUPS  (DX)(R11*1), X10
+	VMOVUPS  (DX)(R12*1), X11
+	VMOVUPS  (DX)(R13*1), X12
+	VMOVUPS  (DX)(R14*1), X13
+	ADDQ     R8, DX
+	VPSHUFB  X0, X7, X7
+	VPSHUFB  X1, X8, X8
+	VPOR     X8, X7, X7
+	VPSHUFB  X2, X9, X9
+	VPOR     X9, X7, X7
+	VPSHUFB  X3, X10, X10
+	VPOR     X10, X7, X7
+	VPSHUFB  X4, X11, X11
+	VPOR     X11, X7, X7
+	VPSHUFB  X5, X12, X12
+	VPOR     X12, X7, X7
+	VPSHUFB  X6, X13, X13
+	VPOR     X13, X7, X7
+	VMOVNTDQ X7, (CX)
+	ADDQ     $+16, CX
+	SUBQ     $+1, SI
+	CMPQ     SI, $+1
+	JGE      loop38
+
+skip37:
+	JMP done3
+
+skip34:
+done3:
+	JMP done1
+
+skip2:
+	CMPQ           DI, $+16
+	JNE            skip40
+	MOVQ           Table_Windows+0(BX), SI
+	CMPQ           SI, $+1
+	JNE            skip42
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R9
+	IMUL3Q         $+4, R9, R9
+	CMPQ           SI, $+4
+	JLT            skip43
+
+loop44:
+	PREFETCHT0  (BX)
+	ADDQ        R9, BX
+	VMOVUPS     (DX), X1
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y1, Y1
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y1, Y1
+	VMOVUPS     Y1, (CX)
+	VMOVUPS     (DX), X1
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y1, Y1
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y1, Y1
+	VMOVUPS     Y1, 32(CX)
+	ADDQ        $+64, CX
+	SUBQ        $+4, SI
+	CMPQ        SI, $+4
+	JGE         loop44
+
+skip43:
+	CMPQ SI, $+1
+	JLT  skip45
+
+loop46:
+	VMOVUPS (DX), X1
+	ADDQ    R8, DX
+	VPSHUFB X0, X1, X1
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop46
+
+skip45:
+	JMP done41
+
+skip42:
+	CMPQ           SI, $+2
+	JNE            skip47
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R10
+	IMUL3Q         $+2, R10, R10
+	CMPQ           SI, $+2
+	JLT            skip48
+
+loop49:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	ADDQ        R10, BX
+	VMOVUPS     (DX), X2
+	VMOVUPS     (DX)(R9*1), X3
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y2, Y2
+	VINSERTI128 $0x01, (DX)(R9*1), Y3, Y3
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y2, Y2
+	VPSHUFB     Y1, Y3, Y3
+	VPOR        Y3, Y2, Y2
+	VMOVUPS     Y2, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop49
+
+skip48:
+	CMPQ SI, $+1
+	JLT  skip50
+
+loop51:
+	VMOVUPS (DX), X2
+	VMOVUPS (DX)(R9*1), X3
+	ADDQ    R8, DX
+	VPSHUFB X0, X2, X2
+	VPSHUFB X1, X3, X3
+	VPOR    X3, X2, X2
+	VMOVUPS X2, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop51
+
+skip50:
+	JMP done41
+
+skip47:
+	CMPQ           SI, $+3
+	JNE            skip52
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R11
+	IMUL3Q         $+2, R11, R11
+	CMPQ           SI, $+2
+	JLT            skip53
+
+loop54:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	ADDQ        R11, BX
+	VMOVUPS     (DX), X3
+	VMOVUPS     (DX)(R9*1), X4
+	VMOVUPS     (DX)(R10*1), X5
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y3, Y3
+	VINSERTI128 $0x01, (DX)(R9*1), Y4, Y4
+	VINSERTI128 $0x01, (DX)(R10*1), Y5, Y5
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y3, Y3
+	VPSHUFB     Y1, Y4, Y4
+	VPOR        Y4, Y3, Y3
+	VPSHUFB     Y2, Y5, Y5
+	VPOR        Y5, Y3, Y3
+	VMOVUPS     Y3, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop54
+
+skip53:
+	CMPQ SI, $+1
+	JLT  skip55
+
+loop56:
+	VMOVUPS (DX), X3
+	VMOVUPS (DX)(R9*1), X4
+	VMOVUPS (DX)(R10*1), X5
+	ADDQ    R8, DX
+	VPSHUFB X0, X3, X3
+	VPSHUFB X1, X4, X4
+	VPOR    X4, X3, X3
+	VPSHUFB X2, X5, X5
+	VPOR    X5, X3, X3
+	VMOVUPS X3, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop56
+
+skip55:
+	JMP done41
+
+skip52:
+	CMPQ           SI, $+4
+	JNE            skip57
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R12
+	IMUL3Q         $+2, R12, R12
+	CMPQ           SI, $+2
+	JLT            skip58
+
+loop59:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	ADDQ        R12, BX
+	VMOVUPS     (DX), X4
+	VMOVUPS     (DX)(R9*1), X5
+	VMOVUPS     (DX)(R10*1), X6
+	VMOVUPS     (DX)(R11*1), X7
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y4, Y4
+	VINSERTI128 $0x01, (DX)(R9*1), Y5, Y5
+	VINSERTI128 $0x01, (DX)(R10*1), Y6, Y6
+	VINSERTI128 $0x01, (DX)(R11*1), Y7, Y7
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y4, Y4
+	VPSHUFB     Y1, Y5, Y5
+	VPOR        Y5, Y4, Y4
+	VPSHUFB     Y2, Y6, Y6
+	VPOR        Y6, Y4, Y4
+	VPSHUFB     Y3, Y7, Y7
+	VPOR        Y7, Y4, Y4
+	VMOVUPS     Y4, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop59
+
+skip58:
+	CMPQ SI, $+1
+	JLT  skip60
+
+loop61:
+	VMOVUPS (DX), X4
+	VMOVUPS (DX)(R9*1), X5
+	VMOVUPS (DX)(R10*1), X6
+	VMOVUPS (DX)(R11*1), X7
+	ADDQ    R8, DX
+	VPSHUFB X0, X4, X4
+	VPSHUFB X1, X5, X5
+	VPOR    X5, X4, X4
+	VPSHUFB X2, X6, X6
+	VPOR    X6, X4, X4
+	VPSHUFB X3, X7, X7
+	VPOR    X7, X4, X4
+	VMOVUPS X4, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop61
+
+skip60:
+	JMP done41
+
+skip57:
+	CMPQ           SI, $+5
+	JNE            skip62
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	VBROADCASTI128 Table_Index+256(BX), Y4
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Table_Offset+32(BX), R12
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R13
+	IMUL3Q         $+2, R13, R13
+	CMPQ           SI, $+2
+	JLT            skip63
+
+loop64:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	PREFETCHT0  (BX)(R12*1)
+	ADDQ        R13, BX
+	VMOVUPS     (DX), X5
+	VMOVUPS     (DX)(R9*1), X6
+	VMOVUPS     (DX)(R10*1), X7
+	VMOVUPS     (DX)(R11*1), X8
+	VMOVUPS     (DX)(R12*1), X9
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y5, Y5
+	VINSERTI128 $0x01, (DX)(R9*1), Y6, Y6
+	VINSERTI128 $0x01, (DX)(R10*1), Y7, Y7
+	VINSERTI128 $0x01, (DX)(R11*1), Y8, Y8
+	VINSERTI128 $0x01, (DX)(R12*1), Y9, Y9
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y5, Y5
+	VPSHUFB     Y1, Y6, Y6
+	VPOR        Y6, Y5, Y5
+	VPSHUFB     Y2, Y7, Y7
+	VPOR        Y7, Y5, Y5
+	VPSHUFB     Y3, Y8, Y8
+	VPOR        Y8, Y5, Y5
+	VPSHUFB     Y4, Y9, Y9
+	VPOR        Y9, Y5, Y5
+	VMOVUPS     Y5, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop64
+
+skip63:
+	CMPQ SI, $+1
+	JLT  skip65
+
+loop66:
+	VMOVUPS (DX), X5
+	VMOVUPS (DX)(R9*1), X6
+	VMOVUPS (DX)(R10*1), X7
+	VMOVUPS (DX)(R11*1), X8
+	VMOVUPS (DX)(R12*1), X9
+	ADDQ    R8, DX
+	VPSHUFB X0, X5, X5
+	VPSHUFB X1, X6, X6
+	VPOR    X6, X5, X5
+	VPSHUFB X2, X7, X7
+	VPOR    X7, X5, X5
+	VPSHUFB X3, X8, X8
+	VPOR    X8, X5, X5
+	VPSHUFB X4, X9, X9
+	VPOR    X9, X5, X5
+	VMOVUPS X5, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop66
+
+skip65:
+	JMP done41
+
+skip62:
+	CMPQ           SI, $+6
+	JNE            skip67
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	VBROADCASTI128 Table_Index+256(BX), Y4
+	VBROADCASTI128 Table_Index+320(BX), Y5
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Table_Offset+32(BX), R12
+	MOVQ           Table_Offset+40(BX), R13
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R14
+	IMUL3Q         $+2, R14, R14
+	CMPQ           SI, $+2
+	JLT            skip68
+
+loop69:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	PREFETCHT0  (BX)(R12*1)
+	PREFETCHT0  (BX)(R13*1)
+	ADDQ        R14, BX
+	VMOVUPS     (DX), X6
+	VMOVUPS     (DX)(R9*1), X7
+	VMOVUPS     (DX)(R10*1), X8
+	VMOVUPS     (DX)(R11*1), X9
+	VMOVUPS     (DX)(R12*1), X10
+	VMOVUPS     (DX)(R13*1), X11
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y6, Y6
+	VINSERTI128 $0x01, (DX)(R9*1), Y7, Y7
+	VINSERTI128 $0x01, (DX)(R10*1), Y8, Y8
+	VINSERTI128 $0x01, (DX)(R11*1), Y9, Y9
+	VINSERTI128 $0x01, (DX)(R12*1), Y10, Y10
+	VINSERTI128 $0x01, (DX)(R13*1), Y11, Y11
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y6, Y6
+	VPSHUFB     Y1, Y7, Y7
+	VPOR        Y7, Y6, Y6
+	VPSHUFB     Y2, Y8, Y8
+	VPOR        Y8, Y6, Y6
+	VPSHUFB     Y3, Y9, Y9
+	VPOR        Y9, Y6, Y6
+	VPSHUFB     Y4, Y10, Y10
+	VPOR        Y10, Y6, Y6
+	VPSHUFB     Y5, Y11, Y11
+	VPOR        Y11, Y6, Y6
+	VMOVUPS     Y6, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop69
+
+skip68:
+	CMPQ SI, $+1
+	JLT  skip70
+
+loop71:
+	VMOVUPS (DX), X6
+	VMOVUPS (DX)(R9*1), X7
+	VMOVUPS (DX)(R10*1), X8
+	VMOVUPS (DX)(R11*1), X9
+	VMOVUPS (DX)(R12*1), X10
+	VMOVUPS (DX)(R13*1), X11
+	ADDQ    R8, DX
+	VPSHUFB X0, X6, X6
+	VPSHUFB X1, X7, X7
+	VPOR    X7, X6, X6
+	VPSHUFB X2, X8, X8
+	VPOR    X8, X6, X6
+	VPSHUFB X3, X9, X9
+	VPOR    X9, X6, X6
+	VPSHUFB X4, X10, X10
+	VPOR    X10, X6, X6
+	VPSHUFB X5, X11, X11
+	VPOR    X11, X6, X6
+	VMOVUPS X6, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop71
+
+skip70:
+	JMP done41
+
+skip67:
+	CMPQ           SI, $+7
+	JNE            skip72
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	VBROADCASTI128 Table_Index+64(BX), Y1
+	VBROADCASTI128 Table_Index+128(BX), Y2
+	VBROADCASTI128 Table_Index+192(BX), Y3
+	VBROADCASTI128 Table_Index+256(BX), Y4
+	VBROADCASTI128 Table_Index+320(BX), Y5
+	VBROADCASTI128 Table_Index+384(BX), Y6
+	MOVQ           Table_Offset+8(BX), R9
+	MOVQ           Table_Offset+16(BX), R10
+	MOVQ           Table_Offset+24(BX), R11
+	MOVQ           Table_Offset+32(BX), R12
+	MOVQ           Table_Offset+40(BX), R13
+	MOVQ           Table_Offset+48(BX), R14
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R15
+	IMUL3Q         $+2, R15, R15
+	CMPQ           SI, $+2
+	JLT            skip73
+
+loop74:
+	PREFETCHT0  (BX)
+	PREFETCHT0  (BX)(R9*1)
+	PREFETCHT0  (BX)(R10*1)
+	PREFETCHT0  (BX)(R11*1)
+	PREFETCHT0  (BX)(R12*1)
+	PREFETCHT0  (BX)(R13*1)
+	PREFETCHT0  (BX)(R14*1)
+	ADDQ        R15, BX
+	VMOVUPS     (DX), X7
+	VMOVUPS     (DX)(R9*1), X8
+	VMOVUPS     (DX)(R10*1), X9
+	VMOVUPS     (DX)(R11*1), X10
+	VMOVUPS     (DX)(R12*1), X11
+	VMOVUPS     (DX)(R13*1), X12
+	VMOVUPS     (DX)(R14*1), X13
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y7, Y7
+	VINSERTI128 $0x01, (DX)(R9*1), Y8, Y8
+	VINSERTI128 $0x01, (DX)(R10*1), Y9, Y9
+	VINSERTI128 $0x01, (DX)(R11*1), Y10, Y10
+	VINSERTI128 $0x01, (DX)(R12*1), Y11, Y11
+	VINSERTI128 $0x01, (DX)(R13*1), Y12, Y12
+	VINSERTI128 $0x01, (DX)(R14*1), Y13, Y13
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y7, Y7
+	VPSHUFB     Y1, Y8, Y8
+	VPOR        Y8, Y7, Y7
+	VPSHUFB     Y2, Y9, Y9
+	VPOR        Y9, Y7, Y7
+	VPSHUFB     Y3, Y10, Y10
+	VPOR        Y10, Y7, Y7
+	VPSHUFB     Y4, Y11, Y11
+	VPOR        Y11, Y7, Y7
+	VPSHUFB     Y5, Y12, Y12
+	VPOR        Y12, Y7, Y7
+	VPSHUFB     Y6, Y13, Y13
+	VPOR        Y13, Y7, Y7
+	VMOVUPS     Y7, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+2, SI
+	CMPQ        SI, $+2
+	JGE         loop74
+
+skip73:
+	CMPQ SI, $+1
+	JLT  skip75
+
+loop76:
+	VMOVUPS (DX), X7
+	VMOVUPS (DX)(R9*1), X8
+	VMOVUPS (DX)(R10*1), X9
+	VMOVUPS (DX)(R11*1), X10
+	VMOVUPS (DX)(R12*1), X11
+	VMOVUPS (DX)(R13*1), X12
+	VMOVUPS (DX)(R14*1), X13
+	ADDQ    R8, DX
+	VPSHUFB X0, X7, X7
+	VPSHUFB X1, X8, X8
+	VPOR    X8, X7, X7
+	VPSHUFB X2, X9, X9
+	VPOR    X9, X7, X7
+	VPSHUFB X3, X10, X10
+	VPOR    X10, X7, X7
+	VPSHUFB X4, X11, X11
+	VPOR    X11, X7, X7
+	VPSHUFB X5, X12, X12
+	VPOR    X12, X7, X7
+	VPSHUFB X6, X13, X13
+	VPOR    X13, X7, X7
+	VMOVUPS X7, (CX)
+	ADDQ    $+16, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop76
+
+skip75:
+	JMP done41
+
+skip72:
+done41:
+	JMP done39
+
+skip40:
+	MOVQ           Table_Windows+0(BX), SI
+	CMPQ           SI, $+1
+	JNE            skip78
+	MOVQ           Block_Count+0(AX), SI
+	VBROADCASTI128 Table_Index+0(BX), Y0
+	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R9
+	IMUL3Q         $+4, R9, R9
+	CMPQ           SI, $+4
+	JLT            skip79
+
+loop80:
+	PREFETCHT0   (BX)
+	ADDQ         R9, BX
 	VMOVUPS      (DX), X1
 	ADDQ         R8, DX
 	VINSERTI128  $0x01, (DX), Y1, Y1
@@ -1629,38 +2677,54 @@ loop6:
 	ADDQ         DI, CX
 	VEXTRACTI128 $0x01, Y1, (CX)
 	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop6
+	VMOVUPS      (DX), X1
+	ADDQ         R8, DX
+	VINSERTI128  $0x01, (DX), Y1, Y1
+	ADDQ         R8, DX
+	VPSHUFB      Y0, Y1, Y1
+	VMOVUPS      X1, (CX)
+	ADDQ         DI, CX
+	VEXTRACTI128 $0x01, Y1, (CX)
+	ADDQ         DI, CX
+	SUBQ         $+4, SI
+	CMPQ         SI, $+4
+	JGE          loop80
 
-skip5:
-	CMPQ    SI, $+0
-	JEQ     skip7
+skip79:
+	CMPQ SI, $+1
+	JLT  skip81
+
+loop82:
 	VMOVUPS (DX), X1
 	ADDQ    R8, DX
 	VPSHUFB X0, X1, X1
 	VMOVUPS X1, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop82
 
-skip7:
-	JMP done3
+skip81:
+	JMP done77
 
-skip4:
+skip78:
 	CMPQ           SI, $+2
-	JNE            skip8
+	JNE            skip83
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	VBROADCASTI128 Table_Index+64(BX), Y1
 	MOVQ           Table_Offset+8(BX), R9
 	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R10
+	IMUL3Q         $+2, R10, R10
 	CMPQ           SI, $+2
-	JLT            skip9
+	JLT            skip84
 
-loop10:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	SUBQ         BX, DX
+loop85:
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(R9*1)
+	ADDQ         R10, BX
 	VMOVUPS      (DX), X2
 	VMOVUPS      (DX)(R9*1), X3
 	ADDQ         R8, DX
@@ -1676,11 +2740,13 @@ loop10:
 	ADDQ         DI, CX
 	SUBQ         $+2, SI
 	CMPQ         SI, $+2
-	JGE          loop10
+	JGE          loop85
 
-skip9:
-	CMPQ    SI, $+0
-	JEQ     skip11
+skip84:
+	CMPQ SI, $+1
+	JLT  skip86
+
+loop87:
 	VMOVUPS (DX), X2
 	VMOVUPS (DX)(R9*1), X3
 	ADDQ    R8, DX
@@ -1689,13 +2755,16 @@ skip9:
 	VPOR    X3, X2, X2
 	VMOVUPS X2, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop87
 
-skip11:
-	JMP done3
+skip86:
+	JMP done77
 
-skip8:
+skip83:
 	CMPQ           SI, $+3
-	JNE            skip12
+	JNE            skip88
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	VBROADCASTI128 Table_Index+64(BX), Y1
@@ -1703,15 +2772,17 @@ skip8:
 	MOVQ           Table_Offset+8(BX), R9
 	MOVQ           Table_Offset+16(BX), R10
 	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R11
+	IMUL3Q         $+2, R11, R11
 	CMPQ           SI, $+2
-	JLT            skip13
+	JLT            skip89
 
-loop14:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	SUBQ         BX, DX
+loop90:
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(R9*1)
+	PREFETCHT0   (BX)(R10*1)
+	ADDQ         R11, BX
 	VMOVUPS      (DX), X3
 	VMOVUPS      (DX)(R9*1), X4
 	VMOVUPS      (DX)(R10*1), X5
@@ -1731,11 +2802,13 @@ loop14:
 	ADDQ         DI, CX
 	SUBQ         $+2, SI
 	CMPQ         SI, $+2
-	JGE          loop14
+	JGE          loop90
 
-skip13:
-	CMPQ    SI, $+0
-	JEQ     skip15
+skip89:
+	CMPQ SI, $+1
+	JLT  skip91
+
+loop92:
 	VMOVUPS (DX), X3
 	VMOVUPS (DX)(R9*1), X4
 	VMOVUPS (DX)(R10*1), X5
@@ -1747,13 +2820,16 @@ skip13:
 	VPOR    X5, X3, X3
 	VMOVUPS X3, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop92
 
-skip15:
-	JMP done3
+skip91:
+	JMP done77
 
-skip12:
+skip88:
 	CMPQ           SI, $+4
-	JNE            skip16
+	JNE            skip93
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	VBROADCASTI128 Table_Index+64(BX), Y1
@@ -1763,16 +2839,18 @@ skip12:
 	MOVQ           Table_Offset+16(BX), R10
 	MOVQ           Table_Offset+24(BX), R11
 	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R12
+	IMUL3Q         $+2, R12, R12
 	CMPQ           SI, $+2
-	JLT            skip17
+	JLT            skip94
 
-loop18:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	SUBQ         BX, DX
+loop95:
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(R9*1)
+	PREFETCHT0   (BX)(R10*1)
+	PREFETCHT0   (BX)(R11*1)
+	ADDQ         R12, BX
 	VMOVUPS      (DX), X4
 	VMOVUPS      (DX)(R9*1), X5
 	VMOVUPS      (DX)(R10*1), X6
@@ -1796,11 +2874,13 @@ loop18:
 	ADDQ         DI, CX
 	SUBQ         $+2, SI
 	CMPQ         SI, $+2
-	JGE          loop18
+	JGE          loop95
 
-skip17:
-	CMPQ    SI, $+0
-	JEQ     skip19
+skip94:
+	CMPQ SI, $+1
+	JLT  skip96
+
+loop97:
 	VMOVUPS (DX), X4
 	VMOVUPS (DX)(R9*1), X5
 	VMOVUPS (DX)(R10*1), X6
@@ -1815,13 +2895,16 @@ skip17:
 	VPOR    X7, X4, X4
 	VMOVUPS X4, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop97
 
-skip19:
-	JMP done3
+skip96:
+	JMP done77
 
-skip16:
+skip93:
 	CMPQ           SI, $+5
-	JNE            skip20
+	JNE            skip98
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	VBROADCASTI128 Table_Index+64(BX), Y1
@@ -1833,17 +2916,19 @@ skip16:
 	MOVQ           Table_Offset+24(BX), R11
 	MOVQ           Table_Offset+32(BX), R12
 	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R13
+	IMUL3Q         $+2, R13, R13
 	CMPQ           SI, $+2
-	JLT            skip21
+	JLT            skip99
 
-loop22:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	SUBQ         BX, DX
+loop100:
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(R9*1)
+	PREFETCHT0   (BX)(R10*1)
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   (BX)(R12*1)
+	ADDQ         R13, BX
 	VMOVUPS      (DX), X5
 	VMOVUPS      (DX)(R9*1), X6
 	VMOVUPS      (DX)(R10*1), X7
@@ -1871,11 +2956,13 @@ loop22:
 	ADDQ         DI, CX
 	SUBQ         $+2, SI
 	CMPQ         SI, $+2
-	JGE          loop22
+	JGE          loop100
 
-skip21:
-	CMPQ    SI, $+0
-	JEQ     skip23
+skip99:
+	CMPQ SI, $+1
+	JLT  skip101
+
+loop102:
 	VMOVUPS (DX), X5
 	VMOVUPS (DX)(R9*1), X6
 	VMOVUPS (DX)(R10*1), X7
@@ -1893,13 +2980,16 @@ skip21:
 	VPOR    X9, X5, X5
 	VMOVUPS X5, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop102
 
-skip23:
-	JMP done3
+skip101:
+	JMP done77
 
-skip20:
+skip98:
 	CMPQ           SI, $+6
-	JNE            skip24
+	JNE            skip103
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	VBROADCASTI128 Table_Index+64(BX), Y1
@@ -1913,18 +3003,20 @@ skip20:
 	MOVQ           Table_Offset+32(BX), R12
 	MOVQ           Table_Offset+40(BX), R13
 	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R14
+	IMUL3Q         $+2, R14, R14
 	CMPQ           SI, $+2
-	JLT            skip25
+	JLT            skip104
 
-loop26:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	SUBQ         BX, DX
+loop105:
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(R9*1)
+	PREFETCHT0   (BX)(R10*1)
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   (BX)(R12*1)
+	PREFETCHT0   (BX)(R13*1)
+	ADDQ         R14, BX
 	VMOVUPS      (DX), X6
 	VMOVUPS      (DX)(R9*1), X7
 	VMOVUPS      (DX)(R10*1), X8
@@ -1956,11 +3048,13 @@ loop26:
 	ADDQ         DI, CX
 	SUBQ         $+2, SI
 	CMPQ         SI, $+2
-	JGE          loop26
+	JGE          loop105
 
-skip25:
-	CMPQ    SI, $+0
-	JEQ     skip27
+skip104:
+	CMPQ SI, $+1
+	JLT  skip106
+
+loop107:
 	VMOVUPS (DX), X6
 	VMOVUPS (DX)(R9*1), X7
 	VMOVUPS (DX)(R10*1), X8
@@ -1981,13 +3075,16 @@ skip25:
 	VPOR    X11, X6, X6
 	VMOVUPS X6, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop107
 
-skip27:
-	JMP done3
+skip106:
+	JMP done77
 
-skip24:
+skip103:
 	CMPQ           SI, $+7
-	JNE            skip28
+	JNE            skip108
 	MOVQ           Block_Count+0(AX), SI
 	VBROADCASTI128 Table_Index+0(BX), Y0
 	VBROADCASTI128 Table_Index+64(BX), Y1
@@ -2003,19 +3100,21 @@ skip24:
 	MOVQ           Table_Offset+40(BX), R13
 	MOVQ           Table_Offset+48(BX), R14
 	MOVQ           Block_Ahead+0(AX), BX
+	ADDQ           DX, BX
+	MOVQ           R8, R15
+	IMUL3Q         $+2, R15, R15
 	CMPQ           SI, $+2
-	JLT            skip29
+	JLT            skip109
 
-loop30:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	PREFETCHT0   (DX)(R14*1)
-	SUBQ         BX, DX
+loop110:
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(R9*1)
+	PREFETCHT0   (BX)(R10*1)
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   (BX)(R12*1)
+	PREFETCHT0   (BX)(R13*1)
+	PREFETCHT0   (BX)(R14*1)
+	ADDQ         R15, BX
 	VMOVUPS      (DX), X7
 	VMOVUPS      (DX)(R9*1), X8
 	VMOVUPS      (DX)(R10*1), X9
@@ -2051,11 +3150,13 @@ loop30:
 	ADDQ         DI, CX
 	SUBQ         $+2, SI
 	CMPQ         SI, $+2
-	JGE          loop30
+	JGE          loop110
 
-skip29:
-	CMPQ    SI, $+0
-	JEQ     skip31
+skip109:
+	CMPQ SI, $+1
+	JLT  skip111
+
+loop112:
 	VMOVUPS (DX), X7
 	VMOVUPS (DX)(R9*1), X8
 	VMOVUPS (DX)(R10*1), X9
@@ -2079,500 +3180,16 @@ skip29:
 	VPOR    X13, X7, X7
 	VMOVUPS X7, (CX)
 	ADDQ    DI, CX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop112
 
-skip31:
-	JMP done3
+skip111:
+	JMP done77
 
-skip28:
-done3:
-	JMP done1
-
-skip2:
-	MOVQ           Table_Windows+0(BX), SI
-	CMPQ           SI, $+1
-	JNE            skip33
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip34
-
-loop35:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X1
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y1, Y1
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y1, Y1
-	VMOVNTDQ     X1, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y1, X1
-	VMOVNTDQ     X1, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop35
-
-skip34:
-	CMPQ     SI, $+0
-	JEQ      skip36
-	VMOVUPS  (DX), X1
-	ADDQ     R8, DX
-	VPSHUFB  X0, X1, X1
-	VMOVNTDQ X1, (CX)
-	ADDQ     DI, CX
-
-skip36:
-	JMP done32
-
-skip33:
-	CMPQ           SI, $+2
-	JNE            skip37
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	VBROADCASTI128 Table_Index+64(BX), Y1
-	MOVQ           Table_Offset+8(BX), R9
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip38
-
-loop39:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X2
-	VMOVUPS      (DX)(R9*1), X3
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y2, Y2
-	VINSERTI128  $0x01, (DX)(R9*1), Y3, Y3
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y2, Y2
-	VPSHUFB      Y1, Y3, Y3
-	VPOR         Y3, Y2, Y2
-	VMOVNTDQ     X2, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y2, X2
-	VMOVNTDQ     X2, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop39
-
-skip38:
-	CMPQ     SI, $+0
-	JEQ      skip40
-	VMOVUPS  (DX), X2
-	VMOVUPS  (DX)(R9*1), X3
-	ADDQ     R8, DX
-	VPSHUFB  X0, X2, X2
-	VPSHUFB  X1, X3, X3
-	VPOR     X3, X2, X2
-	VMOVNTDQ X2, (CX)
-	ADDQ     DI, CX
-
-skip40:
-	JMP done32
-
-skip37:
-	CMPQ           SI, $+3
-	JNE            skip41
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	VBROADCASTI128 Table_Index+64(BX), Y1
-	VBROADCASTI128 Table_Index+128(BX), Y2
-	MOVQ           Table_Offset+8(BX), R9
-	MOVQ           Table_Offset+16(BX), R10
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip42
-
-loop43:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X3
-	VMOVUPS      (DX)(R9*1), X4
-	VMOVUPS      (DX)(R10*1), X5
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y3, Y3
-	VINSERTI128  $0x01, (DX)(R9*1), Y4, Y4
-	VINSERTI128  $0x01, (DX)(R10*1), Y5, Y5
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y3, Y3
-	VPSHUFB      Y1, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSHUFB      Y2, Y5, Y5
-	VPOR         Y5, Y3, Y3
-	VMOVNTDQ     X3, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y3, X3
-	VMOVNTDQ     X3, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop43
-
-skip42:
-	CMPQ     SI, $+0
-	JEQ      skip44
-	VMOVUPS  (DX), X3
-	VMOVUPS  (DX)(R9*1), X4
-	VMOVUPS  (DX)(R10*1), X5
-	ADDQ     R8, DX
-	VPSHUFB  X0, X3, X3
-	VPSHUFB  X1, X4, X4
-	VPOR     X4, X3, X3
-	VPSHUFB  X2, X5, X5
-	VPOR     X5, X3, X3
-	VMOVNTDQ X3, (CX)
-	ADDQ     DI, CX
-
-skip44:
-	JMP done32
-
-skip41:
-	CMPQ           SI, $+4
-	JNE            skip45
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	VBROADCASTI128 Table_Index+64(BX), Y1
-	VBROADCASTI128 Table_Index+128(BX), Y2
-	VBROADCASTI128 Table_Index+192(BX), Y3
-	MOVQ           Table_Offset+8(BX), R9
-	MOVQ           Table_Offset+16(BX), R10
-	MOVQ           Table_Offset+24(BX), R11
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip46
-
-loop47:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X4
-	VMOVUPS      (DX)(R9*1), X5
-	VMOVUPS      (DX)(R10*1), X6
-	VMOVUPS      (DX)(R11*1), X7
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y4, Y4
-	VINSERTI128  $0x01, (DX)(R9*1), Y5, Y5
-	VINSERTI128  $0x01, (DX)(R10*1), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R11*1), Y7, Y7
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y4, Y4
-	VPSHUFB      Y1, Y5, Y5
-	VPOR         Y5, Y4, Y4
-	VPSHUFB      Y2, Y6, Y6
-	VPOR         Y6, Y4, Y4
-	VPSHUFB      Y3, Y7, Y7
-	VPOR         Y7, Y4, Y4
-	VMOVNTDQ     X4, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y4, X4
-	VMOVNTDQ     X4, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop47
-
-skip46:
-	CMPQ     SI, $+0
-	JEQ      skip48
-	VMOVUPS  (DX), X4
-	VMOVUPS  (DX)(R9*1), X5
-	VMOVUPS  (DX)(R10*1), X6
-	VMOVUPS  (DX)(R11*1), X7
-	ADDQ     R8, DX
-	VPSHUFB  X0, X4, X4
-	VPSHUFB  X1, X5, X5
-	VPOR     X5, X4, X4
-	VPSHUFB  X2, X6, X6
-	VPOR     X6, X4, X4
-	VPSHUFB  X3, X7, X7
-	VPOR     X7, X4, X4
-	VMOVNTDQ X4, (CX)
-	ADDQ     DI, CX
-
-skip48:
-	JMP done32
-
-skip45:
-	CMPQ           SI, $+5
-	JNE            skip49
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	VBROADCASTI128 Table_Index+64(BX), Y1
-	VBROADCASTI128 Table_Index+128(BX), Y2
-	VBROADCASTI128 Table_Index+192(BX), Y3
-	VBROADCASTI128 Table_Index+256(BX), Y4
-	MOVQ           Table_Offset+8(BX), R9
-	MOVQ           Table_Offset+16(BX), R10
-	MOVQ           Table_Offset+24(BX), R11
-	MOVQ           Table_Offset+32(BX), R12
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip50
-
-loop51:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X5
-	VMOVUPS      (DX)(R9*1), X6
-	VMOVUPS      (DX)(R10*1), X7
-	VMOVUPS      (DX)(R11*1), X8
-	VMOVUPS      (DX)(R12*1), X9
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y5, Y5
-	VINSERTI128  $0x01, (DX)(R9*1), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R10*1), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R11*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R12*1), Y9, Y9
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y5, Y5
-	VPSHUFB      Y1, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSHUFB      Y2, Y7, Y7
-	VPOR         Y7, Y5, Y5
-	VPSHUFB      Y3, Y8, Y8
-	VPOR         Y8, Y5, Y5
-	VPSHUFB      Y4, Y9, Y9
-	VPOR         Y9, Y5, Y5
-	VMOVNTDQ     X5, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y5, X5
-	VMOVNTDQ     X5, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop51
-
-skip50:
-	CMPQ     SI, $+0
-	JEQ      skip52
-	VMOVUPS  (DX), X5
-	VMOVUPS  (DX)(R9*1), X6
-	VMOVUPS  (DX)(R10*1), X7
-	VMOVUPS  (DX)(R11*1), X8
-	VMOVUPS  (DX)(R12*1), X9
-	ADDQ     R8, DX
-	VPSHUFB  X0, X5, X5
-	VPSHUFB  X1, X6, X6
-	VPOR     X6, X5, X5
-	VPSHUFB  X2, X7, X7
-	VPOR     X7, X5, X5
-	VPSHUFB  X3, X8, X8
-	VPOR     X8, X5, X5
-	VPSHUFB  X4, X9, X9
-	VPOR     X9, X5, X5
-	VMOVNTDQ X5, (CX)
-	ADDQ     DI, CX
-
-skip52:
-	JMP done32
-
-skip49:
-	CMPQ           SI, $+6
-	JNE            skip53
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	VBROADCASTI128 Table_Index+64(BX), Y1
-	VBROADCASTI128 Table_Index+128(BX), Y2
-	VBROADCASTI128 Table_Index+192(BX), Y3
-	VBROADCASTI128 Table_Index+256(BX), Y4
-	VBROADCASTI128 Table_Index+320(BX), Y5
-	MOVQ           Table_Offset+8(BX), R9
-	MOVQ           Table_Offset+16(BX), R10
-	MOVQ           Table_Offset+24(BX), R11
-	MOVQ           Table_Offset+32(BX), R12
-	MOVQ           Table_Offset+40(BX), R13
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip54
-
-loop55:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X6
-	VMOVUPS      (DX)(R9*1), X7
-	VMOVUPS      (DX)(R10*1), X8
-	VMOVUPS      (DX)(R11*1), X9
-	VMOVUPS      (DX)(R12*1), X10
-	VMOVUPS      (DX)(R13*1), X11
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R9*1), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R10*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R11*1), Y9, Y9
-	VINSERTI128  $0x01, (DX)(R12*1), Y10, Y10
-	VINSERTI128  $0x01, (DX)(R13*1), Y11, Y11
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y6, Y6
-	VPSHUFB      Y1, Y7, Y7
-	VPOR         Y7, Y6, Y6
-	VPSHUFB      Y2, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPSHUFB      Y3, Y9, Y9
-	VPOR         Y9, Y6, Y6
-	VPSHUFB      Y4, Y10, Y10
-	VPOR         Y10, Y6, Y6
-	VPSHUFB      Y5, Y11, Y11
-	VPOR         Y11, Y6, Y6
-	VMOVNTDQ     X6, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y6, X6
-	VMOVNTDQ     X6, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop55
-
-skip54:
-	CMPQ     SI, $+0
-	JEQ      skip56
-	VMOVUPS  (DX), X6
-	VMOVUPS  (DX)(R9*1), X7
-	VMOVUPS  (DX)(R10*1), X8
-	VMOVUPS  (DX)(R11*1), X9
-	VMOVUPS  (DX)(R12*1), X10
-	VMOVUPS  (DX)(R13*1), X11
-	ADDQ     R8, DX
-	VPSHUFB  X0, X6, X6
-	VPSHUFB  X1, X7, X7
-	VPOR     X7, X6, X6
-	VPSHUFB  X2, X8, X8
-	VPOR     X8, X6, X6
-	VPSHUFB  X3, X9, X9
-	VPOR     X9, X6, X6
-	VPSHUFB  X4, X10, X10
-	VPOR     X10, X6, X6
-	VPSHUFB  X5, X11, X11
-	VPOR     X11, X6, X6
-	VMOVNTDQ X6, (CX)
-	ADDQ     DI, CX
-
-skip56:
-	JMP done32
-
-skip53:
-	CMPQ           SI, $+7
-	JNE            skip57
-	MOVQ           Block_Count+0(AX), SI
-	VBROADCASTI128 Table_Index+0(BX), Y0
-	VBROADCASTI128 Table_Index+64(BX), Y1
-	VBROADCASTI128 Table_Index+128(BX), Y2
-	VBROADCASTI128 Table_Index+192(BX), Y3
-	VBROADCASTI128 Table_Index+256(BX), Y4
-	VBROADCASTI128 Table_Index+320(BX), Y5
-	VBROADCASTI128 Table_Index+384(BX), Y6
-	MOVQ           Table_Offset+8(BX), R9
-	MOVQ           Table_Offset+16(BX), R10
-	MOVQ           Table_Offset+24(BX), R11
-	MOVQ           Table_Offset+32(BX), R12
-	MOVQ           Table_Offset+40(BX), R13
-	MOVQ           Table_Offset+48(BX), R14
-	MOVQ           Block_Ahead+0(AX), BX
-	CMPQ           SI, $+2
-	JLT            skip58
-
-loop59:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	PREFETCHT0   (DX)(R14*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X7
-	VMOVUPS      (DX)(R9*1), X8
-	VMOVUPS      (DX)(R10*1), X9
-	VMOVUPS      (DX)(R11*1), X10
-	VMOVUPS      (DX)(R12*1), X11
-	VMOVUPS      (DX)(R13*1), X12
-	VMOVUPS      (DX)(R14*1), X13
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R9*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R10*1), Y9, Y9
-	VINSERTI128  $0x01, (DX)(R11*1), Y10, Y10
-	VINSERTI128  $0x01, (DX)(R12*1), Y11, Y11
-	VINSERTI128  $0x01, (DX)(R13*1), Y12, Y12
-	VINSERTI128  $0x01, (DX)(R14*1), Y13, Y13
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y7, Y7
-	VPSHUFB      Y1, Y8, Y8
-	VPOR         Y8, Y7, Y7
-	VPSHUFB      Y2, Y9, Y9
-	VPOR         Y9, Y7, Y7
-	VPSHUFB      Y3, Y10, Y10
-	VPOR         Y10, Y7, Y7
-	VPSHUFB      Y4, Y11, Y11
-	VPOR         Y11, Y7, Y7
-	VPSHUFB      Y5, Y12, Y12
-	VPOR         Y12, Y7, Y7
-	VPSHUFB      Y6, Y13, Y13
-	VPOR         Y13, Y7, Y7
-	VMOVNTDQ     X7, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y7, X7
-	VMOVNTDQ     X7, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop59
-
-skip58:
-	CMPQ     SI, $+0
-	JEQ      skip60
-	VMOVUPS  (DX), X7
-	VMOVUPS  (DX)(R9*1), X8
-	VMOVUPS  (DX)(R10*1), X9
-	VMOVUPS  (DX)(R11*1), X10
-	VMOVUPS  (DX)(R12*1), X11
-	VMOVUPS  (DX)(R13*1), X12
-	VMOVUPS  (DX)(R14*1), X13
-	ADDQ     R8, DX
-	VPSHUFB  X0, X7, X7
-	VPSHUFB  X1, X8, X8
-	VPOR     X8, X7, X7
-	VPSHUFB  X2, X9, X9
-	VPOR     X9, X7, X7
-	VPSHUFB  X3, X10, X10
-	VPOR     X10, X7, X7
-	VPSHUFB  X4, X11, X11
-	VPOR     X11, X7, X7
-	VPSHUFB  X5, X12, X12
-	VPOR     X12, X7, X7
-	VPSHUFB  X6, X13, X13
-	VPOR     X13, X7, X7
-	VMOVNTDQ X7, (CX)
-	ADDQ     DI, CX
-
-skip60:
-	JMP done32
-
-skip57:
-done32:
+skip108:
+done77:
+done39:
 done1:
 	VZEROUPPER
 	RET
@@ -5239,7 +5856,7 @@ done1:
 	RET
 
 // func shuffleAVX512(b *struct{})
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, MMX+
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
 TEXT ·shuffleAVX512(SB), NOSPLIT, $128-8
 	MOVQ     b+0(FP), AX
 	MOVQ     Block_Table+0(AX), BX
@@ -5248,343 +5865,34 @@ TEXT ·shuffleAVX512(SB), NOSPLIT, $128-8
 	MOVQ     Block_Count+0(AX), SI
 	MOVQ     Block_DstStep+0(AX), DI
 	MOVQ     Block_SrcStep+0(AX), R8
-	MOVQ     Table_Vector+0(BX), SI
-	CMPQ     SI, $+64
-	JNE      skip2
 	MOVQ     Block_Streaming+0(AX), SI
 	CMPQ     SI, $+0
+	JEQ      skip2
+	MOVQ     Table_Windows+0(BX), SI
+	CMPQ     SI, $+1
 	JNE      skip4
-	MOVQ     Table_Windows+0(BX), SI
-	CMPQ     SI, $+1
-	JNE      skip6
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VPMOVB2M Z0, K1
 	KNOTQ    K1, K1
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop7:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z1
-	VMOVDQU8   Z1, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop7
-	JMP        done5
-
-skip6:
-	CMPQ     SI, $+2
-	JNE      skip8
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop9:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z2
-	VPERMB     (DX)(R9*1), Z1, K2, Z2
-	VMOVDQU8   Z2, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop9
-	JMP        done5
-
-skip8:
-	CMPQ     SI, $+3
-	JNE      skip10
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop11:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z3
-	VPERMB     (DX)(R9*1), Z1, K2, Z3
-	VPERMB     (DX)(R10*1), Z2, K3, Z3
-	VMOVDQU8   Z3, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop11
-	JMP        done5
-
-skip10:
-	CMPQ     SI, $+4
-	JNE      skip12
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop13:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z4
-	VPERMB     (DX)(R9*1), Z1, K2, Z4
-	VPERMB     (DX)(R10*1), Z2, K3, Z4
-	VPERMB     (DX)(R11*1), Z3, K4, Z4
-	VMOVDQU8   Z4, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop13
-	JMP        done5
-
-skip12:
-	CMPQ     SI, $+5
-	JNE      skip14
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop15:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	PREFETCHT0 (DX)(R12*1)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z5
-	VPERMB     (DX)(R9*1), Z1, K2, Z5
-	VPERMB     (DX)(R10*1), Z2, K3, Z5
-	VPERMB     (DX)(R11*1), Z3, K4, Z5
-	VPERMB     (DX)(R12*1), Z4, K5, Z5
-	VMOVDQU8   Z5, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop15
-	JMP        done5
-
-skip14:
-	CMPQ     SI, $+6
-	JNE      skip16
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VMOVUPS  Table_Index+320(BX), Z5
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	VPMOVB2M Z5, K6
-	KNOTQ    K6, K6
-	KORQ     K6, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Table_Offset+40(BX), R13
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop17:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	PREFETCHT0 (DX)(R12*1)
-	PREFETCHT0 (DX)(R13*1)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z6
-	VPERMB     (DX)(R9*1), Z1, K2, Z6
-	VPERMB     (DX)(R10*1), Z2, K3, Z6
-	VPERMB     (DX)(R11*1), Z3, K4, Z6
-	VPERMB     (DX)(R12*1), Z4, K5, Z6
-	VPERMB     (DX)(R13*1), Z5, K6, Z6
-	VMOVDQU8   Z6, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop17
-	JMP        done5
-
-skip16:
-	CMPQ     SI, $+7
-	JNE      skip18
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VMOVUPS  Table_Index+320(BX), Z5
-	VMOVUPS  Table_Index+384(BX), Z6
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	VPMOVB2M Z5, K6
-	KNOTQ    K6, K6
-	KORQ     K6, K1, K1
-	VPMOVB2M Z6, K7
-	KNOTQ    K7, K7
-	KORQ     K7, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Table_Offset+40(BX), R13
-	MOVQ     Table_Offset+48(BX), R14
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop19:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	PREFETCHT0 (DX)(R12*1)
-	PREFETCHT0 (DX)(R13*1)
-	PREFETCHT0 (DX)(R14*1)
-	SUBQ       BX, DX
-	VPERMB     (DX), Z0, Z7
-	VPERMB     (DX)(R9*1), Z1, K2, Z7
-	VPERMB     (DX)(R10*1), Z2, K3, Z7
-	VPERMB     (DX)(R11*1), Z3, K4, Z7
-	VPERMB     (DX)(R12*1), Z4, K5, Z7
-	VPERMB     (DX)(R13*1), Z5, K6, Z7
-	VPERMB     (DX)(R14*1), Z6, K7, Z7
-	VMOVDQU8   Z7, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop19
-	JMP        done5
-
-skip18:
-done5:
-	JMP done3
-
-skip4:
-	MOVQ     Table_Windows+0(BX), SI
-	CMPQ     SI, $+1
-	JNE      skip21
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	MOVQ     Block_Ahead+0(AX), BX
-
-loop22:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	SUBQ       BX, DX
+loop5:
+	PREFETCHT0 (BX)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z1
 	VMOVNTDQ   Z1, (CX)
 	ADDQ       R8, DX
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop22
-	JMP        done20
+	JNE        loop5
+	JMP        done3
 
-skip21:
+skip4:
 	CMPQ     SI, $+2
-	JNE      skip23
+	JNE      skip6
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5595,12 +5903,12 @@ skip21:
 	KORQ     K2, K1, K1
 	MOVQ     Table_Offset+8(BX), R9
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop24:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	SUBQ       BX, DX
+loop7:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z2
 	VPERMB     (DX)(R9*1), Z1, K2, Z2
 	VMOVNTDQ   Z2, (CX)
@@ -5608,12 +5916,12 @@ loop24:
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop24
-	JMP        done20
+	JNE        loop7
+	JMP        done3
 
-skip23:
+skip6:
 	CMPQ     SI, $+3
-	JNE      skip25
+	JNE      skip8
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5629,13 +5937,13 @@ skip23:
 	MOVQ     Table_Offset+8(BX), R9
 	MOVQ     Table_Offset+16(BX), R10
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop26:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	SUBQ       BX, DX
+loop9:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z3
 	VPERMB     (DX)(R9*1), Z1, K2, Z3
 	VPERMB     (DX)(R10*1), Z2, K3, Z3
@@ -5644,12 +5952,12 @@ loop26:
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop26
-	JMP        done20
+	JNE        loop9
+	JMP        done3
 
-skip25:
+skip8:
 	CMPQ     SI, $+4
-	JNE      skip27
+	JNE      skip10
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5670,14 +5978,14 @@ skip25:
 	MOVQ     Table_Offset+16(BX), R10
 	MOVQ     Table_Offset+24(BX), R11
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop28:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	SUBQ       BX, DX
+loop11:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z4
 	VPERMB     (DX)(R9*1), Z1, K2, Z4
 	VPERMB     (DX)(R10*1), Z2, K3, Z4
@@ -5687,12 +5995,12 @@ loop28:
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop28
-	JMP        done20
+	JNE        loop11
+	JMP        done3
 
-skip27:
+skip10:
 	CMPQ     SI, $+5
-	JNE      skip29
+	JNE      skip12
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5718,15 +6026,15 @@ skip27:
 	MOVQ     Table_Offset+24(BX), R11
 	MOVQ     Table_Offset+32(BX), R12
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop30:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	PREFETCHT0 (DX)(R12*1)
-	SUBQ       BX, DX
+loop13:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z5
 	VPERMB     (DX)(R9*1), Z1, K2, Z5
 	VPERMB     (DX)(R10*1), Z2, K3, Z5
@@ -5737,12 +6045,12 @@ loop30:
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop30
-	JMP        done20
+	JNE        loop13
+	JMP        done3
 
-skip29:
+skip12:
 	CMPQ     SI, $+6
-	JNE      skip31
+	JNE      skip14
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5773,16 +6081,16 @@ skip29:
 	MOVQ     Table_Offset+32(BX), R12
 	MOVQ     Table_Offset+40(BX), R13
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop32:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	PREFETCHT0 (DX)(R12*1)
-	PREFETCHT0 (DX)(R13*1)
-	SUBQ       BX, DX
+loop15:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z6
 	VPERMB     (DX)(R9*1), Z1, K2, Z6
 	VPERMB     (DX)(R10*1), Z2, K3, Z6
@@ -5794,12 +6102,12 @@ loop32:
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop32
-	JMP        done20
+	JNE        loop15
+	JMP        done3
 
-skip31:
+skip14:
 	CMPQ     SI, $+7
-	JNE      skip33
+	JNE      skip16
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5835,17 +6143,17 @@ skip31:
 	MOVQ     Table_Offset+40(BX), R13
 	MOVQ     Table_Offset+48(BX), R14
 	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop34:
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 (DX)(R9*1)
-	PREFETCHT0 (DX)(R10*1)
-	PREFETCHT0 (DX)(R11*1)
-	PREFETCHT0 (DX)(R12*1)
-	PREFETCHT0 (DX)(R13*1)
-	PREFETCHT0 (DX)(R14*1)
-	SUBQ       BX, DX
+loop17:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z7
 	VPERMB     (DX)(R9*1), Z1, K2, Z7
 	VPERMB     (DX)(R10*1), Z2, K3, Z7
@@ -5858,985 +6166,317 @@ loop34:
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop34
-	JMP        done20
+	JNE        loop17
+	JMP        done3
 
-skip33:
-done20:
+skip16:
 done3:
 	JMP done1
 
 skip2:
-	MOVQ            Block_Streaming+0(AX), SI
-	CMPQ            SI, $+0
-	JNE             skip36
-	MOVQ            Table_Windows+0(BX), SI
-	CMPQ            SI, $+1
-	JNE             skip38
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip39
+	MOVQ     Table_Windows+0(BX), SI
+	CMPQ     SI, $+1
+	JNE      skip19
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop40:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X1
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y1, Y1
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y1, Y1
-	VMOVUPS      X1, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y1, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop40
+loop20:
+	PREFETCHT0 (BX)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z1
+	VMOVDQU8   Z1, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop20
+	JMP        done18
 
-skip39:
-	CMPQ    SI, $+0
-	JEQ     skip41
-	VMOVUPS (DX), X1
-	ADDQ    R8, DX
-	VPSHUFB X0, X1, X1
-	VMOVUPS X1, (CX)
-	ADDQ    DI, CX
+skip19:
+	CMPQ     SI, $+2
+	JNE      skip21
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-skip41:
-	JMP done37
+loop22:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z2
+	VPERMB     (DX)(R9*1), Z1, K2, Z2
+	VMOVDQU8   Z2, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop22
+	JMP        done18
 
-skip38:
-	CMPQ            SI, $+2
-	JNE             skip42
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip43
+skip21:
+	CMPQ     SI, $+3
+	JNE      skip23
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop44:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X2
-	VMOVUPS      (DX)(R9*1), X3
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y2, Y2
-	VINSERTI128  $0x01, (DX)(R9*1), Y3, Y3
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y2, Y2
-	VPSHUFB      Y1, Y3, Y3
-	VPOR         Y3, Y2, Y2
-	VMOVUPS      X2, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y2, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop44
+loop24:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z3
+	VPERMB     (DX)(R9*1), Z1, K2, Z3
+	VPERMB     (DX)(R10*1), Z2, K3, Z3
+	VMOVDQU8   Z3, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop24
+	JMP        done18
 
-skip43:
-	CMPQ    SI, $+0
-	JEQ     skip45
-	VMOVUPS (DX), X2
-	VMOVUPS (DX)(R9*1), X3
-	ADDQ    R8, DX
-	VPSHUFB X0, X2, X2
-	VPSHUFB X1, X3, X3
-	VPOR    X3, X2, X2
-	VMOVUPS X2, (CX)
-	ADDQ    DI, CX
+skip23:
+	CMPQ     SI, $+4
+	JNE      skip25
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-skip45:
-	JMP done37
+loop26:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	VPERMB     (DX)(R11*1), Z3, K4, Z4
+	VMOVDQU8   Z4, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop26
+	JMP        done18
 
-skip42:
-	CMPQ            SI, $+3
-	JNE             skip46
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip47
+skip25:
+	CMPQ     SI, $+5
+	JNE      skip27
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop48:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X3
-	VMOVUPS      (DX)(R9*1), X4
-	VMOVUPS      (DX)(R10*1), X5
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y3, Y3
-	VINSERTI128  $0x01, (DX)(R9*1), Y4, Y4
-	VINSERTI128  $0x01, (DX)(R10*1), Y5, Y5
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y3, Y3
-	VPSHUFB      Y1, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSHUFB      Y2, Y5, Y5
-	VPOR         Y5, Y3, Y3
-	VMOVUPS      X3, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y3, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop48
+loop28:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z5
+	VPERMB     (DX)(R9*1), Z1, K2, Z5
+	VPERMB     (DX)(R10*1), Z2, K3, Z5
+	VPERMB     (DX)(R11*1), Z3, K4, Z5
+	VPERMB     (DX)(R12*1), Z4, K5, Z5
+	VMOVDQU8   Z5, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop28
+	JMP        done18
 
-skip47:
-	CMPQ    SI, $+0
-	JEQ     skip49
-	VMOVUPS (DX), X3
-	VMOVUPS (DX)(R9*1), X4
-	VMOVUPS (DX)(R10*1), X5
-	ADDQ    R8, DX
-	VPSHUFB X0, X3, X3
-	VPSHUFB X1, X4, X4
-	VPOR    X4, X3, X3
-	VPSHUFB X2, X5, X5
-	VPOR    X5, X3, X3
-	VMOVUPS X3, (CX)
-	ADDQ    DI, CX
+skip27:
+	CMPQ     SI, $+6
+	JNE      skip29
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VMOVUPS  Table_Index+320(BX), Z5
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	VPMOVB2M Z5, K6
+	KNOTQ    K6, K6
+	KORQ     K6, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Table_Offset+40(BX), R13
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-skip49:
-	JMP done37
+loop30:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z6
+	VPERMB     (DX)(R9*1), Z1, K2, Z6
+	VPERMB     (DX)(R10*1), Z2, K3, Z6
+	VPERMB     (DX)(R11*1), Z3, K4, Z6
+	VPERMB     (DX)(R12*1), Z4, K5, Z6
+	VPERMB     (DX)(R13*1), Z5, K6, Z6
+	VMOVDQU8   Z6, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop30
+	JMP        done18
 
-skip46:
-	CMPQ            SI, $+4
-	JNE             skip50
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip51
+skip29:
+	CMPQ     SI, $+7
+	JNE      skip31
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VMOVUPS  Table_Index+320(BX), Z5
+	VMOVUPS  Table_Index+384(BX), Z6
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	VPMOVB2M Z5, K6
+	KNOTQ    K6, K6
+	KORQ     K6, K1, K1
+	VPMOVB2M Z6, K7
+	KNOTQ    K7, K7
+	KORQ     K7, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Table_Offset+40(BX), R13
+	MOVQ     Table_Offset+48(BX), R14
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
 
-loop52:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X4
-	VMOVUPS      (DX)(R9*1), X5
-	VMOVUPS      (DX)(R10*1), X6
-	VMOVUPS      (DX)(R11*1), X7
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y4, Y4
-	VINSERTI128  $0x01, (DX)(R9*1), Y5, Y5
-	VINSERTI128  $0x01, (DX)(R10*1), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R11*1), Y7, Y7
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y4, Y4
-	VPSHUFB      Y1, Y5, Y5
-	VPOR         Y5, Y4, Y4
-	VPSHUFB      Y2, Y6, Y6
-	VPOR         Y6, Y4, Y4
-	VPSHUFB      Y3, Y7, Y7
-	VPOR         Y7, Y4, Y4
-	VMOVUPS      X4, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y4, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop52
+loop32:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	ADDQ       R8, BX
+	VPERMB     (DX), Z0, Z7
+	VPERMB     (DX)(R9*1), Z1, K2, Z7
+	VPERMB     (DX)(R10*1), Z2, K3, Z7
+	VPERMB     (DX)(R11*1), Z3, K4, Z7
+	VPERMB     (DX)(R12*1), Z4, K5, Z7
+	VPERMB     (DX)(R13*1), Z5, K6, Z7
+	VPERMB     (DX)(R14*1), Z6, K7, Z7
+	VMOVDQU8   Z7, K1, (CX)
+	ADDQ       R8, DX
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop32
+	JMP        done18
 
-skip51:
-	CMPQ    SI, $+0
-	JEQ     skip53
-	VMOVUPS (DX), X4
-	VMOVUPS (DX)(R9*1), X5
-	VMOVUPS (DX)(R10*1), X6
-	VMOVUPS (DX)(R11*1), X7
-	ADDQ    R8, DX
-	VPSHUFB X0, X4, X4
-	VPSHUFB X1, X5, X5
-	VPOR    X5, X4, X4
-	VPSHUFB X2, X6, X6
-	VPOR    X6, X4, X4
-	VPSHUFB X3, X7, X7
-	VPOR    X7, X4, X4
-	VMOVUPS X4, (CX)
-	ADDQ    DI, CX
-
-skip53:
-	JMP done37
-
-skip50:
-	CMPQ            SI, $+5
-	JNE             skip54
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	VBROADCASTI32X4 Table_Index+256(BX), Z4
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Table_Offset+32(BX), R12
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip55
-
-loop56:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X5
-	VMOVUPS      (DX)(R9*1), X6
-	VMOVUPS      (DX)(R10*1), X7
-	VMOVUPS      (DX)(R11*1), X8
-	VMOVUPS      (DX)(R12*1), X9
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y5, Y5
-	VINSERTI128  $0x01, (DX)(R9*1), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R10*1), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R11*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R12*1), Y9, Y9
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y5, Y5
-	VPSHUFB      Y1, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSHUFB      Y2, Y7, Y7
-	VPOR         Y7, Y5, Y5
-	VPSHUFB      Y3, Y8, Y8
-	VPOR         Y8, Y5, Y5
-	VPSHUFB      Y4, Y9, Y9
-	VPOR         Y9, Y5, Y5
-	VMOVUPS      X5, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y5, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop56
-
-skip55:
-	CMPQ    SI, $+0
-	JEQ     skip57
-	VMOVUPS (DX), X5
-	VMOVUPS (DX)(R9*1), X6
-	VMOVUPS (DX)(R10*1), X7
-	VMOVUPS (DX)(R11*1), X8
-	VMOVUPS (DX)(R12*1), X9
-	ADDQ    R8, DX
-	VPSHUFB X0, X5, X5
-	VPSHUFB X1, X6, X6
-	VPOR    X6, X5, X5
-	VPSHUFB X2, X7, X7
-	VPOR    X7, X5, X5
-	VPSHUFB X3, X8, X8
-	VPOR    X8, X5, X5
-	VPSHUFB X4, X9, X9
-	VPOR    X9, X5, X5
-	VMOVUPS X5, (CX)
-	ADDQ    DI, CX
-
-skip57:
-	JMP done37
-
-skip54:
-	CMPQ            SI, $+6
-	JNE             skip58
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	VBROADCASTI32X4 Table_Index+256(BX), Z4
-	VBROADCASTI32X4 Table_Index+320(BX), Z5
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Table_Offset+32(BX), R12
-	MOVQ            Table_Offset+40(BX), R13
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip59
-
-loop60:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X6
-	VMOVUPS      (DX)(R9*1), X7
-	VMOVUPS      (DX)(R10*1), X8
-	VMOVUPS      (DX)(R11*1), X9
-	VMOVUPS      (DX)(R12*1), X10
-	VMOVUPS      (DX)(R13*1), X11
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R9*1), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R10*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R11*1), Y9, Y9
-	VINSERTI128  $0x01, (DX)(R12*1), Y10, Y10
-	VINSERTI128  $0x01, (DX)(R13*1), Y11, Y11
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y6, Y6
-	VPSHUFB      Y1, Y7, Y7
-	VPOR         Y7, Y6, Y6
-	VPSHUFB      Y2, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPSHUFB      Y3, Y9, Y9
-	VPOR         Y9, Y6, Y6
-	VPSHUFB      Y4, Y10, Y10
-	VPOR         Y10, Y6, Y6
-	VPSHUFB      Y5, Y11, Y11
-	VPOR         Y11, Y6, Y6
-	VMOVUPS      X6, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y6, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop60
-
-skip59:
-	CMPQ    SI, $+0
-	JEQ     skip61
-	VMOVUPS (DX), X6
-	VMOVUPS (DX)(R9*1), X7
-	VMOVUPS (DX)(R10*1), X8
-	VMOVUPS (DX)(R11*1), X9
-	VMOVUPS (DX)(R12*1), X10
-	VMOVUPS (DX)(R13*1), X11
-	ADDQ    R8, DX
-	VPSHUFB X0, X6, X6
-	VPSHUFB X1, X7, X7
-	VPOR    X7, X6, X6
-	VPSHUFB X2, X8, X8
-	VPOR    X8, X6, X6
-	VPSHUFB X3, X9, X9
-	VPOR    X9, X6, X6
-	VPSHUFB X4, X10, X10
-	VPOR    X10, X6, X6
-	VPSHUFB X5, X11, X11
-	VPOR    X11, X6, X6
-	VMOVUPS X6, (CX)
-	ADDQ    DI, CX
-
-skip61:
-	JMP done37
-
-skip58:
-	CMPQ            SI, $+7
-	JNE             skip62
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	VBROADCASTI32X4 Table_Index+256(BX), Z4
-	VBROADCASTI32X4 Table_Index+320(BX), Z5
-	VBROADCASTI32X4 Table_Index+384(BX), Z6
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Table_Offset+32(BX), R12
-	MOVQ            Table_Offset+40(BX), R13
-	MOVQ            Table_Offset+48(BX), R14
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip63
-
-loop64:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	PREFETCHT0   (DX)(R14*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X7
-	VMOVUPS      (DX)(R9*1), X8
-	VMOVUPS      (DX)(R10*1), X9
-	VMOVUPS      (DX)(R11*1), X10
-	VMOVUPS      (DX)(R12*1), X11
-	VMOVUPS      (DX)(R13*1), X12
-	VMOVUPS      (DX)(R14*1), X13
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R9*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R10*1), Y9, Y9
-	VINSERTI128  $0x01, (DX)(R11*1), Y10, Y10
-	VINSERTI128  $0x01, (DX)(R12*1), Y11, Y11
-	VINSERTI128  $0x01, (DX)(R13*1), Y12, Y12
-	VINSERTI128  $0x01, (DX)(R14*1), Y13, Y13
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y7, Y7
-	VPSHUFB      Y1, Y8, Y8
-	VPOR         Y8, Y7, Y7
-	VPSHUFB      Y2, Y9, Y9
-	VPOR         Y9, Y7, Y7
-	VPSHUFB      Y3, Y10, Y10
-	VPOR         Y10, Y7, Y7
-	VPSHUFB      Y4, Y11, Y11
-	VPOR         Y11, Y7, Y7
-	VPSHUFB      Y5, Y12, Y12
-	VPOR         Y12, Y7, Y7
-	VPSHUFB      Y6, Y13, Y13
-	VPOR         Y13, Y7, Y7
-	VMOVUPS      X7, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y7, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop64
-
-skip63:
-	CMPQ    SI, $+0
-	JEQ     skip65
-	VMOVUPS (DX), X7
-	VMOVUPS (DX)(R9*1), X8
-	VMOVUPS (DX)(R10*1), X9
-	VMOVUPS (DX)(R11*1), X10
-	VMOVUPS (DX)(R12*1), X11
-	VMOVUPS (DX)(R13*1), X12
-	VMOVUPS (DX)(R14*1), X13
-	ADDQ    R8, DX
-	VPSHUFB X0, X7, X7
-	VPSHUFB X1, X8, X8
-	VPOR    X8, X7, X7
-	VPSHUFB X2, X9, X9
-	VPOR    X9, X7, X7
-	VPSHUFB X3, X10, X10
-	VPOR    X10, X7, X7
-	VPSHUFB X4, X11, X11
-	VPOR    X11, X7, X7
-	VPSHUFB X5, X12, X12
-	VPOR    X12, X7, X7
-	VPSHUFB X6, X13, X13
-	VPOR    X13, X7, X7
-	VMOVUPS X7, (CX)
-	ADDQ    DI, CX
-
-skip65:
-	JMP done37
-
-skip62:
-done37:
-	JMP done35
-
-skip36:
-	MOVQ            Table_Windows+0(BX), SI
-	CMPQ            SI, $+1
-	JNE             skip67
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip68
-
-loop69:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X1
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y1, Y1
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y1, Y1
-	VMOVNTDQ     X1, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y1, X1
-	VMOVNTDQ     X1, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop69
-
-skip68:
-	CMPQ     SI, $+0
-	JEQ      skip70
-	VMOVUPS  (DX), X1
-	ADDQ     R8, DX
-	VPSHUFB  X0, X1, X1
-	VMOVNTDQ X1, (CX)
-	ADDQ     DI, CX
-
-skip70:
-	JMP done66
-
-skip67:
-	CMPQ            SI, $+2
-	JNE             skip71
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip72
-
-loop73:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X2
-	VMOVUPS      (DX)(R9*1), X3
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y2, Y2
-	VINSERTI128  $0x01, (DX)(R9*1), Y3, Y3
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y2, Y2
-	VPSHUFB      Y1, Y3, Y3
-	VPOR         Y3, Y2, Y2
-	VMOVNTDQ     X2, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y2, X2
-	VMOVNTDQ     X2, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop73
-
-skip72:
-	CMPQ     SI, $+0
-	JEQ      skip74
-	VMOVUPS  (DX), X2
-	VMOVUPS  (DX)(R9*1), X3
-	ADDQ     R8, DX
-	VPSHUFB  X0, X2, X2
-	VPSHUFB  X1, X3, X3
-	VPOR     X3, X2, X2
-	VMOVNTDQ X2, (CX)
-	ADDQ     DI, CX
-
-skip74:
-	JMP done66
-
-skip71:
-	CMPQ            SI, $+3
-	JNE             skip75
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip76
-
-loop77:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X3
-	VMOVUPS      (DX)(R9*1), X4
-	VMOVUPS      (DX)(R10*1), X5
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y3, Y3
-	VINSERTI128  $0x01, (DX)(R9*1), Y4, Y4
-	VINSERTI128  $0x01, (DX)(R10*1), Y5, Y5
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y3, Y3
-	VPSHUFB      Y1, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSHUFB      Y2, Y5, Y5
-	VPOR         Y5, Y3, Y3
-	VMOVNTDQ     X3, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y3, X3
-	VMOVNTDQ     X3, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop77
-
-skip76:
-	CMPQ     SI, $+0
-	JEQ      skip78
-	VMOVUPS  (DX), X3
-	VMOVUPS  (DX)(R9*1), X4
-	VMOVUPS  (DX)(R10*1), X5
-	ADDQ     R8, DX
-	VPSHUFB  X0, X3, X3
-	VPSHUFB  X1, X4, X4
-	VPOR     X4, X3, X3
-	VPSHUFB  X2, X5, X5
-	VPOR     X5, X3, X3
-	VMOVNTDQ X3, (CX)
-	ADDQ     DI, CX
-
-skip78:
-	JMP done66
-
-skip75:
-	CMPQ            SI, $+4
-	JNE             skip79
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip80
-
-loop81:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X4
-	VMOVUPS      (DX)(R9*1), X5
-	VMOVUPS      (DX)(R10*1), X6
-	VMOVUPS      (DX)(R11*1), X7
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y4, Y4
-	VINSERTI128  $0x01, (DX)(R9*1), Y5, Y5
-	VINSERTI128  $0x01, (DX)(R10*1), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R11*1), Y7, Y7
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y4, Y4
-	VPSHUFB      Y1, Y5, Y5
-	VPOR         Y5, Y4, Y4
-	VPSHUFB      Y2, Y6, Y6
-	VPOR         Y6, Y4, Y4
-	VPSHUFB      Y3, Y7, Y7
-	VPOR         Y7, Y4, Y4
-	VMOVNTDQ     X4, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y4, X4
-	VMOVNTDQ     X4, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop81
-
-skip80:
-	CMPQ     SI, $+0
-	JEQ      skip82
-	VMOVUPS  (DX), X4
-	VMOVUPS  (DX)(R9*1), X5
-	VMOVUPS  (DX)(R10*1), X6
-	VMOVUPS  (DX)(R11*1), X7
-	ADDQ     R8, DX
-	VPSHUFB  X0, X4, X4
-	VPSHUFB  X1, X5, X5
-	VPOR     X5, X4, X4
-	VPSHUFB  X2, X6, X6
-	VPOR     X6, X4, X4
-	VPSHUFB  X3, X7, X7
-	VPOR     X7, X4, X4
-	VMOVNTDQ X4, (CX)
-	ADDQ     DI, CX
-
-skip82:
-	JMP done66
-
-skip79:
-	CMPQ            SI, $+5
-	JNE             skip83
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	VBROADCASTI32X4 Table_Index+256(BX), Z4
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Table_Offset+32(BX), R12
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip84
-
-loop85:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X5
-	VMOVUPS      (DX)(R9*1), X6
-	VMOVUPS      (DX)(R10*1), X7
-	VMOVUPS      (DX)(R11*1), X8
-	VMOVUPS      (DX)(R12*1), X9
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y5, Y5
-	VINSERTI128  $0x01, (DX)(R9*1), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R10*1), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R11*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R12*1), Y9, Y9
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y5, Y5
-	VPSHUFB      Y1, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSHUFB      Y2, Y7, Y7
-	VPOR         Y7, Y5, Y5
-	VPSHUFB      Y3, Y8, Y8
-	VPOR         Y8, Y5, Y5
-	VPSHUFB      Y4, Y9, Y9
-	VPOR         Y9, Y5, Y5
-	VMOVNTDQ     X5, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y5, X5
-	VMOVNTDQ     X5, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop85
-
-skip84:
-	CMPQ     SI, $+0
-	JEQ      skip86
-	VMOVUPS  (DX), X5
-	VMOVUPS  (DX)(R9*1), X6
-	VMOVUPS  (DX)(R10*1), X7
-	VMOVUPS  (DX)(R11*1), X8
-	VMOVUPS  (DX)(R12*1), X9
-	ADDQ     R8, DX
-	VPSHUFB  X0, X5, X5
-	VPSHUFB  X1, X6, X6
-	VPOR     X6, X5, X5
-	VPSHUFB  X2, X7, X7
-	VPOR     X7, X5, X5
-	VPSHUFB  X3, X8, X8
-	VPOR     X8, X5, X5
-	VPSHUFB  X4, X9, X9
-	VPOR     X9, X5, X5
-	VMOVNTDQ X5, (CX)
-	ADDQ     DI, CX
-
-skip86:
-	JMP done66
-
-skip83:
-	CMPQ            SI, $+6
-	JNE             skip87
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	VBROADCASTI32X4 Table_Index+256(BX), Z4
-	VBROADCASTI32X4 Table_Index+320(BX), Z5
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Table_Offset+32(BX), R12
-	MOVQ            Table_Offset+40(BX), R13
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip88
-
-loop89:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X6
-	VMOVUPS      (DX)(R9*1), X7
-	VMOVUPS      (DX)(R10*1), X8
-	VMOVUPS      (DX)(R11*1), X9
-	VMOVUPS      (DX)(R12*1), X10
-	VMOVUPS      (DX)(R13*1), X11
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y6, Y6
-	VINSERTI128  $0x01, (DX)(R9*1), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R10*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R11*1), Y9, Y9
-	VINSERTI128  $0x01, (DX)(R12*1), Y10, Y10
-	VINSERTI128  $0x01, (DX)(R13*1), Y11, Y11
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y6, Y6
-	VPSHUFB      Y1, Y7, Y7
-	VPOR         Y7, Y6, Y6
-	VPSHUFB      Y2, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPSHUFB      Y3, Y9, Y9
-	VPOR         Y9, Y6, Y6
-	VPSHUFB      Y4, Y10, Y10
-	VPOR         Y10, Y6, Y6
-	VPSHUFB      Y5, Y11, Y11
-	VPOR         Y11, Y6, Y6
-	VMOVNTDQ     X6, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y6, X6
-	VMOVNTDQ     X6, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop89
-
-skip88:
-	CMPQ     SI, $+0
-	JEQ      skip90
-	VMOVUPS  (DX), X6
-	VMOVUPS  (DX)(R9*1), X7
-	VMOVUPS  (DX)(R10*1), X8
-	VMOVUPS  (DX)(R11*1), X9
-	VMOVUPS  (DX)(R12*1), X10
-	VMOVUPS  (DX)(R13*1), X11
-	ADDQ     R8, DX
-	VPSHUFB  X0, X6, X6
-	VPSHUFB  X1, X7, X7
-	VPOR     X7, X6, X6
-	VPSHUFB  X2, X8, X8
-	VPOR     X8, X6, X6
-	VPSHUFB  X3, X9, X9
-	VPOR     X9, X6, X6
-	VPSHUFB  X4, X10, X10
-	VPOR     X10, X6, X6
-	VPSHUFB  X5, X11, X11
-	VPOR     X11, X6, X6
-	VMOVNTDQ X6, (CX)
-	ADDQ     DI, CX
-
-skip90:
-	JMP done66
-
-skip87:
-	CMPQ            SI, $+7
-	JNE             skip91
-	MOVQ            Block_Count+0(AX), SI
-	VBROADCASTI32X4 Table_Index+0(BX), Z0
-	VBROADCASTI32X4 Table_Index+64(BX), Z1
-	VBROADCASTI32X4 Table_Index+128(BX), Z2
-	VBROADCASTI32X4 Table_Index+192(BX), Z3
-	VBROADCASTI32X4 Table_Index+256(BX), Z4
-	VBROADCASTI32X4 Table_Index+320(BX), Z5
-	VBROADCASTI32X4 Table_Index+384(BX), Z6
-	MOVQ            Table_Offset+8(BX), R9
-	MOVQ            Table_Offset+16(BX), R10
-	MOVQ            Table_Offset+24(BX), R11
-	MOVQ            Table_Offset+32(BX), R12
-	MOVQ            Table_Offset+40(BX), R13
-	MOVQ            Table_Offset+48(BX), R14
-	MOVQ            Block_Ahead+0(AX), BX
-	CMPQ            SI, $+2
-	JLT             skip92
-
-loop93:
-	ADDQ         BX, DX
-	PREFETCHT0   (DX)
-	PREFETCHT0   (DX)(R9*1)
-	PREFETCHT0   (DX)(R10*1)
-	PREFETCHT0   (DX)(R11*1)
-	PREFETCHT0   (DX)(R12*1)
-	PREFETCHT0   (DX)(R13*1)
-	PREFETCHT0   (DX)(R14*1)
-	SUBQ         BX, DX
-	VMOVUPS      (DX), X7
-	VMOVUPS      (DX)(R9*1), X8
-	VMOVUPS      (DX)(R10*1), X9
-	VMOVUPS      (DX)(R11*1), X10
-	VMOVUPS      (DX)(R12*1), X11
-	VMOVUPS      (DX)(R13*1), X12
-	VMOVUPS      (DX)(R14*1), X13
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y7, Y7
-	VINSERTI128  $0x01, (DX)(R9*1), Y8, Y8
-	VINSERTI128  $0x01, (DX)(R10*1), Y9, Y9
-	VINSERTI128  $0x01, (DX)(R11*1), Y10, Y10
-	VINSERTI128  $0x01, (DX)(R12*1), Y11, Y11
-	VINSERTI128  $0x01, (DX)(R13*1), Y12, Y12
-	VINSERTI128  $0x01, (DX)(R14*1), Y13, Y13
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y7, Y7
-	VPSHUFB      Y1, Y8, Y8
-	VPOR         Y8, Y7, Y7
-	VPSHUFB      Y2, Y9, Y9
-	VPOR         Y9, Y7, Y7
-	VPSHUFB      Y3, Y10, Y10
-	VPOR         Y10, Y7, Y7
-	VPSHUFB      Y4, Y11, Y11
-	VPOR         Y11, Y7, Y7
-	VPSHUFB      Y5, Y12, Y12
-	VPOR         Y12, Y7, Y7
-	VPSHUFB      Y6, Y13, Y13
-	VPOR         Y13, Y7, Y7
-	VMOVNTDQ     X7, (CX)
-	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y7, X7
-	VMOVNTDQ     X7, (CX)
-	ADDQ         DI, CX
-	SUBQ         $+2, SI
-	CMPQ         SI, $+2
-	JGE          loop93
-
-skip92:
-	CMPQ     SI, $+0
-	JEQ      skip94
-	VMOVUPS  (DX), X7
-	VMOVUPS  (DX)(R9*1), X8
-	VMOVUPS  (DX)(R10*1), X9
-	VMOVUPS  (DX)(R11*1), X10
-	VMOVUPS  (DX)(R12*1), X11
-	VMOVUPS  (DX)(R13*1), X12
-	VMOVUPS  (DX)(R14*1), X13
-	ADDQ     R8, DX
-	VPSHUFB  X0, X7, X7
-	VPSHUFB  X1, X8, X8
-	VPOR     X8, X7, X7
-	VPSHUFB  X2, X9, X9
-	VPOR     X9, X7, X7
-	VPSHUFB  X3, X10, X10
-	VPOR     X10, X7, X7
-	VPSHUFB  X4, X11, X11
-	VPOR     X11, X7, X7
-	VPSHUFB  X5, X12, X12
-	VPOR     X12, X7, X7
-	VPSHUFB  X6, X13, X13
-	VPOR     X13, X7, X7
-	VMOVNTDQ X7, (CX)
-	ADDQ     DI, CX
-
-skip94:
-	JMP done66
-
-skip91:
-done66:
-done35:
+skip31:
+done18:
 done1:
 	VZEROUPPER
 	RET

@@ -2126,7 +2126,7 @@ TEXT ·shuffleNEON(SB), NOSPLIT, $128-8
 	MOVD (Block_SrcStep+0)(R1), R7
 	MOVD (Block_Streaming+0)(R1), R5
 	CMP $0, R5
-	BNE skip2
+	BEQ skip2
 	MOVD (Table_Windows+0)(R2), R5
 	CMP $1, R5
 	BNE skip4
@@ -2134,42 +2134,56 @@ TEXT ·shuffleNEON(SB), NOSPLIT, $128-8
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
 	MOVD (Block_Ahead+0)(R1), R2
-	CMP $2, R5
+	ADD R4, R2
+	MOVD R7, R8
+	LSL $2, R8
+	CMP $4, R5
 	BLT skip5
 
 loop6:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	SUB R2, R4
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2
 	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
 	WORD $0x3c800061 // stur q1, [x3, #0]
-	ADD R6, R3
 	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
+	WORD $0x3c810061 // stur q1, [x3, #16]
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c820061 // stur q1, [x3, #32]
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c830061 // stur q1, [x3, #48]
+	ADD $64, R3
+	SUB $4, R5
+	CMP $4, R5
 	BGE loop6
 
 skip5:
-	CMP $0, R5
-	BEQ skip7
+	CMP $1, R5
+	BLT skip7
+
+loop8:
 	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
 	WORD $0x3c800061 // stur q1, [x3, #0]
-	ADD R6, R3
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop8
 
 skip7:
 	B done3
 
 skip4:
 	CMP $2, R5
-	BNE skip8
+	BNE skip9
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
@@ -2178,15 +2192,17 @@ skip4:
 	WORD $0x3dc001e1 // ldr q1, [x15]
 	MOVD (Table_Offset+8)(R2), R8
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R9
+	LSL $1, R9
 	CMP $2, R5
-	BLT skip9
+	BLT skip10
 
-loop10:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
+loop11:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
 	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
+	ADD R9, R2
 	WORD $0x3cc00082 // ldur q2, [x4, #0]
 	WORD $0x3ce86883 // ldr q3, [x4, x8]
 	ADD R7, R4
@@ -2194,22 +2210,23 @@ loop10:
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x3c800062 // stur q2, [x3, #0]
-	ADD R6, R3
 	WORD $0x3cc00082 // ldur q2, [x4, #0]
 	WORD $0x3ce86883 // ldr q3, [x4, x8]
 	ADD R7, R4
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
-	ADD R6, R3
+	WORD $0x3c810062 // stur q2, [x3, #16]
+	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop10
+	BGE loop11
 
-skip9:
-	CMP $0, R5
-	BEQ skip11
+skip10:
+	CMP $1, R5
+	BLT skip12
+
+loop13:
 	WORD $0x3cc00082 // ldur q2, [x4, #0]
 	WORD $0x3ce86883 // ldr q3, [x4, x8]
 	ADD R7, R4
@@ -2217,84 +2234,17 @@ skip9:
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x3c800062 // stur q2, [x3, #0]
-	ADD R6, R3
-
-skip11:
-	B done3
-
-skip8:
-	CMP $3, R5
-	BNE skip12
-	MOVD (Block_Count+0)(R1), R5
-	ADD $Table_Index, R2, R15
-	WORD $0x3dc001e0 // ldr q0, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $64, R15, R15
-	WORD $0x3dc001e1 // ldr q1, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $128, R15, R15
-	WORD $0x3dc001e2 // ldr q2, [x15]
-	MOVD (Table_Offset+8)(R2), R8
-	MOVD (Table_Offset+16)(R2), R9
-	MOVD (Block_Ahead+0)(R1), R2
-	CMP $2, R5
-	BLT skip13
-
-loop14:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
-	BGE loop14
-
-skip13:
-	CMP $0, R5
-	BEQ skip15
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	ADD R6, R3
-
-skip15:
-	B done3
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop13
 
 skip12:
-	CMP $4, R5
-	BNE skip16
+	B done3
+
+skip9:
+	CMP $3, R5
+	BNE skip14
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
@@ -2304,82 +2254,73 @@ skip12:
 	ADD $Table_Index, R2, R15
 	ADD $128, R15, R15
 	WORD $0x3dc001e2 // ldr q2, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $192, R15, R15
-	WORD $0x3dc001e3 // ldr q3, [x15]
 	MOVD (Table_Offset+8)(R2), R8
 	MOVD (Table_Offset+16)(R2), R9
-	MOVD (Table_Offset+24)(R2), R10
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R10
+	LSL $1, R10
 	CMP $2, R5
+	BLT skip15
+
+loop16:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c810063 // stur q3, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop16
+
+skip15:
+	CMP $1, R5
 	BLT skip17
 
 loop18:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
 	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
-	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
 	BGE loop18
 
 skip17:
-	CMP $0, R5
-	BEQ skip19
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
-	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	ADD R6, R3
-
-skip19:
 	B done3
 
-skip16:
-	CMP $5, R5
-	BNE skip20
+skip14:
+	CMP $4, R5
+	BNE skip19
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
@@ -2392,93 +2333,84 @@ skip16:
 	ADD $Table_Index, R2, R15
 	ADD $192, R15, R15
 	WORD $0x3dc001e3 // ldr q3, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $256, R15, R15
-	WORD $0x3dc001e4 // ldr q4, [x15]
 	MOVD (Table_Offset+8)(R2), R8
 	MOVD (Table_Offset+16)(R2), R9
 	MOVD (Table_Offset+24)(R2), R10
-	MOVD (Table_Offset+32)(R2), R11
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R11
+	LSL $1, R11
 	CMP $2, R5
-	BLT skip21
+	BLT skip20
 
-loop22:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
+loop21:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
+	ADD R9, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R11, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R11, R2
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
 	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
 	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	ADD R6, R3
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c810064 // stur q4, [x3, #16]
+	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop22
-
-skip21:
-	CMP $0, R5
-	BEQ skip23
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
-	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	ADD R6, R3
-
-skip23:
-	B done3
+	BGE loop21
 
 skip20:
-	CMP $6, R5
+	CMP $1, R5
+	BLT skip22
+
+loop23:
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop23
+
+skip22:
+	B done3
+
+skip19:
+	CMP $5, R5
 	BNE skip24
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
@@ -2495,6 +2427,112 @@ skip20:
 	ADD $Table_Index, R2, R15
 	ADD $256, R15, R15
 	WORD $0x3dc001e4 // ldr q4, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Table_Offset+32)(R2), R11
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R12
+	LSL $1, R12
+	CMP $2, R5
+	BLT skip25
+
+loop26:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R12, R2
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c810065 // stur q5, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop26
+
+skip25:
+	CMP $1, R5
+	BLT skip27
+
+loop28:
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop28
+
+skip27:
+	B done3
+
+skip24:
+	CMP $6, R5
+	BNE skip29
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $256, R15, R15
+	WORD $0x3dc001e4 // ldr q4, [x15]
 	ADD $Table_Index, R2, R15
 	ADD $320, R15, R15
 	WORD $0x3dc001e5 // ldr q5, [x15]
@@ -2504,23 +2542,25 @@ skip20:
 	MOVD (Table_Offset+32)(R2), R11
 	MOVD (Table_Offset+40)(R2), R12
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R13
+	LSL $1, R13
 	CMP $2, R5
-	BLT skip25
+	BLT skip30
 
-loop26:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
+loop31:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
+	ADD R9, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R11, R4, R15
+	ADD R11, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R12, R4, R15
+	ADD R12, R2, R15
 	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
+	ADD R13, R2
 	WORD $0x3cc00086 // ldur q6, [x4, #0]
 	WORD $0x3ce86887 // ldr q7, [x4, x8]
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
@@ -2540,7 +2580,6 @@ loop26:
 	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x3c800066 // stur q6, [x3, #0]
-	ADD R6, R3
 	WORD $0x3cc00086 // ldur q6, [x4, #0]
 	WORD $0x3ce86887 // ldr q7, [x4, x8]
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
@@ -2559,15 +2598,17 @@ loop26:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
-	ADD R6, R3
+	WORD $0x3c810066 // stur q6, [x3, #16]
+	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop26
+	BGE loop31
 
-skip25:
-	CMP $0, R5
-	BEQ skip27
+skip30:
+	CMP $1, R5
+	BLT skip32
+
+loop33:
 	WORD $0x3cc00086 // ldur q6, [x4, #0]
 	WORD $0x3ce86887 // ldr q7, [x4, x8]
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
@@ -2587,14 +2628,17 @@ skip25:
 	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x3c800066 // stur q6, [x3, #0]
-	ADD R6, R3
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop33
 
-skip27:
+skip32:
 	B done3
 
-skip24:
+skip29:
 	CMP $7, R5
-	BNE skip28
+	BNE skip34
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
@@ -2623,25 +2667,27 @@ skip24:
 	MOVD (Table_Offset+40)(R2), R12
 	MOVD (Table_Offset+48)(R2), R13
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R14
+	LSL $1, R14
 	CMP $2, R5
-	BLT skip29
+	BLT skip35
 
-loop30:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
+loop36:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
+	ADD R9, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R11, R4, R15
+	ADD R11, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R12, R4, R15
+	ADD R12, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R13, R4, R15
+	ADD R13, R2, R15
 	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
+	ADD R14, R2
 	WORD $0x3cc00087 // ldur q7, [x4, #0]
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x3ce96889 // ldr q9, [x4, x9]
@@ -2664,7 +2710,6 @@ loop30:
 	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
 	WORD $0x3c800067 // stur q7, [x3, #0]
-	ADD R6, R3
 	WORD $0x3cc00087 // ldur q7, [x4, #0]
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x3ce96889 // ldr q9, [x4, x9]
@@ -2686,15 +2731,17 @@ loop30:
 	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
 	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
-	WORD $0x3c800067 // stur q7, [x3, #0]
-	ADD R6, R3
+	WORD $0x3c810067 // stur q7, [x3, #16]
+	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop30
+	BGE loop36
 
-skip29:
-	CMP $0, R5
-	BEQ skip31
+skip35:
+	CMP $1, R5
+	BLT skip37
+
+loop38:
 	WORD $0x3cc00087 // ldur q7, [x4, #0]
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x3ce96889 // ldr q9, [x4, x9]
@@ -2717,370 +2764,140 @@ skip29:
 	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
 	WORD $0x3c800067 // stur q7, [x3, #0]
-	ADD R6, R3
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop38
 
-skip31:
+skip37:
 	B done3
 
-skip28:
+skip34:
 
 done3:
 	B done1
 
 skip2:
+	CMP $16, R6
+	BNE skip40
 	MOVD (Table_Windows+0)(R2), R5
 	CMP $1, R5
-	BNE skip33
+	BNE skip42
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
 	MOVD (Block_Ahead+0)(R1), R2
-	CMP $2, R5
-	BLT skip34
-
-loop35:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
-	BGE loop35
-
-skip34:
-	CMP $0, R5
-	BEQ skip36
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
-	ADD R6, R3
-
-skip36:
-	B done32
-
-skip33:
-	CMP $2, R5
-	BNE skip37
-	MOVD (Block_Count+0)(R1), R5
-	ADD $Table_Index, R2, R15
-	WORD $0x3dc001e0 // ldr q0, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $64, R15, R15
-	WORD $0x3dc001e1 // ldr q1, [x15]
-	MOVD (Table_Offset+8)(R2), R8
-	MOVD (Block_Ahead+0)(R1), R2
-	CMP $2, R5
-	BLT skip38
-
-loop39:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00082 // ldur q2, [x4, #0]
-	WORD $0x3ce86883 // ldr q3, [x4, x8]
-	ADD R7, R4
-	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00082 // ldur q2, [x4, #0]
-	WORD $0x3ce86883 // ldr q3, [x4, x8]
-	ADD R7, R4
-	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
-	BGE loop39
-
-skip38:
-	CMP $0, R5
-	BEQ skip40
-	WORD $0x3cc00082 // ldur q2, [x4, #0]
-	WORD $0x3ce86883 // ldr q3, [x4, x8]
-	ADD R7, R4
-	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
-	ADD R6, R3
-
-skip40:
-	B done32
-
-skip37:
-	CMP $3, R5
-	BNE skip41
-	MOVD (Block_Count+0)(R1), R5
-	ADD $Table_Index, R2, R15
-	WORD $0x3dc001e0 // ldr q0, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $64, R15, R15
-	WORD $0x3dc001e1 // ldr q1, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $128, R15, R15
-	WORD $0x3dc001e2 // ldr q2, [x15]
-	MOVD (Table_Offset+8)(R2), R8
-	MOVD (Table_Offset+16)(R2), R9
-	MOVD (Block_Ahead+0)(R1), R2
-	CMP $2, R5
-	BLT skip42
-
-loop43:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
-	BGE loop43
-
-skip42:
-	CMP $0, R5
-	BEQ skip44
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	ADD R6, R3
-
-skip44:
-	B done32
-
-skip41:
+	ADD R4, R2
+	MOVD R7, R8
+	LSL $2, R8
 	CMP $4, R5
-	BNE skip45
-	MOVD (Block_Count+0)(R1), R5
-	ADD $Table_Index, R2, R15
-	WORD $0x3dc001e0 // ldr q0, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $64, R15, R15
-	WORD $0x3dc001e1 // ldr q1, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $128, R15, R15
-	WORD $0x3dc001e2 // ldr q2, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $192, R15, R15
-	WORD $0x3dc001e3 // ldr q3, [x15]
-	MOVD (Table_Offset+8)(R2), R8
-	MOVD (Table_Offset+16)(R2), R9
-	MOVD (Table_Offset+24)(R2), R10
-	MOVD (Block_Ahead+0)(R1), R2
-	CMP $2, R5
-	BLT skip46
+	BLT skip43
 
-loop47:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
+loop44:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
-	BGE loop47
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c810061 // stur q1, [x3, #16]
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c820061 // stur q1, [x3, #32]
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c830061 // stur q1, [x3, #48]
+	ADD $64, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop44
 
-skip46:
-	CMP $0, R5
-	BEQ skip48
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
-	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	ADD R6, R3
+skip43:
+	CMP $1, R5
+	BLT skip45
 
-skip48:
-	B done32
+loop46:
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop46
 
 skip45:
-	CMP $5, R5
-	BNE skip49
+	B done41
+
+skip42:
+	CMP $2, R5
+	BNE skip47
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
 	ADD $Table_Index, R2, R15
 	ADD $64, R15, R15
 	WORD $0x3dc001e1 // ldr q1, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $128, R15, R15
-	WORD $0x3dc001e2 // ldr q2, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $192, R15, R15
-	WORD $0x3dc001e3 // ldr q3, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $256, R15, R15
-	WORD $0x3dc001e4 // ldr q4, [x15]
 	MOVD (Table_Offset+8)(R2), R8
-	MOVD (Table_Offset+16)(R2), R9
-	MOVD (Table_Offset+24)(R2), R10
-	MOVD (Table_Offset+32)(R2), R11
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R9
+	LSL $1, R9
 	CMP $2, R5
+	BLT skip48
+
+loop49:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3c810062 // stur q2, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop49
+
+skip48:
+	CMP $1, R5
 	BLT skip50
 
 loop51:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R11, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	WORD $0x3ce86883 // ldr q3, [x4, x8]
 	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
-	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	ADD R6, R3
-	SUB $2, R5
-	CMP $2, R5
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
 	BGE loop51
 
 skip50:
-	CMP $0, R5
-	BEQ skip52
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
-	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	ADD R6, R3
+	B done41
 
-skip52:
-	B done32
-
-skip49:
-	CMP $6, R5
-	BNE skip53
+skip47:
+	CMP $3, R5
+	BNE skip52
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
 	WORD $0x3dc001e0 // ldr q0, [x15]
@@ -3090,111 +2907,72 @@ skip49:
 	ADD $Table_Index, R2, R15
 	ADD $128, R15, R15
 	WORD $0x3dc001e2 // ldr q2, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $192, R15, R15
-	WORD $0x3dc001e3 // ldr q3, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $256, R15, R15
-	WORD $0x3dc001e4 // ldr q4, [x15]
-	ADD $Table_Index, R2, R15
-	ADD $320, R15, R15
-	WORD $0x3dc001e5 // ldr q5, [x15]
 	MOVD (Table_Offset+8)(R2), R8
 	MOVD (Table_Offset+16)(R2), R9
-	MOVD (Table_Offset+24)(R2), R10
-	MOVD (Table_Offset+32)(R2), R11
-	MOVD (Table_Offset+40)(R2), R12
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R10
+	LSL $1, R10
 	CMP $2, R5
-	BLT skip54
+	BLT skip53
 
-loop55:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
+loop54:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
+	ADD R9, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R11, R4, R15
-	PRFM (R15), PLDL1KEEP
-	ADD R12, R4, R15
-	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
-	WORD $0x3cc00086 // ldur q6, [x4, #0]
-	WORD $0x3ce86887 // ldr q7, [x4, x8]
-	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	WORD $0x3cea6889 // ldr q9, [x4, x10]
-	WORD $0x3ceb688a // ldr q10, [x4, x11]
-	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R10, R2
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
 	ADD R7, R4
-	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
-	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
-	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
-	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
-	ADD R6, R3
-	WORD $0x3cc00086 // ldur q6, [x4, #0]
-	WORD $0x3ce86887 // ldr q7, [x4, x8]
-	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	WORD $0x3cea6889 // ldr q9, [x4, x10]
-	WORD $0x3ceb688a // ldr q10, [x4, x11]
-	WORD $0x3cec688b // ldr q11, [x4, x12]
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
 	ADD R7, R4
-	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
-	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
-	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
-	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
-	ADD R6, R3
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c810063 // stur q3, [x3, #16]
+	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop55
-
-skip54:
-	CMP $0, R5
-	BEQ skip56
-	WORD $0x3cc00086 // ldur q6, [x4, #0]
-	WORD $0x3ce86887 // ldr q7, [x4, x8]
-	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	WORD $0x3cea6889 // ldr q9, [x4, x10]
-	WORD $0x3ceb688a // ldr q10, [x4, x11]
-	WORD $0x3cec688b // ldr q11, [x4, x12]
-	ADD R7, R4
-	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
-	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
-	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
-	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
-	ADD R6, R3
-
-skip56:
-	B done32
+	BGE loop54
 
 skip53:
-	CMP $7, R5
+	CMP $1, R5
+	BLT skip55
+
+loop56:
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop56
+
+skip55:
+	B done41
+
+skip52:
+	CMP $4, R5
 	BNE skip57
 	MOVD (Block_Count+0)(R1), R5
 	ADD $Table_Index, R2, R15
@@ -3208,6 +2986,324 @@ skip53:
 	ADD $Table_Index, R2, R15
 	ADD $192, R15, R15
 	WORD $0x3dc001e3 // ldr q3, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R11
+	LSL $1, R11
+	CMP $2, R5
+	BLT skip58
+
+loop59:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c810064 // stur q4, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop59
+
+skip58:
+	CMP $1, R5
+	BLT skip60
+
+loop61:
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop61
+
+skip60:
+	B done41
+
+skip57:
+	CMP $5, R5
+	BNE skip62
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $256, R15, R15
+	WORD $0x3dc001e4 // ldr q4, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Table_Offset+32)(R2), R11
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R12
+	LSL $1, R12
+	CMP $2, R5
+	BLT skip63
+
+loop64:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R12, R2
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c810065 // stur q5, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop64
+
+skip63:
+	CMP $1, R5
+	BLT skip65
+
+loop66:
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop66
+
+skip65:
+	B done41
+
+skip62:
+	CMP $6, R5
+	BNE skip67
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $256, R15, R15
+	WORD $0x3dc001e4 // ldr q4, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $320, R15, R15
+	WORD $0x3dc001e5 // ldr q5, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Table_Offset+32)(R2), R11
+	MOVD (Table_Offset+40)(R2), R12
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R13
+	LSL $1, R13
+	CMP $2, R5
+	BLT skip68
+
+loop69:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R12, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R13, R2
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3c810066 // stur q6, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop69
+
+skip68:
+	CMP $1, R5
+	BLT skip70
+
+loop71:
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop71
+
+skip70:
+	B done41
+
+skip67:
+	CMP $7, R5
+	BNE skip72
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
 	ADD $Table_Index, R2, R15
 	ADD $256, R15, R15
 	WORD $0x3dc001e4 // ldr q4, [x15]
@@ -3224,25 +3320,686 @@ skip53:
 	MOVD (Table_Offset+40)(R2), R12
 	MOVD (Table_Offset+48)(R2), R13
 	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R14
+	LSL $1, R14
 	CMP $2, R5
-	BLT skip58
+	BLT skip73
 
-loop59:
-	ADD R2, R4
-	PRFM (R4), PLDL1KEEP
-	ADD R8, R4, R15
+loop74:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R9, R4, R15
+	ADD R9, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R10, R4, R15
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R11, R4, R15
+	ADD R11, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R12, R4, R15
+	ADD R12, R2, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R13, R4, R15
+	ADD R13, R2, R15
 	PRFM (R15), PLDL1KEEP
-	SUB R2, R4
+	ADD R14, R2
+	WORD $0x3cc00087 // ldur q7, [x4, #0]
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	WORD $0x3ce96889 // ldr q9, [x4, x9]
+	WORD $0x3cea688a // ldr q10, [x4, x10]
+	WORD $0x3ceb688b // ldr q11, [x4, x11]
+	WORD $0x3cec688c // ldr q12, [x4, x12]
+	WORD $0x3ced688d // ldr q13, [x4, x13]
+	ADD R7, R4
+	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
+	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
+	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
+	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
+	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
+	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
+	WORD $0x3c800067 // stur q7, [x3, #0]
+	WORD $0x3cc00087 // ldur q7, [x4, #0]
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	WORD $0x3ce96889 // ldr q9, [x4, x9]
+	WORD $0x3cea688a // ldr q10, [x4, x10]
+	WORD $0x3ceb688b // ldr q11, [x4, x11]
+	WORD $0x3cec688c // ldr q12, [x4, x12]
+	WORD $0x3ced688d // ldr q13, [x4, x13]
+	ADD R7, R4
+	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
+	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
+	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
+	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
+	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
+	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
+	WORD $0x3c810067 // stur q7, [x3, #16]
+	ADD $32, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop74
+
+skip73:
+	CMP $1, R5
+	BLT skip75
+
+loop76:
+	WORD $0x3cc00087 // ldur q7, [x4, #0]
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	WORD $0x3ce96889 // ldr q9, [x4, x9]
+	WORD $0x3cea688a // ldr q10, [x4, x10]
+	WORD $0x3ceb688b // ldr q11, [x4, x11]
+	WORD $0x3cec688c // ldr q12, [x4, x12]
+	WORD $0x3ced688d // ldr q13, [x4, x13]
+	ADD R7, R4
+	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
+	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
+	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
+	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
+	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
+	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
+	WORD $0x3c800067 // stur q7, [x3, #0]
+	ADD $16, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop76
+
+skip75:
+	B done41
+
+skip72:
+
+done41:
+	B done39
+
+skip40:
+	MOVD (Table_Windows+0)(R2), R5
+	CMP $1, R5
+	BNE skip78
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R8
+	LSL $2, R8
+	CMP $4, R5
+	BLT skip79
+
+loop80:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	ADD R6, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop80
+
+skip79:
+	CMP $1, R5
+	BLT skip81
+
+loop82:
+	WORD $0x3cc00081 // ldur q1, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3c800061 // stur q1, [x3, #0]
+	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop82
+
+skip81:
+	B done77
+
+skip78:
+	CMP $2, R5
+	BNE skip83
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R9
+	LSL $1, R9
+	CMP $2, R5
+	BLT skip84
+
+loop85:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	ADD R6, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop85
+
+skip84:
+	CMP $1, R5
+	BLT skip86
+
+loop87:
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop87
+
+skip86:
+	B done77
+
+skip83:
+	CMP $3, R5
+	BNE skip88
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R10
+	LSL $1, R10
+	CMP $2, R5
+	BLT skip89
+
+loop90:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	ADD R6, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop90
+
+skip89:
+	CMP $1, R5
+	BLT skip91
+
+loop92:
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop92
+
+skip91:
+	B done77
+
+skip88:
+	CMP $4, R5
+	BNE skip93
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R11
+	LSL $1, R11
+	CMP $2, R5
+	BLT skip94
+
+loop95:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	ADD R6, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop95
+
+skip94:
+	CMP $1, R5
+	BLT skip96
+
+loop97:
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop97
+
+skip96:
+	B done77
+
+skip93:
+	CMP $5, R5
+	BNE skip98
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $256, R15, R15
+	WORD $0x3dc001e4 // ldr q4, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Table_Offset+32)(R2), R11
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R12
+	LSL $1, R12
+	CMP $2, R5
+	BLT skip99
+
+loop100:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R12, R2
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	ADD R6, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop100
+
+skip99:
+	CMP $1, R5
+	BLT skip101
+
+loop102:
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop102
+
+skip101:
+	B done77
+
+skip98:
+	CMP $6, R5
+	BNE skip103
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $256, R15, R15
+	WORD $0x3dc001e4 // ldr q4, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $320, R15, R15
+	WORD $0x3dc001e5 // ldr q5, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Table_Offset+32)(R2), R11
+	MOVD (Table_Offset+40)(R2), R12
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R13
+	LSL $1, R13
+	CMP $2, R5
+	BLT skip104
+
+loop105:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R12, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R13, R2
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	ADD R6, R3
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	ADD R6, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop105
+
+skip104:
+	CMP $1, R5
+	BLT skip106
+
+loop107:
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	WORD $0x3cec688b // ldr q11, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop107
+
+skip106:
+	B done77
+
+skip103:
+	CMP $7, R5
+	BNE skip108
+	MOVD (Block_Count+0)(R1), R5
+	ADD $Table_Index, R2, R15
+	WORD $0x3dc001e0 // ldr q0, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $64, R15, R15
+	WORD $0x3dc001e1 // ldr q1, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $128, R15, R15
+	WORD $0x3dc001e2 // ldr q2, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $192, R15, R15
+	WORD $0x3dc001e3 // ldr q3, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $256, R15, R15
+	WORD $0x3dc001e4 // ldr q4, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $320, R15, R15
+	WORD $0x3dc001e5 // ldr q5, [x15]
+	ADD $Table_Index, R2, R15
+	ADD $384, R15, R15
+	WORD $0x3dc001e6 // ldr q6, [x15]
+	MOVD (Table_Offset+8)(R2), R8
+	MOVD (Table_Offset+16)(R2), R9
+	MOVD (Table_Offset+24)(R2), R10
+	MOVD (Table_Offset+32)(R2), R11
+	MOVD (Table_Offset+40)(R2), R12
+	MOVD (Table_Offset+48)(R2), R13
+	MOVD (Block_Ahead+0)(R1), R2
+	ADD R4, R2
+	MOVD R7, R14
+	LSL $1, R14
+	CMP $2, R5
+	BLT skip109
+
+loop110:
+	PRFM (R2), PLDL1KEEP
+	ADD R8, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R9, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R11, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R12, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R13, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R14, R2
 	WORD $0x3cc00087 // ldur q7, [x4, #0]
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x3ce96889 // ldr q9, [x4, x9]
@@ -3291,11 +4048,13 @@ loop59:
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop59
+	BGE loop110
 
-skip58:
-	CMP $0, R5
-	BEQ skip60
+skip109:
+	CMP $1, R5
+	BLT skip111
+
+loop112:
 	WORD $0x3cc00087 // ldur q7, [x4, #0]
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x3ce96889 // ldr q9, [x4, x9]
@@ -3319,13 +4078,18 @@ skip58:
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
 	WORD $0x3c800067 // stur q7, [x3, #0]
 	ADD R6, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop112
 
-skip60:
-	B done32
+skip111:
+	B done77
 
-skip57:
+skip108:
 
-done32:
+done77:
+
+done39:
 
 done1:
 	RET

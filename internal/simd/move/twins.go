@@ -88,28 +88,36 @@ func shuffleGo(b *Block) {
 func transposeGo(b *Block) {
 	switch b.Width {
 	case 1:
-		transposePairs[[1]byte](b)
+		transposeFours[[1]byte](b)
 	case 2:
-		transposePairs[[2]byte](b)
+		transposeFours[[2]byte](b)
 	case 4:
-		transposePairs[[4]byte](b)
+		transposeFours[[4]byte](b)
 	default:
-		transposePairs[[8]byte](b)
+		transposeFours[[8]byte](b)
 	}
 }
 
-// transposePairs moves two source rows at a time. An odd last row is paired with the one before it.
-func transposePairs[T piece](b *Block) {
+// transposeFours moves four source rows at a time.
+func transposeFours[T piece](b *Block) {
 	width, dstStep := int(unsafe.Sizeof(*new(T))), b.DstStep
-	for i := 0; i < b.Count; i += 2 {
-		row := min(i, b.Count-2)
-		upper := unsafe.Slice(pieceAt[T](b.Src, row*b.SrcStep), b.Run/width)
-		lower := unsafe.Slice(pieceAt[T](b.Src, (row+1)*b.SrcStep), len(upper))
-		dst, to := b.Dst, row*width
-		for j := range upper {
-			pair := (*[2]T)(unsafe.Add(dst, to))
-			pair[0], pair[1] = upper[j], lower[j]
-			to += dstStep
+	row := func(i int) []T { return unsafe.Slice(pieceAt[T](b.Src, i*b.SrcStep), b.Run/width) }
+	i := 0
+	for ; i+4 <= b.Count; i += 4 {
+		first := row(i)
+		second, third, fourth := row(i + 1)[:len(first)], row(i + 2)[:len(first)], row(i + 3)[:len(first)]
+		dst := unsafe.Add(b.Dst, i*width)
+		for j := range first {
+			to := (*[4]T)(unsafe.Add(dst, j*dstStep))
+			to[0] = first[j]
+			to[1] = second[j]
+			to[2] = third[j]
+			to[3] = fourth[j]
+		}
+	}
+	for ; i < b.Count; i++ {
+		for j, element := range row(i) {
+			*pieceAt[T](b.Dst, j*dstStep+i*width) = element
 		}
 	}
 }

@@ -114,9 +114,8 @@ func (a *arm64) prefetch(at address)                  { a.f.Go("PRFM (R%d), PLDL
 
 // Arm cores notice a run of whole-line stores themselves, so ordinary stores stream and need no fence.
 
-func (a *arm64) stream(size int, to address, s vreg)  { a.store(size, to, s) }
-func (a *arm64) streamLane(_ int, to address, s vreg) { a.store(laneSize, to, s) }
-func (a *arm64) fence()                               {}
+func (a *arm64) stream(size int, to address, s vreg) { a.store(size, to, s) }
+func (a *arm64) fence()                              {}
 
 var arrangements = map[int]string{1: "16b", 2: "8h", 4: "4s", 8: "2d"}
 

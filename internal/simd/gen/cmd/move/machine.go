@@ -64,8 +64,6 @@ type machine interface {
 	// loadLane sets one 16-byte lane, and may clear later ones.
 	loadLane(lane int, d vreg, from address)
 	storeLane(lane int, to address, s vreg)
-	// streamLane is storeLane past the caches. It spoils earlier lanes.
-	streamLane(lane int, to address, s vreg)
 	// storeHigh stores bytes 8 to 15.
 	storeHigh(to address, s vreg)
 	// zip interleaves the elements in the low or high halves of each lane of a and b.

@@ -22,103 +22,129 @@ func (s shuffler) indices(window int) address { return s.tableField("Index").plu
 func emitShuffle(e *emitter) {
 	load := func(name string) gpr { return e.newGPR(field(name)) }
 	s := shuffler{e, load("Table"), load("Dst"), load("Src"), load("Count"), load("DstStep"), load("SrcStep")}
-	narrow := func() { s.variants(s.laneSteps) }
-	if e.vector < maxVector {
-		narrow()
+	byWindows := func(steps func(windows int, kind storeKind), kind storeKind) func() {
+		return func() {
+			var arms []arm
+			for windows := 1; windows <= maxWindows; windows++ {
+				arms = append(arms, arm{"==", windows, func() {
+					s.compute(s.left, "=", field("Count"))
+					steps(windows, kind)
+				}})
+			}
+			s.compute(s.left, "=", s.tableField("Windows"))
+			s.choose(s.left, arms, nil)
+		}
+	}
+	e.compute(s.left, "=", field("Streaming"))
+	if e.vector == maxVector {
+		e.choose(s.left, []arm{{"!=", 0, byWindows(s.permuteSteps, streamed)}}, byWindows(s.permuteSteps, spaced))
 		return
 	}
-	e.compute(s.left, "=", s.tableField("Vector"))
-	e.choose(s.left, []arm{{"==", maxVector, func() { s.variants(s.permuteSteps) }}}, narrow)
+	e.choose(s.left, []arm{{"!=", 0, byWindows(s.laneSteps, streamed)}}, func() {
+		e.choose(s.dstStep, []arm{{"==", laneSize, byWindows(s.laneSteps, packed)}}, byWindows(s.laneSteps, spaced))
+	})
 }
 
-func (s shuffler) variants(steps func(windows int, streaming bool)) {
-	byWindows := func(streaming bool) {
-		var arms []arm
-		for windows := 1; windows <= maxWindows; windows++ {
-			arms = append(arms, arm{"==", windows, func() {
-				s.compute(s.left, "=", field("Count"))
-				steps(windows, streaming)
-			}})
-		}
-		s.compute(s.left, "=", s.tableField("Windows"))
-		s.choose(s.left, arms, nil)
-	}
-	s.compute(s.left, "=", field("Streaming"))
-	s.choose(s.left, []arm{{"==", 0, func() { byWindows(false) }}}, func() { byWindows(true) })
-}
+// A storeKind is how the results of steps reach memory.
+type storeKind int
 
-// offsets loads where each window lies, and how far ahead to prefetch. The first window is at src itself.
+const (
+	spaced   storeKind = iota // each on its own
+	packed                    // end to end, so that several make one store
+	streamed                  // packed, and past the caches
+)
+
+// offsets loads where each window lies, and the address to prefetch. The first window is at src itself.
 // After it the table is out of reach.
-func (s shuffler) offsets(windows int) (offsets []gpr, ahead gpr) {
+func (s shuffler) offsets(windows int) (offsets []gpr, later gpr) {
 	const word = 8
 	offsets = make([]gpr, windows)
 	for w := 1; w < windows; w++ {
 		offsets[w] = s.newGPR(s.tableField("Offset").plus(w * word))
 	}
 	s.compute(s.table, "=", field("Ahead"))
+	s.compute(s.table, "+=", s.src)
 	return offsets, s.table
 }
 
-// prefetchWindows fetches the windows of a later step.
-func (s shuffler) prefetchWindows(offsets []gpr, ahead gpr) {
-	s.compute(s.src, "+=", ahead)
+func (s shuffler) prefetchWindows(offsets []gpr, later gpr) {
 	for _, offset := range offsets {
-		s.prefetch(at(s.src).by(offset))
+		s.prefetch(at(later).by(offset))
 	}
-	s.compute(s.src, "-=", ahead)
 }
 
 // laneSteps makes 16 bytes a step, with two steps to a register where it has two lanes.
-func (s shuffler) laneSteps(windows int, streaming bool) {
+func (s shuffler) laneSteps(windows int, kind storeKind) {
 	indices := make([]vreg, windows)
 	for w := range indices {
 		indices[w] = s.newVector()
 		s.broadcast(laneSize, indices[w], s.indices(w))
 	}
-	offsets, ahead := s.offsets(windows)
-	put := s.storeLane
-	if streaming {
-		put = s.streamLane
+	offsets, later := s.offsets(windows)
+	// Steps come in groups that cover about a cache line or two of a dense source.
+	group := max(2, lineSize/laneSize/windows)
+	groupStep := s.newGPR(s.srcStep)
+	s.compute(groupStep, "*=", group)
+	loop := func(steps int, before func()) {
+		s.when(s.left, ">=", steps, func() {
+			s.doWhile(s.left, ">=", steps, func() {
+				before()
+				lanes := min(steps, s.vector/laneSize)
+				for done := 0; done < steps; done += lanes {
+					s.scope(func() { s.storeSteps(kind, done, lanes, s.gather(lanes, offsets, indices)) })
+				}
+				if kind != spaced {
+					s.compute(s.dst, "+=", steps*laneSize)
+				}
+				s.compute(s.left, "-=", steps)
+			})
+		})
 	}
-	steps := func(lanes int) {
-		size := lanes * laneSize
-		parts := make([]vreg, windows)
-		for w := range parts {
-			parts[w] = s.newVector()
-		}
-		for lane := range lanes {
-			for w, part := range parts {
-				s.loadLane(lane, part, at(s.src).by(offsets[w]))
-			}
-			s.compute(s.src, "+=", s.srcStep)
-		}
+	loop(group, func() {
+		s.prefetchWindows(offsets, later)
+		s.compute(later, "+=", groupStep)
+	})
+	loop(1, func() {})
+}
+
+// gather returns a register with the result of one step in each of its first lanes.
+func (s shuffler) gather(lanes int, offsets []gpr, indices []vreg) vreg {
+	parts := make([]vreg, len(offsets))
+	for w := range parts {
+		parts[w] = s.newVector()
+	}
+	for lane := range lanes {
 		for w, part := range parts {
-			s.lookUp(size, part, indices[w])
-			if w > 0 {
-				s.or(size, parts[0], part)
-			}
+			s.loadLane(lane, part, at(s.src).by(offsets[w]))
 		}
+		s.compute(s.src, "+=", s.srcStep)
+	}
+	for w, part := range parts {
+		s.lookUp(lanes*laneSize, part, indices[w])
+		if w > 0 {
+			s.or(lanes*laneSize, parts[0], part)
+		}
+	}
+	return parts[0]
+}
+
+// storeSteps stores lanes results, which come after done others of their group.
+func (s shuffler) storeSteps(kind storeKind, done, lanes int, v vreg) {
+	switch kind {
+	case streamed:
+		s.stream(lanes*laneSize, at(s.dst).plus(done*laneSize), v)
+	case packed:
+		s.store(lanes*laneSize, at(s.dst).plus(done*laneSize), v)
+	case spaced:
 		for lane := range lanes {
-			put(lane, at(s.dst), parts[0])
+			s.storeLane(lane, at(s.dst), v)
 			s.compute(s.dst, "+=", s.dstStep)
 		}
 	}
-	const unroll = 2
-	s.when(s.left, ">=", unroll, func() {
-		s.doWhile(s.left, ">=", unroll, func() {
-			s.prefetchWindows(offsets, ahead)
-			lanes := min(unroll, s.vector/laneSize)
-			for range unroll / lanes {
-				s.scope(func() { steps(lanes) })
-			}
-			s.compute(s.left, "-=", unroll)
-		})
-	})
-	s.when(s.left, "!=", 0, func() { steps(1) })
 }
 
 // permuteSteps makes up to 64 bytes a step with AVX-512 VBMI, and stores only those that the table names.
-func (s shuffler) permuteSteps(windows int, streaming bool) {
+func (s shuffler) permuteSteps(windows int, kind storeKind) {
 	x := s.machine.(*x86)
 	indices := make([]vreg, windows)
 	for w := range indices {
@@ -126,14 +152,15 @@ func (s shuffler) permuteSteps(windows int, streaming bool) {
 		s.load(maxVector, indices[w], s.indices(w))
 	}
 	x.setPermuteMasks(indices)
-	offsets, ahead := s.offsets(windows)
+	offsets, later := s.offsets(windows)
 	result := s.newVector()
 	s.doWhile(s.left, "!=", 0, func() {
-		s.prefetchWindows(offsets, ahead)
+		s.prefetchWindows(offsets, later)
+		s.compute(later, "+=", s.srcStep)
 		for w, index := range indices {
 			x.permute(w, result, index, at(s.src).by(offsets[w]))
 		}
-		if streaming {
+		if kind == streamed {
 			s.stream(maxVector, at(s.dst), result)
 		} else {
 			x.storePermuted(at(s.dst), result)

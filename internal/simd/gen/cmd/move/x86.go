@@ -184,13 +184,6 @@ func (x *x86) storeLane(lane int, to address, s vreg) {
 	}
 }
 
-func (x *x86) streamLane(lane int, to address, s vreg) {
-	if lane > 0 {
-		x.c.VEXTRACTI128(operand.U8(lane), sized(s, 32), sized(s, laneSize))
-	}
-	x.stream(laneSize, to, s)
-}
-
 func (x *x86) zip(size, width int, high bool, d, a, b vreg) {
 	byWidth := map[int]func(...operand.Op){1: x.c.VPUNPCKLBW, 2: x.c.VPUNPCKLWD, 4: x.c.VPUNPCKLDQ, 8: x.c.VPUNPCKLQDQ}
 	if high {

@@ -1,0 +1,59 @@
+package strided
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/simd/move"
+)
+
+// A region within these limits costs less to copy as it comes than to plan for.
+const (
+	smallBlocks = 8    // calls of move.Rows
+	smallCount  = 64   // rows in each
+	smallRun    = 2048 // bytes in a row
+)
+
+// copySmall copies a small region without merging or ordering its axes, and reports whether it was small.
+func copySmall(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) bool {
+	var b move.Block
+	b.Dst, b.Src, b.Run, b.Count = dst, src, width, 1
+	axis := len(shape) - 1
+	if axis >= 0 && dstStrides[axis] == 1 && srcStrides[axis] == 1 {
+		b.Run *= shape[axis]
+		axis--
+	}
+	if axis >= 0 {
+		b.Count, b.DstStep, b.SrcStep = shape[axis], dstStrides[axis]*width, srcStrides[axis]*width
+	}
+	if uint(b.Count-1) >= smallCount || uint(b.Run-1) >= smallRun {
+		return false
+	}
+	if axis <= 0 {
+		move.Rows(tier, &b)
+		return true
+	}
+	blocks := 1
+	for _, n := range shape[:axis] {
+		blocks *= min(n, smallBlocks+1)
+	}
+	if blocks > smallBlocks {
+		return false
+	}
+	var index [loop.MaxRank]int
+	to, from := 0, 0
+	for range blocks {
+		b.Dst, b.Src = unsafe.Add(dst, to*width), unsafe.Add(src, from*width)
+		move.Rows(tier, &b)
+		for i := axis - 1; i >= 0; i-- {
+			index[i]++
+			to, from = to+dstStrides[i], from+srcStrides[i]
+			if index[i] < shape[i] {
+				break
+			}
+			index[i], to, from = 0, to-shape[i]*dstStrides[i], from-shape[i]*srcStrides[i]
+		}
+	}
+	return true
+}

@@ -1,0 +1,201 @@
+package strided
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/simd/move"
+)
+
+// A Lookup is a region of indices into one axis of a source.
+type Lookup struct {
+	Indices unsafe.Pointer // element [0, …, 0]
+	Strides []int          // one for each axis of the copy; 0 along those where the index stays the same
+	Wide    bool           // int64, not int32
+
+	Dim, Stride int // of the source's axis
+}
+
+// Take is Copy from a source that has one more axis, along which l gives each element's position.
+// A negative index counts from the end. If one is outside [-Dim, Dim), Take reports false and
+// leaves dst partly written.
+func Take(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int, l Lookup) bool {
+	t := taker{tier: tier, dst: dst, src: src, indices: l.Indices, wide: l.Wide, dim: l.Dim, stride: l.Stride * width, cell: width}
+	g := &t.grid
+	g.Reset(shape)
+	if g.Len() == 0 {
+		return true
+	}
+	indexWidth := 4
+	if l.Wide {
+		indexWidth = 8
+	}
+	g.Operands = lookup + 1
+	for i := range shape {
+		g.Strides[destination][i], g.Strides[source][i] = dstStrides[i]*width, srcStrides[i]*width
+		g.Strides[lookup][i] = l.Strides[i] * indexWidth
+	}
+	g.Simplify()
+	if last := g.Rank - 1; g.Strides[destination][last] == width && g.Strides[source][last] == width && g.Strides[lookup][last] == 0 {
+		t.cell, g.Shape[last] = width*g.Shape[last], 1
+		g.Merge()
+	}
+	cells := g.Len()
+	t.streaming = Streams(tier, cells*t.cell, cells*t.cell)
+	if cost := max(t.cell, 2*cellCost); cells >= parallelAbove/cost {
+		return t.inParallel(cells, max(2*move.Lookahead, singleTile/cost))
+	}
+	return t.take(0, cells)
+}
+
+// lookup is the operand of a taker's grid that addresses the indices.
+const lookup = source + 1
+
+// A taker is a call of Take, reduced to a walk over cells. Distances are in bytes.
+type taker struct {
+	tier              isa.Tier
+	wide, streaming   bool
+	dst, src, indices unsafe.Pointer
+	dim, stride, cell int
+	grid              loop.Nest
+}
+
+// inParallel has a receiver of its own, so that only large calls put one on the heap.
+func (t taker) inParallel(cells, grain int) bool {
+	var failed atomic.Bool
+	parallel.For(cells, grain, func(first, end int) {
+		if !t.take(first, end) {
+			failed.Store(true)
+		}
+	})
+	return !failed.Load()
+}
+
+// A patch is some rows of the last two axes. Its arrays have an entry for each operand.
+type patch struct {
+	rows, columns           int
+	at, rowStep, columnStep [lookup + 1]int
+}
+
+// take moves the cells from first to end, in the order of the grid.
+func (t *taker) take(first, end int) bool {
+	g := &t.grid
+	last, planeRows := g.Rank-1, 1
+	columns := g.Shape[last]
+	var p patch
+	for k := range p.at {
+		p.columnStep[k] = g.Strides[k][last]
+		if last > 0 {
+			planeRows, p.rowStep[k] = g.Shape[last-1], g.Strides[k][last-1]
+		}
+	}
+	var plane loop.Cursor
+	plane.Seek(g, max(0, last-1), first/columns/planeRows)
+	row, column, ok := first/columns%planeRows, first%columns, true
+	for left := end - first; left > 0 && ok; left -= p.rows * p.columns {
+		p.rows, p.columns = 1, min(columns-column, left)
+		if p.columns == columns {
+			p.rows = min(planeRows-row, left/columns)
+		}
+		for k := range p.at {
+			p.at[k] = plane.Offsets[k] + row*p.rowStep[k] + column*p.columnStep[k]
+		}
+		if t.wide {
+			ok = takePatch[int64](t, &p)
+		} else {
+			ok = takePatch[int32](t, &p)
+		}
+		if row, column = row+p.rows, 0; row == planeRows {
+			row = 0
+			plane.Next(g)
+		}
+	}
+	if t.streaming {
+		move.Fence(t.tier)
+	}
+	return ok
+}
+
+type index interface{ int32 | int64 }
+
+func takePatch[I index](t *taker, p *patch) bool {
+	switch t.cell {
+	case 1:
+		return takeElements[[1]byte, I](t, p)
+	case 2:
+		return takeElements[[2]byte, I](t, p)
+	case 4:
+		return takeElements[[4]byte, I](t, p)
+	case 8:
+		return takeElements[[8]byte, I](t, p)
+	case 16:
+		return takeElements[[16]byte, I](t, p)
+	}
+	return takeRows[I](t, p)
+}
+
+// position reads an index and wraps it.
+func position[I index](indices unsafe.Pointer, offset, dim int) (at int, ok bool) {
+	i := int64(*(*I)(unsafe.Add(indices, offset)))
+	i += i >> 63 & int64(dim)
+	return int(i), uint64(i) < uint64(dim)
+}
+
+func takeElements[T any, I index](t *taker, p *patch) bool {
+	for row := range p.rows {
+		dst := unsafe.Add(t.dst, p.at[destination]+row*p.rowStep[destination])
+		indices := unsafe.Add(t.indices, p.at[lookup]+row*p.rowStep[lookup])
+		from := p.at[source] + row*p.rowStep[source]
+		dstStep, srcStep, indexStep := p.columnStep[destination], p.columnStep[source], p.columnStep[lookup]
+		src, dim, stride := t.src, t.dim, t.stride
+		for column := range p.columns {
+			i, ok := position[I](indices, column*indexStep, dim)
+			if !ok {
+				return false
+			}
+			*(*T)(unsafe.Add(dst, column*dstStep)) = *(*T)(unsafe.Add(src, from+i*stride))
+			from += srcStep
+		}
+	}
+	return true
+}
+
+// takeRows lists where cells lie in the source, and copies a batch at a time so that they can be prefetched.
+func takeRows[I index](t *taker, p *patch) bool {
+	const mostRows, mostBytes = 256, 1 << 20
+	var offsets [mostRows + move.Lookahead]int
+	batch, count := max(1, min(mostRows, mostBytes/t.cell)), 0
+	dstStep := p.columnStep[destination]
+	evenlySpaced := p.rowStep[destination] == p.columns*dstStep
+	for row := range p.rows {
+		for column := range p.columns {
+			i, ok := position[I](t.indices, p.at[lookup]+row*p.rowStep[lookup]+column*p.columnStep[lookup], t.dim)
+			if !ok {
+				return false
+			}
+			offsets[count] = p.at[source] + row*p.rowStep[source] + column*p.columnStep[source] + i*t.stride
+			count++
+			if count == batch || (column == p.columns-1 && (!evenlySpaced || row == p.rows-1)) {
+				to := p.at[destination] + row*p.rowStep[destination] + (column+1-count)*dstStep
+				t.copyRows(unsafe.Add(t.dst, to), dstStep, offsets[:count], t.cell > mostBytes)
+				count = 0
+			}
+		}
+	}
+	return true
+}
+
+func (t *taker) copyRows(dst unsafe.Pointer, dstStep int, offsets []int, huge bool) {
+	if huge {
+		Copy(t.tier, 1, []int{t.cell}, dst, []int{1}, unsafe.Add(t.src, offsets[0]), []int{1})
+		return
+	}
+	b := move.Block{
+		Dst: dst, Src: t.src, Run: t.cell, Count: len(offsets), DstStep: dstStep, Index: &offsets[0],
+		DstAhead: dstStep * (prefetchDistance/t.cell + 1),
+	}
+	moveRows(t.tier, &b, t.streaming)
+}
