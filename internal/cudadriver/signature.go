@@ -61,7 +61,7 @@ func declaredSize(declaration string) int {
 		count, _ = strconv.Atoi(strings.Trim(length, "] \t\r\n"))
 	}
 	for word := range strings.FieldsSeq(declaration) {
-		if len(word) > 2 && word[0] == '.' && strings.Contains("bsuf", word[1:2]) {
+		if len(word) > 2 && word[0] == '.' && strings.ContainsAny(word[1:2], "bsuf") {
 			bits, _ := strconv.Atoi(word[2:])
 			return count * bits / 8
 		}
