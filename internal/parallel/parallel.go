@@ -7,6 +7,7 @@ package parallel
 import (
 	"runtime"
 	"sync/atomic"
+	"time"
 )
 
 // callers counts the goroutines inside For, each of which takes a thread from the budget.
@@ -56,3 +57,22 @@ func For(n, grain int, body func(lo, hi int)) {
 	}
 	j.work(0)
 }
+
+// Repays reports whether For would shorten about so much work. A sleeping thread takes tens of
+// microseconds to join in, so less work than that gains only in a burst of calls, which keeps helpers awake.
+func Repays(work time.Duration) bool {
+	const handOver, wakeUp = 4 * time.Microsecond, 50 * time.Microsecond
+	if work < handOver || work >= wakeUp {
+		return work >= wakeUp
+	}
+	if helpers[0].mailbox.Load() != nil {
+		return true
+	}
+	now := int64(time.Since(epoch))
+	return now-lastAsked.Swap(now) < int64(spinTime)
+}
+
+var (
+	epoch     = time.Now()
+	lastAsked atomic.Int64 // when Repays last found the helpers asleep, from epoch
+)

@@ -128,6 +128,24 @@ func TestPanicReachesTheCaller(t *testing.T) {
 	}
 }
 
+func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
+	setThreads(t, 2)
+	const short = 20 * time.Microsecond
+	waitForHelpersToExit(t)
+	time.Sleep(2 * spinTime)
+	if Repays(short) || Repays(time.Nanosecond) || !Repays(time.Millisecond) {
+		t.Error("with the helpers asleep, only long work should repay")
+	}
+	var awake sync.WaitGroup
+	awake.Add(1)
+	meet(awake.Wait, func() {
+		defer awake.Done()
+		if !Repays(short) {
+			t.Error("with a helper awake, short work should repay")
+		}
+	})
+}
+
 func BenchmarkFor(b *testing.B) {
 	for _, n := range []int{1 << 6, 1 << 13, 1 << 16} {
 		data := make([]int32, n)

@@ -1,9 +1,12 @@
 package strided
 
 import (
+	"time"
+
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/internal/simd/move"
 )
 
@@ -12,8 +15,8 @@ var (
 	// streamAbove is the traffic from which a copy no longer runs out of the last-level cache.
 	// Others use that cache too, and one core gains nothing from a server's very large one.
 	streamAbove = min(lastCache(), 32<<20) / 16 * 7
-	// parallelAbove is the cost that repays waking another thread.
-	parallelAbove = 384 << 10
+	// parallelAbove is the cost from which threads are always used.
+	parallelAbove = 1 << 20
 	// widestShuffle holds move.WidestShuffle of each tier.
 	widestShuffle = func() (widest [isa.Count]int) {
 		for tier := range widest {
@@ -33,6 +36,12 @@ func lastCache() int {
 // Streams reports whether a copy that writes and reads so many bytes should write past the caches.
 func Streams(tier isa.Tier, written, read int) bool {
 	return tier != isa.Generic && written >= streamAbove/4 && read >= streamAbove-written
+}
+
+// shares reports whether to use threads for as much work as a dense copy of cost bytes.
+func shares(cost int) bool {
+	const bytesPerNanosecond = 24
+	return cost >= parallelAbove || parallel.Repays(time.Duration(cost/bytesPerNanosecond))
 }
 
 // prefetchDistance is how many bytes of copying a prefetch should come before its use.

@@ -24,7 +24,7 @@ var sharedPlans = sync.Pool{New: func() any {
 
 func (p *plan) execute() {
 	tiles := p.grid.Len()
-	if p.cost < parallelAbove || tiles == 1 {
+	if tiles == 1 || !shares(p.cost) {
 		p.moveTiles(0, tiles)
 		return
 	}

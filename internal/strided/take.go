@@ -45,7 +45,7 @@ func Take(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides 
 	}
 	cells := g.Len()
 	t.streaming = Streams(tier, cells*t.cell, cells*t.cell)
-	if cost := max(t.cell, 2*cellCost); cells >= parallelAbove/cost {
+	if cost := max(t.cell, 2*cellCost); shares(cells * cost) {
 		return t.inParallel(cells, max(2*move.Lookahead, singleTile/cost))
 	}
 	return t.take(0, cells)
