@@ -48,6 +48,9 @@ func Each[T interface {
 	}
 }
 
+// Need skips the test if a platform has no device, unless TENON_REQUIRE names it.
+func Need(t testing.TB, platform string) { open(t, variant{platform: platform}) }
+
 // WithGroupSize returns d as a device whose groups hold at most size work-items.
 // Memory of one does not serve the other. It skips the test on CUDA, where sizes are fixed.
 func (d *Device) WithGroupSize(t testing.TB, size int) *Device {

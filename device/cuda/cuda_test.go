@@ -1,0 +1,14 @@
+package cuda_test
+
+import (
+	"testing"
+
+	"github.com/tenon/tenon/internal/gpu/gputest"
+)
+
+// go test runs only examples whose output is fixed, and these need a device. They exit on any error.
+func TestExamples(t *testing.T) {
+	gputest.Need(t, "cuda")
+	Example_interop()
+	ExampleExportPrograms()
+}
