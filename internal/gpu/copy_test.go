@@ -87,11 +87,11 @@ func stepCase(step int) copyCase {
 	}}
 }
 
-// checkCopy compares every byte of the destination's buffer, margins and gaps too.
-func checkCopy(t *testing.T, d *gputest.Device, r *rand.Rand, width int, dst, src view) error {
+// checkMove runs a copy and compares every byte of the destination's buffer, margins and gaps too.
+func checkMove(t *testing.T, d *gputest.Device, r *rand.Rand, width int, dst, src view, run func(dst, src driver.Region) error) error {
 	want, from := randomBytes(r, dst.size*width), randomBytes(r, src.size*width)
 	dstMemory, srcMemory := gputest.Upload(t, d, want), gputest.Upload(t, d, from)
-	if err := d.CopyStrided(width, dst.shape, dst.in(dstMemory), src.in(srcMemory)); err != nil {
+	if err := run(dst.in(dstMemory), src.in(srcMemory)); err != nil {
 		return err
 	}
 	sources := src.elements()
@@ -110,7 +110,8 @@ func checkCopies(t *testing.T, d *gputest.Device, widths []int, rounds int) {
 		for _, width := range widths {
 			for round := range rounds {
 				dst, src := c.make(r)
-				if err := checkCopy(t, d, r, width, dst.place(r, round%2 == 1), src.place(r, round%2 == 1)); err != nil {
+				run := func(to, from driver.Region) error { return d.CopyStrided(width, dst.shape, to, from) }
+				if err := checkMove(t, d, r, width, dst.place(r, round%2 == 1), src.place(r, round%2 == 1), run); err != nil {
 					t.Errorf("%s: %v", c.name, err)
 				}
 			}

@@ -9,6 +9,7 @@ import (
 const (
 	dstOperand = iota
 	srcOperand
+	indexOperand // says where in the source to look, if anything does
 )
 
 // A move is a walk whose offsets and strides count bytes, so that it can change its element's width.

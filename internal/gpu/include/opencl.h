@@ -43,7 +43,12 @@ typedef ulong u64;
 #endif
 
 #define make_uint2(x, y) ((uint2)((u32)(x), (u32)(y)))
+#ifdef __SPIR__
+// The idle shuffle stops Oclgrind from storing such a vector as an undefined one and then four words.
+#define make_uint4(x, y, z, w) shuffle((uint4)((u32)(x), (u32)(y), (u32)(z), (u32)(w)), (uint4)(0, 1, 2, 3))
+#else
 #define make_uint4(x, y, z, w) ((uint4)((u32)(x), (u32)(y), (u32)(z), (u32)(w)))
+#endif
 #define make_float2(x, y) ((float2)((float)(x), (float)(y)))
 #define make_float4(x, y, z, w) ((float4)((float)(x), (float)(y), (float)(z), (float)(w)))
 

@@ -1,0 +1,125 @@
+package gpu_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+)
+
+// uploadIndices puts values on the device as indices of either width, with a clear fault flag.
+func uploadIndices(t *testing.T, d *gputest.Device, width int, layout view, values []int64) gpu.Indices {
+	var memory driver.Memory
+	if width == 8 {
+		memory = gputest.Upload(t, d, values)
+	} else {
+		narrow := make([]int32, len(values))
+		for i, v := range values {
+			narrow[i] = int32(min(max(v, math.MinInt32), math.MaxInt32))
+		}
+		memory = gputest.Upload(t, d, narrow)
+	}
+	return gpu.Indices{Region: layout.in(memory), Width: width, Fault: gputest.Upload(t, d, []uint32{0})}
+}
+
+func faulted(t *testing.T, d *gputest.Device, indices gpu.Indices) bool {
+	return gputest.Download[uint32](t, d, indices.Fault, 1)[0] != 0
+}
+
+// checkGather gathers along axis 0 of src by indices laid out as by. If bad is not 0, one index is that.
+func checkGather(t *testing.T, d *gputest.Device, r *rand.Rand, width, indexWidth int, src, by view, bad int64) {
+	t.Helper()
+	src, by = src.place(r, false), by.place(r, false)
+	along := gpu.Axis{Dim: src.shape[0], Stride: src.strides[0]}
+	values := make([]int64, by.size)
+	for i := range values {
+		values[i] = int64(between(r, -along.Dim, along.Dim-1))
+	}
+	if bad != 0 {
+		values[by.offset] = bad
+	}
+	dst, first := dense(by.shape...).place(r, true), src.broadcast(0, by.shape[0])
+	want, from := randomBytes(r, dst.size*width), randomBytes(r, src.size*width)
+	dstMemory, indices := gputest.Upload(t, d, want), uploadIndices(t, d, indexWidth, by, values)
+	if err := d.Gather(width, dst.shape, dst.in(dstMemory), first.in(gputest.Upload(t, d, from)), along, indices); err != nil {
+		t.Fatal(err)
+	}
+	sources, lookups := first.elements(), by.elements()
+	for i, at := range dst.elements() {
+		if index := values[lookups[i]]; bad == 0 || index != bad {
+			copy(want[at*width:][:width], from[(sources[i]+(int(index)+along.Dim)%along.Dim*along.Stride)*width:])
+		}
+	}
+	if at := firstDifference(gputest.Download[byte](t, d, dstMemory, len(want)), want); at >= 0 {
+		t.Errorf("width %d, %+v by %+v: byte %d is wrong", width, src, by, at)
+	}
+	if got := faulted(t, d, indices); got != (bad != 0) {
+		t.Errorf("width %d, %+v by %+v, bad index %d: fault is %v", width, src, by, bad, got)
+	}
+}
+
+func TestGather(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		r := rand.New(rand.NewPCG(3, 4))
+		for _, width := range testedWidths() {
+			for i, bad := range []int64{0, 0, 9, -10, math.MaxInt64, math.MinInt64, 1 << 32} {
+				restore := gpu.LowerIndexLimit([]int{gpu.IndexLimit(), 500, gpu.IndexLimit()}[i%3])
+				indexWidth := 8 - i%2*4
+				rows := func(n int) view { return dense(37, 1).broadcast(1, n) }
+				checkGather(t, d, r, width, indexWidth, dense(9, 48), rows(48), bad)
+				checkGather(t, d, r, width, indexWidth, dense(9, 49).narrow(1, 0, 48), rows(48), bad)
+				checkGather(t, d, r, width, indexWidth, dense(9, 301).flip(0), rows(301).flip(0), bad)
+				checkGather(t, d, r, width, indexWidth, dense(16, 9).permute(1, 0), rows(16), bad)
+				checkGather(t, d, r, width, indexWidth, dense(9, 32), dense(70, 64).step(1, 2), bad)
+				restore()
+			}
+		}
+	})
+}
+
+func TestCopyWindow(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		r := rand.New(rand.NewPCG(5, 6))
+		for _, width := range testedWidths() {
+			for i, c := range []struct {
+				array view
+				shape []int
+				begin []int64
+				bad   bool
+			}{
+				{dense(40, 320), []int{20, 320}, []int64{20, 0}, false},
+				{dense(40, 320), []int{20, 304}, []int64{20, 16}, false},
+				{dense(40, 320), []int{20, 304}, []int64{0, 3}, false},
+				{dense(40, 321).flip(0), []int{1, 320}, []int64{39, 1}, false},
+				{dense(3000, 4), []int{2999, 3}, []int64{1, 1}, false},
+				{dense(100, 112).permute(1, 0), []int{96, 80}, []int64{7, 20}, false},
+				{dense(40, 320), []int{20, 304}, []int64{21, 0}, true},
+				{dense(40, 320), []int{20, 304}, []int64{0, -1}, true},
+				{dense(40, 320), []int{20, 304}, []int64{math.MaxInt64, math.MinInt64}, true},
+			} {
+				src := c.array
+				for axis, count := range c.shape {
+					if c.bad {
+						src = src.narrow(axis, 0, count)
+					} else {
+						src = src.narrow(axis, int(c.begin[axis]), count)
+					}
+				}
+				reversed := slices.Clone(c.begin)
+				slices.Reverse(reversed)
+				begin := uploadIndices(t, d, 8-i%2*4, dense(len(reversed)).flip(0), reversed)
+				err := checkMove(t, d, r, width, dense(c.shape...).place(r, true), src, func(dst, src driver.Region) error {
+					window := gpu.Window{Region: c.array.in(src.Memory), Dims: c.array.shape, Begin: begin, Scratch: d.Alloc(t, 8)}
+					return d.CopyWindow(width, c.shape, dst, window)
+				})
+				if got := faulted(t, d, begin); err != nil || got != c.bad {
+					t.Errorf("begin %v: fault is %v, error %v", c.begin, got, err)
+				}
+			}
+		}
+	})
+}

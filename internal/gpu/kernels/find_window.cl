@@ -1,0 +1,24 @@
+// Turns the index at which a window begins into an offset, for a copy kernel to add to its source's.
+
+#include "index.h"
+
+typedef struct {
+  i64 origin, step;  // of the index's coordinates
+  i64 latest[MAX_RANK], strides[MAX_RANK];
+  u32 rank, index_width;
+} FindParams;
+
+// A window that does not fit is put at offset 0, where it does.
+KERNEL void find_window(GLOBAL i64* shift, GLOBAL const u8* begin, GLOBAL u32* fault, FindParams p) {
+  i64 offset = 0;
+  bool fits = true;
+  UNROLL for (int axis = 0; axis < MAX_RANK; axis++) {
+    if (axis >= p.rank) continue;
+    GLOBAL const u8* at = begin + p.origin + axis * p.step;
+    i64 coordinate = p.index_width == 4 ? *(GLOBAL const i32*)at : *(GLOBAL const i64*)at;
+    fits &= coordinate >= 0 && coordinate <= p.latest[axis];
+    if (fits) offset += coordinate * p.strides[axis];
+  }
+  *shift = fits ? offset : 0;
+  if (!fits && fault) *fault = 1;
+}

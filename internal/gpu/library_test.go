@@ -1,0 +1,90 @@
+package gpu_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/fstest"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+)
+
+// A recorder is a device that keeps the sources that it is asked to build.
+type recorder struct {
+	idle
+	kernelLimit int
+	failure     error
+	sources     []string
+}
+
+func (r *recorder) Load(src driver.Source) (driver.Program, error) {
+	r.sources = append(r.sources, src.OpenCL)
+	return r, r.failure
+}
+func (r *recorder) Function(string) (driver.Function, error) { return r, nil }
+func (r *recorder) MaxGroupSize() int                        { return r.kernelLimit }
+
+func (r *recorder) queue(deviceLimit int) *gpu.Queue {
+	return gpu.NewLibrary(r, driver.Info{MaxGroupSize: deviceLimit}, nil).NewQueue(r)
+}
+
+var sample = &gpu.Module{Name: "sample", Source: "a.cl", GroupSize: 256, Files: fstest.MapFS{
+	"a.cl": {Data: []byte("#include \"b.h\"\r\n#include \"b.h\"\nlast")},
+	"b.h":  {Data: []byte("included")},
+}}
+
+func TestGroupSizeFitsDeviceAndKernel(t *testing.T) {
+	for _, c := range []struct {
+		device, kernel int
+		builds         []int
+	}{
+		{1024, 1024, []int{256}},
+		{100, 100, []int{64}},
+		{1, 1, []int{1}},
+		{1024, 48, []int{256, 32}},
+	} {
+		r := &recorder{kernelLimit: c.kernel}
+		f, err := r.queue(c.device).Function(sample.Kernel("k"))
+		if err != nil || f.GroupSize != slices.Min(c.builds) {
+			t.Fatalf("%+v: got %+v, error %v", c, f, err)
+		}
+		if !slices.EqualFunc(r.sources, c.builds, func(source string, size int) bool {
+			return strings.HasPrefix(source, fmt.Sprintf("#define GROUP_SIZE %d\n", size))
+		}) {
+			t.Errorf("%+v: the %d builds have other group sizes", c, len(r.sources))
+		}
+	}
+}
+
+func TestModuleIsBuiltOnceItSucceeds(t *testing.T) {
+	r := &recorder{kernelLimit: 256, failure: errors.New("no compiler")}
+	q, kernels := r.queue(256), []*gpu.Kernel{sample.Kernel("a"), sample.Kernel("b")}
+	if _, err := q.Function(kernels[0]); !errors.Is(err, r.failure) || !strings.Contains(err.Error(), "sample") {
+		t.Errorf("got %v, want the build's error and the module's name", err)
+	}
+	r.failure, r.sources = nil, nil
+	var users sync.WaitGroup
+	for i := range 16 {
+		users.Go(func() {
+			if _, err := q.Function(kernels[i%2]); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	users.Wait()
+	if len(r.sources) != 1 {
+		t.Errorf("built %d times", len(r.sources))
+	}
+}
+
+func TestHeaderIsIncludedOnce(t *testing.T) {
+	text, err := sample.CUDA()
+	want := "#line 1 \"b.h\"\nincluded\n#line 2 \"a.cl\"\n#line 3 \"a.cl\"\nlast\n"
+	if err != nil || !strings.HasSuffix(text, want) {
+		t.Errorf("got %q, error %v; want it to end with %q", text, err, want)
+	}
+}
