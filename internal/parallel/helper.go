@@ -16,8 +16,10 @@ var (
 	idle, busy share
 )
 
-// spinTime is about twice what it costs to put a thread to sleep and wake it again.
-const spinTime = 150 * time.Microsecond
+const (
+	spinTime = 150 * time.Microsecond // about twice what it costs to put a thread to sleep and wake it again
+	patience = 8 * time.Microsecond   // the longest that a thread usually ends after another
+)
 
 // offer hands s to the helper unless it is taken, starting its goroutine if it has none.
 func (h *helper) offer(s *share) (accepted, started bool) {
@@ -79,8 +81,15 @@ func spinUntil(done func() bool) bool {
 		}
 		if start.IsZero() {
 			start = time.Now()
-		} else if time.Since(start) > spinTime {
+			continue
+		}
+		waited := time.Since(start)
+		if waited > spinTime {
 			return false
+		}
+		// On a busy machine, the thread that this one waits for may be queued behind it.
+		if waited > patience {
+			yieldCPU()
 		}
 	}
 }
