@@ -44,6 +44,7 @@ type plan struct {
 
 	grid          loop.Nest // walks the cells at first, and the tiles once they are chosen
 	rows, columns tiledAxis
+	fan           axis // of a transposition: a short axis inside each row, which the source continues
 	shuffle       shuffle
 }
 

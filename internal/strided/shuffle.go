@@ -77,7 +77,9 @@ func (p *plan) planShuffle(along, vector int) bool {
 		if narrow {
 			s.margin = max(s.margin, ceilDiv(vector, size)-s.columns)
 		}
-		worthwhile := s.columns*s.count > s.table.Windows || (s.count > 1 && s.columns*s.count == s.table.Windows)
+		// A window for each cell pays only where it saves passes over a column, or the source is nearly dense.
+		spare := s.columns*s.count - s.table.Windows
+		worthwhile := spare > 0 || (spare == 0 && (s.count > 1 || abs(columns.src) < move.Line))
 		return worthwhile && columns.n >= s.columns+2*s.margin
 	}
 	return false

@@ -106,6 +106,10 @@ func TestTransposes(t *testing.T) {
 		c.check(permuted(width, []int{1400 / width, 333}, 1, 0))
 		c.check(permuted(width, []int{90, 430 / width, 3}, 1, 0, 2))
 		c.check(layout{width, []int{70, 300}, []int{300, 1}, []int{-2, 141}})
+		for _, fan := range []int{2, 3, 7, 63 / width} {
+			c.check(permuted(width, []int{1300 / width, 500/fan + 1, fan}, 2, 1, 0))
+			c.check(layout{width, []int{fan, 40, 33}, dense(fan, 40, 33), []int{-1, -fan, 41 * fan}})
+		}
 		c.check(permuted(width, []int{256, 1024 / width}, 1, 0))
 	}
 }

@@ -1,6 +1,7 @@
 package strided
 
 import (
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -27,46 +28,64 @@ var stages = sync.Pool{New: func() any { return new(stage) }}
 func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	g := &p.grid
 	columns, rows := p.axis(g.Rank-1), p.crossing()
-	if columns.dst != p.cell || columns.n < shortest || rows < 0 || g.Shape[rows] < shortest || p.cell*tileUnit > longRun {
+	if columns.dst != p.cell || columns.n < shortest || rows < 0 || p.cell*tileUnit > longRun {
 		return false
 	}
-	switch {
-	case !inVectors:
-		p.method = byStagedCells
-	case p.cell <= 8 && isPowerOfTwo(p.cell) && abs(p.axis(rows).src) == p.cell:
+	densest, fan := p.axis(rows), -1
+	if inVectors && (p.cell > 8 || !isPowerOfTwo(p.cell) || abs(densest.src) != p.cell) {
+		return false
+	}
+	if next := slices.Index(g.Strides[source][:g.Rank-1], densest.n*densest.src); next >= 0 && densest.n*p.cell < move.Line {
+		fan, rows = rows, next
+		densest.n *= g.Shape[next]
+	}
+	if densest.n < shortest {
+		return false
+	}
+
+	p.method, p.fan = byStagedCells, axis{n: 1}
+	if inVectors {
 		p.method = byTranspose
-	default:
-		return false
 	}
-	if p.axis(rows).src < 0 {
+	if densest.src < 0 {
 		g.Reverse(rows)
+		if fan >= 0 {
+			g.Reverse(fan)
+		}
+	}
+	if fan >= 0 {
+		p.fan, g.Shape[fan] = p.axis(fan), 1
 	}
 	cells := func(bytes int) int { return max(tileUnit, bytes/p.cell&^(tileUnit-1)) }
 	tileColumns := min(columns.n, cells(longRun))
-	tileRows := min(g.Shape[rows], cells(min(stagedTile/tileColumns, max(longRun, cachedTile/tileColumns))))
-	p.tile(rows, tileRows, max(tileColumns, cells(cachedTile/tileRows)))
+	tileRows := min(densest.n, cells(min(stagedTile/tileColumns, max(longRun, cachedTile/tileColumns))))
+	p.tile(rows, tileRows/p.fan.n, max(tileColumns, cells(cachedTile/tileRows)))
 	return true
 }
 
 func (p *plan) transpose(t *tile) {
-	run := t.columns.n * p.cell
-	if !p.streaming && (run*t.rows.n <= cachedTile/2 || abs(t.rows.dst) <= move.Line || t.rows.n <= shortAxis) {
+	run, fan := t.columns.n*p.cell, p.fan.n
+	if fan == 1 && !p.streaming && (run*t.rows.n <= cachedTile/2 || abs(t.rows.dst) <= move.Line || t.rows.n <= shortAxis) {
 		p.transposeTo(t.dst, t.rows.dst, t)
 		return
 	}
-	s := stages.Get().(*stage)
-	out := move.Block{Dst: t.dst, Src: unsafe.Pointer(s), Run: run, Count: t.rows.n, DstStep: t.rows.dst, DstAhead: 2 * t.rows.dst}
+	out := move.Block{Run: run, Count: t.rows.n, DstStep: t.rows.dst, DstAhead: 2 * t.rows.dst}
 	// An odd number of lines from row to row spreads a column over all the cache sets.
 	pitch := (run+move.Line-1)&^(move.Line-1) | move.Line
 	if run <= 2*move.Line {
-		if pitch = run; run == t.rows.dst {
+		if pitch = run; run == t.rows.dst && fan == 1 {
 			out.Run, out.Count, out.DstAhead = run*t.rows.n, 1, prefetchDistance
 		}
 	}
-	out.SrcStep, out.Ahead = pitch, pitch
-	_ = s[pitch*t.rows.n-1]
-	p.transposeTo(out.Src, pitch, t)
-	moveRows(p.tier, &out, p.streaming)
+	out.SrcStep, out.Ahead = fan*pitch, fan*pitch
+
+	s := stages.Get().(*stage)
+	staged := s[:pitch*fan*t.rows.n]
+	p.transposeTo(unsafe.Pointer(s), pitch, &tile{src: t.src, rows: axis{n: fan * t.rows.n, src: t.rows.src / fan}, columns: t.columns})
+	for i := range fan {
+		out.Dst, out.Src = unsafe.Add(t.dst, i*p.fan.dst), unsafe.Pointer(&staged[i*pitch])
+		moveRows(p.tier, &out, p.streaming)
+	}
 	stages.Put(s)
 }
 
