@@ -1,0 +1,173 @@
+package dispatch
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Call is one call of an op, as its kernel sees it.
+type Call struct {
+	// A Call is pooled with its lists: on the stack it would escape through the kernel's pointer.
+	op      *op
+	params  unsafe.Pointer
+	recycle func()
+
+	inputs  []*view.Handle // as the kernel gets them; nil where omitted
+	outputs []*view.Handle // as the kernel gets them
+	results []*view.Handle // as the caller gets them
+	into    []*view.Handle
+	owned   []*view.Handle // copies and scratch, released at the end
+	scratch []*view.Handle
+	fetched []fetchedInput
+
+	literals []*literal
+	ints     []int
+
+	state
+}
+
+// state is the part of a Call that starts as zeros.
+type state struct {
+	settings
+	types        [maxTypeVariables]tensor.DType
+	usedLiterals int
+	usedInts     int
+
+	home      *machine.Device // where the inputs are, if not all on the host
+	scattered bool            // they are on several devices
+	queued    bool            // queued work may be using a host operand
+	failure   error           // the first that Check met, outside the op's own rule
+
+	device    *machine.Device // where the outputs end
+	stream    *machine.Stream // of that device
+	runsOn    *machine.Stream // stream, or the host's default for a fallback
+	kernel    *kernel
+	flag      *machine.Buffer
+	unguarded bool // the guard has nothing left to check
+	detached  bool // queued host work still uses the Call
+	report    *Report
+}
+
+// A fetchedInput is one that the shape rule needed on the host.
+type fetchedInput struct {
+	index    int
+	original *view.Handle
+}
+
+// A literal is a short host vector that belongs to the Call.
+type literal struct {
+	handle *view.Handle
+	values *[view.MaxRank]int64
+	input  int
+}
+
+var host = machine.Host()
+
+func (c *Call) init(o *op, params unsafe.Pointer, recycle func()) {
+	c.op, c.params, c.recycle, c.registry = o, params, recycle, global
+}
+
+// finish ends a call. The pooled Call must keep no tensor alive, or the collector could not free device memory.
+func (c *Call) finish() {
+	if len(c.owned)+len(c.fetched) > 0 {
+		c.releaseOwned()
+	}
+	c.inputs, c.outputs, c.results = empty(c.inputs), empty(c.outputs), empty(c.results)
+	c.into = empty(c.into)
+	if !c.detached {
+		c.state = state{settings: settings{registry: global}}
+		c.recycle()
+	}
+}
+
+func (c *Call) releaseOwned() {
+	for _, h := range c.owned {
+		h.Release()
+	}
+	c.owned, c.scratch, c.fetched = empty(c.owned), empty(c.scratch), empty(c.fetched)
+}
+
+// empty clears a list that is too short to be worth the runtime's call.
+func empty[T any](list []T) []T {
+	var zero T
+	for i := len(list) - 1; i >= 0; i-- {
+		list[i] = zero
+	}
+	return list[:0]
+}
+
+func (c *Call) badArgument(format string, args ...any) error {
+	return c.failed(errs.Argumentf(format, args...))
+}
+
+func (c *Call) failed(err error) error { return fmt.Errorf("%s: %w", c.op.name, err) }
+
+// newInts returns a list that lasts until the call ends. It is never nil.
+func (c *Call) newInts(length int) []int {
+	if c.ints == nil || c.usedInts+length > len(c.ints) {
+		c.ints, c.usedInts = make([]int, max(2*(len(c.ints)+length), 32)), 0
+	}
+	c.usedInts += length
+	return c.ints[c.usedInts-length : c.usedInts : c.usedInts]
+}
+
+func (c *Call) keepInts(values []int) []int {
+	kept := c.newInts(len(values))
+	copy(kept, values)
+	return kept
+}
+
+func (c *Call) addLiteral(values []int) {
+	if len(values) > view.MaxRank {
+		wide := make([]int64, len(values))
+		for i, value := range values {
+			wide[i] = int64(value)
+		}
+		c.inputs = append(c.inputs, (*view.Handle)(tensor.Vector(wide)))
+		return
+	}
+	if c.usedLiterals == len(c.literals) {
+		l := &literal{values: new([view.MaxRank]int64)}
+		l.handle = (*view.Handle)(tensor.Vector(l.values[:]))
+		c.literals = append(c.literals, l)
+	}
+	l := c.literals[c.usedLiterals]
+	c.usedLiterals++
+	for i, value := range values {
+		l.values[i] = int64(value)
+	}
+	v := l.handle.View()
+	v.Shape[0], v.Len, v.DType, v.Width = len(values), len(values), uint8(tensor.I64), 8
+	l.input = len(c.inputs)
+	c.inputs = append(c.inputs, l.handle)
+}
+
+func (c *Call) isLiteral(input int) bool {
+	return slices.ContainsFunc(c.literals[:c.usedLiterals], func(l *literal) bool { return l.input == input })
+}
+
+// narrowLiterals makes int32 of the literals whose type variable another input has bound to that.
+// It follows the shape rule, which has more to say of a value that is out of range.
+func (c *Call) narrowLiterals() error {
+	for _, l := range c.literals[:c.usedLiterals] {
+		if c.types[c.op.inputs[slot(c.op.inputs, l.input)].variable] != tensor.I32 {
+			continue
+		}
+		v := l.handle.View()
+		for i, value := range l.values[:v.Len] {
+			if value < math.MinInt32 || value > math.MaxInt32 {
+				return c.badArgument("%s[%d] is %d, want an int32 as the other indices are", label(c.op.inputs, l.input), i, value)
+			}
+			(*[view.MaxRank]int32)(v.Data)[i] = int32(value)
+		}
+		v.DType, v.Width = uint8(tensor.I32), 4
+	}
+	return nil
+}

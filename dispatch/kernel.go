@@ -1,0 +1,138 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Kernel is one implementation of an op whose parameters are a P.
+type Kernel[P any] struct {
+	Name     string // unique for the op and platform
+	Platform string // such as "cpu" or "cuda"
+	Priority int    // the higher wins; Tenon's own kernels have 0 to 999
+
+	// Types narrows the dtypes of the op's type variables. One that is left out keeps them all.
+	Types Types
+
+	// HostMemory names the inputs and outputs that the kernel wants on the host. All others are on the device.
+	HostMemory []string
+
+	// Features must all be among those in the device's Info, such as "avx2" or "fp64".
+	Features []string
+
+	// Strided says that the kernel takes any views. Otherwise every operand is made dense for it.
+	Strided bool
+
+	// InPlace names the inputs that may be the very same view as an output. No other overlap reaches a kernel.
+	InPlace []string
+
+	// ScalarsByValue says that a device's kernel takes inputs of rank 0 that are on the host as they are,
+	// to pass them by value. Otherwise they are put in device memory for it.
+	ScalarsByValue bool
+
+	// ChecksData says that a device's kernel does the work of the op's [Guard]: see [Call.FaultFlag].
+	// Otherwise the guarded input is downloaded and checked first.
+	ChecksData bool
+
+	// Accepts, if it is not nil, can decline a call by returning why. Another kernel then gets it.
+	// It sees the dtypes, shapes and strides of the operands as the caller gave them, but none of their data.
+	Accepts func(c *Call, p *P) error
+
+	// Run computes the outputs, at least one of which is not empty, or queues work on c.Stream() that will.
+	// The outputs start with any content. Neither c, nor p, nor anything from them may be kept.
+	Run func(c *Call, p *P) error
+}
+
+// kernel is a Kernel with its names resolved.
+type kernel struct {
+	name, platform string
+	priority       int
+	types          [maxTypeVariables]tensor.TypeSet
+	features       []string
+
+	hostInputs, hostOutputs, inPlace argumentSet
+	strided, byValue, checksData     bool
+
+	accepts, run func(*Call, unsafe.Pointer) error
+}
+
+// An argumentSet has a bit for each declared input, or for each declared output.
+type argumentSet uint64
+
+func (s argumentSet) has(arguments []argument, i int) bool { return s>>slot(arguments, i)&1 != 0 }
+
+func (s argumentSet) names(arguments []argument) (names []string) {
+	for i, a := range arguments {
+		if s.has(arguments, i) {
+			names = append(names, a.Name)
+		}
+	}
+	return names
+}
+
+// Register adds a kernel to an op. It panics if the kernel is malformed,
+// or if the op has one of the same platform and name.
+func Register[P any](op *Op[P], k Kernel[P]) { RegisterIn(global, op, k) }
+
+// RegisterIn is [Register] for a private registry.
+func RegisterIn[P any](r *Registry, op *Op[P], k Kernel[P]) {
+	resolved := &kernel{
+		name: k.Name, platform: k.Platform, priority: k.Priority, features: slices.Clone(k.Features),
+		strided: k.Strided, byValue: k.ScalarsByValue, checksData: k.ChecksData,
+	}
+	if run := k.Run; run != nil {
+		resolved.run = func(c *Call, p unsafe.Pointer) error { return run(c, (*P)(p)) }
+	}
+	if accepts := k.Accepts; accepts != nil {
+		resolved.accepts = func(c *Call, p unsafe.Pointer) error { return accepts(c, (*P)(p)) }
+	}
+	err := resolved.resolve(&op.op, k.Types, k.HostMemory, k.InPlace)
+	if err == nil {
+		err = r.add(&op.op, resolved)
+	}
+	if err != nil {
+		panic(fmt.Sprintf("dispatch: cannot register kernel %q of %s on %q: %v", k.Name, op.op.name, k.Platform, err))
+	}
+}
+
+func (k *kernel) resolve(o *op, types Types, hostMemory, inPlace []string) error {
+	if k.name == "" || k.platform == "" || k.run == nil {
+		return errors.New("it needs a Name, a Platform and a Run")
+	}
+	narrowed := 0
+	for i, v := range o.variables {
+		k.types[i] = v.allowed
+		if set, ok := types[v.name]; ok {
+			narrowed++
+			if k.types[i] &= set; k.types[i] == 0 {
+				return fmt.Errorf("it takes none of the dtypes that the op allows for %s: %v", v.name, v.allowed)
+			}
+		}
+	}
+	if narrowed < len(types) {
+		return fmt.Errorf("the op lacks one of the type variables %v", slices.Sorted(maps.Keys(types)))
+	}
+	for _, name := range hostMemory {
+		switch input, output := indexOf(o.inputs, name), indexOf(o.outputs, name); {
+		case input >= 0:
+			k.hostInputs |= 1 << input
+		case output >= 0:
+			k.hostOutputs |= 1 << output
+		default:
+			return fmt.Errorf("HostMemory names %q, which is no argument of the op", name)
+		}
+	}
+	for _, name := range inPlace {
+		input := indexOf(o.inputs, name)
+		if input < 0 {
+			return fmt.Errorf("InPlace names %q, which is no input of the op", name)
+		}
+		k.inPlace |= 1 << input
+	}
+	return nil
+}

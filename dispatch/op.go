@@ -1,0 +1,232 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Types gives the dtypes that each type variable may stand for.
+type Types map[string]tensor.TypeSet
+
+// An Argument is an input or an output of an op.
+type Argument struct {
+	Name string
+
+	// Type names a type variable. Arguments that share one have the same dtype. A variable that no input
+	// has takes the dtype of the attribute with its name, or else must allow only one.
+	Type string
+
+	Optional bool // an input that may be nil
+	Variadic bool // the last input or output, which stands for one or more
+}
+
+// A Definition says what an op takes and gives. P is a struct of its parameters.
+//
+// A field of P with a tag such as `attr:"axis"` or `attr:"keepdims,optional"` is an attribute, which callers set
+// by name. Its type is int, []int, float64, bool, string, tensor.DType, or any for a number that is kept exactly,
+// as a bool, int64, uint64, float64 or complex128. The other fields are for Check to tell kernels what it worked out.
+type Definition[P any] struct {
+	Name            string
+	Inputs, Outputs []Argument
+	Types           Types // at most four variables
+	Defaults        P
+
+	// Check is the shape rule, the same on every device. The dtypes have been checked.
+	// It validates the rest and declares each output. Its error reaches the caller as tensor.ErrArgument.
+	Check func(c *Check, p *P) error
+
+	// Guard, if the op has one, refuses bad data.
+	Guard Guard[P]
+}
+
+// A Guard checks the values of one input, such as indices, so that a bad one gives the same error everywhere.
+// It runs before the kernel, unless the input is on a device and the kernel has [Kernel.ChecksData].
+type Guard[P any] struct {
+	Input string
+
+	// Check is given that input on the host, in any layout. It may use only the shapes of the others.
+	Check func(c *Call, values *Operand, p *P) error
+
+	// Fault describes any failure, for a [Deferred] call whose data has moved on by the time it is reported.
+	Fault string
+}
+
+// An Op is a defined op, whose parameters are a P.
+type Op[P any] struct {
+	op       op
+	defaults P
+	requests sync.Pool
+}
+
+const maxTypeVariables = 4
+
+// op is what the dispatcher knows of an Op, whose parameters it passes on as a pointer.
+type op struct {
+	id              int
+	name            string
+	inputs, outputs []argument
+	variables       []typeVariable
+	attributes      []attribute
+	check           func(*Check, unsafe.Pointer) error
+	newCall         func() *Call
+
+	guarded int // an input, or -1
+	guard   func(*Call, *Operand, unsafe.Pointer) error
+	fault   error
+}
+
+type argument struct {
+	Argument
+	variable int
+}
+
+type typeVariable struct {
+	name      string
+	allowed   tensor.TypeSet
+	attribute *attribute   // what binds it, if no input does
+	fixed     tensor.DType // or its only dtype
+}
+
+var defined struct {
+	sync.RWMutex
+	byName map[string]*op
+}
+
+// Define adds an op. It panics if the definition is malformed or the name is taken.
+func Define[P any](def Definition[P]) *Op[P] {
+	typed := &Op[P]{defaults: def.Defaults}
+	o := &typed.op
+	o.name, o.guarded = def.Name, -1
+	o.check = func(c *Check, p unsafe.Pointer) error { return def.Check(c, (*P)(p)) }
+	o.guard = func(c *Call, values *Operand, p unsafe.Pointer) error { return def.Guard.Check(c, values, (*P)(p)) }
+	o.newCall = func() *Call { return &typed.NewRequest().call }
+
+	var err error
+	if o.attributes, err = attributesOf(reflect.TypeFor[P]()); err == nil {
+		err = o.declare(def.Inputs, def.Outputs, def.Types)
+	}
+	if def.Guard.Input != "" || def.Guard.Check != nil {
+		o.guarded, o.fault = indexOf(o.inputs, def.Guard.Input), errs.Argumentf("%s: %s", o.name, def.Guard.Fault)
+		if o.guarded < 0 || o.inputs[o.guarded].Variadic || def.Guard.Check == nil || def.Guard.Fault == "" {
+			err = errors.New("its guard needs a single input, a Check and a Fault")
+		}
+	}
+	if def.Name == "" || def.Check == nil {
+		err = errors.New("it needs a Name and a Check")
+	}
+
+	defined.Lock()
+	defer defined.Unlock()
+	if defined.byName[o.name] != nil {
+		err = errors.New("the name is taken")
+	}
+	if err != nil {
+		panic(fmt.Sprintf("dispatch: cannot define op %q: %v", o.name, err))
+	}
+	if defined.byName == nil {
+		defined.byName = make(map[string]*op, 128)
+	}
+	o.id = len(defined.byName)
+	defined.byName[o.name] = o
+	return typed
+}
+
+// Name returns the op's name.
+func (o *Op[P]) Name() string { return o.op.name }
+
+func (o *op) declare(inputs, outputs []Argument, types Types) (err error) {
+	if len(inputs) == 0 || len(outputs) == 0 || len(inputs)+len(outputs) > 64 {
+		return errors.New("it needs at least one input and one output, and at most 64 in all")
+	}
+	if o.inputs, err = o.declareArguments(inputs, types); err != nil {
+		return err
+	}
+	boundByInputs := len(o.variables)
+	if o.outputs, err = o.declareArguments(outputs, types); err != nil {
+		return err
+	}
+	if len(o.variables) != len(types) || len(types) > maxTypeVariables {
+		return fmt.Errorf("it must use every type variable, and at most %d", maxTypeVariables)
+	}
+	for i := range o.variables {
+		v := &o.variables[i]
+		if a := o.attribute(v.name); i >= boundByInputs && a != nil && a.kind == dtypeAttribute {
+			v.attribute = a
+			continue
+		}
+		// An omitted input binds nothing, so its variable needs a dtype to fall back on.
+		if v.fixed = firstOf(v.allowed); i >= boundByInputs && v.allowed != tensor.SetOf(v.fixed) {
+			return fmt.Errorf("nothing gives type variable %s its dtype", v.name)
+		}
+	}
+	return nil
+}
+
+func firstOf(set tensor.TypeSet) tensor.DType {
+	dt := tensor.Bool
+	for !set.Has(dt) {
+		dt++
+	}
+	return dt
+}
+
+func (o *op) declareArguments(given []Argument, types Types) ([]argument, error) {
+	declared := make([]argument, 0, len(given))
+	for i, a := range given {
+		allowed := types[a.Type] & tensor.AllTypes
+		switch {
+		case a.Name == "" || indexOf(declared, a.Name) >= 0 || indexOf(o.inputs, a.Name) >= 0:
+			return nil, fmt.Errorf("argument name %q is empty or repeated", a.Name)
+		case allowed == 0:
+			return nil, fmt.Errorf("type variable %q of %s has no dtypes", a.Type, a.Name)
+		case a.Variadic && (i < len(given)-1 || a.Optional):
+			return nil, fmt.Errorf("variadic argument %s must be last, and not optional", a.Name)
+		case a.Optional && o.inputs != nil:
+			return nil, fmt.Errorf("output %s cannot be optional", a.Name)
+		}
+		variable := o.variable(a.Type)
+		if variable < 0 {
+			variable = len(o.variables)
+			o.variables = append(o.variables, typeVariable{name: a.Type, allowed: allowed})
+		}
+		declared = append(declared, argument{a, variable})
+	}
+	return declared, nil
+}
+
+func (o *op) variable(name string) int {
+	return slices.IndexFunc(o.variables, func(v typeVariable) bool { return v.name == name })
+}
+
+func indexOf(arguments []argument, name string) int {
+	return slices.IndexFunc(arguments, func(a argument) bool { return a.Name == name })
+}
+
+// slot returns which of the declared arguments the i'th actual one is.
+func slot(arguments []argument, i int) int { return min(i, len(arguments)-1) }
+
+// label names the i'th actual argument.
+func label(arguments []argument, i int) string {
+	at := slot(arguments, i)
+	if arguments[at].Variadic {
+		return fmt.Sprintf("%s[%d]", arguments[at].Name, i-at)
+	}
+	return arguments[at].Name
+}
+
+func lookup(name string) (*op, error) {
+	defined.RLock()
+	defer defined.RUnlock()
+	if o := defined.byName[name]; o != nil {
+		return o, nil
+	}
+	return nil, errs.Argumentf("there is no op %q; the ops are %v", name, slices.Sorted(maps.Keys(defined.byName)))
+}

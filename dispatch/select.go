@@ -1,0 +1,179 @@
+package dispatch
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/view"
+)
+
+// chooseDevice is the second step of a call.
+func (c *Call) chooseDevice() error {
+	var d *machine.Device
+	if c.on != nil {
+		d = c.on.Device()
+	}
+	for i, dst := range c.into {
+		at := dst.View().Device
+		if d != nil && at != d {
+			return c.badArgument("the destination for %s is on %s, want it on %s with the rest of On and Into", label(c.op.outputs, i), at, d)
+		}
+		d = at
+	}
+	switch {
+	case d != nil:
+	case c.scattered:
+		return c.errScattered()
+	case len(c.preferred) > 0:
+		var err error
+		if d, err = c.preferredDevice(); err != nil {
+			return err
+		}
+	case c.home != nil:
+		d = c.home
+	default:
+		d = host
+	}
+	c.device, c.stream = d, c.on
+	if c.on == nil {
+		c.stream = d.Stream()
+	}
+	return nil
+}
+
+func (c *Call) errScattered() error {
+	var places []string
+	for i := range c.inputs {
+		if h := c.given(i); h != nil && h.View().Device != host {
+			places = append(places, label(c.op.inputs, i)+" on "+h.View().Device.Name())
+		}
+	}
+	return c.badArgument("the inputs are on several devices (%s); choose one with On or Into", strings.Join(places, ", "))
+}
+
+func (c *Call) preferredDevice() (*machine.Device, error) {
+	var present *machine.Device
+	var absences []error
+	for _, name := range c.preferred {
+		d, err := c.home, error(nil)
+		if d == nil || d.Platform() != name {
+			d, err = machine.Open(name)
+		}
+		switch {
+		case errors.Is(err, errs.ErrArgument):
+			return nil, c.failed(err)
+		case err != nil:
+			absences = append(absences, err)
+		case c.bestKernel(d) != nil:
+			return d, nil
+		case present == nil:
+			present = d
+		}
+	}
+	if present == nil {
+		return nil, c.failed(errs.Newf(errs.ErrNoKernel, "no preferred device is present: %w", errors.Join(absences...)))
+	}
+	return present, nil
+}
+
+// chooseKernel is the third step.
+func (c *Call) chooseKernel() error {
+	if c.kernel = c.bestKernel(c.device); c.kernel != nil {
+		c.runsOn = c.stream
+		return nil
+	}
+	if c.device != host {
+		if c.kernel = c.bestKernel(host); c.kernel != nil {
+			c.runsOn = host.Stream()
+			return nil
+		}
+	}
+	return c.errNoKernel()
+}
+
+// fallsBack reports whether the chosen kernel is the host's, standing in for one that the device lacks.
+func (c *Call) fallsBack() bool { return c.runsOn != c.stream }
+
+// bestKernel returns the kernel of a device that wins, or nil.
+func (c *Call) bestKernel(d *machine.Device) (best *kernel) {
+	least := math.MaxInt
+	for _, k := range c.registry.table(c.op, d).byType[c.types[0]] {
+		if c.mismatchedVariable(k) >= 0 || c.hasKernel && k.name != c.kernelName {
+			continue
+		}
+		moved := 0 // every kernel of the host wants the same things in the same place
+		if d != host {
+			moved = c.bytesMoved(k, d, d)
+		}
+		if best != nil && moved >= least || k.accepts != nil && c.declined(k, d) != nil {
+			continue
+		}
+		if best, least = k, moved; moved == 0 {
+			break
+		}
+	}
+	return best
+}
+
+func (c *Call) mismatchedVariable(k *kernel) int {
+	for i := range c.op.variables {
+		if !k.types[i].Has(c.types[i]) {
+			return i
+		}
+	}
+	return -1
+}
+
+// declined asks a kernel of a device whether it takes the call.
+func (c *Call) declined(k *kernel, d *machine.Device) error {
+	chosen := c.runsOn
+	c.runsOn = d.Stream()
+	reason := k.accepts(c, c.params)
+	c.runsOn = chosen
+	return reason
+}
+
+// bytesMoved returns what must cross between host and devices for a kernel of one device to give outputs on another.
+func (c *Call) bytesMoved(k *kernel, runs, ends *machine.Device) int {
+	moved := 0
+	add := func(v *view.View) { moved += min(v.Size(), math.MaxInt-moved) }
+	for i, h := range c.inputs {
+		if h == nil {
+			continue
+		}
+		v, want := h.View(), place(k.hostInputs.has(c.op.inputs, i), runs)
+		switch {
+		case v.Device != want && !isHostScalar(v) && c.given(i).View().Device != want:
+			add(v)
+		case i == c.op.guarded && v.Device != host && !k.checksData && c.guarding():
+			add(v)
+		}
+	}
+	for i, h := range c.results {
+		if place(k.hostOutputs.has(c.op.outputs, i), runs) != ends {
+			add(h.View())
+		}
+	}
+	return moved
+}
+
+func place(inHostMemory bool, d *machine.Device) *machine.Device {
+	if inHostMemory {
+		return host
+	}
+	return d
+}
+
+func isHostScalar(v *view.View) bool { return v.Rank == 0 && v.Device == host }
+
+// given returns an input as the caller gave it, before any fetch.
+func (c *Call) given(i int) *view.Handle {
+	if at := slices.IndexFunc(c.fetched, func(f fetchedInput) bool { return f.index == i }); at >= 0 {
+		return c.fetched[at].original
+	}
+	return c.inputs[i]
+}
