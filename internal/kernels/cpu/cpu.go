@@ -1,0 +1,20 @@
+// Package cpu registers the host's tuned kernels. An op has one for each CPU tier, so that Explain shows them all.
+package cpu
+
+import (
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/kernels/movement"
+)
+
+var targets = func() (all [isa.Count]movement.Target) {
+	for _, tier := range isa.Built() {
+		all[tier] = movement.Target{Name: "cpu/" + tier.String(), Platform: "cpu", Priority: 100 * (1 + int(tier)), Features: tier.Features()}
+	}
+	return all
+}()
+
+// kernel returns a kernel of a tier that takes any views and every dtype.
+func kernel[P any](tier isa.Tier, run func(*dispatch.Call, *P) error) dispatch.Kernel[P] {
+	return movement.Kernel(targets[tier], run)
+}

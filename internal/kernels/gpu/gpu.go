@@ -1,0 +1,10 @@
+// Package gpu registers the kernels that CUDA and OpenCL share. Their sources and launch plans are under internal/gpu.
+package gpu
+
+// Register adds every kernel to a platform whose streams embed a gpu.Queue.
+func Register(platform string) {
+	RegisterMovement(platform)
+}
+
+// priority is that of the shared kernels. Those of one platform or library go above it.
+const priority = 100

@@ -1,0 +1,64 @@
+package reference
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/ops/opdef"
+)
+
+func init() {
+	register(opdef.Softmax, softmax(func(shifted, total float64) float64 { return scalar.Exp(shifted) / total }))
+	register(opdef.LogSoftmax, softmax(func(shifted, total float64) float64 { return shifted - scalar.Log(total) }))
+	register(opdef.LayerNorm, norm(mean))
+	register(opdef.RMSNorm, norm(func([]float64) float64 { return 0 }))
+}
+
+func mapped(values []float64, f func(float64) float64) []float64 {
+	results := make([]float64, len(values))
+	for i, v := range values {
+		results[i] = f(v)
+	}
+	return results
+}
+
+// softmax gives result each value less the maximum, and the sum of the exponentials of those.
+func softmax(result func(shifted, total float64) float64) func(*dispatch.Call, *opdef.SoftmaxParams) {
+	return func(c *dispatch.Call, p *opdef.SoftmaxParams) {
+		x, y := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Output(0))
+		for _, l := range lines(c.Input(0).Shape(), p.Axis) {
+			values := x.read(l)
+			greatest := slices.Max(values)
+			values = mapped(values, func(v float64) float64 { return v - greatest })
+			total := sum(mapped(values, scalar.Exp))
+			y.write(l, mapped(values, func(v float64) float64 { return result(v, total) }))
+		}
+	}
+}
+
+// norm divides each row's deviations from its centre by their root mean square.
+func norm(centre func([]float64) float64) func(*dispatch.Call, *opdef.NormParams) {
+	return func(c *dispatch.Call, p *opdef.NormParams) {
+		x, y, length := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Output(0)), c.Input(1).Len()
+		scale := arrayOf[float64](c.Input(1))
+		var bias array[float64]
+		if c.NumInputs() > 2 && c.Input(2) != nil {
+			bias = arrayOf[float64](c.Input(2))
+		}
+		for _, row := range lines([]int{c.Input(0).Len() / length, length}, 1) {
+			values := x.read(row)
+			middle := centre(values)
+			values = mapped(values, func(v float64) float64 { return v - middle })
+			spread := math.Sqrt(mean(mapped(values, func(v float64) float64 { return v * v })) + p.Epsilon)
+			for i := range values {
+				values[i] = values[i] / spread * scale.get(i)
+				if bias.get != nil {
+					values[i] += bias.get(i)
+				}
+			}
+			y.write(row, values)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package reference
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/ops/opdef"
+)
+
+func init() {
+	register(opdef.Sum, reals(reduce(sum[int64]), reduce(sum[uint64]), reduce(sum[float64])).run)
+	register(opdef.Prod, reals(reduce(product[int64]), reduce(product[uint64]), reduce(product[float64])).run)
+	register(opdef.Max, reals(reduce(slices.Max[[]int64]), reduce(slices.Max[[]uint64]), reduce(slices.Max[[]float64])).run)
+	register(opdef.Min, reals(reduce(slices.Min[[]int64]), reduce(slices.Min[[]uint64]), reduce(slices.Min[[]float64])).run)
+	register(opdef.Mean, reduce(mean))
+	register(opdef.ArgMax, reals(argExtreme[int64](+1), argExtreme[uint64](+1), argExtreme[float64](+1)).run)
+	register(opdef.ArgMin, reals(argExtreme[int64](-1), argExtreme[uint64](-1), argExtreme[float64](-1)).run)
+	register(opdef.CumSum, reals(cumSum[int64], cumSum[uint64], cumSum[float64]).run)
+	register(opdef.TopK, reals(topK[int64], topK[uint64], topK[float64]).run)
+}
+
+// sum is pairwise.
+func sum[V wideReal](values []V) V {
+	switch len(values) {
+	case 0:
+		return 0
+	case 1:
+		return values[0]
+	}
+	return sum(values[:len(values)/2]) + sum(values[len(values)/2:])
+}
+
+func mean(values []float64) float64 { return sum(values) / float64(len(values)) }
+
+func product[V wideReal](values []V) V {
+	result := V(1)
+	for _, v := range values {
+		result *= v
+	}
+	return result
+}
+
+// reduce gives fold the values that go into each element of the output.
+func reduce[V wideReal](fold func([]V) V) func(*dispatch.Call, *opdef.ReduceParams) {
+	return func(c *dispatch.Call, p *opdef.ReduceParams) {
+		x, y, shape := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0)), c.Input(0).Shape()
+		kept, folded := slices.Clone(shape), slices.Clone(shape)
+		for axis := range shape {
+			if p.Reduced[axis] {
+				kept[axis] = 1
+			} else {
+				folded[axis] = 1
+			}
+		}
+		values := make([]V, count(folded))
+		for position, start := range indices(kept) {
+			for i, index := range indices(folded) {
+				values[i] = x.get(positionOf(shifted(index, start), shape))
+			}
+			y.set(position, fold(values))
+		}
+	}
+}
+
+// rank orders values for a search in a direction, +1 or -1. The better one is greater, and NaN is best.
+func rank[V wideReal](a, b V, direction int) int {
+	if isNaN(a) || isNaN(b) {
+		return -cmp.Compare(a, b) // which puts NaN first
+	}
+	return direction * cmp.Compare(a, b)
+}
+
+func argExtreme[V wideReal](direction int) func(*dispatch.Call, *opdef.ArgParams) {
+	return func(c *dispatch.Call, p *opdef.ArgParams) {
+		x, y := arrayOf[V](c.Input(0)), arrayOf[int64](c.Output(0))
+		for n, l := range lines(c.Input(0).Shape(), p.Axis) {
+			best := 0
+			for i := range l.length {
+				if rank(x.get(l.at(i)), x.get(l.at(best)), direction) > 0 {
+					best = i
+				}
+			}
+			y.set(n, int64(best))
+		}
+	}
+}
+
+func cumSum[V wideReal](c *dispatch.Call, p *opdef.CumSumParams) {
+	x, y := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0))
+	for _, l := range lines(c.Input(0).Shape(), p.Axis) {
+		// Each pass doubles the number of terms in every sum, which keeps them pairwise.
+		sums := x.read(l)
+		for reach := 1; reach < len(sums); reach *= 2 {
+			for i := len(sums) - 1; i >= reach; i-- {
+				sums[i] += sums[i-reach]
+			}
+		}
+		y.write(l, sums)
+	}
+}
+
+func topK[V wideReal](c *dispatch.Call, p *opdef.TopKParams) {
+	x, top, places := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0)), arrayOf[int64](c.Output(1))
+	for n, l := range lines(c.Input(0).Shape(), p.Axis) {
+		values, order := x.read(l), make([]int, l.length)
+		for i := range order {
+			order[i] = i
+		}
+		slices.SortStableFunc(order, func(i, j int) int { return rank(values[j], values[i], +1) })
+		out := lineOf(c.Output(0).Shape(), p.Axis, n)
+		for i, from := range order[:p.K] {
+			top.set(out.at(i), values[from])
+			places.set(out.at(i), int64(from))
+		}
+	}
+}
+
+func (a array[V]) read(l line) []V {
+	values := make([]V, l.length)
+	for i := range values {
+		values[i] = a.get(l.at(i))
+	}
+	return values
+}
+
+func (a array[V]) write(l line, values []V) {
+	for i, v := range values {
+		a.set(l.at(i), v)
+	}
+}

@@ -1,0 +1,109 @@
+package ops
+
+import (
+	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Slice copies a window of x, by TensorFlow's rules. On each axis it starts at begin, which is in [0, dim],
+// and has a size in [0, dim-begin], or -1 for the rest of the axis.
+func Slice(x *tensor.Tensor, begin, size []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Slice.NewRequest()
+	r.Input(x)
+	r.InputInts(begin)
+	r.InputInts(size)
+	return r.Run(opts)
+}
+
+// SliceAt is [Slice] with begin as a vector of indices. If that is on a GPU it is checked and used there,
+// unless a size is -1: then the output's shape depends on it, and it is downloaded.
+func SliceAt(x, begin *tensor.Tensor, size []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Slice.NewRequest()
+	r.Input(x, begin)
+	r.InputInts(size)
+	return r.Run(opts)
+}
+
+// StridedSlice is Python's x[begin:end:strides] on the leading axes, one for each entry of the lists.
+// A negative bound counts from the end, a bound outside the axis is clamped, and no stride is 0.
+func StridedSlice(x *tensor.Tensor, begin, end, strides []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.StridedSlice.NewRequest()
+	r.Input(x)
+	r.InputInts(begin)
+	r.InputInts(end)
+	r.InputInts(strides)
+	return r.Run(opts)
+}
+
+// SliceUpdate returns x with update written at begin, where it must fit. With Into(x) it costs only the update.
+func SliceUpdate(x, update *tensor.Tensor, begin []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.SliceUpdate.NewRequest()
+	r.Input(x, update)
+	r.InputInts(begin)
+	return r.Run(opts)
+}
+
+// Copy returns a dense copy of any view.
+func Copy(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) { return run(opdef.Copy, opts, x) }
+
+// Transpose copies x with its axes reversed, or in the order of [Perm]. Tensor.Permute makes a view instead.
+func Transpose(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	return run(opdef.Transpose, opts, x)
+}
+
+// Concat joins one or more tensors along an axis. They match on the others.
+func Concat(xs []*tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
+	return runWith(opdef.Concat, opdef.ConcatParams{Axis: axis}, opts, xs...)
+}
+
+// Split copies x into one tensor for each size, along an axis. The sizes sum to its length.
+func Split(x *tensor.Tensor, axis int, sizes []int, opts ...Option) ([]*tensor.Tensor, error) {
+	r := opdef.Split.NewRequest()
+	r.Params.Axis, r.Params.Sizes = axis, r.Keep(sizes)
+	r.Input(x)
+	return r.RunAll(opts)
+}
+
+// Pad extends each axis by widths of 0 or more, before and after. As in NumPy, [Mode] "constant" adds 0 or a
+// [Value], "edge" repeats the outermost element, and "reflect" mirrors about it.
+func Pad(x *tensor.Tensor, before, after []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Pad.NewRequest()
+	r.Params.Before, r.Params.After = r.Keep(before), r.Keep(after)
+	r.Input(x)
+	return r.Run(opts)
+}
+
+// Tile repeats x, with one count for each axis.
+func Tile(x *tensor.Tensor, repeats []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Tile.NewRequest()
+	r.Params.Repeats = r.Keep(repeats)
+	r.Input(x)
+	return r.Run(opts)
+}
+
+// Fill returns a tensor of a shape, every element of which is value, a tensor of rank 0.
+// To fill on a device with a value from the host, pass [On] or [Into].
+func Fill(value *tensor.Tensor, shape []int, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Fill.NewRequest()
+	r.Params.Shape = r.Keep(shape)
+	r.Input(value)
+	return r.Run(opts)
+}
+
+// Gather is NumPy's take: it picks the entries of an axis that indices names, and that axis becomes the axes of indices.
+// A negative index counts from the end, and one outside [-dim, dim) is an error.
+func Gather(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
+	return runWith(opdef.Gather, opdef.GatherParams{Axis: axis}, opts, x, indices)
+}
+
+// TakeAlong is NumPy's take_along_axis: each element of indices picks from the line of x through the same place.
+// The shapes match except on the axis, and an index is as for [Gather].
+func TakeAlong(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
+	return runWith(opdef.TakeAlong, opdef.GatherParams{Axis: axis}, opts, x, indices)
+}
+
+// Cast converts between any dtypes but the complex ones. A float is rounded once, to nearest even.
+// To an integer, a float is truncated and saturated, with NaN as 0, and an integer wraps. All but zero is true.
+func Cast(x *tensor.Tensor, to tensor.DType, opts ...Option) (*tensor.Tensor, error) {
+	return runWith(opdef.Cast, opdef.CastParams{To: to}, opts, x)
+}

@@ -1,0 +1,70 @@
+package opdef
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/tensor"
+)
+
+// GatherParams name the axis that the indices of Gather or TakeAlong select on.
+type GatherParams struct {
+	Axis int `attr:"axis"`
+}
+
+// Both take input and indices. Their guard keeps every index in [-dim, dim), so a kernel still meets negative ones.
+var (
+	Gather    = indexing("Gather", checkGather)
+	TakeAlong = indexing("TakeAlong", checkTakeAlong)
+)
+
+func indexing(name string, check func(*dispatch.Check, *GatherParams) error) *dispatch.Op[GatherParams] {
+	return dispatch.Define(dispatch.Definition[GatherParams]{
+		Name:    name,
+		Inputs:  append(of("T", "input"), of("Index", "indices")...),
+		Outputs: oneOutput,
+		Types:   withIndices,
+		Check:   check,
+		Guard:   dispatch.Guard[GatherParams]{Input: "indices", Check: guardIndices, Fault: "indices holds an index outside the axis"},
+	})
+}
+
+func checkGather(c *dispatch.Check, p *GatherParams) error {
+	if err := resolveAxis(c, &p.Axis); err != nil {
+		return err
+	}
+	var space [2 * tensor.MaxRank]int
+	from := c.Input(0).Shape()
+	shape := append(space[:0], from[:p.Axis]...)
+	shape = append(shape, c.Input(1).Shape()...)
+	c.AddOutput(append(shape, from[p.Axis+1:]...)...)
+	return nil
+}
+
+func checkTakeAlong(c *dispatch.Check, p *GatherParams) error {
+	if err := resolveAxis(c, &p.Axis); err != nil {
+		return err
+	}
+	from, indices := c.Input(0).Shape(), c.Input(1).Shape()
+	if !matchExcept(p.Axis, from, indices) {
+		return fmt.Errorf("indices has shape %v, want the input's, %v, except on axis %d", indices, from, p.Axis)
+	}
+	c.AddOutput(indices...)
+	return nil
+}
+
+func guardIndices(c *dispatch.Call, indices *dispatch.Operand, p *GatherParams) error {
+	if indices.DType() == tensor.I32 {
+		return checkIndices[int32](indices, c.Input(0).Shape(), p.Axis)
+	}
+	return checkIndices[int64](indices, c.Input(0).Shape(), p.Axis)
+}
+
+func checkIndices[T int32 | int64](indices *dispatch.Operand, shape []int, axis int) error {
+	dim := int64(shape[axis])
+	bad, found := firstOutside[T](indices, uint64(dim), 2*uint64(dim))
+	if found {
+		return fmt.Errorf("indices holds %d, want an index in [%d, %d) for axis %d of shape %v", bad, -dim, dim, axis, shape)
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package opdef
+
+import (
+	"math"
+	"sync/atomic"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/parallel"
+)
+
+type signed interface{ int8 | int16 | int32 | int64 }
+
+const scanGrain = 32 << 10
+
+// firstOutside returns the first value v of a host operand, in row-major order, for which v+bias is not
+// in [0, limit) as a uint64. That one comparison serves both guards: an index's range, and a divisor of 0.
+func firstOutside[T signed](o *dispatch.Operand, bias, limit uint64) (value T, found bool) {
+	data, origin := dispatch.Span[T](o)
+	if o.Dense() {
+		at := firstOutsideDense(data, bias, limit)
+		if at == len(data) {
+			return 0, false
+		}
+		return data[at], true
+	}
+	var nest loop.Nest
+	nest.Reset(o.Shape())
+	nest.Add(o.Shape(), o.Strides(), origin)
+	for axis, stride := range o.Strides() {
+		if stride == 0 {
+			nest.Shape[axis] = 1 // a repeat has nothing new
+		}
+	}
+	nest.Merge()
+	inner := nest.Rank - 1
+	var row loop.Cursor
+	row.Seek(&nest, inner, 0)
+	for range nest.Len() / nest.Shape[inner] {
+		for i := range nest.Shape[inner] {
+			if v := data[row.Offsets[0]+i*nest.Strides[0][inner]]; uint64(v)+bias >= limit {
+				return v, true
+			}
+		}
+		row.Next(&nest)
+	}
+	return 0, false
+}
+
+// firstOutsideDense returns the value's place, or len(data).
+func firstOutsideDense[T signed](data []T, bias, limit uint64) int {
+	if len(data) > 2*scanGrain && !anyOutside(data, bias, limit) {
+		return len(data)
+	}
+	return scanRun(data, bias, limit)
+}
+
+func anyOutside[T signed](data []T, bias, limit uint64) bool {
+	var found atomic.Bool
+	parallel.For(len(data), scanGrain, func(lo, hi int) {
+		if scanRun(data[lo:hi], bias, limit) < hi-lo {
+			found.Store(true)
+		}
+	})
+	return found.Load()
+}
+
+func scanRun[T signed](data []T, bias, limit uint64) int {
+	i := 0
+	for ; i+4 <= len(data); i += 4 {
+		four := data[i : i+4]
+		if uint64(four[0])+bias >= limit || uint64(four[1])+bias >= limit || uint64(four[2])+bias >= limit || uint64(four[3])+bias >= limit {
+			break
+		}
+	}
+	for i < len(data) && uint64(data[i])+bias < limit {
+		i++
+	}
+	return i
+}
+
+// holdsZero takes integers of either sign.
+func holdsZero(o *dispatch.Operand) (found bool) {
+	// Less one, only 0 wraps round to the greatest uint64.
+	const minusOne = math.MaxUint64
+	switch o.DType().Size() {
+	case 1:
+		_, found = firstOutside[int8](o, minusOne, minusOne)
+	case 2:
+		_, found = firstOutside[int16](o, minusOne, minusOne)
+	case 4:
+		_, found = firstOutside[int32](o, minusOne, minusOne)
+	default:
+		_, found = firstOutside[int64](o, minusOne, minusOne)
+	}
+	return found
+}

@@ -1,0 +1,191 @@
+package opdef
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/tensor"
+)
+
+// SliceParams is empty: the window starts at the input named begin, and has the output's shape.
+type SliceParams struct{}
+
+// Slice takes input, begin and size. Its guard checks a begin that the shape rule did not need.
+var Slice = dispatch.Define(dispatch.Definition[SliceParams]{
+	Name:    "Slice",
+	Inputs:  append(of("T", "input"), of("Index", "begin", "size")...),
+	Outputs: oneOutput,
+	Types:   withIndices,
+	Check:   checkSlice,
+	Guard:   dispatch.Guard[SliceParams]{Input: "begin", Check: guardSlice, Fault: "begin puts the window outside the input"},
+})
+
+func checkSlice(c *dispatch.Check, _ *SliceParams) error {
+	shape := c.Input(0).Shape()
+	if !isVector(c.Input(1), len(shape)) {
+		return errVector("begin", c.Input(1), len(shape))
+	}
+	if !isVector(c.Input(2), len(shape)) {
+		return errVector("size", c.Input(2), len(shape))
+	}
+	size, err := c.Ints(2)
+	if err != nil {
+		return err
+	}
+	// A begin on a device stays there, unless the output's shape depends on it.
+	readBegin := c.Input(1).Pointer() != nil
+	for axis, dim := range shape {
+		if size[axis] < -1 || size[axis] > dim {
+			return fmt.Errorf("size[%d] is %d, want -1 or a size in [0, %d] for axis %d of shape %v", axis, size[axis], dim, axis, shape)
+		}
+		readBegin = readBegin || size[axis] == -1
+	}
+	if readBegin {
+		begin, err := c.Ints(1)
+		if err != nil {
+			return err
+		}
+		for axis, dim := range shape {
+			if size[axis] == -1 {
+				size[axis] = dim - begin[axis]
+			}
+			if !windowFits(dim, begin[axis], size[axis]) {
+				return errWindow(shape, axis, begin[axis], size[axis])
+			}
+		}
+		c.SkipGuard()
+	}
+	c.AddOutput(size...)
+	return nil
+}
+
+func guardSlice(c *dispatch.Call, begin *dispatch.Operand, _ *SliceParams) error {
+	shape := c.Input(0).Shape()
+	for axis, size := range c.Output(0).Shape() {
+		if !windowFits(shape[axis], begin.Int(axis), size) {
+			return errWindow(shape, axis, begin.Int(axis), size)
+		}
+	}
+	return nil
+}
+
+func windowFits(dim, begin, size int) bool { return begin >= 0 && begin <= dim && size <= dim-begin }
+
+func errWindow(shape []int, axis, begin, size int) error {
+	dim := shape[axis]
+	if begin < 0 || begin > dim {
+		return fmt.Errorf("begin[%d] is %d, want it in [0, %d] for axis %d of shape %v", axis, begin, dim, axis, shape)
+	}
+	return fmt.Errorf("a size of %d from begin[%d] = %d ends past %d, want a size in [0, %d] for axis %d of shape %v",
+		size, axis, begin, dim, dim-begin, axis, shape)
+}
+
+func isVector(o *dispatch.Operand, length int) bool { return o.Rank() == 1 && o.Len() == length }
+
+func errVector(name string, o *dispatch.Operand, rank int) error {
+	return fmt.Errorf("%s has shape %v, want [%d]: one index for each axis of the input", name, o.Shape(), rank)
+}
+
+// StridedSliceParams say where the output comes from: its index i on an axis is the input's Start + i*Step.
+type StridedSliceParams struct {
+	Start, Step [tensor.MaxRank]int
+}
+
+// StridedSlice takes input, begin, end and strides.
+var StridedSlice = dispatch.Define(dispatch.Definition[StridedSliceParams]{
+	Name:    "StridedSlice",
+	Inputs:  append(of("T", "input"), of("Index", "begin", "end", "strides")...),
+	Outputs: oneOutput,
+	Types:   withIndices,
+	Check:   checkStridedSlice,
+})
+
+func checkStridedSlice(c *dispatch.Check, p *StridedSliceParams) (err error) {
+	var space dims
+	shape := shapeOf(c.Input(0), &space)
+	var lists [3][]int
+	for i, name := range [...]string{"begin", "end", "strides"} {
+		if list := c.Input(1 + i); !isVector(list, c.Input(1).Len()) || list.Len() > len(shape) {
+			return fmt.Errorf("%s has shape %v, want begin, end and strides to be vectors of one length, at most the input's rank %d",
+				name, list.Shape(), len(shape))
+		}
+		if lists[i], err = c.Ints(1 + i); err != nil {
+			return err
+		}
+	}
+	for axis := range shape {
+		p.Step[axis] = 1
+	}
+	for axis, step := range lists[2] {
+		if step == 0 {
+			return fmt.Errorf("strides[%d] is 0, want any other step for axis %d", axis, axis)
+		}
+		start, count := pythonRange(shape[axis], lists[0][axis], lists[1][axis], step)
+		if shape[axis] = count; count > 0 {
+			p.Start[axis] = start
+		}
+		if count > 1 {
+			p.Step[axis] = step
+		}
+	}
+	c.AddOutput(shape...)
+	return nil
+}
+
+// pythonRange returns the first index of x[begin:end:step], and how many there are.
+func pythonRange(dim, begin, end, step int) (start, count int) {
+	low, high := 0, dim
+	if step < 0 {
+		low, high = -1, dim-1
+	}
+	clamp := func(index int) int {
+		if index < 0 {
+			index += dim
+		}
+		return min(max(index, low), high)
+	}
+	start, end = clamp(begin), clamp(end)
+	switch {
+	case step > 0 && start < end:
+		return start, (end-start-1)/step + 1
+	case step < 0 && start > end:
+		return start, (end-start+1)/step + 1
+	}
+	return start, 0
+}
+
+// SliceUpdateParams hold the values of the input named begin.
+type SliceUpdateParams struct {
+	Begin [tensor.MaxRank]int
+}
+
+// SliceUpdate takes input, update and begin.
+var SliceUpdate = dispatch.Define(dispatch.Definition[SliceUpdateParams]{
+	Name:    "SliceUpdate",
+	Inputs:  append(of("T", "input", "update"), of("Index", "begin")...),
+	Outputs: oneOutput,
+	Types:   withIndices,
+	Check:   checkSliceUpdate,
+})
+
+func checkSliceUpdate(c *dispatch.Check, p *SliceUpdateParams) error {
+	shape, update := c.Input(0).Shape(), c.Input(1).Shape()
+	if len(update) != len(shape) {
+		return fmt.Errorf("update has shape %v, want the rank of the input's shape %v", update, shape)
+	}
+	if !isVector(c.Input(2), len(shape)) {
+		return errVector("begin", c.Input(2), len(shape))
+	}
+	begin, err := c.Ints(2)
+	if err != nil {
+		return err
+	}
+	for axis, dim := range shape {
+		if !windowFits(dim, begin[axis], update[axis]) {
+			return fmt.Errorf("update %v does not fit: %w", update, errWindow(shape, axis, begin[axis], update[axis]))
+		}
+	}
+	copy(p.Begin[:], begin)
+	c.AddOutput(shape...)
+	return nil
+}

@@ -1,0 +1,52 @@
+package ops
+
+import (
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/tensor"
+)
+
+// An Option changes how a call runs, or sets an optional attribute. The last of a repeated option wins,
+// and an attribute that the op lacks is an error.
+type Option = dispatch.Option
+
+// Into writes the outputs to dst, one tensor for each, and returns those. They may be any views that do not
+// repeat an element, and may overlap the inputs: the result is as if they did not.
+func Into(dst ...*tensor.Tensor) Option { return dispatch.Into(dst...) }
+
+// On runs the call on a stream, and so on its device.
+// On a host stream from NewStream, the call may still be using its tensors' memory after it returns.
+func On(s *device.Stream) Option { return dispatch.On(s) }
+
+// Prefer runs the call on the first of some platforms or devices, such as "cuda" or "opencl:1", that is present
+// and has a kernel for it. If none is present the call fails, so end with "cpu". [On] and [Into] come before it.
+func Prefer(devices ...string) Option { return dispatch.Prefer(devices...) }
+
+// Strict makes the call fail with dispatch.ErrStrict rather than make any copy that the caller did not ask for.
+func Strict() Option { return dispatch.Strict() }
+
+// Kernel runs the kernel with this name, or fails. Every op has a plain one on the host named "reference".
+// [Explain] lists the others, whose names may change between releases.
+func Kernel(name string) Option { return dispatch.UseKernel(name) }
+
+// Deferred lets the call return before its data has been checked, so that the stream's next Sync reports a bad
+// index or a zero divisor. It needs [On] with a stream from NewStream.
+func Deferred() Option { return dispatch.Deferred() }
+
+// Perm gives [Transpose] the input's axis for each axis of the output.
+func Perm(axes ...int) Option { return dispatch.ListAttribute("perm", axes...) }
+
+// Mode tells [Pad] what to add: "constant", "reflect" or "edge".
+func Mode(mode string) Option { return dispatch.Attribute("mode", mode) }
+
+// Value gives [Pad] its constant, which is converted as by [Cast].
+func Value[T tensor.Element | int | uint](value T) Option { return dispatch.Attribute("value", value) }
+
+// Approximate makes [GELU] use its tanh form.
+func Approximate() Option { return dispatch.Attribute("approximate", true) }
+
+// Axes names the axes that a reduction such as [Sum] removes. Without it, or with none, they all are.
+func Axes(axes ...int) Option { return dispatch.ListAttribute("axes", axes...) }
+
+// KeepDims makes a reduction leave its axes in the output, with length 1.
+func KeepDims() Option { return dispatch.Attribute("keepdims", true) }
