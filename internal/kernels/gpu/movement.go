@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/kernels/movement"
 	"github.com/tenon/tenon/ops/opdef"
@@ -45,12 +46,9 @@ func RegisterMovement(platform string) {
 	})
 }
 
-// An offsetCopier is a stream that copies a window whose start is in device memory.
-type offsetCopier interface {
-	// CopyAtOffset copies to dst the window of the given shape that starts at begin in src, whose own shape is bounds.
-	// Begin is a vector of indices indexWidth bytes wide. If the window does not fit, nothing is copied,
-	// and 1 is stored in fault unless that is nil.
-	CopyAtOffset(width int, shape, bounds []int, dst, src driver.Region, indexWidth int, begin driver.Region, fault driver.Memory) error
+// A windowCopier is a stream with the method of [gpu.Queue] that copies from a place which only the device knows.
+type windowCopier interface {
+	CopyWindow(width int, shape []int, dst driver.Region, src gpu.Window) error
 }
 
 func sliceAtDeviceOffset(c *dispatch.Call, p *opdef.SliceParams) error {
@@ -58,12 +56,22 @@ func sliceAtDeviceOffset(c *dispatch.Call, p *opdef.SliceParams) error {
 	if begin.Len() == 0 {
 		return movement.Engine{}.Slice(c, p)
 	}
-	copier, ok := c.Stream().Driver().(offsetCopier)
+	copier, ok := c.Stream().Driver().(windowCopier)
 	if !ok {
 		return errors.New("the driver cannot copy from an offset on the device")
 	}
-	return copier.CopyAtOffset(output.DType().Size(), output.Shape(), input.Shape(),
-		region(output), region(input), begin.DType().Size(), region(begin), c.FaultFlag().Driver())
+	scratch, err := c.Scratch(tensor.I64)
+	if err != nil {
+		return err
+	}
+	return copier.CopyWindow(output.DType().Size(), output.Shape(), region(output), gpu.Window{
+		Region: region(input), Dims: input.Shape(), Begin: checkedIndices(c, begin), Scratch: scratch.Buffer().Driver(),
+	})
+}
+
+// checkedIndices returns the operand that the call's guard is about.
+func checkedIndices(c *dispatch.Call, o *dispatch.Operand) gpu.Indices {
+	return gpu.Indices{Region: region(o), Width: o.DType().Size(), Fault: c.FaultFlag().Driver()}
 }
 
 // region returns an operand on the device in the driver's terms.
