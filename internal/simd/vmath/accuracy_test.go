@@ -55,9 +55,9 @@ var sweeps = []sweep{
 	unary("Exp", &Exp, scalar.Exp), unary("Log", &Log, scalar.Log), unary("Tanh", &Tanh, math.Tanh), unary("Erf", &Erf, math.Erf),
 	unary("Sigmoid", &Sigmoid, scalar.Sigmoid), unary("SiLU", &SiLU, scalar.SiLU),
 	unary("GELU", &GELU, scalar.GELU), unary("GELUTanh", &GELUTanh, scalar.GELUTanh),
-	unary("Sin", &Sin, math.Sin), unary("Cos", &Cos, math.Cos),
+	unary("Sin", &Sin, scalar.Sin), unary("Cos", &Cos, scalar.Cos),
 	unary("Rsqrt", &Rsqrt, func(x float64) float64 { return 1 / math.Sqrt(x) }),
-	{"Pow", &Pow, math.Pow, func(random *rand.Rand, x float32) float32 {
+	{"Pow", &Pow, scalar.Pow, func(random *rand.Rand, x float32) float32 {
 		// The results cover the range of float32, and a negative base gets an integer power.
 		y := (300*random.Float64() - 160) / math.Log2(math.Abs(float64(x)))
 		return float32(choose(x < 0, math.Round(y), y))

@@ -12,8 +12,8 @@ TEXT ·expF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3fb8aa3b<>+0(SB), Y3
 	VMOVUPS splat3f317218<>+0(SB), Y4
 	VMOVUPS splatb102e308<>+0(SB), Y5
-	VMOVUPS splat3c07d3f8<>+0(SB), Y6
-	VMOVUPS splat3d2b9d57<>+0(SB), Y7
+	VMOVUPS splat3c07d3cd<>+0(SB), Y6
+	VMOVUPS splat3d2b9d5c<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -45,8 +45,8 @@ loop2:
 	VFMADD231PS  Y6, Y8, Y14
 	VMOVUPS      Y7, Y15
 	VFMADD231PS  Y6, Y9, Y15
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y8, Y14
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y9, Y15
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y8, Y14
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y9, Y15
 	VFMADD213PS  splat3efffee2<>+0(SB), Y8, Y14
 	VFMADD213PS  splat3efffee2<>+0(SB), Y9, Y15
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y8, Y14
@@ -88,7 +88,7 @@ loop4:
 	VPSUBD       Y10, Y9, Y9
 	VMOVUPS      Y7, Y11
 	VFMADD231PS  Y6, Y8, Y11
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y8, Y11
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3efffee2<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y11
@@ -142,7 +142,7 @@ skip8:
 	VPSRLD       $+1, Y3, Y0
 	VPSUBD       Y0, Y3, Y3
 	VFMADD231PS  Y6, Y2, Y7
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y2, Y7
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3efffee2<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y7
@@ -182,8 +182,8 @@ TEXT ·expBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3fb8aa3b<>+0(SB), Y3
 	VMOVUPS splat3f317218<>+0(SB), Y4
 	VMOVUPS splatb102e308<>+0(SB), Y5
-	VMOVUPS splat3c07d3f8<>+0(SB), Y6
-	VMOVUPS splat3d2b9d57<>+0(SB), Y7
+	VMOVUPS splat3c07d3cd<>+0(SB), Y6
+	VMOVUPS splat3d2b9d5c<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -217,8 +217,8 @@ loop2:
 	VFMADD231PS  Y6, Y8, Y14
 	VMOVUPS      Y7, Y15
 	VFMADD231PS  Y6, Y9, Y15
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y8, Y14
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y9, Y15
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y8, Y14
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y9, Y15
 	VFMADD213PS  splat3efffee2<>+0(SB), Y8, Y14
 	VFMADD213PS  splat3efffee2<>+0(SB), Y9, Y15
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y8, Y14
@@ -281,7 +281,7 @@ loop4:
 	VPSUBD       Y10, Y9, Y9
 	VMOVUPS      Y7, Y11
 	VFMADD231PS  Y6, Y8, Y11
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y8, Y11
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3efffee2<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y11
@@ -346,7 +346,7 @@ skip8:
 	VPSRLD       $+1, Y3, Y0
 	VPSUBD       Y0, Y3, Y3
 	VFMADD231PS  Y6, Y2, Y7
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y2, Y7
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3efffee2<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y7
@@ -396,8 +396,8 @@ TEXT ·expF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3fb8aa3b<>+0(SB), Y3
 	VMOVUPS splat3f317218<>+0(SB), Y4
 	VMOVUPS splatb102e308<>+0(SB), Y5
-	VMOVUPS splat3c07d3f8<>+0(SB), Y6
-	VMOVUPS splat3d2b9d57<>+0(SB), Y7
+	VMOVUPS splat3c07d3cd<>+0(SB), Y6
+	VMOVUPS splat3d2b9d5c<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -429,8 +429,8 @@ loop2:
 	VFMADD231PS  Y6, Y8, Y14
 	VMOVUPS      Y7, Y15
 	VFMADD231PS  Y6, Y9, Y15
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y8, Y14
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y9, Y15
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y8, Y14
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y9, Y15
 	VFMADD213PS  splat3efffee2<>+0(SB), Y8, Y14
 	VFMADD213PS  splat3efffee2<>+0(SB), Y9, Y15
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y8, Y14
@@ -470,7 +470,7 @@ loop4:
 	VPSUBD       Y10, Y9, Y9
 	VMOVUPS      Y7, Y11
 	VFMADD231PS  Y6, Y8, Y11
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y8, Y11
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3efffee2<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y8, Y11
 	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y11
@@ -522,7 +522,7 @@ skip8:
 	VPSRLD       $+1, Y3, Y0
 	VPSUBD       Y0, Y3, Y3
 	VFMADD231PS  Y6, Y2, Y7
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y2, Y7
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3efffee2<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y2, Y7
 	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y7
@@ -557,12 +557,12 @@ skip5:
 TEXT ·expF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat43380000000007fe<>+0(SB), Y0
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
-	VMOVUPS splatc087700000000000<>+0(SB), Y2
+	VMOVUPS splatc087c00000000000<>+0(SB), Y2
 	VMOVUPS splat4086300000000000<>+0(SB), Y3
 	VMOVUPS splat3ff71547652b82fe<>+0(SB), Y4
 	VMOVUPS splat3fe62e42fefa39ef<>+0(SB), Y5
 	VMOVUPS splat3c7abc9e3b39803f<>+0(SB), Y6
-	VMOVUPS splat3de6124613a86d09<>+0(SB), Y7
+	VMOVUPS splat3e5ad591c9f70ed0<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -590,30 +590,26 @@ loop2:
 	VPSRLQ       $+1, Y11, Y13
 	VPSUBQ       Y12, Y10, Y10
 	VPSUBQ       Y13, Y11, Y11
-	VMOVUPS      splat3e21eed8eff8d898<>+0(SB), Y14
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y14
 	VFMADD231PD  Y7, Y8, Y14
-	VMOVUPS      splat3e21eed8eff8d898<>+0(SB), Y15
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y15
 	VFMADD231PD  Y7, Y9, Y15
-	VFMADD213PD  splat3e5ae64567f544e4<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3e5ae64567f544e4<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3e927e4fb7789f5c<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3e927e4fb7789f5c<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3efa01a01a01a01a<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3efa01a01a01a01a<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3f2a01a01a01a01a<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3f2a01a01a01a01a<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3f56c16c16c16c17<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3f56c16c16c16c17<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3f81111111111111<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3f81111111111111<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fa5555555555555<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3fa5555555555555<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fc5555555555555<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3fc5555555555555<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fe0000000000000<>+0(SB), Y8, Y14
-	VFMADD213PD  splat3fe0000000000000<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y9, Y15
 	VFMADD213PD  Y1, Y8, Y14
 	VFMADD213PD  Y1, Y9, Y15
 	VFMADD213PD  Y1, Y8, Y14
@@ -649,18 +645,16 @@ loop4:
 	VFNMADD231PD Y6, Y10, Y8
 	VPSRLQ       $+1, Y9, Y10
 	VPSUBQ       Y10, Y9, Y9
-	VMOVUPS      splat3e21eed8eff8d898<>+0(SB), Y11
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y11
 	VFMADD231PD  Y7, Y8, Y11
-	VFMADD213PD  splat3e5ae64567f544e4<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3e927e4fb7789f5c<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3efa01a01a01a01a<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3f2a01a01a01a01a<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3f56c16c16c16c17<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3f81111111111111<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3fa5555555555555<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3fc5555555555555<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3fe0000000000000<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y8, Y11
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y8, Y11
 	VFMADD213PD  Y1, Y8, Y11
 	VFMADD213PD  Y1, Y8, Y11
 	VPSLLQ       $+52, Y10, Y10
@@ -703,17 +697,15 @@ skip7:
 	VFNMADD231PD Y6, Y0, Y3
 	VPSRLQ       $+1, Y4, Y0
 	VPSUBQ       Y0, Y4, Y4
-	VFMADD213PD  splat3e21eed8eff8d898<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3e5ae64567f544e4<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3e927e4fb7789f5c<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3efa01a01a01a01a<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3f2a01a01a01a01a<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3f56c16c16c16c17<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3f81111111111111<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3fa5555555555555<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3fc5555555555555<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3fe0000000000000<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3e928afc3335cdc2<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y3, Y7
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y3, Y7
 	VFMADD213PD  Y1, Y3, Y7
 	VFMADD231PD  Y3, Y7, Y1
 	VPSLLQ       $+52, Y0, Y0
@@ -738,12 +730,12 @@ skip5:
 
 // func logF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·logF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat00800000<>+0(SB), Y1
-	VMOVUPS splat4b000000<>+0(SB), Y2
-	VMOVUPS splat3f2aaaab<>+0(SB), Y3
-	VMOVUPS splat41b80000<>+0(SB), Y4
-	VMOVUPS splat7f800000<>+0(SB), Y5
+	VMOVUPS splat4b000000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat00800000<>+0(SB), Y3
+	VMOVUPS splat00555555<>+0(SB), Y4
+	VMOVUPS splat007fffff<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -753,58 +745,62 @@ TEXT ·logF16AVX2(SB), NOSPLIT, $0-41
 loop2:
 	VCVTPH2PS   (DX), Y6
 	VCVTPH2PS   16(DX), Y7
-	VCMPPS      $+1, Y1, Y6, Y8
-	VCMPPS      $+1, Y1, Y7, Y9
-	VMULPS      Y2, Y6, Y10
-	VMULPS      Y2, Y7, Y11
+	VCMPPS      $+1, Y3, Y6, Y8
+	VCMPPS      $+1, Y3, Y7, Y9
+	VMULPS      Y0, Y6, Y10
+	VMULPS      Y0, Y7, Y11
 	VBLENDVPS   Y8, Y10, Y6, Y10
 	VBLENDVPS   Y9, Y11, Y7, Y11
-	VPSUBD      Y3, Y10, Y12
-	VPSUBD      Y3, Y11, Y13
-	VPSRAD      $+23, Y12, Y12
-	VPSRAD      $+23, Y13, Y13
-	VPSLLD      $+23, Y12, Y14
-	VPSLLD      $+23, Y13, Y15
+	VPADDD      Y4, Y10, Y12
+	VPADDD      Y4, Y11, Y13
+	VANDNPS     Y12, Y5, Y14
+	VANDNPS     Y13, Y5, Y15
 	VPSUBD      Y14, Y10, Y10
 	VPSUBD      Y15, Y11, Y11
-	VCVTDQ2PS   Y12, Y12
-	VCVTDQ2PS   Y13, Y13
-	VANDPS      Y4, Y8, Y8
-	VANDPS      Y4, Y9, Y9
-	VSUBPS      Y8, Y12, Y12
-	VSUBPS      Y9, Y13, Y13
-	VCMPPS      $+1, Y5, Y6, Y8
-	VCMPPS      $+1, Y5, Y7, Y9
+	VPADDD      Y1, Y10, Y10
+	VPADDD      Y1, Y11, Y11
+	VPSRLD      $+23, Y12, Y12
+	VPSRLD      $+23, Y13, Y13
+	VORPS       Y0, Y12, Y12
+	VORPS       Y0, Y13, Y13
+	VMOVUPS     splat4b00007f<>+0(SB), Y14
+	VMOVUPS     splat4b00007f<>+0(SB), Y15
+	VBLENDVPS   Y8, splat4b000096<>+0(SB), Y14, Y14
+	VBLENDVPS   Y9, splat4b000096<>+0(SB), Y15, Y15
+	VSUBPS      Y14, Y12, Y12
+	VSUBPS      Y15, Y13, Y13
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y6, Y8
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y7, Y9
 	VBLENDVPS   Y8, Y12, Y6, Y12
 	VBLENDVPS   Y9, Y13, Y7, Y13
-	VCMPPS      $+0, Y0, Y6, Y8
-	VCMPPS      $+0, Y0, Y7, Y9
+	VCMPPS      $+0, Y2, Y6, Y8
+	VCMPPS      $+0, Y2, Y7, Y9
 	VBLENDVPS   Y8, splatff800000<>+0(SB), Y12, Y12
 	VBLENDVPS   Y9, splatff800000<>+0(SB), Y13, Y13
-	VCMPPS      $+1, Y0, Y6, Y6
-	VCMPPS      $+1, Y0, Y7, Y7
+	VCMPPS      $+1, Y2, Y6, Y6
+	VCMPPS      $+1, Y2, Y7, Y7
 	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y12, Y12
 	VBLENDVPS   Y7, splat7fc00000<>+0(SB), Y13, Y13
-	VSUBPS      splat3f800000<>+0(SB), Y10, Y10
-	VSUBPS      splat3f800000<>+0(SB), Y11, Y11
+	VSUBPS      Y1, Y10, Y10
+	VSUBPS      Y1, Y11, Y11
 	VMULPS      Y10, Y10, Y6
 	VMULPS      Y11, Y11, Y7
-	VMOVUPS     splatbe1d9424<>+0(SB), Y8
-	VMOVUPS     splatbe1d9424<>+0(SB), Y9
-	VFMADD231PS splat3e0fa138<>+0(SB), Y10, Y8
-	VFMADD231PS splat3e0fa138<>+0(SB), Y11, Y9
-	VFMADD213PS splat3e0f512d<>+0(SB), Y10, Y8
-	VFMADD213PS splat3e0f512d<>+0(SB), Y11, Y9
-	VFMADD213PS splatbe281974<>+0(SB), Y10, Y8
-	VFMADD213PS splatbe281974<>+0(SB), Y11, Y9
-	VFMADD213PS splat3e4cea14<>+0(SB), Y10, Y8
-	VFMADD213PS splat3e4cea14<>+0(SB), Y11, Y9
-	VFMADD213PS splatbe800a40<>+0(SB), Y10, Y8
-	VFMADD213PS splatbe800a40<>+0(SB), Y11, Y9
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y10, Y8
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y11, Y9
-	VFMADD213PS splatbeffffeb<>+0(SB), Y10, Y8
-	VFMADD213PS splatbeffffeb<>+0(SB), Y11, Y9
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y8
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y9
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y10, Y8
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y11, Y9
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y10, Y8
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y11, Y9
+	VFMADD213PS splatbe2816fb<>+0(SB), Y10, Y8
+	VFMADD213PS splatbe2816fb<>+0(SB), Y11, Y9
+	VFMADD213PS splat3e4ce939<>+0(SB), Y10, Y8
+	VFMADD213PS splat3e4ce939<>+0(SB), Y11, Y9
+	VFMADD213PS splatbe800a55<>+0(SB), Y10, Y8
+	VFMADD213PS splatbe800a55<>+0(SB), Y11, Y9
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y10, Y8
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y11, Y9
+	VFMADD213PS splatbeffffea<>+0(SB), Y10, Y8
+	VFMADD213PS splatbeffffea<>+0(SB), Y11, Y9
 	VFMADD231PS Y8, Y6, Y10
 	VFMADD231PS Y9, Y7, Y11
 	VFMADD231PS splat3f317218<>+0(SB), Y12, Y10
@@ -825,32 +821,34 @@ skip1:
 
 loop4:
 	VCVTPH2PS   (DX), Y6
-	VCMPPS      $+1, Y1, Y6, Y7
-	VMULPS      Y2, Y6, Y8
+	VCMPPS      $+1, Y3, Y6, Y7
+	VMULPS      Y0, Y6, Y8
 	VBLENDVPS   Y7, Y8, Y6, Y8
-	VPSUBD      Y3, Y8, Y9
-	VPSRAD      $+23, Y9, Y9
-	VPSLLD      $+23, Y9, Y10
+	VPADDD      Y4, Y8, Y9
+	VANDNPS     Y9, Y5, Y10
 	VPSUBD      Y10, Y8, Y8
-	VCVTDQ2PS   Y9, Y9
-	VANDPS      Y4, Y7, Y7
-	VSUBPS      Y7, Y9, Y9
-	VCMPPS      $+1, Y5, Y6, Y7
+	VPADDD      Y1, Y8, Y8
+	VPSRLD      $+23, Y9, Y9
+	VORPS       Y0, Y9, Y9
+	VMOVUPS     splat4b00007f<>+0(SB), Y10
+	VBLENDVPS   Y7, splat4b000096<>+0(SB), Y10, Y10
+	VSUBPS      Y10, Y9, Y9
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y6, Y7
 	VBLENDVPS   Y7, Y9, Y6, Y9
-	VCMPPS      $+0, Y0, Y6, Y7
+	VCMPPS      $+0, Y2, Y6, Y7
 	VBLENDVPS   Y7, splatff800000<>+0(SB), Y9, Y9
-	VCMPPS      $+1, Y0, Y6, Y6
+	VCMPPS      $+1, Y2, Y6, Y6
 	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y9, Y9
-	VSUBPS      splat3f800000<>+0(SB), Y8, Y8
+	VSUBPS      Y1, Y8, Y8
 	VMULPS      Y8, Y8, Y6
-	VMOVUPS     splatbe1d9424<>+0(SB), Y7
-	VFMADD231PS splat3e0fa138<>+0(SB), Y8, Y7
-	VFMADD213PS splat3e0f512d<>+0(SB), Y8, Y7
-	VFMADD213PS splatbe281974<>+0(SB), Y8, Y7
-	VFMADD213PS splat3e4cea14<>+0(SB), Y8, Y7
-	VFMADD213PS splatbe800a40<>+0(SB), Y8, Y7
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y8, Y7
-	VFMADD213PS splatbeffffeb<>+0(SB), Y8, Y7
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y7
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y8, Y7
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y8, Y7
+	VFMADD213PS splatbe2816fb<>+0(SB), Y8, Y7
+	VFMADD213PS splat3e4ce939<>+0(SB), Y8, Y7
+	VFMADD213PS splatbe800a55<>+0(SB), Y8, Y7
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y8, Y7
+	VFMADD213PS splatbeffffea<>+0(SB), Y8, Y7
 	VFMADD231PS Y7, Y6, Y8
 	VFMADD231PS splat3f317218<>+0(SB), Y9, Y8
 	VCVTPS2PH   $+0, Y8, X8
@@ -890,52 +888,54 @@ skip7:
 
 skip8:
 	VCVTPH2PS   X6, Y6
-	VCMPPS      $+1, Y1, Y6, Y1
-	VMULPS      Y2, Y6, Y2
-	VBLENDVPS   Y1, Y2, Y6, Y2
-	VPSUBD      Y3, Y2, Y3
-	VPSRAD      $+23, Y3, Y3
-	VPSLLD      $+23, Y3, Y7
-	VPSUBD      Y7, Y2, Y2
-	VCVTDQ2PS   Y3, Y3
-	VANDPS      Y4, Y1, Y1
-	VSUBPS      Y1, Y3, Y3
-	VCMPPS      $+1, Y5, Y6, Y5
-	VBLENDVPS   Y5, Y3, Y6, Y3
-	VCMPPS      $+0, Y0, Y6, Y1
-	VBLENDVPS   Y1, splatff800000<>+0(SB), Y3, Y3
-	VCMPPS      $+1, Y0, Y6, Y6
-	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y3, Y3
-	VSUBPS      splat3f800000<>+0(SB), Y2, Y2
-	VMULPS      Y2, Y2, Y0
-	VMOVUPS     splatbe1d9424<>+0(SB), Y1
-	VFMADD231PS splat3e0fa138<>+0(SB), Y2, Y1
-	VFMADD213PS splat3e0f512d<>+0(SB), Y2, Y1
-	VFMADD213PS splatbe281974<>+0(SB), Y2, Y1
-	VFMADD213PS splat3e4cea14<>+0(SB), Y2, Y1
-	VFMADD213PS splatbe800a40<>+0(SB), Y2, Y1
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y2, Y1
-	VFMADD213PS splatbeffffeb<>+0(SB), Y2, Y1
-	VFMADD231PS Y1, Y0, Y2
-	VFMADD231PS splat3f317218<>+0(SB), Y3, Y2
-	VCVTPS2PH   $+0, Y2, X2
+	VCMPPS      $+1, Y3, Y6, Y3
+	VMULPS      Y0, Y6, Y7
+	VBLENDVPS   Y3, Y7, Y6, Y7
+	VPADDD      Y4, Y7, Y4
+	VANDNPS     Y4, Y5, Y5
+	VPSUBD      Y5, Y7, Y7
+	VPADDD      Y1, Y7, Y7
+	VPSRLD      $+23, Y4, Y4
+	VORPS       Y0, Y4, Y4
+	VMOVUPS     splat4b00007f<>+0(SB), Y0
+	VBLENDVPS   Y3, splat4b000096<>+0(SB), Y0, Y0
+	VSUBPS      Y0, Y4, Y4
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y6, Y0
+	VBLENDVPS   Y0, Y4, Y6, Y4
+	VCMPPS      $+0, Y2, Y6, Y0
+	VBLENDVPS   Y0, splatff800000<>+0(SB), Y4, Y4
+	VCMPPS      $+1, Y2, Y6, Y6
+	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y4, Y4
+	VSUBPS      Y1, Y7, Y7
+	VMULPS      Y7, Y7, Y0
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y1
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y7, Y1
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y7, Y1
+	VFMADD213PS splatbe2816fb<>+0(SB), Y7, Y1
+	VFMADD213PS splat3e4ce939<>+0(SB), Y7, Y1
+	VFMADD213PS splatbe800a55<>+0(SB), Y7, Y1
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y7, Y1
+	VFMADD213PS splatbeffffea<>+0(SB), Y7, Y1
+	VFMADD231PS Y1, Y0, Y7
+	VFMADD231PS splat3f317218<>+0(SB), Y4, Y7
+	VCVTPS2PH   $+0, Y7, X7
 	TESTQ       $+4, AX
 	JEQ         skip9
-	VMOVSD      X2, (CX)
-	VPSRLDQ     $+8, X2, X2
+	VMOVSD      X7, (CX)
+	VPSRLDQ     $+8, X7, X7
 	ADDQ        $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
+	VMOVSS  X7, (CX)
+	VPSRLDQ $+4, X7, X7
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X2, (CX)
+	VPEXTRW $+0, X7, (CX)
 
 skip11:
 skip5:
@@ -944,12 +944,12 @@ skip5:
 
 // func logBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·logBF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat00800000<>+0(SB), Y1
-	VMOVUPS splat4b000000<>+0(SB), Y2
-	VMOVUPS splat3f2aaaab<>+0(SB), Y3
-	VMOVUPS splat41b80000<>+0(SB), Y4
-	VMOVUPS splat7f800000<>+0(SB), Y5
+	VMOVUPS splat4b000000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat00800000<>+0(SB), Y3
+	VMOVUPS splat00555555<>+0(SB), Y4
+	VMOVUPS splat007fffff<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -961,58 +961,62 @@ loop2:
 	VPMOVZXWD    16(DX), Y7
 	VPSLLD       $+16, Y6, Y6
 	VPSLLD       $+16, Y7, Y7
-	VCMPPS       $+1, Y1, Y6, Y8
-	VCMPPS       $+1, Y1, Y7, Y9
-	VMULPS       Y2, Y6, Y10
-	VMULPS       Y2, Y7, Y11
+	VCMPPS       $+1, Y3, Y6, Y8
+	VCMPPS       $+1, Y3, Y7, Y9
+	VMULPS       Y0, Y6, Y10
+	VMULPS       Y0, Y7, Y11
 	VBLENDVPS    Y8, Y10, Y6, Y10
 	VBLENDVPS    Y9, Y11, Y7, Y11
-	VPSUBD       Y3, Y10, Y12
-	VPSUBD       Y3, Y11, Y13
-	VPSRAD       $+23, Y12, Y12
-	VPSRAD       $+23, Y13, Y13
-	VPSLLD       $+23, Y12, Y14
-	VPSLLD       $+23, Y13, Y15
+	VPADDD       Y4, Y10, Y12
+	VPADDD       Y4, Y11, Y13
+	VANDNPS      Y12, Y5, Y14
+	VANDNPS      Y13, Y5, Y15
 	VPSUBD       Y14, Y10, Y10
 	VPSUBD       Y15, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VCVTDQ2PS    Y13, Y13
-	VANDPS       Y4, Y8, Y8
-	VANDPS       Y4, Y9, Y9
-	VSUBPS       Y8, Y12, Y12
-	VSUBPS       Y9, Y13, Y13
-	VCMPPS       $+1, Y5, Y6, Y8
-	VCMPPS       $+1, Y5, Y7, Y9
+	VPADDD       Y1, Y10, Y10
+	VPADDD       Y1, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VPSRLD       $+23, Y13, Y13
+	VORPS        Y0, Y12, Y12
+	VORPS        Y0, Y13, Y13
+	VMOVUPS      splat4b00007f<>+0(SB), Y14
+	VMOVUPS      splat4b00007f<>+0(SB), Y15
+	VBLENDVPS    Y8, splat4b000096<>+0(SB), Y14, Y14
+	VBLENDVPS    Y9, splat4b000096<>+0(SB), Y15, Y15
+	VSUBPS       Y14, Y12, Y12
+	VSUBPS       Y15, Y13, Y13
+	VCMPPS       $+1, splat7f800000<>+0(SB), Y6, Y8
+	VCMPPS       $+1, splat7f800000<>+0(SB), Y7, Y9
 	VBLENDVPS    Y8, Y12, Y6, Y12
 	VBLENDVPS    Y9, Y13, Y7, Y13
-	VCMPPS       $+0, Y0, Y6, Y8
-	VCMPPS       $+0, Y0, Y7, Y9
+	VCMPPS       $+0, Y2, Y6, Y8
+	VCMPPS       $+0, Y2, Y7, Y9
 	VBLENDVPS    Y8, splatff800000<>+0(SB), Y12, Y12
 	VBLENDVPS    Y9, splatff800000<>+0(SB), Y13, Y13
-	VCMPPS       $+1, Y0, Y6, Y6
-	VCMPPS       $+1, Y0, Y7, Y7
+	VCMPPS       $+1, Y2, Y6, Y6
+	VCMPPS       $+1, Y2, Y7, Y7
 	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y12, Y12
 	VBLENDVPS    Y7, splat7fc00000<>+0(SB), Y13, Y13
-	VSUBPS       splat3f800000<>+0(SB), Y10, Y10
-	VSUBPS       splat3f800000<>+0(SB), Y11, Y11
+	VSUBPS       Y1, Y10, Y10
+	VSUBPS       Y1, Y11, Y11
 	VMULPS       Y10, Y10, Y6
 	VMULPS       Y11, Y11, Y7
-	VMOVUPS      splatbe1d9424<>+0(SB), Y8
-	VMOVUPS      splatbe1d9424<>+0(SB), Y9
-	VFMADD231PS  splat3e0fa138<>+0(SB), Y10, Y8
-	VFMADD231PS  splat3e0fa138<>+0(SB), Y11, Y9
-	VFMADD213PS  splat3e0f512d<>+0(SB), Y10, Y8
-	VFMADD213PS  splat3e0f512d<>+0(SB), Y11, Y9
-	VFMADD213PS  splatbe281974<>+0(SB), Y10, Y8
-	VFMADD213PS  splatbe281974<>+0(SB), Y11, Y9
-	VFMADD213PS  splat3e4cea14<>+0(SB), Y10, Y8
-	VFMADD213PS  splat3e4cea14<>+0(SB), Y11, Y9
-	VFMADD213PS  splatbe800a40<>+0(SB), Y10, Y8
-	VFMADD213PS  splatbe800a40<>+0(SB), Y11, Y9
-	VFMADD213PS  splat3eaaaa7d<>+0(SB), Y10, Y8
-	VFMADD213PS  splat3eaaaa7d<>+0(SB), Y11, Y9
-	VFMADD213PS  splatbeffffeb<>+0(SB), Y10, Y8
-	VFMADD213PS  splatbeffffeb<>+0(SB), Y11, Y9
+	VMOVUPS      splatbe1d9f7c<>+0(SB), Y8
+	VMOVUPS      splatbe1d9f7c<>+0(SB), Y9
+	VFMADD231PS  splat3e0f6c55<>+0(SB), Y10, Y8
+	VFMADD231PS  splat3e0f6c55<>+0(SB), Y11, Y9
+	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y10, Y8
+	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y11, Y9
+	VFMADD213PS  splatbe2816fb<>+0(SB), Y10, Y8
+	VFMADD213PS  splatbe2816fb<>+0(SB), Y11, Y9
+	VFMADD213PS  splat3e4ce939<>+0(SB), Y10, Y8
+	VFMADD213PS  splat3e4ce939<>+0(SB), Y11, Y9
+	VFMADD213PS  splatbe800a55<>+0(SB), Y10, Y8
+	VFMADD213PS  splatbe800a55<>+0(SB), Y11, Y9
+	VFMADD213PS  splat3eaaaa80<>+0(SB), Y10, Y8
+	VFMADD213PS  splat3eaaaa80<>+0(SB), Y11, Y9
+	VFMADD213PS  splatbeffffea<>+0(SB), Y10, Y8
+	VFMADD213PS  splatbeffffea<>+0(SB), Y11, Y9
 	VFMADD231PS  Y8, Y6, Y10
 	VFMADD231PS  Y9, Y7, Y11
 	VFMADD231PS  splat3f317218<>+0(SB), Y12, Y10
@@ -1054,32 +1058,34 @@ skip1:
 loop4:
 	VPMOVZXWD    (DX), Y6
 	VPSLLD       $+16, Y6, Y6
-	VCMPPS       $+1, Y1, Y6, Y7
-	VMULPS       Y2, Y6, Y8
+	VCMPPS       $+1, Y3, Y6, Y7
+	VMULPS       Y0, Y6, Y8
 	VBLENDVPS    Y7, Y8, Y6, Y8
-	VPSUBD       Y3, Y8, Y9
-	VPSRAD       $+23, Y9, Y9
-	VPSLLD       $+23, Y9, Y10
+	VPADDD       Y4, Y8, Y9
+	VANDNPS      Y9, Y5, Y10
 	VPSUBD       Y10, Y8, Y8
-	VCVTDQ2PS    Y9, Y9
-	VANDPS       Y4, Y7, Y7
-	VSUBPS       Y7, Y9, Y9
-	VCMPPS       $+1, Y5, Y6, Y7
+	VPADDD       Y1, Y8, Y8
+	VPSRLD       $+23, Y9, Y9
+	VORPS        Y0, Y9, Y9
+	VMOVUPS      splat4b00007f<>+0(SB), Y10
+	VBLENDVPS    Y7, splat4b000096<>+0(SB), Y10, Y10
+	VSUBPS       Y10, Y9, Y9
+	VCMPPS       $+1, splat7f800000<>+0(SB), Y6, Y7
 	VBLENDVPS    Y7, Y9, Y6, Y9
-	VCMPPS       $+0, Y0, Y6, Y7
+	VCMPPS       $+0, Y2, Y6, Y7
 	VBLENDVPS    Y7, splatff800000<>+0(SB), Y9, Y9
-	VCMPPS       $+1, Y0, Y6, Y6
+	VCMPPS       $+1, Y2, Y6, Y6
 	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y8
+	VSUBPS       Y1, Y8, Y8
 	VMULPS       Y8, Y8, Y6
-	VMOVUPS      splatbe1d9424<>+0(SB), Y7
-	VFMADD231PS  splat3e0fa138<>+0(SB), Y8, Y7
-	VFMADD213PS  splat3e0f512d<>+0(SB), Y8, Y7
-	VFMADD213PS  splatbe281974<>+0(SB), Y8, Y7
-	VFMADD213PS  splat3e4cea14<>+0(SB), Y8, Y7
-	VFMADD213PS  splatbe800a40<>+0(SB), Y8, Y7
-	VFMADD213PS  splat3eaaaa7d<>+0(SB), Y8, Y7
-	VFMADD213PS  splatbeffffeb<>+0(SB), Y8, Y7
+	VMOVUPS      splatbe1d9f7c<>+0(SB), Y7
+	VFMADD231PS  splat3e0f6c55<>+0(SB), Y8, Y7
+	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y8, Y7
+	VFMADD213PS  splatbe2816fb<>+0(SB), Y8, Y7
+	VFMADD213PS  splat3e4ce939<>+0(SB), Y8, Y7
+	VFMADD213PS  splatbe800a55<>+0(SB), Y8, Y7
+	VFMADD213PS  splat3eaaaa80<>+0(SB), Y8, Y7
+	VFMADD213PS  splatbeffffea<>+0(SB), Y8, Y7
 	VFMADD231PS  Y7, Y6, Y8
 	VFMADD231PS  splat3f317218<>+0(SB), Y9, Y8
 	VPSRLD       $+16, Y8, Y6
@@ -1130,62 +1136,64 @@ skip7:
 skip8:
 	VPMOVZXWD    X6, Y6
 	VPSLLD       $+16, Y6, Y6
-	VCMPPS       $+1, Y1, Y6, Y1
-	VMULPS       Y2, Y6, Y2
-	VBLENDVPS    Y1, Y2, Y6, Y2
-	VPSUBD       Y3, Y2, Y3
-	VPSRAD       $+23, Y3, Y3
-	VPSLLD       $+23, Y3, Y7
-	VPSUBD       Y7, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VANDPS       Y4, Y1, Y1
-	VSUBPS       Y1, Y3, Y3
-	VCMPPS       $+1, Y5, Y6, Y5
-	VBLENDVPS    Y5, Y3, Y6, Y3
-	VCMPPS       $+0, Y0, Y6, Y1
-	VBLENDVPS    Y1, splatff800000<>+0(SB), Y3, Y3
-	VCMPPS       $+1, Y0, Y6, Y6
-	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y3, Y3
-	VSUBPS       splat3f800000<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y2, Y0
-	VMOVUPS      splatbe1d9424<>+0(SB), Y1
-	VFMADD231PS  splat3e0fa138<>+0(SB), Y2, Y1
-	VFMADD213PS  splat3e0f512d<>+0(SB), Y2, Y1
-	VFMADD213PS  splatbe281974<>+0(SB), Y2, Y1
-	VFMADD213PS  splat3e4cea14<>+0(SB), Y2, Y1
-	VFMADD213PS  splatbe800a40<>+0(SB), Y2, Y1
-	VFMADD213PS  splat3eaaaa7d<>+0(SB), Y2, Y1
-	VFMADD213PS  splatbeffffeb<>+0(SB), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VFMADD231PS  splat3f317218<>+0(SB), Y3, Y2
-	VPSRLD       $+16, Y2, Y0
+	VCMPPS       $+1, Y3, Y6, Y3
+	VMULPS       Y0, Y6, Y7
+	VBLENDVPS    Y3, Y7, Y6, Y7
+	VPADDD       Y4, Y7, Y4
+	VANDNPS      Y4, Y5, Y5
+	VPSUBD       Y5, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VPSRLD       $+23, Y4, Y4
+	VORPS        Y0, Y4, Y4
+	VMOVUPS      splat4b00007f<>+0(SB), Y0
+	VBLENDVPS    Y3, splat4b000096<>+0(SB), Y0, Y0
+	VSUBPS       Y0, Y4, Y4
+	VCMPPS       $+1, splat7f800000<>+0(SB), Y6, Y0
+	VBLENDVPS    Y0, Y4, Y6, Y4
+	VCMPPS       $+0, Y2, Y6, Y0
+	VBLENDVPS    Y0, splatff800000<>+0(SB), Y4, Y4
+	VCMPPS       $+1, Y2, Y6, Y6
+	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y4, Y4
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y7, Y7, Y0
+	VMOVUPS      splatbe1d9f7c<>+0(SB), Y1
+	VFMADD231PS  splat3e0f6c55<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbe2816fb<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3e4ce939<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbe800a55<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3eaaaa80<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbeffffea<>+0(SB), Y7, Y1
+	VFMADD231PS  Y1, Y0, Y7
+	VFMADD231PS  splat3f317218<>+0(SB), Y4, Y7
+	VPSRLD       $+16, Y7, Y0
 	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y2, Y2, Y1
-	VORPS        splat00400000<>+0(SB), Y2, Y3
-	VPADDD       splat00007fff<>+0(SB), Y2, Y2
-	VPADDD       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	VPSRLD       $+16, Y2, Y2
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
-	VEXTRACTF128 $+1, Y2, X0
-	VORPS        X0, X2, X2
+	VCMPPS       $+4, Y7, Y7, Y1
+	VORPS        splat00400000<>+0(SB), Y7, Y2
+	VPADDD       splat00007fff<>+0(SB), Y7, Y7
+	VPADDD       Y0, Y7, Y7
+	VBLENDVPS    Y1, Y2, Y7, Y7
+	VPSRLD       $+16, Y7, Y7
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y7, Y7
+	VEXTRACTF128 $+1, Y7, X0
+	VORPS        X0, X7, X7
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X2, (CX)
-	VPSRLDQ      $+8, X2, X2
+	VMOVSD       X7, (CX)
+	VPSRLDQ      $+8, X7, X7
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
+	VMOVSS  X7, (CX)
+	VPSRLDQ $+4, X7, X7
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X2, (CX)
+	VPEXTRW $+0, X7, (CX)
 
 skip11:
 skip5:
@@ -1194,12 +1202,12 @@ skip5:
 
 // func logF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·logF32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat00800000<>+0(SB), Y1
-	VMOVUPS splat4b000000<>+0(SB), Y2
-	VMOVUPS splat3f2aaaab<>+0(SB), Y3
-	VMOVUPS splat41b80000<>+0(SB), Y4
-	VMOVUPS splat7f800000<>+0(SB), Y5
+	VMOVUPS splat4b000000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat00800000<>+0(SB), Y3
+	VMOVUPS splat00555555<>+0(SB), Y4
+	VMOVUPS splat007fffff<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -1209,58 +1217,62 @@ TEXT ·logF32AVX2(SB), NOSPLIT, $0-41
 loop2:
 	VMOVUPS     (DX), Y6
 	VMOVUPS     32(DX), Y7
-	VCMPPS      $+1, Y1, Y6, Y8
-	VCMPPS      $+1, Y1, Y7, Y9
-	VMULPS      Y2, Y6, Y10
-	VMULPS      Y2, Y7, Y11
+	VCMPPS      $+1, Y3, Y6, Y8
+	VCMPPS      $+1, Y3, Y7, Y9
+	VMULPS      Y0, Y6, Y10
+	VMULPS      Y0, Y7, Y11
 	VBLENDVPS   Y8, Y10, Y6, Y10
 	VBLENDVPS   Y9, Y11, Y7, Y11
-	VPSUBD      Y3, Y10, Y12
-	VPSUBD      Y3, Y11, Y13
-	VPSRAD      $+23, Y12, Y12
-	VPSRAD      $+23, Y13, Y13
-	VPSLLD      $+23, Y12, Y14
-	VPSLLD      $+23, Y13, Y15
+	VPADDD      Y4, Y10, Y12
+	VPADDD      Y4, Y11, Y13
+	VANDNPS     Y12, Y5, Y14
+	VANDNPS     Y13, Y5, Y15
 	VPSUBD      Y14, Y10, Y10
 	VPSUBD      Y15, Y11, Y11
-	VCVTDQ2PS   Y12, Y12
-	VCVTDQ2PS   Y13, Y13
-	VANDPS      Y4, Y8, Y8
-	VANDPS      Y4, Y9, Y9
-	VSUBPS      Y8, Y12, Y12
-	VSUBPS      Y9, Y13, Y13
-	VCMPPS      $+1, Y5, Y6, Y8
-	VCMPPS      $+1, Y5, Y7, Y9
+	VPADDD      Y1, Y10, Y10
+	VPADDD      Y1, Y11, Y11
+	VPSRLD      $+23, Y12, Y12
+	VPSRLD      $+23, Y13, Y13
+	VORPS       Y0, Y12, Y12
+	VORPS       Y0, Y13, Y13
+	VMOVUPS     splat4b00007f<>+0(SB), Y14
+	VMOVUPS     splat4b00007f<>+0(SB), Y15
+	VBLENDVPS   Y8, splat4b000096<>+0(SB), Y14, Y14
+	VBLENDVPS   Y9, splat4b000096<>+0(SB), Y15, Y15
+	VSUBPS      Y14, Y12, Y12
+	VSUBPS      Y15, Y13, Y13
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y6, Y8
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y7, Y9
 	VBLENDVPS   Y8, Y12, Y6, Y12
 	VBLENDVPS   Y9, Y13, Y7, Y13
-	VCMPPS      $+0, Y0, Y6, Y8
-	VCMPPS      $+0, Y0, Y7, Y9
+	VCMPPS      $+0, Y2, Y6, Y8
+	VCMPPS      $+0, Y2, Y7, Y9
 	VBLENDVPS   Y8, splatff800000<>+0(SB), Y12, Y12
 	VBLENDVPS   Y9, splatff800000<>+0(SB), Y13, Y13
-	VCMPPS      $+1, Y0, Y6, Y6
-	VCMPPS      $+1, Y0, Y7, Y7
+	VCMPPS      $+1, Y2, Y6, Y6
+	VCMPPS      $+1, Y2, Y7, Y7
 	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y12, Y12
 	VBLENDVPS   Y7, splat7fc00000<>+0(SB), Y13, Y13
-	VSUBPS      splat3f800000<>+0(SB), Y10, Y10
-	VSUBPS      splat3f800000<>+0(SB), Y11, Y11
+	VSUBPS      Y1, Y10, Y10
+	VSUBPS      Y1, Y11, Y11
 	VMULPS      Y10, Y10, Y6
 	VMULPS      Y11, Y11, Y7
-	VMOVUPS     splatbe1d9424<>+0(SB), Y8
-	VMOVUPS     splatbe1d9424<>+0(SB), Y9
-	VFMADD231PS splat3e0fa138<>+0(SB), Y10, Y8
-	VFMADD231PS splat3e0fa138<>+0(SB), Y11, Y9
-	VFMADD213PS splat3e0f512d<>+0(SB), Y10, Y8
-	VFMADD213PS splat3e0f512d<>+0(SB), Y11, Y9
-	VFMADD213PS splatbe281974<>+0(SB), Y10, Y8
-	VFMADD213PS splatbe281974<>+0(SB), Y11, Y9
-	VFMADD213PS splat3e4cea14<>+0(SB), Y10, Y8
-	VFMADD213PS splat3e4cea14<>+0(SB), Y11, Y9
-	VFMADD213PS splatbe800a40<>+0(SB), Y10, Y8
-	VFMADD213PS splatbe800a40<>+0(SB), Y11, Y9
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y10, Y8
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y11, Y9
-	VFMADD213PS splatbeffffeb<>+0(SB), Y10, Y8
-	VFMADD213PS splatbeffffeb<>+0(SB), Y11, Y9
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y8
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y9
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y10, Y8
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y11, Y9
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y10, Y8
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y11, Y9
+	VFMADD213PS splatbe2816fb<>+0(SB), Y10, Y8
+	VFMADD213PS splatbe2816fb<>+0(SB), Y11, Y9
+	VFMADD213PS splat3e4ce939<>+0(SB), Y10, Y8
+	VFMADD213PS splat3e4ce939<>+0(SB), Y11, Y9
+	VFMADD213PS splatbe800a55<>+0(SB), Y10, Y8
+	VFMADD213PS splatbe800a55<>+0(SB), Y11, Y9
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y10, Y8
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y11, Y9
+	VFMADD213PS splatbeffffea<>+0(SB), Y10, Y8
+	VFMADD213PS splatbeffffea<>+0(SB), Y11, Y9
 	VFMADD231PS Y8, Y6, Y10
 	VFMADD231PS Y9, Y7, Y11
 	VFMADD231PS splat3f317218<>+0(SB), Y12, Y10
@@ -1279,32 +1291,34 @@ skip1:
 
 loop4:
 	VMOVUPS     (DX), Y6
-	VCMPPS      $+1, Y1, Y6, Y7
-	VMULPS      Y2, Y6, Y8
+	VCMPPS      $+1, Y3, Y6, Y7
+	VMULPS      Y0, Y6, Y8
 	VBLENDVPS   Y7, Y8, Y6, Y8
-	VPSUBD      Y3, Y8, Y9
-	VPSRAD      $+23, Y9, Y9
-	VPSLLD      $+23, Y9, Y10
+	VPADDD      Y4, Y8, Y9
+	VANDNPS     Y9, Y5, Y10
 	VPSUBD      Y10, Y8, Y8
-	VCVTDQ2PS   Y9, Y9
-	VANDPS      Y4, Y7, Y7
-	VSUBPS      Y7, Y9, Y9
-	VCMPPS      $+1, Y5, Y6, Y7
+	VPADDD      Y1, Y8, Y8
+	VPSRLD      $+23, Y9, Y9
+	VORPS       Y0, Y9, Y9
+	VMOVUPS     splat4b00007f<>+0(SB), Y10
+	VBLENDVPS   Y7, splat4b000096<>+0(SB), Y10, Y10
+	VSUBPS      Y10, Y9, Y9
+	VCMPPS      $+1, splat7f800000<>+0(SB), Y6, Y7
 	VBLENDVPS   Y7, Y9, Y6, Y9
-	VCMPPS      $+0, Y0, Y6, Y7
+	VCMPPS      $+0, Y2, Y6, Y7
 	VBLENDVPS   Y7, splatff800000<>+0(SB), Y9, Y9
-	VCMPPS      $+1, Y0, Y6, Y6
+	VCMPPS      $+1, Y2, Y6, Y6
 	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y9, Y9
-	VSUBPS      splat3f800000<>+0(SB), Y8, Y8
+	VSUBPS      Y1, Y8, Y8
 	VMULPS      Y8, Y8, Y6
-	VMOVUPS     splatbe1d9424<>+0(SB), Y7
-	VFMADD231PS splat3e0fa138<>+0(SB), Y8, Y7
-	VFMADD213PS splat3e0f512d<>+0(SB), Y8, Y7
-	VFMADD213PS splatbe281974<>+0(SB), Y8, Y7
-	VFMADD213PS splat3e4cea14<>+0(SB), Y8, Y7
-	VFMADD213PS splatbe800a40<>+0(SB), Y8, Y7
-	VFMADD213PS splat3eaaaa7d<>+0(SB), Y8, Y7
-	VFMADD213PS splatbeffffeb<>+0(SB), Y8, Y7
+	VMOVUPS     splatbe1d9f7c<>+0(SB), Y7
+	VFMADD231PS splat3e0f6c55<>+0(SB), Y8, Y7
+	VFMADD213PS splat3e0f5d3b<>+0(SB), Y8, Y7
+	VFMADD213PS splatbe2816fb<>+0(SB), Y8, Y7
+	VFMADD213PS splat3e4ce939<>+0(SB), Y8, Y7
+	VFMADD213PS splatbe800a55<>+0(SB), Y8, Y7
+	VFMADD213PS splat3eaaaa80<>+0(SB), Y8, Y7
+	VFMADD213PS splatbeffffea<>+0(SB), Y8, Y7
 	VFMADD231PS Y7, Y6, Y8
 	VFMADD231PS splat3f317218<>+0(SB), Y9, Y8
 	VMOVUPS     Y8, (CX)
@@ -1342,53 +1356,274 @@ skip7:
 	VPERM2F128 $+2, Y7, Y6, Y6
 
 skip8:
-	VCMPPS       $+1, Y1, Y6, Y1
-	VMULPS       Y2, Y6, Y2
-	VBLENDVPS    Y1, Y2, Y6, Y2
-	VPSUBD       Y3, Y2, Y3
-	VPSRAD       $+23, Y3, Y3
-	VPSLLD       $+23, Y3, Y7
-	VPSUBD       Y7, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VANDPS       Y4, Y1, Y1
-	VSUBPS       Y1, Y3, Y3
-	VCMPPS       $+1, Y5, Y6, Y5
-	VBLENDVPS    Y5, Y3, Y6, Y3
-	VCMPPS       $+0, Y0, Y6, Y1
-	VBLENDVPS    Y1, splatff800000<>+0(SB), Y3, Y3
-	VCMPPS       $+1, Y0, Y6, Y6
-	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y3, Y3
-	VSUBPS       splat3f800000<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y2, Y0
-	VMOVUPS      splatbe1d9424<>+0(SB), Y1
-	VFMADD231PS  splat3e0fa138<>+0(SB), Y2, Y1
-	VFMADD213PS  splat3e0f512d<>+0(SB), Y2, Y1
-	VFMADD213PS  splatbe281974<>+0(SB), Y2, Y1
-	VFMADD213PS  splat3e4cea14<>+0(SB), Y2, Y1
-	VFMADD213PS  splatbe800a40<>+0(SB), Y2, Y1
-	VFMADD213PS  splat3eaaaa7d<>+0(SB), Y2, Y1
-	VFMADD213PS  splatbeffffeb<>+0(SB), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VFMADD231PS  splat3f317218<>+0(SB), Y3, Y2
+	VCMPPS       $+1, Y3, Y6, Y3
+	VMULPS       Y0, Y6, Y7
+	VBLENDVPS    Y3, Y7, Y6, Y7
+	VPADDD       Y4, Y7, Y4
+	VANDNPS      Y4, Y5, Y5
+	VPSUBD       Y5, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VPSRLD       $+23, Y4, Y4
+	VORPS        Y0, Y4, Y4
+	VMOVUPS      splat4b00007f<>+0(SB), Y0
+	VBLENDVPS    Y3, splat4b000096<>+0(SB), Y0, Y0
+	VSUBPS       Y0, Y4, Y4
+	VCMPPS       $+1, splat7f800000<>+0(SB), Y6, Y0
+	VBLENDVPS    Y0, Y4, Y6, Y4
+	VCMPPS       $+0, Y2, Y6, Y0
+	VBLENDVPS    Y0, splatff800000<>+0(SB), Y4, Y4
+	VCMPPS       $+1, Y2, Y6, Y6
+	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y4, Y4
+	VSUBPS       Y1, Y7, Y7
+	VMULPS       Y7, Y7, Y0
+	VMOVUPS      splatbe1d9f7c<>+0(SB), Y1
+	VFMADD231PS  splat3e0f6c55<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbe2816fb<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3e4ce939<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbe800a55<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3eaaaa80<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbeffffea<>+0(SB), Y7, Y1
+	VFMADD231PS  Y1, Y0, Y7
+	VFMADD231PS  splat3f317218<>+0(SB), Y4, Y7
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
+	VMOVUPS      X7, (CX)
+	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
+	VMOVSD  X7, (CX)
+	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, CX
 
 skip10:
 	TESTQ  $+1, AX
 	JEQ    skip11
-	VMOVSS X2, (CX)
+	VMOVSS X7, (CX)
 
 skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func logF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·logF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat0010000000000000<>+0(SB), Y3
+	VMOVUPS splat000aaaaaaaaaaaaa<>+0(SB), Y4
+	VMOVUPS splat000fffffffffffff<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS     (DX), Y6
+	VMOVUPS     32(DX), Y7
+	VCMPPD      $+1, Y3, Y6, Y8
+	VCMPPD      $+1, Y3, Y7, Y9
+	VMULPD      Y0, Y6, Y10
+	VMULPD      Y0, Y7, Y11
+	VBLENDVPS   Y8, Y10, Y6, Y10
+	VBLENDVPS   Y9, Y11, Y7, Y11
+	VPADDQ      Y4, Y10, Y12
+	VPADDQ      Y4, Y11, Y13
+	VANDNPS     Y12, Y5, Y14
+	VANDNPS     Y13, Y5, Y15
+	VPSUBQ      Y14, Y10, Y10
+	VPSUBQ      Y15, Y11, Y11
+	VPADDQ      Y1, Y10, Y10
+	VPADDQ      Y1, Y11, Y11
+	VPSRLQ      $+52, Y12, Y12
+	VPSRLQ      $+52, Y13, Y13
+	VORPS       Y0, Y12, Y12
+	VORPS       Y0, Y13, Y13
+	VMOVUPS     splat43300000000003ff<>+0(SB), Y14
+	VMOVUPS     splat43300000000003ff<>+0(SB), Y15
+	VBLENDVPS   Y8, splat4330000000000433<>+0(SB), Y14, Y14
+	VBLENDVPS   Y9, splat4330000000000433<>+0(SB), Y15, Y15
+	VSUBPD      Y14, Y12, Y12
+	VSUBPD      Y15, Y13, Y13
+	VCMPPD      $+1, splat7ff0000000000000<>+0(SB), Y6, Y8
+	VCMPPD      $+1, splat7ff0000000000000<>+0(SB), Y7, Y9
+	VBLENDVPS   Y8, Y12, Y6, Y12
+	VBLENDVPS   Y9, Y13, Y7, Y13
+	VCMPPD      $+0, Y2, Y6, Y8
+	VCMPPD      $+0, Y2, Y7, Y9
+	VBLENDVPS   Y8, splatfff0000000000000<>+0(SB), Y12, Y12
+	VBLENDVPS   Y9, splatfff0000000000000<>+0(SB), Y13, Y13
+	VCMPPD      $+1, Y2, Y6, Y6
+	VCMPPD      $+1, Y2, Y7, Y7
+	VBLENDVPS   Y6, splat7ff8000000000000<>+0(SB), Y12, Y12
+	VBLENDVPS   Y7, splat7ff8000000000000<>+0(SB), Y13, Y13
+	VSUBPD      Y1, Y10, Y10
+	VSUBPD      Y1, Y11, Y11
+	VMULPD      Y10, Y10, Y6
+	VMULPD      Y11, Y11, Y7
+	VMOVUPS     splatbfeed076c45abe9d<>+0(SB), Y8
+	VMOVUPS     splatbfeed076c45abe9d<>+0(SB), Y9
+	VFMADD231PD splatbf46a89ba6d1b5da<>+0(SB), Y10, Y8
+	VFMADD231PD splatbf46a89ba6d1b5da<>+0(SB), Y11, Y9
+	VFMADD213PD splatc02ba4df9c1b82a2<>+0(SB), Y10, Y8
+	VFMADD213PD splatc02ba4df9c1b82a2<>+0(SB), Y11, Y9
+	VFMADD213PD splatc0508218384e1124<>+0(SB), Y10, Y8
+	VFMADD213PD splatc0508218384e1124<>+0(SB), Y11, Y9
+	VFMADD213PD splatc06158547db2a3fc<>+0(SB), Y10, Y8
+	VFMADD213PD splatc06158547db2a3fc<>+0(SB), Y11, Y9
+	VFMADD213PD splatc06095a7aab4a5aa<>+0(SB), Y10, Y8
+	VFMADD213PD splatc06095a7aab4a5aa<>+0(SB), Y11, Y9
+	VFMADD213PD splatc0479940c37f8314<>+0(SB), Y10, Y8
+	VFMADD213PD splatc0479940c37f8314<>+0(SB), Y11, Y9
+	VADDPD      splat403174d4608be8df<>+0(SB), Y10, Y14
+	VADDPD      splat403174d4608be8df<>+0(SB), Y11, Y15
+	VFMADD213PD splat405a94db0e0189a1<>+0(SB), Y10, Y14
+	VFMADD213PD splat405a94db0e0189a1<>+0(SB), Y11, Y15
+	VFMADD213PD splat40731225cb78972f<>+0(SB), Y10, Y14
+	VFMADD213PD splat40731225cb78972f<>+0(SB), Y11, Y15
+	VFMADD213PD splat407c12dc421ea26b<>+0(SB), Y10, Y14
+	VFMADD213PD splat407c12dc421ea26b<>+0(SB), Y11, Y15
+	VFMADD213PD splat40748487cb49e62e<>+0(SB), Y10, Y14
+	VFMADD213PD splat40748487cb49e62e<>+0(SB), Y11, Y15
+	VFMADD213PD splat40579940c37f8314<>+0(SB), Y10, Y14
+	VFMADD213PD splat40579940c37f8314<>+0(SB), Y11, Y15
+	VDIVPD      Y14, Y8, Y8
+	VDIVPD      Y15, Y9, Y9
+	VFMADD231PD Y8, Y6, Y10
+	VFMADD231PD Y9, Y7, Y11
+	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y12, Y10
+	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y13, Y11
+	VMOVUPS     Y10, (CX)
+	VMOVUPS     Y11, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (DX), Y6
+	VCMPPD      $+1, Y3, Y6, Y7
+	VMULPD      Y0, Y6, Y8
+	VBLENDVPS   Y7, Y8, Y6, Y8
+	VPADDQ      Y4, Y8, Y9
+	VANDNPS     Y9, Y5, Y10
+	VPSUBQ      Y10, Y8, Y8
+	VPADDQ      Y1, Y8, Y8
+	VPSRLQ      $+52, Y9, Y9
+	VORPS       Y0, Y9, Y9
+	VMOVUPS     splat43300000000003ff<>+0(SB), Y10
+	VBLENDVPS   Y7, splat4330000000000433<>+0(SB), Y10, Y10
+	VSUBPD      Y10, Y9, Y9
+	VCMPPD      $+1, splat7ff0000000000000<>+0(SB), Y6, Y7
+	VBLENDVPS   Y7, Y9, Y6, Y9
+	VCMPPD      $+0, Y2, Y6, Y7
+	VBLENDVPS   Y7, splatfff0000000000000<>+0(SB), Y9, Y9
+	VCMPPD      $+1, Y2, Y6, Y6
+	VBLENDVPS   Y6, splat7ff8000000000000<>+0(SB), Y9, Y9
+	VSUBPD      Y1, Y8, Y8
+	VMULPD      Y8, Y8, Y6
+	VMOVUPS     splatbfeed076c45abe9d<>+0(SB), Y7
+	VFMADD231PD splatbf46a89ba6d1b5da<>+0(SB), Y8, Y7
+	VFMADD213PD splatc02ba4df9c1b82a2<>+0(SB), Y8, Y7
+	VFMADD213PD splatc0508218384e1124<>+0(SB), Y8, Y7
+	VFMADD213PD splatc06158547db2a3fc<>+0(SB), Y8, Y7
+	VFMADD213PD splatc06095a7aab4a5aa<>+0(SB), Y8, Y7
+	VFMADD213PD splatc0479940c37f8314<>+0(SB), Y8, Y7
+	VADDPD      splat403174d4608be8df<>+0(SB), Y8, Y10
+	VFMADD213PD splat405a94db0e0189a1<>+0(SB), Y8, Y10
+	VFMADD213PD splat40731225cb78972f<>+0(SB), Y8, Y10
+	VFMADD213PD splat407c12dc421ea26b<>+0(SB), Y8, Y10
+	VFMADD213PD splat40748487cb49e62e<>+0(SB), Y8, Y10
+	VFMADD213PD splat40579940c37f8314<>+0(SB), Y8, Y10
+	VDIVPD      Y10, Y7, Y7
+	VFMADD231PD Y7, Y6, Y8
+	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y9, Y8
+	VMOVUPS     Y8, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $-4, AX
+	CMPQ        AX, $+4
+	JGE         loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+	VCMPPD       $+1, Y3, Y6, Y3
+	VMULPD       Y0, Y6, Y7
+	VBLENDVPS    Y3, Y7, Y6, Y7
+	VPADDQ       Y4, Y7, Y4
+	VANDNPS      Y4, Y5, Y5
+	VPSUBQ       Y5, Y7, Y7
+	VPADDQ       Y1, Y7, Y7
+	VPSRLQ       $+52, Y4, Y4
+	VORPS        Y0, Y4, Y4
+	VMOVUPS      splat43300000000003ff<>+0(SB), Y0
+	VBLENDVPS    Y3, splat4330000000000433<>+0(SB), Y0, Y0
+	VSUBPD       Y0, Y4, Y4
+	VCMPPD       $+1, splat7ff0000000000000<>+0(SB), Y6, Y0
+	VBLENDVPS    Y0, Y4, Y6, Y4
+	VCMPPD       $+0, Y2, Y6, Y0
+	VBLENDVPS    Y0, splatfff0000000000000<>+0(SB), Y4, Y4
+	VCMPPD       $+1, Y2, Y6, Y6
+	VBLENDVPS    Y6, splat7ff8000000000000<>+0(SB), Y4, Y4
+	VSUBPD       Y1, Y7, Y7
+	VMULPD       Y7, Y7, Y0
+	VMOVUPS      splatbfeed076c45abe9d<>+0(SB), Y1
+	VFMADD231PD  splatbf46a89ba6d1b5da<>+0(SB), Y7, Y1
+	VFMADD213PD  splatc02ba4df9c1b82a2<>+0(SB), Y7, Y1
+	VFMADD213PD  splatc0508218384e1124<>+0(SB), Y7, Y1
+	VFMADD213PD  splatc06158547db2a3fc<>+0(SB), Y7, Y1
+	VFMADD213PD  splatc06095a7aab4a5aa<>+0(SB), Y7, Y1
+	VFMADD213PD  splatc0479940c37f8314<>+0(SB), Y7, Y1
+	VADDPD       splat403174d4608be8df<>+0(SB), Y7, Y2
+	VFMADD213PD  splat405a94db0e0189a1<>+0(SB), Y7, Y2
+	VFMADD213PD  splat40731225cb78972f<>+0(SB), Y7, Y2
+	VFMADD213PD  splat407c12dc421ea26b<>+0(SB), Y7, Y2
+	VFMADD213PD  splat40748487cb49e62e<>+0(SB), Y7, Y2
+	VFMADD213PD  splat40579940c37f8314<>+0(SB), Y7, Y2
+	VDIVPD       Y2, Y1, Y1
+	VFMADD231PD  Y1, Y0, Y7
+	VFMADD231PD  splat3fe62e42fefa39ef<>+0(SB), Y4, Y7
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X7, (CX)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X7, (CX)
+
+skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -1397,11 +1632,11 @@ skip5:
 TEXT ·powF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VXORPS  X2, X2, X2
-	VMOVUPS splat43380000000003ff<>+0(SB), Y3
-	VMOVUPS splat7f800000<>+0(SB), Y4
-	VMOVUPS splat3f800000<>+0(SB), Y5
-	VMOVUPS splat7fc00000<>+0(SB), Y6
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splat43380000000003ff<>+0(SB), Y4
+	VMOVUPS splat7f800000<>+0(SB), Y5
+	VMOVUPS splat4b000000<>+0(SB), Y6
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -1414,21 +1649,24 @@ loop2:
 	VCVTPH2PS    (BX), Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       splat4b000000<>+0(SB), Y9, Y11
+	VMULPS       Y6, Y9, Y11
 	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPSUBD       splat3f2aaaab<>+0(SB), Y11, Y12
-	VPSRAD       $+23, Y12, Y12
-	VPSLLD       $+23, Y12, Y13
+	VPADDD       splat00555555<>+0(SB), Y11, Y12
+	VMOVUPS      splat007fffff<>+0(SB), Y13
+	VANDNPS      Y12, Y13, Y13
 	VPSUBD       Y13, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VANDPS       splat41b80000<>+0(SB), Y10, Y10
-	VSUBPS       Y10, Y12, Y12
-	VCMPPS       $+1, Y4, Y9, Y10
+	VPADDD       Y2, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VORPS        Y6, Y12, Y12
+	VMOVUPS      splat4b00007f<>+0(SB), Y13
+	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VCMPPS       $+1, Y5, Y9, Y10
 	VBLENDVPS    Y10, Y12, Y9, Y12
-	VCMPPS       $+0, Y2, Y9, Y10
+	VCMPPS       $+0, Y3, Y9, Y10
 	VBLENDVPS    Y10, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y2, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y12, Y12
+	VCMPPS       $+1, Y3, Y9, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
 	VCVTPS2PD    X11, Y9
 	VCVTPS2PD    X12, Y10
 	VCVTPS2PD    X8, Y13
@@ -1450,16 +1688,16 @@ loop2:
 	VMAXPD       Y14, Y9, Y9
 	VMOVUPS      splat4069000000000000<>+0(SB), Y10
 	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
+	VMOVUPS      Y4, Y9
 	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y13
+	VSUBPD       Y4, Y9, Y13
 	VSUBPD       Y13, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y13
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y13
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y13
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y13
 	VFMADD213PD  Y0, Y10, Y13
@@ -1490,16 +1728,16 @@ loop2:
 	VMAXPD       Y10, Y9, Y9
 	VMOVUPS      splat4069000000000000<>+0(SB), Y10
 	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
+	VMOVUPS      Y4, Y9
 	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y11
+	VSUBPD       Y4, Y9, Y11
 	VSUBPD       Y11, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y11
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y11
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y11
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y11
 	VFMADD213PD  Y0, Y10, Y11
@@ -1516,24 +1754,24 @@ loop2:
 	VANDPS       splat80000000<>+0(SB), Y7, Y10
 	VANDPS       Y10, Y9, Y9
 	VORPS        Y9, Y13, Y13
-	VCMPPS       $+1, Y2, Y7, Y9
+	VCMPPS       $+1, Y3, Y7, Y9
 	VANDPS       Y1, Y7, Y10
-	VCMPPS       $+1, Y4, Y10, Y10
+	VCMPPS       $+1, Y5, Y10, Y10
 	VANDPS       Y10, Y9, Y9
 	VROUNDPS     $+8, Y8, Y10
 	VCMPPS       $+4, Y8, Y10, Y10
 	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y13, Y13
-	VCMPPS       $+0, Y5, Y7, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y13, Y13
+	VCMPPS       $+0, Y2, Y7, Y9
 	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y5, Y7, Y7
+	VCMPPS       $+0, Y2, Y7, Y7
 	VANDPS       Y1, Y8, Y10
-	VCMPPS       $+0, Y4, Y10, Y10
+	VCMPPS       $+0, Y5, Y10, Y10
 	VANDPS       Y10, Y7, Y7
 	VORPS        Y7, Y9, Y9
-	VCMPPS       $+0, Y2, Y8, Y8
+	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y9, Y9
-	VBLENDVPS    Y9, Y5, Y13, Y13
+	VBLENDVPS    Y9, Y2, Y13, Y13
 	VCVTPS2PH    $+0, Y13, X13
 	VMOVUPS      X13, (CX)
 	ADDQ         $+16, CX
@@ -1600,144 +1838,147 @@ skip9:
 	VCVTPH2PS    X8, Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       splat4b000000<>+0(SB), Y9, Y11
+	VMULPS       Y6, Y9, Y11
 	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPSUBD       splat3f2aaaab<>+0(SB), Y11, Y12
-	VPSRAD       $+23, Y12, Y12
-	VPSLLD       $+23, Y12, Y13
+	VPADDD       splat00555555<>+0(SB), Y11, Y12
+	VMOVUPS      splat007fffff<>+0(SB), Y13
+	VANDNPS      Y12, Y13, Y13
 	VPSUBD       Y13, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VANDPS       splat41b80000<>+0(SB), Y10, Y10
-	VSUBPS       Y10, Y12, Y12
-	VCMPPS       $+1, Y4, Y9, Y10
-	VBLENDVPS    Y10, Y12, Y9, Y12
-	VCMPPS       $+0, Y2, Y9, Y10
-	VBLENDVPS    Y10, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y2, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y12, Y12
-	VCVTPS2PD    X11, Y9
-	VCVTPS2PD    X12, Y10
-	VCVTPS2PD    X8, Y13
-	VSUBPD       Y0, Y9, Y14
-	VADDPD       Y0, Y9, Y9
-	VDIVPD       Y9, Y14, Y14
-	VMULPD       Y14, Y14, Y9
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y15
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y9, Y15
-	VMULPD       Y15, Y14, Y14
-	VADDPD       Y10, Y14, Y14
-	VMULPD       Y13, Y14, Y14
-	VMOVUPS      splatc069000000000000<>+0(SB), Y9
-	VMAXPD       Y14, Y9, Y9
-	VMOVUPS      splat4069000000000000<>+0(SB), Y10
-	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
-	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y13
-	VSUBPD       Y13, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y13
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y13
-	VFMADD213PD  Y0, Y10, Y13
-	VPSLLQ       $+52, Y9, Y9
-	VMULPD       Y9, Y13, Y13
-	VCVTPD2PSY   Y13, X13
+	VPADDD       Y2, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VORPS        Y6, Y12, Y12
+	VMOVUPS      splat4b00007f<>+0(SB), Y6
+	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y6, Y6
+	VSUBPS       Y6, Y12, Y12
+	VCMPPS       $+1, Y5, Y9, Y6
+	VBLENDVPS    Y6, Y12, Y9, Y12
+	VCMPPS       $+0, Y3, Y9, Y6
+	VBLENDVPS    Y6, splatff800000<>+0(SB), Y12, Y12
+	VCMPPS       $+1, Y3, Y9, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
+	VCVTPS2PD    X11, Y6
+	VCVTPS2PD    X12, Y9
+	VCVTPS2PD    X8, Y10
+	VSUBPD       Y0, Y6, Y13
+	VADDPD       Y0, Y6, Y6
+	VDIVPD       Y6, Y13, Y13
+	VMULPD       Y13, Y13, Y6
+	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
+	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y6, Y14
+	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y6, Y14
+	VMULPD       Y14, Y13, Y13
+	VADDPD       Y9, Y13, Y13
+	VMULPD       Y10, Y13, Y13
+	VMOVUPS      splatc069000000000000<>+0(SB), Y6
+	VMAXPD       Y13, Y6, Y6
+	VMOVUPS      splat4069000000000000<>+0(SB), Y9
+	VMINPD       Y6, Y9, Y9
+	VMOVUPS      Y4, Y6
+	VFMADD231PD  Y0, Y9, Y6
+	VSUBPD       Y4, Y6, Y10
+	VSUBPD       Y10, Y9, Y9
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y10
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y10
+	VFMADD213PD  Y0, Y9, Y10
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y10, Y10
+	VCVTPD2PSY   Y10, X10
 	VEXTRACTF128 $+1, Y11, X11
 	VCVTPS2PD    X11, Y11
 	VEXTRACTF128 $+1, Y12, X12
 	VCVTPS2PD    X12, Y12
-	VEXTRACTF128 $+1, Y8, X9
-	VCVTPS2PD    X9, Y9
-	VSUBPD       Y0, Y11, Y10
+	VEXTRACTF128 $+1, Y8, X6
+	VCVTPS2PD    X6, Y6
+	VSUBPD       Y0, Y11, Y9
 	VADDPD       Y0, Y11, Y11
-	VDIVPD       Y11, Y10, Y10
-	VMULPD       Y10, Y10, Y11
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y14
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y10, Y10
-	VADDPD       Y12, Y10, Y10
-	VMULPD       Y9, Y10, Y10
-	VMOVUPS      splatc069000000000000<>+0(SB), Y9
-	VMAXPD       Y10, Y9, Y9
-	VMOVUPS      splat4069000000000000<>+0(SB), Y10
-	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
-	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y3
-	VSUBPD       Y3, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y3
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y3
-	VFMADD231PD  Y10, Y3, Y0
-	VPSLLQ       $+52, Y9, Y9
-	VMULPD       Y9, Y0, Y0
+	VDIVPD       Y11, Y9, Y9
+	VMULPD       Y9, Y9, Y11
+	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y13
+	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y13
+	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y13
+	VMULPD       Y13, Y9, Y9
+	VADDPD       Y12, Y9, Y9
+	VMULPD       Y6, Y9, Y9
+	VMOVUPS      splatc069000000000000<>+0(SB), Y6
+	VMAXPD       Y9, Y6, Y6
+	VMOVUPS      splat4069000000000000<>+0(SB), Y9
+	VMINPD       Y6, Y9, Y9
+	VMOVUPS      Y4, Y6
+	VFMADD231PD  Y0, Y9, Y6
+	VSUBPD       Y4, Y6, Y4
+	VSUBPD       Y4, Y9, Y9
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y4
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y4
+	VFMADD231PD  Y9, Y4, Y0
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y0, Y0
 	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $+1, X0, Y13, Y13
+	VINSERTF128  $+1, X0, Y10, Y10
 	VMULPS       splat3f000000<>+0(SB), Y8, Y0
-	VROUNDPS     $+8, Y0, Y3
-	VCMPPS       $+4, Y0, Y3, Y3
+	VROUNDPS     $+8, Y0, Y4
+	VCMPPS       $+4, Y0, Y4, Y4
 	VROUNDPS     $+8, Y8, Y0
 	VCMPPS       $+4, Y8, Y0, Y0
-	VANDNPS      Y3, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y7, Y3
-	VANDPS       Y3, Y0, Y0
-	VORPS        Y0, Y13, Y13
-	VCMPPS       $+1, Y2, Y7, Y0
-	VANDPS       Y1, Y7, Y3
-	VCMPPS       $+1, Y4, Y3, Y3
-	VANDPS       Y3, Y0, Y0
-	VROUNDPS     $+8, Y8, Y3
-	VCMPPS       $+4, Y8, Y3, Y3
-	VANDPS       Y3, Y0, Y0
-	VBLENDVPS    Y0, Y6, Y13, Y13
-	VCMPPS       $+0, Y5, Y7, Y0
+	VANDNPS      Y4, Y0, Y0
+	VANDPS       splat80000000<>+0(SB), Y7, Y4
+	VANDPS       Y4, Y0, Y0
+	VORPS        Y0, Y10, Y10
+	VCMPPS       $+1, Y3, Y7, Y0
+	VANDPS       Y1, Y7, Y4
+	VCMPPS       $+1, Y5, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VROUNDPS     $+8, Y8, Y4
+	VCMPPS       $+4, Y8, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VBLENDVPS    Y0, splat7fc00000<>+0(SB), Y10, Y10
+	VCMPPS       $+0, Y2, Y7, Y0
 	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y5, Y7, Y7
+	VCMPPS       $+0, Y2, Y7, Y7
 	VANDPS       Y1, Y8, Y1
-	VCMPPS       $+0, Y4, Y1, Y1
+	VCMPPS       $+0, Y5, Y1, Y1
 	VANDPS       Y1, Y7, Y7
 	VORPS        Y7, Y0, Y0
-	VCMPPS       $+0, Y2, Y8, Y8
+	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y0, Y0
-	VBLENDVPS    Y0, Y5, Y13, Y13
-	VCVTPS2PH    $+0, Y13, X13
+	VBLENDVPS    Y0, Y2, Y10, Y10
+	VCVTPS2PH    $+0, Y10, X10
 	TESTQ        $+4, AX
 	JEQ          skip10
-	VMOVSD       X13, (CX)
-	VPSRLDQ      $+8, X13, X13
+	VMOVSD       X10, (CX)
+	VPSRLDQ      $+8, X10, X10
 	ADDQ         $+8, CX
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
-	VMOVSS  X13, (CX)
-	VPSRLDQ $+4, X13, X13
+	VMOVSS  X10, (CX)
+	VPSRLDQ $+4, X10, X10
 	ADDQ    $+4, CX
 
 skip11:
 	TESTQ   $+1, AX
 	JEQ     skip12
-	VPEXTRW $+0, X13, (CX)
+	VPEXTRW $+0, X10, (CX)
 
 skip12:
 skip3:
@@ -1748,11 +1989,11 @@ skip3:
 TEXT ·powBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VXORPS  X2, X2, X2
-	VMOVUPS splat43380000000003ff<>+0(SB), Y3
-	VMOVUPS splat7f800000<>+0(SB), Y4
-	VMOVUPS splat3f800000<>+0(SB), Y5
-	VMOVUPS splat7fc00000<>+0(SB), Y6
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splat43380000000003ff<>+0(SB), Y4
+	VMOVUPS splat7f800000<>+0(SB), Y5
+	VMOVUPS splat4b000000<>+0(SB), Y6
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -1767,21 +2008,24 @@ loop2:
 	VPSLLD       $+16, Y8, Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       splat4b000000<>+0(SB), Y9, Y11
+	VMULPS       Y6, Y9, Y11
 	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPSUBD       splat3f2aaaab<>+0(SB), Y11, Y12
-	VPSRAD       $+23, Y12, Y12
-	VPSLLD       $+23, Y12, Y13
+	VPADDD       splat00555555<>+0(SB), Y11, Y12
+	VMOVUPS      splat007fffff<>+0(SB), Y13
+	VANDNPS      Y12, Y13, Y13
 	VPSUBD       Y13, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VANDPS       splat41b80000<>+0(SB), Y10, Y10
-	VSUBPS       Y10, Y12, Y12
-	VCMPPS       $+1, Y4, Y9, Y10
+	VPADDD       Y2, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VORPS        Y6, Y12, Y12
+	VMOVUPS      splat4b00007f<>+0(SB), Y13
+	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VCMPPS       $+1, Y5, Y9, Y10
 	VBLENDVPS    Y10, Y12, Y9, Y12
-	VCMPPS       $+0, Y2, Y9, Y10
+	VCMPPS       $+0, Y3, Y9, Y10
 	VBLENDVPS    Y10, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y2, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y12, Y12
+	VCMPPS       $+1, Y3, Y9, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
 	VCVTPS2PD    X11, Y9
 	VCVTPS2PD    X12, Y10
 	VCVTPS2PD    X8, Y13
@@ -1803,16 +2047,16 @@ loop2:
 	VMAXPD       Y14, Y9, Y9
 	VMOVUPS      splat4069000000000000<>+0(SB), Y10
 	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
+	VMOVUPS      Y4, Y9
 	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y13
+	VSUBPD       Y4, Y9, Y13
 	VSUBPD       Y13, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y13
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y13
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y13
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y13
 	VFMADD213PD  Y0, Y10, Y13
@@ -1843,16 +2087,16 @@ loop2:
 	VMAXPD       Y10, Y9, Y9
 	VMOVUPS      splat4069000000000000<>+0(SB), Y10
 	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
+	VMOVUPS      Y4, Y9
 	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y11
+	VSUBPD       Y4, Y9, Y11
 	VSUBPD       Y11, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y11
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y11
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y11
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y11
 	VFMADD213PD  Y0, Y10, Y11
@@ -1869,24 +2113,24 @@ loop2:
 	VANDPS       splat80000000<>+0(SB), Y7, Y10
 	VANDPS       Y10, Y9, Y9
 	VORPS        Y9, Y13, Y13
-	VCMPPS       $+1, Y2, Y7, Y9
+	VCMPPS       $+1, Y3, Y7, Y9
 	VANDPS       Y1, Y7, Y10
-	VCMPPS       $+1, Y4, Y10, Y10
+	VCMPPS       $+1, Y5, Y10, Y10
 	VANDPS       Y10, Y9, Y9
 	VROUNDPS     $+8, Y8, Y10
 	VCMPPS       $+4, Y8, Y10, Y10
 	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y13, Y13
-	VCMPPS       $+0, Y5, Y7, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y13, Y13
+	VCMPPS       $+0, Y2, Y7, Y9
 	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y5, Y7, Y7
+	VCMPPS       $+0, Y2, Y7, Y7
 	VANDPS       Y1, Y8, Y10
-	VCMPPS       $+0, Y4, Y10, Y10
+	VCMPPS       $+0, Y5, Y10, Y10
 	VANDPS       Y10, Y7, Y7
 	VORPS        Y7, Y9, Y9
-	VCMPPS       $+0, Y2, Y8, Y8
+	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y9, Y9
-	VBLENDVPS    Y9, Y5, Y13, Y13
+	VBLENDVPS    Y9, Y2, Y13, Y13
 	VPSRLD       $+16, Y13, Y7
 	VANDPS       splat00000001<>+0(SB), Y7, Y7
 	VCMPPS       $+4, Y13, Y13, Y8
@@ -1965,154 +2209,157 @@ skip9:
 	VPSLLD       $+16, Y8, Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       splat4b000000<>+0(SB), Y9, Y11
+	VMULPS       Y6, Y9, Y11
 	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPSUBD       splat3f2aaaab<>+0(SB), Y11, Y12
-	VPSRAD       $+23, Y12, Y12
-	VPSLLD       $+23, Y12, Y13
+	VPADDD       splat00555555<>+0(SB), Y11, Y12
+	VMOVUPS      splat007fffff<>+0(SB), Y13
+	VANDNPS      Y12, Y13, Y13
 	VPSUBD       Y13, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VANDPS       splat41b80000<>+0(SB), Y10, Y10
-	VSUBPS       Y10, Y12, Y12
-	VCMPPS       $+1, Y4, Y9, Y10
-	VBLENDVPS    Y10, Y12, Y9, Y12
-	VCMPPS       $+0, Y2, Y9, Y10
-	VBLENDVPS    Y10, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y2, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y12, Y12
-	VCVTPS2PD    X11, Y9
-	VCVTPS2PD    X12, Y10
-	VCVTPS2PD    X8, Y13
-	VSUBPD       Y0, Y9, Y14
-	VADDPD       Y0, Y9, Y9
-	VDIVPD       Y9, Y14, Y14
-	VMULPD       Y14, Y14, Y9
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y15
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y9, Y15
-	VMULPD       Y15, Y14, Y14
-	VADDPD       Y10, Y14, Y14
-	VMULPD       Y13, Y14, Y14
-	VMOVUPS      splatc069000000000000<>+0(SB), Y9
-	VMAXPD       Y14, Y9, Y9
-	VMOVUPS      splat4069000000000000<>+0(SB), Y10
-	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
-	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y13
-	VSUBPD       Y13, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y13
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y13
-	VFMADD213PD  Y0, Y10, Y13
-	VPSLLQ       $+52, Y9, Y9
-	VMULPD       Y9, Y13, Y13
-	VCVTPD2PSY   Y13, X13
+	VPADDD       Y2, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VORPS        Y6, Y12, Y12
+	VMOVUPS      splat4b00007f<>+0(SB), Y6
+	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y6, Y6
+	VSUBPS       Y6, Y12, Y12
+	VCMPPS       $+1, Y5, Y9, Y6
+	VBLENDVPS    Y6, Y12, Y9, Y12
+	VCMPPS       $+0, Y3, Y9, Y6
+	VBLENDVPS    Y6, splatff800000<>+0(SB), Y12, Y12
+	VCMPPS       $+1, Y3, Y9, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
+	VCVTPS2PD    X11, Y6
+	VCVTPS2PD    X12, Y9
+	VCVTPS2PD    X8, Y10
+	VSUBPD       Y0, Y6, Y13
+	VADDPD       Y0, Y6, Y6
+	VDIVPD       Y6, Y13, Y13
+	VMULPD       Y13, Y13, Y6
+	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
+	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y6, Y14
+	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y6, Y14
+	VMULPD       Y14, Y13, Y13
+	VADDPD       Y9, Y13, Y13
+	VMULPD       Y10, Y13, Y13
+	VMOVUPS      splatc069000000000000<>+0(SB), Y6
+	VMAXPD       Y13, Y6, Y6
+	VMOVUPS      splat4069000000000000<>+0(SB), Y9
+	VMINPD       Y6, Y9, Y9
+	VMOVUPS      Y4, Y6
+	VFMADD231PD  Y0, Y9, Y6
+	VSUBPD       Y4, Y6, Y10
+	VSUBPD       Y10, Y9, Y9
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y10
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y10
+	VFMADD213PD  Y0, Y9, Y10
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y10, Y10
+	VCVTPD2PSY   Y10, X10
 	VEXTRACTF128 $+1, Y11, X11
 	VCVTPS2PD    X11, Y11
 	VEXTRACTF128 $+1, Y12, X12
 	VCVTPS2PD    X12, Y12
-	VEXTRACTF128 $+1, Y8, X9
-	VCVTPS2PD    X9, Y9
-	VSUBPD       Y0, Y11, Y10
+	VEXTRACTF128 $+1, Y8, X6
+	VCVTPS2PD    X6, Y6
+	VSUBPD       Y0, Y11, Y9
 	VADDPD       Y0, Y11, Y11
-	VDIVPD       Y11, Y10, Y10
-	VMULPD       Y10, Y10, Y11
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y14
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y10, Y10
-	VADDPD       Y12, Y10, Y10
-	VMULPD       Y9, Y10, Y10
-	VMOVUPS      splatc069000000000000<>+0(SB), Y9
-	VMAXPD       Y10, Y9, Y9
-	VMOVUPS      splat4069000000000000<>+0(SB), Y10
-	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
-	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y3
-	VSUBPD       Y3, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y3
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y3
-	VFMADD231PD  Y10, Y3, Y0
-	VPSLLQ       $+52, Y9, Y9
-	VMULPD       Y9, Y0, Y0
+	VDIVPD       Y11, Y9, Y9
+	VMULPD       Y9, Y9, Y11
+	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y13
+	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y13
+	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y13
+	VMULPD       Y13, Y9, Y9
+	VADDPD       Y12, Y9, Y9
+	VMULPD       Y6, Y9, Y9
+	VMOVUPS      splatc069000000000000<>+0(SB), Y6
+	VMAXPD       Y9, Y6, Y6
+	VMOVUPS      splat4069000000000000<>+0(SB), Y9
+	VMINPD       Y6, Y9, Y9
+	VMOVUPS      Y4, Y6
+	VFMADD231PD  Y0, Y9, Y6
+	VSUBPD       Y4, Y6, Y4
+	VSUBPD       Y4, Y9, Y9
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y4
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y4
+	VFMADD231PD  Y9, Y4, Y0
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y0, Y0
 	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $+1, X0, Y13, Y13
+	VINSERTF128  $+1, X0, Y10, Y10
 	VMULPS       splat3f000000<>+0(SB), Y8, Y0
-	VROUNDPS     $+8, Y0, Y3
-	VCMPPS       $+4, Y0, Y3, Y3
+	VROUNDPS     $+8, Y0, Y4
+	VCMPPS       $+4, Y0, Y4, Y4
 	VROUNDPS     $+8, Y8, Y0
 	VCMPPS       $+4, Y8, Y0, Y0
-	VANDNPS      Y3, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y7, Y3
-	VANDPS       Y3, Y0, Y0
-	VORPS        Y0, Y13, Y13
-	VCMPPS       $+1, Y2, Y7, Y0
-	VANDPS       Y1, Y7, Y3
-	VCMPPS       $+1, Y4, Y3, Y3
-	VANDPS       Y3, Y0, Y0
-	VROUNDPS     $+8, Y8, Y3
-	VCMPPS       $+4, Y8, Y3, Y3
-	VANDPS       Y3, Y0, Y0
-	VBLENDVPS    Y0, Y6, Y13, Y13
-	VCMPPS       $+0, Y5, Y7, Y0
+	VANDNPS      Y4, Y0, Y0
+	VANDPS       splat80000000<>+0(SB), Y7, Y4
+	VANDPS       Y4, Y0, Y0
+	VORPS        Y0, Y10, Y10
+	VCMPPS       $+1, Y3, Y7, Y0
+	VANDPS       Y1, Y7, Y4
+	VCMPPS       $+1, Y5, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VROUNDPS     $+8, Y8, Y4
+	VCMPPS       $+4, Y8, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VBLENDVPS    Y0, splat7fc00000<>+0(SB), Y10, Y10
+	VCMPPS       $+0, Y2, Y7, Y0
 	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y5, Y7, Y7
+	VCMPPS       $+0, Y2, Y7, Y7
 	VANDPS       Y1, Y8, Y1
-	VCMPPS       $+0, Y4, Y1, Y1
+	VCMPPS       $+0, Y5, Y1, Y1
 	VANDPS       Y1, Y7, Y7
 	VORPS        Y7, Y0, Y0
-	VCMPPS       $+0, Y2, Y8, Y8
+	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y0, Y0
-	VBLENDVPS    Y0, Y5, Y13, Y13
-	VPSRLD       $+16, Y13, Y0
+	VBLENDVPS    Y0, Y2, Y10, Y10
+	VPSRLD       $+16, Y10, Y0
 	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y13, Y13, Y1
-	VORPS        splat00400000<>+0(SB), Y13, Y2
-	VPADDD       splat00007fff<>+0(SB), Y13, Y13
-	VPADDD       Y0, Y13, Y13
-	VBLENDVPS    Y1, Y2, Y13, Y13
-	VPSRLD       $+16, Y13, Y13
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y13, Y13
-	VEXTRACTF128 $+1, Y13, X0
-	VORPS        X0, X13, X13
+	VCMPPS       $+4, Y10, Y10, Y1
+	VORPS        splat00400000<>+0(SB), Y10, Y2
+	VPADDD       splat00007fff<>+0(SB), Y10, Y10
+	VPADDD       Y0, Y10, Y10
+	VBLENDVPS    Y1, Y2, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
+	VEXTRACTF128 $+1, Y10, X0
+	VORPS        X0, X10, X10
 	TESTQ        $+4, AX
 	JEQ          skip10
-	VMOVSD       X13, (CX)
-	VPSRLDQ      $+8, X13, X13
+	VMOVSD       X10, (CX)
+	VPSRLDQ      $+8, X10, X10
 	ADDQ         $+8, CX
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
-	VMOVSS  X13, (CX)
-	VPSRLDQ $+4, X13, X13
+	VMOVSS  X10, (CX)
+	VPSRLDQ $+4, X10, X10
 	ADDQ    $+4, CX
 
 skip11:
 	TESTQ   $+1, AX
 	JEQ     skip12
-	VPEXTRW $+0, X13, (CX)
+	VPEXTRW $+0, X10, (CX)
 
 skip12:
 skip3:
@@ -2123,11 +2370,11 @@ skip3:
 TEXT ·powF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VXORPS  X2, X2, X2
-	VMOVUPS splat43380000000003ff<>+0(SB), Y3
-	VMOVUPS splat7f800000<>+0(SB), Y4
-	VMOVUPS splat3f800000<>+0(SB), Y5
-	VMOVUPS splat7fc00000<>+0(SB), Y6
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splat43380000000003ff<>+0(SB), Y4
+	VMOVUPS splat7f800000<>+0(SB), Y5
+	VMOVUPS splat4b000000<>+0(SB), Y6
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -2140,21 +2387,24 @@ loop2:
 	VMOVUPS      (BX), Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       splat4b000000<>+0(SB), Y9, Y11
+	VMULPS       Y6, Y9, Y11
 	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPSUBD       splat3f2aaaab<>+0(SB), Y11, Y12
-	VPSRAD       $+23, Y12, Y12
-	VPSLLD       $+23, Y12, Y13
+	VPADDD       splat00555555<>+0(SB), Y11, Y12
+	VMOVUPS      splat007fffff<>+0(SB), Y13
+	VANDNPS      Y12, Y13, Y13
 	VPSUBD       Y13, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VANDPS       splat41b80000<>+0(SB), Y10, Y10
-	VSUBPS       Y10, Y12, Y12
-	VCMPPS       $+1, Y4, Y9, Y10
+	VPADDD       Y2, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VORPS        Y6, Y12, Y12
+	VMOVUPS      splat4b00007f<>+0(SB), Y13
+	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VCMPPS       $+1, Y5, Y9, Y10
 	VBLENDVPS    Y10, Y12, Y9, Y12
-	VCMPPS       $+0, Y2, Y9, Y10
+	VCMPPS       $+0, Y3, Y9, Y10
 	VBLENDVPS    Y10, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y2, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y12, Y12
+	VCMPPS       $+1, Y3, Y9, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
 	VCVTPS2PD    X11, Y9
 	VCVTPS2PD    X12, Y10
 	VCVTPS2PD    X8, Y13
@@ -2176,16 +2426,16 @@ loop2:
 	VMAXPD       Y14, Y9, Y9
 	VMOVUPS      splat4069000000000000<>+0(SB), Y10
 	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
+	VMOVUPS      Y4, Y9
 	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y13
+	VSUBPD       Y4, Y9, Y13
 	VSUBPD       Y13, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y13
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y13
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y13
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y10, Y13
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y13
 	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y13
 	VFMADD213PD  Y0, Y10, Y13
@@ -2216,16 +2466,16 @@ loop2:
 	VMAXPD       Y10, Y9, Y9
 	VMOVUPS      splat4069000000000000<>+0(SB), Y10
 	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
+	VMOVUPS      Y4, Y9
 	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y11
+	VSUBPD       Y4, Y9, Y11
 	VSUBPD       Y11, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y11
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y11
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y11
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y11
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y10, Y11
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y11
 	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y11
 	VFMADD213PD  Y0, Y10, Y11
@@ -2242,24 +2492,24 @@ loop2:
 	VANDPS       splat80000000<>+0(SB), Y7, Y10
 	VANDPS       Y10, Y9, Y9
 	VORPS        Y9, Y13, Y13
-	VCMPPS       $+1, Y2, Y7, Y9
+	VCMPPS       $+1, Y3, Y7, Y9
 	VANDPS       Y1, Y7, Y10
-	VCMPPS       $+1, Y4, Y10, Y10
+	VCMPPS       $+1, Y5, Y10, Y10
 	VANDPS       Y10, Y9, Y9
 	VROUNDPS     $+8, Y8, Y10
 	VCMPPS       $+4, Y8, Y10, Y10
 	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y13, Y13
-	VCMPPS       $+0, Y5, Y7, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y13, Y13
+	VCMPPS       $+0, Y2, Y7, Y9
 	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y5, Y7, Y7
+	VCMPPS       $+0, Y2, Y7, Y7
 	VANDPS       Y1, Y8, Y10
-	VCMPPS       $+0, Y4, Y10, Y10
+	VCMPPS       $+0, Y5, Y10, Y10
 	VANDPS       Y10, Y7, Y7
 	VORPS        Y7, Y9, Y9
-	VCMPPS       $+0, Y2, Y8, Y8
+	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y9, Y9
-	VBLENDVPS    Y9, Y5, Y13, Y13
+	VBLENDVPS    Y9, Y2, Y13, Y13
 	VMOVUPS      Y13, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
@@ -2323,143 +2573,146 @@ skip8:
 skip9:
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       splat4b000000<>+0(SB), Y9, Y11
+	VMULPS       Y6, Y9, Y11
 	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPSUBD       splat3f2aaaab<>+0(SB), Y11, Y12
-	VPSRAD       $+23, Y12, Y12
-	VPSLLD       $+23, Y12, Y13
+	VPADDD       splat00555555<>+0(SB), Y11, Y12
+	VMOVUPS      splat007fffff<>+0(SB), Y13
+	VANDNPS      Y12, Y13, Y13
 	VPSUBD       Y13, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VANDPS       splat41b80000<>+0(SB), Y10, Y10
-	VSUBPS       Y10, Y12, Y12
-	VCMPPS       $+1, Y4, Y9, Y10
-	VBLENDVPS    Y10, Y12, Y9, Y12
-	VCMPPS       $+0, Y2, Y9, Y10
-	VBLENDVPS    Y10, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y2, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y12, Y12
-	VCVTPS2PD    X11, Y9
-	VCVTPS2PD    X12, Y10
-	VCVTPS2PD    X8, Y13
-	VSUBPD       Y0, Y9, Y14
-	VADDPD       Y0, Y9, Y9
-	VDIVPD       Y9, Y14, Y14
-	VMULPD       Y14, Y14, Y9
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y15
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y9, Y15
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y9, Y15
-	VMULPD       Y15, Y14, Y14
-	VADDPD       Y10, Y14, Y14
-	VMULPD       Y13, Y14, Y14
-	VMOVUPS      splatc069000000000000<>+0(SB), Y9
-	VMAXPD       Y14, Y9, Y9
-	VMOVUPS      splat4069000000000000<>+0(SB), Y10
-	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
-	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y13
-	VSUBPD       Y13, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y13
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y13
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y13
-	VFMADD213PD  Y0, Y10, Y13
-	VPSLLQ       $+52, Y9, Y9
-	VMULPD       Y9, Y13, Y13
-	VCVTPD2PSY   Y13, X13
+	VPADDD       Y2, Y11, Y11
+	VPSRLD       $+23, Y12, Y12
+	VORPS        Y6, Y12, Y12
+	VMOVUPS      splat4b00007f<>+0(SB), Y6
+	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y6, Y6
+	VSUBPS       Y6, Y12, Y12
+	VCMPPS       $+1, Y5, Y9, Y6
+	VBLENDVPS    Y6, Y12, Y9, Y12
+	VCMPPS       $+0, Y3, Y9, Y6
+	VBLENDVPS    Y6, splatff800000<>+0(SB), Y12, Y12
+	VCMPPS       $+1, Y3, Y9, Y9
+	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
+	VCVTPS2PD    X11, Y6
+	VCVTPS2PD    X12, Y9
+	VCVTPS2PD    X8, Y10
+	VSUBPD       Y0, Y6, Y13
+	VADDPD       Y0, Y6, Y6
+	VDIVPD       Y6, Y13, Y13
+	VMULPD       Y13, Y13, Y6
+	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
+	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y6, Y14
+	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y6, Y14
+	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y6, Y14
+	VMULPD       Y14, Y13, Y13
+	VADDPD       Y9, Y13, Y13
+	VMULPD       Y10, Y13, Y13
+	VMOVUPS      splatc069000000000000<>+0(SB), Y6
+	VMAXPD       Y13, Y6, Y6
+	VMOVUPS      splat4069000000000000<>+0(SB), Y9
+	VMINPD       Y6, Y9, Y9
+	VMOVUPS      Y4, Y6
+	VFMADD231PD  Y0, Y9, Y6
+	VSUBPD       Y4, Y6, Y10
+	VSUBPD       Y10, Y9, Y9
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y10
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y10
+	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y10
+	VFMADD213PD  Y0, Y9, Y10
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y10, Y10
+	VCVTPD2PSY   Y10, X10
 	VEXTRACTF128 $+1, Y11, X11
 	VCVTPS2PD    X11, Y11
 	VEXTRACTF128 $+1, Y12, X12
 	VCVTPS2PD    X12, Y12
-	VEXTRACTF128 $+1, Y8, X9
-	VCVTPS2PD    X9, Y9
-	VSUBPD       Y0, Y11, Y10
+	VEXTRACTF128 $+1, Y8, X6
+	VCVTPS2PD    X6, Y6
+	VSUBPD       Y0, Y11, Y9
 	VADDPD       Y0, Y11, Y11
-	VDIVPD       Y11, Y10, Y10
-	VMULPD       Y10, Y10, Y11
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y14
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y14
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y10, Y10
-	VADDPD       Y12, Y10, Y10
-	VMULPD       Y9, Y10, Y10
-	VMOVUPS      splatc069000000000000<>+0(SB), Y9
-	VMAXPD       Y10, Y9, Y9
-	VMOVUPS      splat4069000000000000<>+0(SB), Y10
-	VMINPD       Y9, Y10, Y10
-	VMOVUPS      Y3, Y9
-	VFMADD231PD  Y0, Y10, Y9
-	VSUBPD       Y3, Y9, Y3
-	VSUBPD       Y3, Y10, Y10
-	VMOVUPS      splat3eeffcbfc588b0c5<>+0(SB), Y3
-	VFMADD231PD  splat3eb62c0223a5c822<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f55d87fe78a6730<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3f83b2ab6fba4e76<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fac6b08d704a0be<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y10, Y3
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y10, Y3
-	VFMADD231PD  Y10, Y3, Y0
-	VPSLLQ       $+52, Y9, Y9
-	VMULPD       Y9, Y0, Y0
+	VDIVPD       Y11, Y9, Y9
+	VMULPD       Y9, Y9, Y11
+	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y13
+	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y13
+	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y13
+	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y13
+	VMULPD       Y13, Y9, Y9
+	VADDPD       Y12, Y9, Y9
+	VMULPD       Y6, Y9, Y9
+	VMOVUPS      splatc069000000000000<>+0(SB), Y6
+	VMAXPD       Y9, Y6, Y6
+	VMOVUPS      splat4069000000000000<>+0(SB), Y9
+	VMINPD       Y6, Y9, Y9
+	VMOVUPS      Y4, Y6
+	VFMADD231PD  Y0, Y9, Y6
+	VSUBPD       Y4, Y6, Y4
+	VSUBPD       Y4, Y9, Y9
+	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y4
+	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y4
+	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y4
+	VFMADD231PD  Y9, Y4, Y0
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y0, Y0
 	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $+1, X0, Y13, Y13
+	VINSERTF128  $+1, X0, Y10, Y10
 	VMULPS       splat3f000000<>+0(SB), Y8, Y0
-	VROUNDPS     $+8, Y0, Y3
-	VCMPPS       $+4, Y0, Y3, Y3
+	VROUNDPS     $+8, Y0, Y4
+	VCMPPS       $+4, Y0, Y4, Y4
 	VROUNDPS     $+8, Y8, Y0
 	VCMPPS       $+4, Y8, Y0, Y0
-	VANDNPS      Y3, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y7, Y3
-	VANDPS       Y3, Y0, Y0
-	VORPS        Y0, Y13, Y13
-	VCMPPS       $+1, Y2, Y7, Y0
-	VANDPS       Y1, Y7, Y3
-	VCMPPS       $+1, Y4, Y3, Y3
-	VANDPS       Y3, Y0, Y0
-	VROUNDPS     $+8, Y8, Y3
-	VCMPPS       $+4, Y8, Y3, Y3
-	VANDPS       Y3, Y0, Y0
-	VBLENDVPS    Y0, Y6, Y13, Y13
-	VCMPPS       $+0, Y5, Y7, Y0
+	VANDNPS      Y4, Y0, Y0
+	VANDPS       splat80000000<>+0(SB), Y7, Y4
+	VANDPS       Y4, Y0, Y0
+	VORPS        Y0, Y10, Y10
+	VCMPPS       $+1, Y3, Y7, Y0
+	VANDPS       Y1, Y7, Y4
+	VCMPPS       $+1, Y5, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VROUNDPS     $+8, Y8, Y4
+	VCMPPS       $+4, Y8, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VBLENDVPS    Y0, splat7fc00000<>+0(SB), Y10, Y10
+	VCMPPS       $+0, Y2, Y7, Y0
 	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y5, Y7, Y7
+	VCMPPS       $+0, Y2, Y7, Y7
 	VANDPS       Y1, Y8, Y1
-	VCMPPS       $+0, Y4, Y1, Y1
+	VCMPPS       $+0, Y5, Y1, Y1
 	VANDPS       Y1, Y7, Y7
 	VORPS        Y7, Y0, Y0
-	VCMPPS       $+0, Y2, Y8, Y8
+	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y0, Y0
-	VBLENDVPS    Y0, Y5, Y13, Y13
+	VBLENDVPS    Y0, Y2, Y10, Y10
 	TESTQ        $+4, AX
 	JEQ          skip10
-	VMOVUPS      X13, (CX)
-	VEXTRACTF128 $+1, Y13, X13
+	VMOVUPS      X10, (CX)
+	VEXTRACTF128 $+1, Y10, X10
 	ADDQ         $+16, CX
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
-	VMOVSD  X13, (CX)
-	VPSRLDQ $+8, X13, X13
+	VMOVSD  X10, (CX)
+	VPSRLDQ $+8, X10, X10
 	ADDQ    $+8, CX
 
 skip11:
 	TESTQ  $+1, AX
 	JEQ    skip12
-	VMOVSS X13, (CX)
+	VMOVSS X10, (CX)
 
 skip12:
 skip3:
@@ -2607,8 +2860,8 @@ loop2:
 skip3:
 	VMULPS      Y12, Y12, Y9
 	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3ba<>+0(SB), Y11
-	VFMADD231PS splat362e9fcb<>+0(SB), Y9, Y11
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
 	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
 	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
 	VFMADD231PS Y11, Y10, Y12
@@ -2778,8 +3031,8 @@ skip7:
 skip8:
 	VMULPS      Y11, Y11, Y0
 	VMULPS      Y0, Y11, Y1
-	VMOVUPS     splatb94fb3ba<>+0(SB), Y2
-	VFMADD231PS splat362e9fcb<>+0(SB), Y0, Y2
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y2
+	VFMADD231PS splat362e9faa<>+0(SB), Y0, Y2
 	VFMADD213PS splat3c088754<>+0(SB), Y0, Y2
 	VFMADD213PS splatbe2aaaa5<>+0(SB), Y0, Y2
 	VFMADD231PS Y2, Y1, Y11
@@ -2955,8 +3208,8 @@ loop2:
 skip3:
 	VMULPS       Y12, Y12, Y9
 	VMULPS       Y9, Y12, Y10
-	VMOVUPS      splatb94fb3ba<>+0(SB), Y11
-	VFMADD231PS  splat362e9fcb<>+0(SB), Y9, Y11
+	VMOVUPS      splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS  splat362e9faa<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3c088754<>+0(SB), Y9, Y11
 	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y9, Y11
 	VFMADD231PS  Y11, Y10, Y12
@@ -3137,8 +3390,8 @@ skip7:
 skip8:
 	VMULPS       Y11, Y11, Y0
 	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3ba<>+0(SB), Y2
-	VFMADD231PS  splat362e9fcb<>+0(SB), Y0, Y2
+	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
+	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
 	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
 	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y11
@@ -3323,8 +3576,8 @@ loop2:
 skip3:
 	VMULPS      Y12, Y12, Y9
 	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3ba<>+0(SB), Y11
-	VFMADD231PS splat362e9fcb<>+0(SB), Y9, Y11
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
 	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
 	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
 	VFMADD231PS Y11, Y10, Y12
@@ -3492,8 +3745,8 @@ skip7:
 skip8:
 	VMULPS       Y11, Y11, Y0
 	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3ba<>+0(SB), Y2
-	VFMADD231PS  splat362e9fcb<>+0(SB), Y0, Y2
+	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
+	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
 	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
 	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y11
@@ -3523,6 +3776,197 @@ skip10:
 
 skip11:
 skip4:
+	VZEROUPPER
+	RET
+
+// func sinF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·sinF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VANDPS       Y1, Y2, Y4
+	VANDPS       Y1, Y3, Y5
+	VMOVUPS      Y0, Y6
+	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y4, Y6
+	VMOVUPS      Y0, Y7
+	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y5, Y7
+	VSUBPD       Y0, Y6, Y8
+	VSUBPD       Y0, Y7, Y9
+	VMOVUPS      Y4, Y10
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y8, Y10
+	VMOVUPS      Y5, Y11
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y9, Y11
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y8, Y10
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y9, Y11
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y8, Y10
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y9, Y11
+	VPSLLQ       $+63, Y6, Y6
+	VPSLLQ       $+63, Y7, Y7
+	VXORPS       Y6, Y10, Y10
+	VXORPS       Y7, Y11, Y11
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y6
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y7
+	VCMPPD       $+1, Y4, Y6, Y6
+	VCMPPD       $+1, Y5, Y7, Y7
+	VMULPD       Y10, Y10, Y8
+	VMULPD       Y11, Y11, Y9
+	VMULPD       Y8, Y10, Y12
+	VMULPD       Y9, Y11, Y13
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y14
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y15
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y8, Y14
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y9, Y15
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y8, Y14
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y9, Y15
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y8, Y14
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y9, Y15
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y8, Y14
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y9, Y15
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y15, Y13, Y11
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y8
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y9
+	VMAXPD       Y10, Y8, Y8
+	VMAXPD       Y11, Y9, Y9
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y10
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y11
+	VMINPD       Y8, Y10, Y10
+	VMINPD       Y9, Y11, Y11
+	VBLENDVPS    Y6, Y4, Y10, Y10
+	VBLENDVPS    Y7, Y5, Y11, Y11
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VANDPS       splat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS       Y2, Y10, Y10
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y10, (CX)
+	VMOVUPS      Y11, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y2
+	VANDPS       Y1, Y2, Y3
+	VMOVUPS      Y0, Y4
+	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y3, Y4
+	VSUBPD       Y0, Y4, Y5
+	VMOVUPS      Y3, Y6
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y5, Y6
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y5, Y6
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y5, Y6
+	VPSLLQ       $+63, Y4, Y4
+	VXORPS       Y4, Y6, Y6
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y4
+	VCMPPD       $+1, Y3, Y4, Y4
+	VMULPD       Y6, Y6, Y5
+	VMULPD       Y5, Y6, Y7
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y8
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y5, Y8
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y5, Y8
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y5, Y8
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y5, Y8
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y5, Y8
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y5, Y8
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y5, Y8
+	VFMADD231PD  Y8, Y7, Y6
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y5
+	VMAXPD       Y6, Y5, Y5
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y6
+	VMINPD       Y5, Y6, Y6
+	VBLENDVPS    Y4, Y3, Y6, Y6
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS       Y2, Y6, Y6
+	VMOVUPS      Y6, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip7:
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      Y0, Y3
+	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y1, Y3
+	VSUBPD       Y0, Y3, Y0
+	VMOVUPS      Y1, Y4
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y0, Y4
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y0, Y4
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y0, Y4
+	VPSLLQ       $+63, Y3, Y3
+	VXORPS       Y3, Y4, Y4
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y0
+	VCMPPD       $+1, Y1, Y0, Y0
+	VMULPD       Y4, Y4, Y3
+	VMULPD       Y3, Y4, Y5
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y6
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y3, Y6
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y3, Y6
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y3, Y6
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y3, Y6
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y3, Y6
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y3, Y6
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y3, Y6
+	VFMADD231PD  Y6, Y5, Y4
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y3
+	VMAXPD       Y4, Y3, Y3
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y4
+	VMINPD       Y3, Y4, Y4
+	VBLENDVPS    Y0, Y1, Y4, Y4
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS       Y2, Y4, Y4
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X4, (CX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X4, (CX)
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -3669,8 +4113,8 @@ loop2:
 skip3:
 	VMULPS      Y12, Y12, Y9
 	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3ba<>+0(SB), Y11
-	VFMADD231PS splat362e9fcb<>+0(SB), Y9, Y11
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
 	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
 	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
 	VFMADD231PS Y11, Y10, Y12
@@ -3839,8 +4283,8 @@ skip7:
 skip8:
 	VMULPS      Y11, Y11, Y0
 	VMULPS      Y0, Y11, Y1
-	VMOVUPS     splatb94fb3ba<>+0(SB), Y2
-	VFMADD231PS splat362e9fcb<>+0(SB), Y0, Y2
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y2
+	VFMADD231PS splat362e9faa<>+0(SB), Y0, Y2
 	VFMADD213PS splat3c088754<>+0(SB), Y0, Y2
 	VFMADD213PS splatbe2aaaa5<>+0(SB), Y0, Y2
 	VFMADD231PS Y2, Y1, Y11
@@ -4016,8 +4460,8 @@ loop2:
 skip3:
 	VMULPS       Y12, Y12, Y9
 	VMULPS       Y9, Y12, Y10
-	VMOVUPS      splatb94fb3ba<>+0(SB), Y11
-	VFMADD231PS  splat362e9fcb<>+0(SB), Y9, Y11
+	VMOVUPS      splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS  splat362e9faa<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3c088754<>+0(SB), Y9, Y11
 	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y9, Y11
 	VFMADD231PS  Y11, Y10, Y12
@@ -4197,8 +4641,8 @@ skip7:
 skip8:
 	VMULPS       Y11, Y11, Y0
 	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3ba<>+0(SB), Y2
-	VFMADD231PS  splat362e9fcb<>+0(SB), Y0, Y2
+	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
+	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
 	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
 	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y11
@@ -4383,8 +4827,8 @@ loop2:
 skip3:
 	VMULPS      Y12, Y12, Y9
 	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3ba<>+0(SB), Y11
-	VFMADD231PS splat362e9fcb<>+0(SB), Y9, Y11
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
 	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
 	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
 	VFMADD231PS Y11, Y10, Y12
@@ -4551,8 +4995,8 @@ skip7:
 skip8:
 	VMULPS       Y11, Y11, Y0
 	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3ba<>+0(SB), Y2
-	VFMADD231PS  splat362e9fcb<>+0(SB), Y0, Y2
+	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
+	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
 	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
 	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y11
@@ -4583,6 +5027,195 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func cosF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·cosF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS splat3ff921fb54442d18<>+0(SB), Y2
+	VMOVUPS splat3fd45f306dc9c883<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y5, Y5
+	VADDPD       Y2, Y4, Y6
+	VADDPD       Y2, Y5, Y7
+	VFMADD213PD  Y0, Y3, Y6
+	VFMADD213PD  Y0, Y3, Y7
+	VSUBPD       Y0, Y6, Y8
+	VSUBPD       Y0, Y7, Y9
+	VSUBPD       splat3fe0000000000000<>+0(SB), Y8, Y8
+	VSUBPD       splat3fe0000000000000<>+0(SB), Y9, Y9
+	VMOVUPS      Y4, Y10
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y8, Y10
+	VMOVUPS      Y5, Y11
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y9, Y11
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y8, Y10
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y9, Y11
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y8, Y10
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y9, Y11
+	VPSLLQ       $+63, Y6, Y6
+	VPSLLQ       $+63, Y7, Y7
+	VXORPS       Y6, Y10, Y10
+	VXORPS       Y7, Y11, Y11
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y6
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y7
+	VCMPPD       $+1, Y4, Y6, Y6
+	VCMPPD       $+1, Y5, Y7, Y7
+	VMULPD       Y10, Y10, Y8
+	VMULPD       Y11, Y11, Y9
+	VMULPD       Y8, Y10, Y12
+	VMULPD       Y9, Y11, Y13
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y14
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y15
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y8, Y14
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y9, Y15
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y8, Y14
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y9, Y15
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y8, Y14
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y9, Y15
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y8, Y14
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y9, Y15
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y15, Y13, Y11
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y8
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y9
+	VMAXPD       Y10, Y8, Y8
+	VMAXPD       Y11, Y9, Y9
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y10
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y11
+	VMINPD       Y8, Y10, Y10
+	VMINPD       Y9, Y11, Y11
+	VBLENDVPS    Y6, Y4, Y10, Y10
+	VBLENDVPS    Y7, Y5, Y11, Y11
+	VMOVUPS      Y10, (CX)
+	VMOVUPS      Y11, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y4
+	VANDPS       Y1, Y4, Y4
+	VADDPD       Y2, Y4, Y5
+	VFMADD213PD  Y0, Y3, Y5
+	VSUBPD       Y0, Y5, Y6
+	VSUBPD       splat3fe0000000000000<>+0(SB), Y6, Y6
+	VMOVUPS      Y4, Y7
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y6, Y7
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y6, Y7
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y6, Y7
+	VPSLLQ       $+63, Y5, Y5
+	VXORPS       Y5, Y7, Y7
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y5
+	VCMPPD       $+1, Y4, Y5, Y5
+	VMULPD       Y7, Y7, Y6
+	VMULPD       Y6, Y7, Y8
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y9
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y6, Y9
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y6, Y9
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y6, Y9
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y6, Y9
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y6, Y9
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y6, Y9
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y6, Y9
+	VFMADD231PD  Y9, Y8, Y7
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y6
+	VMAXPD       Y7, Y6, Y6
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y7
+	VMINPD       Y6, Y7, Y7
+	VBLENDVPS    Y5, Y4, Y7, Y7
+	VMOVUPS      Y7, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip7:
+	VANDPS       Y1, Y4, Y4
+	VADDPD       Y2, Y4, Y2
+	VFMADD213PD  Y0, Y3, Y2
+	VSUBPD       Y0, Y2, Y0
+	VSUBPD       splat3fe0000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      Y4, Y1
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y0, Y1
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y0, Y1
+	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y0, Y1
+	VPSLLQ       $+63, Y2, Y2
+	VXORPS       Y2, Y1, Y1
+	VMOVUPS      splat41d0000000000000<>+0(SB), Y0
+	VCMPPD       $+1, Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y2
+	VMULPD       Y2, Y1, Y3
+	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y5
+	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y2, Y5
+	VFMADD231PD  Y5, Y3, Y1
+	VMOVUPS      splatbff0000000000000<>+0(SB), Y2
+	VMAXPD       Y1, Y2, Y2
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y1
+	VMINPD       Y2, Y1, Y1
+	VBLENDVPS    Y0, Y4, Y1, Y1
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func tanhF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·tanhF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat4b40007f<>+0(SB), Y0
@@ -4590,7 +5223,7 @@ TEXT ·tanhF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat41200000<>+0(SB), Y2
 	VMOVUPS splat4038aa3b<>+0(SB), Y3
 	VMOVUPS splat3eb17218<>+0(SB), Y4
-	VMOVUPS splat3d35f600<>+0(SB), Y5
+	VMOVUPS splat3d35f5d5<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -4616,9 +5249,9 @@ loop2:
 	VPSLLD       $+23, Y11, Y11
 	VMULPS       Y8, Y8, Y12
 	VMULPS       Y9, Y9, Y13
-	VMOVUPS      splat3e0913ce<>+0(SB), Y14
+	VMOVUPS      splat3e0913d1<>+0(SB), Y14
 	VFMADD231PS  Y5, Y8, Y14
-	VMOVUPS      splat3e0913ce<>+0(SB), Y15
+	VMOVUPS      splat3e0913d1<>+0(SB), Y15
 	VFMADD231PS  Y5, Y9, Y15
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y8, Y14
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y9, Y15
@@ -4666,7 +5299,7 @@ loop4:
 	VFNMADD231PS Y4, Y9, Y7
 	VPSLLD       $+23, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      splat3e0913ce<>+0(SB), Y10
+	VMOVUPS      splat3e0913d1<>+0(SB), Y10
 	VFMADD231PS  Y5, Y7, Y10
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y7, Y10
 	VFMADD213PS  splat3f2aaa58<>+0(SB), Y7, Y10
@@ -4723,7 +5356,7 @@ skip8:
 	VFNMADD231PS Y4, Y0, Y2
 	VPSLLD       $+23, Y3, Y3
 	VMULPS       Y2, Y2, Y0
-	VFMADD213PS  splat3e0913ce<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3e0913d1<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3f2aaa58<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3f7fffff<>+0(SB), Y2, Y5
@@ -4766,7 +5399,7 @@ TEXT ·tanhBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat41200000<>+0(SB), Y2
 	VMOVUPS splat4038aa3b<>+0(SB), Y3
 	VMOVUPS splat3eb17218<>+0(SB), Y4
-	VMOVUPS splat3d35f600<>+0(SB), Y5
+	VMOVUPS splat3d35f5d5<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -4794,9 +5427,9 @@ loop2:
 	VPSLLD       $+23, Y11, Y11
 	VMULPS       Y8, Y8, Y12
 	VMULPS       Y9, Y9, Y13
-	VMOVUPS      splat3e0913ce<>+0(SB), Y14
+	VMOVUPS      splat3e0913d1<>+0(SB), Y14
 	VFMADD231PS  Y5, Y8, Y14
-	VMOVUPS      splat3e0913ce<>+0(SB), Y15
+	VMOVUPS      splat3e0913d1<>+0(SB), Y15
 	VFMADD231PS  Y5, Y9, Y15
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y8, Y14
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y9, Y15
@@ -4865,7 +5498,7 @@ loop4:
 	VFNMADD231PS Y4, Y9, Y7
 	VPSLLD       $+23, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      splat3e0913ce<>+0(SB), Y10
+	VMOVUPS      splat3e0913d1<>+0(SB), Y10
 	VFMADD231PS  Y5, Y7, Y10
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y7, Y10
 	VFMADD213PS  splat3f2aaa58<>+0(SB), Y7, Y10
@@ -4933,7 +5566,7 @@ skip8:
 	VFNMADD231PS Y4, Y0, Y2
 	VPSLLD       $+23, Y3, Y3
 	VMULPS       Y2, Y2, Y0
-	VFMADD213PS  splat3e0913ce<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3e0913d1<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3f2aaa58<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3f7fffff<>+0(SB), Y2, Y5
@@ -4986,7 +5619,7 @@ TEXT ·tanhF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat41200000<>+0(SB), Y2
 	VMOVUPS splat4038aa3b<>+0(SB), Y3
 	VMOVUPS splat3eb17218<>+0(SB), Y4
-	VMOVUPS splat3d35f600<>+0(SB), Y5
+	VMOVUPS splat3d35f5d5<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5012,9 +5645,9 @@ loop2:
 	VPSLLD       $+23, Y11, Y11
 	VMULPS       Y8, Y8, Y12
 	VMULPS       Y9, Y9, Y13
-	VMOVUPS      splat3e0913ce<>+0(SB), Y14
+	VMOVUPS      splat3e0913d1<>+0(SB), Y14
 	VFMADD231PS  Y5, Y8, Y14
-	VMOVUPS      splat3e0913ce<>+0(SB), Y15
+	VMOVUPS      splat3e0913d1<>+0(SB), Y15
 	VFMADD231PS  Y5, Y9, Y15
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y8, Y14
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y9, Y15
@@ -5060,7 +5693,7 @@ loop4:
 	VFNMADD231PS Y4, Y9, Y7
 	VPSLLD       $+23, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      splat3e0913ce<>+0(SB), Y10
+	VMOVUPS      splat3e0913d1<>+0(SB), Y10
 	VFMADD231PS  Y5, Y7, Y10
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y7, Y10
 	VFMADD213PS  splat3f2aaa58<>+0(SB), Y7, Y10
@@ -5115,7 +5748,7 @@ skip8:
 	VFNMADD231PS Y4, Y0, Y2
 	VPSLLD       $+23, Y3, Y3
 	VMULPS       Y2, Y2, Y0
-	VFMADD213PS  splat3e0913ce<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3e0913d1<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3eaaab3a<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3f2aaa58<>+0(SB), Y2, Y5
 	VFMADD213PS  splat3f7fffff<>+0(SB), Y2, Y5
@@ -5150,14 +5783,191 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func tanhF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·tanhF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat43380000000003ff<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS splat4034000000000000<>+0(SB), Y2
+	VMOVUPS splat40071547652b82fe<>+0(SB), Y3
+	VMOVUPS splat3fd62e42fefa39ef<>+0(SB), Y4
+	VMOVUPS splat3efae7455fa2de5a<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VANDPS       Y1, Y6, Y8
+	VANDPS       Y1, Y7, Y9
+	VMINPD       Y8, Y2, Y8
+	VMINPD       Y9, Y2, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PD  Y3, Y8, Y10
+	VMOVUPS      Y0, Y11
+	VFMADD231PD  Y3, Y9, Y11
+	VSUBPD       Y0, Y10, Y12
+	VSUBPD       Y0, Y11, Y13
+	VFNMADD231PD Y4, Y12, Y8
+	VFNMADD231PD Y4, Y13, Y9
+	VPSLLQ       $+52, Y10, Y10
+	VPSLLQ       $+52, Y11, Y11
+	VMULPD       Y8, Y8, Y12
+	VMULPD       Y9, Y9, Y13
+	VMOVUPS      splat3f228a217a6fa180<>+0(SB), Y14
+	VFMADD231PD  Y5, Y8, Y14
+	VMOVUPS      splat3f228a217a6fa180<>+0(SB), Y15
+	VFMADD231PD  Y5, Y9, Y15
+	VFMADD213PD  splat3f471de82b594a44<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f471de82b594a44<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f6a019a7330da9c<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f6a019a7330da9c<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3f8a01a01776175f<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3f8a01a01776175f<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fa6c16c17ef2114<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fa6c16c17ef2114<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fc1111111118925<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fc1111111118925<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fd555555555224e<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fd555555555224e<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3fe555555555553b<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3fe555555555553b<>+0(SB), Y9, Y15
+	VFMADD213PD  splat3ff0000000000005<>+0(SB), Y8, Y14
+	VFMADD213PD  splat3ff0000000000005<>+0(SB), Y9, Y15
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y15, Y13, Y9
+	VMOVUPS      splatbfe0000000000000<>+0(SB), Y12
+	VMOVUPS      splatbfe0000000000000<>+0(SB), Y13
+	VFMADD231PD  splat3fe0000000000000<>+0(SB), Y10, Y12
+	VFMADD231PD  splat3fe0000000000000<>+0(SB), Y11, Y13
+	VFMADD231PD  Y8, Y10, Y12
+	VFMADD231PD  Y9, Y11, Y13
+	VADDPD       splat3ff0000000000000<>+0(SB), Y12, Y8
+	VADDPD       splat3ff0000000000000<>+0(SB), Y13, Y9
+	VDIVPD       Y8, Y12, Y12
+	VDIVPD       Y9, Y13, Y13
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VANDPS       splat8000000000000000<>+0(SB), Y7, Y7
+	VORPS        Y6, Y12, Y12
+	VORPS        Y7, Y13, Y13
+	VMOVUPS      Y12, (CX)
+	VMOVUPS      Y13, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y6
+	VANDPS       Y1, Y6, Y7
+	VMINPD       Y7, Y2, Y7
+	VMOVUPS      Y0, Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VSUBPD       Y0, Y8, Y9
+	VFNMADD231PD Y4, Y9, Y7
+	VPSLLQ       $+52, Y8, Y8
+	VMULPD       Y7, Y7, Y9
+	VMOVUPS      splat3f228a217a6fa180<>+0(SB), Y10
+	VFMADD231PD  Y5, Y7, Y10
+	VFMADD213PD  splat3f471de82b594a44<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3f6a019a7330da9c<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3f8a01a01776175f<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fa6c16c17ef2114<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fc1111111118925<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fd555555555224e<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3fe555555555553b<>+0(SB), Y7, Y10
+	VFMADD213PD  splat3ff0000000000005<>+0(SB), Y7, Y10
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      splatbfe0000000000000<>+0(SB), Y9
+	VFMADD231PD  splat3fe0000000000000<>+0(SB), Y8, Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VADDPD       splat3ff0000000000000<>+0(SB), Y9, Y7
+	VDIVPD       Y7, Y9, Y9
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y9, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+	VANDPS       Y1, Y6, Y1
+	VMINPD       Y1, Y2, Y2
+	VFMADD213PD  Y0, Y2, Y3
+	VSUBPD       Y0, Y3, Y0
+	VFNMADD231PD Y4, Y0, Y2
+	VPSLLQ       $+52, Y3, Y3
+	VMULPD       Y2, Y2, Y0
+	VFMADD213PD  splat3f228a217a6fa180<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3f471de82b594a44<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3f6a019a7330da9c<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3f8a01a01776175f<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3fa6c16c17ef2114<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3fc1111111118925<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3fd555555555224e<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3fe555555555553b<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3ff0000000000005<>+0(SB), Y2, Y5
+	VFMADD231PD  Y5, Y0, Y2
+	VMOVUPS      splatbfe0000000000000<>+0(SB), Y0
+	VFMADD231PD  splat3fe0000000000000<>+0(SB), Y3, Y0
+	VFMADD231PD  Y2, Y3, Y0
+	VADDPD       splat3ff0000000000000<>+0(SB), Y0, Y1
+	VDIVPD       Y1, Y0, Y0
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y0, Y0
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X0, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func erfF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·erfF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VMOVUPS splat41f4276b<>+0(SB), Y2
-	VMOVUPS splat43c47cef<>+0(SB), Y3
-	VMOVUPS splat453b39fc<>+0(SB), Y4
-	VMOVUPS splat464df295<>+0(SB), Y5
+	VMOVUPS splat3d5c72fc<>+0(SB), Y2
+	VMOVUPS splat40ef5195<>+0(SB), Y3
+	VMOVUPS splat42c5b375<>+0(SB), Y4
+	VMOVUPS splat44ad1807<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5171,48 +5981,48 @@ loop2:
 	VANDPS      Y1, Y7, Y9
 	VMULPS      Y8, Y8, Y10
 	VMULPS      Y9, Y9, Y11
-	VADDPS      Y2, Y10, Y12
-	VADDPS      Y2, Y11, Y13
-	VFMADD213PS Y3, Y10, Y12
-	VFMADD213PS Y3, Y11, Y13
+	VMOVUPS     Y3, Y12
+	VFMADD231PS Y2, Y10, Y12
+	VMOVUPS     Y3, Y13
+	VFMADD231PS Y2, Y11, Y13
 	VFMADD213PS Y4, Y10, Y12
 	VFMADD213PS Y4, Y11, Y13
 	VFMADD213PS Y5, Y10, Y12
 	VFMADD213PS Y5, Y11, Y13
-	VFMADD213PS splat46cd1899<>+0(SB), Y10, Y12
-	VFMADD213PS splat46cd1899<>+0(SB), Y11, Y13
-	VMOVUPS     splat40ef52ba<>+0(SB), Y14
-	VMOVUPS     splat40ef52ba<>+0(SB), Y15
-	VFMADD231PS splat3d5c7236<>+0(SB), Y10, Y14
-	VFMADD231PS splat3d5c7236<>+0(SB), Y11, Y15
-	VFMADD213PS splat42c5b642<>+0(SB), Y10, Y14
-	VFMADD213PS splat42c5b642<>+0(SB), Y11, Y15
-	VFMADD213PS splat44ad18cc<>+0(SB), Y10, Y14
-	VFMADD213PS splat44ad18cc<>+0(SB), Y11, Y15
-	VFMADD213PS splat459c34ce<>+0(SB), Y10, Y14
-	VFMADD213PS splat459c34ce<>+0(SB), Y11, Y15
-	VFMADD213PS splat46e76d18<>+0(SB), Y10, Y14
-	VFMADD213PS splat46e76d18<>+0(SB), Y11, Y15
-	VDIVPS      Y12, Y14, Y14
-	VDIVPS      Y13, Y15, Y15
-	VMULPS      Y14, Y8, Y14
-	VMULPS      Y15, Y9, Y15
-	VMINPS      Y14, Y0, Y14
-	VMINPS      Y15, Y0, Y15
+	VFMADD213PS splat459c33a1<>+0(SB), Y10, Y12
+	VFMADD213PS splat459c33a1<>+0(SB), Y11, Y13
+	VFMADD213PS splat46e76cb5<>+0(SB), Y10, Y12
+	VFMADD213PS splat46e76cb5<>+0(SB), Y11, Y13
+	VADDPS      splat41f424b0<>+0(SB), Y10, Y14
+	VADDPS      splat41f424b0<>+0(SB), Y11, Y15
+	VFMADD213PS splat43c47b5c<>+0(SB), Y10, Y14
+	VFMADD213PS splat43c47b5c<>+0(SB), Y11, Y15
+	VFMADD213PS splat453b38eb<>+0(SB), Y10, Y14
+	VFMADD213PS splat453b38eb<>+0(SB), Y11, Y15
+	VFMADD213PS splat464df1d5<>+0(SB), Y10, Y14
+	VFMADD213PS splat464df1d5<>+0(SB), Y11, Y15
+	VFMADD213PS splat46cd1842<>+0(SB), Y10, Y14
+	VFMADD213PS splat46cd1842<>+0(SB), Y11, Y15
+	VDIVPS      Y14, Y12, Y12
+	VDIVPS      Y15, Y13, Y13
+	VMULPS      Y12, Y8, Y12
+	VMULPS      Y13, Y9, Y13
+	VMINPS      Y12, Y0, Y12
+	VMINPS      Y13, Y0, Y13
 	VMOVUPS     splat407ae148<>+0(SB), Y10
 	VMOVUPS     splat407ae148<>+0(SB), Y11
 	VCMPPS      $+1, Y8, Y10, Y10
 	VCMPPS      $+1, Y9, Y11, Y11
-	VBLENDVPS   Y10, Y0, Y14, Y14
-	VBLENDVPS   Y11, Y0, Y15, Y15
+	VBLENDVPS   Y10, Y0, Y12, Y12
+	VBLENDVPS   Y11, Y0, Y13, Y13
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
 	VANDPS      splat80000000<>+0(SB), Y7, Y7
-	VORPS       Y6, Y14, Y14
-	VORPS       Y7, Y15, Y15
-	VCVTPS2PH   $+0, Y14, X14
-	VCVTPS2PH   $+0, Y15, X15
-	VMOVUPS     X14, (CX)
-	VMOVUPS     X15, 16(CX)
+	VORPS       Y6, Y12, Y12
+	VORPS       Y7, Y13, Y13
+	VCVTPS2PH   $+0, Y12, X12
+	VCVTPS2PH   $+0, Y13, X13
+	VMOVUPS     X12, (CX)
+	VMOVUPS     X13, 16(CX)
 	ADDQ        $+32, CX
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
@@ -5227,27 +6037,27 @@ loop4:
 	VCVTPH2PS   (DX), Y6
 	VANDPS      Y1, Y6, Y7
 	VMULPS      Y7, Y7, Y8
-	VADDPS      Y2, Y8, Y9
-	VFMADD213PS Y3, Y8, Y9
+	VMOVUPS     Y3, Y9
+	VFMADD231PS Y2, Y8, Y9
 	VFMADD213PS Y4, Y8, Y9
 	VFMADD213PS Y5, Y8, Y9
-	VFMADD213PS splat46cd1899<>+0(SB), Y8, Y9
-	VMOVUPS     splat40ef52ba<>+0(SB), Y10
-	VFMADD231PS splat3d5c7236<>+0(SB), Y8, Y10
-	VFMADD213PS splat42c5b642<>+0(SB), Y8, Y10
-	VFMADD213PS splat44ad18cc<>+0(SB), Y8, Y10
-	VFMADD213PS splat459c34ce<>+0(SB), Y8, Y10
-	VFMADD213PS splat46e76d18<>+0(SB), Y8, Y10
-	VDIVPS      Y9, Y10, Y10
-	VMULPS      Y10, Y7, Y10
-	VMINPS      Y10, Y0, Y10
+	VFMADD213PS splat459c33a1<>+0(SB), Y8, Y9
+	VFMADD213PS splat46e76cb5<>+0(SB), Y8, Y9
+	VADDPS      splat41f424b0<>+0(SB), Y8, Y10
+	VFMADD213PS splat43c47b5c<>+0(SB), Y8, Y10
+	VFMADD213PS splat453b38eb<>+0(SB), Y8, Y10
+	VFMADD213PS splat464df1d5<>+0(SB), Y8, Y10
+	VFMADD213PS splat46cd1842<>+0(SB), Y8, Y10
+	VDIVPS      Y10, Y9, Y9
+	VMULPS      Y9, Y7, Y9
+	VMINPS      Y9, Y0, Y9
 	VMOVUPS     splat407ae148<>+0(SB), Y8
 	VCMPPS      $+1, Y7, Y8, Y8
-	VBLENDVPS   Y8, Y0, Y10, Y10
+	VBLENDVPS   Y8, Y0, Y9, Y9
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
-	VORPS       Y6, Y10, Y10
-	VCVTPS2PH   $+0, Y10, X10
-	VMOVUPS     X10, (CX)
+	VORPS       Y6, Y9, Y9
+	VCVTPS2PH   $+0, Y9, X9
+	VMOVUPS     X9, (CX)
 	ADDQ        $+16, CX
 	ADDQ        $+16, DX
 	ADDQ        $-8, AX
@@ -5285,43 +6095,42 @@ skip8:
 	VCVTPH2PS   X6, Y6
 	VANDPS      Y1, Y6, Y1
 	VMULPS      Y1, Y1, Y7
-	VADDPS      Y2, Y7, Y2
-	VFMADD231PS Y7, Y2, Y3
+	VFMADD231PS Y2, Y7, Y3
 	VFMADD231PS Y7, Y3, Y4
 	VFMADD231PS Y7, Y4, Y5
-	VFMADD213PS splat46cd1899<>+0(SB), Y7, Y5
-	VMOVUPS     splat40ef52ba<>+0(SB), Y2
-	VFMADD231PS splat3d5c7236<>+0(SB), Y7, Y2
-	VFMADD213PS splat42c5b642<>+0(SB), Y7, Y2
-	VFMADD213PS splat44ad18cc<>+0(SB), Y7, Y2
-	VFMADD213PS splat459c34ce<>+0(SB), Y7, Y2
-	VFMADD213PS splat46e76d18<>+0(SB), Y7, Y2
-	VDIVPS      Y5, Y2, Y2
-	VMULPS      Y2, Y1, Y2
-	VMINPS      Y2, Y0, Y2
-	VMOVUPS     splat407ae148<>+0(SB), Y3
-	VCMPPS      $+1, Y1, Y3, Y3
-	VBLENDVPS   Y3, Y0, Y2, Y2
+	VFMADD213PS splat459c33a1<>+0(SB), Y7, Y5
+	VFMADD213PS splat46e76cb5<>+0(SB), Y7, Y5
+	VADDPS      splat41f424b0<>+0(SB), Y7, Y2
+	VFMADD213PS splat43c47b5c<>+0(SB), Y7, Y2
+	VFMADD213PS splat453b38eb<>+0(SB), Y7, Y2
+	VFMADD213PS splat464df1d5<>+0(SB), Y7, Y2
+	VFMADD213PS splat46cd1842<>+0(SB), Y7, Y2
+	VDIVPS      Y2, Y5, Y5
+	VMULPS      Y5, Y1, Y5
+	VMINPS      Y5, Y0, Y5
+	VMOVUPS     splat407ae148<>+0(SB), Y2
+	VCMPPS      $+1, Y1, Y2, Y2
+	VBLENDVPS   Y2, Y0, Y5, Y5
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
-	VORPS       Y6, Y2, Y2
-	VCVTPS2PH   $+0, Y2, X2
+	VORPS       Y6, Y5, Y5
+	VCVTPS2PH   $+0, Y5, X5
 	TESTQ       $+4, AX
 	JEQ         skip9
-	VMOVSD      X2, (CX)
-	VPSRLDQ     $+8, X2, X2
+	VMOVSD      X5, (CX)
+	VPSRLDQ     $+8, X5, X5
 	ADDQ        $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
+	VMOVSS  X5, (CX)
+	VPSRLDQ $+4, X5, X5
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X2, (CX)
+	VPEXTRW $+0, X5, (CX)
 
 skip11:
 skip5:
@@ -5332,10 +6141,10 @@ skip5:
 TEXT ·erfBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VMOVUPS splat41f4276b<>+0(SB), Y2
-	VMOVUPS splat43c47cef<>+0(SB), Y3
-	VMOVUPS splat453b39fc<>+0(SB), Y4
-	VMOVUPS splat464df295<>+0(SB), Y5
+	VMOVUPS splat3d5c72fc<>+0(SB), Y2
+	VMOVUPS splat40ef5195<>+0(SB), Y3
+	VMOVUPS splat42c5b375<>+0(SB), Y4
+	VMOVUPS splat44ad1807<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5351,68 +6160,68 @@ loop2:
 	VANDPS       Y1, Y7, Y9
 	VMULPS       Y8, Y8, Y10
 	VMULPS       Y9, Y9, Y11
-	VADDPS       Y2, Y10, Y12
-	VADDPS       Y2, Y11, Y13
-	VFMADD213PS  Y3, Y10, Y12
-	VFMADD213PS  Y3, Y11, Y13
+	VMOVUPS      Y3, Y12
+	VFMADD231PS  Y2, Y10, Y12
+	VMOVUPS      Y3, Y13
+	VFMADD231PS  Y2, Y11, Y13
 	VFMADD213PS  Y4, Y10, Y12
 	VFMADD213PS  Y4, Y11, Y13
 	VFMADD213PS  Y5, Y10, Y12
 	VFMADD213PS  Y5, Y11, Y13
-	VFMADD213PS  splat46cd1899<>+0(SB), Y10, Y12
-	VFMADD213PS  splat46cd1899<>+0(SB), Y11, Y13
-	VMOVUPS      splat40ef52ba<>+0(SB), Y14
-	VMOVUPS      splat40ef52ba<>+0(SB), Y15
-	VFMADD231PS  splat3d5c7236<>+0(SB), Y10, Y14
-	VFMADD231PS  splat3d5c7236<>+0(SB), Y11, Y15
-	VFMADD213PS  splat42c5b642<>+0(SB), Y10, Y14
-	VFMADD213PS  splat42c5b642<>+0(SB), Y11, Y15
-	VFMADD213PS  splat44ad18cc<>+0(SB), Y10, Y14
-	VFMADD213PS  splat44ad18cc<>+0(SB), Y11, Y15
-	VFMADD213PS  splat459c34ce<>+0(SB), Y10, Y14
-	VFMADD213PS  splat459c34ce<>+0(SB), Y11, Y15
-	VFMADD213PS  splat46e76d18<>+0(SB), Y10, Y14
-	VFMADD213PS  splat46e76d18<>+0(SB), Y11, Y15
-	VDIVPS       Y12, Y14, Y14
-	VDIVPS       Y13, Y15, Y15
-	VMULPS       Y14, Y8, Y14
-	VMULPS       Y15, Y9, Y15
-	VMINPS       Y14, Y0, Y14
-	VMINPS       Y15, Y0, Y15
+	VFMADD213PS  splat459c33a1<>+0(SB), Y10, Y12
+	VFMADD213PS  splat459c33a1<>+0(SB), Y11, Y13
+	VFMADD213PS  splat46e76cb5<>+0(SB), Y10, Y12
+	VFMADD213PS  splat46e76cb5<>+0(SB), Y11, Y13
+	VADDPS       splat41f424b0<>+0(SB), Y10, Y14
+	VADDPS       splat41f424b0<>+0(SB), Y11, Y15
+	VFMADD213PS  splat43c47b5c<>+0(SB), Y10, Y14
+	VFMADD213PS  splat43c47b5c<>+0(SB), Y11, Y15
+	VFMADD213PS  splat453b38eb<>+0(SB), Y10, Y14
+	VFMADD213PS  splat453b38eb<>+0(SB), Y11, Y15
+	VFMADD213PS  splat464df1d5<>+0(SB), Y10, Y14
+	VFMADD213PS  splat464df1d5<>+0(SB), Y11, Y15
+	VFMADD213PS  splat46cd1842<>+0(SB), Y10, Y14
+	VFMADD213PS  splat46cd1842<>+0(SB), Y11, Y15
+	VDIVPS       Y14, Y12, Y12
+	VDIVPS       Y15, Y13, Y13
+	VMULPS       Y12, Y8, Y12
+	VMULPS       Y13, Y9, Y13
+	VMINPS       Y12, Y0, Y12
+	VMINPS       Y13, Y0, Y13
 	VMOVUPS      splat407ae148<>+0(SB), Y10
 	VMOVUPS      splat407ae148<>+0(SB), Y11
 	VCMPPS       $+1, Y8, Y10, Y10
 	VCMPPS       $+1, Y9, Y11, Y11
-	VBLENDVPS    Y10, Y0, Y14, Y14
-	VBLENDVPS    Y11, Y0, Y15, Y15
+	VBLENDVPS    Y10, Y0, Y12, Y12
+	VBLENDVPS    Y11, Y0, Y13, Y13
 	VANDPS       splat80000000<>+0(SB), Y6, Y6
 	VANDPS       splat80000000<>+0(SB), Y7, Y7
-	VORPS        Y6, Y14, Y14
-	VORPS        Y7, Y15, Y15
-	VPSRLD       $+16, Y14, Y6
-	VPSRLD       $+16, Y15, Y7
+	VORPS        Y6, Y12, Y12
+	VORPS        Y7, Y13, Y13
+	VPSRLD       $+16, Y12, Y6
+	VPSRLD       $+16, Y13, Y7
 	VANDPS       splat00000001<>+0(SB), Y6, Y6
 	VANDPS       splat00000001<>+0(SB), Y7, Y7
-	VCMPPS       $+4, Y14, Y14, Y8
-	VCMPPS       $+4, Y15, Y15, Y9
-	VORPS        splat00400000<>+0(SB), Y14, Y10
-	VORPS        splat00400000<>+0(SB), Y15, Y11
-	VPADDD       splat00007fff<>+0(SB), Y14, Y14
-	VPADDD       splat00007fff<>+0(SB), Y15, Y15
-	VPADDD       Y6, Y14, Y14
-	VPADDD       Y7, Y15, Y15
-	VBLENDVPS    Y8, Y10, Y14, Y14
-	VBLENDVPS    Y9, Y11, Y15, Y15
-	VPSRLD       $+16, Y14, Y14
-	VPSRLD       $+16, Y15, Y15
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y14, Y14
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y15, Y15
-	VEXTRACTF128 $+1, Y14, X6
-	VEXTRACTF128 $+1, Y15, X7
-	VORPS        X6, X14, X14
-	VORPS        X7, X15, X15
-	VMOVUPS      X14, (CX)
-	VMOVUPS      X15, 16(CX)
+	VCMPPS       $+4, Y12, Y12, Y8
+	VCMPPS       $+4, Y13, Y13, Y9
+	VORPS        splat00400000<>+0(SB), Y12, Y10
+	VORPS        splat00400000<>+0(SB), Y13, Y11
+	VPADDD       splat00007fff<>+0(SB), Y12, Y12
+	VPADDD       splat00007fff<>+0(SB), Y13, Y13
+	VPADDD       Y6, Y12, Y12
+	VPADDD       Y7, Y13, Y13
+	VBLENDVPS    Y8, Y10, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y13, Y13
+	VPSRLD       $+16, Y12, Y12
+	VPSRLD       $+16, Y13, Y13
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y12, Y12
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y13, Y13
+	VEXTRACTF128 $+1, Y12, X6
+	VEXTRACTF128 $+1, Y13, X7
+	VORPS        X6, X12, X12
+	VORPS        X7, X13, X13
+	VMOVUPS      X12, (CX)
+	VMOVUPS      X13, 16(CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
@@ -5428,37 +6237,37 @@ loop4:
 	VPSLLD       $+16, Y6, Y6
 	VANDPS       Y1, Y6, Y7
 	VMULPS       Y7, Y7, Y8
-	VADDPS       Y2, Y8, Y9
-	VFMADD213PS  Y3, Y8, Y9
+	VMOVUPS      Y3, Y9
+	VFMADD231PS  Y2, Y8, Y9
 	VFMADD213PS  Y4, Y8, Y9
 	VFMADD213PS  Y5, Y8, Y9
-	VFMADD213PS  splat46cd1899<>+0(SB), Y8, Y9
-	VMOVUPS      splat40ef52ba<>+0(SB), Y10
-	VFMADD231PS  splat3d5c7236<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42c5b642<>+0(SB), Y8, Y10
-	VFMADD213PS  splat44ad18cc<>+0(SB), Y8, Y10
-	VFMADD213PS  splat459c34ce<>+0(SB), Y8, Y10
-	VFMADD213PS  splat46e76d18<>+0(SB), Y8, Y10
-	VDIVPS       Y9, Y10, Y10
-	VMULPS       Y10, Y7, Y10
-	VMINPS       Y10, Y0, Y10
+	VFMADD213PS  splat459c33a1<>+0(SB), Y8, Y9
+	VFMADD213PS  splat46e76cb5<>+0(SB), Y8, Y9
+	VADDPS       splat41f424b0<>+0(SB), Y8, Y10
+	VFMADD213PS  splat43c47b5c<>+0(SB), Y8, Y10
+	VFMADD213PS  splat453b38eb<>+0(SB), Y8, Y10
+	VFMADD213PS  splat464df1d5<>+0(SB), Y8, Y10
+	VFMADD213PS  splat46cd1842<>+0(SB), Y8, Y10
+	VDIVPS       Y10, Y9, Y9
+	VMULPS       Y9, Y7, Y9
+	VMINPS       Y9, Y0, Y9
 	VMOVUPS      splat407ae148<>+0(SB), Y8
 	VCMPPS       $+1, Y7, Y8, Y8
-	VBLENDVPS    Y8, Y0, Y10, Y10
+	VBLENDVPS    Y8, Y0, Y9, Y9
 	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y10, Y10
-	VPSRLD       $+16, Y10, Y6
+	VORPS        Y6, Y9, Y9
+	VPSRLD       $+16, Y9, Y6
 	VANDPS       splat00000001<>+0(SB), Y6, Y6
-	VCMPPS       $+4, Y10, Y10, Y7
-	VORPS        splat00400000<>+0(SB), Y10, Y8
-	VPADDD       splat00007fff<>+0(SB), Y10, Y10
-	VPADDD       Y6, Y10, Y10
-	VBLENDVPS    Y7, Y8, Y10, Y10
-	VPSRLD       $+16, Y10, Y10
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
-	VEXTRACTF128 $+1, Y10, X6
-	VORPS        X6, X10, X10
-	VMOVUPS      X10, (CX)
+	VCMPPS       $+4, Y9, Y9, Y7
+	VORPS        splat00400000<>+0(SB), Y9, Y8
+	VPADDD       splat00007fff<>+0(SB), Y9, Y9
+	VPADDD       Y6, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y9, Y9
+	VEXTRACTF128 $+1, Y9, X6
+	VORPS        X6, X9, X9
+	VMOVUPS      X9, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -5497,53 +6306,52 @@ skip8:
 	VPSLLD       $+16, Y6, Y6
 	VANDPS       Y1, Y6, Y1
 	VMULPS       Y1, Y1, Y7
-	VADDPS       Y2, Y7, Y2
-	VFMADD231PS  Y7, Y2, Y3
+	VFMADD231PS  Y2, Y7, Y3
 	VFMADD231PS  Y7, Y3, Y4
 	VFMADD231PS  Y7, Y4, Y5
-	VFMADD213PS  splat46cd1899<>+0(SB), Y7, Y5
-	VMOVUPS      splat40ef52ba<>+0(SB), Y2
-	VFMADD231PS  splat3d5c7236<>+0(SB), Y7, Y2
-	VFMADD213PS  splat42c5b642<>+0(SB), Y7, Y2
-	VFMADD213PS  splat44ad18cc<>+0(SB), Y7, Y2
-	VFMADD213PS  splat459c34ce<>+0(SB), Y7, Y2
-	VFMADD213PS  splat46e76d18<>+0(SB), Y7, Y2
-	VDIVPS       Y5, Y2, Y2
-	VMULPS       Y2, Y1, Y2
-	VMINPS       Y2, Y0, Y2
-	VMOVUPS      splat407ae148<>+0(SB), Y3
-	VCMPPS       $+1, Y1, Y3, Y3
-	VBLENDVPS    Y3, Y0, Y2, Y2
+	VFMADD213PS  splat459c33a1<>+0(SB), Y7, Y5
+	VFMADD213PS  splat46e76cb5<>+0(SB), Y7, Y5
+	VADDPS       splat41f424b0<>+0(SB), Y7, Y2
+	VFMADD213PS  splat43c47b5c<>+0(SB), Y7, Y2
+	VFMADD213PS  splat453b38eb<>+0(SB), Y7, Y2
+	VFMADD213PS  splat464df1d5<>+0(SB), Y7, Y2
+	VFMADD213PS  splat46cd1842<>+0(SB), Y7, Y2
+	VDIVPS       Y2, Y5, Y5
+	VMULPS       Y5, Y1, Y5
+	VMINPS       Y5, Y0, Y5
+	VMOVUPS      splat407ae148<>+0(SB), Y2
+	VCMPPS       $+1, Y1, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y5, Y5
 	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y2, Y2
-	VPSRLD       $+16, Y2, Y0
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y0
 	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y2, Y2, Y1
-	VORPS        splat00400000<>+0(SB), Y2, Y3
-	VPADDD       splat00007fff<>+0(SB), Y2, Y2
-	VPADDD       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	VPSRLD       $+16, Y2, Y2
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
-	VEXTRACTF128 $+1, Y2, X0
-	VORPS        X0, X2, X2
+	VCMPPS       $+4, Y5, Y5, Y1
+	VORPS        splat00400000<>+0(SB), Y5, Y2
+	VPADDD       splat00007fff<>+0(SB), Y5, Y5
+	VPADDD       Y0, Y5, Y5
+	VBLENDVPS    Y1, Y2, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y5, Y5
+	VEXTRACTF128 $+1, Y5, X0
+	VORPS        X0, X5, X5
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X2, (CX)
-	VPSRLDQ      $+8, X2, X2
+	VMOVSD       X5, (CX)
+	VPSRLDQ      $+8, X5, X5
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
+	VMOVSS  X5, (CX)
+	VPSRLDQ $+4, X5, X5
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X2, (CX)
+	VPEXTRW $+0, X5, (CX)
 
 skip11:
 skip5:
@@ -5554,10 +6362,10 @@ skip5:
 TEXT ·erfF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VMOVUPS splat41f4276b<>+0(SB), Y2
-	VMOVUPS splat43c47cef<>+0(SB), Y3
-	VMOVUPS splat453b39fc<>+0(SB), Y4
-	VMOVUPS splat464df295<>+0(SB), Y5
+	VMOVUPS splat3d5c72fc<>+0(SB), Y2
+	VMOVUPS splat40ef5195<>+0(SB), Y3
+	VMOVUPS splat42c5b375<>+0(SB), Y4
+	VMOVUPS splat44ad1807<>+0(SB), Y5
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5571,46 +6379,46 @@ loop2:
 	VANDPS      Y1, Y7, Y9
 	VMULPS      Y8, Y8, Y10
 	VMULPS      Y9, Y9, Y11
-	VADDPS      Y2, Y10, Y12
-	VADDPS      Y2, Y11, Y13
-	VFMADD213PS Y3, Y10, Y12
-	VFMADD213PS Y3, Y11, Y13
+	VMOVUPS     Y3, Y12
+	VFMADD231PS Y2, Y10, Y12
+	VMOVUPS     Y3, Y13
+	VFMADD231PS Y2, Y11, Y13
 	VFMADD213PS Y4, Y10, Y12
 	VFMADD213PS Y4, Y11, Y13
 	VFMADD213PS Y5, Y10, Y12
 	VFMADD213PS Y5, Y11, Y13
-	VFMADD213PS splat46cd1899<>+0(SB), Y10, Y12
-	VFMADD213PS splat46cd1899<>+0(SB), Y11, Y13
-	VMOVUPS     splat40ef52ba<>+0(SB), Y14
-	VMOVUPS     splat40ef52ba<>+0(SB), Y15
-	VFMADD231PS splat3d5c7236<>+0(SB), Y10, Y14
-	VFMADD231PS splat3d5c7236<>+0(SB), Y11, Y15
-	VFMADD213PS splat42c5b642<>+0(SB), Y10, Y14
-	VFMADD213PS splat42c5b642<>+0(SB), Y11, Y15
-	VFMADD213PS splat44ad18cc<>+0(SB), Y10, Y14
-	VFMADD213PS splat44ad18cc<>+0(SB), Y11, Y15
-	VFMADD213PS splat459c34ce<>+0(SB), Y10, Y14
-	VFMADD213PS splat459c34ce<>+0(SB), Y11, Y15
-	VFMADD213PS splat46e76d18<>+0(SB), Y10, Y14
-	VFMADD213PS splat46e76d18<>+0(SB), Y11, Y15
-	VDIVPS      Y12, Y14, Y14
-	VDIVPS      Y13, Y15, Y15
-	VMULPS      Y14, Y8, Y14
-	VMULPS      Y15, Y9, Y15
-	VMINPS      Y14, Y0, Y14
-	VMINPS      Y15, Y0, Y15
+	VFMADD213PS splat459c33a1<>+0(SB), Y10, Y12
+	VFMADD213PS splat459c33a1<>+0(SB), Y11, Y13
+	VFMADD213PS splat46e76cb5<>+0(SB), Y10, Y12
+	VFMADD213PS splat46e76cb5<>+0(SB), Y11, Y13
+	VADDPS      splat41f424b0<>+0(SB), Y10, Y14
+	VADDPS      splat41f424b0<>+0(SB), Y11, Y15
+	VFMADD213PS splat43c47b5c<>+0(SB), Y10, Y14
+	VFMADD213PS splat43c47b5c<>+0(SB), Y11, Y15
+	VFMADD213PS splat453b38eb<>+0(SB), Y10, Y14
+	VFMADD213PS splat453b38eb<>+0(SB), Y11, Y15
+	VFMADD213PS splat464df1d5<>+0(SB), Y10, Y14
+	VFMADD213PS splat464df1d5<>+0(SB), Y11, Y15
+	VFMADD213PS splat46cd1842<>+0(SB), Y10, Y14
+	VFMADD213PS splat46cd1842<>+0(SB), Y11, Y15
+	VDIVPS      Y14, Y12, Y12
+	VDIVPS      Y15, Y13, Y13
+	VMULPS      Y12, Y8, Y12
+	VMULPS      Y13, Y9, Y13
+	VMINPS      Y12, Y0, Y12
+	VMINPS      Y13, Y0, Y13
 	VMOVUPS     splat407ae148<>+0(SB), Y10
 	VMOVUPS     splat407ae148<>+0(SB), Y11
 	VCMPPS      $+1, Y8, Y10, Y10
 	VCMPPS      $+1, Y9, Y11, Y11
-	VBLENDVPS   Y10, Y0, Y14, Y14
-	VBLENDVPS   Y11, Y0, Y15, Y15
+	VBLENDVPS   Y10, Y0, Y12, Y12
+	VBLENDVPS   Y11, Y0, Y13, Y13
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
 	VANDPS      splat80000000<>+0(SB), Y7, Y7
-	VORPS       Y6, Y14, Y14
-	VORPS       Y7, Y15, Y15
-	VMOVUPS     Y14, (CX)
-	VMOVUPS     Y15, 32(CX)
+	VORPS       Y6, Y12, Y12
+	VORPS       Y7, Y13, Y13
+	VMOVUPS     Y12, (CX)
+	VMOVUPS     Y13, 32(CX)
 	ADDQ        $+64, CX
 	ADDQ        $+64, DX
 	ADDQ        $-16, AX
@@ -5625,26 +6433,26 @@ loop4:
 	VMOVUPS     (DX), Y6
 	VANDPS      Y1, Y6, Y7
 	VMULPS      Y7, Y7, Y8
-	VADDPS      Y2, Y8, Y9
-	VFMADD213PS Y3, Y8, Y9
+	VMOVUPS     Y3, Y9
+	VFMADD231PS Y2, Y8, Y9
 	VFMADD213PS Y4, Y8, Y9
 	VFMADD213PS Y5, Y8, Y9
-	VFMADD213PS splat46cd1899<>+0(SB), Y8, Y9
-	VMOVUPS     splat40ef52ba<>+0(SB), Y10
-	VFMADD231PS splat3d5c7236<>+0(SB), Y8, Y10
-	VFMADD213PS splat42c5b642<>+0(SB), Y8, Y10
-	VFMADD213PS splat44ad18cc<>+0(SB), Y8, Y10
-	VFMADD213PS splat459c34ce<>+0(SB), Y8, Y10
-	VFMADD213PS splat46e76d18<>+0(SB), Y8, Y10
-	VDIVPS      Y9, Y10, Y10
-	VMULPS      Y10, Y7, Y10
-	VMINPS      Y10, Y0, Y10
+	VFMADD213PS splat459c33a1<>+0(SB), Y8, Y9
+	VFMADD213PS splat46e76cb5<>+0(SB), Y8, Y9
+	VADDPS      splat41f424b0<>+0(SB), Y8, Y10
+	VFMADD213PS splat43c47b5c<>+0(SB), Y8, Y10
+	VFMADD213PS splat453b38eb<>+0(SB), Y8, Y10
+	VFMADD213PS splat464df1d5<>+0(SB), Y8, Y10
+	VFMADD213PS splat46cd1842<>+0(SB), Y8, Y10
+	VDIVPS      Y10, Y9, Y9
+	VMULPS      Y9, Y7, Y9
+	VMINPS      Y9, Y0, Y9
 	VMOVUPS     splat407ae148<>+0(SB), Y8
 	VCMPPS      $+1, Y7, Y8, Y8
-	VBLENDVPS   Y8, Y0, Y10, Y10
+	VBLENDVPS   Y8, Y0, Y9, Y9
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
-	VORPS       Y6, Y10, Y10
-	VMOVUPS     Y10, (CX)
+	VORPS       Y6, Y9, Y9
+	VMOVUPS     Y9, (CX)
 	ADDQ        $+32, CX
 	ADDQ        $+32, DX
 	ADDQ        $-8, AX
@@ -5681,44 +6489,257 @@ skip7:
 skip8:
 	VANDPS       Y1, Y6, Y1
 	VMULPS       Y1, Y1, Y7
-	VADDPS       Y2, Y7, Y2
-	VFMADD231PS  Y7, Y2, Y3
+	VFMADD231PS  Y2, Y7, Y3
 	VFMADD231PS  Y7, Y3, Y4
 	VFMADD231PS  Y7, Y4, Y5
-	VFMADD213PS  splat46cd1899<>+0(SB), Y7, Y5
-	VMOVUPS      splat40ef52ba<>+0(SB), Y2
-	VFMADD231PS  splat3d5c7236<>+0(SB), Y7, Y2
-	VFMADD213PS  splat42c5b642<>+0(SB), Y7, Y2
-	VFMADD213PS  splat44ad18cc<>+0(SB), Y7, Y2
-	VFMADD213PS  splat459c34ce<>+0(SB), Y7, Y2
-	VFMADD213PS  splat46e76d18<>+0(SB), Y7, Y2
-	VDIVPS       Y5, Y2, Y2
-	VMULPS       Y2, Y1, Y2
-	VMINPS       Y2, Y0, Y2
-	VMOVUPS      splat407ae148<>+0(SB), Y3
-	VCMPPS       $+1, Y1, Y3, Y3
-	VBLENDVPS    Y3, Y0, Y2, Y2
+	VFMADD213PS  splat459c33a1<>+0(SB), Y7, Y5
+	VFMADD213PS  splat46e76cb5<>+0(SB), Y7, Y5
+	VADDPS       splat41f424b0<>+0(SB), Y7, Y2
+	VFMADD213PS  splat43c47b5c<>+0(SB), Y7, Y2
+	VFMADD213PS  splat453b38eb<>+0(SB), Y7, Y2
+	VFMADD213PS  splat464df1d5<>+0(SB), Y7, Y2
+	VFMADD213PS  splat46cd1842<>+0(SB), Y7, Y2
+	VDIVPS       Y2, Y5, Y5
+	VMULPS       Y5, Y1, Y5
+	VMINPS       Y5, Y0, Y5
+	VMOVUPS      splat407ae148<>+0(SB), Y2
+	VCMPPS       $+1, Y1, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y5, Y5
 	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y2, Y2
+	VORPS        Y6, Y5, Y5
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
+	VMOVUPS      X5, (CX)
+	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
+	VMOVSD  X5, (CX)
+	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, CX
 
 skip10:
 	TESTQ  $+1, AX
 	JEQ    skip11
-	VMOVSS X2, (CX)
+	VMOVSS X5, (CX)
 
 skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func erfF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·erfF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS splat3f922dc3f8128c87<>+0(SB), Y2
+	VMOVUPS splat403928facada4005<>+0(SB), Y3
+	VMOVUPS splat40ad73d8efb740f7<>+0(SB), Y4
+	VMOVUPS splat4107b89fa5798178<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS     (DX), Y6
+	VMOVUPS     32(DX), Y7
+	VANDPS      Y1, Y6, Y8
+	VANDPS      Y1, Y7, Y9
+	VMULPD      Y8, Y8, Y10
+	VMULPD      Y9, Y9, Y11
+	VMOVUPS     Y3, Y12
+	VFMADD231PD Y2, Y10, Y12
+	VMOVUPS     Y3, Y13
+	VFMADD231PD Y2, Y11, Y13
+	VFMADD213PD Y4, Y10, Y12
+	VFMADD213PD Y4, Y11, Y13
+	VFMADD213PD Y5, Y10, Y12
+	VFMADD213PD Y5, Y11, Y13
+	VFMADD213PD splat415d22e7c7e99786<>+0(SB), Y10, Y12
+	VFMADD213PD splat415d22e7c7e99786<>+0(SB), Y11, Y13
+	VFMADD213PD splat41a6d3e7c373e1a5<>+0(SB), Y10, Y12
+	VFMADD213PD splat41a6d3e7c373e1a5<>+0(SB), Y11, Y13
+	VFMADD213PD splat41f06ac572724dc2<>+0(SB), Y10, Y12
+	VFMADD213PD splat41f06ac572724dc2<>+0(SB), Y11, Y13
+	VFMADD213PD splat422df5b352a05c86<>+0(SB), Y10, Y12
+	VFMADD213PD splat422df5b352a05c86<>+0(SB), Y11, Y13
+	VFMADD213PD splat426c22ef382430f7<>+0(SB), Y10, Y12
+	VFMADD213PD splat426c22ef382430f7<>+0(SB), Y11, Y13
+	VFMADD213PD splat429c518249ab3e92<>+0(SB), Y10, Y12
+	VFMADD213PD splat429c518249ab3e92<>+0(SB), Y11, Y13
+	VFMADD213PD splat42d0fc7c191cf0df<>+0(SB), Y10, Y12
+	VFMADD213PD splat42d0fc7c191cf0df<>+0(SB), Y11, Y13
+	VFMADD213PD splat42ec47d1c674573c<>+0(SB), Y10, Y12
+	VFMADD213PD splat42ec47d1c674573c<>+0(SB), Y11, Y13
+	VFMADD213PD splat43121dfa17f0f30f<>+0(SB), Y10, Y12
+	VFMADD213PD splat43121dfa17f0f30f<>+0(SB), Y11, Y13
+	VADDPD      splat407770608cf1c34e<>+0(SB), Y10, Y14
+	VADDPD      splat407770608cf1c34e<>+0(SB), Y11, Y15
+	VFMADD213PD splat40dc21a8129b3858<>+0(SB), Y10, Y14
+	VFMADD213PD splat40dc21a8129b3858<>+0(SB), Y11, Y15
+	VFMADD213PD splat413363846d0d3d84<>+0(SB), Y10, Y14
+	VFMADD213PD splat413363846d0d3d84<>+0(SB), Y11, Y15
+	VFMADD213PD splat4182f0d58404f55d<>+0(SB), Y10, Y14
+	VFMADD213PD splat4182f0d58404f55d<>+0(SB), Y11, Y15
+	VFMADD213PD splat41cc1e16797950aa<>+0(SB), Y10, Y14
+	VFMADD213PD splat41cc1e16797950aa<>+0(SB), Y11, Y15
+	VFMADD213PD splat42104f017589252c<>+0(SB), Y10, Y14
+	VFMADD213PD splat42104f017589252c<>+0(SB), Y11, Y15
+	VFMADD213PD splat424dbd188af345bd<>+0(SB), Y10, Y14
+	VFMADD213PD splat424dbd188af345bd<>+0(SB), Y11, Y15
+	VFMADD213PD splat4285157a9e508e8e<>+0(SB), Y10, Y14
+	VFMADD213PD splat4285157a9e508e8e<>+0(SB), Y11, Y15
+	VFMADD213PD splat42b697caf84e768c<>+0(SB), Y10, Y14
+	VFMADD213PD splat42b697caf84e768c<>+0(SB), Y11, Y15
+	VFMADD213PD splat42e14ef0957f7762<>+0(SB), Y10, Y14
+	VFMADD213PD splat42e14ef0957f7762<>+0(SB), Y11, Y15
+	VFMADD213PD splat4300f83b1289404a<>+0(SB), Y10, Y14
+	VFMADD213PD splat4300f83b1289404a<>+0(SB), Y11, Y15
+	VFMADD213PD splat43100e4ccef768d3<>+0(SB), Y10, Y14
+	VFMADD213PD splat43100e4ccef768d3<>+0(SB), Y11, Y15
+	VDIVPD      Y14, Y12, Y12
+	VDIVPD      Y15, Y13, Y13
+	VMULPD      Y12, Y8, Y12
+	VMULPD      Y13, Y9, Y13
+	VMINPD      Y12, Y0, Y12
+	VMINPD      Y13, Y0, Y13
+	VMOVUPS     splat4017ae147ae147ae<>+0(SB), Y10
+	VMOVUPS     splat4017ae147ae147ae<>+0(SB), Y11
+	VCMPPD      $+1, Y8, Y10, Y10
+	VCMPPD      $+1, Y9, Y11, Y11
+	VBLENDVPS   Y10, Y0, Y12, Y12
+	VBLENDVPS   Y11, Y0, Y13, Y13
+	VANDPS      splat8000000000000000<>+0(SB), Y6, Y6
+	VANDPS      splat8000000000000000<>+0(SB), Y7, Y7
+	VORPS       Y6, Y12, Y12
+	VORPS       Y7, Y13, Y13
+	VMOVUPS     Y12, (CX)
+	VMOVUPS     Y13, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (DX), Y6
+	VANDPS      Y1, Y6, Y7
+	VMULPD      Y7, Y7, Y8
+	VMOVUPS     Y3, Y9
+	VFMADD231PD Y2, Y8, Y9
+	VFMADD213PD Y4, Y8, Y9
+	VFMADD213PD Y5, Y8, Y9
+	VFMADD213PD splat415d22e7c7e99786<>+0(SB), Y8, Y9
+	VFMADD213PD splat41a6d3e7c373e1a5<>+0(SB), Y8, Y9
+	VFMADD213PD splat41f06ac572724dc2<>+0(SB), Y8, Y9
+	VFMADD213PD splat422df5b352a05c86<>+0(SB), Y8, Y9
+	VFMADD213PD splat426c22ef382430f7<>+0(SB), Y8, Y9
+	VFMADD213PD splat429c518249ab3e92<>+0(SB), Y8, Y9
+	VFMADD213PD splat42d0fc7c191cf0df<>+0(SB), Y8, Y9
+	VFMADD213PD splat42ec47d1c674573c<>+0(SB), Y8, Y9
+	VFMADD213PD splat43121dfa17f0f30f<>+0(SB), Y8, Y9
+	VADDPD      splat407770608cf1c34e<>+0(SB), Y8, Y10
+	VFMADD213PD splat40dc21a8129b3858<>+0(SB), Y8, Y10
+	VFMADD213PD splat413363846d0d3d84<>+0(SB), Y8, Y10
+	VFMADD213PD splat4182f0d58404f55d<>+0(SB), Y8, Y10
+	VFMADD213PD splat41cc1e16797950aa<>+0(SB), Y8, Y10
+	VFMADD213PD splat42104f017589252c<>+0(SB), Y8, Y10
+	VFMADD213PD splat424dbd188af345bd<>+0(SB), Y8, Y10
+	VFMADD213PD splat4285157a9e508e8e<>+0(SB), Y8, Y10
+	VFMADD213PD splat42b697caf84e768c<>+0(SB), Y8, Y10
+	VFMADD213PD splat42e14ef0957f7762<>+0(SB), Y8, Y10
+	VFMADD213PD splat4300f83b1289404a<>+0(SB), Y8, Y10
+	VFMADD213PD splat43100e4ccef768d3<>+0(SB), Y8, Y10
+	VDIVPD      Y10, Y9, Y9
+	VMULPD      Y9, Y7, Y9
+	VMINPD      Y9, Y0, Y9
+	VMOVUPS     splat4017ae147ae147ae<>+0(SB), Y8
+	VCMPPD      $+1, Y7, Y8, Y8
+	VBLENDVPS   Y8, Y0, Y9, Y9
+	VANDPS      splat8000000000000000<>+0(SB), Y6, Y6
+	VORPS       Y6, Y9, Y9
+	VMOVUPS     Y9, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $-4, AX
+	CMPQ        AX, $+4
+	JGE         loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+	VANDPS       Y1, Y6, Y1
+	VMULPD       Y1, Y1, Y7
+	VFMADD231PD  Y2, Y7, Y3
+	VFMADD231PD  Y7, Y3, Y4
+	VFMADD231PD  Y7, Y4, Y5
+	VFMADD213PD  splat415d22e7c7e99786<>+0(SB), Y7, Y5
+	VFMADD213PD  splat41a6d3e7c373e1a5<>+0(SB), Y7, Y5
+	VFMADD213PD  splat41f06ac572724dc2<>+0(SB), Y7, Y5
+	VFMADD213PD  splat422df5b352a05c86<>+0(SB), Y7, Y5
+	VFMADD213PD  splat426c22ef382430f7<>+0(SB), Y7, Y5
+	VFMADD213PD  splat429c518249ab3e92<>+0(SB), Y7, Y5
+	VFMADD213PD  splat42d0fc7c191cf0df<>+0(SB), Y7, Y5
+	VFMADD213PD  splat42ec47d1c674573c<>+0(SB), Y7, Y5
+	VFMADD213PD  splat43121dfa17f0f30f<>+0(SB), Y7, Y5
+	VADDPD       splat407770608cf1c34e<>+0(SB), Y7, Y2
+	VFMADD213PD  splat40dc21a8129b3858<>+0(SB), Y7, Y2
+	VFMADD213PD  splat413363846d0d3d84<>+0(SB), Y7, Y2
+	VFMADD213PD  splat4182f0d58404f55d<>+0(SB), Y7, Y2
+	VFMADD213PD  splat41cc1e16797950aa<>+0(SB), Y7, Y2
+	VFMADD213PD  splat42104f017589252c<>+0(SB), Y7, Y2
+	VFMADD213PD  splat424dbd188af345bd<>+0(SB), Y7, Y2
+	VFMADD213PD  splat4285157a9e508e8e<>+0(SB), Y7, Y2
+	VFMADD213PD  splat42b697caf84e768c<>+0(SB), Y7, Y2
+	VFMADD213PD  splat42e14ef0957f7762<>+0(SB), Y7, Y2
+	VFMADD213PD  splat4300f83b1289404a<>+0(SB), Y7, Y2
+	VFMADD213PD  splat43100e4ccef768d3<>+0(SB), Y7, Y2
+	VDIVPD       Y2, Y5, Y5
+	VMULPD       Y5, Y1, Y5
+	VMINPD       Y5, Y0, Y5
+	VMOVUPS      splat4017ae147ae147ae<>+0(SB), Y2
+	VCMPPD       $+1, Y1, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y5, Y5
+	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
+	VORPS        Y6, Y5, Y5
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X5, (CX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X5, (CX)
+
+skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -5732,7 +6753,7 @@ TEXT ·sigmoidF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3fb8aa3b<>+0(SB), Y4
 	VMOVUPS splat3f317218<>+0(SB), Y5
 	VMOVUPS splatb102e308<>+0(SB), Y6
-	VMOVUPS splat1c07d3f8<>+0(SB), Y7
+	VMOVUPS splat1c07d3cd<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5756,12 +6777,12 @@ loop2:
 	VFNMADD231PS Y5, Y15, Y11
 	VFNMADD231PS Y6, Y14, Y10
 	VFNMADD231PS Y6, Y15, Y11
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
 	VFMADD231PS  Y7, Y10, Y14
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y15
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
 	VFMADD231PS  Y7, Y11, Y15
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y10, Y14
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y11, Y15
 	VFMADD213PS  splat1efffee2<>+0(SB), Y10, Y14
 	VFMADD213PS  splat1efffee2<>+0(SB), Y11, Y15
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y10, Y14
@@ -5803,9 +6824,9 @@ loop4:
 	VSUBPS       Y0, Y10, Y11
 	VFNMADD231PS Y5, Y11, Y9
 	VFNMADD231PS Y6, Y11, Y9
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y11
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y11
 	VFMADD231PS  Y7, Y9, Y11
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y9, Y11
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1efffee2<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1f800000<>+0(SB), Y9, Y11
@@ -5858,8 +6879,8 @@ skip8:
 	VSUBPS       Y0, Y4, Y0
 	VFNMADD231PS Y5, Y0, Y3
 	VFNMADD231PS Y6, Y0, Y3
-	VFMADD213PS  splat1d2b9d57<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y3, Y7
+	VFMADD213PS  splat1d2b9d5c<>+0(SB), Y3, Y7
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1efffee2<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1f800000<>+0(SB), Y3, Y7
@@ -5902,7 +6923,7 @@ TEXT ·sigmoidBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3fb8aa3b<>+0(SB), Y4
 	VMOVUPS splat3f317218<>+0(SB), Y5
 	VMOVUPS splatb102e308<>+0(SB), Y6
-	VMOVUPS splat1c07d3f8<>+0(SB), Y7
+	VMOVUPS splat1c07d3cd<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5928,12 +6949,12 @@ loop2:
 	VFNMADD231PS Y5, Y15, Y11
 	VFNMADD231PS Y6, Y14, Y10
 	VFNMADD231PS Y6, Y15, Y11
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
 	VFMADD231PS  Y7, Y10, Y14
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y15
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
 	VFMADD231PS  Y7, Y11, Y15
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y10, Y14
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y11, Y15
 	VFMADD213PS  splat1efffee2<>+0(SB), Y10, Y14
 	VFMADD213PS  splat1efffee2<>+0(SB), Y11, Y15
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y10, Y14
@@ -5996,9 +7017,9 @@ loop4:
 	VSUBPS       Y0, Y10, Y11
 	VFNMADD231PS Y5, Y11, Y9
 	VFNMADD231PS Y6, Y11, Y9
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y11
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y11
 	VFMADD231PS  Y7, Y9, Y11
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y9, Y11
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1efffee2<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1f800000<>+0(SB), Y9, Y11
@@ -6062,8 +7083,8 @@ skip8:
 	VSUBPS       Y0, Y4, Y0
 	VFNMADD231PS Y5, Y0, Y3
 	VFNMADD231PS Y6, Y0, Y3
-	VFMADD213PS  splat1d2b9d57<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y3, Y7
+	VFMADD213PS  splat1d2b9d5c<>+0(SB), Y3, Y7
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1efffee2<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1f800000<>+0(SB), Y3, Y7
@@ -6116,7 +7137,7 @@ TEXT ·sigmoidF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3fb8aa3b<>+0(SB), Y4
 	VMOVUPS splat3f317218<>+0(SB), Y5
 	VMOVUPS splatb102e308<>+0(SB), Y6
-	VMOVUPS splat1c07d3f8<>+0(SB), Y7
+	VMOVUPS splat1c07d3cd<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -6140,12 +7161,12 @@ loop2:
 	VFNMADD231PS Y5, Y15, Y11
 	VFNMADD231PS Y6, Y14, Y10
 	VFNMADD231PS Y6, Y15, Y11
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
 	VFMADD231PS  Y7, Y10, Y14
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y15
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
 	VFMADD231PS  Y7, Y11, Y15
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y10, Y14
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y11, Y15
 	VFMADD213PS  splat1efffee2<>+0(SB), Y10, Y14
 	VFMADD213PS  splat1efffee2<>+0(SB), Y11, Y15
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y10, Y14
@@ -6185,9 +7206,9 @@ loop4:
 	VSUBPS       Y0, Y10, Y11
 	VFNMADD231PS Y5, Y11, Y9
 	VFNMADD231PS Y6, Y11, Y9
-	VMOVUPS      splat1d2b9d57<>+0(SB), Y11
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y11
 	VFMADD231PS  Y7, Y9, Y11
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y9, Y11
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1efffee2<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y9, Y11
 	VFMADD213PS  splat1f800000<>+0(SB), Y9, Y11
@@ -6238,8 +7259,8 @@ skip8:
 	VSUBPS       Y0, Y4, Y0
 	VFNMADD231PS Y5, Y0, Y3
 	VFNMADD231PS Y6, Y0, Y3
-	VFMADD213PS  splat1d2b9d57<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1e2aad36<>+0(SB), Y3, Y7
+	VFMADD213PS  splat1d2b9d5c<>+0(SB), Y3, Y7
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1efffee2<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1f7ffffb<>+0(SB), Y3, Y7
 	VFMADD213PS  splat1f800000<>+0(SB), Y3, Y7
@@ -6268,6 +7289,182 @@ skip10:
 	VMOVSS X8, (CX)
 
 skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func sigmoidF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·sigmoidF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat43380000000004ff<>+0(SB), Y0
+	VMOVUPS splat2ff0000000000000<>+0(SB), Y1
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y2
+	VMOVUPS splat8000000000000000<>+0(SB), Y3
+	VMOVUPS splatc087c00000000000<>+0(SB), Y4
+	VMOVUPS splat3ff71547652b82fe<>+0(SB), Y5
+	VMOVUPS splat3fe62e42fefa39ef<>+0(SB), Y6
+	VMOVUPS splat3c7abc9e3b39803f<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y8
+	VMOVUPS      32(DX), Y9
+	VORPS        Y3, Y8, Y10
+	VORPS        Y3, Y9, Y11
+	VMAXPD       Y10, Y4, Y10
+	VMAXPD       Y11, Y4, Y11
+	VMOVUPS      Y0, Y12
+	VFMADD231PD  Y5, Y10, Y12
+	VMOVUPS      Y0, Y13
+	VFMADD231PD  Y5, Y11, Y13
+	VSUBPD       Y0, Y12, Y14
+	VSUBPD       Y0, Y13, Y15
+	VFNMADD231PD Y6, Y14, Y10
+	VFNMADD231PD Y6, Y15, Y11
+	VFNMADD231PD Y7, Y14, Y10
+	VFNMADD231PD Y7, Y15, Y11
+	VMOVUPS      splat2e928afc3335cdc2<>+0(SB), Y14
+	VMOVUPS      splat2e928afc3335cdc2<>+0(SB), Y15
+	VFMADD231PD  splat2e5ad591c9f70ed0<>+0(SB), Y10, Y14
+	VFMADD231PD  splat2e5ad591c9f70ed0<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2ec71df494f126f0<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2ec71df494f126f0<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2efa019972d79147<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2efa019972d79147<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2f2a01a01116a1dc<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2f2a01a01116a1dc<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2f56c16c1856bb49<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2f56c16c1856bb49<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2f8111111112f9ec<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2f8111111112f9ec<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2fa5555555550147<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2fa5555555550147<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2fc55555555554b3<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2fc55555555554b3<>+0(SB), Y11, Y15
+	VFMADD213PD  splat2fe000000000000b<>+0(SB), Y10, Y14
+	VFMADD213PD  splat2fe000000000000b<>+0(SB), Y11, Y15
+	VFMADD213PD  Y1, Y10, Y14
+	VFMADD213PD  Y1, Y11, Y15
+	VFMADD213PD  Y1, Y10, Y14
+	VFMADD213PD  Y1, Y11, Y15
+	VPSLLQ       $+52, Y12, Y12
+	VPSLLQ       $+52, Y13, Y13
+	VMULPD       Y12, Y14, Y14
+	VMULPD       Y13, Y15, Y15
+	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y8
+	VCMPPD       $+1, splat00000000<>+0(SB), Y9, Y9
+	VBLENDVPS    Y8, Y14, Y2, Y8
+	VBLENDVPS    Y9, Y15, Y2, Y9
+	VADDPD       Y2, Y14, Y14
+	VADDPD       Y2, Y15, Y15
+	VDIVPD       Y14, Y8, Y8
+	VDIVPD       Y15, Y9, Y9
+	VMOVUPS      Y8, (CX)
+	VMOVUPS      Y9, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y8
+	VORPS        Y3, Y8, Y9
+	VMAXPD       Y9, Y4, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PD  Y5, Y9, Y10
+	VSUBPD       Y0, Y10, Y11
+	VFNMADD231PD Y6, Y11, Y9
+	VFNMADD231PD Y7, Y11, Y9
+	VMOVUPS      splat2e928afc3335cdc2<>+0(SB), Y11
+	VFMADD231PD  splat2e5ad591c9f70ed0<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2ec71df494f126f0<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2efa019972d79147<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2f2a01a01116a1dc<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2f56c16c1856bb49<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2f8111111112f9ec<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2fa5555555550147<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2fc55555555554b3<>+0(SB), Y9, Y11
+	VFMADD213PD  splat2fe000000000000b<>+0(SB), Y9, Y11
+	VFMADD213PD  Y1, Y9, Y11
+	VFMADD213PD  Y1, Y9, Y11
+	VPSLLQ       $+52, Y10, Y10
+	VMULPD       Y10, Y11, Y11
+	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y8
+	VBLENDVPS    Y8, Y11, Y2, Y8
+	VADDPD       Y2, Y11, Y11
+	VDIVPD       Y11, Y8, Y8
+	VMOVUPS      Y8, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip7:
+	VORPS        Y3, Y8, Y3
+	VMAXPD       Y3, Y4, Y4
+	VFMADD213PD  Y0, Y4, Y5
+	VSUBPD       Y0, Y5, Y0
+	VFNMADD231PD Y6, Y0, Y4
+	VFNMADD231PD Y7, Y0, Y4
+	VMOVUPS      splat2e928afc3335cdc2<>+0(SB), Y0
+	VFMADD231PD  splat2e5ad591c9f70ed0<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2ec71df494f126f0<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2efa019972d79147<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2f2a01a01116a1dc<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2f56c16c1856bb49<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2f8111111112f9ec<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2fa5555555550147<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2fc55555555554b3<>+0(SB), Y4, Y0
+	VFMADD213PD  splat2fe000000000000b<>+0(SB), Y4, Y0
+	VFMADD213PD  Y1, Y4, Y0
+	VFMADD231PD  Y4, Y0, Y1
+	VPSLLQ       $+52, Y5, Y5
+	VMULPD       Y5, Y1, Y1
+	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y8
+	VBLENDVPS    Y8, Y1, Y2, Y8
+	VADDPD       Y2, Y1, Y1
+	VDIVPD       Y1, Y8, Y8
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X8, (CX)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X8, (CX)
+
+skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -6305,12 +7502,12 @@ loop2:
 	VFNMADD231PS Y6, Y15, Y11
 	VFNMADD231PS Y7, Y14, Y10
 	VFNMADD231PS Y7, Y15, Y11
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y14
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y15
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y10, Y14
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y11, Y15
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y10, Y14
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y11, Y15
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y14
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y10, Y14
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y11, Y15
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y11, Y15
 	VFMADD213PS  splat3efffee2<>+0(SB), Y10, Y14
 	VFMADD213PS  splat3efffee2<>+0(SB), Y11, Y15
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y10, Y14
@@ -6360,9 +7557,9 @@ loop4:
 	VSUBPS       Y1, Y10, Y11
 	VFNMADD231PS Y6, Y11, Y9
 	VFNMADD231PS Y7, Y11, Y9
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y11
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y9, Y11
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y9, Y11
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y11
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y9, Y11
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3efffee2<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y9, Y11
 	VFMADD213PS  Y2, Y9, Y11
@@ -6419,9 +7616,9 @@ skip8:
 	VSUBPS       Y1, Y5, Y1
 	VFNMADD231PS Y6, Y1, Y4
 	VFNMADD231PS Y7, Y1, Y4
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y1
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y4, Y1
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y1
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y4, Y1
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y4, Y1
 	VFMADD213PS  splat3efffee2<>+0(SB), Y4, Y1
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y4, Y1
 	VFMADD213PS  Y2, Y4, Y1
@@ -6494,12 +7691,12 @@ loop2:
 	VFNMADD231PS Y6, Y15, Y11
 	VFNMADD231PS Y7, Y14, Y10
 	VFNMADD231PS Y7, Y15, Y11
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y14
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y15
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y10, Y14
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y11, Y15
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y10, Y14
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y11, Y15
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y14
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y10, Y14
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y11, Y15
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y11, Y15
 	VFMADD213PS  splat3efffee2<>+0(SB), Y10, Y14
 	VFMADD213PS  splat3efffee2<>+0(SB), Y11, Y15
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y10, Y14
@@ -6570,9 +7767,9 @@ loop4:
 	VSUBPS       Y1, Y10, Y11
 	VFNMADD231PS Y6, Y11, Y9
 	VFNMADD231PS Y7, Y11, Y9
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y11
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y9, Y11
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y9, Y11
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y11
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y9, Y11
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3efffee2<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y9, Y11
 	VFMADD213PS  Y2, Y9, Y11
@@ -6640,9 +7837,9 @@ skip8:
 	VSUBPS       Y1, Y5, Y1
 	VFNMADD231PS Y6, Y1, Y4
 	VFNMADD231PS Y7, Y1, Y4
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y1
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y4, Y1
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y1
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y4, Y1
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y4, Y1
 	VFMADD213PS  splat3efffee2<>+0(SB), Y4, Y1
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y4, Y1
 	VFMADD213PS  Y2, Y4, Y1
@@ -6723,12 +7920,12 @@ loop2:
 	VFNMADD231PS Y6, Y15, Y11
 	VFNMADD231PS Y7, Y14, Y10
 	VFNMADD231PS Y7, Y15, Y11
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y14
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y15
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y10, Y14
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y11, Y15
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y10, Y14
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y11, Y15
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y14
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y10, Y14
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y11, Y15
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y11, Y15
 	VFMADD213PS  splat3efffee2<>+0(SB), Y10, Y14
 	VFMADD213PS  splat3efffee2<>+0(SB), Y11, Y15
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y10, Y14
@@ -6776,9 +7973,9 @@ loop4:
 	VSUBPS       Y1, Y10, Y11
 	VFNMADD231PS Y6, Y11, Y9
 	VFNMADD231PS Y7, Y11, Y9
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y11
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y9, Y11
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y9, Y11
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y11
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y9, Y11
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3efffee2<>+0(SB), Y9, Y11
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y9, Y11
 	VFMADD213PS  Y2, Y9, Y11
@@ -6833,9 +8030,9 @@ skip8:
 	VSUBPS       Y1, Y5, Y1
 	VFNMADD231PS Y6, Y1, Y4
 	VFNMADD231PS Y7, Y1, Y4
-	VMOVUPS      splat3d2b9d57<>+0(SB), Y1
-	VFMADD231PS  splat3c07d3f8<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3e2aad36<>+0(SB), Y4, Y1
+	VMOVUPS      splat3d2b9d5c<>+0(SB), Y1
+	VFMADD231PS  splat3c07d3cd<>+0(SB), Y4, Y1
+	VFMADD213PS  splat3e2aad37<>+0(SB), Y4, Y1
 	VFMADD213PS  splat3efffee2<>+0(SB), Y4, Y1
 	VFMADD213PS  splat3f7ffffb<>+0(SB), Y4, Y1
 	VFMADD213PS  Y2, Y4, Y1
@@ -6868,6 +8065,198 @@ skip10:
 	VMOVSS X8, (CX)
 
 skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func siLUF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·siLUF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VMOVUPS splatc087c00000000000<>+0(SB), Y1
+	VMOVUPS splat43380000000004ff<>+0(SB), Y2
+	VMOVUPS splat2ff0000000000000<>+0(SB), Y3
+	VMOVUPS splat8000000000000000<>+0(SB), Y4
+	VMOVUPS splat3ff71547652b82fe<>+0(SB), Y5
+	VMOVUPS splat3fe62e42fefa39ef<>+0(SB), Y6
+	VMOVUPS splat3c7abc9e3b39803f<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y8
+	VMOVUPS      32(DX), Y9
+	VORPS        Y4, Y8, Y10
+	VORPS        Y4, Y9, Y11
+	VMAXPD       Y10, Y1, Y10
+	VMAXPD       Y11, Y1, Y11
+	VMOVUPS      Y2, Y12
+	VFMADD231PD  Y5, Y10, Y12
+	VMOVUPS      Y2, Y13
+	VFMADD231PD  Y5, Y11, Y13
+	VSUBPD       Y2, Y12, Y14
+	VSUBPD       Y2, Y13, Y15
+	VFNMADD231PD Y6, Y14, Y10
+	VFNMADD231PD Y6, Y15, Y11
+	VFNMADD231PD Y7, Y14, Y10
+	VFNMADD231PD Y7, Y15, Y11
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y14
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y15
+	VFMADD231PD  splat3e5ad591c9f70ed0<>+0(SB), Y10, Y14
+	VFMADD231PD  splat3e5ad591c9f70ed0<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y11, Y15
+	VFMADD213PD  Y0, Y10, Y14
+	VFMADD213PD  Y0, Y11, Y15
+	VFMADD213PD  Y0, Y10, Y14
+	VFMADD213PD  Y0, Y11, Y15
+	VPSLLQ       $+52, Y12, Y12
+	VPSLLQ       $+52, Y13, Y13
+	VMULPD       Y12, Y14, Y14
+	VMULPD       Y13, Y15, Y15
+	VCMPPD       $+1, Y8, Y1, Y10
+	VCMPPD       $+1, Y9, Y1, Y11
+	VANDPS       Y14, Y10, Y10
+	VANDPS       Y15, Y11, Y11
+	VMULPD       Y10, Y8, Y10
+	VMULPD       Y11, Y9, Y11
+	VMULPD       Y3, Y10, Y10
+	VMULPD       Y3, Y11, Y11
+	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y12
+	VCMPPD       $+1, splat00000000<>+0(SB), Y9, Y13
+	VBLENDVPS    Y12, Y10, Y8, Y8
+	VBLENDVPS    Y13, Y11, Y9, Y9
+	VFMADD213PD  Y0, Y3, Y14
+	VFMADD213PD  Y0, Y3, Y15
+	VDIVPD       Y14, Y8, Y8
+	VDIVPD       Y15, Y9, Y9
+	VMOVUPS      Y8, (CX)
+	VMOVUPS      Y9, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y8
+	VORPS        Y4, Y8, Y9
+	VMAXPD       Y9, Y1, Y9
+	VMOVUPS      Y2, Y10
+	VFMADD231PD  Y5, Y9, Y10
+	VSUBPD       Y2, Y10, Y11
+	VFNMADD231PD Y6, Y11, Y9
+	VFNMADD231PD Y7, Y11, Y9
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y11
+	VFMADD231PD  splat3e5ad591c9f70ed0<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y9, Y11
+	VFMADD213PD  Y0, Y9, Y11
+	VFMADD213PD  Y0, Y9, Y11
+	VPSLLQ       $+52, Y10, Y10
+	VMULPD       Y10, Y11, Y11
+	VCMPPD       $+1, Y8, Y1, Y9
+	VANDPS       Y11, Y9, Y9
+	VMULPD       Y9, Y8, Y9
+	VMULPD       Y3, Y9, Y9
+	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y10
+	VBLENDVPS    Y10, Y9, Y8, Y8
+	VFMADD213PD  Y0, Y3, Y11
+	VDIVPD       Y11, Y8, Y8
+	VMOVUPS      Y8, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip7:
+	VORPS        Y4, Y8, Y4
+	VMAXPD       Y4, Y1, Y4
+	VFMADD213PD  Y2, Y4, Y5
+	VSUBPD       Y2, Y5, Y2
+	VFNMADD231PD Y6, Y2, Y4
+	VFNMADD231PD Y7, Y2, Y4
+	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y2
+	VFMADD231PD  splat3e5ad591c9f70ed0<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y4, Y2
+	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y4, Y2
+	VFMADD213PD  Y0, Y4, Y2
+	VFMADD213PD  Y0, Y4, Y2
+	VPSLLQ       $+52, Y5, Y5
+	VMULPD       Y5, Y2, Y2
+	VCMPPD       $+1, Y8, Y1, Y1
+	VANDPS       Y2, Y1, Y1
+	VMULPD       Y1, Y8, Y1
+	VMULPD       Y3, Y1, Y1
+	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y4
+	VBLENDVPS    Y4, Y1, Y8, Y8
+	VFMADD231PD  Y3, Y2, Y0
+	VDIVPD       Y0, Y8, Y8
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X8, (CX)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X8, (CX)
+
+skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -6905,12 +8294,12 @@ loop2:
 	VFMADD231PS  Y9, Y9, Y15
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y12, Y14
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y13, Y15
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y12
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y13
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y14, Y12
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y15, Y13
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y12
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y13
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y12
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y13
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y12
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y13
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y12
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y13
 	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y12
@@ -6931,30 +8320,30 @@ loop2:
 	VANDPS       Y1, Y11, Y11
 	VMULPS       Y10, Y6, Y6
 	VMULPS       Y11, Y7, Y7
-	VADDPS       splat411df3fb<>+0(SB), Y8, Y10
-	VADDPS       splat411df3fb<>+0(SB), Y9, Y11
-	VFMADD213PS  splat423600d3<>+0(SB), Y8, Y10
-	VFMADD213PS  splat423600d3<>+0(SB), Y9, Y11
-	VFMADD213PS  splat42e917a0<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42e917a0<>+0(SB), Y9, Y11
-	VFMADD213PS  splat43224a2f<>+0(SB), Y8, Y10
-	VFMADD213PS  splat43224a2f<>+0(SB), Y9, Y11
-	VFMADD213PS  splat42c1d706<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42c1d706<>+0(SB), Y9, Y11
-	VMOVUPS      splat207c0a68<>+0(SB), Y14
-	VMOVUPS      splat207c0a68<>+0(SB), Y15
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y14
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y15
-	VFMADD213PS  splat218e1284<>+0(SB), Y8, Y14
-	VFMADD213PS  splat218e1284<>+0(SB), Y9, Y15
-	VFMADD213PS  splat2229eae7<>+0(SB), Y8, Y14
-	VFMADD213PS  splat2229eae7<>+0(SB), Y9, Y15
-	VFMADD213PS  splat2241d706<>+0(SB), Y8, Y14
-	VFMADD213PS  splat2241d706<>+0(SB), Y9, Y15
-	VDIVPS       Y10, Y14, Y14
-	VDIVPS       Y11, Y15, Y15
-	VFNMADD231PS Y14, Y12, Y6
-	VFNMADD231PS Y15, Y13, Y7
+	VMOVUPS      splat207c0412<>+0(SB), Y10
+	VMOVUPS      splat207c0412<>+0(SB), Y11
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y10
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y11
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y8, Y10
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y9, Y11
+	VFMADD213PS  splat2229e14d<>+0(SB), Y8, Y10
+	VFMADD213PS  splat2229e14d<>+0(SB), Y9, Y11
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y8, Y10
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y9, Y11
+	VADDPS       splat411df002<>+0(SB), Y8, Y14
+	VADDPS       splat411df002<>+0(SB), Y9, Y15
+	VFMADD213PS  splat4235f94b<>+0(SB), Y8, Y14
+	VFMADD213PS  splat4235f94b<>+0(SB), Y9, Y15
+	VFMADD213PS  splat42e90afe<>+0(SB), Y8, Y14
+	VFMADD213PS  splat42e90afe<>+0(SB), Y9, Y15
+	VFMADD213PS  splat43223fab<>+0(SB), Y8, Y14
+	VFMADD213PS  splat43223fab<>+0(SB), Y9, Y15
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y8, Y14
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y9, Y15
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y15, Y11, Y11
+	VFNMADD231PS Y10, Y12, Y6
+	VFNMADD231PS Y11, Y13, Y7
 	VCVTPS2PH    $+0, Y6, X6
 	VCVTPS2PH    $+0, Y7, X7
 	VMOVUPS      X6, (CX)
@@ -6979,9 +8368,9 @@ loop4:
 	VMULPS       Y5, Y9, Y10
 	VFMADD231PS  Y7, Y7, Y10
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y9, Y10
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y9
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y10, Y9
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y9
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y10, Y9
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y10, Y9
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y10, Y9
 	VFMADD213PS  splatbefffffb<>+0(SB), Y10, Y9
 	VFMADD213PS  Y1, Y10, Y9
@@ -6992,18 +8381,18 @@ loop4:
 	VCMPPS       $+1, Y6, Y8, Y8
 	VANDPS       Y1, Y8, Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       splat411df3fb<>+0(SB), Y7, Y8
-	VFMADD213PS  splat423600d3<>+0(SB), Y7, Y8
-	VFMADD213PS  splat42e917a0<>+0(SB), Y7, Y8
-	VFMADD213PS  splat43224a2f<>+0(SB), Y7, Y8
-	VFMADD213PS  splat42c1d706<>+0(SB), Y7, Y8
-	VMOVUPS      splat207c0a68<>+0(SB), Y10
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y10
-	VFMADD213PS  splat218e1284<>+0(SB), Y7, Y10
-	VFMADD213PS  splat2229eae7<>+0(SB), Y7, Y10
-	VFMADD213PS  splat2241d706<>+0(SB), Y7, Y10
-	VDIVPS       Y8, Y10, Y10
-	VFNMADD231PS Y10, Y9, Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y8
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y8
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y8
+	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y8
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y8
+	VADDPS       splat411df002<>+0(SB), Y7, Y10
+	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y10
+	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y10
+	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y10
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y10
+	VDIVPS       Y10, Y8, Y8
+	VFNMADD231PS Y8, Y9, Y6
 	VCVTPS2PH    $+0, Y6, X6
 	VMOVUPS      X6, (CX)
 	ADDQ         $+16, CX
@@ -7049,9 +8438,9 @@ skip8:
 	VMULPS       Y5, Y0, Y5
 	VFMADD231PS  Y3, Y3, Y5
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y0, Y5
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y0
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y5, Y0
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y0
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y5, Y0
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y5, Y0
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y5, Y0
 	VFMADD213PS  splatbefffffb<>+0(SB), Y5, Y0
 	VFMADD213PS  Y1, Y5, Y0
@@ -7062,18 +8451,18 @@ skip8:
 	VCMPPS       $+1, Y6, Y2, Y2
 	VANDPS       Y1, Y2, Y2
 	VMULPS       Y2, Y6, Y6
-	VADDPS       splat411df3fb<>+0(SB), Y3, Y1
-	VFMADD213PS  splat423600d3<>+0(SB), Y3, Y1
-	VFMADD213PS  splat42e917a0<>+0(SB), Y3, Y1
-	VFMADD213PS  splat43224a2f<>+0(SB), Y3, Y1
-	VFMADD213PS  splat42c1d706<>+0(SB), Y3, Y1
-	VMOVUPS      splat207c0a68<>+0(SB), Y2
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y2
-	VFMADD213PS  splat218e1284<>+0(SB), Y3, Y2
-	VFMADD213PS  splat2229eae7<>+0(SB), Y3, Y2
-	VFMADD213PS  splat2241d706<>+0(SB), Y3, Y2
-	VDIVPS       Y1, Y2, Y2
-	VFNMADD231PS Y2, Y0, Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y1
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y1
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y1
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y1
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y1
+	VADDPS       splat411df002<>+0(SB), Y3, Y2
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y2
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y2
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y2
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VFNMADD231PS Y1, Y0, Y6
 	VCVTPS2PH    $+0, Y6, X6
 	TESTQ        $+4, AX
 	JEQ          skip9
@@ -7133,12 +8522,12 @@ loop2:
 	VFMADD231PS  Y9, Y9, Y15
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y12, Y14
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y13, Y15
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y12
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y13
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y14, Y12
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y15, Y13
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y12
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y13
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y12
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y13
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y12
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y13
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y12
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y13
 	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y12
@@ -7159,30 +8548,30 @@ loop2:
 	VANDPS       Y1, Y11, Y11
 	VMULPS       Y10, Y6, Y6
 	VMULPS       Y11, Y7, Y7
-	VADDPS       splat411df3fb<>+0(SB), Y8, Y10
-	VADDPS       splat411df3fb<>+0(SB), Y9, Y11
-	VFMADD213PS  splat423600d3<>+0(SB), Y8, Y10
-	VFMADD213PS  splat423600d3<>+0(SB), Y9, Y11
-	VFMADD213PS  splat42e917a0<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42e917a0<>+0(SB), Y9, Y11
-	VFMADD213PS  splat43224a2f<>+0(SB), Y8, Y10
-	VFMADD213PS  splat43224a2f<>+0(SB), Y9, Y11
-	VFMADD213PS  splat42c1d706<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42c1d706<>+0(SB), Y9, Y11
-	VMOVUPS      splat207c0a68<>+0(SB), Y14
-	VMOVUPS      splat207c0a68<>+0(SB), Y15
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y14
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y15
-	VFMADD213PS  splat218e1284<>+0(SB), Y8, Y14
-	VFMADD213PS  splat218e1284<>+0(SB), Y9, Y15
-	VFMADD213PS  splat2229eae7<>+0(SB), Y8, Y14
-	VFMADD213PS  splat2229eae7<>+0(SB), Y9, Y15
-	VFMADD213PS  splat2241d706<>+0(SB), Y8, Y14
-	VFMADD213PS  splat2241d706<>+0(SB), Y9, Y15
-	VDIVPS       Y10, Y14, Y14
-	VDIVPS       Y11, Y15, Y15
-	VFNMADD231PS Y14, Y12, Y6
-	VFNMADD231PS Y15, Y13, Y7
+	VMOVUPS      splat207c0412<>+0(SB), Y10
+	VMOVUPS      splat207c0412<>+0(SB), Y11
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y10
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y11
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y8, Y10
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y9, Y11
+	VFMADD213PS  splat2229e14d<>+0(SB), Y8, Y10
+	VFMADD213PS  splat2229e14d<>+0(SB), Y9, Y11
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y8, Y10
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y9, Y11
+	VADDPS       splat411df002<>+0(SB), Y8, Y14
+	VADDPS       splat411df002<>+0(SB), Y9, Y15
+	VFMADD213PS  splat4235f94b<>+0(SB), Y8, Y14
+	VFMADD213PS  splat4235f94b<>+0(SB), Y9, Y15
+	VFMADD213PS  splat42e90afe<>+0(SB), Y8, Y14
+	VFMADD213PS  splat42e90afe<>+0(SB), Y9, Y15
+	VFMADD213PS  splat43223fab<>+0(SB), Y8, Y14
+	VFMADD213PS  splat43223fab<>+0(SB), Y9, Y15
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y8, Y14
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y9, Y15
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y15, Y11, Y11
+	VFNMADD231PS Y10, Y12, Y6
+	VFNMADD231PS Y11, Y13, Y7
 	VPSRLD       $+16, Y6, Y8
 	VPSRLD       $+16, Y7, Y9
 	VANDPS       splat00000001<>+0(SB), Y8, Y8
@@ -7228,9 +8617,9 @@ loop4:
 	VMULPS       Y5, Y9, Y10
 	VFMADD231PS  Y7, Y7, Y10
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y9, Y10
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y9
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y10, Y9
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y9
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y10, Y9
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y10, Y9
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y10, Y9
 	VFMADD213PS  splatbefffffb<>+0(SB), Y10, Y9
 	VFMADD213PS  Y1, Y10, Y9
@@ -7241,18 +8630,18 @@ loop4:
 	VCMPPS       $+1, Y6, Y8, Y8
 	VANDPS       Y1, Y8, Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       splat411df3fb<>+0(SB), Y7, Y8
-	VFMADD213PS  splat423600d3<>+0(SB), Y7, Y8
-	VFMADD213PS  splat42e917a0<>+0(SB), Y7, Y8
-	VFMADD213PS  splat43224a2f<>+0(SB), Y7, Y8
-	VFMADD213PS  splat42c1d706<>+0(SB), Y7, Y8
-	VMOVUPS      splat207c0a68<>+0(SB), Y10
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y10
-	VFMADD213PS  splat218e1284<>+0(SB), Y7, Y10
-	VFMADD213PS  splat2229eae7<>+0(SB), Y7, Y10
-	VFMADD213PS  splat2241d706<>+0(SB), Y7, Y10
-	VDIVPS       Y8, Y10, Y10
-	VFNMADD231PS Y10, Y9, Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y8
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y8
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y8
+	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y8
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y8
+	VADDPS       splat411df002<>+0(SB), Y7, Y10
+	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y10
+	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y10
+	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y10
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y10
+	VDIVPS       Y10, Y8, Y8
+	VFNMADD231PS Y8, Y9, Y6
 	VPSRLD       $+16, Y6, Y7
 	VANDPS       splat00000001<>+0(SB), Y7, Y7
 	VCMPPS       $+4, Y6, Y6, Y8
@@ -7309,9 +8698,9 @@ skip8:
 	VMULPS       Y5, Y0, Y5
 	VFMADD231PS  Y3, Y3, Y5
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y0, Y5
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y0
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y5, Y0
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y0
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y5, Y0
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y5, Y0
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y5, Y0
 	VFMADD213PS  splatbefffffb<>+0(SB), Y5, Y0
 	VFMADD213PS  Y1, Y5, Y0
@@ -7322,18 +8711,18 @@ skip8:
 	VCMPPS       $+1, Y6, Y2, Y2
 	VANDPS       Y1, Y2, Y2
 	VMULPS       Y2, Y6, Y6
-	VADDPS       splat411df3fb<>+0(SB), Y3, Y1
-	VFMADD213PS  splat423600d3<>+0(SB), Y3, Y1
-	VFMADD213PS  splat42e917a0<>+0(SB), Y3, Y1
-	VFMADD213PS  splat43224a2f<>+0(SB), Y3, Y1
-	VFMADD213PS  splat42c1d706<>+0(SB), Y3, Y1
-	VMOVUPS      splat207c0a68<>+0(SB), Y2
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y2
-	VFMADD213PS  splat218e1284<>+0(SB), Y3, Y2
-	VFMADD213PS  splat2229eae7<>+0(SB), Y3, Y2
-	VFMADD213PS  splat2241d706<>+0(SB), Y3, Y2
-	VDIVPS       Y1, Y2, Y2
-	VFNMADD231PS Y2, Y0, Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y1
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y1
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y1
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y1
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y1
+	VADDPS       splat411df002<>+0(SB), Y3, Y2
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y2
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y2
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y2
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VFNMADD231PS Y1, Y0, Y6
 	VPSRLD       $+16, Y6, Y0
 	VANDPS       splat00000001<>+0(SB), Y0, Y0
 	VCMPPS       $+4, Y6, Y6, Y1
@@ -7401,12 +8790,12 @@ loop2:
 	VFMADD231PS  Y9, Y9, Y15
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y12, Y14
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y13, Y15
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y12
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y13
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y14, Y12
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y15, Y13
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y12
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y13
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y12
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y13
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y12
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y13
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y12
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y13
 	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y12
@@ -7427,30 +8816,30 @@ loop2:
 	VANDPS       Y1, Y11, Y11
 	VMULPS       Y10, Y6, Y6
 	VMULPS       Y11, Y7, Y7
-	VADDPS       splat411df3fb<>+0(SB), Y8, Y10
-	VADDPS       splat411df3fb<>+0(SB), Y9, Y11
-	VFMADD213PS  splat423600d3<>+0(SB), Y8, Y10
-	VFMADD213PS  splat423600d3<>+0(SB), Y9, Y11
-	VFMADD213PS  splat42e917a0<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42e917a0<>+0(SB), Y9, Y11
-	VFMADD213PS  splat43224a2f<>+0(SB), Y8, Y10
-	VFMADD213PS  splat43224a2f<>+0(SB), Y9, Y11
-	VFMADD213PS  splat42c1d706<>+0(SB), Y8, Y10
-	VFMADD213PS  splat42c1d706<>+0(SB), Y9, Y11
-	VMOVUPS      splat207c0a68<>+0(SB), Y14
-	VMOVUPS      splat207c0a68<>+0(SB), Y15
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y14
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y15
-	VFMADD213PS  splat218e1284<>+0(SB), Y8, Y14
-	VFMADD213PS  splat218e1284<>+0(SB), Y9, Y15
-	VFMADD213PS  splat2229eae7<>+0(SB), Y8, Y14
-	VFMADD213PS  splat2229eae7<>+0(SB), Y9, Y15
-	VFMADD213PS  splat2241d706<>+0(SB), Y8, Y14
-	VFMADD213PS  splat2241d706<>+0(SB), Y9, Y15
-	VDIVPS       Y10, Y14, Y14
-	VDIVPS       Y11, Y15, Y15
-	VFNMADD231PS Y14, Y12, Y6
-	VFNMADD231PS Y15, Y13, Y7
+	VMOVUPS      splat207c0412<>+0(SB), Y10
+	VMOVUPS      splat207c0412<>+0(SB), Y11
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y10
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y11
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y8, Y10
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y9, Y11
+	VFMADD213PS  splat2229e14d<>+0(SB), Y8, Y10
+	VFMADD213PS  splat2229e14d<>+0(SB), Y9, Y11
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y8, Y10
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y9, Y11
+	VADDPS       splat411df002<>+0(SB), Y8, Y14
+	VADDPS       splat411df002<>+0(SB), Y9, Y15
+	VFMADD213PS  splat4235f94b<>+0(SB), Y8, Y14
+	VFMADD213PS  splat4235f94b<>+0(SB), Y9, Y15
+	VFMADD213PS  splat42e90afe<>+0(SB), Y8, Y14
+	VFMADD213PS  splat42e90afe<>+0(SB), Y9, Y15
+	VFMADD213PS  splat43223fab<>+0(SB), Y8, Y14
+	VFMADD213PS  splat43223fab<>+0(SB), Y9, Y15
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y8, Y14
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y9, Y15
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y15, Y11, Y11
+	VFNMADD231PS Y10, Y12, Y6
+	VFNMADD231PS Y11, Y13, Y7
 	VMOVUPS      Y6, (CX)
 	VMOVUPS      Y7, 32(CX)
 	ADDQ         $+64, CX
@@ -7473,9 +8862,9 @@ loop4:
 	VMULPS       Y5, Y9, Y10
 	VFMADD231PS  Y7, Y7, Y10
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y9, Y10
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y9
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y10, Y9
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y9
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y10, Y9
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y10, Y9
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y10, Y9
 	VFMADD213PS  splatbefffffb<>+0(SB), Y10, Y9
 	VFMADD213PS  Y1, Y10, Y9
@@ -7486,18 +8875,18 @@ loop4:
 	VCMPPS       $+1, Y6, Y8, Y8
 	VANDPS       Y1, Y8, Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       splat411df3fb<>+0(SB), Y7, Y8
-	VFMADD213PS  splat423600d3<>+0(SB), Y7, Y8
-	VFMADD213PS  splat42e917a0<>+0(SB), Y7, Y8
-	VFMADD213PS  splat43224a2f<>+0(SB), Y7, Y8
-	VFMADD213PS  splat42c1d706<>+0(SB), Y7, Y8
-	VMOVUPS      splat207c0a68<>+0(SB), Y10
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y10
-	VFMADD213PS  splat218e1284<>+0(SB), Y7, Y10
-	VFMADD213PS  splat2229eae7<>+0(SB), Y7, Y10
-	VFMADD213PS  splat2241d706<>+0(SB), Y7, Y10
-	VDIVPS       Y8, Y10, Y10
-	VFNMADD231PS Y10, Y9, Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y8
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y8
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y8
+	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y8
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y8
+	VADDPS       splat411df002<>+0(SB), Y7, Y10
+	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y10
+	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y10
+	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y10
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y10
+	VDIVPS       Y10, Y8, Y8
+	VFNMADD231PS Y8, Y9, Y6
 	VMOVUPS      Y6, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
@@ -7541,9 +8930,9 @@ skip8:
 	VMULPS       Y5, Y0, Y5
 	VFMADD231PS  Y3, Y3, Y5
 	VFMADD231PS  splat363fbe8e<>+0(SB), Y0, Y5
-	VMOVUPS      splat3b2b9d57<>+0(SB), Y0
-	VFMADD231PS  splatb987d3f8<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbcaaad36<>+0(SB), Y5, Y0
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y0
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y5, Y0
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y5, Y0
 	VFMADD213PS  splat3dfffee2<>+0(SB), Y5, Y0
 	VFMADD213PS  splatbefffffb<>+0(SB), Y5, Y0
 	VFMADD213PS  Y1, Y5, Y0
@@ -7554,18 +8943,18 @@ skip8:
 	VCMPPS       $+1, Y6, Y2, Y2
 	VANDPS       Y1, Y2, Y2
 	VMULPS       Y2, Y6, Y6
-	VADDPS       splat411df3fb<>+0(SB), Y3, Y1
-	VFMADD213PS  splat423600d3<>+0(SB), Y3, Y1
-	VFMADD213PS  splat42e917a0<>+0(SB), Y3, Y1
-	VFMADD213PS  splat43224a2f<>+0(SB), Y3, Y1
-	VFMADD213PS  splat42c1d706<>+0(SB), Y3, Y1
-	VMOVUPS      splat207c0a68<>+0(SB), Y2
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y2
-	VFMADD213PS  splat218e1284<>+0(SB), Y3, Y2
-	VFMADD213PS  splat2229eae7<>+0(SB), Y3, Y2
-	VFMADD213PS  splat2241d706<>+0(SB), Y3, Y2
-	VDIVPS       Y1, Y2, Y2
-	VFNMADD231PS Y2, Y0, Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y1
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y1
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y1
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y1
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y1
+	VADDPS       splat411df002<>+0(SB), Y3, Y2
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y2
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y2
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y2
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VFNMADD231PS Y1, Y0, Y6
 	TESTQ        $+4, AX
 	JEQ          skip9
 	VMOVUPS      X6, (CX)
@@ -7585,6 +8974,277 @@ skip10:
 	VMOVSS X6, (CX)
 
 skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func gELUF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·gELUF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat43380000000004ff<>+0(SB), Y0
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y2
+	VMOVUPS splat404359999999999a<>+0(SB), Y3
+	VMOVUPS splatbfe71547652b82fe<>+0(SB), Y4
+	VMOVUPS splat3ff62e42fefa3800<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VANDPS       Y2, Y6, Y8
+	VANDPS       Y2, Y7, Y9
+	VMINPD       Y8, Y3, Y8
+	VMINPD       Y9, Y3, Y9
+	VMULPD       Y8, Y8, Y10
+	VMULPD       Y9, Y9, Y11
+	VFMADD213PD  Y0, Y4, Y10
+	VFMADD213PD  Y0, Y4, Y11
+	VSUBPD       Y0, Y10, Y12
+	VSUBPD       Y0, Y11, Y13
+	VMULPD       Y5, Y12, Y14
+	VMULPD       Y5, Y13, Y15
+	VFMADD231PD  Y8, Y8, Y14
+	VFMADD231PD  Y9, Y9, Y15
+	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y12, Y14
+	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y13, Y15
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y12
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y13
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y14, Y12
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y15, Y13
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y14, Y12
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y15, Y13
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y14, Y12
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y15, Y13
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y14, Y12
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y15, Y13
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y14, Y12
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y15, Y13
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y14, Y12
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y15, Y13
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y14, Y12
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y15, Y13
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y14, Y12
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y15, Y13
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y14, Y12
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y15, Y13
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y14, Y12
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y15, Y13
+	VFMADD213PD  Y1, Y14, Y12
+	VFMADD213PD  Y1, Y15, Y13
+	VPSLLQ       $+52, Y10, Y10
+	VPSLLQ       $+52, Y11, Y11
+	VMULPD       Y10, Y12, Y12
+	VMULPD       Y11, Y13, Y13
+	VMULPD       Y12, Y8, Y12
+	VMULPD       Y13, Y9, Y13
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VCMPPD       $+1, Y6, Y10, Y10
+	VCMPPD       $+1, Y7, Y11, Y11
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VMULPD       Y10, Y6, Y6
+	VMULPD       Y11, Y7, Y7
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y10
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y11
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y8, Y10
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y9, Y11
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y8, Y10
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y9, Y11
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y8, Y10
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y9, Y11
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y8, Y10
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y9, Y11
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y8, Y10
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y9, Y11
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y8, Y10
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y9, Y11
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y8, Y10
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y9, Y11
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y8, Y14
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y9, Y15
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y8, Y14
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y9, Y15
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y8, Y14
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y9, Y15
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y8, Y14
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y9, Y15
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y8, Y14
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y9, Y15
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y8, Y14
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y9, Y15
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y8, Y14
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y9, Y15
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y8, Y14
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y9, Y15
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y8, Y14
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y9, Y15
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y8, Y14
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y9, Y15
+	VDIVPD       Y14, Y10, Y10
+	VDIVPD       Y15, Y11, Y11
+	VFNMADD231PD Y10, Y12, Y6
+	VFNMADD231PD Y11, Y13, Y7
+	VMOVUPS      Y6, (CX)
+	VMOVUPS      Y7, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y6
+	VANDPS       Y2, Y6, Y7
+	VMINPD       Y7, Y3, Y7
+	VMULPD       Y7, Y7, Y8
+	VFMADD213PD  Y0, Y4, Y8
+	VSUBPD       Y0, Y8, Y9
+	VMULPD       Y5, Y9, Y10
+	VFMADD231PD  Y7, Y7, Y10
+	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y9, Y10
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y9
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y10, Y9
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y10, Y9
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y10, Y9
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y10, Y9
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y10, Y9
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y10, Y9
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y10, Y9
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y10, Y9
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y10, Y9
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y10, Y9
+	VFMADD213PD  Y1, Y10, Y9
+	VPSLLQ       $+52, Y8, Y8
+	VMULPD       Y8, Y9, Y9
+	VMULPD       Y9, Y7, Y9
+	VXORPS       X8, X8, X8
+	VCMPPD       $+1, Y6, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VMULPD       Y8, Y6, Y6
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y8
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y7, Y8
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y7, Y8
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y7, Y8
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y7, Y8
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y7, Y8
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y7, Y8
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y7, Y8
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y7, Y8
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y7, Y8
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y7, Y10
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y7, Y10
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y7, Y10
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y7, Y10
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y7, Y10
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y7, Y10
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y7, Y10
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y7, Y10
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y7, Y10
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y7, Y10
+	VDIVPD       Y10, Y8, Y8
+	VFNMADD231PD Y8, Y9, Y6
+	VMOVUPS      Y6, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+	VANDPS       Y2, Y6, Y2
+	VMINPD       Y2, Y3, Y3
+	VMULPD       Y3, Y3, Y2
+	VFMADD213PD  Y0, Y4, Y2
+	VSUBPD       Y0, Y2, Y0
+	VMULPD       Y5, Y0, Y5
+	VFMADD231PD  Y3, Y3, Y5
+	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y0, Y5
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y0
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y5, Y0
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y5, Y0
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y5, Y0
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y5, Y0
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y5, Y0
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y5, Y0
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y5, Y0
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y5, Y0
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y5, Y0
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y5, Y0
+	VFMADD213PD  Y1, Y5, Y0
+	VPSLLQ       $+52, Y2, Y2
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y0, Y3, Y0
+	VXORPS       X2, X2, X2
+	VCMPPD       $+1, Y6, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPD       Y2, Y6, Y6
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y1
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y1
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y1
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y3, Y1
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y3, Y1
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y3, Y1
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y3, Y1
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y1
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y1
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y1
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y2
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y2
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y2
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y2
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y2
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y2
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y2
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y2
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y2
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y2
+	VDIVPD       Y2, Y1, Y1
+	VFNMADD231PD Y1, Y0, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7632,16 +9292,16 @@ loop2:
 	VFMADD231PS Y9, Y7, Y15
 	VFMADD231PS splat396ab6bc<>+0(SB), Y12, Y14
 	VFMADD231PS splat396ab6bc<>+0(SB), Y13, Y15
-	VMOVUPS     splat3591c7a1<>+0(SB), Y4
-	VMOVUPS     splat3591c7a1<>+0(SB), Y5
-	VFMADD231PS splatb283ba2e<>+0(SB), Y14, Y4
-	VFMADD231PS splatb283ba2e<>+0(SB), Y15, Y5
-	VFMADD213PS splatb87dfb86<>+0(SB), Y14, Y4
-	VFMADD213PS splatb87dfb86<>+0(SB), Y15, Y5
+	VMOVUPS     splat3591c7a5<>+0(SB), Y4
+	VMOVUPS     splat3591c7a5<>+0(SB), Y5
+	VFMADD231PS splatb283ba05<>+0(SB), Y14, Y4
+	VFMADD231PS splatb283ba05<>+0(SB), Y15, Y5
+	VFMADD213PS splatb87dfb87<>+0(SB), Y14, Y4
+	VFMADD213PS splatb87dfb87<>+0(SB), Y15, Y5
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y14, Y4
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y15, Y5
-	VFMADD213PS splatbd922276<>+0(SB), Y14, Y4
-	VFMADD213PS splatbd922276<>+0(SB), Y15, Y5
+	VFMADD213PS splatbd922277<>+0(SB), Y14, Y4
+	VFMADD213PS splatbd922277<>+0(SB), Y15, Y5
 	VFMADD213PS splat3f800000<>+0(SB), Y14, Y4
 	VFMADD213PS splat3f800000<>+0(SB), Y15, Y5
 	VPSLLD      $+23, Y10, Y10
@@ -7699,11 +9359,11 @@ loop4:
 	VFMADD231PS Y3, Y4, Y8
 	VFMADD231PS Y5, Y4, Y8
 	VFMADD231PS splat396ab6bc<>+0(SB), Y7, Y8
-	VMOVUPS     splat3591c7a1<>+0(SB), Y3
-	VFMADD231PS splatb283ba2e<>+0(SB), Y8, Y3
-	VFMADD213PS splatb87dfb86<>+0(SB), Y8, Y3
+	VMOVUPS     splat3591c7a5<>+0(SB), Y3
+	VFMADD231PS splatb283ba05<>+0(SB), Y8, Y3
+	VFMADD213PS splatb87dfb87<>+0(SB), Y8, Y3
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y8, Y3
-	VFMADD213PS splatbd922276<>+0(SB), Y8, Y3
+	VFMADD213PS splatbd922277<>+0(SB), Y8, Y3
 	VFMADD213PS splat3f800000<>+0(SB), Y8, Y3
 	VPSLLD      $+23, Y6, Y6
 	VMULPS      Y6, Y3, Y3
@@ -7769,11 +9429,11 @@ skip8:
 	VFMADD231PS Y3, Y4, Y6
 	VFMADD231PS Y0, Y4, Y6
 	VFMADD231PS splat396ab6bc<>+0(SB), Y1, Y6
-	VMOVUPS     splat3591c7a1<>+0(SB), Y0
-	VFMADD231PS splatb283ba2e<>+0(SB), Y6, Y0
-	VFMADD213PS splatb87dfb86<>+0(SB), Y6, Y0
+	VMOVUPS     splat3591c7a5<>+0(SB), Y0
+	VFMADD231PS splatb283ba05<>+0(SB), Y6, Y0
+	VFMADD213PS splatb87dfb87<>+0(SB), Y6, Y0
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y6, Y0
-	VFMADD213PS splatbd922276<>+0(SB), Y6, Y0
+	VFMADD213PS splatbd922277<>+0(SB), Y6, Y0
 	VFMADD213PS splat3f800000<>+0(SB), Y6, Y0
 	VPSLLD      $+23, Y5, Y5
 	VMULPS      Y5, Y0, Y0
@@ -7856,16 +9516,16 @@ loop2:
 	VFMADD231PS  Y9, Y7, Y15
 	VFMADD231PS  splat396ab6bc<>+0(SB), Y12, Y14
 	VFMADD231PS  splat396ab6bc<>+0(SB), Y13, Y15
-	VMOVUPS      splat3591c7a1<>+0(SB), Y4
-	VMOVUPS      splat3591c7a1<>+0(SB), Y5
-	VFMADD231PS  splatb283ba2e<>+0(SB), Y14, Y4
-	VFMADD231PS  splatb283ba2e<>+0(SB), Y15, Y5
-	VFMADD213PS  splatb87dfb86<>+0(SB), Y14, Y4
-	VFMADD213PS  splatb87dfb86<>+0(SB), Y15, Y5
+	VMOVUPS      splat3591c7a5<>+0(SB), Y4
+	VMOVUPS      splat3591c7a5<>+0(SB), Y5
+	VFMADD231PS  splatb283ba05<>+0(SB), Y14, Y4
+	VFMADD231PS  splatb283ba05<>+0(SB), Y15, Y5
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y14, Y4
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y15, Y5
 	VFMADD213PS  splat3b26d5f4<>+0(SB), Y14, Y4
 	VFMADD213PS  splat3b26d5f4<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbd922276<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbd922276<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbd922277<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbd922277<>+0(SB), Y15, Y5
 	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
 	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
 	VPSLLD       $+23, Y10, Y10
@@ -7944,11 +9604,11 @@ loop4:
 	VFMADD231PS  Y3, Y4, Y8
 	VFMADD231PS  Y5, Y4, Y8
 	VFMADD231PS  splat396ab6bc<>+0(SB), Y7, Y8
-	VMOVUPS      splat3591c7a1<>+0(SB), Y3
-	VFMADD231PS  splatb283ba2e<>+0(SB), Y8, Y3
-	VFMADD213PS  splatb87dfb86<>+0(SB), Y8, Y3
+	VMOVUPS      splat3591c7a5<>+0(SB), Y3
+	VFMADD231PS  splatb283ba05<>+0(SB), Y8, Y3
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y8, Y3
 	VFMADD213PS  splat3b26d5f4<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbd922276<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbd922277<>+0(SB), Y8, Y3
 	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
 	VPSLLD       $+23, Y6, Y6
 	VMULPS       Y6, Y3, Y3
@@ -8025,11 +9685,11 @@ skip8:
 	VFMADD231PS  Y3, Y4, Y6
 	VFMADD231PS  Y0, Y4, Y6
 	VFMADD231PS  splat396ab6bc<>+0(SB), Y1, Y6
-	VMOVUPS      splat3591c7a1<>+0(SB), Y0
-	VFMADD231PS  splatb283ba2e<>+0(SB), Y6, Y0
-	VFMADD213PS  splatb87dfb86<>+0(SB), Y6, Y0
+	VMOVUPS      splat3591c7a5<>+0(SB), Y0
+	VFMADD231PS  splatb283ba05<>+0(SB), Y6, Y0
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y6, Y0
 	VFMADD213PS  splat3b26d5f4<>+0(SB), Y6, Y0
-	VFMADD213PS  splatbd922276<>+0(SB), Y6, Y0
+	VFMADD213PS  splatbd922277<>+0(SB), Y6, Y0
 	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y0
 	VPSLLD       $+23, Y5, Y5
 	VMULPS       Y5, Y0, Y0
@@ -8120,16 +9780,16 @@ loop2:
 	VFMADD231PS Y9, Y7, Y15
 	VFMADD231PS splat396ab6bc<>+0(SB), Y12, Y14
 	VFMADD231PS splat396ab6bc<>+0(SB), Y13, Y15
-	VMOVUPS     splat3591c7a1<>+0(SB), Y4
-	VMOVUPS     splat3591c7a1<>+0(SB), Y5
-	VFMADD231PS splatb283ba2e<>+0(SB), Y14, Y4
-	VFMADD231PS splatb283ba2e<>+0(SB), Y15, Y5
-	VFMADD213PS splatb87dfb86<>+0(SB), Y14, Y4
-	VFMADD213PS splatb87dfb86<>+0(SB), Y15, Y5
+	VMOVUPS     splat3591c7a5<>+0(SB), Y4
+	VMOVUPS     splat3591c7a5<>+0(SB), Y5
+	VFMADD231PS splatb283ba05<>+0(SB), Y14, Y4
+	VFMADD231PS splatb283ba05<>+0(SB), Y15, Y5
+	VFMADD213PS splatb87dfb87<>+0(SB), Y14, Y4
+	VFMADD213PS splatb87dfb87<>+0(SB), Y15, Y5
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y14, Y4
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y15, Y5
-	VFMADD213PS splatbd922276<>+0(SB), Y14, Y4
-	VFMADD213PS splatbd922276<>+0(SB), Y15, Y5
+	VFMADD213PS splatbd922277<>+0(SB), Y14, Y4
+	VFMADD213PS splatbd922277<>+0(SB), Y15, Y5
 	VFMADD213PS splat3f800000<>+0(SB), Y14, Y4
 	VFMADD213PS splat3f800000<>+0(SB), Y15, Y5
 	VPSLLD      $+23, Y10, Y10
@@ -8185,11 +9845,11 @@ loop4:
 	VFMADD231PS Y3, Y4, Y8
 	VFMADD231PS Y5, Y4, Y8
 	VFMADD231PS splat396ab6bc<>+0(SB), Y7, Y8
-	VMOVUPS     splat3591c7a1<>+0(SB), Y3
-	VFMADD231PS splatb283ba2e<>+0(SB), Y8, Y3
-	VFMADD213PS splatb87dfb86<>+0(SB), Y8, Y3
+	VMOVUPS     splat3591c7a5<>+0(SB), Y3
+	VFMADD231PS splatb283ba05<>+0(SB), Y8, Y3
+	VFMADD213PS splatb87dfb87<>+0(SB), Y8, Y3
 	VFMADD213PS splat3b26d5f4<>+0(SB), Y8, Y3
-	VFMADD213PS splatbd922276<>+0(SB), Y8, Y3
+	VFMADD213PS splatbd922277<>+0(SB), Y8, Y3
 	VFMADD213PS splat3f800000<>+0(SB), Y8, Y3
 	VPSLLD      $+23, Y6, Y6
 	VMULPS      Y6, Y3, Y3
@@ -8253,11 +9913,11 @@ skip8:
 	VFMADD231PS  Y3, Y4, Y6
 	VFMADD231PS  Y0, Y4, Y6
 	VFMADD231PS  splat396ab6bc<>+0(SB), Y1, Y6
-	VMOVUPS      splat3591c7a1<>+0(SB), Y0
-	VFMADD231PS  splatb283ba2e<>+0(SB), Y6, Y0
-	VFMADD213PS  splatb87dfb86<>+0(SB), Y6, Y0
+	VMOVUPS      splat3591c7a5<>+0(SB), Y0
+	VFMADD231PS  splatb283ba05<>+0(SB), Y6, Y0
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y6, Y0
 	VFMADD213PS  splat3b26d5f4<>+0(SB), Y6, Y0
-	VFMADD213PS  splatbd922276<>+0(SB), Y6, Y0
+	VFMADD213PS  splatbd922277<>+0(SB), Y6, Y0
 	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y0
 	VPSLLD       $+23, Y5, Y5
 	VMULPS       Y5, Y0, Y0
@@ -8294,6 +9954,237 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func gELUTanhF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·gELUTanhF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat40365d25edd9ed82<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	VANDPS      splat7fffffffffffffff<>+0(SB), Y2, Y4
+	VANDPS      splat7fffffffffffffff<>+0(SB), Y3, Y5
+	VMOVUPS     splat4036000000000000<>+0(SB), Y6
+	VMOVUPS     splat4036000000000000<>+0(SB), Y7
+	VMINPD      Y4, Y6, Y6
+	VMINPD      Y5, Y7, Y7
+	VMOVUPS     Y0, Y4
+	VFMADD231PD Y6, Y6, Y4
+	VMOVUPS     Y0, Y5
+	VFMADD231PD Y7, Y7, Y5
+	VSUBPD      Y4, Y0, Y8
+	VSUBPD      Y5, Y0, Y9
+	VFMADD231PD Y6, Y6, Y8
+	VFMADD231PD Y7, Y7, Y9
+	VADDPD      Y1, Y8, Y8
+	VADDPD      Y1, Y9, Y9
+	VMULPD      Y4, Y6, Y10
+	VMULPD      Y5, Y7, Y11
+	VMOVUPS     splat43380000000004ff<>+0(SB), Y12
+	VMOVUPS     splat43380000000004ff<>+0(SB), Y13
+	VFMADD231PD splatbfba5a7cf7572a98<>+0(SB), Y10, Y12
+	VFMADD231PD splatbfba5a7cf7572a98<>+0(SB), Y11, Y13
+	VSUBPD      splat43380000000004ff<>+0(SB), Y12, Y10
+	VSUBPD      splat43380000000004ff<>+0(SB), Y13, Y11
+	VMULPD      splat40236d9d56d77000<>+0(SB), Y10, Y14
+	VMULPD      splat40236d9d56d77000<>+0(SB), Y11, Y15
+	VFMADD231PD Y4, Y6, Y14
+	VFMADD231PD Y5, Y7, Y15
+	VFMADD231PD Y8, Y6, Y14
+	VFMADD231PD Y9, Y7, Y15
+	VFMADD231PD splat3d8491e31aafc20b<>+0(SB), Y10, Y14
+	VFMADD231PD splat3d8491e31aafc20b<>+0(SB), Y11, Y15
+	VMOVUPS     splat3c3170aedadb4e07<>+0(SB), Y4
+	VMOVUPS     splat3c3170aedadb4e07<>+0(SB), Y5
+	VFMADD231PD splatbbbcd06b286e3f60<>+0(SB), Y14, Y4
+	VFMADD231PD splatbbbcd06b286e3f60<>+0(SB), Y15, Y5
+	VFMADD213PD splatbca30b4c4c4d922f<>+0(SB), Y14, Y4
+	VFMADD213PD splatbca30b4c4c4d922f<>+0(SB), Y15, Y5
+	VFMADD213PD splat3d12c40275efdc21<>+0(SB), Y14, Y4
+	VFMADD213PD splat3d12c40275efdc21<>+0(SB), Y15, Y5
+	VFMADD213PD splatbd806fdea231c1a3<>+0(SB), Y14, Y4
+	VFMADD213PD splatbd806fdea231c1a3<>+0(SB), Y15, Y5
+	VFMADD213PD splat3de931f5ebc63e83<>+0(SB), Y14, Y4
+	VFMADD213PD splat3de931f5ebc63e83<>+0(SB), Y15, Y5
+	VFMADD213PD splatbe508d296d14bb7d<>+0(SB), Y14, Y4
+	VFMADD213PD splatbe508d296d14bb7d<>+0(SB), Y15, Y5
+	VFMADD213PD splat3eb21f2fa009259b<>+0(SB), Y14, Y4
+	VFMADD213PD splat3eb21f2fa009259b<>+0(SB), Y15, Y5
+	VFMADD213PD splatbf0fbef79d39b011<>+0(SB), Y14, Y4
+	VFMADD213PD splatbf0fbef79d39b011<>+0(SB), Y15, Y5
+	VFMADD213PD splat3f64dad5c19dbec4<>+0(SB), Y14, Y4
+	VFMADD213PD splat3f64dad5c19dbec4<>+0(SB), Y15, Y5
+	VFMADD213PD splatbfb2444f2a4d8b4b<>+0(SB), Y14, Y4
+	VFMADD213PD splatbfb2444f2a4d8b4b<>+0(SB), Y15, Y5
+	VFMADD213PD splat3ff0000000000000<>+0(SB), Y14, Y4
+	VFMADD213PD splat3ff0000000000000<>+0(SB), Y15, Y5
+	VPSLLQ      $+52, Y12, Y12
+	VPSLLQ      $+52, Y13, Y13
+	VMULPD      Y12, Y4, Y4
+	VMULPD      Y13, Y5, Y5
+	VMOVUPS     splatc036000000000000<>+0(SB), Y6
+	VMOVUPS     splatc036000000000000<>+0(SB), Y7
+	VCMPPD      $+1, Y2, Y6, Y6
+	VCMPPD      $+1, Y3, Y7, Y7
+	VANDPS      Y4, Y6, Y6
+	VANDPS      Y5, Y7, Y7
+	VMULPD      Y6, Y2, Y6
+	VMULPD      Y7, Y3, Y7
+	VMULPD      splat2ff0000000000000<>+0(SB), Y6, Y6
+	VMULPD      splat2ff0000000000000<>+0(SB), Y7, Y7
+	VCMPPD      $+1, Y1, Y2, Y8
+	VCMPPD      $+1, Y1, Y3, Y9
+	VBLENDVPS   Y8, Y6, Y2, Y2
+	VBLENDVPS   Y9, Y7, Y3, Y3
+	VMOVUPS     splat3ff0000000000000<>+0(SB), Y6
+	VMOVUPS     splat3ff0000000000000<>+0(SB), Y7
+	VFMADD231PD splat2ff0000000000000<>+0(SB), Y4, Y6
+	VFMADD231PD splat2ff0000000000000<>+0(SB), Y5, Y7
+	VDIVPD      Y6, Y2, Y2
+	VDIVPD      Y7, Y3, Y3
+	VMOVUPS     Y2, (CX)
+	VMOVUPS     Y3, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (DX), Y2
+	VANDPS      splat7fffffffffffffff<>+0(SB), Y2, Y3
+	VMOVUPS     splat4036000000000000<>+0(SB), Y4
+	VMINPD      Y3, Y4, Y4
+	VMOVUPS     Y0, Y3
+	VFMADD231PD Y4, Y4, Y3
+	VSUBPD      Y3, Y0, Y5
+	VFMADD231PD Y4, Y4, Y5
+	VADDPD      Y1, Y5, Y5
+	VMULPD      Y3, Y4, Y6
+	VMOVUPS     splat43380000000004ff<>+0(SB), Y7
+	VFMADD231PD splatbfba5a7cf7572a98<>+0(SB), Y6, Y7
+	VSUBPD      splat43380000000004ff<>+0(SB), Y7, Y6
+	VMULPD      splat40236d9d56d77000<>+0(SB), Y6, Y8
+	VFMADD231PD Y3, Y4, Y8
+	VFMADD231PD Y5, Y4, Y8
+	VFMADD231PD splat3d8491e31aafc20b<>+0(SB), Y6, Y8
+	VMOVUPS     splat3c3170aedadb4e07<>+0(SB), Y3
+	VFMADD231PD splatbbbcd06b286e3f60<>+0(SB), Y8, Y3
+	VFMADD213PD splatbca30b4c4c4d922f<>+0(SB), Y8, Y3
+	VFMADD213PD splat3d12c40275efdc21<>+0(SB), Y8, Y3
+	VFMADD213PD splatbd806fdea231c1a3<>+0(SB), Y8, Y3
+	VFMADD213PD splat3de931f5ebc63e83<>+0(SB), Y8, Y3
+	VFMADD213PD splatbe508d296d14bb7d<>+0(SB), Y8, Y3
+	VFMADD213PD splat3eb21f2fa009259b<>+0(SB), Y8, Y3
+	VFMADD213PD splatbf0fbef79d39b011<>+0(SB), Y8, Y3
+	VFMADD213PD splat3f64dad5c19dbec4<>+0(SB), Y8, Y3
+	VFMADD213PD splatbfb2444f2a4d8b4b<>+0(SB), Y8, Y3
+	VFMADD213PD splat3ff0000000000000<>+0(SB), Y8, Y3
+	VPSLLQ      $+52, Y7, Y7
+	VMULPD      Y7, Y3, Y3
+	VMOVUPS     splatc036000000000000<>+0(SB), Y4
+	VCMPPD      $+1, Y2, Y4, Y4
+	VANDPS      Y3, Y4, Y4
+	VMULPD      Y4, Y2, Y4
+	VMULPD      splat2ff0000000000000<>+0(SB), Y4, Y4
+	VCMPPD      $+1, Y1, Y2, Y5
+	VBLENDVPS   Y5, Y4, Y2, Y2
+	VMOVUPS     splat3ff0000000000000<>+0(SB), Y4
+	VFMADD231PD splat2ff0000000000000<>+0(SB), Y3, Y4
+	VDIVPD      Y4, Y2, Y2
+	VMOVUPS     Y2, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $-4, AX
+	CMPQ        AX, $+4
+	JGE         loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip7:
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y3
+	VMOVUPS      splat4036000000000000<>+0(SB), Y4
+	VMINPD       Y3, Y4, Y4
+	VMOVUPS      Y0, Y3
+	VFMADD231PD  Y4, Y4, Y3
+	VSUBPD       Y3, Y0, Y0
+	VFMADD231PD  Y4, Y4, Y0
+	VADDPD       Y1, Y0, Y0
+	VMULPD       Y3, Y4, Y5
+	VMOVUPS      splat43380000000004ff<>+0(SB), Y6
+	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y5, Y6
+	VSUBPD       splat43380000000004ff<>+0(SB), Y6, Y5
+	VMULPD       splat40236d9d56d77000<>+0(SB), Y5, Y7
+	VFMADD231PD  Y3, Y4, Y7
+	VFMADD231PD  Y0, Y4, Y7
+	VFMADD231PD  splat3d8491e31aafc20b<>+0(SB), Y5, Y7
+	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y0
+	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y7, Y0
+	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y7, Y0
+	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y7, Y0
+	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y7, Y0
+	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y7, Y0
+	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y7, Y0
+	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y7, Y0
+	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y7, Y0
+	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y7, Y0
+	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y7, Y0
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y0
+	VPSLLQ       $+52, Y6, Y6
+	VMULPD       Y6, Y0, Y0
+	VMOVUPS      splatc036000000000000<>+0(SB), Y3
+	VCMPPD       $+1, Y2, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VMULPD       Y3, Y2, Y3
+	VMULPD       splat2ff0000000000000<>+0(SB), Y3, Y3
+	VCMPPD       $+1, Y1, Y2, Y1
+	VBLENDVPS    Y1, Y3, Y2, Y2
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y1
+	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y0, Y1
+	VDIVPD       Y1, Y2, Y2
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X2, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 DATA splat00000000<>+0(SB)/8, $0x0000000000000000
 DATA splat00000000<>+8(SB)/8, $0x0000000000000000
 DATA splat00000000<>+16(SB)/8, $0x0000000000000000
@@ -8312,11 +10203,41 @@ DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
 
+DATA splat000aaaaaaaaaaaaa<>+0(SB)/8, $0x000aaaaaaaaaaaaa
+DATA splat000aaaaaaaaaaaaa<>+8(SB)/8, $0x000aaaaaaaaaaaaa
+DATA splat000aaaaaaaaaaaaa<>+16(SB)/8, $0x000aaaaaaaaaaaaa
+DATA splat000aaaaaaaaaaaaa<>+24(SB)/8, $0x000aaaaaaaaaaaaa
+GLOBL splat000aaaaaaaaaaaaa<>(SB), RODATA|NOPTR, $32
+
+DATA splat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
+GLOBL splat000fffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+16(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+24(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 DATA splat00400000<>+16(SB)/8, $0x0040000000400000
 DATA splat00400000<>+24(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00555555<>+0(SB)/8, $0x0055555500555555
+DATA splat00555555<>+8(SB)/8, $0x0055555500555555
+DATA splat00555555<>+16(SB)/8, $0x0055555500555555
+DATA splat00555555<>+24(SB)/8, $0x0055555500555555
+GLOBL splat00555555<>(SB), RODATA|NOPTR, $32
+
+DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $32
 
 DATA splat00800000<>+0(SB)/8, $0x0080000000800000
 DATA splat00800000<>+8(SB)/8, $0x0080000000800000
@@ -8324,23 +10245,23 @@ DATA splat00800000<>+16(SB)/8, $0x0080000000800000
 DATA splat00800000<>+24(SB)/8, $0x0080000000800000
 GLOBL splat00800000<>(SB), RODATA|NOPTR, $32
 
-DATA splat1c07d3f8<>+0(SB)/8, $0x1c07d3f81c07d3f8
-DATA splat1c07d3f8<>+8(SB)/8, $0x1c07d3f81c07d3f8
-DATA splat1c07d3f8<>+16(SB)/8, $0x1c07d3f81c07d3f8
-DATA splat1c07d3f8<>+24(SB)/8, $0x1c07d3f81c07d3f8
-GLOBL splat1c07d3f8<>(SB), RODATA|NOPTR, $32
+DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
+DATA splat1c07d3cd<>+8(SB)/8, $0x1c07d3cd1c07d3cd
+DATA splat1c07d3cd<>+16(SB)/8, $0x1c07d3cd1c07d3cd
+DATA splat1c07d3cd<>+24(SB)/8, $0x1c07d3cd1c07d3cd
+GLOBL splat1c07d3cd<>(SB), RODATA|NOPTR, $32
 
-DATA splat1d2b9d57<>+0(SB)/8, $0x1d2b9d571d2b9d57
-DATA splat1d2b9d57<>+8(SB)/8, $0x1d2b9d571d2b9d57
-DATA splat1d2b9d57<>+16(SB)/8, $0x1d2b9d571d2b9d57
-DATA splat1d2b9d57<>+24(SB)/8, $0x1d2b9d571d2b9d57
-GLOBL splat1d2b9d57<>(SB), RODATA|NOPTR, $32
+DATA splat1d2b9d5c<>+0(SB)/8, $0x1d2b9d5c1d2b9d5c
+DATA splat1d2b9d5c<>+8(SB)/8, $0x1d2b9d5c1d2b9d5c
+DATA splat1d2b9d5c<>+16(SB)/8, $0x1d2b9d5c1d2b9d5c
+DATA splat1d2b9d5c<>+24(SB)/8, $0x1d2b9d5c1d2b9d5c
+GLOBL splat1d2b9d5c<>(SB), RODATA|NOPTR, $32
 
-DATA splat1e2aad36<>+0(SB)/8, $0x1e2aad361e2aad36
-DATA splat1e2aad36<>+8(SB)/8, $0x1e2aad361e2aad36
-DATA splat1e2aad36<>+16(SB)/8, $0x1e2aad361e2aad36
-DATA splat1e2aad36<>+24(SB)/8, $0x1e2aad361e2aad36
-GLOBL splat1e2aad36<>(SB), RODATA|NOPTR, $32
+DATA splat1e2aad37<>+0(SB)/8, $0x1e2aad371e2aad37
+DATA splat1e2aad37<>+8(SB)/8, $0x1e2aad371e2aad37
+DATA splat1e2aad37<>+16(SB)/8, $0x1e2aad371e2aad37
+DATA splat1e2aad37<>+24(SB)/8, $0x1e2aad371e2aad37
+GLOBL splat1e2aad37<>(SB), RODATA|NOPTR, $32
 
 DATA splat1ecc42c5<>+0(SB)/8, $0x1ecc42c51ecc42c5
 DATA splat1ecc42c5<>+8(SB)/8, $0x1ecc42c51ecc42c5
@@ -8366,29 +10287,155 @@ DATA splat1f800000<>+16(SB)/8, $0x1f8000001f800000
 DATA splat1f800000<>+24(SB)/8, $0x1f8000001f800000
 GLOBL splat1f800000<>(SB), RODATA|NOPTR, $32
 
-DATA splat207c0a68<>+0(SB)/8, $0x207c0a68207c0a68
-DATA splat207c0a68<>+8(SB)/8, $0x207c0a68207c0a68
-DATA splat207c0a68<>+16(SB)/8, $0x207c0a68207c0a68
-DATA splat207c0a68<>+24(SB)/8, $0x207c0a68207c0a68
-GLOBL splat207c0a68<>(SB), RODATA|NOPTR, $32
+DATA splat207c0412<>+0(SB)/8, $0x207c0412207c0412
+DATA splat207c0412<>+8(SB)/8, $0x207c0412207c0412
+DATA splat207c0412<>+16(SB)/8, $0x207c0412207c0412
+DATA splat207c0412<>+24(SB)/8, $0x207c0412207c0412
+GLOBL splat207c0412<>(SB), RODATA|NOPTR, $32
 
-DATA splat218e1284<>+0(SB)/8, $0x218e1284218e1284
-DATA splat218e1284<>+8(SB)/8, $0x218e1284218e1284
-DATA splat218e1284<>+16(SB)/8, $0x218e1284218e1284
-DATA splat218e1284<>+24(SB)/8, $0x218e1284218e1284
-GLOBL splat218e1284<>(SB), RODATA|NOPTR, $32
+DATA splat218e0c7d<>+0(SB)/8, $0x218e0c7d218e0c7d
+DATA splat218e0c7d<>+8(SB)/8, $0x218e0c7d218e0c7d
+DATA splat218e0c7d<>+16(SB)/8, $0x218e0c7d218e0c7d
+DATA splat218e0c7d<>+24(SB)/8, $0x218e0c7d218e0c7d
+GLOBL splat218e0c7d<>(SB), RODATA|NOPTR, $32
 
-DATA splat2229eae7<>+0(SB)/8, $0x2229eae72229eae7
-DATA splat2229eae7<>+8(SB)/8, $0x2229eae72229eae7
-DATA splat2229eae7<>+16(SB)/8, $0x2229eae72229eae7
-DATA splat2229eae7<>+24(SB)/8, $0x2229eae72229eae7
-GLOBL splat2229eae7<>(SB), RODATA|NOPTR, $32
+DATA splat2229e14d<>+0(SB)/8, $0x2229e14d2229e14d
+DATA splat2229e14d<>+8(SB)/8, $0x2229e14d2229e14d
+DATA splat2229e14d<>+16(SB)/8, $0x2229e14d2229e14d
+DATA splat2229e14d<>+24(SB)/8, $0x2229e14d2229e14d
+GLOBL splat2229e14d<>(SB), RODATA|NOPTR, $32
 
-DATA splat2241d706<>+0(SB)/8, $0x2241d7062241d706
-DATA splat2241d706<>+8(SB)/8, $0x2241d7062241d706
-DATA splat2241d706<>+16(SB)/8, $0x2241d7062241d706
-DATA splat2241d706<>+24(SB)/8, $0x2241d7062241d706
-GLOBL splat2241d706<>(SB), RODATA|NOPTR, $32
+DATA splat2241c8b3<>+0(SB)/8, $0x2241c8b32241c8b3
+DATA splat2241c8b3<>+8(SB)/8, $0x2241c8b32241c8b3
+DATA splat2241c8b3<>+16(SB)/8, $0x2241c8b32241c8b3
+DATA splat2241c8b3<>+24(SB)/8, $0x2241c8b32241c8b3
+GLOBL splat2241c8b3<>(SB), RODATA|NOPTR, $32
+
+DATA splat2e5ad591c9f70ed0<>+0(SB)/8, $0x2e5ad591c9f70ed0
+DATA splat2e5ad591c9f70ed0<>+8(SB)/8, $0x2e5ad591c9f70ed0
+DATA splat2e5ad591c9f70ed0<>+16(SB)/8, $0x2e5ad591c9f70ed0
+DATA splat2e5ad591c9f70ed0<>+24(SB)/8, $0x2e5ad591c9f70ed0
+GLOBL splat2e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $32
+
+DATA splat2e928afc3335cdc2<>+0(SB)/8, $0x2e928afc3335cdc2
+DATA splat2e928afc3335cdc2<>+8(SB)/8, $0x2e928afc3335cdc2
+DATA splat2e928afc3335cdc2<>+16(SB)/8, $0x2e928afc3335cdc2
+DATA splat2e928afc3335cdc2<>+24(SB)/8, $0x2e928afc3335cdc2
+GLOBL splat2e928afc3335cdc2<>(SB), RODATA|NOPTR, $32
+
+DATA splat2ec71df494f126f0<>+0(SB)/8, $0x2ec71df494f126f0
+DATA splat2ec71df494f126f0<>+8(SB)/8, $0x2ec71df494f126f0
+DATA splat2ec71df494f126f0<>+16(SB)/8, $0x2ec71df494f126f0
+DATA splat2ec71df494f126f0<>+24(SB)/8, $0x2ec71df494f126f0
+GLOBL splat2ec71df494f126f0<>(SB), RODATA|NOPTR, $32
+
+DATA splat2efa019972d79147<>+0(SB)/8, $0x2efa019972d79147
+DATA splat2efa019972d79147<>+8(SB)/8, $0x2efa019972d79147
+DATA splat2efa019972d79147<>+16(SB)/8, $0x2efa019972d79147
+DATA splat2efa019972d79147<>+24(SB)/8, $0x2efa019972d79147
+GLOBL splat2efa019972d79147<>(SB), RODATA|NOPTR, $32
+
+DATA splat2f2a01a01116a1dc<>+0(SB)/8, $0x2f2a01a01116a1dc
+DATA splat2f2a01a01116a1dc<>+8(SB)/8, $0x2f2a01a01116a1dc
+DATA splat2f2a01a01116a1dc<>+16(SB)/8, $0x2f2a01a01116a1dc
+DATA splat2f2a01a01116a1dc<>+24(SB)/8, $0x2f2a01a01116a1dc
+GLOBL splat2f2a01a01116a1dc<>(SB), RODATA|NOPTR, $32
+
+DATA splat2f56c16c1856bb49<>+0(SB)/8, $0x2f56c16c1856bb49
+DATA splat2f56c16c1856bb49<>+8(SB)/8, $0x2f56c16c1856bb49
+DATA splat2f56c16c1856bb49<>+16(SB)/8, $0x2f56c16c1856bb49
+DATA splat2f56c16c1856bb49<>+24(SB)/8, $0x2f56c16c1856bb49
+GLOBL splat2f56c16c1856bb49<>(SB), RODATA|NOPTR, $32
+
+DATA splat2f8111111112f9ec<>+0(SB)/8, $0x2f8111111112f9ec
+DATA splat2f8111111112f9ec<>+8(SB)/8, $0x2f8111111112f9ec
+DATA splat2f8111111112f9ec<>+16(SB)/8, $0x2f8111111112f9ec
+DATA splat2f8111111112f9ec<>+24(SB)/8, $0x2f8111111112f9ec
+GLOBL splat2f8111111112f9ec<>(SB), RODATA|NOPTR, $32
+
+DATA splat2fa5555555550147<>+0(SB)/8, $0x2fa5555555550147
+DATA splat2fa5555555550147<>+8(SB)/8, $0x2fa5555555550147
+DATA splat2fa5555555550147<>+16(SB)/8, $0x2fa5555555550147
+DATA splat2fa5555555550147<>+24(SB)/8, $0x2fa5555555550147
+GLOBL splat2fa5555555550147<>(SB), RODATA|NOPTR, $32
+
+DATA splat2fc55555555554b3<>+0(SB)/8, $0x2fc55555555554b3
+DATA splat2fc55555555554b3<>+8(SB)/8, $0x2fc55555555554b3
+DATA splat2fc55555555554b3<>+16(SB)/8, $0x2fc55555555554b3
+DATA splat2fc55555555554b3<>+24(SB)/8, $0x2fc55555555554b3
+GLOBL splat2fc55555555554b3<>(SB), RODATA|NOPTR, $32
+
+DATA splat2fd9884533d3e434<>+0(SB)/8, $0x2fd9884533d3e434
+DATA splat2fd9884533d3e434<>+8(SB)/8, $0x2fd9884533d3e434
+DATA splat2fd9884533d3e434<>+16(SB)/8, $0x2fd9884533d3e434
+DATA splat2fd9884533d3e434<>+24(SB)/8, $0x2fd9884533d3e434
+GLOBL splat2fd9884533d3e434<>(SB), RODATA|NOPTR, $32
+
+DATA splat2fe000000000000b<>+0(SB)/8, $0x2fe000000000000b
+DATA splat2fe000000000000b<>+8(SB)/8, $0x2fe000000000000b
+DATA splat2fe000000000000b<>+16(SB)/8, $0x2fe000000000000b
+DATA splat2fe000000000000b<>+24(SB)/8, $0x2fe000000000000b
+GLOBL splat2fe000000000000b<>(SB), RODATA|NOPTR, $32
+
+DATA splat2ff0000000000000<>+0(SB)/8, $0x2ff0000000000000
+DATA splat2ff0000000000000<>+8(SB)/8, $0x2ff0000000000000
+DATA splat2ff0000000000000<>+16(SB)/8, $0x2ff0000000000000
+DATA splat2ff0000000000000<>+24(SB)/8, $0x2ff0000000000000
+GLOBL splat2ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat30256c4a48260a36<>+0(SB)/8, $0x30256c4a48260a36
+DATA splat30256c4a48260a36<>+8(SB)/8, $0x30256c4a48260a36
+DATA splat30256c4a48260a36<>+16(SB)/8, $0x30256c4a48260a36
+DATA splat30256c4a48260a36<>+24(SB)/8, $0x30256c4a48260a36
+GLOBL splat30256c4a48260a36<>(SB), RODATA|NOPTR, $32
+
+DATA splat30619bb9cc6e32a7<>+0(SB)/8, $0x30619bb9cc6e32a7
+DATA splat30619bb9cc6e32a7<>+8(SB)/8, $0x30619bb9cc6e32a7
+DATA splat30619bb9cc6e32a7<>+16(SB)/8, $0x30619bb9cc6e32a7
+DATA splat30619bb9cc6e32a7<>+24(SB)/8, $0x30619bb9cc6e32a7
+GLOBL splat30619bb9cc6e32a7<>(SB), RODATA|NOPTR, $32
+
+DATA splat3092568e30209499<>+0(SB)/8, $0x3092568e30209499
+DATA splat3092568e30209499<>+8(SB)/8, $0x3092568e30209499
+DATA splat3092568e30209499<>+16(SB)/8, $0x3092568e30209499
+DATA splat3092568e30209499<>+24(SB)/8, $0x3092568e30209499
+GLOBL splat3092568e30209499<>(SB), RODATA|NOPTR, $32
+
+DATA splat30ba76e4d013cd66<>+0(SB)/8, $0x30ba76e4d013cd66
+DATA splat30ba76e4d013cd66<>+8(SB)/8, $0x30ba76e4d013cd66
+DATA splat30ba76e4d013cd66<>+16(SB)/8, $0x30ba76e4d013cd66
+DATA splat30ba76e4d013cd66<>+24(SB)/8, $0x30ba76e4d013cd66
+GLOBL splat30ba76e4d013cd66<>(SB), RODATA|NOPTR, $32
+
+DATA splat30db58adfc0b4092<>+0(SB)/8, $0x30db58adfc0b4092
+DATA splat30db58adfc0b4092<>+8(SB)/8, $0x30db58adfc0b4092
+DATA splat30db58adfc0b4092<>+16(SB)/8, $0x30db58adfc0b4092
+DATA splat30db58adfc0b4092<>+24(SB)/8, $0x30db58adfc0b4092
+GLOBL splat30db58adfc0b4092<>(SB), RODATA|NOPTR, $32
+
+DATA splat30f43c26c876a2bc<>+0(SB)/8, $0x30f43c26c876a2bc
+DATA splat30f43c26c876a2bc<>+8(SB)/8, $0x30f43c26c876a2bc
+DATA splat30f43c26c876a2bc<>+16(SB)/8, $0x30f43c26c876a2bc
+DATA splat30f43c26c876a2bc<>+24(SB)/8, $0x30f43c26c876a2bc
+GLOBL splat30f43c26c876a2bc<>(SB), RODATA|NOPTR, $32
+
+DATA splat310174e780d695f9<>+0(SB)/8, $0x310174e780d695f9
+DATA splat310174e780d695f9<>+8(SB)/8, $0x310174e780d695f9
+DATA splat310174e780d695f9<>+16(SB)/8, $0x310174e780d695f9
+DATA splat310174e780d695f9<>+24(SB)/8, $0x310174e780d695f9
+GLOBL splat310174e780d695f9<>(SB), RODATA|NOPTR, $32
+
+DATA splat3104c310b1057e58<>+0(SB)/8, $0x3104c310b1057e58
+DATA splat3104c310b1057e58<>+8(SB)/8, $0x3104c310b1057e58
+DATA splat3104c310b1057e58<>+16(SB)/8, $0x3104c310b1057e58
+DATA splat3104c310b1057e58<>+24(SB)/8, $0x3104c310b1057e58
+GLOBL splat3104c310b1057e58<>(SB), RODATA|NOPTR, $32
+
+DATA splat310b11733bf38e7f<>+0(SB)/8, $0x310b11733bf38e7f
+DATA splat310b11733bf38e7f<>+8(SB)/8, $0x310b11733bf38e7f
+DATA splat310b11733bf38e7f<>+16(SB)/8, $0x310b11733bf38e7f
+DATA splat310b11733bf38e7f<>+24(SB)/8, $0x310b11733bf38e7f
+GLOBL splat310b11733bf38e7f<>(SB), RODATA|NOPTR, $32
 
 DATA splat34ec820ff0000000<>+0(SB)/8, $0x34ec820ff0000000
 DATA splat34ec820ff0000000<>+8(SB)/8, $0x34ec820ff0000000
@@ -8396,17 +10443,17 @@ DATA splat34ec820ff0000000<>+16(SB)/8, $0x34ec820ff0000000
 DATA splat34ec820ff0000000<>+24(SB)/8, $0x34ec820ff0000000
 GLOBL splat34ec820ff0000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat3591c7a1<>+0(SB)/8, $0x3591c7a13591c7a1
-DATA splat3591c7a1<>+8(SB)/8, $0x3591c7a13591c7a1
-DATA splat3591c7a1<>+16(SB)/8, $0x3591c7a13591c7a1
-DATA splat3591c7a1<>+24(SB)/8, $0x3591c7a13591c7a1
-GLOBL splat3591c7a1<>(SB), RODATA|NOPTR, $32
+DATA splat3591c7a5<>+0(SB)/8, $0x3591c7a53591c7a5
+DATA splat3591c7a5<>+8(SB)/8, $0x3591c7a53591c7a5
+DATA splat3591c7a5<>+16(SB)/8, $0x3591c7a53591c7a5
+DATA splat3591c7a5<>+24(SB)/8, $0x3591c7a53591c7a5
+GLOBL splat3591c7a5<>(SB), RODATA|NOPTR, $32
 
-DATA splat362e9fcb<>+0(SB)/8, $0x362e9fcb362e9fcb
-DATA splat362e9fcb<>+8(SB)/8, $0x362e9fcb362e9fcb
-DATA splat362e9fcb<>+16(SB)/8, $0x362e9fcb362e9fcb
-DATA splat362e9fcb<>+24(SB)/8, $0x362e9fcb362e9fcb
-GLOBL splat362e9fcb<>(SB), RODATA|NOPTR, $32
+DATA splat362e9faa<>+0(SB)/8, $0x362e9faa362e9faa
+DATA splat362e9faa<>+8(SB)/8, $0x362e9faa362e9faa
+DATA splat362e9faa<>+16(SB)/8, $0x362e9faa362e9faa
+DATA splat362e9faa<>+24(SB)/8, $0x362e9faa362e9faa
+GLOBL splat362e9faa<>(SB), RODATA|NOPTR, $32
 
 DATA splat363fbe8e<>+0(SB)/8, $0x363fbe8e363fbe8e
 DATA splat363fbe8e<>+8(SB)/8, $0x363fbe8e363fbe8e
@@ -8444,17 +10491,17 @@ DATA splat3b26d5f4<>+16(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+24(SB)/8, $0x3b26d5f43b26d5f4
 GLOBL splat3b26d5f4<>(SB), RODATA|NOPTR, $32
 
-DATA splat3b2b9d57<>+0(SB)/8, $0x3b2b9d573b2b9d57
-DATA splat3b2b9d57<>+8(SB)/8, $0x3b2b9d573b2b9d57
-DATA splat3b2b9d57<>+16(SB)/8, $0x3b2b9d573b2b9d57
-DATA splat3b2b9d57<>+24(SB)/8, $0x3b2b9d573b2b9d57
-GLOBL splat3b2b9d57<>(SB), RODATA|NOPTR, $32
+DATA splat3b2b9d5c<>+0(SB)/8, $0x3b2b9d5c3b2b9d5c
+DATA splat3b2b9d5c<>+8(SB)/8, $0x3b2b9d5c3b2b9d5c
+DATA splat3b2b9d5c<>+16(SB)/8, $0x3b2b9d5c3b2b9d5c
+DATA splat3b2b9d5c<>+24(SB)/8, $0x3b2b9d5c3b2b9d5c
+GLOBL splat3b2b9d5c<>(SB), RODATA|NOPTR, $32
 
-DATA splat3c07d3f8<>+0(SB)/8, $0x3c07d3f83c07d3f8
-DATA splat3c07d3f8<>+8(SB)/8, $0x3c07d3f83c07d3f8
-DATA splat3c07d3f8<>+16(SB)/8, $0x3c07d3f83c07d3f8
-DATA splat3c07d3f8<>+24(SB)/8, $0x3c07d3f83c07d3f8
-GLOBL splat3c07d3f8<>(SB), RODATA|NOPTR, $32
+DATA splat3c07d3cd<>+0(SB)/8, $0x3c07d3cd3c07d3cd
+DATA splat3c07d3cd<>+8(SB)/8, $0x3c07d3cd3c07d3cd
+DATA splat3c07d3cd<>+16(SB)/8, $0x3c07d3cd3c07d3cd
+DATA splat3c07d3cd<>+24(SB)/8, $0x3c07d3cd3c07d3cd
+GLOBL splat3c07d3cd<>(SB), RODATA|NOPTR, $32
 
 DATA splat3c088754<>+0(SB)/8, $0x3c0887543c088754
 DATA splat3c088754<>+8(SB)/8, $0x3c0887543c088754
@@ -8468,35 +10515,83 @@ DATA splat3c24fe13a8000000<>+16(SB)/8, $0x3c24fe13a8000000
 DATA splat3c24fe13a8000000<>+24(SB)/8, $0x3c24fe13a8000000
 GLOBL splat3c24fe13a8000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3c3170aedadb4e07<>+0(SB)/8, $0x3c3170aedadb4e07
+DATA splat3c3170aedadb4e07<>+8(SB)/8, $0x3c3170aedadb4e07
+DATA splat3c3170aedadb4e07<>+16(SB)/8, $0x3c3170aedadb4e07
+DATA splat3c3170aedadb4e07<>+24(SB)/8, $0x3c3170aedadb4e07
+GLOBL splat3c3170aedadb4e07<>(SB), RODATA|NOPTR, $32
+
 DATA splat3c7abc9e3b39803f<>+0(SB)/8, $0x3c7abc9e3b39803f
 DATA splat3c7abc9e3b39803f<>+8(SB)/8, $0x3c7abc9e3b39803f
 DATA splat3c7abc9e3b39803f<>+16(SB)/8, $0x3c7abc9e3b39803f
 DATA splat3c7abc9e3b39803f<>+24(SB)/8, $0x3c7abc9e3b39803f
 GLOBL splat3c7abc9e3b39803f<>(SB), RODATA|NOPTR, $32
 
-DATA splat3d2b9d57<>+0(SB)/8, $0x3d2b9d573d2b9d57
-DATA splat3d2b9d57<>+8(SB)/8, $0x3d2b9d573d2b9d57
-DATA splat3d2b9d57<>+16(SB)/8, $0x3d2b9d573d2b9d57
-DATA splat3d2b9d57<>+24(SB)/8, $0x3d2b9d573d2b9d57
-GLOBL splat3d2b9d57<>(SB), RODATA|NOPTR, $32
+DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+16(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+24(SB)/8, $0x3ca1a62633145c07
+GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $32
 
-DATA splat3d35f600<>+0(SB)/8, $0x3d35f6003d35f600
-DATA splat3d35f600<>+8(SB)/8, $0x3d35f6003d35f600
-DATA splat3d35f600<>+16(SB)/8, $0x3d35f6003d35f600
-DATA splat3d35f600<>+24(SB)/8, $0x3d35f6003d35f600
-GLOBL splat3d35f600<>(SB), RODATA|NOPTR, $32
+DATA splat3ce8828b644f2c62<>+0(SB)/8, $0x3ce8828b644f2c62
+DATA splat3ce8828b644f2c62<>+8(SB)/8, $0x3ce8828b644f2c62
+DATA splat3ce8828b644f2c62<>+16(SB)/8, $0x3ce8828b644f2c62
+DATA splat3ce8828b644f2c62<>+24(SB)/8, $0x3ce8828b644f2c62
+GLOBL splat3ce8828b644f2c62<>(SB), RODATA|NOPTR, $32
 
-DATA splat3d5c7236<>+0(SB)/8, $0x3d5c72363d5c7236
-DATA splat3d5c7236<>+8(SB)/8, $0x3d5c72363d5c7236
-DATA splat3d5c7236<>+16(SB)/8, $0x3d5c72363d5c7236
-DATA splat3d5c7236<>+24(SB)/8, $0x3d5c72363d5c7236
-GLOBL splat3d5c7236<>(SB), RODATA|NOPTR, $32
+DATA splat3d12c40275efdc21<>+0(SB)/8, $0x3d12c40275efdc21
+DATA splat3d12c40275efdc21<>+8(SB)/8, $0x3d12c40275efdc21
+DATA splat3d12c40275efdc21<>+16(SB)/8, $0x3d12c40275efdc21
+DATA splat3d12c40275efdc21<>+24(SB)/8, $0x3d12c40275efdc21
+GLOBL splat3d12c40275efdc21<>(SB), RODATA|NOPTR, $32
 
-DATA splat3de6124613a86d09<>+0(SB)/8, $0x3de6124613a86d09
-DATA splat3de6124613a86d09<>+8(SB)/8, $0x3de6124613a86d09
-DATA splat3de6124613a86d09<>+16(SB)/8, $0x3de6124613a86d09
-DATA splat3de6124613a86d09<>+24(SB)/8, $0x3de6124613a86d09
-GLOBL splat3de6124613a86d09<>(SB), RODATA|NOPTR, $32
+DATA splat3d2b9d5c<>+0(SB)/8, $0x3d2b9d5c3d2b9d5c
+DATA splat3d2b9d5c<>+8(SB)/8, $0x3d2b9d5c3d2b9d5c
+DATA splat3d2b9d5c<>+16(SB)/8, $0x3d2b9d5c3d2b9d5c
+DATA splat3d2b9d5c<>+24(SB)/8, $0x3d2b9d5c3d2b9d5c
+GLOBL splat3d2b9d5c<>(SB), RODATA|NOPTR, $32
+
+DATA splat3d35f5d5<>+0(SB)/8, $0x3d35f5d53d35f5d5
+DATA splat3d35f5d5<>+8(SB)/8, $0x3d35f5d53d35f5d5
+DATA splat3d35f5d5<>+16(SB)/8, $0x3d35f5d53d35f5d5
+DATA splat3d35f5d5<>+24(SB)/8, $0x3d35f5d53d35f5d5
+GLOBL splat3d35f5d5<>(SB), RODATA|NOPTR, $32
+
+DATA splat3d3ef35793c76730<>+0(SB)/8, $0x3d3ef35793c76730
+DATA splat3d3ef35793c76730<>+8(SB)/8, $0x3d3ef35793c76730
+DATA splat3d3ef35793c76730<>+16(SB)/8, $0x3d3ef35793c76730
+DATA splat3d3ef35793c76730<>+24(SB)/8, $0x3d3ef35793c76730
+GLOBL splat3d3ef35793c76730<>(SB), RODATA|NOPTR, $32
+
+DATA splat3d5c72fc<>+0(SB)/8, $0x3d5c72fc3d5c72fc
+DATA splat3d5c72fc<>+8(SB)/8, $0x3d5c72fc3d5c72fc
+DATA splat3d5c72fc<>+16(SB)/8, $0x3d5c72fc3d5c72fc
+DATA splat3d5c72fc<>+24(SB)/8, $0x3d5c72fc3d5c72fc
+GLOBL splat3d5c72fc<>(SB), RODATA|NOPTR, $32
+
+DATA splat3d8491e31aafc20b<>+0(SB)/8, $0x3d8491e31aafc20b
+DATA splat3d8491e31aafc20b<>+8(SB)/8, $0x3d8491e31aafc20b
+DATA splat3d8491e31aafc20b<>+16(SB)/8, $0x3d8491e31aafc20b
+DATA splat3d8491e31aafc20b<>+24(SB)/8, $0x3d8491e31aafc20b
+GLOBL splat3d8491e31aafc20b<>(SB), RODATA|NOPTR, $32
+
+DATA splat3de6123cb08262f7<>+0(SB)/8, $0x3de6123cb08262f7
+DATA splat3de6123cb08262f7<>+8(SB)/8, $0x3de6123cb08262f7
+DATA splat3de6123cb08262f7<>+16(SB)/8, $0x3de6123cb08262f7
+DATA splat3de6123cb08262f7<>+24(SB)/8, $0x3de6123cb08262f7
+GLOBL splat3de6123cb08262f7<>(SB), RODATA|NOPTR, $32
+
+DATA splat3de931f5ebc63e83<>+0(SB)/8, $0x3de931f5ebc63e83
+DATA splat3de931f5ebc63e83<>+8(SB)/8, $0x3de931f5ebc63e83
+DATA splat3de931f5ebc63e83<>+16(SB)/8, $0x3de931f5ebc63e83
+DATA splat3de931f5ebc63e83<>+24(SB)/8, $0x3de931f5ebc63e83
+GLOBL splat3de931f5ebc63e83<>(SB), RODATA|NOPTR, $32
+
+DATA splat3df28afc3335cdc2<>+0(SB)/8, $0x3df28afc3335cdc2
+DATA splat3df28afc3335cdc2<>+8(SB)/8, $0x3df28afc3335cdc2
+DATA splat3df28afc3335cdc2<>+16(SB)/8, $0x3df28afc3335cdc2
+DATA splat3df28afc3335cdc2<>+24(SB)/8, $0x3df28afc3335cdc2
+GLOBL splat3df28afc3335cdc2<>(SB), RODATA|NOPTR, $32
 
 DATA splat3dfffee2<>+0(SB)/8, $0x3dfffee23dfffee2
 DATA splat3dfffee2<>+8(SB)/8, $0x3dfffee23dfffee2
@@ -8504,11 +10599,11 @@ DATA splat3dfffee2<>+16(SB)/8, $0x3dfffee23dfffee2
 DATA splat3dfffee2<>+24(SB)/8, $0x3dfffee23dfffee2
 GLOBL splat3dfffee2<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e0913ce<>+0(SB)/8, $0x3e0913ce3e0913ce
-DATA splat3e0913ce<>+8(SB)/8, $0x3e0913ce3e0913ce
-DATA splat3e0913ce<>+16(SB)/8, $0x3e0913ce3e0913ce
-DATA splat3e0913ce<>+24(SB)/8, $0x3e0913ce3e0913ce
-GLOBL splat3e0913ce<>(SB), RODATA|NOPTR, $32
+DATA splat3e0913d1<>+0(SB)/8, $0x3e0913d13e0913d1
+DATA splat3e0913d1<>+8(SB)/8, $0x3e0913d13e0913d1
+DATA splat3e0913d1<>+16(SB)/8, $0x3e0913d13e0913d1
+DATA splat3e0913d1<>+24(SB)/8, $0x3e0913d13e0913d1
+GLOBL splat3e0913d1<>(SB), RODATA|NOPTR, $32
 
 DATA splat3e0c9c882a000000<>+0(SB)/8, $0x3e0c9c882a000000
 DATA splat3e0c9c882a000000<>+8(SB)/8, $0x3e0c9c882a000000
@@ -8516,47 +10611,47 @@ DATA splat3e0c9c882a000000<>+16(SB)/8, $0x3e0c9c882a000000
 DATA splat3e0c9c882a000000<>+24(SB)/8, $0x3e0c9c882a000000
 GLOBL splat3e0c9c882a000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e0f512d<>+0(SB)/8, $0x3e0f512d3e0f512d
-DATA splat3e0f512d<>+8(SB)/8, $0x3e0f512d3e0f512d
-DATA splat3e0f512d<>+16(SB)/8, $0x3e0f512d3e0f512d
-DATA splat3e0f512d<>+24(SB)/8, $0x3e0f512d3e0f512d
-GLOBL splat3e0f512d<>(SB), RODATA|NOPTR, $32
+DATA splat3e0f5d3b<>+0(SB)/8, $0x3e0f5d3b3e0f5d3b
+DATA splat3e0f5d3b<>+8(SB)/8, $0x3e0f5d3b3e0f5d3b
+DATA splat3e0f5d3b<>+16(SB)/8, $0x3e0f5d3b3e0f5d3b
+DATA splat3e0f5d3b<>+24(SB)/8, $0x3e0f5d3b3e0f5d3b
+GLOBL splat3e0f5d3b<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e0fa138<>+0(SB)/8, $0x3e0fa1383e0fa138
-DATA splat3e0fa138<>+8(SB)/8, $0x3e0fa1383e0fa138
-DATA splat3e0fa138<>+16(SB)/8, $0x3e0fa1383e0fa138
-DATA splat3e0fa138<>+24(SB)/8, $0x3e0fa1383e0fa138
-GLOBL splat3e0fa138<>(SB), RODATA|NOPTR, $32
+DATA splat3e0f6c55<>+0(SB)/8, $0x3e0f6c553e0f6c55
+DATA splat3e0f6c55<>+8(SB)/8, $0x3e0f6c553e0f6c55
+DATA splat3e0f6c55<>+16(SB)/8, $0x3e0f6c553e0f6c55
+DATA splat3e0f6c55<>+24(SB)/8, $0x3e0f6c553e0f6c55
+GLOBL splat3e0f6c55<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e21eed8eff8d898<>+0(SB)/8, $0x3e21eed8eff8d898
-DATA splat3e21eed8eff8d898<>+8(SB)/8, $0x3e21eed8eff8d898
-DATA splat3e21eed8eff8d898<>+16(SB)/8, $0x3e21eed8eff8d898
-DATA splat3e21eed8eff8d898<>+24(SB)/8, $0x3e21eed8eff8d898
-GLOBL splat3e21eed8eff8d898<>(SB), RODATA|NOPTR, $32
+DATA splat3e2aad37<>+0(SB)/8, $0x3e2aad373e2aad37
+DATA splat3e2aad37<>+8(SB)/8, $0x3e2aad373e2aad37
+DATA splat3e2aad37<>+16(SB)/8, $0x3e2aad373e2aad37
+DATA splat3e2aad37<>+24(SB)/8, $0x3e2aad373e2aad37
+GLOBL splat3e2aad37<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e2aad36<>+0(SB)/8, $0x3e2aad363e2aad36
-DATA splat3e2aad36<>+8(SB)/8, $0x3e2aad363e2aad36
-DATA splat3e2aad36<>+16(SB)/8, $0x3e2aad363e2aad36
-DATA splat3e2aad36<>+24(SB)/8, $0x3e2aad363e2aad36
-GLOBL splat3e2aad36<>(SB), RODATA|NOPTR, $32
+DATA splat3e4ce939<>+0(SB)/8, $0x3e4ce9393e4ce939
+DATA splat3e4ce939<>+8(SB)/8, $0x3e4ce9393e4ce939
+DATA splat3e4ce939<>+16(SB)/8, $0x3e4ce9393e4ce939
+DATA splat3e4ce939<>+24(SB)/8, $0x3e4ce9393e4ce939
+GLOBL splat3e4ce939<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e4cea14<>+0(SB)/8, $0x3e4cea143e4cea14
-DATA splat3e4cea14<>+8(SB)/8, $0x3e4cea143e4cea14
-DATA splat3e4cea14<>+16(SB)/8, $0x3e4cea143e4cea14
-DATA splat3e4cea14<>+24(SB)/8, $0x3e4cea143e4cea14
-GLOBL splat3e4cea14<>(SB), RODATA|NOPTR, $32
+DATA splat3e5ad591c9f70ed0<>+0(SB)/8, $0x3e5ad591c9f70ed0
+DATA splat3e5ad591c9f70ed0<>+8(SB)/8, $0x3e5ad591c9f70ed0
+DATA splat3e5ad591c9f70ed0<>+16(SB)/8, $0x3e5ad591c9f70ed0
+DATA splat3e5ad591c9f70ed0<>+24(SB)/8, $0x3e5ad591c9f70ed0
+GLOBL splat3e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e5ae64567f544e4<>+0(SB)/8, $0x3e5ae64567f544e4
-DATA splat3e5ae64567f544e4<>+8(SB)/8, $0x3e5ae64567f544e4
-DATA splat3e5ae64567f544e4<>+16(SB)/8, $0x3e5ae64567f544e4
-DATA splat3e5ae64567f544e4<>+24(SB)/8, $0x3e5ae64567f544e4
-GLOBL splat3e5ae64567f544e4<>(SB), RODATA|NOPTR, $32
+DATA splat3e7a019972d79147<>+0(SB)/8, $0x3e7a019972d79147
+DATA splat3e7a019972d79147<>+8(SB)/8, $0x3e7a019972d79147
+DATA splat3e7a019972d79147<>+16(SB)/8, $0x3e7a019972d79147
+DATA splat3e7a019972d79147<>+24(SB)/8, $0x3e7a019972d79147
+GLOBL splat3e7a019972d79147<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e927e4fb7789f5c<>+0(SB)/8, $0x3e927e4fb7789f5c
-DATA splat3e927e4fb7789f5c<>+8(SB)/8, $0x3e927e4fb7789f5c
-DATA splat3e927e4fb7789f5c<>+16(SB)/8, $0x3e927e4fb7789f5c
-DATA splat3e927e4fb7789f5c<>+24(SB)/8, $0x3e927e4fb7789f5c
-GLOBL splat3e927e4fb7789f5c<>(SB), RODATA|NOPTR, $32
+DATA splat3e928afc3335cdc2<>+0(SB)/8, $0x3e928afc3335cdc2
+DATA splat3e928afc3335cdc2<>+8(SB)/8, $0x3e928afc3335cdc2
+DATA splat3e928afc3335cdc2<>+16(SB)/8, $0x3e928afc3335cdc2
+DATA splat3e928afc3335cdc2<>+24(SB)/8, $0x3e928afc3335cdc2
+GLOBL splat3e928afc3335cdc2<>(SB), RODATA|NOPTR, $32
 
 DATA splat3ea2f983<>+0(SB)/8, $0x3ea2f9833ea2f983
 DATA splat3ea2f983<>+8(SB)/8, $0x3ea2f9833ea2f983
@@ -8564,11 +10659,11 @@ DATA splat3ea2f983<>+16(SB)/8, $0x3ea2f9833ea2f983
 DATA splat3ea2f983<>+24(SB)/8, $0x3ea2f9833ea2f983
 GLOBL splat3ea2f983<>(SB), RODATA|NOPTR, $32
 
-DATA splat3eaaaa7d<>+0(SB)/8, $0x3eaaaa7d3eaaaa7d
-DATA splat3eaaaa7d<>+8(SB)/8, $0x3eaaaa7d3eaaaa7d
-DATA splat3eaaaa7d<>+16(SB)/8, $0x3eaaaa7d3eaaaa7d
-DATA splat3eaaaa7d<>+24(SB)/8, $0x3eaaaa7d3eaaaa7d
-GLOBL splat3eaaaa7d<>(SB), RODATA|NOPTR, $32
+DATA splat3eaaaa80<>+0(SB)/8, $0x3eaaaa803eaaaa80
+DATA splat3eaaaa80<>+8(SB)/8, $0x3eaaaa803eaaaa80
+DATA splat3eaaaa80<>+16(SB)/8, $0x3eaaaa803eaaaa80
+DATA splat3eaaaa80<>+24(SB)/8, $0x3eaaaa803eaaaa80
+GLOBL splat3eaaaa80<>(SB), RODATA|NOPTR, $32
 
 DATA splat3eaaab3a<>+0(SB)/8, $0x3eaaab3a3eaaab3a
 DATA splat3eaaab3a<>+8(SB)/8, $0x3eaaab3a3eaaab3a
@@ -8582,29 +10677,53 @@ DATA splat3eb17218<>+16(SB)/8, $0x3eb172183eb17218
 DATA splat3eb17218<>+24(SB)/8, $0x3eb172183eb17218
 GLOBL splat3eb17218<>(SB), RODATA|NOPTR, $32
 
-DATA splat3eb62c0223a5c822<>+0(SB)/8, $0x3eb62c0223a5c822
-DATA splat3eb62c0223a5c822<>+8(SB)/8, $0x3eb62c0223a5c822
-DATA splat3eb62c0223a5c822<>+16(SB)/8, $0x3eb62c0223a5c822
-DATA splat3eb62c0223a5c822<>+24(SB)/8, $0x3eb62c0223a5c822
-GLOBL splat3eb62c0223a5c822<>(SB), RODATA|NOPTR, $32
+DATA splat3eb21f2fa009259b<>+0(SB)/8, $0x3eb21f2fa009259b
+DATA splat3eb21f2fa009259b<>+8(SB)/8, $0x3eb21f2fa009259b
+DATA splat3eb21f2fa009259b<>+16(SB)/8, $0x3eb21f2fa009259b
+DATA splat3eb21f2fa009259b<>+24(SB)/8, $0x3eb21f2fa009259b
+GLOBL splat3eb21f2fa009259b<>(SB), RODATA|NOPTR, $32
 
-DATA splat3ec71de3a556c734<>+0(SB)/8, $0x3ec71de3a556c734
-DATA splat3ec71de3a556c734<>+8(SB)/8, $0x3ec71de3a556c734
-DATA splat3ec71de3a556c734<>+16(SB)/8, $0x3ec71de3a556c734
-DATA splat3ec71de3a556c734<>+24(SB)/8, $0x3ec71de3a556c734
-GLOBL splat3ec71de3a556c734<>(SB), RODATA|NOPTR, $32
+DATA splat3eb62c0223a5c823<>+0(SB)/8, $0x3eb62c0223a5c823
+DATA splat3eb62c0223a5c823<>+8(SB)/8, $0x3eb62c0223a5c823
+DATA splat3eb62c0223a5c823<>+16(SB)/8, $0x3eb62c0223a5c823
+DATA splat3eb62c0223a5c823<>+24(SB)/8, $0x3eb62c0223a5c823
+GLOBL splat3eb62c0223a5c823<>(SB), RODATA|NOPTR, $32
 
-DATA splat3eeffcbfc588b0c5<>+0(SB)/8, $0x3eeffcbfc588b0c5
-DATA splat3eeffcbfc588b0c5<>+8(SB)/8, $0x3eeffcbfc588b0c5
-DATA splat3eeffcbfc588b0c5<>+16(SB)/8, $0x3eeffcbfc588b0c5
-DATA splat3eeffcbfc588b0c5<>+24(SB)/8, $0x3eeffcbfc588b0c5
-GLOBL splat3eeffcbfc588b0c5<>(SB), RODATA|NOPTR, $32
+DATA splat3ec71de3a5286afd<>+0(SB)/8, $0x3ec71de3a5286afd
+DATA splat3ec71de3a5286afd<>+8(SB)/8, $0x3ec71de3a5286afd
+DATA splat3ec71de3a5286afd<>+16(SB)/8, $0x3ec71de3a5286afd
+DATA splat3ec71de3a5286afd<>+24(SB)/8, $0x3ec71de3a5286afd
+GLOBL splat3ec71de3a5286afd<>(SB), RODATA|NOPTR, $32
 
-DATA splat3efa01a01a01a01a<>+0(SB)/8, $0x3efa01a01a01a01a
-DATA splat3efa01a01a01a01a<>+8(SB)/8, $0x3efa01a01a01a01a
-DATA splat3efa01a01a01a01a<>+16(SB)/8, $0x3efa01a01a01a01a
-DATA splat3efa01a01a01a01a<>+24(SB)/8, $0x3efa01a01a01a01a
-GLOBL splat3efa01a01a01a01a<>(SB), RODATA|NOPTR, $32
+DATA splat3ec71df494f126f0<>+0(SB)/8, $0x3ec71df494f126f0
+DATA splat3ec71df494f126f0<>+8(SB)/8, $0x3ec71df494f126f0
+DATA splat3ec71df494f126f0<>+16(SB)/8, $0x3ec71df494f126f0
+DATA splat3ec71df494f126f0<>+24(SB)/8, $0x3ec71df494f126f0
+GLOBL splat3ec71df494f126f0<>(SB), RODATA|NOPTR, $32
+
+DATA splat3eeffcbfc588b0c6<>+0(SB)/8, $0x3eeffcbfc588b0c6
+DATA splat3eeffcbfc588b0c6<>+8(SB)/8, $0x3eeffcbfc588b0c6
+DATA splat3eeffcbfc588b0c6<>+16(SB)/8, $0x3eeffcbfc588b0c6
+DATA splat3eeffcbfc588b0c6<>+24(SB)/8, $0x3eeffcbfc588b0c6
+GLOBL splat3eeffcbfc588b0c6<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ef6c16c1856bb49<>+0(SB)/8, $0x3ef6c16c1856bb49
+DATA splat3ef6c16c1856bb49<>+8(SB)/8, $0x3ef6c16c1856bb49
+DATA splat3ef6c16c1856bb49<>+16(SB)/8, $0x3ef6c16c1856bb49
+DATA splat3ef6c16c1856bb49<>+24(SB)/8, $0x3ef6c16c1856bb49
+GLOBL splat3ef6c16c1856bb49<>(SB), RODATA|NOPTR, $32
+
+DATA splat3efa019972d79147<>+0(SB)/8, $0x3efa019972d79147
+DATA splat3efa019972d79147<>+8(SB)/8, $0x3efa019972d79147
+DATA splat3efa019972d79147<>+16(SB)/8, $0x3efa019972d79147
+DATA splat3efa019972d79147<>+24(SB)/8, $0x3efa019972d79147
+GLOBL splat3efa019972d79147<>(SB), RODATA|NOPTR, $32
+
+DATA splat3efae7455fa2de5a<>+0(SB)/8, $0x3efae7455fa2de5a
+DATA splat3efae7455fa2de5a<>+8(SB)/8, $0x3efae7455fa2de5a
+DATA splat3efae7455fa2de5a<>+16(SB)/8, $0x3efae7455fa2de5a
+DATA splat3efae7455fa2de5a<>+24(SB)/8, $0x3efae7455fa2de5a
+GLOBL splat3efae7455fa2de5a<>(SB), RODATA|NOPTR, $32
 
 DATA splat3efffee2<>+0(SB)/8, $0x3efffee23efffee2
 DATA splat3efffee2<>+8(SB)/8, $0x3efffee23efffee2
@@ -8618,17 +10737,23 @@ DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
 GLOBL splat3f000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3f228a217a6fa180<>+0(SB)/8, $0x3f228a217a6fa180
+DATA splat3f228a217a6fa180<>+8(SB)/8, $0x3f228a217a6fa180
+DATA splat3f228a217a6fa180<>+16(SB)/8, $0x3f228a217a6fa180
+DATA splat3f228a217a6fa180<>+24(SB)/8, $0x3f228a217a6fa180
+GLOBL splat3f228a217a6fa180<>(SB), RODATA|NOPTR, $32
+
 DATA splat3f2430912f86c787<>+0(SB)/8, $0x3f2430912f86c787
 DATA splat3f2430912f86c787<>+8(SB)/8, $0x3f2430912f86c787
 DATA splat3f2430912f86c787<>+16(SB)/8, $0x3f2430912f86c787
 DATA splat3f2430912f86c787<>+24(SB)/8, $0x3f2430912f86c787
 GLOBL splat3f2430912f86c787<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f2a01a01a01a01a<>+0(SB)/8, $0x3f2a01a01a01a01a
-DATA splat3f2a01a01a01a01a<>+8(SB)/8, $0x3f2a01a01a01a01a
-DATA splat3f2a01a01a01a01a<>+16(SB)/8, $0x3f2a01a01a01a01a
-DATA splat3f2a01a01a01a01a<>+24(SB)/8, $0x3f2a01a01a01a01a
-GLOBL splat3f2a01a01a01a01a<>(SB), RODATA|NOPTR, $32
+DATA splat3f2a01a01116a1dc<>+0(SB)/8, $0x3f2a01a01116a1dc
+DATA splat3f2a01a01116a1dc<>+8(SB)/8, $0x3f2a01a01116a1dc
+DATA splat3f2a01a01116a1dc<>+16(SB)/8, $0x3f2a01a01116a1dc
+DATA splat3f2a01a01116a1dc<>+24(SB)/8, $0x3f2a01a01116a1dc
+GLOBL splat3f2a01a01116a1dc<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f2aaa58<>+0(SB)/8, $0x3f2aaa583f2aaa58
 DATA splat3f2aaa58<>+8(SB)/8, $0x3f2aaa583f2aaa58
@@ -8636,29 +10761,47 @@ DATA splat3f2aaa58<>+16(SB)/8, $0x3f2aaa583f2aaa58
 DATA splat3f2aaa58<>+24(SB)/8, $0x3f2aaa583f2aaa58
 GLOBL splat3f2aaa58<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f2aaaab<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA splat3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-DATA splat3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
-DATA splat3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
-GLOBL splat3f2aaaab<>(SB), RODATA|NOPTR, $32
-
 DATA splat3f317218<>+0(SB)/8, $0x3f3172183f317218
 DATA splat3f317218<>+8(SB)/8, $0x3f3172183f317218
 DATA splat3f317218<>+16(SB)/8, $0x3f3172183f317218
 DATA splat3f317218<>+24(SB)/8, $0x3f3172183f317218
 GLOBL splat3f317218<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f55d87fe78a6730<>+0(SB)/8, $0x3f55d87fe78a6730
-DATA splat3f55d87fe78a6730<>+8(SB)/8, $0x3f55d87fe78a6730
-DATA splat3f55d87fe78a6730<>+16(SB)/8, $0x3f55d87fe78a6730
-DATA splat3f55d87fe78a6730<>+24(SB)/8, $0x3f55d87fe78a6730
-GLOBL splat3f55d87fe78a6730<>(SB), RODATA|NOPTR, $32
+DATA splat3f471de82b594a44<>+0(SB)/8, $0x3f471de82b594a44
+DATA splat3f471de82b594a44<>+8(SB)/8, $0x3f471de82b594a44
+DATA splat3f471de82b594a44<>+16(SB)/8, $0x3f471de82b594a44
+DATA splat3f471de82b594a44<>+24(SB)/8, $0x3f471de82b594a44
+GLOBL splat3f471de82b594a44<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f56c16c16c16c17<>+0(SB)/8, $0x3f56c16c16c16c17
-DATA splat3f56c16c16c16c17<>+8(SB)/8, $0x3f56c16c16c16c17
-DATA splat3f56c16c16c16c17<>+16(SB)/8, $0x3f56c16c16c16c17
-DATA splat3f56c16c16c16c17<>+24(SB)/8, $0x3f56c16c16c16c17
-GLOBL splat3f56c16c16c16c17<>(SB), RODATA|NOPTR, $32
+DATA splat3f55d87fe78a6731<>+0(SB)/8, $0x3f55d87fe78a6731
+DATA splat3f55d87fe78a6731<>+8(SB)/8, $0x3f55d87fe78a6731
+DATA splat3f55d87fe78a6731<>+16(SB)/8, $0x3f55d87fe78a6731
+DATA splat3f55d87fe78a6731<>+24(SB)/8, $0x3f55d87fe78a6731
+GLOBL splat3f55d87fe78a6731<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f56c16c1856bb49<>+0(SB)/8, $0x3f56c16c1856bb49
+DATA splat3f56c16c1856bb49<>+8(SB)/8, $0x3f56c16c1856bb49
+DATA splat3f56c16c1856bb49<>+16(SB)/8, $0x3f56c16c1856bb49
+DATA splat3f56c16c1856bb49<>+24(SB)/8, $0x3f56c16c1856bb49
+GLOBL splat3f56c16c1856bb49<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f64dad5c19dbec4<>+0(SB)/8, $0x3f64dad5c19dbec4
+DATA splat3f64dad5c19dbec4<>+8(SB)/8, $0x3f64dad5c19dbec4
+DATA splat3f64dad5c19dbec4<>+16(SB)/8, $0x3f64dad5c19dbec4
+DATA splat3f64dad5c19dbec4<>+24(SB)/8, $0x3f64dad5c19dbec4
+GLOBL splat3f64dad5c19dbec4<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f65555555550147<>+0(SB)/8, $0x3f65555555550147
+DATA splat3f65555555550147<>+8(SB)/8, $0x3f65555555550147
+DATA splat3f65555555550147<>+16(SB)/8, $0x3f65555555550147
+DATA splat3f65555555550147<>+24(SB)/8, $0x3f65555555550147
+GLOBL splat3f65555555550147<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f6a019a7330da9c<>+0(SB)/8, $0x3f6a019a7330da9c
+DATA splat3f6a019a7330da9c<>+8(SB)/8, $0x3f6a019a7330da9c
+DATA splat3f6a019a7330da9c<>+16(SB)/8, $0x3f6a019a7330da9c
+DATA splat3f6a019a7330da9c<>+24(SB)/8, $0x3f6a019a7330da9c
+GLOBL splat3f6a019a7330da9c<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f7ffffb<>+0(SB)/8, $0x3f7ffffb3f7ffffb
 DATA splat3f7ffffb<>+8(SB)/8, $0x3f7ffffb3f7ffffb
@@ -8678,29 +10821,53 @@ DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f81111111111111<>+0(SB)/8, $0x3f81111111111111
-DATA splat3f81111111111111<>+8(SB)/8, $0x3f81111111111111
-DATA splat3f81111111111111<>+16(SB)/8, $0x3f81111111111111
-DATA splat3f81111111111111<>+24(SB)/8, $0x3f81111111111111
-GLOBL splat3f81111111111111<>(SB), RODATA|NOPTR, $32
+DATA splat3f811111111110c1<>+0(SB)/8, $0x3f811111111110c1
+DATA splat3f811111111110c1<>+8(SB)/8, $0x3f811111111110c1
+DATA splat3f811111111110c1<>+16(SB)/8, $0x3f811111111110c1
+DATA splat3f811111111110c1<>+24(SB)/8, $0x3f811111111110c1
+GLOBL splat3f811111111110c1<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f83b2ab6fba4e76<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA splat3f83b2ab6fba4e76<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA splat3f83b2ab6fba4e76<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA splat3f83b2ab6fba4e76<>+24(SB)/8, $0x3f83b2ab6fba4e76
-GLOBL splat3f83b2ab6fba4e76<>(SB), RODATA|NOPTR, $32
+DATA splat3f8111111112f9ec<>+0(SB)/8, $0x3f8111111112f9ec
+DATA splat3f8111111112f9ec<>+8(SB)/8, $0x3f8111111112f9ec
+DATA splat3f8111111112f9ec<>+16(SB)/8, $0x3f8111111112f9ec
+DATA splat3f8111111112f9ec<>+24(SB)/8, $0x3f8111111112f9ec
+GLOBL splat3f8111111112f9ec<>(SB), RODATA|NOPTR, $32
 
-DATA splat3fa5555555555555<>+0(SB)/8, $0x3fa5555555555555
-DATA splat3fa5555555555555<>+8(SB)/8, $0x3fa5555555555555
-DATA splat3fa5555555555555<>+16(SB)/8, $0x3fa5555555555555
-DATA splat3fa5555555555555<>+24(SB)/8, $0x3fa5555555555555
-GLOBL splat3fa5555555555555<>(SB), RODATA|NOPTR, $32
+DATA splat3f83b2ab6fba4e77<>+0(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+8(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+16(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+24(SB)/8, $0x3f83b2ab6fba4e77
+GLOBL splat3f83b2ab6fba4e77<>(SB), RODATA|NOPTR, $32
 
-DATA splat3fac6b08d704a0be<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA splat3fac6b08d704a0be<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA splat3fac6b08d704a0be<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA splat3fac6b08d704a0be<>+24(SB)/8, $0x3fac6b08d704a0be
-GLOBL splat3fac6b08d704a0be<>(SB), RODATA|NOPTR, $32
+DATA splat3f8a01a01776175f<>+0(SB)/8, $0x3f8a01a01776175f
+DATA splat3f8a01a01776175f<>+8(SB)/8, $0x3f8a01a01776175f
+DATA splat3f8a01a01776175f<>+16(SB)/8, $0x3f8a01a01776175f
+DATA splat3f8a01a01776175f<>+24(SB)/8, $0x3f8a01a01776175f
+GLOBL splat3f8a01a01776175f<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f922dc3f8128c87<>+0(SB)/8, $0x3f922dc3f8128c87
+DATA splat3f922dc3f8128c87<>+8(SB)/8, $0x3f922dc3f8128c87
+DATA splat3f922dc3f8128c87<>+16(SB)/8, $0x3f922dc3f8128c87
+DATA splat3f922dc3f8128c87<>+24(SB)/8, $0x3f922dc3f8128c87
+GLOBL splat3f922dc3f8128c87<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fa5555555550147<>+0(SB)/8, $0x3fa5555555550147
+DATA splat3fa5555555550147<>+8(SB)/8, $0x3fa5555555550147
+DATA splat3fa5555555550147<>+16(SB)/8, $0x3fa5555555550147
+DATA splat3fa5555555550147<>+24(SB)/8, $0x3fa5555555550147
+GLOBL splat3fa5555555550147<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fa6c16c17ef2114<>+0(SB)/8, $0x3fa6c16c17ef2114
+DATA splat3fa6c16c17ef2114<>+8(SB)/8, $0x3fa6c16c17ef2114
+DATA splat3fa6c16c17ef2114<>+16(SB)/8, $0x3fa6c16c17ef2114
+DATA splat3fa6c16c17ef2114<>+24(SB)/8, $0x3fa6c16c17ef2114
+GLOBL splat3fa6c16c17ef2114<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fac6b08d704a0bf<>+0(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+8(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+16(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+24(SB)/8, $0x3fac6b08d704a0bf
+GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
 DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
@@ -8714,17 +10881,29 @@ DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $32
 
+DATA splat3fc000000000000b<>+0(SB)/8, $0x3fc000000000000b
+DATA splat3fc000000000000b<>+8(SB)/8, $0x3fc000000000000b
+DATA splat3fc000000000000b<>+16(SB)/8, $0x3fc000000000000b
+DATA splat3fc000000000000b<>+24(SB)/8, $0x3fc000000000000b
+GLOBL splat3fc000000000000b<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fc1111111118925<>+0(SB)/8, $0x3fc1111111118925
+DATA splat3fc1111111118925<>+8(SB)/8, $0x3fc1111111118925
+DATA splat3fc1111111118925<>+16(SB)/8, $0x3fc1111111118925
+DATA splat3fc1111111118925<>+24(SB)/8, $0x3fc1111111118925
+GLOBL splat3fc1111111118925<>(SB), RODATA|NOPTR, $32
+
 DATA splat3fc45f306c000000<>+0(SB)/8, $0x3fc45f306c000000
 DATA splat3fc45f306c000000<>+8(SB)/8, $0x3fc45f306c000000
 DATA splat3fc45f306c000000<>+16(SB)/8, $0x3fc45f306c000000
 DATA splat3fc45f306c000000<>+24(SB)/8, $0x3fc45f306c000000
 GLOBL splat3fc45f306c000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat3fc5555555555555<>+0(SB)/8, $0x3fc5555555555555
-DATA splat3fc5555555555555<>+8(SB)/8, $0x3fc5555555555555
-DATA splat3fc5555555555555<>+16(SB)/8, $0x3fc5555555555555
-DATA splat3fc5555555555555<>+24(SB)/8, $0x3fc5555555555555
-GLOBL splat3fc5555555555555<>(SB), RODATA|NOPTR, $32
+DATA splat3fc55555555554b3<>+0(SB)/8, $0x3fc55555555554b3
+DATA splat3fc55555555554b3<>+8(SB)/8, $0x3fc55555555554b3
+DATA splat3fc55555555554b3<>+16(SB)/8, $0x3fc55555555554b3
+DATA splat3fc55555555554b3<>+24(SB)/8, $0x3fc55555555554b3
+GLOBL splat3fc55555555554b3<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fc90fdb<>+0(SB)/8, $0x3fc90fdb3fc90fdb
 DATA splat3fc90fdb<>+8(SB)/8, $0x3fc90fdb3fc90fdb
@@ -8756,11 +10935,29 @@ DATA splat3fd0c9a84994022d<>+16(SB)/8, $0x3fd0c9a84994022d
 DATA splat3fd0c9a84994022d<>+24(SB)/8, $0x3fd0c9a84994022d
 GLOBL splat3fd0c9a84994022d<>(SB), RODATA|NOPTR, $32
 
+DATA splat3fd45f306dc9c883<>+0(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+8(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+16(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+24(SB)/8, $0x3fd45f306dc9c883
+GLOBL splat3fd45f306dc9c883<>(SB), RODATA|NOPTR, $32
+
 DATA splat3fd484b13d7c02a9<>+0(SB)/8, $0x3fd484b13d7c02a9
 DATA splat3fd484b13d7c02a9<>+8(SB)/8, $0x3fd484b13d7c02a9
 DATA splat3fd484b13d7c02a9<>+16(SB)/8, $0x3fd484b13d7c02a9
 DATA splat3fd484b13d7c02a9<>+24(SB)/8, $0x3fd484b13d7c02a9
 GLOBL splat3fd484b13d7c02a9<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fd555555555224e<>+0(SB)/8, $0x3fd555555555224e
+DATA splat3fd555555555224e<>+8(SB)/8, $0x3fd555555555224e
+DATA splat3fd555555555224e<>+16(SB)/8, $0x3fd555555555224e
+DATA splat3fd555555555224e<>+24(SB)/8, $0x3fd555555555224e
+GLOBL splat3fd555555555224e<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fd62e42fefa39ef<>+0(SB)/8, $0x3fd62e42fefa39ef
+DATA splat3fd62e42fefa39ef<>+8(SB)/8, $0x3fd62e42fefa39ef
+DATA splat3fd62e42fefa39ef<>+16(SB)/8, $0x3fd62e42fefa39ef
+DATA splat3fd62e42fefa39ef<>+24(SB)/8, $0x3fd62e42fefa39ef
+GLOBL splat3fd62e42fefa39ef<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fda61762a7aded9<>+0(SB)/8, $0x3fda61762a7aded9
 DATA splat3fda61762a7aded9<>+8(SB)/8, $0x3fda61762a7aded9
@@ -8774,11 +10971,23 @@ DATA splat3fe0000000000000<>+16(SB)/8, $0x3fe0000000000000
 DATA splat3fe0000000000000<>+24(SB)/8, $0x3fe0000000000000
 GLOBL splat3fe0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3fe000000000000b<>+0(SB)/8, $0x3fe000000000000b
+DATA splat3fe000000000000b<>+8(SB)/8, $0x3fe000000000000b
+DATA splat3fe000000000000b<>+16(SB)/8, $0x3fe000000000000b
+DATA splat3fe000000000000b<>+24(SB)/8, $0x3fe000000000000b
+GLOBL splat3fe000000000000b<>(SB), RODATA|NOPTR, $32
+
 DATA splat3fe2776c50ef9bfe<>+0(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+8(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+16(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+24(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL splat3fe2776c50ef9bfe<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fe555555555553b<>+0(SB)/8, $0x3fe555555555553b
+DATA splat3fe555555555553b<>+8(SB)/8, $0x3fe555555555553b
+DATA splat3fe555555555553b<>+16(SB)/8, $0x3fe555555555553b
+DATA splat3fe555555555553b<>+24(SB)/8, $0x3fe555555555553b
+GLOBL splat3fe555555555553b<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
 DATA splat3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
@@ -8798,11 +11007,29 @@ DATA splat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3ff0000000000005<>+0(SB)/8, $0x3ff0000000000005
+DATA splat3ff0000000000005<>+8(SB)/8, $0x3ff0000000000005
+DATA splat3ff0000000000005<>+16(SB)/8, $0x3ff0000000000005
+DATA splat3ff0000000000005<>+24(SB)/8, $0x3ff0000000000005
+GLOBL splat3ff0000000000005<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ff62e42fefa3800<>+0(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+8(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+16(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+24(SB)/8, $0x3ff62e42fefa3800
+GLOBL splat3ff62e42fefa3800<>(SB), RODATA|NOPTR, $32
+
 DATA splat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+16(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+24(SB)/8, $0x3ff71547652b82fe
 GLOBL splat3ff71547652b82fe<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ff921fb54442d18<>+0(SB)/8, $0x3ff921fb54442d18
+DATA splat3ff921fb54442d18<>+8(SB)/8, $0x3ff921fb54442d18
+DATA splat3ff921fb54442d18<>+16(SB)/8, $0x3ff921fb54442d18
+DATA splat3ff921fb54442d18<>+24(SB)/8, $0x3ff921fb54442d18
+GLOBL splat3ff921fb54442d18<>(SB), RODATA|NOPTR, $32
 
 DATA splat40071547652b82fe<>+0(SB)/8, $0x40071547652b82fe
 DATA splat40071547652b82fe<>+8(SB)/8, $0x40071547652b82fe
@@ -8816,11 +11043,65 @@ DATA splat400921fb54442d18<>+16(SB)/8, $0x400921fb54442d18
 DATA splat400921fb54442d18<>+24(SB)/8, $0x400921fb54442d18
 GLOBL splat400921fb54442d18<>(SB), RODATA|NOPTR, $32
 
+DATA splat4017ae147ae147ae<>+0(SB)/8, $0x4017ae147ae147ae
+DATA splat4017ae147ae147ae<>+8(SB)/8, $0x4017ae147ae147ae
+DATA splat4017ae147ae147ae<>+16(SB)/8, $0x4017ae147ae147ae
+DATA splat4017ae147ae147ae<>+24(SB)/8, $0x4017ae147ae147ae
+GLOBL splat4017ae147ae147ae<>(SB), RODATA|NOPTR, $32
+
+DATA splat40236d9d56d77000<>+0(SB)/8, $0x40236d9d56d77000
+DATA splat40236d9d56d77000<>+8(SB)/8, $0x40236d9d56d77000
+DATA splat40236d9d56d77000<>+16(SB)/8, $0x40236d9d56d77000
+DATA splat40236d9d56d77000<>+24(SB)/8, $0x40236d9d56d77000
+GLOBL splat40236d9d56d77000<>(SB), RODATA|NOPTR, $32
+
+DATA splat403174d4608be8df<>+0(SB)/8, $0x403174d4608be8df
+DATA splat403174d4608be8df<>+8(SB)/8, $0x403174d4608be8df
+DATA splat403174d4608be8df<>+16(SB)/8, $0x403174d4608be8df
+DATA splat403174d4608be8df<>+24(SB)/8, $0x403174d4608be8df
+GLOBL splat403174d4608be8df<>(SB), RODATA|NOPTR, $32
+
+DATA splat4034000000000000<>+0(SB)/8, $0x4034000000000000
+DATA splat4034000000000000<>+8(SB)/8, $0x4034000000000000
+DATA splat4034000000000000<>+16(SB)/8, $0x4034000000000000
+DATA splat4034000000000000<>+24(SB)/8, $0x4034000000000000
+GLOBL splat4034000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4036000000000000<>+0(SB)/8, $0x4036000000000000
+DATA splat4036000000000000<>+8(SB)/8, $0x4036000000000000
+DATA splat4036000000000000<>+16(SB)/8, $0x4036000000000000
+DATA splat4036000000000000<>+24(SB)/8, $0x4036000000000000
+GLOBL splat4036000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat40365d25edd9ed82<>+0(SB)/8, $0x40365d25edd9ed82
+DATA splat40365d25edd9ed82<>+8(SB)/8, $0x40365d25edd9ed82
+DATA splat40365d25edd9ed82<>+16(SB)/8, $0x40365d25edd9ed82
+DATA splat40365d25edd9ed82<>+24(SB)/8, $0x40365d25edd9ed82
+GLOBL splat40365d25edd9ed82<>(SB), RODATA|NOPTR, $32
+
 DATA splat4038aa3b<>+0(SB)/8, $0x4038aa3b4038aa3b
 DATA splat4038aa3b<>+8(SB)/8, $0x4038aa3b4038aa3b
 DATA splat4038aa3b<>+16(SB)/8, $0x4038aa3b4038aa3b
 DATA splat4038aa3b<>+24(SB)/8, $0x4038aa3b4038aa3b
 GLOBL splat4038aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA splat403928facada4005<>+0(SB)/8, $0x403928facada4005
+DATA splat403928facada4005<>+8(SB)/8, $0x403928facada4005
+DATA splat403928facada4005<>+16(SB)/8, $0x403928facada4005
+DATA splat403928facada4005<>+24(SB)/8, $0x403928facada4005
+GLOBL splat403928facada4005<>(SB), RODATA|NOPTR, $32
+
+DATA splat403ad989d43d6f02<>+0(SB)/8, $0x403ad989d43d6f02
+DATA splat403ad989d43d6f02<>+8(SB)/8, $0x403ad989d43d6f02
+DATA splat403ad989d43d6f02<>+16(SB)/8, $0x403ad989d43d6f02
+DATA splat403ad989d43d6f02<>+24(SB)/8, $0x403ad989d43d6f02
+GLOBL splat403ad989d43d6f02<>(SB), RODATA|NOPTR, $32
+
+DATA splat404359999999999a<>+0(SB)/8, $0x404359999999999a
+DATA splat404359999999999a<>+8(SB)/8, $0x404359999999999a
+DATA splat404359999999999a<>+16(SB)/8, $0x404359999999999a
+DATA splat404359999999999a<>+24(SB)/8, $0x404359999999999a
+GLOBL splat404359999999999a<>(SB), RODATA|NOPTR, $32
 
 DATA splat40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+8(SB)/8, $0x40490fdb40490fdb
@@ -8828,11 +11109,47 @@ DATA splat40490fdb<>+16(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+24(SB)/8, $0x40490fdb40490fdb
 GLOBL splat40490fdb<>(SB), RODATA|NOPTR, $32
 
+DATA splat40579940c37f8314<>+0(SB)/8, $0x40579940c37f8314
+DATA splat40579940c37f8314<>+8(SB)/8, $0x40579940c37f8314
+DATA splat40579940c37f8314<>+16(SB)/8, $0x40579940c37f8314
+DATA splat40579940c37f8314<>+24(SB)/8, $0x40579940c37f8314
+GLOBL splat40579940c37f8314<>(SB), RODATA|NOPTR, $32
+
+DATA splat405a94db0e0189a1<>+0(SB)/8, $0x405a94db0e0189a1
+DATA splat405a94db0e0189a1<>+8(SB)/8, $0x405a94db0e0189a1
+DATA splat405a94db0e0189a1<>+16(SB)/8, $0x405a94db0e0189a1
+DATA splat405a94db0e0189a1<>+24(SB)/8, $0x405a94db0e0189a1
+GLOBL splat405a94db0e0189a1<>(SB), RODATA|NOPTR, $32
+
 DATA splat4069000000000000<>+0(SB)/8, $0x4069000000000000
 DATA splat4069000000000000<>+8(SB)/8, $0x4069000000000000
 DATA splat4069000000000000<>+16(SB)/8, $0x4069000000000000
 DATA splat4069000000000000<>+24(SB)/8, $0x4069000000000000
 GLOBL splat4069000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat40731225cb78972f<>+0(SB)/8, $0x40731225cb78972f
+DATA splat40731225cb78972f<>+8(SB)/8, $0x40731225cb78972f
+DATA splat40731225cb78972f<>+16(SB)/8, $0x40731225cb78972f
+DATA splat40731225cb78972f<>+24(SB)/8, $0x40731225cb78972f
+GLOBL splat40731225cb78972f<>(SB), RODATA|NOPTR, $32
+
+DATA splat40748487cb49e62e<>+0(SB)/8, $0x40748487cb49e62e
+DATA splat40748487cb49e62e<>+8(SB)/8, $0x40748487cb49e62e
+DATA splat40748487cb49e62e<>+16(SB)/8, $0x40748487cb49e62e
+DATA splat40748487cb49e62e<>+24(SB)/8, $0x40748487cb49e62e
+GLOBL splat40748487cb49e62e<>(SB), RODATA|NOPTR, $32
+
+DATA splat40762198b0769d2a<>+0(SB)/8, $0x40762198b0769d2a
+DATA splat40762198b0769d2a<>+8(SB)/8, $0x40762198b0769d2a
+DATA splat40762198b0769d2a<>+16(SB)/8, $0x40762198b0769d2a
+DATA splat40762198b0769d2a<>+24(SB)/8, $0x40762198b0769d2a
+GLOBL splat40762198b0769d2a<>(SB), RODATA|NOPTR, $32
+
+DATA splat407770608cf1c34e<>+0(SB)/8, $0x407770608cf1c34e
+DATA splat407770608cf1c34e<>+8(SB)/8, $0x407770608cf1c34e
+DATA splat407770608cf1c34e<>+16(SB)/8, $0x407770608cf1c34e
+DATA splat407770608cf1c34e<>+24(SB)/8, $0x407770608cf1c34e
+GLOBL splat407770608cf1c34e<>(SB), RODATA|NOPTR, $32
 
 DATA splat407ae148<>+0(SB)/8, $0x407ae148407ae148
 DATA splat407ae148<>+8(SB)/8, $0x407ae148407ae148
@@ -8840,17 +11157,71 @@ DATA splat407ae148<>+16(SB)/8, $0x407ae148407ae148
 DATA splat407ae148<>+24(SB)/8, $0x407ae148407ae148
 GLOBL splat407ae148<>(SB), RODATA|NOPTR, $32
 
+DATA splat407c12dc421ea26b<>+0(SB)/8, $0x407c12dc421ea26b
+DATA splat407c12dc421ea26b<>+8(SB)/8, $0x407c12dc421ea26b
+DATA splat407c12dc421ea26b<>+16(SB)/8, $0x407c12dc421ea26b
+DATA splat407c12dc421ea26b<>+24(SB)/8, $0x407c12dc421ea26b
+GLOBL splat407c12dc421ea26b<>(SB), RODATA|NOPTR, $32
+
 DATA splat4086300000000000<>+0(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+8(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+16(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+24(SB)/8, $0x4086300000000000
 GLOBL splat4086300000000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat40ef52ba<>+0(SB)/8, $0x40ef52ba40ef52ba
-DATA splat40ef52ba<>+8(SB)/8, $0x40ef52ba40ef52ba
-DATA splat40ef52ba<>+16(SB)/8, $0x40ef52ba40ef52ba
-DATA splat40ef52ba<>+24(SB)/8, $0x40ef52ba40ef52ba
-GLOBL splat40ef52ba<>(SB), RODATA|NOPTR, $32
+DATA splat40a73173c2ca6b9d<>+0(SB)/8, $0x40a73173c2ca6b9d
+DATA splat40a73173c2ca6b9d<>+8(SB)/8, $0x40a73173c2ca6b9d
+DATA splat40a73173c2ca6b9d<>+16(SB)/8, $0x40a73173c2ca6b9d
+DATA splat40a73173c2ca6b9d<>+24(SB)/8, $0x40a73173c2ca6b9d
+GLOBL splat40a73173c2ca6b9d<>(SB), RODATA|NOPTR, $32
+
+DATA splat40ad73d8efb740f7<>+0(SB)/8, $0x40ad73d8efb740f7
+DATA splat40ad73d8efb740f7<>+8(SB)/8, $0x40ad73d8efb740f7
+DATA splat40ad73d8efb740f7<>+16(SB)/8, $0x40ad73d8efb740f7
+DATA splat40ad73d8efb740f7<>+24(SB)/8, $0x40ad73d8efb740f7
+GLOBL splat40ad73d8efb740f7<>(SB), RODATA|NOPTR, $32
+
+DATA splat40d0ed4f60548dae<>+0(SB)/8, $0x40d0ed4f60548dae
+DATA splat40d0ed4f60548dae<>+8(SB)/8, $0x40d0ed4f60548dae
+DATA splat40d0ed4f60548dae<>+16(SB)/8, $0x40d0ed4f60548dae
+DATA splat40d0ed4f60548dae<>+24(SB)/8, $0x40d0ed4f60548dae
+GLOBL splat40d0ed4f60548dae<>(SB), RODATA|NOPTR, $32
+
+DATA splat40dc21a8129b3858<>+0(SB)/8, $0x40dc21a8129b3858
+DATA splat40dc21a8129b3858<>+8(SB)/8, $0x40dc21a8129b3858
+DATA splat40dc21a8129b3858<>+16(SB)/8, $0x40dc21a8129b3858
+DATA splat40dc21a8129b3858<>+24(SB)/8, $0x40dc21a8129b3858
+GLOBL splat40dc21a8129b3858<>(SB), RODATA|NOPTR, $32
+
+DATA splat40ef5195<>+0(SB)/8, $0x40ef519540ef5195
+DATA splat40ef5195<>+8(SB)/8, $0x40ef519540ef5195
+DATA splat40ef5195<>+16(SB)/8, $0x40ef519540ef5195
+DATA splat40ef5195<>+24(SB)/8, $0x40ef519540ef5195
+GLOBL splat40ef5195<>(SB), RODATA|NOPTR, $32
+
+DATA splat40f1d7894596aae8<>+0(SB)/8, $0x40f1d7894596aae8
+DATA splat40f1d7894596aae8<>+8(SB)/8, $0x40f1d7894596aae8
+DATA splat40f1d7894596aae8<>+16(SB)/8, $0x40f1d7894596aae8
+DATA splat40f1d7894596aae8<>+24(SB)/8, $0x40f1d7894596aae8
+GLOBL splat40f1d7894596aae8<>(SB), RODATA|NOPTR, $32
+
+DATA splat4107b89fa5798178<>+0(SB)/8, $0x4107b89fa5798178
+DATA splat4107b89fa5798178<>+8(SB)/8, $0x4107b89fa5798178
+DATA splat4107b89fa5798178<>+16(SB)/8, $0x4107b89fa5798178
+DATA splat4107b89fa5798178<>+24(SB)/8, $0x4107b89fa5798178
+GLOBL splat4107b89fa5798178<>(SB), RODATA|NOPTR, $32
+
+DATA splat410b594b7f43239b<>+0(SB)/8, $0x410b594b7f43239b
+DATA splat410b594b7f43239b<>+8(SB)/8, $0x410b594b7f43239b
+DATA splat410b594b7f43239b<>+16(SB)/8, $0x410b594b7f43239b
+DATA splat410b594b7f43239b<>+24(SB)/8, $0x410b594b7f43239b
+GLOBL splat410b594b7f43239b<>(SB), RODATA|NOPTR, $32
+
+DATA splat411174e780d695fa<>+0(SB)/8, $0x411174e780d695fa
+DATA splat411174e780d695fa<>+8(SB)/8, $0x411174e780d695fa
+DATA splat411174e780d695fa<>+16(SB)/8, $0x411174e780d695fa
+DATA splat411174e780d695fa<>+24(SB)/8, $0x411174e780d695fa
+GLOBL splat411174e780d695fa<>(SB), RODATA|NOPTR, $32
 
 DATA splat411b6c00<>+0(SB)/8, $0x411b6c00411b6c00
 DATA splat411b6c00<>+8(SB)/8, $0x411b6c00411b6c00
@@ -8858,11 +11229,17 @@ DATA splat411b6c00<>+16(SB)/8, $0x411b6c00411b6c00
 DATA splat411b6c00<>+24(SB)/8, $0x411b6c00411b6c00
 GLOBL splat411b6c00<>(SB), RODATA|NOPTR, $32
 
-DATA splat411df3fb<>+0(SB)/8, $0x411df3fb411df3fb
-DATA splat411df3fb<>+8(SB)/8, $0x411df3fb411df3fb
-DATA splat411df3fb<>+16(SB)/8, $0x411df3fb411df3fb
-DATA splat411df3fb<>+24(SB)/8, $0x411df3fb411df3fb
-GLOBL splat411df3fb<>(SB), RODATA|NOPTR, $32
+DATA splat411df002<>+0(SB)/8, $0x411df002411df002
+DATA splat411df002<>+8(SB)/8, $0x411df002411df002
+DATA splat411df002<>+16(SB)/8, $0x411df002411df002
+DATA splat411df002<>+24(SB)/8, $0x411df002411df002
+GLOBL splat411df002<>(SB), RODATA|NOPTR, $32
+
+DATA splat411df672621baacb<>+0(SB)/8, $0x411df672621baacb
+DATA splat411df672621baacb<>+8(SB)/8, $0x411df672621baacb
+DATA splat411df672621baacb<>+16(SB)/8, $0x411df672621baacb
+DATA splat411df672621baacb<>+24(SB)/8, $0x411df672621baacb
+GLOBL splat411df672621baacb<>(SB), RODATA|NOPTR, $32
 
 DATA splat41200000<>+0(SB)/8, $0x4120000041200000
 DATA splat41200000<>+8(SB)/8, $0x4120000041200000
@@ -8870,11 +11247,35 @@ DATA splat41200000<>+16(SB)/8, $0x4120000041200000
 DATA splat41200000<>+24(SB)/8, $0x4120000041200000
 GLOBL splat41200000<>(SB), RODATA|NOPTR, $32
 
+DATA splat41247f8f586c0327<>+0(SB)/8, $0x41247f8f586c0327
+DATA splat41247f8f586c0327<>+8(SB)/8, $0x41247f8f586c0327
+DATA splat41247f8f586c0327<>+16(SB)/8, $0x41247f8f586c0327
+DATA splat41247f8f586c0327<>+24(SB)/8, $0x41247f8f586c0327
+GLOBL splat41247f8f586c0327<>(SB), RODATA|NOPTR, $32
+
+DATA splat41265f40ead99de1<>+0(SB)/8, $0x41265f40ead99de1
+DATA splat41265f40ead99de1<>+8(SB)/8, $0x41265f40ead99de1
+DATA splat41265f40ead99de1<>+16(SB)/8, $0x41265f40ead99de1
+DATA splat41265f40ead99de1<>+24(SB)/8, $0x41265f40ead99de1
+GLOBL splat41265f40ead99de1<>(SB), RODATA|NOPTR, $32
+
 DATA splat41300000<>+0(SB)/8, $0x4130000041300000
 DATA splat41300000<>+8(SB)/8, $0x4130000041300000
 DATA splat41300000<>+16(SB)/8, $0x4130000041300000
 DATA splat41300000<>+24(SB)/8, $0x4130000041300000
 GLOBL splat41300000<>(SB), RODATA|NOPTR, $32
+
+DATA splat413363846d0d3d84<>+0(SB)/8, $0x413363846d0d3d84
+DATA splat413363846d0d3d84<>+8(SB)/8, $0x413363846d0d3d84
+DATA splat413363846d0d3d84<>+16(SB)/8, $0x413363846d0d3d84
+DATA splat413363846d0d3d84<>+24(SB)/8, $0x413363846d0d3d84
+GLOBL splat413363846d0d3d84<>(SB), RODATA|NOPTR, $32
+
+DATA splat415d22e7c7e99786<>+0(SB)/8, $0x415d22e7c7e99786
+DATA splat415d22e7c7e99786<>+8(SB)/8, $0x415d22e7c7e99786
+DATA splat415d22e7c7e99786<>+16(SB)/8, $0x415d22e7c7e99786
+DATA splat415d22e7c7e99786<>+24(SB)/8, $0x415d22e7c7e99786
+GLOBL splat415d22e7c7e99786<>(SB), RODATA|NOPTR, $32
 
 DATA splat41680000<>+0(SB)/8, $0x4168000041680000
 DATA splat41680000<>+8(SB)/8, $0x4168000041680000
@@ -8882,29 +11283,89 @@ DATA splat41680000<>+16(SB)/8, $0x4168000041680000
 DATA splat41680000<>+24(SB)/8, $0x4168000041680000
 GLOBL splat41680000<>(SB), RODATA|NOPTR, $32
 
+DATA splat4182f0d58404f55d<>+0(SB)/8, $0x4182f0d58404f55d
+DATA splat4182f0d58404f55d<>+8(SB)/8, $0x4182f0d58404f55d
+DATA splat4182f0d58404f55d<>+16(SB)/8, $0x4182f0d58404f55d
+DATA splat4182f0d58404f55d<>+24(SB)/8, $0x4182f0d58404f55d
+GLOBL splat4182f0d58404f55d<>(SB), RODATA|NOPTR, $32
+
+DATA splat41a6d3e7c373e1a5<>+0(SB)/8, $0x41a6d3e7c373e1a5
+DATA splat41a6d3e7c373e1a5<>+8(SB)/8, $0x41a6d3e7c373e1a5
+DATA splat41a6d3e7c373e1a5<>+16(SB)/8, $0x41a6d3e7c373e1a5
+DATA splat41a6d3e7c373e1a5<>+24(SB)/8, $0x41a6d3e7c373e1a5
+GLOBL splat41a6d3e7c373e1a5<>(SB), RODATA|NOPTR, $32
+
 DATA splat41b2e930<>+0(SB)/8, $0x41b2e93041b2e930
 DATA splat41b2e930<>+8(SB)/8, $0x41b2e93041b2e930
 DATA splat41b2e930<>+16(SB)/8, $0x41b2e93041b2e930
 DATA splat41b2e930<>+24(SB)/8, $0x41b2e93041b2e930
 GLOBL splat41b2e930<>(SB), RODATA|NOPTR, $32
 
-DATA splat41b80000<>+0(SB)/8, $0x41b8000041b80000
-DATA splat41b80000<>+8(SB)/8, $0x41b8000041b80000
-DATA splat41b80000<>+16(SB)/8, $0x41b8000041b80000
-DATA splat41b80000<>+24(SB)/8, $0x41b8000041b80000
-GLOBL splat41b80000<>(SB), RODATA|NOPTR, $32
+DATA splat41cc1e16797950aa<>+0(SB)/8, $0x41cc1e16797950aa
+DATA splat41cc1e16797950aa<>+8(SB)/8, $0x41cc1e16797950aa
+DATA splat41cc1e16797950aa<>+16(SB)/8, $0x41cc1e16797950aa
+DATA splat41cc1e16797950aa<>+24(SB)/8, $0x41cc1e16797950aa
+GLOBL splat41cc1e16797950aa<>(SB), RODATA|NOPTR, $32
 
-DATA splat41f4276b<>+0(SB)/8, $0x41f4276b41f4276b
-DATA splat41f4276b<>+8(SB)/8, $0x41f4276b41f4276b
-DATA splat41f4276b<>+16(SB)/8, $0x41f4276b41f4276b
-DATA splat41f4276b<>+24(SB)/8, $0x41f4276b41f4276b
-GLOBL splat41f4276b<>(SB), RODATA|NOPTR, $32
+DATA splat41d0000000000000<>+0(SB)/8, $0x41d0000000000000
+DATA splat41d0000000000000<>+8(SB)/8, $0x41d0000000000000
+DATA splat41d0000000000000<>+16(SB)/8, $0x41d0000000000000
+DATA splat41d0000000000000<>+24(SB)/8, $0x41d0000000000000
+GLOBL splat41d0000000000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat423600d3<>+0(SB)/8, $0x423600d3423600d3
-DATA splat423600d3<>+8(SB)/8, $0x423600d3423600d3
-DATA splat423600d3<>+16(SB)/8, $0x423600d3423600d3
-DATA splat423600d3<>+24(SB)/8, $0x423600d3423600d3
-GLOBL splat423600d3<>(SB), RODATA|NOPTR, $32
+DATA splat41f06ac572724dc2<>+0(SB)/8, $0x41f06ac572724dc2
+DATA splat41f06ac572724dc2<>+8(SB)/8, $0x41f06ac572724dc2
+DATA splat41f06ac572724dc2<>+16(SB)/8, $0x41f06ac572724dc2
+DATA splat41f06ac572724dc2<>+24(SB)/8, $0x41f06ac572724dc2
+GLOBL splat41f06ac572724dc2<>(SB), RODATA|NOPTR, $32
+
+DATA splat41f424b0<>+0(SB)/8, $0x41f424b041f424b0
+DATA splat41f424b0<>+8(SB)/8, $0x41f424b041f424b0
+DATA splat41f424b0<>+16(SB)/8, $0x41f424b041f424b0
+DATA splat41f424b0<>+24(SB)/8, $0x41f424b041f424b0
+GLOBL splat41f424b0<>(SB), RODATA|NOPTR, $32
+
+DATA splat42104f017589252c<>+0(SB)/8, $0x42104f017589252c
+DATA splat42104f017589252c<>+8(SB)/8, $0x42104f017589252c
+DATA splat42104f017589252c<>+16(SB)/8, $0x42104f017589252c
+DATA splat42104f017589252c<>+24(SB)/8, $0x42104f017589252c
+GLOBL splat42104f017589252c<>(SB), RODATA|NOPTR, $32
+
+DATA splat422df5b352a05c86<>+0(SB)/8, $0x422df5b352a05c86
+DATA splat422df5b352a05c86<>+8(SB)/8, $0x422df5b352a05c86
+DATA splat422df5b352a05c86<>+16(SB)/8, $0x422df5b352a05c86
+DATA splat422df5b352a05c86<>+24(SB)/8, $0x422df5b352a05c86
+GLOBL splat422df5b352a05c86<>(SB), RODATA|NOPTR, $32
+
+DATA splat4235f94b<>+0(SB)/8, $0x4235f94b4235f94b
+DATA splat4235f94b<>+8(SB)/8, $0x4235f94b4235f94b
+DATA splat4235f94b<>+16(SB)/8, $0x4235f94b4235f94b
+DATA splat4235f94b<>+24(SB)/8, $0x4235f94b4235f94b
+GLOBL splat4235f94b<>(SB), RODATA|NOPTR, $32
+
+DATA splat424dbd188af345bd<>+0(SB)/8, $0x424dbd188af345bd
+DATA splat424dbd188af345bd<>+8(SB)/8, $0x424dbd188af345bd
+DATA splat424dbd188af345bd<>+16(SB)/8, $0x424dbd188af345bd
+DATA splat424dbd188af345bd<>+24(SB)/8, $0x424dbd188af345bd
+GLOBL splat424dbd188af345bd<>(SB), RODATA|NOPTR, $32
+
+DATA splat426c22ef382430f7<>+0(SB)/8, $0x426c22ef382430f7
+DATA splat426c22ef382430f7<>+8(SB)/8, $0x426c22ef382430f7
+DATA splat426c22ef382430f7<>+16(SB)/8, $0x426c22ef382430f7
+DATA splat426c22ef382430f7<>+24(SB)/8, $0x426c22ef382430f7
+GLOBL splat426c22ef382430f7<>(SB), RODATA|NOPTR, $32
+
+DATA splat4285157a9e508e8e<>+0(SB)/8, $0x4285157a9e508e8e
+DATA splat4285157a9e508e8e<>+8(SB)/8, $0x4285157a9e508e8e
+DATA splat4285157a9e508e8e<>+16(SB)/8, $0x4285157a9e508e8e
+DATA splat4285157a9e508e8e<>+24(SB)/8, $0x4285157a9e508e8e
+GLOBL splat4285157a9e508e8e<>(SB), RODATA|NOPTR, $32
+
+DATA splat429c518249ab3e92<>+0(SB)/8, $0x429c518249ab3e92
+DATA splat429c518249ab3e92<>+8(SB)/8, $0x429c518249ab3e92
+DATA splat429c518249ab3e92<>+16(SB)/8, $0x429c518249ab3e92
+DATA splat429c518249ab3e92<>+24(SB)/8, $0x429c518249ab3e92
+GLOBL splat429c518249ab3e92<>(SB), RODATA|NOPTR, $32
 
 DATA splat42b20000<>+0(SB)/8, $0x42b2000042b20000
 DATA splat42b20000<>+8(SB)/8, $0x42b2000042b20000
@@ -8912,29 +11373,95 @@ DATA splat42b20000<>+16(SB)/8, $0x42b2000042b20000
 DATA splat42b20000<>+24(SB)/8, $0x42b2000042b20000
 GLOBL splat42b20000<>(SB), RODATA|NOPTR, $32
 
-DATA splat42c1d706<>+0(SB)/8, $0x42c1d70642c1d706
-DATA splat42c1d706<>+8(SB)/8, $0x42c1d70642c1d706
-DATA splat42c1d706<>+16(SB)/8, $0x42c1d70642c1d706
-DATA splat42c1d706<>+24(SB)/8, $0x42c1d70642c1d706
-GLOBL splat42c1d706<>(SB), RODATA|NOPTR, $32
+DATA splat42b697caf84e768c<>+0(SB)/8, $0x42b697caf84e768c
+DATA splat42b697caf84e768c<>+8(SB)/8, $0x42b697caf84e768c
+DATA splat42b697caf84e768c<>+16(SB)/8, $0x42b697caf84e768c
+DATA splat42b697caf84e768c<>+24(SB)/8, $0x42b697caf84e768c
+GLOBL splat42b697caf84e768c<>(SB), RODATA|NOPTR, $32
 
-DATA splat42c5b642<>+0(SB)/8, $0x42c5b64242c5b642
-DATA splat42c5b642<>+8(SB)/8, $0x42c5b64242c5b642
-DATA splat42c5b642<>+16(SB)/8, $0x42c5b64242c5b642
-DATA splat42c5b642<>+24(SB)/8, $0x42c5b64242c5b642
-GLOBL splat42c5b642<>(SB), RODATA|NOPTR, $32
+DATA splat42c1c8b2<>+0(SB)/8, $0x42c1c8b242c1c8b2
+DATA splat42c1c8b2<>+8(SB)/8, $0x42c1c8b242c1c8b2
+DATA splat42c1c8b2<>+16(SB)/8, $0x42c1c8b242c1c8b2
+DATA splat42c1c8b2<>+24(SB)/8, $0x42c1c8b242c1c8b2
+GLOBL splat42c1c8b2<>(SB), RODATA|NOPTR, $32
 
-DATA splat42e917a0<>+0(SB)/8, $0x42e917a042e917a0
-DATA splat42e917a0<>+8(SB)/8, $0x42e917a042e917a0
-DATA splat42e917a0<>+16(SB)/8, $0x42e917a042e917a0
-DATA splat42e917a0<>+24(SB)/8, $0x42e917a042e917a0
-GLOBL splat42e917a0<>(SB), RODATA|NOPTR, $32
+DATA splat42c5b375<>+0(SB)/8, $0x42c5b37542c5b375
+DATA splat42c5b375<>+8(SB)/8, $0x42c5b37542c5b375
+DATA splat42c5b375<>+16(SB)/8, $0x42c5b37542c5b375
+DATA splat42c5b375<>+24(SB)/8, $0x42c5b37542c5b375
+GLOBL splat42c5b375<>(SB), RODATA|NOPTR, $32
 
-DATA splat43224a2f<>+0(SB)/8, $0x43224a2f43224a2f
-DATA splat43224a2f<>+8(SB)/8, $0x43224a2f43224a2f
-DATA splat43224a2f<>+16(SB)/8, $0x43224a2f43224a2f
-DATA splat43224a2f<>+24(SB)/8, $0x43224a2f43224a2f
-GLOBL splat43224a2f<>(SB), RODATA|NOPTR, $32
+DATA splat42d0fc7c191cf0df<>+0(SB)/8, $0x42d0fc7c191cf0df
+DATA splat42d0fc7c191cf0df<>+8(SB)/8, $0x42d0fc7c191cf0df
+DATA splat42d0fc7c191cf0df<>+16(SB)/8, $0x42d0fc7c191cf0df
+DATA splat42d0fc7c191cf0df<>+24(SB)/8, $0x42d0fc7c191cf0df
+GLOBL splat42d0fc7c191cf0df<>(SB), RODATA|NOPTR, $32
+
+DATA splat42e14ef0957f7762<>+0(SB)/8, $0x42e14ef0957f7762
+DATA splat42e14ef0957f7762<>+8(SB)/8, $0x42e14ef0957f7762
+DATA splat42e14ef0957f7762<>+16(SB)/8, $0x42e14ef0957f7762
+DATA splat42e14ef0957f7762<>+24(SB)/8, $0x42e14ef0957f7762
+GLOBL splat42e14ef0957f7762<>(SB), RODATA|NOPTR, $32
+
+DATA splat42e90afe<>+0(SB)/8, $0x42e90afe42e90afe
+DATA splat42e90afe<>+8(SB)/8, $0x42e90afe42e90afe
+DATA splat42e90afe<>+16(SB)/8, $0x42e90afe42e90afe
+DATA splat42e90afe<>+24(SB)/8, $0x42e90afe42e90afe
+GLOBL splat42e90afe<>(SB), RODATA|NOPTR, $32
+
+DATA splat42ec47d1c674573c<>+0(SB)/8, $0x42ec47d1c674573c
+DATA splat42ec47d1c674573c<>+8(SB)/8, $0x42ec47d1c674573c
+DATA splat42ec47d1c674573c<>+16(SB)/8, $0x42ec47d1c674573c
+DATA splat42ec47d1c674573c<>+24(SB)/8, $0x42ec47d1c674573c
+GLOBL splat42ec47d1c674573c<>(SB), RODATA|NOPTR, $32
+
+DATA splat4300f83b1289404a<>+0(SB)/8, $0x4300f83b1289404a
+DATA splat4300f83b1289404a<>+8(SB)/8, $0x4300f83b1289404a
+DATA splat4300f83b1289404a<>+16(SB)/8, $0x4300f83b1289404a
+DATA splat4300f83b1289404a<>+24(SB)/8, $0x4300f83b1289404a
+GLOBL splat4300f83b1289404a<>(SB), RODATA|NOPTR, $32
+
+DATA splat43100e4ccef768d3<>+0(SB)/8, $0x43100e4ccef768d3
+DATA splat43100e4ccef768d3<>+8(SB)/8, $0x43100e4ccef768d3
+DATA splat43100e4ccef768d3<>+16(SB)/8, $0x43100e4ccef768d3
+DATA splat43100e4ccef768d3<>+24(SB)/8, $0x43100e4ccef768d3
+GLOBL splat43100e4ccef768d3<>(SB), RODATA|NOPTR, $32
+
+DATA splat43121dfa17f0f30f<>+0(SB)/8, $0x43121dfa17f0f30f
+DATA splat43121dfa17f0f30f<>+8(SB)/8, $0x43121dfa17f0f30f
+DATA splat43121dfa17f0f30f<>+16(SB)/8, $0x43121dfa17f0f30f
+DATA splat43121dfa17f0f30f<>+24(SB)/8, $0x43121dfa17f0f30f
+GLOBL splat43121dfa17f0f30f<>(SB), RODATA|NOPTR, $32
+
+DATA splat43223fab<>+0(SB)/8, $0x43223fab43223fab
+DATA splat43223fab<>+8(SB)/8, $0x43223fab43223fab
+DATA splat43223fab<>+16(SB)/8, $0x43223fab43223fab
+DATA splat43223fab<>+24(SB)/8, $0x43223fab43223fab
+GLOBL splat43223fab<>(SB), RODATA|NOPTR, $32
+
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat43300000000003ff<>+0(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+8(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+16(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+24(SB)/8, $0x43300000000003ff
+GLOBL splat43300000000003ff<>(SB), RODATA|NOPTR, $32
+
+DATA splat4330000000000433<>+0(SB)/8, $0x4330000000000433
+DATA splat4330000000000433<>+8(SB)/8, $0x4330000000000433
+DATA splat4330000000000433<>+16(SB)/8, $0x4330000000000433
+DATA splat4330000000000433<>+24(SB)/8, $0x4330000000000433
+GLOBL splat4330000000000433<>(SB), RODATA|NOPTR, $32
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+16(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+24(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
@@ -8942,53 +11469,59 @@ DATA splat43380000000003ff<>+16(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+24(SB)/8, $0x43380000000003ff
 GLOBL splat43380000000003ff<>(SB), RODATA|NOPTR, $32
 
+DATA splat43380000000004ff<>+0(SB)/8, $0x43380000000004ff
+DATA splat43380000000004ff<>+8(SB)/8, $0x43380000000004ff
+DATA splat43380000000004ff<>+16(SB)/8, $0x43380000000004ff
+DATA splat43380000000004ff<>+24(SB)/8, $0x43380000000004ff
+GLOBL splat43380000000004ff<>(SB), RODATA|NOPTR, $32
+
 DATA splat43380000000007fe<>+0(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+8(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+16(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+24(SB)/8, $0x43380000000007fe
 GLOBL splat43380000000007fe<>(SB), RODATA|NOPTR, $32
 
-DATA splat43c47cef<>+0(SB)/8, $0x43c47cef43c47cef
-DATA splat43c47cef<>+8(SB)/8, $0x43c47cef43c47cef
-DATA splat43c47cef<>+16(SB)/8, $0x43c47cef43c47cef
-DATA splat43c47cef<>+24(SB)/8, $0x43c47cef43c47cef
-GLOBL splat43c47cef<>(SB), RODATA|NOPTR, $32
+DATA splat43c47b5c<>+0(SB)/8, $0x43c47b5c43c47b5c
+DATA splat43c47b5c<>+8(SB)/8, $0x43c47b5c43c47b5c
+DATA splat43c47b5c<>+16(SB)/8, $0x43c47b5c43c47b5c
+DATA splat43c47b5c<>+24(SB)/8, $0x43c47b5c43c47b5c
+GLOBL splat43c47b5c<>(SB), RODATA|NOPTR, $32
 
-DATA splat44ad18cc<>+0(SB)/8, $0x44ad18cc44ad18cc
-DATA splat44ad18cc<>+8(SB)/8, $0x44ad18cc44ad18cc
-DATA splat44ad18cc<>+16(SB)/8, $0x44ad18cc44ad18cc
-DATA splat44ad18cc<>+24(SB)/8, $0x44ad18cc44ad18cc
-GLOBL splat44ad18cc<>(SB), RODATA|NOPTR, $32
+DATA splat44ad1807<>+0(SB)/8, $0x44ad180744ad1807
+DATA splat44ad1807<>+8(SB)/8, $0x44ad180744ad1807
+DATA splat44ad1807<>+16(SB)/8, $0x44ad180744ad1807
+DATA splat44ad1807<>+24(SB)/8, $0x44ad180744ad1807
+GLOBL splat44ad1807<>(SB), RODATA|NOPTR, $32
 
-DATA splat453b39fc<>+0(SB)/8, $0x453b39fc453b39fc
-DATA splat453b39fc<>+8(SB)/8, $0x453b39fc453b39fc
-DATA splat453b39fc<>+16(SB)/8, $0x453b39fc453b39fc
-DATA splat453b39fc<>+24(SB)/8, $0x453b39fc453b39fc
-GLOBL splat453b39fc<>(SB), RODATA|NOPTR, $32
+DATA splat453b38eb<>+0(SB)/8, $0x453b38eb453b38eb
+DATA splat453b38eb<>+8(SB)/8, $0x453b38eb453b38eb
+DATA splat453b38eb<>+16(SB)/8, $0x453b38eb453b38eb
+DATA splat453b38eb<>+24(SB)/8, $0x453b38eb453b38eb
+GLOBL splat453b38eb<>(SB), RODATA|NOPTR, $32
 
-DATA splat459c34ce<>+0(SB)/8, $0x459c34ce459c34ce
-DATA splat459c34ce<>+8(SB)/8, $0x459c34ce459c34ce
-DATA splat459c34ce<>+16(SB)/8, $0x459c34ce459c34ce
-DATA splat459c34ce<>+24(SB)/8, $0x459c34ce459c34ce
-GLOBL splat459c34ce<>(SB), RODATA|NOPTR, $32
+DATA splat459c33a1<>+0(SB)/8, $0x459c33a1459c33a1
+DATA splat459c33a1<>+8(SB)/8, $0x459c33a1459c33a1
+DATA splat459c33a1<>+16(SB)/8, $0x459c33a1459c33a1
+DATA splat459c33a1<>+24(SB)/8, $0x459c33a1459c33a1
+GLOBL splat459c33a1<>(SB), RODATA|NOPTR, $32
 
-DATA splat464df295<>+0(SB)/8, $0x464df295464df295
-DATA splat464df295<>+8(SB)/8, $0x464df295464df295
-DATA splat464df295<>+16(SB)/8, $0x464df295464df295
-DATA splat464df295<>+24(SB)/8, $0x464df295464df295
-GLOBL splat464df295<>(SB), RODATA|NOPTR, $32
+DATA splat464df1d5<>+0(SB)/8, $0x464df1d5464df1d5
+DATA splat464df1d5<>+8(SB)/8, $0x464df1d5464df1d5
+DATA splat464df1d5<>+16(SB)/8, $0x464df1d5464df1d5
+DATA splat464df1d5<>+24(SB)/8, $0x464df1d5464df1d5
+GLOBL splat464df1d5<>(SB), RODATA|NOPTR, $32
 
-DATA splat46cd1899<>+0(SB)/8, $0x46cd189946cd1899
-DATA splat46cd1899<>+8(SB)/8, $0x46cd189946cd1899
-DATA splat46cd1899<>+16(SB)/8, $0x46cd189946cd1899
-DATA splat46cd1899<>+24(SB)/8, $0x46cd189946cd1899
-GLOBL splat46cd1899<>(SB), RODATA|NOPTR, $32
+DATA splat46cd1842<>+0(SB)/8, $0x46cd184246cd1842
+DATA splat46cd1842<>+8(SB)/8, $0x46cd184246cd1842
+DATA splat46cd1842<>+16(SB)/8, $0x46cd184246cd1842
+DATA splat46cd1842<>+24(SB)/8, $0x46cd184246cd1842
+GLOBL splat46cd1842<>(SB), RODATA|NOPTR, $32
 
-DATA splat46e76d18<>+0(SB)/8, $0x46e76d1846e76d18
-DATA splat46e76d18<>+8(SB)/8, $0x46e76d1846e76d18
-DATA splat46e76d18<>+16(SB)/8, $0x46e76d1846e76d18
-DATA splat46e76d18<>+24(SB)/8, $0x46e76d1846e76d18
-GLOBL splat46e76d18<>(SB), RODATA|NOPTR, $32
+DATA splat46e76cb5<>+0(SB)/8, $0x46e76cb546e76cb5
+DATA splat46e76cb5<>+8(SB)/8, $0x46e76cb546e76cb5
+DATA splat46e76cb5<>+16(SB)/8, $0x46e76cb546e76cb5
+DATA splat46e76cb5<>+24(SB)/8, $0x46e76cb546e76cb5
+GLOBL splat46e76cb5<>(SB), RODATA|NOPTR, $32
 
 DATA splat48000000<>+0(SB)/8, $0x4800000048000000
 DATA splat48000000<>+8(SB)/8, $0x4800000048000000
@@ -9001,6 +11534,18 @@ DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+16(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+24(SB)/8, $0x4b0000004b000000
 GLOBL splat4b000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
+DATA splat4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
+DATA splat4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
+DATA splat4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
+GLOBL splat4b00007f<>(SB), RODATA|NOPTR, $32
+
+DATA splat4b000096<>+0(SB)/8, $0x4b0000964b000096
+DATA splat4b000096<>+8(SB)/8, $0x4b0000964b000096
+DATA splat4b000096<>+16(SB)/8, $0x4b0000964b000096
+DATA splat4b000096<>+24(SB)/8, $0x4b0000964b000096
+GLOBL splat4b000096<>(SB), RODATA|NOPTR, $32
 
 DATA splat4b400000<>+0(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+8(SB)/8, $0x4b4000004b400000
@@ -9038,6 +11583,18 @@ DATA splat7fc00000<>+16(SB)/8, $0x7fc000007fc00000
 DATA splat7fc00000<>+24(SB)/8, $0x7fc000007fc00000
 GLOBL splat7fc00000<>(SB), RODATA|NOPTR, $32
 
+DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
+GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7ff8000000000000<>+0(SB)/8, $0x7ff8000000000000
+DATA splat7ff8000000000000<>+8(SB)/8, $0x7ff8000000000000
+DATA splat7ff8000000000000<>+16(SB)/8, $0x7ff8000000000000
+DATA splat7ff8000000000000<>+24(SB)/8, $0x7ff8000000000000
+GLOBL splat7ff8000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
@@ -9056,6 +11613,12 @@ DATA splat80000000<>+16(SB)/8, $0x8000000080000000
 DATA splat80000000<>+24(SB)/8, $0x8000000080000000
 GLOBL splat80000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat8000000000000000<>+0(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+8(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+16(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+24(SB)/8, $0x8000000000000000
+GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splata7772ced<>+0(SB)/8, $0xa7772ceda7772ced
 DATA splata7772ced<>+8(SB)/8, $0xa7772ceda7772ced
 DATA splata7772ced<>+16(SB)/8, $0xa7772ceda7772ced
@@ -9068,11 +11631,11 @@ DATA splatb102e308<>+16(SB)/8, $0xb102e308b102e308
 DATA splatb102e308<>+24(SB)/8, $0xb102e308b102e308
 GLOBL splatb102e308<>(SB), RODATA|NOPTR, $32
 
-DATA splatb283ba2e<>+0(SB)/8, $0xb283ba2eb283ba2e
-DATA splatb283ba2e<>+8(SB)/8, $0xb283ba2eb283ba2e
-DATA splatb283ba2e<>+16(SB)/8, $0xb283ba2eb283ba2e
-DATA splatb283ba2e<>+24(SB)/8, $0xb283ba2eb283ba2e
-GLOBL splatb283ba2e<>(SB), RODATA|NOPTR, $32
+DATA splatb283ba05<>+0(SB)/8, $0xb283ba05b283ba05
+DATA splatb283ba05<>+8(SB)/8, $0xb283ba05b283ba05
+DATA splatb283ba05<>+16(SB)/8, $0xb283ba05b283ba05
+DATA splatb283ba05<>+24(SB)/8, $0xb283ba05b283ba05
+GLOBL splatb283ba05<>(SB), RODATA|NOPTR, $32
 
 DATA splatb3bbbd2e<>+0(SB)/8, $0xb3bbbd2eb3bbbd2e
 DATA splatb3bbbd2e<>+8(SB)/8, $0xb3bbbd2eb3bbbd2e
@@ -9086,35 +11649,71 @@ DATA splatb5913094<>+16(SB)/8, $0xb5913094b5913094
 DATA splatb5913094<>+24(SB)/8, $0xb5913094b5913094
 GLOBL splatb5913094<>(SB), RODATA|NOPTR, $32
 
-DATA splatb87dfb86<>+0(SB)/8, $0xb87dfb86b87dfb86
-DATA splatb87dfb86<>+8(SB)/8, $0xb87dfb86b87dfb86
-DATA splatb87dfb86<>+16(SB)/8, $0xb87dfb86b87dfb86
-DATA splatb87dfb86<>+24(SB)/8, $0xb87dfb86b87dfb86
-GLOBL splatb87dfb86<>(SB), RODATA|NOPTR, $32
+DATA splatb87dfb87<>+0(SB)/8, $0xb87dfb87b87dfb87
+DATA splatb87dfb87<>+8(SB)/8, $0xb87dfb87b87dfb87
+DATA splatb87dfb87<>+16(SB)/8, $0xb87dfb87b87dfb87
+DATA splatb87dfb87<>+24(SB)/8, $0xb87dfb87b87dfb87
+GLOBL splatb87dfb87<>(SB), RODATA|NOPTR, $32
 
-DATA splatb94fb3ba<>+0(SB)/8, $0xb94fb3bab94fb3ba
-DATA splatb94fb3ba<>+8(SB)/8, $0xb94fb3bab94fb3ba
-DATA splatb94fb3ba<>+16(SB)/8, $0xb94fb3bab94fb3ba
-DATA splatb94fb3ba<>+24(SB)/8, $0xb94fb3bab94fb3ba
-GLOBL splatb94fb3ba<>(SB), RODATA|NOPTR, $32
+DATA splatb92f1976b7ed8fbc<>+0(SB)/8, $0xb92f1976b7ed8fbc
+DATA splatb92f1976b7ed8fbc<>+8(SB)/8, $0xb92f1976b7ed8fbc
+DATA splatb92f1976b7ed8fbc<>+16(SB)/8, $0xb92f1976b7ed8fbc
+DATA splatb92f1976b7ed8fbc<>+24(SB)/8, $0xb92f1976b7ed8fbc
+GLOBL splatb92f1976b7ed8fbc<>(SB), RODATA|NOPTR, $32
 
-DATA splatb987d3f8<>+0(SB)/8, $0xb987d3f8b987d3f8
-DATA splatb987d3f8<>+8(SB)/8, $0xb987d3f8b987d3f8
-DATA splatb987d3f8<>+16(SB)/8, $0xb987d3f8b987d3f8
-DATA splatb987d3f8<>+24(SB)/8, $0xb987d3f8b987d3f8
-GLOBL splatb987d3f8<>(SB), RODATA|NOPTR, $32
+DATA splatb94fb3b7<>+0(SB)/8, $0xb94fb3b7b94fb3b7
+DATA splatb94fb3b7<>+8(SB)/8, $0xb94fb3b7b94fb3b7
+DATA splatb94fb3b7<>+16(SB)/8, $0xb94fb3b7b94fb3b7
+DATA splatb94fb3b7<>+24(SB)/8, $0xb94fb3b7b94fb3b7
+GLOBL splatb94fb3b7<>(SB), RODATA|NOPTR, $32
 
-DATA splatbcaaad36<>+0(SB)/8, $0xbcaaad36bcaaad36
-DATA splatbcaaad36<>+8(SB)/8, $0xbcaaad36bcaaad36
-DATA splatbcaaad36<>+16(SB)/8, $0xbcaaad36bcaaad36
-DATA splatbcaaad36<>+24(SB)/8, $0xbcaaad36bcaaad36
-GLOBL splatbcaaad36<>(SB), RODATA|NOPTR, $32
+DATA splatb987d3cd<>+0(SB)/8, $0xb987d3cdb987d3cd
+DATA splatb987d3cd<>+8(SB)/8, $0xb987d3cdb987d3cd
+DATA splatb987d3cd<>+16(SB)/8, $0xb987d3cdb987d3cd
+DATA splatb987d3cd<>+24(SB)/8, $0xb987d3cdb987d3cd
+GLOBL splatb987d3cd<>(SB), RODATA|NOPTR, $32
 
-DATA splatbd922276<>+0(SB)/8, $0xbd922276bd922276
-DATA splatbd922276<>+8(SB)/8, $0xbd922276bd922276
-DATA splatbd922276<>+16(SB)/8, $0xbd922276bd922276
-DATA splatbd922276<>+24(SB)/8, $0xbd922276bd922276
-GLOBL splatbd922276<>(SB), RODATA|NOPTR, $32
+DATA splatbbbcd06b286e3f60<>+0(SB)/8, $0xbbbcd06b286e3f60
+DATA splatbbbcd06b286e3f60<>+8(SB)/8, $0xbbbcd06b286e3f60
+DATA splatbbbcd06b286e3f60<>+16(SB)/8, $0xbbbcd06b286e3f60
+DATA splatbbbcd06b286e3f60<>+24(SB)/8, $0xbbbcd06b286e3f60
+GLOBL splatbbbcd06b286e3f60<>(SB), RODATA|NOPTR, $32
+
+DATA splatbca30b4c4c4d922f<>+0(SB)/8, $0xbca30b4c4c4d922f
+DATA splatbca30b4c4c4d922f<>+8(SB)/8, $0xbca30b4c4c4d922f
+DATA splatbca30b4c4c4d922f<>+16(SB)/8, $0xbca30b4c4c4d922f
+DATA splatbca30b4c4c4d922f<>+24(SB)/8, $0xbca30b4c4c4d922f
+GLOBL splatbca30b4c4c4d922f<>(SB), RODATA|NOPTR, $32
+
+DATA splatbcaaad37<>+0(SB)/8, $0xbcaaad37bcaaad37
+DATA splatbcaaad37<>+8(SB)/8, $0xbcaaad37bcaaad37
+DATA splatbcaaad37<>+16(SB)/8, $0xbcaaad37bcaaad37
+DATA splatbcaaad37<>+24(SB)/8, $0xbcaaad37bcaaad37
+GLOBL splatbcaaad37<>(SB), RODATA|NOPTR, $32
+
+DATA splatbd6ae4314ee96fd8<>+0(SB)/8, $0xbd6ae4314ee96fd8
+DATA splatbd6ae4314ee96fd8<>+8(SB)/8, $0xbd6ae4314ee96fd8
+DATA splatbd6ae4314ee96fd8<>+16(SB)/8, $0xbd6ae4314ee96fd8
+DATA splatbd6ae4314ee96fd8<>+24(SB)/8, $0xbd6ae4314ee96fd8
+GLOBL splatbd6ae4314ee96fd8<>(SB), RODATA|NOPTR, $32
+
+DATA splatbd806fdea231c1a3<>+0(SB)/8, $0xbd806fdea231c1a3
+DATA splatbd806fdea231c1a3<>+8(SB)/8, $0xbd806fdea231c1a3
+DATA splatbd806fdea231c1a3<>+16(SB)/8, $0xbd806fdea231c1a3
+DATA splatbd806fdea231c1a3<>+24(SB)/8, $0xbd806fdea231c1a3
+GLOBL splatbd806fdea231c1a3<>(SB), RODATA|NOPTR, $32
+
+DATA splatbd922277<>+0(SB)/8, $0xbd922277bd922277
+DATA splatbd922277<>+8(SB)/8, $0xbd922277bd922277
+DATA splatbd922277<>+16(SB)/8, $0xbd922277bd922277
+DATA splatbd922277<>+24(SB)/8, $0xbd922277bd922277
+GLOBL splatbd922277<>(SB), RODATA|NOPTR, $32
+
+DATA splatbdaad591c9f70ed0<>+0(SB)/8, $0xbdaad591c9f70ed0
+DATA splatbdaad591c9f70ed0<>+8(SB)/8, $0xbdaad591c9f70ed0
+DATA splatbdaad591c9f70ed0<>+16(SB)/8, $0xbdaad591c9f70ed0
+DATA splatbdaad591c9f70ed0<>+24(SB)/8, $0xbdaad591c9f70ed0
+GLOBL splatbdaad591c9f70ed0<>(SB), RODATA|NOPTR, $32
 
 DATA splatbdd2d3e8<>+0(SB)/8, $0xbdd2d3e8bdd2d3e8
 DATA splatbdd2d3e8<>+8(SB)/8, $0xbdd2d3e8bdd2d3e8
@@ -9122,17 +11721,17 @@ DATA splatbdd2d3e8<>+16(SB)/8, $0xbdd2d3e8bdd2d3e8
 DATA splatbdd2d3e8<>+24(SB)/8, $0xbdd2d3e8bdd2d3e8
 GLOBL splatbdd2d3e8<>(SB), RODATA|NOPTR, $32
 
-DATA splatbe1d9424<>+0(SB)/8, $0xbe1d9424be1d9424
-DATA splatbe1d9424<>+8(SB)/8, $0xbe1d9424be1d9424
-DATA splatbe1d9424<>+16(SB)/8, $0xbe1d9424be1d9424
-DATA splatbe1d9424<>+24(SB)/8, $0xbe1d9424be1d9424
-GLOBL splatbe1d9424<>(SB), RODATA|NOPTR, $32
+DATA splatbe1d9f7c<>+0(SB)/8, $0xbe1d9f7cbe1d9f7c
+DATA splatbe1d9f7c<>+8(SB)/8, $0xbe1d9f7cbe1d9f7c
+DATA splatbe1d9f7c<>+16(SB)/8, $0xbe1d9f7cbe1d9f7c
+DATA splatbe1d9f7c<>+24(SB)/8, $0xbe1d9f7cbe1d9f7c
+GLOBL splatbe1d9f7c<>(SB), RODATA|NOPTR, $32
 
-DATA splatbe281974<>+0(SB)/8, $0xbe281974be281974
-DATA splatbe281974<>+8(SB)/8, $0xbe281974be281974
-DATA splatbe281974<>+16(SB)/8, $0xbe281974be281974
-DATA splatbe281974<>+24(SB)/8, $0xbe281974be281974
-GLOBL splatbe281974<>(SB), RODATA|NOPTR, $32
+DATA splatbe2816fb<>+0(SB)/8, $0xbe2816fbbe2816fb
+DATA splatbe2816fb<>+8(SB)/8, $0xbe2816fbbe2816fb
+DATA splatbe2816fb<>+16(SB)/8, $0xbe2816fbbe2816fb
+DATA splatbe2816fb<>+24(SB)/8, $0xbe2816fbbe2816fb
+GLOBL splatbe2816fb<>(SB), RODATA|NOPTR, $32
 
 DATA splatbe2aaaa5<>+0(SB)/8, $0xbe2aaaa5be2aaaa5
 DATA splatbe2aaaa5<>+8(SB)/8, $0xbe2aaaa5be2aaaa5
@@ -9140,17 +11739,41 @@ DATA splatbe2aaaa5<>+16(SB)/8, $0xbe2aaaa5be2aaaa5
 DATA splatbe2aaaa5<>+24(SB)/8, $0xbe2aaaa5be2aaaa5
 GLOBL splatbe2aaaa5<>(SB), RODATA|NOPTR, $32
 
-DATA splatbe800a40<>+0(SB)/8, $0xbe800a40be800a40
-DATA splatbe800a40<>+8(SB)/8, $0xbe800a40be800a40
-DATA splatbe800a40<>+16(SB)/8, $0xbe800a40be800a40
-DATA splatbe800a40<>+24(SB)/8, $0xbe800a40be800a40
-GLOBL splatbe800a40<>(SB), RODATA|NOPTR, $32
+DATA splatbe371df494f126f0<>+0(SB)/8, $0xbe371df494f126f0
+DATA splatbe371df494f126f0<>+8(SB)/8, $0xbe371df494f126f0
+DATA splatbe371df494f126f0<>+16(SB)/8, $0xbe371df494f126f0
+DATA splatbe371df494f126f0<>+24(SB)/8, $0xbe371df494f126f0
+GLOBL splatbe371df494f126f0<>(SB), RODATA|NOPTR, $32
 
-DATA splatbeffffeb<>+0(SB)/8, $0xbeffffebbeffffeb
-DATA splatbeffffeb<>+8(SB)/8, $0xbeffffebbeffffeb
-DATA splatbeffffeb<>+16(SB)/8, $0xbeffffebbeffffeb
-DATA splatbeffffeb<>+24(SB)/8, $0xbeffffebbeffffeb
-GLOBL splatbeffffeb<>(SB), RODATA|NOPTR, $32
+DATA splatbe508d296d14bb7d<>+0(SB)/8, $0xbe508d296d14bb7d
+DATA splatbe508d296d14bb7d<>+8(SB)/8, $0xbe508d296d14bb7d
+DATA splatbe508d296d14bb7d<>+16(SB)/8, $0xbe508d296d14bb7d
+DATA splatbe508d296d14bb7d<>+24(SB)/8, $0xbe508d296d14bb7d
+GLOBL splatbe508d296d14bb7d<>(SB), RODATA|NOPTR, $32
+
+DATA splatbe5ae6454cad613f<>+0(SB)/8, $0xbe5ae6454cad613f
+DATA splatbe5ae6454cad613f<>+8(SB)/8, $0xbe5ae6454cad613f
+DATA splatbe5ae6454cad613f<>+16(SB)/8, $0xbe5ae6454cad613f
+DATA splatbe5ae6454cad613f<>+24(SB)/8, $0xbe5ae6454cad613f
+GLOBL splatbe5ae6454cad613f<>(SB), RODATA|NOPTR, $32
+
+DATA splatbe800a55<>+0(SB)/8, $0xbe800a55be800a55
+DATA splatbe800a55<>+8(SB)/8, $0xbe800a55be800a55
+DATA splatbe800a55<>+16(SB)/8, $0xbe800a55be800a55
+DATA splatbe800a55<>+24(SB)/8, $0xbe800a55be800a55
+GLOBL splatbe800a55<>(SB), RODATA|NOPTR, $32
+
+DATA splatbeba01a01116a1dc<>+0(SB)/8, $0xbeba01a01116a1dc
+DATA splatbeba01a01116a1dc<>+8(SB)/8, $0xbeba01a01116a1dc
+DATA splatbeba01a01116a1dc<>+16(SB)/8, $0xbeba01a01116a1dc
+DATA splatbeba01a01116a1dc<>+24(SB)/8, $0xbeba01a01116a1dc
+GLOBL splatbeba01a01116a1dc<>(SB), RODATA|NOPTR, $32
+
+DATA splatbeffffea<>+0(SB)/8, $0xbeffffeabeffffea
+DATA splatbeffffea<>+8(SB)/8, $0xbeffffeabeffffea
+DATA splatbeffffea<>+16(SB)/8, $0xbeffffeabeffffea
+DATA splatbeffffea<>+24(SB)/8, $0xbeffffeabeffffea
+GLOBL splatbeffffea<>(SB), RODATA|NOPTR, $32
 
 DATA splatbefffffb<>+0(SB)/8, $0xbefffffbbefffffb
 DATA splatbefffffb<>+8(SB)/8, $0xbefffffbbefffffb
@@ -9164,11 +11787,35 @@ DATA splatbf000000<>+16(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+24(SB)/8, $0xbf000000bf000000
 GLOBL splatbf000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatbf0fbef79d39b011<>+0(SB)/8, $0xbf0fbef79d39b011
+DATA splatbf0fbef79d39b011<>+8(SB)/8, $0xbf0fbef79d39b011
+DATA splatbf0fbef79d39b011<>+16(SB)/8, $0xbf0fbef79d39b011
+DATA splatbf0fbef79d39b011<>+24(SB)/8, $0xbf0fbef79d39b011
+GLOBL splatbf0fbef79d39b011<>(SB), RODATA|NOPTR, $32
+
+DATA splatbf2a01a01a014894<>+0(SB)/8, $0xbf2a01a01a014894
+DATA splatbf2a01a01a014894<>+8(SB)/8, $0xbf2a01a01a014894
+DATA splatbf2a01a01a014894<>+16(SB)/8, $0xbf2a01a01a014894
+DATA splatbf2a01a01a014894<>+24(SB)/8, $0xbf2a01a01a014894
+GLOBL splatbf2a01a01a014894<>(SB), RODATA|NOPTR, $32
+
+DATA splatbf3111111112f9ec<>+0(SB)/8, $0xbf3111111112f9ec
+DATA splatbf3111111112f9ec<>+8(SB)/8, $0xbf3111111112f9ec
+DATA splatbf3111111112f9ec<>+16(SB)/8, $0xbf3111111112f9ec
+DATA splatbf3111111112f9ec<>+24(SB)/8, $0xbf3111111112f9ec
+GLOBL splatbf3111111112f9ec<>(SB), RODATA|NOPTR, $32
+
 DATA splatbf38aa3b<>+0(SB)/8, $0xbf38aa3bbf38aa3b
 DATA splatbf38aa3b<>+8(SB)/8, $0xbf38aa3bbf38aa3b
 DATA splatbf38aa3b<>+16(SB)/8, $0xbf38aa3bbf38aa3b
 DATA splatbf38aa3b<>+24(SB)/8, $0xbf38aa3bbf38aa3b
 GLOBL splatbf38aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA splatbf46a89ba6d1b5da<>+0(SB)/8, $0xbf46a89ba6d1b5da
+DATA splatbf46a89ba6d1b5da<>+8(SB)/8, $0xbf46a89ba6d1b5da
+DATA splatbf46a89ba6d1b5da<>+16(SB)/8, $0xbf46a89ba6d1b5da
+DATA splatbf46a89ba6d1b5da<>+24(SB)/8, $0xbf46a89ba6d1b5da
+GLOBL splatbf46a89ba6d1b5da<>(SB), RODATA|NOPTR, $32
 
 DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+8(SB)/8, $0xbf800000bf800000
@@ -9176,11 +11823,95 @@ DATA splatbf800000<>+16(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+24(SB)/8, $0xbf800000bf800000
 GLOBL splatbf800000<>(SB), RODATA|NOPTR, $32
 
+DATA splatbf955555555554b3<>+0(SB)/8, $0xbf955555555554b3
+DATA splatbf955555555554b3<>+8(SB)/8, $0xbf955555555554b3
+DATA splatbf955555555554b3<>+16(SB)/8, $0xbf955555555554b3
+DATA splatbf955555555554b3<>+24(SB)/8, $0xbf955555555554b3
+GLOBL splatbf955555555554b3<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfb2444f2a4d8b4b<>+0(SB)/8, $0xbfb2444f2a4d8b4b
+DATA splatbfb2444f2a4d8b4b<>+8(SB)/8, $0xbfb2444f2a4d8b4b
+DATA splatbfb2444f2a4d8b4b<>+16(SB)/8, $0xbfb2444f2a4d8b4b
+DATA splatbfb2444f2a4d8b4b<>+24(SB)/8, $0xbfb2444f2a4d8b4b
+GLOBL splatbfb2444f2a4d8b4b<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfba5a7cf7572a98<>+0(SB)/8, $0xbfba5a7cf7572a98
+DATA splatbfba5a7cf7572a98<>+8(SB)/8, $0xbfba5a7cf7572a98
+DATA splatbfba5a7cf7572a98<>+16(SB)/8, $0xbfba5a7cf7572a98
+DATA splatbfba5a7cf7572a98<>+24(SB)/8, $0xbfba5a7cf7572a98
+GLOBL splatbfba5a7cf7572a98<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfc5555555555555<>+0(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+8(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+16(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+24(SB)/8, $0xbfc5555555555555
+GLOBL splatbfc5555555555555<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfe0000000000000<>+0(SB)/8, $0xbfe0000000000000
+DATA splatbfe0000000000000<>+8(SB)/8, $0xbfe0000000000000
+DATA splatbfe0000000000000<>+16(SB)/8, $0xbfe0000000000000
+DATA splatbfe0000000000000<>+24(SB)/8, $0xbfe0000000000000
+GLOBL splatbfe0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfe71547652b82fe<>+0(SB)/8, $0xbfe71547652b82fe
+DATA splatbfe71547652b82fe<>+8(SB)/8, $0xbfe71547652b82fe
+DATA splatbfe71547652b82fe<>+16(SB)/8, $0xbfe71547652b82fe
+DATA splatbfe71547652b82fe<>+24(SB)/8, $0xbfe71547652b82fe
+GLOBL splatbfe71547652b82fe<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfeed076c45abe9d<>+0(SB)/8, $0xbfeed076c45abe9d
+DATA splatbfeed076c45abe9d<>+8(SB)/8, $0xbfeed076c45abe9d
+DATA splatbfeed076c45abe9d<>+16(SB)/8, $0xbfeed076c45abe9d
+DATA splatbfeed076c45abe9d<>+24(SB)/8, $0xbfeed076c45abe9d
+GLOBL splatbfeed076c45abe9d<>(SB), RODATA|NOPTR, $32
+
+DATA splatbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+16(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+24(SB)/8, $0xbff0000000000000
+GLOBL splatbff0000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splatc01921fb54442d18<>+0(SB)/8, $0xc01921fb54442d18
 DATA splatc01921fb54442d18<>+8(SB)/8, $0xc01921fb54442d18
 DATA splatc01921fb54442d18<>+16(SB)/8, $0xc01921fb54442d18
 DATA splatc01921fb54442d18<>+24(SB)/8, $0xc01921fb54442d18
 GLOBL splatc01921fb54442d18<>(SB), RODATA|NOPTR, $32
+
+DATA splatc02ba4df9c1b82a2<>+0(SB)/8, $0xc02ba4df9c1b82a2
+DATA splatc02ba4df9c1b82a2<>+8(SB)/8, $0xc02ba4df9c1b82a2
+DATA splatc02ba4df9c1b82a2<>+16(SB)/8, $0xc02ba4df9c1b82a2
+DATA splatc02ba4df9c1b82a2<>+24(SB)/8, $0xc02ba4df9c1b82a2
+GLOBL splatc02ba4df9c1b82a2<>(SB), RODATA|NOPTR, $32
+
+DATA splatc036000000000000<>+0(SB)/8, $0xc036000000000000
+DATA splatc036000000000000<>+8(SB)/8, $0xc036000000000000
+DATA splatc036000000000000<>+16(SB)/8, $0xc036000000000000
+DATA splatc036000000000000<>+24(SB)/8, $0xc036000000000000
+GLOBL splatc036000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatc0479940c37f8314<>+0(SB)/8, $0xc0479940c37f8314
+DATA splatc0479940c37f8314<>+8(SB)/8, $0xc0479940c37f8314
+DATA splatc0479940c37f8314<>+16(SB)/8, $0xc0479940c37f8314
+DATA splatc0479940c37f8314<>+24(SB)/8, $0xc0479940c37f8314
+GLOBL splatc0479940c37f8314<>(SB), RODATA|NOPTR, $32
+
+DATA splatc0508218384e1124<>+0(SB)/8, $0xc0508218384e1124
+DATA splatc0508218384e1124<>+8(SB)/8, $0xc0508218384e1124
+DATA splatc0508218384e1124<>+16(SB)/8, $0xc0508218384e1124
+DATA splatc0508218384e1124<>+24(SB)/8, $0xc0508218384e1124
+GLOBL splatc0508218384e1124<>(SB), RODATA|NOPTR, $32
+
+DATA splatc06095a7aab4a5aa<>+0(SB)/8, $0xc06095a7aab4a5aa
+DATA splatc06095a7aab4a5aa<>+8(SB)/8, $0xc06095a7aab4a5aa
+DATA splatc06095a7aab4a5aa<>+16(SB)/8, $0xc06095a7aab4a5aa
+DATA splatc06095a7aab4a5aa<>+24(SB)/8, $0xc06095a7aab4a5aa
+GLOBL splatc06095a7aab4a5aa<>(SB), RODATA|NOPTR, $32
+
+DATA splatc06158547db2a3fc<>+0(SB)/8, $0xc06158547db2a3fc
+DATA splatc06158547db2a3fc<>+8(SB)/8, $0xc06158547db2a3fc
+DATA splatc06158547db2a3fc<>+16(SB)/8, $0xc06158547db2a3fc
+DATA splatc06158547db2a3fc<>+24(SB)/8, $0xc06158547db2a3fc
+GLOBL splatc06158547db2a3fc<>(SB), RODATA|NOPTR, $32
 
 DATA splatc069000000000000<>+0(SB)/8, $0xc069000000000000
 DATA splatc069000000000000<>+8(SB)/8, $0xc069000000000000
@@ -9188,11 +11919,11 @@ DATA splatc069000000000000<>+16(SB)/8, $0xc069000000000000
 DATA splatc069000000000000<>+24(SB)/8, $0xc069000000000000
 GLOBL splatc069000000000000<>(SB), RODATA|NOPTR, $32
 
-DATA splatc087700000000000<>+0(SB)/8, $0xc087700000000000
-DATA splatc087700000000000<>+8(SB)/8, $0xc087700000000000
-DATA splatc087700000000000<>+16(SB)/8, $0xc087700000000000
-DATA splatc087700000000000<>+24(SB)/8, $0xc087700000000000
-GLOBL splatc087700000000000<>(SB), RODATA|NOPTR, $32
+DATA splatc087c00000000000<>+0(SB)/8, $0xc087c00000000000
+DATA splatc087c00000000000<>+8(SB)/8, $0xc087c00000000000
+DATA splatc087c00000000000<>+16(SB)/8, $0xc087c00000000000
+DATA splatc087c00000000000<>+24(SB)/8, $0xc087c00000000000
+GLOBL splatc087c00000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splatc1300000<>+0(SB)/8, $0xc1300000c1300000
 DATA splatc1300000<>+8(SB)/8, $0xc1300000c1300000
@@ -9211,6 +11942,12 @@ DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+24(SB)/8, $0xff800000ff800000
 GLOBL splatff800000<>(SB), RODATA|NOPTR, $32
+
+DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
+GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
 DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080

@@ -18,11 +18,11 @@ TEXT ·expF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d2b9d57<>(SB), R0
+	MOVD $splat3d2b9d5c<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3c07d3f8<>(SB), R0
+	MOVD $splat3c07d3cd<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3e2aad36<>(SB), R0
+	MOVD $splat3e2aad37<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat3efffee2<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
@@ -202,11 +202,11 @@ TEXT ·expBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d2b9d57<>(SB), R0
+	MOVD $splat3d2b9d5c<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3c07d3f8<>(SB), R0
+	MOVD $splat3c07d3cd<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3e2aad36<>(SB), R0
+	MOVD $splat3e2aad37<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat3efffee2<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
@@ -432,11 +432,11 @@ TEXT ·expF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d2b9d57<>(SB), R0
+	MOVD $splat3d2b9d5c<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3c07d3f8<>(SB), R0
+	MOVD $splat3c07d3cd<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3e2aad36<>(SB), R0
+	MOVD $splat3e2aad37<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat3efffee2<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
@@ -600,7 +600,7 @@ TEXT ·expF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splatc087700000000000<>(SB), R0
+	MOVD $splatc087c00000000000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat4086300000000000<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
@@ -610,30 +610,26 @@ TEXT ·expF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splat3c7abc9e3b39803f<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3e21eed8eff8d898<>(SB), R0
+	MOVD $splat3e928afc3335cdc2<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3de6124613a86d09<>(SB), R0
+	MOVD $splat3e5ad591c9f70ed0<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3e5ae64567f544e4<>(SB), R0
+	MOVD $splat3ec71df494f126f0<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e927e4fb7789f5c<>(SB), R0
+	MOVD $splat3efa019972d79147<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3ec71de3a556c734<>(SB), R0
+	MOVD $splat3f2a01a01116a1dc<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat3efa01a01a01a01a<>(SB), R0
+	MOVD $splat3f56c16c1856bb49<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat3f2a01a01a01a01a<>(SB), R0
+	MOVD $splat3f8111111112f9ec<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat3f56c16c16c16c17<>(SB), R0
+	MOVD $splat3fa5555555550147<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3f81111111111111<>(SB), R0
+	MOVD $splat3fc55555555554b3<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat3fa5555555555555<>(SB), R0
+	MOVD $splat3fe000000000000b<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3fc5555555555555<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat3fe0000000000000<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -641,88 +637,80 @@ TEXT ·expF64NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00053 // ldr q19, [x2, #0]
-	WORD $0x3dc00454 // ldr q20, [x2, #16]
-	WORD $0x4e73f453 // fmax v19.2d, v2.2d, v19.2d
-	WORD $0x4e74f454 // fmax v20.2d, v2.2d, v20.2d
-	WORD $0x4ef3f473 // fmin v19.2d, v3.2d, v19.2d
-	WORD $0x4ef4f474 // fmin v20.2d, v3.2d, v20.2d
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4ea01c16 // mov v22.16b, v0.16b
-	WORD $0x4e64ce75 // fmla v21.2d, v19.2d, v4.2d
-	WORD $0x4e64ce96 // fmla v22.2d, v20.2d, v4.2d
-	WORD $0x4ee0d6b7 // fsub v23.2d, v21.2d, v0.2d
-	WORD $0x4ee0d6d8 // fsub v24.2d, v22.2d, v0.2d
-	WORD $0x4ee5cef3 // fmls v19.2d, v23.2d, v5.2d
-	WORD $0x4ee5cf14 // fmls v20.2d, v24.2d, v5.2d
-	WORD $0x4ee6cef3 // fmls v19.2d, v23.2d, v6.2d
-	WORD $0x4ee6cf14 // fmls v20.2d, v24.2d, v6.2d
-	WORD $0x6f7f06b7 // ushr v23.2d, v21.2d, #1
-	WORD $0x6f7f06d8 // ushr v24.2d, v22.2d, #1
-	WORD $0x6ef786b5 // sub v21.2d, v21.2d, v23.2d
-	WORD $0x6ef886d6 // sub v22.2d, v22.2d, v24.2d
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4ea71cfa // mov v26.16b, v7.16b
-	WORD $0x4e68ce79 // fmla v25.2d, v19.2d, v8.2d
-	WORD $0x4e68ce9a // fmla v26.2d, v20.2d, v8.2d
-	WORD $0x4ea91d3b // mov v27.16b, v9.16b
-	WORD $0x4ea91d3c // mov v28.16b, v9.16b
-	WORD $0x4e73cf3b // fmla v27.2d, v25.2d, v19.2d
-	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
-	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
-	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
-	WORD $0x4e73cf79 // fmla v25.2d, v27.2d, v19.2d
-	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
-	WORD $0x4eab1d7b // mov v27.16b, v11.16b
-	WORD $0x4eab1d7c // mov v28.16b, v11.16b
-	WORD $0x4e73cf3b // fmla v27.2d, v25.2d, v19.2d
-	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
-	WORD $0x4eac1d99 // mov v25.16b, v12.16b
-	WORD $0x4eac1d9a // mov v26.16b, v12.16b
-	WORD $0x4e73cf79 // fmla v25.2d, v27.2d, v19.2d
-	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
-	WORD $0x4ead1dbb // mov v27.16b, v13.16b
-	WORD $0x4ead1dbc // mov v28.16b, v13.16b
-	WORD $0x4e73cf3b // fmla v27.2d, v25.2d, v19.2d
-	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
-	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
-	WORD $0x4eae1dda // mov v26.16b, v14.16b
-	WORD $0x4e73cf79 // fmla v25.2d, v27.2d, v19.2d
-	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
-	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
-	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
-	WORD $0x4e73cf3b // fmla v27.2d, v25.2d, v19.2d
-	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
-	WORD $0x4eb01e19 // mov v25.16b, v16.16b
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e73cf79 // fmla v25.2d, v27.2d, v19.2d
-	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
-	WORD $0x4eb11e3b // mov v27.16b, v17.16b
-	WORD $0x4eb11e3c // mov v28.16b, v17.16b
-	WORD $0x4e73cf3b // fmla v27.2d, v25.2d, v19.2d
-	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
-	WORD $0x4eb21e59 // mov v25.16b, v18.16b
-	WORD $0x4eb21e5a // mov v26.16b, v18.16b
-	WORD $0x4e73cf79 // fmla v25.2d, v27.2d, v19.2d
-	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
-	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4e73cf3b // fmla v27.2d, v25.2d, v19.2d
-	WORD $0x4e74cf5c // fmla v28.2d, v26.2d, v20.2d
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3dc00452 // ldr q18, [x2, #16]
+	WORD $0x4e71f451 // fmax v17.2d, v2.2d, v17.2d
+	WORD $0x4e72f452 // fmax v18.2d, v2.2d, v18.2d
+	WORD $0x4ef1f471 // fmin v17.2d, v3.2d, v17.2d
+	WORD $0x4ef2f472 // fmin v18.2d, v3.2d, v18.2d
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e64ce33 // fmla v19.2d, v17.2d, v4.2d
+	WORD $0x4e64ce54 // fmla v20.2d, v18.2d, v4.2d
+	WORD $0x4ee0d675 // fsub v21.2d, v19.2d, v0.2d
+	WORD $0x4ee0d696 // fsub v22.2d, v20.2d, v0.2d
+	WORD $0x4ee5ceb1 // fmls v17.2d, v21.2d, v5.2d
+	WORD $0x4ee5ced2 // fmls v18.2d, v22.2d, v5.2d
+	WORD $0x4ee6ceb1 // fmls v17.2d, v21.2d, v6.2d
+	WORD $0x4ee6ced2 // fmls v18.2d, v22.2d, v6.2d
+	WORD $0x6f7f0675 // ushr v21.2d, v19.2d, #1
+	WORD $0x6f7f0696 // ushr v22.2d, v20.2d, #1
+	WORD $0x6ef58673 // sub v19.2d, v19.2d, v21.2d
+	WORD $0x6ef68694 // sub v20.2d, v20.2d, v22.2d
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4e68ce37 // fmla v23.2d, v17.2d, v8.2d
+	WORD $0x4e68ce58 // fmla v24.2d, v18.2d, v8.2d
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
+	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
+	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
+	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4eac1d98 // mov v24.16b, v12.16b
+	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
+	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
+	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
+	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
+	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
+	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
+	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
 	WORD $0x4ea11c39 // mov v25.16b, v1.16b
 	WORD $0x4ea11c3a // mov v26.16b, v1.16b
-	WORD $0x4e73cf79 // fmla v25.2d, v27.2d, v19.2d
-	WORD $0x4e74cf9a // fmla v26.2d, v28.2d, v20.2d
-	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
-	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
-	WORD $0x6e77df39 // fmul v25.2d, v25.2d, v23.2d
-	WORD $0x6e78df5a // fmul v26.2d, v26.2d, v24.2d
+	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
+	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
+	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
 	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
 	WORD $0x4f7456d6 // shl v22.2d, v22.2d, #52
-	WORD $0x6e75df39 // fmul v25.2d, v25.2d, v21.2d
-	WORD $0x6e76df5a // fmul v26.2d, v26.2d, v22.2d
-	WORD $0x3d800039 // str q25, [x1, #0]
-	WORD $0x3d80043a // str q26, [x1, #16]
+	WORD $0x6e75def7 // fmul v23.2d, v23.2d, v21.2d
+	WORD $0x6e76df18 // fmul v24.2d, v24.2d, v22.2d
+	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
+	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
+	WORD $0x6e73def7 // fmul v23.2d, v23.2d, v19.2d
+	WORD $0x6e74df18 // fmul v24.2d, v24.2d, v20.2d
+	WORD $0x3d800037 // str q23, [x1, #0]
+	WORD $0x3d800438 // str q24, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -734,47 +722,43 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00053 // ldr q19, [x2, #0]
-	WORD $0x4e73f453 // fmax v19.2d, v2.2d, v19.2d
-	WORD $0x4ef3f473 // fmin v19.2d, v3.2d, v19.2d
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
-	WORD $0x4e64ce74 // fmla v20.2d, v19.2d, v4.2d
-	WORD $0x4ee0d695 // fsub v21.2d, v20.2d, v0.2d
-	WORD $0x4ee5ceb3 // fmls v19.2d, v21.2d, v5.2d
-	WORD $0x4ee6ceb3 // fmls v19.2d, v21.2d, v6.2d
-	WORD $0x6f7f0695 // ushr v21.2d, v20.2d, #1
-	WORD $0x6ef58694 // sub v20.2d, v20.2d, v21.2d
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e68ce76 // fmla v22.2d, v19.2d, v8.2d
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4ead1db7 // mov v23.16b, v13.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4eb01e16 // mov v22.16b, v16.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4eb21e56 // mov v22.16b, v18.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4ea11c37 // mov v23.16b, v1.16b
-	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
-	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
-	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
-	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
-	WORD $0x6e74ded6 // fmul v22.2d, v22.2d, v20.2d
-	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x4e71f451 // fmax v17.2d, v2.2d, v17.2d
+	WORD $0x4ef1f471 // fmin v17.2d, v3.2d, v17.2d
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e64ce32 // fmla v18.2d, v17.2d, v4.2d
+	WORD $0x4ee0d653 // fsub v19.2d, v18.2d, v0.2d
+	WORD $0x4ee5ce71 // fmls v17.2d, v19.2d, v5.2d
+	WORD $0x4ee6ce71 // fmls v17.2d, v19.2d, v6.2d
+	WORD $0x6f7f0653 // ushr v19.2d, v18.2d, #1
+	WORD $0x6ef38652 // sub v18.2d, v18.2d, v19.2d
+	WORD $0x4ea71cf4 // mov v20.16b, v7.16b
+	WORD $0x4e68ce34 // fmla v20.2d, v17.2d, v8.2d
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x4eab1d75 // mov v21.16b, v11.16b
+	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x4eaf1df5 // mov v21.16b, v15.16b
+	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
+	WORD $0x4eb01e14 // mov v20.16b, v16.16b
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
+	WORD $0x6e73de94 // fmul v20.2d, v20.2d, v19.2d
+	WORD $0x4f745652 // shl v18.2d, v18.2d, #52
+	WORD $0x6e72de94 // fmul v20.2d, v20.2d, v18.2d
+	WORD $0x3d800034 // str q20, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
@@ -787,14 +771,14 @@ skip3:
 	MOVD R0, R3
 	LSL $3, R3
 	ADD R2, R3
-	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
 	TBZ $0, R0, skip6
 	SUB $8, R3
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408471 // ld1 {v17.d}[0], [x3]
 
 skip6:
-	WORD $0x4e73f442 // fmax v2.2d, v2.2d, v19.2d
+	WORD $0x4e71f442 // fmax v2.2d, v2.2d, v17.2d
 	WORD $0x4ee2f463 // fmin v3.2d, v3.2d, v2.2d
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
@@ -812,10 +796,8 @@ skip6:
 	WORD $0x4e63cdae // fmla v14.2d, v13.2d, v3.2d
 	WORD $0x4e63cdcf // fmla v15.2d, v14.2d, v3.2d
 	WORD $0x4e63cdf0 // fmla v16.2d, v15.2d, v3.2d
-	WORD $0x4e63ce11 // fmla v17.2d, v16.2d, v3.2d
-	WORD $0x4e63ce32 // fmla v18.2d, v17.2d, v3.2d
 	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e63ce44 // fmla v4.2d, v18.2d, v3.2d
+	WORD $0x4e63ce04 // fmla v4.2d, v16.2d, v3.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	WORD $0x4f745400 // shl v0.2d, v0.2d, #52
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
@@ -831,41 +813,45 @@ skip5:
 
 // func logF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·logF16NEON(SB), NOSPLIT, $0-41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD $splat00800000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat4b000000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat3f2aaaab<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat41b80000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat7f800000<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splatff800000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat7fc00000<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00555555<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat007fffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4b000096<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat4b00007f<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat7f800000<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbe1d9424<>(SB), R0
+	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e0fa138<>(SB), R0
+	MOVD $splat7fc00000<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3e0f512d<>(SB), R0
+	MOVD $splatbe1d9f7c<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatbe281974<>(SB), R0
+	MOVD $splat3e0f6c55<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat3e4cea14<>(SB), R0
+	MOVD $splat3e0f5d3b<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbe800a40<>(SB), R0
+	MOVD $splatbe2816fb<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3eaaaa7d<>(SB), R0
+	MOVD $splat3e4ce939<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatbeffffeb<>(SB), R0
+	MOVD $splatbe800a55<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3f317218<>(SB), R0
+	MOVD $splat3eaaaa80<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splatbeffffea<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -873,82 +859,361 @@ TEXT ·logF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400052 // ldr d18, [x2, #0]
-	WORD $0xfd400453 // ldr d19, [x2, #8]
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
-	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
-	WORD $0x6e22de56 // fmul v22.4s, v18.4s, v2.4s
-	WORD $0x6e22de77 // fmul v23.4s, v19.4s, v2.4s
-	WORD $0x4eb41e98 // mov v24.16b, v20.16b
-	WORD $0x4eb51eb9 // mov v25.16b, v21.16b
-	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
-	WORD $0x6e731ef9 // bsl v25.16b, v23.16b, v19.16b
-	WORD $0x6ea38716 // sub v22.4s, v24.4s, v3.4s
-	WORD $0x6ea38737 // sub v23.4s, v25.4s, v3.4s
-	WORD $0x4f2906d6 // sshr v22.4s, v22.4s, #23
-	WORD $0x4f2906f7 // sshr v23.4s, v23.4s, #23
-	WORD $0x4f3756da // shl v26.4s, v22.4s, #23
-	WORD $0x4f3756fb // shl v27.4s, v23.4s, #23
-	WORD $0x6eba8718 // sub v24.4s, v24.4s, v26.4s
-	WORD $0x6ebb8739 // sub v25.4s, v25.4s, v27.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
-	WORD $0x4e241eb5 // and v21.16b, v21.16b, v4.16b
-	WORD $0x4eb4d6d6 // fsub v22.4s, v22.4s, v20.4s
-	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
-	WORD $0x6eb2e4b4 // fcmgt v20.4s, v5.4s, v18.4s
-	WORD $0x6eb3e4b5 // fcmgt v21.4s, v5.4s, v19.4s
-	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
-	WORD $0x6e731ef5 // bsl v21.16b, v23.16b, v19.16b
-	WORD $0x4e32e416 // fcmeq v22.4s, v0.4s, v18.4s
-	WORD $0x4e33e417 // fcmeq v23.4s, v0.4s, v19.4s
-	WORD $0x6e741cd6 // bsl v22.16b, v6.16b, v20.16b
-	WORD $0x6e751cd7 // bsl v23.16b, v6.16b, v21.16b
-	WORD $0x6eb2e412 // fcmgt v18.4s, v0.4s, v18.4s
-	WORD $0x6eb3e413 // fcmgt v19.4s, v0.4s, v19.4s
-	WORD $0x6e761cf2 // bsl v18.16b, v7.16b, v22.16b
-	WORD $0x6e771cf3 // bsl v19.16b, v7.16b, v23.16b
-	WORD $0x4ea8d718 // fsub v24.4s, v24.4s, v8.4s
-	WORD $0x4ea8d739 // fsub v25.4s, v25.4s, v8.4s
-	WORD $0x6e38df14 // fmul v20.4s, v24.4s, v24.4s
-	WORD $0x6e39df35 // fmul v21.4s, v25.4s, v25.4s
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
-	WORD $0x4e2acf37 // fmla v23.4s, v25.4s, v10.4s
+	WORD $0xfd400054 // ldr d20, [x2, #0]
+	WORD $0xfd400455 // ldr d21, [x2, #8]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	WORD $0x6eb4e476 // fcmgt v22.4s, v3.4s, v20.4s
+	WORD $0x6eb5e477 // fcmgt v23.4s, v3.4s, v21.4s
+	WORD $0x6e20de98 // fmul v24.4s, v20.4s, v0.4s
+	WORD $0x6e20deb9 // fmul v25.4s, v21.4s, v0.4s
+	WORD $0x4eb61eda // mov v26.16b, v22.16b
+	WORD $0x4eb71efb // mov v27.16b, v23.16b
+	WORD $0x6e741f1a // bsl v26.16b, v24.16b, v20.16b
+	WORD $0x6e751f3b // bsl v27.16b, v25.16b, v21.16b
+	WORD $0x4ea48758 // add v24.4s, v26.4s, v4.4s
+	WORD $0x4ea48779 // add v25.4s, v27.4s, v4.4s
+	WORD $0x4e651f1c // bic v28.16b, v24.16b, v5.16b
+	WORD $0x4e651f3d // bic v29.16b, v25.16b, v5.16b
+	WORD $0x6ebc875a // sub v26.4s, v26.4s, v28.4s
+	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
+	WORD $0x4ea1875a // add v26.4s, v26.4s, v1.4s
+	WORD $0x4ea1877b // add v27.4s, v27.4s, v1.4s
+	WORD $0x6f290718 // ushr v24.4s, v24.4s, #23
+	WORD $0x6f290739 // ushr v25.4s, v25.4s, #23
+	WORD $0x4ea01f18 // orr v24.16b, v24.16b, v0.16b
+	WORD $0x4ea01f39 // orr v25.16b, v25.16b, v0.16b
+	WORD $0x6e671cd6 // bsl v22.16b, v6.16b, v7.16b
+	WORD $0x6e671cd7 // bsl v23.16b, v6.16b, v7.16b
+	WORD $0x4eb6d718 // fsub v24.4s, v24.4s, v22.4s
+	WORD $0x4eb7d739 // fsub v25.4s, v25.4s, v23.4s
+	WORD $0x6eb4e516 // fcmgt v22.4s, v8.4s, v20.4s
+	WORD $0x6eb5e517 // fcmgt v23.4s, v8.4s, v21.4s
+	WORD $0x6e741f16 // bsl v22.16b, v24.16b, v20.16b
+	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
+	WORD $0x4e34e458 // fcmeq v24.4s, v2.4s, v20.4s
+	WORD $0x4e35e459 // fcmeq v25.4s, v2.4s, v21.4s
+	WORD $0x6e761d38 // bsl v24.16b, v9.16b, v22.16b
+	WORD $0x6e771d39 // bsl v25.16b, v9.16b, v23.16b
+	WORD $0x6eb4e454 // fcmgt v20.4s, v2.4s, v20.4s
+	WORD $0x6eb5e455 // fcmgt v21.4s, v2.4s, v21.4s
+	WORD $0x6e781d54 // bsl v20.16b, v10.16b, v24.16b
+	WORD $0x6e791d55 // bsl v21.16b, v10.16b, v25.16b
+	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77b // fsub v27.4s, v27.4s, v1.4s
+	WORD $0x6e3adf56 // fmul v22.4s, v26.4s, v26.4s
+	WORD $0x6e3bdf77 // fmul v23.4s, v27.4s, v27.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e2ccf58 // fmla v24.4s, v26.4s, v12.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
+	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
+	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
+	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4eb21e58 // mov v24.16b, v18.16b
+	WORD $0x4eb21e59 // mov v25.16b, v18.16b
+	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
+	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
+	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
+	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
+	WORD $0x4e33ce9a // fmla v26.4s, v20.4s, v19.4s
+	WORD $0x4e33cebb // fmla v27.4s, v21.4s, v19.4s
+	WORD $0x0e216b5a // fcvtn v26.4h, v26.4s
+	WORD $0x0e216b7b // fcvtn v27.4h, v27.4s
+	WORD $0xfd00003a // str d26, [x1, #0]
+	WORD $0xfd00043b // str d27, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400054 // ldr d20, [x2, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+	WORD $0x6e20de96 // fmul v22.4s, v20.4s, v0.4s
+	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
+	WORD $0x6e741ed7 // bsl v23.16b, v22.16b, v20.16b
+	WORD $0x4ea486f6 // add v22.4s, v23.4s, v4.4s
+	WORD $0x4e651ed8 // bic v24.16b, v22.16b, v5.16b
+	WORD $0x6eb886f7 // sub v23.4s, v23.4s, v24.4s
+	WORD $0x4ea186f7 // add v23.4s, v23.4s, v1.4s
+	WORD $0x6f2906d6 // ushr v22.4s, v22.4s, #23
+	WORD $0x4ea01ed6 // orr v22.16b, v22.16b, v0.16b
+	WORD $0x6e671cd5 // bsl v21.16b, v6.16b, v7.16b
+	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
+	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
+	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
+	WORD $0x4e34e456 // fcmeq v22.4s, v2.4s, v20.4s
+	WORD $0x6e751d36 // bsl v22.16b, v9.16b, v21.16b
+	WORD $0x6eb4e454 // fcmgt v20.4s, v2.4s, v20.4s
+	WORD $0x6e761d54 // bsl v20.16b, v10.16b, v22.16b
+	WORD $0x4ea1d6f7 // fsub v23.4s, v23.4s, v1.4s
+	WORD $0x6e37def5 // fmul v21.4s, v23.4s, v23.4s
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eb21e56 // mov v22.16b, v18.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4e36ceb7 // fmla v23.4s, v21.4s, v22.4s
+	WORD $0x4e33ce97 // fmla v23.4s, v20.4s, v19.4s
+	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
+	WORD $0xfd000037 // str d23, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R3
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
+
+skip7:
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x6eb4e463 // fcmgt v3.4s, v3.4s, v20.4s
+	WORD $0x6e20de95 // fmul v21.4s, v20.4s, v0.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
+	WORD $0x4ea486c4 // add v4.4s, v22.4s, v4.4s
+	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
+	WORD $0x6ea586d6 // sub v22.4s, v22.4s, v5.4s
+	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6eb4e508 // fcmgt v8.4s, v8.4s, v20.4s
+	WORD $0x6e741c88 // bsl v8.16b, v4.16b, v20.16b
+	WORD $0x4e34e440 // fcmeq v0.4s, v2.4s, v20.4s
+	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
+	WORD $0x6eb4e442 // fcmgt v2.4s, v2.4s, v20.4s
+	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
+	WORD $0x4ea1d6d6 // fsub v22.4s, v22.4s, v1.4s
+	WORD $0x6e36dec0 // fmul v0.4s, v22.4s, v22.4s
+	WORD $0x4e2ccecb // fmla v11.4s, v22.4s, v12.4s
+	WORD $0x4e36cd6d // fmla v13.4s, v11.4s, v22.4s
+	WORD $0x4e36cdae // fmla v14.4s, v13.4s, v22.4s
+	WORD $0x4e36cdcf // fmla v15.4s, v14.4s, v22.4s
+	WORD $0x4e36cdf0 // fmla v16.4s, v15.4s, v22.4s
+	WORD $0x4e36ce11 // fmla v17.4s, v16.4s, v22.4s
+	WORD $0x4e36ce32 // fmla v18.4s, v17.4s, v22.4s
+	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
+	WORD $0x4e33cc56 // fmla v22.4s, v2.4s, v19.4s
+	WORD $0x0e216ad6 // fcvtn v22.4h, v22.4s
+	TBZ $1, R0, skip8
+	WORD $0xbd000036 // str s22, [x1, #0]
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	ADD $4, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0x7d000036 // str h22, [x1, #0]
+
+skip9:
+
+skip5:
+	RET
+
+// func logBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·logBF16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4b000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00555555<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat007fffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4b000096<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat4b00007f<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat7fc00000<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatbe1d9f7c<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3e0f6c55<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3e0f5d3b<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbe2816fb<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3e4ce939<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatbe800a55<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3eaaaa80<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splatbeffffea<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00014 // ldr q20, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00015 // ldr q21, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400056 // ldr d22, [x2, #0]
+	WORD $0xfd400457 // ldr d23, [x2, #8]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	WORD $0x6eb6e478 // fcmgt v24.4s, v3.4s, v22.4s
+	WORD $0x6eb7e479 // fcmgt v25.4s, v3.4s, v23.4s
+	WORD $0x6e20deda // fmul v26.4s, v22.4s, v0.4s
+	WORD $0x6e20defb // fmul v27.4s, v23.4s, v0.4s
+	WORD $0x4eb81f1c // mov v28.16b, v24.16b
+	WORD $0x4eb91f3d // mov v29.16b, v25.16b
+	WORD $0x6e761f5c // bsl v28.16b, v26.16b, v22.16b
+	WORD $0x6e771f7d // bsl v29.16b, v27.16b, v23.16b
+	WORD $0x4ea4879a // add v26.4s, v28.4s, v4.4s
+	WORD $0x4ea487bb // add v27.4s, v29.4s, v4.4s
+	WORD $0x4e651f5e // bic v30.16b, v26.16b, v5.16b
+	WORD $0x4e651f7f // bic v31.16b, v27.16b, v5.16b
+	WORD $0x6ebe879c // sub v28.4s, v28.4s, v30.4s
+	WORD $0x6ebf87bd // sub v29.4s, v29.4s, v31.4s
+	WORD $0x4ea1879c // add v28.4s, v28.4s, v1.4s
+	WORD $0x4ea187bd // add v29.4s, v29.4s, v1.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x6f29077b // ushr v27.4s, v27.4s, #23
+	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
+	WORD $0x4ea01f7b // orr v27.16b, v27.16b, v0.16b
+	WORD $0x6e671cd8 // bsl v24.16b, v6.16b, v7.16b
+	WORD $0x6e671cd9 // bsl v25.16b, v6.16b, v7.16b
+	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
+	WORD $0x4eb9d77b // fsub v27.4s, v27.4s, v25.4s
+	WORD $0x6eb6e518 // fcmgt v24.4s, v8.4s, v22.4s
+	WORD $0x6eb7e519 // fcmgt v25.4s, v8.4s, v23.4s
+	WORD $0x6e761f58 // bsl v24.16b, v26.16b, v22.16b
+	WORD $0x6e771f79 // bsl v25.16b, v27.16b, v23.16b
+	WORD $0x4e36e45a // fcmeq v26.4s, v2.4s, v22.4s
+	WORD $0x4e37e45b // fcmeq v27.4s, v2.4s, v23.4s
+	WORD $0x6e781d3a // bsl v26.16b, v9.16b, v24.16b
+	WORD $0x6e791d3b // bsl v27.16b, v9.16b, v25.16b
+	WORD $0x6eb6e456 // fcmgt v22.4s, v2.4s, v22.4s
+	WORD $0x6eb7e457 // fcmgt v23.4s, v2.4s, v23.4s
+	WORD $0x6e7a1d56 // bsl v22.16b, v10.16b, v26.16b
+	WORD $0x6e7b1d57 // bsl v23.16b, v10.16b, v27.16b
+	WORD $0x4ea1d79c // fsub v28.4s, v28.4s, v1.4s
+	WORD $0x4ea1d7bd // fsub v29.4s, v29.4s, v1.4s
+	WORD $0x6e3cdf98 // fmul v24.4s, v28.4s, v28.4s
+	WORD $0x6e3ddfb9 // fmul v25.4s, v29.4s, v29.4s
 	WORD $0x4eab1d7a // mov v26.16b, v11.16b
 	WORD $0x4eab1d7b // mov v27.16b, v11.16b
-	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
-	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
-	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
-	WORD $0x4ead1dba // mov v26.16b, v13.16b
-	WORD $0x4ead1dbb // mov v27.16b, v13.16b
-	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
-	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
-	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
-	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
-	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
-	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
-	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4eb01e16 // mov v22.16b, v16.16b
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
-	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
-	WORD $0x4e36ce98 // fmla v24.4s, v20.4s, v22.4s
-	WORD $0x4e37ceb9 // fmla v25.4s, v21.4s, v23.4s
-	WORD $0x4e31ce58 // fmla v24.4s, v18.4s, v17.4s
-	WORD $0x4e31ce79 // fmla v25.4s, v19.4s, v17.4s
-	WORD $0x0e216b18 // fcvtn v24.4h, v24.4s
-	WORD $0x0e216b39 // fcvtn v25.4h, v25.4s
+	WORD $0x4e2ccf9a // fmla v26.4s, v28.4s, v12.4s
+	WORD $0x4e2ccfbb // fmla v27.4s, v29.4s, v12.4s
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
+	WORD $0x4e3dcf7f // fmla v31.4s, v27.4s, v29.4s
+	WORD $0x4eae1dda // mov v26.16b, v14.16b
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
+	WORD $0x4e3dcffb // fmla v27.4s, v31.4s, v29.4s
+	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
+	WORD $0x4eaf1dff // mov v31.16b, v15.16b
+	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
+	WORD $0x4e3dcf7f // fmla v31.4s, v27.4s, v29.4s
+	WORD $0x4eb01e1a // mov v26.16b, v16.16b
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
+	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
+	WORD $0x4e3dcffb // fmla v27.4s, v31.4s, v29.4s
+	WORD $0x4eb11e3e // mov v30.16b, v17.16b
+	WORD $0x4eb11e3f // mov v31.16b, v17.16b
+	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
+	WORD $0x4e3dcf7f // fmla v31.4s, v27.4s, v29.4s
+	WORD $0x4eb21e5a // mov v26.16b, v18.16b
+	WORD $0x4eb21e5b // mov v27.16b, v18.16b
+	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
+	WORD $0x4e3dcffb // fmla v27.4s, v31.4s, v29.4s
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4e33cedc // fmla v28.4s, v22.4s, v19.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	WORD $0x6f300796 // ushr v22.4s, v28.4s, #16
+	WORD $0x6f3007b7 // ushr v23.4s, v29.4s, #16
+	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
+	WORD $0x4e341ef7 // and v23.16b, v23.16b, v20.16b
+	WORD $0x4e3ce798 // fcmeq v24.4s, v28.4s, v28.4s
+	WORD $0x4e3de7b9 // fcmeq v25.4s, v29.4s, v29.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e205b39 // mvn v25.16b, v25.16b
+	WORD $0x4eb51f9a // orr v26.16b, v28.16b, v21.16b
+	WORD $0x4eb51fbb // orr v27.16b, v29.16b, v21.16b
+	MOVD $splat00007fff<>(SB), R3
+	MOVD $splat00007fff<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4ebe879c // add v28.4s, v28.4s, v30.4s
+	WORD $0x4ebf87bd // add v29.4s, v29.4s, v31.4s
+	WORD $0x4eb6879c // add v28.4s, v28.4s, v22.4s
+	WORD $0x4eb787bd // add v29.4s, v29.4s, v23.4s
+	WORD $0x6e7c1f58 // bsl v24.16b, v26.16b, v28.16b
+	WORD $0x6e7d1f79 // bsl v25.16b, v27.16b, v29.16b
+	WORD $0x6f300718 // ushr v24.4s, v24.4s, #16
+	WORD $0x6f300739 // ushr v25.4s, v25.4s, #16
+	WORD $0x0e612b18 // xtn v24.4h, v24.4s
+	WORD $0x0e612b39 // xtn v25.4h, v25.4s
 	WORD $0xfd000038 // str d24, [x1, #0]
 	WORD $0xfd000439 // str d25, [x1, #8]
 	ADD $16, R1
@@ -962,322 +1227,58 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400052 // ldr d18, [x2, #0]
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
-	WORD $0x6e22de54 // fmul v20.4s, v18.4s, v2.4s
-	WORD $0x4eb31e75 // mov v21.16b, v19.16b
-	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
-	WORD $0x6ea386b4 // sub v20.4s, v21.4s, v3.4s
-	WORD $0x4f290694 // sshr v20.4s, v20.4s, #23
-	WORD $0x4f375696 // shl v22.4s, v20.4s, #23
-	WORD $0x6eb686b5 // sub v21.4s, v21.4s, v22.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
-	WORD $0x4eb3d694 // fsub v20.4s, v20.4s, v19.4s
-	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
-	WORD $0x6e721e93 // bsl v19.16b, v20.16b, v18.16b
-	WORD $0x4e32e414 // fcmeq v20.4s, v0.4s, v18.4s
-	WORD $0x6e731cd4 // bsl v20.16b, v6.16b, v19.16b
-	WORD $0x6eb2e412 // fcmgt v18.4s, v0.4s, v18.4s
-	WORD $0x6e741cf2 // bsl v18.16b, v7.16b, v20.16b
-	WORD $0x4ea8d6b5 // fsub v21.4s, v21.4s, v8.4s
-	WORD $0x6e35deb3 // fmul v19.4s, v21.4s, v21.4s
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4e2aceb4 // fmla v20.4s, v21.4s, v10.4s
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x4ead1db6 // mov v22.16b, v13.16b
-	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
-	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
-	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
-	WORD $0x4eb01e14 // mov v20.16b, v16.16b
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x4e34ce75 // fmla v21.4s, v19.4s, v20.4s
-	WORD $0x4e31ce55 // fmla v21.4s, v18.4s, v17.4s
-	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
-	WORD $0xfd000035 // str d21, [x1, #0]
-	ADD $8, R1
-	ADD $8, R2
-	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
-	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
-
-skip7:
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x6eb2e421 // fcmgt v1.4s, v1.4s, v18.4s
-	WORD $0x6e22de42 // fmul v2.4s, v18.4s, v2.4s
-	WORD $0x4ea11c33 // mov v19.16b, v1.16b
-	WORD $0x6e721c53 // bsl v19.16b, v2.16b, v18.16b
-	WORD $0x6ea38663 // sub v3.4s, v19.4s, v3.4s
-	WORD $0x4f290463 // sshr v3.4s, v3.4s, #23
-	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
-	WORD $0x6ea28673 // sub v19.4s, v19.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6eb2e4a5 // fcmgt v5.4s, v5.4s, v18.4s
-	WORD $0x6e721c65 // bsl v5.16b, v3.16b, v18.16b
-	WORD $0x4e32e401 // fcmeq v1.4s, v0.4s, v18.4s
-	WORD $0x6e651cc1 // bsl v1.16b, v6.16b, v5.16b
-	WORD $0x6eb2e400 // fcmgt v0.4s, v0.4s, v18.4s
-	WORD $0x6e611ce0 // bsl v0.16b, v7.16b, v1.16b
-	WORD $0x4ea8d673 // fsub v19.4s, v19.4s, v8.4s
-	WORD $0x6e33de61 // fmul v1.4s, v19.4s, v19.4s
-	WORD $0x4e2ace69 // fmla v9.4s, v19.4s, v10.4s
-	WORD $0x4e33cd2b // fmla v11.4s, v9.4s, v19.4s
-	WORD $0x4e33cd6c // fmla v12.4s, v11.4s, v19.4s
-	WORD $0x4e33cd8d // fmla v13.4s, v12.4s, v19.4s
-	WORD $0x4e33cdae // fmla v14.4s, v13.4s, v19.4s
-	WORD $0x4e33cdcf // fmla v15.4s, v14.4s, v19.4s
-	WORD $0x4e33cdf0 // fmla v16.4s, v15.4s, v19.4s
-	WORD $0x4e30cc33 // fmla v19.4s, v1.4s, v16.4s
-	WORD $0x4e31cc13 // fmla v19.4s, v0.4s, v17.4s
-	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000033 // str s19, [x1, #0]
-	WORD $0x6e132273 // ext v19.16b, v19.16b, v19.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000033 // str h19, [x1, #0]
-
-skip9:
-
-skip5:
-	RET
-
-// func logBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·logBF16NEON(SB), NOSPLIT, $0-41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD $splat00800000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat4b000000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat3f2aaaab<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat41b80000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat7f800000<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splatff800000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat7fc00000<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3f800000<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbe1d9424<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e0fa138<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3e0f512d<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatbe281974<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat3e4cea14<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbe800a40<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3eaaaa7d<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatbeffffeb<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3f317218<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat00000001<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD n+32(FP), R0
-	MOVD dst+0(FP), R1
-	MOVD x+8(FP), R2
-	CMP $8, R0
-	BLT skip1
-
-loop2:
-	WORD $0xfd400055 // ldr d21, [x2, #0]
-	WORD $0xfd400456 // ldr d22, [x2, #8]
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0xfd400056 // ldr d22, [x2, #0]
 	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
 	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
-	WORD $0x6eb5e437 // fcmgt v23.4s, v1.4s, v21.4s
-	WORD $0x6eb6e438 // fcmgt v24.4s, v1.4s, v22.4s
-	WORD $0x6e22deb9 // fmul v25.4s, v21.4s, v2.4s
-	WORD $0x6e22deda // fmul v26.4s, v22.4s, v2.4s
-	WORD $0x4eb71efb // mov v27.16b, v23.16b
-	WORD $0x4eb81f1c // mov v28.16b, v24.16b
-	WORD $0x6e751f3b // bsl v27.16b, v25.16b, v21.16b
-	WORD $0x6e761f5c // bsl v28.16b, v26.16b, v22.16b
-	WORD $0x6ea38779 // sub v25.4s, v27.4s, v3.4s
-	WORD $0x6ea3879a // sub v26.4s, v28.4s, v3.4s
-	WORD $0x4f290739 // sshr v25.4s, v25.4s, #23
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37573d // shl v29.4s, v25.4s, #23
-	WORD $0x4f37575e // shl v30.4s, v26.4s, #23
-	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
-	WORD $0x6ebe879c // sub v28.4s, v28.4s, v30.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e241ef7 // and v23.16b, v23.16b, v4.16b
-	WORD $0x4e241f18 // and v24.16b, v24.16b, v4.16b
-	WORD $0x4eb7d739 // fsub v25.4s, v25.4s, v23.4s
-	WORD $0x4eb8d75a // fsub v26.4s, v26.4s, v24.4s
-	WORD $0x6eb5e4b7 // fcmgt v23.4s, v5.4s, v21.4s
-	WORD $0x6eb6e4b8 // fcmgt v24.4s, v5.4s, v22.4s
-	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
-	WORD $0x6e761f58 // bsl v24.16b, v26.16b, v22.16b
-	WORD $0x4e35e419 // fcmeq v25.4s, v0.4s, v21.4s
-	WORD $0x4e36e41a // fcmeq v26.4s, v0.4s, v22.4s
-	WORD $0x6e771cd9 // bsl v25.16b, v6.16b, v23.16b
-	WORD $0x6e781cda // bsl v26.16b, v6.16b, v24.16b
-	WORD $0x6eb5e415 // fcmgt v21.4s, v0.4s, v21.4s
-	WORD $0x6eb6e416 // fcmgt v22.4s, v0.4s, v22.4s
-	WORD $0x6e791cf5 // bsl v21.16b, v7.16b, v25.16b
-	WORD $0x6e7a1cf6 // bsl v22.16b, v7.16b, v26.16b
-	WORD $0x4ea8d77b // fsub v27.4s, v27.4s, v8.4s
-	WORD $0x4ea8d79c // fsub v28.4s, v28.4s, v8.4s
-	WORD $0x6e3bdf77 // fmul v23.4s, v27.4s, v27.4s
-	WORD $0x6e3cdf98 // fmul v24.4s, v28.4s, v28.4s
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4ea91d3a // mov v26.16b, v9.16b
-	WORD $0x4e2acf79 // fmla v25.4s, v27.4s, v10.4s
-	WORD $0x4e2acf9a // fmla v26.4s, v28.4s, v10.4s
-	WORD $0x4eab1d7d // mov v29.16b, v11.16b
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
-	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
-	WORD $0x4eac1d99 // mov v25.16b, v12.16b
-	WORD $0x4eac1d9a // mov v26.16b, v12.16b
-	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
-	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
-	WORD $0x4ead1dbd // mov v29.16b, v13.16b
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
-	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
-	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
-	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
-	WORD $0x4eae1dda // mov v26.16b, v14.16b
-	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
-	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
-	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
-	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
-	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
-	WORD $0x4e3ccf5e // fmla v30.4s, v26.4s, v28.4s
-	WORD $0x4eb01e19 // mov v25.16b, v16.16b
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
-	WORD $0x4e3ccfda // fmla v26.4s, v30.4s, v28.4s
-	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
-	WORD $0x4e31cebb // fmla v27.4s, v21.4s, v17.4s
-	WORD $0x4e31cedc // fmla v28.4s, v22.4s, v17.4s
-	WORD $0x6f300775 // ushr v21.4s, v27.4s, #16
-	WORD $0x6f300796 // ushr v22.4s, v28.4s, #16
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	WORD $0x4e321ed6 // and v22.16b, v22.16b, v18.16b
-	WORD $0x4e3be777 // fcmeq v23.4s, v27.4s, v27.4s
-	WORD $0x4e3ce798 // fcmeq v24.4s, v28.4s, v28.4s
+	WORD $0x6eb6e477 // fcmgt v23.4s, v3.4s, v22.4s
+	WORD $0x6e20ded8 // fmul v24.4s, v22.4s, v0.4s
+	WORD $0x4eb71ef9 // mov v25.16b, v23.16b
+	WORD $0x6e761f19 // bsl v25.16b, v24.16b, v22.16b
+	WORD $0x4ea48738 // add v24.4s, v25.4s, v4.4s
+	WORD $0x4e651f1a // bic v26.16b, v24.16b, v5.16b
+	WORD $0x6eba8739 // sub v25.4s, v25.4s, v26.4s
+	WORD $0x4ea18739 // add v25.4s, v25.4s, v1.4s
+	WORD $0x6f290718 // ushr v24.4s, v24.4s, #23
+	WORD $0x4ea01f18 // orr v24.16b, v24.16b, v0.16b
+	WORD $0x6e671cd7 // bsl v23.16b, v6.16b, v7.16b
+	WORD $0x4eb7d718 // fsub v24.4s, v24.4s, v23.4s
+	WORD $0x6eb6e517 // fcmgt v23.4s, v8.4s, v22.4s
+	WORD $0x6e761f17 // bsl v23.16b, v24.16b, v22.16b
+	WORD $0x4e36e458 // fcmeq v24.4s, v2.4s, v22.4s
+	WORD $0x6e771d38 // bsl v24.16b, v9.16b, v23.16b
+	WORD $0x6eb6e456 // fcmgt v22.4s, v2.4s, v22.4s
+	WORD $0x6e781d56 // bsl v22.16b, v10.16b, v24.16b
+	WORD $0x4ea1d739 // fsub v25.4s, v25.4s, v1.4s
+	WORD $0x6e39df37 // fmul v23.4s, v25.4s, v25.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4e39cf1a // fmla v26.4s, v24.4s, v25.4s
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4e39cf58 // fmla v24.4s, v26.4s, v25.4s
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4e39cf1a // fmla v26.4s, v24.4s, v25.4s
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4e39cf58 // fmla v24.4s, v26.4s, v25.4s
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e39cf1a // fmla v26.4s, v24.4s, v25.4s
+	WORD $0x4eb21e58 // mov v24.16b, v18.16b
+	WORD $0x4e39cf58 // fmla v24.4s, v26.4s, v25.4s
+	WORD $0x4e38cef9 // fmla v25.4s, v23.4s, v24.4s
+	WORD $0x4e33ced9 // fmla v25.4s, v22.4s, v19.4s
+	WORD $0x6f300736 // ushr v22.4s, v25.4s, #16
+	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
+	WORD $0x4e39e737 // fcmeq v23.4s, v25.4s, v25.4s
 	WORD $0x6e205af7 // mvn v23.16b, v23.16b
-	WORD $0x6e205b18 // mvn v24.16b, v24.16b
-	WORD $0x4eb31f79 // orr v25.16b, v27.16b, v19.16b
-	WORD $0x4eb31f9a // orr v26.16b, v28.16b, v19.16b
-	WORD $0x4eb4877b // add v27.4s, v27.4s, v20.4s
-	WORD $0x4eb4879c // add v28.4s, v28.4s, v20.4s
-	WORD $0x4eb5877b // add v27.4s, v27.4s, v21.4s
-	WORD $0x4eb6879c // add v28.4s, v28.4s, v22.4s
-	WORD $0x6e7b1f37 // bsl v23.16b, v25.16b, v27.16b
-	WORD $0x6e7c1f58 // bsl v24.16b, v26.16b, v28.16b
+	WORD $0x4eb51f38 // orr v24.16b, v25.16b, v21.16b
+	MOVD $splat00007fff<>(SB), R3
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x4eba8739 // add v25.4s, v25.4s, v26.4s
+	WORD $0x4eb68739 // add v25.4s, v25.4s, v22.4s
+	WORD $0x6e791f17 // bsl v23.16b, v24.16b, v25.16b
 	WORD $0x6f3006f7 // ushr v23.4s, v23.4s, #16
-	WORD $0x6f300718 // ushr v24.4s, v24.4s, #16
 	WORD $0x0e612af7 // xtn v23.4h, v23.4s
-	WORD $0x0e612b18 // xtn v24.4h, v24.4s
 	WORD $0xfd000037 // str d23, [x1, #0]
-	WORD $0xfd000438 // str d24, [x1, #8]
-	ADD $16, R1
-	ADD $16, R2
-	SUB $8, R0
-	CMP $8, R0
-	BGE loop2
-
-skip1:
-	CMP $4, R0
-	BLT skip3
-
-loop4:
-	WORD $0xfd400055 // ldr d21, [x2, #0]
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
-	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x6eb5e436 // fcmgt v22.4s, v1.4s, v21.4s
-	WORD $0x6e22deb7 // fmul v23.4s, v21.4s, v2.4s
-	WORD $0x4eb61ed8 // mov v24.16b, v22.16b
-	WORD $0x6e751ef8 // bsl v24.16b, v23.16b, v21.16b
-	WORD $0x6ea38717 // sub v23.4s, v24.4s, v3.4s
-	WORD $0x4f2906f7 // sshr v23.4s, v23.4s, #23
-	WORD $0x4f3756f9 // shl v25.4s, v23.4s, #23
-	WORD $0x6eb98718 // sub v24.4s, v24.4s, v25.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e241ed6 // and v22.16b, v22.16b, v4.16b
-	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
-	WORD $0x6eb5e4b6 // fcmgt v22.4s, v5.4s, v21.4s
-	WORD $0x6e751ef6 // bsl v22.16b, v23.16b, v21.16b
-	WORD $0x4e35e417 // fcmeq v23.4s, v0.4s, v21.4s
-	WORD $0x6e761cd7 // bsl v23.16b, v6.16b, v22.16b
-	WORD $0x6eb5e415 // fcmgt v21.4s, v0.4s, v21.4s
-	WORD $0x6e771cf5 // bsl v21.16b, v7.16b, v23.16b
-	WORD $0x4ea8d718 // fsub v24.4s, v24.4s, v8.4s
-	WORD $0x6e38df16 // fmul v22.4s, v24.4s, v24.4s
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e2acf17 // fmla v23.4s, v24.4s, v10.4s
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e38cef9 // fmla v25.4s, v23.4s, v24.4s
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e38cf37 // fmla v23.4s, v25.4s, v24.4s
-	WORD $0x4ead1db9 // mov v25.16b, v13.16b
-	WORD $0x4e38cef9 // fmla v25.4s, v23.4s, v24.4s
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4e38cf37 // fmla v23.4s, v25.4s, v24.4s
-	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
-	WORD $0x4e38cef9 // fmla v25.4s, v23.4s, v24.4s
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e38cf37 // fmla v23.4s, v25.4s, v24.4s
-	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
-	WORD $0x4e31ceb8 // fmla v24.4s, v21.4s, v17.4s
-	WORD $0x6f300715 // ushr v21.4s, v24.4s, #16
-	WORD $0x4e321eb5 // and v21.16b, v21.16b, v18.16b
-	WORD $0x4e38e716 // fcmeq v22.4s, v24.4s, v24.4s
-	WORD $0x6e205ad6 // mvn v22.16b, v22.16b
-	WORD $0x4eb31f17 // orr v23.16b, v24.16b, v19.16b
-	WORD $0x4eb48718 // add v24.4s, v24.4s, v20.4s
-	WORD $0x4eb58718 // add v24.4s, v24.4s, v21.4s
-	WORD $0x6e781ef6 // bsl v22.16b, v23.16b, v24.16b
-	WORD $0x6f3006d6 // ushr v22.4s, v22.4s, #16
-	WORD $0x0e612ad6 // xtn v22.4h, v22.4s
-	WORD $0xfd000036 // str d22, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -1290,57 +1291,60 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e1572b5 // ext v21.16b, v21.16b, v21.16b, #14
-	WORD $0x0d404075 // ld1 {v21.h}[0], [x3]
+	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
+	WORD $0x0d404076 // ld1 {v22.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d408075 // ld1 {v21.s}[0], [x3]
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408076 // ld1 {v22.s}[0], [x3]
 
 skip7:
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
-	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x6eb5e421 // fcmgt v1.4s, v1.4s, v21.4s
-	WORD $0x6e22dea2 // fmul v2.4s, v21.4s, v2.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x6e751c56 // bsl v22.16b, v2.16b, v21.16b
-	WORD $0x6ea386c3 // sub v3.4s, v22.4s, v3.4s
-	WORD $0x4f290463 // sshr v3.4s, v3.4s, #23
-	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
-	WORD $0x6ea286d6 // sub v22.4s, v22.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6eb5e4a5 // fcmgt v5.4s, v5.4s, v21.4s
-	WORD $0x6e751c65 // bsl v5.16b, v3.16b, v21.16b
-	WORD $0x4e35e401 // fcmeq v1.4s, v0.4s, v21.4s
-	WORD $0x6e651cc1 // bsl v1.16b, v6.16b, v5.16b
-	WORD $0x6eb5e400 // fcmgt v0.4s, v0.4s, v21.4s
-	WORD $0x6e611ce0 // bsl v0.16b, v7.16b, v1.16b
-	WORD $0x4ea8d6d6 // fsub v22.4s, v22.4s, v8.4s
-	WORD $0x6e36dec1 // fmul v1.4s, v22.4s, v22.4s
-	WORD $0x4e2acec9 // fmla v9.4s, v22.4s, v10.4s
-	WORD $0x4e36cd2b // fmla v11.4s, v9.4s, v22.4s
-	WORD $0x4e36cd6c // fmla v12.4s, v11.4s, v22.4s
-	WORD $0x4e36cd8d // fmla v13.4s, v12.4s, v22.4s
-	WORD $0x4e36cdae // fmla v14.4s, v13.4s, v22.4s
-	WORD $0x4e36cdcf // fmla v15.4s, v14.4s, v22.4s
-	WORD $0x4e36cdf0 // fmla v16.4s, v15.4s, v22.4s
-	WORD $0x4e30cc36 // fmla v22.4s, v1.4s, v16.4s
-	WORD $0x4e31cc16 // fmla v22.4s, v0.4s, v17.4s
-	WORD $0x6f3006c0 // ushr v0.4s, v22.4s, #16
-	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
-	WORD $0x4e36e6c1 // fcmeq v1.4s, v22.4s, v22.4s
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x6eb6e463 // fcmgt v3.4s, v3.4s, v22.4s
+	WORD $0x6e20ded7 // fmul v23.4s, v22.4s, v0.4s
+	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x6e761ef8 // bsl v24.16b, v23.16b, v22.16b
+	WORD $0x4ea48704 // add v4.4s, v24.4s, v4.4s
+	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
+	WORD $0x6ea58718 // sub v24.4s, v24.4s, v5.4s
+	WORD $0x4ea18718 // add v24.4s, v24.4s, v1.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6eb6e508 // fcmgt v8.4s, v8.4s, v22.4s
+	WORD $0x6e761c88 // bsl v8.16b, v4.16b, v22.16b
+	WORD $0x4e36e440 // fcmeq v0.4s, v2.4s, v22.4s
+	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
+	WORD $0x6eb6e442 // fcmgt v2.4s, v2.4s, v22.4s
+	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
+	WORD $0x4ea1d718 // fsub v24.4s, v24.4s, v1.4s
+	WORD $0x6e38df00 // fmul v0.4s, v24.4s, v24.4s
+	WORD $0x4e2ccf0b // fmla v11.4s, v24.4s, v12.4s
+	WORD $0x4e38cd6d // fmla v13.4s, v11.4s, v24.4s
+	WORD $0x4e38cdae // fmla v14.4s, v13.4s, v24.4s
+	WORD $0x4e38cdcf // fmla v15.4s, v14.4s, v24.4s
+	WORD $0x4e38cdf0 // fmla v16.4s, v15.4s, v24.4s
+	WORD $0x4e38ce11 // fmla v17.4s, v16.4s, v24.4s
+	WORD $0x4e38ce32 // fmla v18.4s, v17.4s, v24.4s
+	WORD $0x4e32cc18 // fmla v24.4s, v0.4s, v18.4s
+	WORD $0x4e33cc58 // fmla v24.4s, v2.4s, v19.4s
+	WORD $0x6f300700 // ushr v0.4s, v24.4s, #16
+	WORD $0x4e341c00 // and v0.16b, v0.16b, v20.16b
+	WORD $0x4e38e701 // fcmeq v1.4s, v24.4s, v24.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4eb31ed3 // orr v19.16b, v22.16b, v19.16b
-	WORD $0x4eb486d6 // add v22.4s, v22.4s, v20.4s
-	WORD $0x4ea086d6 // add v22.4s, v22.4s, v0.4s
-	WORD $0x6e761e61 // bsl v1.16b, v19.16b, v22.16b
+	WORD $0x4eb51f15 // orr v21.16b, v24.16b, v21.16b
+	MOVD $splat00007fff<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
+	WORD $0x4ea08718 // add v24.4s, v24.4s, v0.4s
+	WORD $0x6e781ea1 // bsl v1.16b, v21.16b, v24.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	TBZ $1, R0, skip8
@@ -1359,41 +1363,45 @@ skip5:
 
 // func logF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·logF32NEON(SB), NOSPLIT, $0-41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD $splat00800000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat4b000000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat3f2aaaab<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat41b80000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat7f800000<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splatff800000<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat7fc00000<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00555555<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat007fffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4b000096<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat4b00007f<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat7f800000<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbe1d9424<>(SB), R0
+	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e0fa138<>(SB), R0
+	MOVD $splat7fc00000<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3e0f512d<>(SB), R0
+	MOVD $splatbe1d9f7c<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatbe281974<>(SB), R0
+	MOVD $splat3e0f6c55<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat3e4cea14<>(SB), R0
+	MOVD $splat3e0f5d3b<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbe800a40<>(SB), R0
+	MOVD $splatbe2816fb<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3eaaaa7d<>(SB), R0
+	MOVD $splat3e4ce939<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatbeffffeb<>(SB), R0
+	MOVD $splatbe800a55<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3f317218<>(SB), R0
+	MOVD $splat3eaaaa80<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splatbeffffea<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -1401,80 +1409,82 @@ TEXT ·logF32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	WORD $0x3dc00453 // ldr q19, [x2, #16]
-	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
-	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
-	WORD $0x6e22de56 // fmul v22.4s, v18.4s, v2.4s
-	WORD $0x6e22de77 // fmul v23.4s, v19.4s, v2.4s
-	WORD $0x4eb41e98 // mov v24.16b, v20.16b
-	WORD $0x4eb51eb9 // mov v25.16b, v21.16b
-	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
-	WORD $0x6e731ef9 // bsl v25.16b, v23.16b, v19.16b
-	WORD $0x6ea38716 // sub v22.4s, v24.4s, v3.4s
-	WORD $0x6ea38737 // sub v23.4s, v25.4s, v3.4s
-	WORD $0x4f2906d6 // sshr v22.4s, v22.4s, #23
-	WORD $0x4f2906f7 // sshr v23.4s, v23.4s, #23
-	WORD $0x4f3756da // shl v26.4s, v22.4s, #23
-	WORD $0x4f3756fb // shl v27.4s, v23.4s, #23
-	WORD $0x6eba8718 // sub v24.4s, v24.4s, v26.4s
-	WORD $0x6ebb8739 // sub v25.4s, v25.4s, v27.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e241e94 // and v20.16b, v20.16b, v4.16b
-	WORD $0x4e241eb5 // and v21.16b, v21.16b, v4.16b
-	WORD $0x4eb4d6d6 // fsub v22.4s, v22.4s, v20.4s
-	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
-	WORD $0x6eb2e4b4 // fcmgt v20.4s, v5.4s, v18.4s
-	WORD $0x6eb3e4b5 // fcmgt v21.4s, v5.4s, v19.4s
-	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
-	WORD $0x6e731ef5 // bsl v21.16b, v23.16b, v19.16b
-	WORD $0x4e32e416 // fcmeq v22.4s, v0.4s, v18.4s
-	WORD $0x4e33e417 // fcmeq v23.4s, v0.4s, v19.4s
-	WORD $0x6e741cd6 // bsl v22.16b, v6.16b, v20.16b
-	WORD $0x6e751cd7 // bsl v23.16b, v6.16b, v21.16b
-	WORD $0x6eb2e412 // fcmgt v18.4s, v0.4s, v18.4s
-	WORD $0x6eb3e413 // fcmgt v19.4s, v0.4s, v19.4s
-	WORD $0x6e761cf2 // bsl v18.16b, v7.16b, v22.16b
-	WORD $0x6e771cf3 // bsl v19.16b, v7.16b, v23.16b
-	WORD $0x4ea8d718 // fsub v24.4s, v24.4s, v8.4s
-	WORD $0x4ea8d739 // fsub v25.4s, v25.4s, v8.4s
-	WORD $0x6e38df14 // fmul v20.4s, v24.4s, v24.4s
-	WORD $0x6e39df35 // fmul v21.4s, v25.4s, v25.4s
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e2acf16 // fmla v22.4s, v24.4s, v10.4s
-	WORD $0x4e2acf37 // fmla v23.4s, v25.4s, v10.4s
-	WORD $0x4eab1d7a // mov v26.16b, v11.16b
-	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x3dc00455 // ldr q21, [x2, #16]
+	WORD $0x6eb4e476 // fcmgt v22.4s, v3.4s, v20.4s
+	WORD $0x6eb5e477 // fcmgt v23.4s, v3.4s, v21.4s
+	WORD $0x6e20de98 // fmul v24.4s, v20.4s, v0.4s
+	WORD $0x6e20deb9 // fmul v25.4s, v21.4s, v0.4s
+	WORD $0x4eb61eda // mov v26.16b, v22.16b
+	WORD $0x4eb71efb // mov v27.16b, v23.16b
+	WORD $0x6e741f1a // bsl v26.16b, v24.16b, v20.16b
+	WORD $0x6e751f3b // bsl v27.16b, v25.16b, v21.16b
+	WORD $0x4ea48758 // add v24.4s, v26.4s, v4.4s
+	WORD $0x4ea48779 // add v25.4s, v27.4s, v4.4s
+	WORD $0x4e651f1c // bic v28.16b, v24.16b, v5.16b
+	WORD $0x4e651f3d // bic v29.16b, v25.16b, v5.16b
+	WORD $0x6ebc875a // sub v26.4s, v26.4s, v28.4s
+	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
+	WORD $0x4ea1875a // add v26.4s, v26.4s, v1.4s
+	WORD $0x4ea1877b // add v27.4s, v27.4s, v1.4s
+	WORD $0x6f290718 // ushr v24.4s, v24.4s, #23
+	WORD $0x6f290739 // ushr v25.4s, v25.4s, #23
+	WORD $0x4ea01f18 // orr v24.16b, v24.16b, v0.16b
+	WORD $0x4ea01f39 // orr v25.16b, v25.16b, v0.16b
+	WORD $0x6e671cd6 // bsl v22.16b, v6.16b, v7.16b
+	WORD $0x6e671cd7 // bsl v23.16b, v6.16b, v7.16b
+	WORD $0x4eb6d718 // fsub v24.4s, v24.4s, v22.4s
+	WORD $0x4eb7d739 // fsub v25.4s, v25.4s, v23.4s
+	WORD $0x6eb4e516 // fcmgt v22.4s, v8.4s, v20.4s
+	WORD $0x6eb5e517 // fcmgt v23.4s, v8.4s, v21.4s
+	WORD $0x6e741f16 // bsl v22.16b, v24.16b, v20.16b
+	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
+	WORD $0x4e34e458 // fcmeq v24.4s, v2.4s, v20.4s
+	WORD $0x4e35e459 // fcmeq v25.4s, v2.4s, v21.4s
+	WORD $0x6e761d38 // bsl v24.16b, v9.16b, v22.16b
+	WORD $0x6e771d39 // bsl v25.16b, v9.16b, v23.16b
+	WORD $0x6eb4e454 // fcmgt v20.4s, v2.4s, v20.4s
+	WORD $0x6eb5e455 // fcmgt v21.4s, v2.4s, v21.4s
+	WORD $0x6e781d54 // bsl v20.16b, v10.16b, v24.16b
+	WORD $0x6e791d55 // bsl v21.16b, v10.16b, v25.16b
+	WORD $0x4ea1d75a // fsub v26.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77b // fsub v27.4s, v27.4s, v1.4s
+	WORD $0x6e3adf56 // fmul v22.4s, v26.4s, v26.4s
+	WORD $0x6e3bdf77 // fmul v23.4s, v27.4s, v27.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e2ccf58 // fmla v24.4s, v26.4s, v12.4s
+	WORD $0x4e2ccf79 // fmla v25.4s, v27.4s, v12.4s
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
+	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
+	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
+	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4e3acf1c // fmla v28.4s, v24.4s, v26.4s
+	WORD $0x4e3bcf3d // fmla v29.4s, v25.4s, v27.4s
+	WORD $0x4eb21e58 // mov v24.16b, v18.16b
+	WORD $0x4eb21e59 // mov v25.16b, v18.16b
+	WORD $0x4e3acf98 // fmla v24.4s, v28.4s, v26.4s
+	WORD $0x4e3bcfb9 // fmla v25.4s, v29.4s, v27.4s
 	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
 	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
-	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
-	WORD $0x4ead1dba // mov v26.16b, v13.16b
-	WORD $0x4ead1dbb // mov v27.16b, v13.16b
-	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
-	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
-	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
-	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
-	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
-	WORD $0x4e38ceda // fmla v26.4s, v22.4s, v24.4s
-	WORD $0x4e39cefb // fmla v27.4s, v23.4s, v25.4s
-	WORD $0x4eb01e16 // mov v22.16b, v16.16b
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e38cf56 // fmla v22.4s, v26.4s, v24.4s
-	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
-	WORD $0x4e36ce98 // fmla v24.4s, v20.4s, v22.4s
-	WORD $0x4e37ceb9 // fmla v25.4s, v21.4s, v23.4s
-	WORD $0x4e31ce58 // fmla v24.4s, v18.4s, v17.4s
-	WORD $0x4e31ce79 // fmla v25.4s, v19.4s, v17.4s
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x4e33ce9a // fmla v26.4s, v20.4s, v19.4s
+	WORD $0x4e33cebb // fmla v27.4s, v21.4s, v19.4s
+	WORD $0x3d80003a // str q26, [x1, #0]
+	WORD $0x3d80043b // str q27, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $8, R0
@@ -1486,43 +1496,44 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
-	WORD $0x6e22de54 // fmul v20.4s, v18.4s, v2.4s
-	WORD $0x4eb31e75 // mov v21.16b, v19.16b
-	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
-	WORD $0x6ea386b4 // sub v20.4s, v21.4s, v3.4s
-	WORD $0x4f290694 // sshr v20.4s, v20.4s, #23
-	WORD $0x4f375696 // shl v22.4s, v20.4s, #23
-	WORD $0x6eb686b5 // sub v21.4s, v21.4s, v22.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
-	WORD $0x4eb3d694 // fsub v20.4s, v20.4s, v19.4s
-	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
-	WORD $0x6e721e93 // bsl v19.16b, v20.16b, v18.16b
-	WORD $0x4e32e414 // fcmeq v20.4s, v0.4s, v18.4s
-	WORD $0x6e731cd4 // bsl v20.16b, v6.16b, v19.16b
-	WORD $0x6eb2e412 // fcmgt v18.4s, v0.4s, v18.4s
-	WORD $0x6e741cf2 // bsl v18.16b, v7.16b, v20.16b
-	WORD $0x4ea8d6b5 // fsub v21.4s, v21.4s, v8.4s
-	WORD $0x6e35deb3 // fmul v19.4s, v21.4s, v21.4s
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4e2aceb4 // fmla v20.4s, v21.4s, v10.4s
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+	WORD $0x6e20de96 // fmul v22.4s, v20.4s, v0.4s
+	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
+	WORD $0x6e741ed7 // bsl v23.16b, v22.16b, v20.16b
+	WORD $0x4ea486f6 // add v22.4s, v23.4s, v4.4s
+	WORD $0x4e651ed8 // bic v24.16b, v22.16b, v5.16b
+	WORD $0x6eb886f7 // sub v23.4s, v23.4s, v24.4s
+	WORD $0x4ea186f7 // add v23.4s, v23.4s, v1.4s
+	WORD $0x6f2906d6 // ushr v22.4s, v22.4s, #23
+	WORD $0x4ea01ed6 // orr v22.16b, v22.16b, v0.16b
+	WORD $0x6e671cd5 // bsl v21.16b, v6.16b, v7.16b
+	WORD $0x4eb5d6d6 // fsub v22.4s, v22.4s, v21.4s
+	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
+	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
+	WORD $0x4e34e456 // fcmeq v22.4s, v2.4s, v20.4s
+	WORD $0x6e751d36 // bsl v22.16b, v9.16b, v21.16b
+	WORD $0x6eb4e454 // fcmgt v20.4s, v2.4s, v20.4s
+	WORD $0x6e761d54 // bsl v20.16b, v10.16b, v22.16b
+	WORD $0x4ea1d6f7 // fsub v23.4s, v23.4s, v1.4s
+	WORD $0x6e37def5 // fmul v21.4s, v23.4s, v23.4s
 	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x4ead1db6 // mov v22.16b, v13.16b
-	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
-	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
-	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
-	WORD $0x4eb01e14 // mov v20.16b, v16.16b
-	WORD $0x4e35ced4 // fmla v20.4s, v22.4s, v21.4s
-	WORD $0x4e34ce75 // fmla v21.4s, v19.4s, v20.4s
-	WORD $0x4e31ce55 // fmla v21.4s, v18.4s, v17.4s
-	WORD $0x3d800035 // str q21, [x1, #0]
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4e37ced8 // fmla v24.4s, v22.4s, v23.4s
+	WORD $0x4eb21e56 // mov v22.16b, v18.16b
+	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
+	WORD $0x4e36ceb7 // fmla v23.4s, v21.4s, v22.4s
+	WORD $0x4e33ce97 // fmla v23.4s, v20.4s, v19.4s
+	WORD $0x3d800037 // str q23, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
@@ -1535,57 +1546,351 @@ skip3:
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
 	TBZ $0, R0, skip6
 	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $8, R3
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
 
 skip7:
-	WORD $0x6eb2e421 // fcmgt v1.4s, v1.4s, v18.4s
-	WORD $0x6e22de42 // fmul v2.4s, v18.4s, v2.4s
-	WORD $0x4ea11c33 // mov v19.16b, v1.16b
-	WORD $0x6e721c53 // bsl v19.16b, v2.16b, v18.16b
-	WORD $0x6ea38663 // sub v3.4s, v19.4s, v3.4s
-	WORD $0x4f290463 // sshr v3.4s, v3.4s, #23
-	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
-	WORD $0x6ea28673 // sub v19.4s, v19.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6eb2e4a5 // fcmgt v5.4s, v5.4s, v18.4s
-	WORD $0x6e721c65 // bsl v5.16b, v3.16b, v18.16b
-	WORD $0x4e32e401 // fcmeq v1.4s, v0.4s, v18.4s
-	WORD $0x6e651cc1 // bsl v1.16b, v6.16b, v5.16b
-	WORD $0x6eb2e400 // fcmgt v0.4s, v0.4s, v18.4s
-	WORD $0x6e611ce0 // bsl v0.16b, v7.16b, v1.16b
-	WORD $0x4ea8d673 // fsub v19.4s, v19.4s, v8.4s
-	WORD $0x6e33de61 // fmul v1.4s, v19.4s, v19.4s
-	WORD $0x4e2ace69 // fmla v9.4s, v19.4s, v10.4s
-	WORD $0x4e33cd2b // fmla v11.4s, v9.4s, v19.4s
-	WORD $0x4e33cd6c // fmla v12.4s, v11.4s, v19.4s
-	WORD $0x4e33cd8d // fmla v13.4s, v12.4s, v19.4s
-	WORD $0x4e33cdae // fmla v14.4s, v13.4s, v19.4s
-	WORD $0x4e33cdcf // fmla v15.4s, v14.4s, v19.4s
-	WORD $0x4e33cdf0 // fmla v16.4s, v15.4s, v19.4s
-	WORD $0x4e30cc33 // fmla v19.4s, v1.4s, v16.4s
-	WORD $0x4e31cc13 // fmla v19.4s, v0.4s, v17.4s
+	WORD $0x6eb4e463 // fcmgt v3.4s, v3.4s, v20.4s
+	WORD $0x6e20de95 // fmul v21.4s, v20.4s, v0.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
+	WORD $0x4ea486c4 // add v4.4s, v22.4s, v4.4s
+	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
+	WORD $0x6ea586d6 // sub v22.4s, v22.4s, v5.4s
+	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6eb4e508 // fcmgt v8.4s, v8.4s, v20.4s
+	WORD $0x6e741c88 // bsl v8.16b, v4.16b, v20.16b
+	WORD $0x4e34e440 // fcmeq v0.4s, v2.4s, v20.4s
+	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
+	WORD $0x6eb4e442 // fcmgt v2.4s, v2.4s, v20.4s
+	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
+	WORD $0x4ea1d6d6 // fsub v22.4s, v22.4s, v1.4s
+	WORD $0x6e36dec0 // fmul v0.4s, v22.4s, v22.4s
+	WORD $0x4e2ccecb // fmla v11.4s, v22.4s, v12.4s
+	WORD $0x4e36cd6d // fmla v13.4s, v11.4s, v22.4s
+	WORD $0x4e36cdae // fmla v14.4s, v13.4s, v22.4s
+	WORD $0x4e36cdcf // fmla v15.4s, v14.4s, v22.4s
+	WORD $0x4e36cdf0 // fmla v16.4s, v15.4s, v22.4s
+	WORD $0x4e36ce11 // fmla v17.4s, v16.4s, v22.4s
+	WORD $0x4e36ce32 // fmla v18.4s, v17.4s, v22.4s
+	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
+	WORD $0x4e33cc56 // fmla v22.4s, v2.4s, v19.4s
 	TBZ $1, R0, skip8
-	WORD $0xfd000033 // str d19, [x1, #0]
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0xfd000036 // str d22, [x1, #0]
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000033 // str s19, [x1, #0]
+	WORD $0xbd000036 // str s22, [x1, #0]
 
 skip9:
+
+skip5:
+	RET
+
+// func logF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·logF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat000aaaaaaaaaaaaa<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat000fffffffffffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4330000000000433<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat43300000000003ff<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatfff0000000000000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat7ff8000000000000<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatbfeed076c45abe9d<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatbf46a89ba6d1b5da<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatc02ba4df9c1b82a2<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatc0508218384e1124<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatc06158547db2a3fc<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatc06095a7aab4a5aa<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splatc0479940c37f8314<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat403174d4608be8df<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat405a94db0e0189a1<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x3dc00455 // ldr q21, [x2, #16]
+	WORD $0x6ef4e476 // fcmgt v22.2d, v3.2d, v20.2d
+	WORD $0x6ef5e477 // fcmgt v23.2d, v3.2d, v21.2d
+	WORD $0x6e60de98 // fmul v24.2d, v20.2d, v0.2d
+	WORD $0x6e60deb9 // fmul v25.2d, v21.2d, v0.2d
+	WORD $0x4eb61eda // mov v26.16b, v22.16b
+	WORD $0x4eb71efb // mov v27.16b, v23.16b
+	WORD $0x6e741f1a // bsl v26.16b, v24.16b, v20.16b
+	WORD $0x6e751f3b // bsl v27.16b, v25.16b, v21.16b
+	WORD $0x4ee48758 // add v24.2d, v26.2d, v4.2d
+	WORD $0x4ee48779 // add v25.2d, v27.2d, v4.2d
+	WORD $0x4e651f1c // bic v28.16b, v24.16b, v5.16b
+	WORD $0x4e651f3d // bic v29.16b, v25.16b, v5.16b
+	WORD $0x6efc875a // sub v26.2d, v26.2d, v28.2d
+	WORD $0x6efd877b // sub v27.2d, v27.2d, v29.2d
+	WORD $0x4ee1875a // add v26.2d, v26.2d, v1.2d
+	WORD $0x4ee1877b // add v27.2d, v27.2d, v1.2d
+	WORD $0x6f4c0718 // ushr v24.2d, v24.2d, #52
+	WORD $0x6f4c0739 // ushr v25.2d, v25.2d, #52
+	WORD $0x4ea01f18 // orr v24.16b, v24.16b, v0.16b
+	WORD $0x4ea01f39 // orr v25.16b, v25.16b, v0.16b
+	WORD $0x6e671cd6 // bsl v22.16b, v6.16b, v7.16b
+	WORD $0x6e671cd7 // bsl v23.16b, v6.16b, v7.16b
+	WORD $0x4ef6d718 // fsub v24.2d, v24.2d, v22.2d
+	WORD $0x4ef7d739 // fsub v25.2d, v25.2d, v23.2d
+	WORD $0x6ef4e516 // fcmgt v22.2d, v8.2d, v20.2d
+	WORD $0x6ef5e517 // fcmgt v23.2d, v8.2d, v21.2d
+	WORD $0x6e741f16 // bsl v22.16b, v24.16b, v20.16b
+	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
+	WORD $0x4e74e458 // fcmeq v24.2d, v2.2d, v20.2d
+	WORD $0x4e75e459 // fcmeq v25.2d, v2.2d, v21.2d
+	WORD $0x6e761d38 // bsl v24.16b, v9.16b, v22.16b
+	WORD $0x6e771d39 // bsl v25.16b, v9.16b, v23.16b
+	WORD $0x6ef4e454 // fcmgt v20.2d, v2.2d, v20.2d
+	WORD $0x6ef5e455 // fcmgt v21.2d, v2.2d, v21.2d
+	WORD $0x6e781d54 // bsl v20.16b, v10.16b, v24.16b
+	WORD $0x6e791d55 // bsl v21.16b, v10.16b, v25.16b
+	WORD $0x4ee1d75a // fsub v26.2d, v26.2d, v1.2d
+	WORD $0x4ee1d77b // fsub v27.2d, v27.2d, v1.2d
+	WORD $0x6e7adf56 // fmul v22.2d, v26.2d, v26.2d
+	WORD $0x6e7bdf77 // fmul v23.2d, v27.2d, v27.2d
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e6ccf58 // fmla v24.2d, v26.2d, v12.2d
+	WORD $0x4e6ccf79 // fmla v25.2d, v27.2d, v12.2d
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e7acf1c // fmla v28.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3d // fmla v29.2d, v25.2d, v27.2d
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
+	WORD $0x4e7acf98 // fmla v24.2d, v28.2d, v26.2d
+	WORD $0x4e7bcfb9 // fmla v25.2d, v29.2d, v27.2d
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
+	WORD $0x4e7acf1c // fmla v28.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3d // fmla v29.2d, v25.2d, v27.2d
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e7acf98 // fmla v24.2d, v28.2d, v26.2d
+	WORD $0x4e7bcfb9 // fmla v25.2d, v29.2d, v27.2d
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4e7acf1c // fmla v28.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3d // fmla v29.2d, v25.2d, v27.2d
+	WORD $0x4e72d758 // fadd v24.2d, v26.2d, v18.2d
+	WORD $0x4e72d779 // fadd v25.2d, v27.2d, v18.2d
+	WORD $0x4eb31e7e // mov v30.16b, v19.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
+	WORD $0x4e7acf1e // fmla v30.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3f // fmla v31.2d, v25.2d, v27.2d
+	MOVD $splat40731225cb78972f<>(SB), R3
+	MOVD $splat40731225cb78972f<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e7acfd8 // fmla v24.2d, v30.2d, v26.2d
+	WORD $0x4e7bcff9 // fmla v25.2d, v31.2d, v27.2d
+	MOVD $splat407c12dc421ea26b<>(SB), R3
+	MOVD $splat407c12dc421ea26b<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e7acf1e // fmla v30.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3f // fmla v31.2d, v25.2d, v27.2d
+	MOVD $splat40748487cb49e62e<>(SB), R3
+	MOVD $splat40748487cb49e62e<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e7acfd8 // fmla v24.2d, v30.2d, v26.2d
+	WORD $0x4e7bcff9 // fmla v25.2d, v31.2d, v27.2d
+	MOVD $splat40579940c37f8314<>(SB), R3
+	MOVD $splat40579940c37f8314<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e7acf1e // fmla v30.2d, v24.2d, v26.2d
+	WORD $0x4e7bcf3f // fmla v31.2d, v25.2d, v27.2d
+	WORD $0x6e7eff9c // fdiv v28.2d, v28.2d, v30.2d
+	WORD $0x6e7fffbd // fdiv v29.2d, v29.2d, v31.2d
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R3
+	MOVD $splat3fe62e42fefa39ef<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e76ce9a // fmla v26.2d, v20.2d, v22.2d
+	WORD $0x4e77cebb // fmla v27.2d, v21.2d, v23.2d
+	WORD $0x3d80003a // str q26, [x1, #0]
+	WORD $0x3d80043b // str q27, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x6ef4e475 // fcmgt v21.2d, v3.2d, v20.2d
+	WORD $0x6e60de96 // fmul v22.2d, v20.2d, v0.2d
+	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
+	WORD $0x6e741ed7 // bsl v23.16b, v22.16b, v20.16b
+	WORD $0x4ee486f6 // add v22.2d, v23.2d, v4.2d
+	WORD $0x4e651ed8 // bic v24.16b, v22.16b, v5.16b
+	WORD $0x6ef886f7 // sub v23.2d, v23.2d, v24.2d
+	WORD $0x4ee186f7 // add v23.2d, v23.2d, v1.2d
+	WORD $0x6f4c06d6 // ushr v22.2d, v22.2d, #52
+	WORD $0x4ea01ed6 // orr v22.16b, v22.16b, v0.16b
+	WORD $0x6e671cd5 // bsl v21.16b, v6.16b, v7.16b
+	WORD $0x4ef5d6d6 // fsub v22.2d, v22.2d, v21.2d
+	WORD $0x6ef4e515 // fcmgt v21.2d, v8.2d, v20.2d
+	WORD $0x6e741ed5 // bsl v21.16b, v22.16b, v20.16b
+	WORD $0x4e74e456 // fcmeq v22.2d, v2.2d, v20.2d
+	WORD $0x6e751d36 // bsl v22.16b, v9.16b, v21.16b
+	WORD $0x6ef4e454 // fcmgt v20.2d, v2.2d, v20.2d
+	WORD $0x6e761d54 // bsl v20.16b, v10.16b, v22.16b
+	WORD $0x4ee1d6f7 // fsub v23.2d, v23.2d, v1.2d
+	WORD $0x6e77def5 // fmul v21.2d, v23.2d, v23.2d
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e6ccef6 // fmla v22.2d, v23.2d, v12.2d
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e77ced8 // fmla v24.2d, v22.2d, v23.2d
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e77cf16 // fmla v22.2d, v24.2d, v23.2d
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4e77ced8 // fmla v24.2d, v22.2d, v23.2d
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e77cf16 // fmla v22.2d, v24.2d, v23.2d
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4e77ced8 // fmla v24.2d, v22.2d, v23.2d
+	WORD $0x4e72d6f6 // fadd v22.2d, v23.2d, v18.2d
+	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4e77ced9 // fmla v25.2d, v22.2d, v23.2d
+	MOVD $splat40731225cb78972f<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e77cf36 // fmla v22.2d, v25.2d, v23.2d
+	MOVD $splat407c12dc421ea26b<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e77ced9 // fmla v25.2d, v22.2d, v23.2d
+	MOVD $splat40748487cb49e62e<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e77cf36 // fmla v22.2d, v25.2d, v23.2d
+	MOVD $splat40579940c37f8314<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e77ced9 // fmla v25.2d, v22.2d, v23.2d
+	WORD $0x6e79ff18 // fdiv v24.2d, v24.2d, v25.2d
+	WORD $0x4e78ceb7 // fmla v23.2d, v21.2d, v24.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e75ce97 // fmla v23.2d, v20.2d, v21.2d
+	WORD $0x3d800037 // str q23, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip6:
+	WORD $0x6ef4e463 // fcmgt v3.2d, v3.2d, v20.2d
+	WORD $0x6e60de95 // fmul v21.2d, v20.2d, v0.2d
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
+	WORD $0x4ee486c4 // add v4.2d, v22.2d, v4.2d
+	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
+	WORD $0x6ee586d6 // sub v22.2d, v22.2d, v5.2d
+	WORD $0x4ee186d6 // add v22.2d, v22.2d, v1.2d
+	WORD $0x6f4c0484 // ushr v4.2d, v4.2d, #52
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x6ef4e508 // fcmgt v8.2d, v8.2d, v20.2d
+	WORD $0x6e741c88 // bsl v8.16b, v4.16b, v20.16b
+	WORD $0x4e74e440 // fcmeq v0.2d, v2.2d, v20.2d
+	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
+	WORD $0x6ef4e442 // fcmgt v2.2d, v2.2d, v20.2d
+	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
+	WORD $0x4ee1d6d6 // fsub v22.2d, v22.2d, v1.2d
+	WORD $0x6e76dec0 // fmul v0.2d, v22.2d, v22.2d
+	WORD $0x4e6ccecb // fmla v11.2d, v22.2d, v12.2d
+	WORD $0x4e76cd6d // fmla v13.2d, v11.2d, v22.2d
+	WORD $0x4e76cdae // fmla v14.2d, v13.2d, v22.2d
+	WORD $0x4e76cdcf // fmla v15.2d, v14.2d, v22.2d
+	WORD $0x4e76cdf0 // fmla v16.2d, v15.2d, v22.2d
+	WORD $0x4e76ce11 // fmla v17.2d, v16.2d, v22.2d
+	WORD $0x4e72d6d2 // fadd v18.2d, v22.2d, v18.2d
+	WORD $0x4e76ce53 // fmla v19.2d, v18.2d, v22.2d
+	MOVD $splat40731225cb78972f<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e76ce61 // fmla v1.2d, v19.2d, v22.2d
+	MOVD $splat407c12dc421ea26b<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e76cc23 // fmla v3.2d, v1.2d, v22.2d
+	MOVD $splat40748487cb49e62e<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e76cc61 // fmla v1.2d, v3.2d, v22.2d
+	MOVD $splat40579940c37f8314<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e76cc23 // fmla v3.2d, v1.2d, v22.2d
+	WORD $0x6e63fe31 // fdiv v17.2d, v17.2d, v3.2d
+	WORD $0x4e71cc16 // fmla v22.2d, v0.2d, v17.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e60cc56 // fmla v22.2d, v2.2d, v0.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000036 // str d22, [x1, #0]
+
+skip7:
 
 skip5:
 	RET
@@ -1596,44 +1901,44 @@ TEXT ·powF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD $splat43380000000003ff<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat7f800000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat43380000000003ff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat7f800000<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat7fc00000<>(SB), R0
+	MOVD $splat4b000000<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3fd0c9a84994022d<>(SB), R0
+	MOVD $splat7fc00000<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3fcc68f568d31760<>(SB), R0
+	MOVD $splat3fd0c9a84994022d<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3fd484b13d7c02a9<>(SB), R0
+	MOVD $splat3fcc68f568d31760<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3fda61762a7aded9<>(SB), R0
+	MOVD $splat3fd484b13d7c02a9<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3fe2776c50ef9bfe<>(SB), R0
+	MOVD $splat3fda61762a7aded9<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat3feec709dc3a03fd<>(SB), R0
+	MOVD $splat3fe2776c50ef9bfe<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat40071547652b82fe<>(SB), R0
+	MOVD $splat3feec709dc3a03fd<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatc069000000000000<>(SB), R0
+	MOVD $splat40071547652b82fe<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat4069000000000000<>(SB), R0
+	MOVD $splatc069000000000000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat3eeffcbfc588b0c5<>(SB), R0
+	MOVD $splat4069000000000000<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3eb62c0223a5c822<>(SB), R0
+	MOVD $splat3eeffcbfc588b0c6<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat3f2430912f86c787<>(SB), R0
+	MOVD $splat3eb62c0223a5c823<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat3f55d87fe78a6730<>(SB), R0
+	MOVD $splat3f2430912f86c787<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splat3f83b2ab6fba4e76<>(SB), R0
+	MOVD $splat3f55d87fe78a6731<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD $splat3fac6b08d704a0be<>(SB), R0
+	MOVD $splat3f83b2ab6fba4e77<>(SB), R0
 	WORD $0x3dc00015 // ldr q21, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -1651,30 +1956,33 @@ loop2:
 	MOVD $splat00800000<>(SB), R4
 	WORD $0x3dc00099 // ldr q25, [x4]
 	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	MOVD $splat4b000000<>(SB), R4
-	WORD $0x3dc0009a // ldr q26, [x4]
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
+	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
 	WORD $0x4eb91f3b // mov v27.16b, v25.16b
 	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat3f2aaaab<>(SB), R4
+	MOVD $splat00555555<>(SB), R4
 	WORD $0x3dc0009a // ldr q26, [x4]
-	WORD $0x6eba877a // sub v26.4s, v27.4s, v26.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575c // shl v28.4s, v26.4s, #23
-	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	MOVD $splat41b80000<>(SB), R4
+	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
+	MOVD $splat007fffff<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
-	WORD $0x4e3c1f39 // and v25.16b, v25.16b, v28.16b
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
+	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
+	MOVD $splat4b000096<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	MOVD $splat4b00007f<>(SB), R4
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x6e7d1f99 // bsl v25.16b, v28.16b, v29.16b
 	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6eb8e4b9 // fcmgt v25.4s, v5.4s, v24.4s
 	WORD $0x6e781f59 // bsl v25.16b, v26.16b, v24.16b
-	WORD $0x4e38e45a // fcmeq v26.4s, v2.4s, v24.4s
+	WORD $0x4e38e47a // fcmeq v26.4s, v3.4s, v24.4s
 	MOVD $splatff800000<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
 	WORD $0x6e791f9a // bsl v26.16b, v28.16b, v25.16b
-	WORD $0x6eb8e458 // fcmgt v24.4s, v2.4s, v24.4s
-	WORD $0x6e7a1cd8 // bsl v24.16b, v6.16b, v26.16b
+	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
+	WORD $0x6e7a1cf8 // bsl v24.16b, v7.16b, v26.16b
 	WORD $0x0e617b79 // fcvtl v25.2d, v27.2s
 	WORD $0x0e617b1a // fcvtl v26.2d, v24.2s
 	WORD $0x0e617afc // fcvtl v28.2d, v23.2s
@@ -1682,36 +1990,37 @@ loop2:
 	WORD $0x4e60d739 // fadd v25.2d, v25.2d, v0.2d
 	WORD $0x6e79ffbd // fdiv v29.2d, v29.2d, v25.2d
 	WORD $0x6e7ddfb9 // fmul v25.2d, v29.2d, v29.2d
-	WORD $0x4ea71cfe // mov v30.16b, v7.16b
-	WORD $0x4e68cf3e // fmla v30.2d, v25.2d, v8.2d
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4ea81d1e // mov v30.16b, v8.16b
+	WORD $0x4e69cf3e // fmla v30.2d, v25.2d, v9.2d
+	WORD $0x4eaa1d5f // mov v31.16b, v10.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
 	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4eac1d9f // mov v31.16b, v12.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
 	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4eae1ddf // mov v31.16b, v14.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
 	WORD $0x6e7fdfbd // fmul v29.2d, v29.2d, v31.2d
 	WORD $0x4e7ad7bd // fadd v29.2d, v29.2d, v26.2d
 	WORD $0x6e7cdfbd // fmul v29.2d, v29.2d, v28.2d
-	WORD $0x4e7df5dd // fmax v29.2d, v14.2d, v29.2d
-	WORD $0x4efdf5fd // fmin v29.2d, v15.2d, v29.2d
-	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4e7df5fd // fmax v29.2d, v15.2d, v29.2d
+	WORD $0x4efdf61d // fmin v29.2d, v16.2d, v29.2d
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
 	WORD $0x4e60cfb9 // fmla v25.2d, v29.2d, v0.2d
-	WORD $0x4ee3d73a // fsub v26.2d, v25.2d, v3.2d
+	WORD $0x4ee4d73a // fsub v26.2d, v25.2d, v4.2d
 	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e71cfba // fmla v26.2d, v29.2d, v17.2d
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e72cfba // fmla v26.2d, v29.2d, v18.2d
+	WORD $0x4eb31e7c // mov v28.16b, v19.16b
 	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4eb41e9a // mov v26.16b, v20.16b
 	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4eb41e9c // mov v28.16b, v20.16b
+	WORD $0x4eb51ebc // mov v28.16b, v21.16b
 	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
+	MOVD $splat3fac6b08d704a0bf<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
 	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
@@ -1734,36 +2043,37 @@ loop2:
 	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
 	WORD $0x6e7bff5a // fdiv v26.2d, v26.2d, v27.2d
 	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
-	WORD $0x4ea71cfd // mov v29.16b, v7.16b
-	WORD $0x4e68cf7d // fmla v29.2d, v27.2d, v8.2d
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69cf7d // fmla v29.2d, v27.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
-	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
 	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
-	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
 	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
 	WORD $0x6e7edf5a // fmul v26.2d, v26.2d, v30.2d
 	WORD $0x4e78d75a // fadd v26.2d, v26.2d, v24.2d
 	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
-	WORD $0x4e7af5da // fmax v26.2d, v14.2d, v26.2d
-	WORD $0x4efaf5fa // fmin v26.2d, v15.2d, v26.2d
-	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4e7af5fa // fmax v26.2d, v15.2d, v26.2d
+	WORD $0x4efaf61a // fmin v26.2d, v16.2d, v26.2d
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
 	WORD $0x4e60cf58 // fmla v24.2d, v26.2d, v0.2d
-	WORD $0x4ee3d719 // fsub v25.2d, v24.2d, v3.2d
+	WORD $0x4ee4d719 // fsub v25.2d, v24.2d, v4.2d
 	WORD $0x4ef9d75a // fsub v26.2d, v26.2d, v25.2d
-	WORD $0x4eb01e19 // mov v25.16b, v16.16b
-	WORD $0x4e71cf59 // fmla v25.2d, v26.2d, v17.2d
-	WORD $0x4eb21e5b // mov v27.16b, v18.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e72cf59 // fmla v25.2d, v26.2d, v18.2d
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
 	WORD $0x4e7acf3b // fmla v27.2d, v25.2d, v26.2d
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4eb41e99 // mov v25.16b, v20.16b
 	WORD $0x4e7acf79 // fmla v25.2d, v27.2d, v26.2d
-	WORD $0x4eb41e9b // mov v27.16b, v20.16b
+	WORD $0x4eb51ebb // mov v27.16b, v21.16b
 	WORD $0x4e7acf3b // fmla v27.2d, v25.2d, v26.2d
-	WORD $0x4eb51eb9 // mov v25.16b, v21.16b
+	MOVD $splat3fac6b08d704a0bf<>(SB), R4
+	WORD $0x3dc00099 // ldr q25, [x4]
 	WORD $0x4e7acf79 // fmla v25.2d, v27.2d, v26.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R4
 	WORD $0x3dc0009b // ldr q27, [x4]
@@ -1792,25 +2102,25 @@ loop2:
 	WORD $0x4e391ed9 // and v25.16b, v22.16b, v25.16b
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x4eb81f9c // orr v28.16b, v28.16b, v24.16b
-	WORD $0x6eb6e458 // fcmgt v24.4s, v2.4s, v22.4s
+	WORD $0x6eb6e478 // fcmgt v24.4s, v3.4s, v22.4s
 	WORD $0x4e211ed9 // and v25.16b, v22.16b, v1.16b
-	WORD $0x6eb9e499 // fcmgt v25.4s, v4.4s, v25.4s
+	WORD $0x6eb9e4b9 // fcmgt v25.4s, v5.4s, v25.4s
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x4e218af9 // frintn v25.4s, v23.4s
 	WORD $0x4e39e6f9 // fcmeq v25.4s, v23.4s, v25.4s
 	WORD $0x6e205b39 // mvn v25.16b, v25.16b
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
-	WORD $0x6e7c1cd8 // bsl v24.16b, v6.16b, v28.16b
-	WORD $0x4e36e4b9 // fcmeq v25.4s, v5.4s, v22.4s
+	WORD $0x6e7c1cf8 // bsl v24.16b, v7.16b, v28.16b
+	WORD $0x4e36e459 // fcmeq v25.4s, v2.4s, v22.4s
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e4b6 // fcmeq v22.4s, v5.4s, v22.4s
+	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
 	WORD $0x4e211efa // and v26.16b, v23.16b, v1.16b
-	WORD $0x4e3ae49a // fcmeq v26.4s, v4.4s, v26.4s
+	WORD $0x4e3ae4ba // fcmeq v26.4s, v5.4s, v26.4s
 	WORD $0x4e3a1ed6 // and v22.16b, v22.16b, v26.16b
 	WORD $0x4eb61f39 // orr v25.16b, v25.16b, v22.16b
-	WORD $0x4e37e457 // fcmeq v23.4s, v2.4s, v23.4s
+	WORD $0x4e37e477 // fcmeq v23.4s, v3.4s, v23.4s
 	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
-	WORD $0x6e781cb9 // bsl v25.16b, v5.16b, v24.16b
+	WORD $0x6e781c59 // bsl v25.16b, v2.16b, v24.16b
 	WORD $0x0e216b39 // fcvtn v25.4h, v25.4s
 	WORD $0xfd000039 // str d25, [x1, #0]
 	ADD $8, R1
@@ -1861,163 +2171,169 @@ skip7:
 	MOVD $splat00800000<>(SB), R2
 	WORD $0x3dc00059 // ldr q25, [x2]
 	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	MOVD $splat4b000000<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
+	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
 	WORD $0x4eb91f3b // mov v27.16b, v25.16b
 	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat3f2aaaab<>(SB), R2
+	MOVD $splat00555555<>(SB), R2
 	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6eba877a // sub v26.4s, v27.4s, v26.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575c // shl v28.4s, v26.4s, #23
+	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
+	MOVD $splat007fffff<>(SB), R2
+	WORD $0x3dc0005c // ldr q28, [x2]
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	MOVD $splat41b80000<>(SB), R2
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
+	MOVD $splat4b000096<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	MOVD $splat4b00007f<>(SB), R2
 	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e3c1f39 // and v25.16b, v25.16b, v28.16b
+	WORD $0x6e7c1cd9 // bsl v25.16b, v6.16b, v28.16b
 	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
-	WORD $0x6e781f59 // bsl v25.16b, v26.16b, v24.16b
-	WORD $0x4e38e45a // fcmeq v26.4s, v2.4s, v24.4s
+	WORD $0x6eb8e4a6 // fcmgt v6.4s, v5.4s, v24.4s
+	WORD $0x6e781f46 // bsl v6.16b, v26.16b, v24.16b
+	WORD $0x4e38e479 // fcmeq v25.4s, v3.4s, v24.4s
 	MOVD $splatff800000<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x6e791f9a // bsl v26.16b, v28.16b, v25.16b
-	WORD $0x6eb8e458 // fcmgt v24.4s, v2.4s, v24.4s
-	WORD $0x6e7a1cd8 // bsl v24.16b, v6.16b, v26.16b
-	WORD $0x0e617b79 // fcvtl v25.2d, v27.2s
-	WORD $0x0e617b1a // fcvtl v26.2d, v24.2s
-	WORD $0x0e617afc // fcvtl v28.2d, v23.2s
-	WORD $0x4ee0d73d // fsub v29.2d, v25.2d, v0.2d
-	WORD $0x4e60d739 // fadd v25.2d, v25.2d, v0.2d
-	WORD $0x6e79ffbd // fdiv v29.2d, v29.2d, v25.2d
-	WORD $0x6e7ddfb9 // fmul v25.2d, v29.2d, v29.2d
-	WORD $0x4ea71cfe // mov v30.16b, v7.16b
-	WORD $0x4e68cf3e // fmla v30.2d, v25.2d, v8.2d
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
-	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
-	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x6e7fdfbd // fmul v29.2d, v29.2d, v31.2d
-	WORD $0x4e7ad7bd // fadd v29.2d, v29.2d, v26.2d
-	WORD $0x6e7cdfbd // fmul v29.2d, v29.2d, v28.2d
-	WORD $0x4e7df5dd // fmax v29.2d, v14.2d, v29.2d
-	WORD $0x4efdf5fd // fmin v29.2d, v15.2d, v29.2d
-	WORD $0x4ea31c79 // mov v25.16b, v3.16b
-	WORD $0x4e60cfb9 // fmla v25.2d, v29.2d, v0.2d
-	WORD $0x4ee3d73a // fsub v26.2d, v25.2d, v3.2d
-	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e71cfba // fmla v26.2d, v29.2d, v17.2d
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4eb41e9c // mov v28.16b, v20.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
 	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
-	WORD $0x6e79df9c // fmul v28.2d, v28.2d, v25.2d
-	WORD $0x0e616b9c // fcvtn v28.2s, v28.2d
+	WORD $0x6e661f59 // bsl v25.16b, v26.16b, v6.16b
+	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
+	WORD $0x6e791cf8 // bsl v24.16b, v7.16b, v25.16b
+	WORD $0x0e617b66 // fcvtl v6.2d, v27.2s
+	WORD $0x0e617b19 // fcvtl v25.2d, v24.2s
+	WORD $0x0e617afa // fcvtl v26.2d, v23.2s
+	WORD $0x4ee0d4dc // fsub v28.2d, v6.2d, v0.2d
+	WORD $0x4e60d4c6 // fadd v6.2d, v6.2d, v0.2d
+	WORD $0x6e66ff9c // fdiv v28.2d, v28.2d, v6.2d
+	WORD $0x6e7cdf86 // fmul v6.2d, v28.2d, v28.2d
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69ccdd // fmla v29.2d, v6.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x6e7edf9c // fmul v28.2d, v28.2d, v30.2d
+	WORD $0x4e79d79c // fadd v28.2d, v28.2d, v25.2d
+	WORD $0x6e7adf9c // fmul v28.2d, v28.2d, v26.2d
+	WORD $0x4e7cf5fc // fmax v28.2d, v15.2d, v28.2d
+	WORD $0x4efcf61c // fmin v28.2d, v16.2d, v28.2d
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e60cf86 // fmla v6.2d, v28.2d, v0.2d
+	WORD $0x4ee4d4d9 // fsub v25.2d, v6.2d, v4.2d
+	WORD $0x4ef9d79c // fsub v28.2d, v28.2d, v25.2d
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e72cf99 // fmla v25.2d, v28.2d, v18.2d
+	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	WORD $0x4eb41e99 // mov v25.16b, v20.16b
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	WORD $0x4eb51eba // mov v26.16b, v21.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	MOVD $splat3fac6b08d704a0bf<>(SB), R2
+	WORD $0x3dc00059 // ldr q25, [x2]
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	MOVD $splat3fcebfbdff82c58e<>(SB), R2
+	WORD $0x3dc0005a // ldr q26, [x2]
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00059 // ldr q25, [x2]
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	WORD $0x4ea01c1a // mov v26.16b, v0.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66df5a // fmul v26.2d, v26.2d, v6.2d
+	WORD $0x0e616b5a // fcvtn v26.2s, v26.2d
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
 	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
 	WORD $0x0e617b18 // fcvtl v24.2d, v24.2s
-	WORD $0x6e1742f9 // ext v25.16b, v23.16b, v23.16b, #8
-	WORD $0x0e617b39 // fcvtl v25.2d, v25.2s
-	WORD $0x4ee0d77a // fsub v26.2d, v27.2d, v0.2d
+	WORD $0x6e1742e6 // ext v6.16b, v23.16b, v23.16b, #8
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
 	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
-	WORD $0x6e7bff5a // fdiv v26.2d, v26.2d, v27.2d
-	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
-	WORD $0x4e68cf67 // fmla v7.2d, v27.2d, v8.2d
-	WORD $0x4e7bcce9 // fmla v9.2d, v7.2d, v27.2d
-	WORD $0x4e7bcd2a // fmla v10.2d, v9.2d, v27.2d
+	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
+	WORD $0x6e79df3b // fmul v27.2d, v25.2d, v25.2d
+	WORD $0x4e69cf68 // fmla v8.2d, v27.2d, v9.2d
+	WORD $0x4e7bcd0a // fmla v10.2d, v8.2d, v27.2d
 	WORD $0x4e7bcd4b // fmla v11.2d, v10.2d, v27.2d
 	WORD $0x4e7bcd6c // fmla v12.2d, v11.2d, v27.2d
 	WORD $0x4e7bcd8d // fmla v13.2d, v12.2d, v27.2d
-	WORD $0x6e6ddf5a // fmul v26.2d, v26.2d, v13.2d
-	WORD $0x4e78d75a // fadd v26.2d, v26.2d, v24.2d
-	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
-	WORD $0x4e7af5ce // fmax v14.2d, v14.2d, v26.2d
-	WORD $0x4eeef5ef // fmin v15.2d, v15.2d, v14.2d
-	WORD $0x4ea31c67 // mov v7.16b, v3.16b
-	WORD $0x4e60cde7 // fmla v7.2d, v15.2d, v0.2d
-	WORD $0x4ee3d4e3 // fsub v3.2d, v7.2d, v3.2d
-	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
-	WORD $0x4e71cdf0 // fmla v16.2d, v15.2d, v17.2d
-	WORD $0x4e6fce12 // fmla v18.2d, v16.2d, v15.2d
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4e6fce95 // fmla v21.2d, v20.2d, v15.2d
+	WORD $0x4e7bcdae // fmla v14.2d, v13.2d, v27.2d
+	WORD $0x6e6edf39 // fmul v25.2d, v25.2d, v14.2d
+	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
+	WORD $0x6e66df39 // fmul v25.2d, v25.2d, v6.2d
+	WORD $0x4e79f5ef // fmax v15.2d, v15.2d, v25.2d
+	WORD $0x4eeff610 // fmin v16.2d, v16.2d, v15.2d
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e60ce06 // fmla v6.2d, v16.2d, v0.2d
+	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
+	WORD $0x4ee4d610 // fsub v16.2d, v16.2d, v4.2d
+	WORD $0x4e72ce11 // fmla v17.2d, v16.2d, v18.2d
+	WORD $0x4e70ce33 // fmla v19.2d, v17.2d, v16.2d
+	WORD $0x4e70ce74 // fmla v20.2d, v19.2d, v16.2d
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	MOVD $splat3fac6b08d704a0bf<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cea4 // fmla v4.2d, v21.2d, v16.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e6fcea3 // fmla v3.2d, v21.2d, v15.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
 	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4e6fcc68 // fmla v8.2d, v3.2d, v15.2d
-	WORD $0x4e6fcd00 // fmla v0.2d, v8.2d, v15.2d
-	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
-	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	WORD $0x4e70cc88 // fmla v8.2d, v4.2d, v16.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cd04 // fmla v4.2d, v8.2d, v16.2d
+	WORD $0x4e70cc80 // fmla v0.2d, v4.2d, v16.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4ec03b9c // zip1 v28.2d, v28.2d, v0.2d
+	WORD $0x4ec03b5a // zip1 v26.2d, v26.2d, v0.2d
 	MOVD $splat3f000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
 	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
-	WORD $0x4e218803 // frintn v3.4s, v0.4s
-	WORD $0x4e23e400 // fcmeq v0.4s, v0.4s, v3.4s
+	WORD $0x4e218804 // frintn v4.4s, v0.4s
+	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e218ae3 // frintn v3.4s, v23.4s
-	WORD $0x4e23e6e3 // fcmeq v3.4s, v23.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
 	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e231ec3 // and v3.16b, v22.16b, v3.16b
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x4ea01f9c // orr v28.16b, v28.16b, v0.16b
-	WORD $0x6eb6e440 // fcmgt v0.4s, v2.4s, v22.4s
-	WORD $0x4e211ec3 // and v3.16b, v22.16b, v1.16b
-	WORD $0x6ea3e483 // fcmgt v3.4s, v4.4s, v3.4s
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x4e218ae3 // frintn v3.4s, v23.4s
-	WORD $0x4e23e6e3 // fcmeq v3.4s, v23.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x6e7c1cc0 // bsl v0.16b, v6.16b, v28.16b
-	WORD $0x4e36e4a3 // fcmeq v3.4s, v5.4s, v22.4s
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e241ec4 // and v4.16b, v22.16b, v4.16b
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
+	WORD $0x6eb6e460 // fcmgt v0.4s, v3.4s, v22.4s
+	WORD $0x4e211ec4 // and v4.16b, v22.16b, v1.16b
+	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x6e7a1ce0 // bsl v0.16b, v7.16b, v26.16b
+	WORD $0x4e36e444 // fcmeq v4.4s, v2.4s, v22.4s
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e4b6 // fcmeq v22.4s, v5.4s, v22.4s
+	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
 	WORD $0x4e211ee1 // and v1.16b, v23.16b, v1.16b
-	WORD $0x4e21e484 // fcmeq v4.4s, v4.4s, v1.4s
-	WORD $0x4e241ed6 // and v22.16b, v22.16b, v4.16b
-	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
-	WORD $0x4e37e442 // fcmeq v2.4s, v2.4s, v23.4s
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x6e601ca3 // bsl v3.16b, v5.16b, v0.16b
-	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0x4e21e4a5 // fcmeq v5.4s, v5.4s, v1.4s
+	WORD $0x4e251ed6 // and v22.16b, v22.16b, v5.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e37e463 // fcmeq v3.4s, v3.4s, v23.4s
+	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
 	TBZ $1, R0, skip8
-	WORD $0xbd000023 // str s3, [x1, #0]
-	WORD $0x6e032063 // ext v3.16b, v3.16b, v3.16b, #4
+	WORD $0xbd000024 // str s4, [x1, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
 	ADD $4, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0x7d000023 // str h3, [x1, #0]
+	WORD $0x7d000024 // str h4, [x1, #0]
 
 skip9:
 
@@ -2030,44 +2346,44 @@ TEXT ·powBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD $splat43380000000003ff<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat7f800000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat43380000000003ff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat7f800000<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat7fc00000<>(SB), R0
+	MOVD $splat4b000000<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3fd0c9a84994022d<>(SB), R0
+	MOVD $splat7fc00000<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3fcc68f568d31760<>(SB), R0
+	MOVD $splat3fd0c9a84994022d<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3fd484b13d7c02a9<>(SB), R0
+	MOVD $splat3fcc68f568d31760<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3fda61762a7aded9<>(SB), R0
+	MOVD $splat3fd484b13d7c02a9<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3fe2776c50ef9bfe<>(SB), R0
+	MOVD $splat3fda61762a7aded9<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat3feec709dc3a03fd<>(SB), R0
+	MOVD $splat3fe2776c50ef9bfe<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat40071547652b82fe<>(SB), R0
+	MOVD $splat3feec709dc3a03fd<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatc069000000000000<>(SB), R0
+	MOVD $splat40071547652b82fe<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat4069000000000000<>(SB), R0
+	MOVD $splatc069000000000000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat3eeffcbfc588b0c5<>(SB), R0
+	MOVD $splat4069000000000000<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3eb62c0223a5c822<>(SB), R0
+	MOVD $splat3eeffcbfc588b0c6<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat3f2430912f86c787<>(SB), R0
+	MOVD $splat3eb62c0223a5c823<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat3f55d87fe78a6730<>(SB), R0
+	MOVD $splat3f2430912f86c787<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splat3f83b2ab6fba4e76<>(SB), R0
+	MOVD $splat3f55d87fe78a6731<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD $splat3fac6b08d704a0be<>(SB), R0
+	MOVD $splat3f83b2ab6fba4e77<>(SB), R0
 	WORD $0x3dc00015 // ldr q21, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -2087,30 +2403,33 @@ loop2:
 	MOVD $splat00800000<>(SB), R4
 	WORD $0x3dc00099 // ldr q25, [x4]
 	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	MOVD $splat4b000000<>(SB), R4
-	WORD $0x3dc0009a // ldr q26, [x4]
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
+	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
 	WORD $0x4eb91f3b // mov v27.16b, v25.16b
 	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat3f2aaaab<>(SB), R4
+	MOVD $splat00555555<>(SB), R4
 	WORD $0x3dc0009a // ldr q26, [x4]
-	WORD $0x6eba877a // sub v26.4s, v27.4s, v26.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575c // shl v28.4s, v26.4s, #23
-	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	MOVD $splat41b80000<>(SB), R4
+	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
+	MOVD $splat007fffff<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
-	WORD $0x4e3c1f39 // and v25.16b, v25.16b, v28.16b
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
+	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
+	MOVD $splat4b000096<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	MOVD $splat4b00007f<>(SB), R4
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x6e7d1f99 // bsl v25.16b, v28.16b, v29.16b
 	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6eb8e4b9 // fcmgt v25.4s, v5.4s, v24.4s
 	WORD $0x6e781f59 // bsl v25.16b, v26.16b, v24.16b
-	WORD $0x4e38e45a // fcmeq v26.4s, v2.4s, v24.4s
+	WORD $0x4e38e47a // fcmeq v26.4s, v3.4s, v24.4s
 	MOVD $splatff800000<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
 	WORD $0x6e791f9a // bsl v26.16b, v28.16b, v25.16b
-	WORD $0x6eb8e458 // fcmgt v24.4s, v2.4s, v24.4s
-	WORD $0x6e7a1cd8 // bsl v24.16b, v6.16b, v26.16b
+	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
+	WORD $0x6e7a1cf8 // bsl v24.16b, v7.16b, v26.16b
 	WORD $0x0e617b79 // fcvtl v25.2d, v27.2s
 	WORD $0x0e617b1a // fcvtl v26.2d, v24.2s
 	WORD $0x0e617afc // fcvtl v28.2d, v23.2s
@@ -2118,36 +2437,37 @@ loop2:
 	WORD $0x4e60d739 // fadd v25.2d, v25.2d, v0.2d
 	WORD $0x6e79ffbd // fdiv v29.2d, v29.2d, v25.2d
 	WORD $0x6e7ddfb9 // fmul v25.2d, v29.2d, v29.2d
-	WORD $0x4ea71cfe // mov v30.16b, v7.16b
-	WORD $0x4e68cf3e // fmla v30.2d, v25.2d, v8.2d
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4ea81d1e // mov v30.16b, v8.16b
+	WORD $0x4e69cf3e // fmla v30.2d, v25.2d, v9.2d
+	WORD $0x4eaa1d5f // mov v31.16b, v10.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
 	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4eac1d9f // mov v31.16b, v12.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
 	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4eae1ddf // mov v31.16b, v14.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
 	WORD $0x6e7fdfbd // fmul v29.2d, v29.2d, v31.2d
 	WORD $0x4e7ad7bd // fadd v29.2d, v29.2d, v26.2d
 	WORD $0x6e7cdfbd // fmul v29.2d, v29.2d, v28.2d
-	WORD $0x4e7df5dd // fmax v29.2d, v14.2d, v29.2d
-	WORD $0x4efdf5fd // fmin v29.2d, v15.2d, v29.2d
-	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4e7df5fd // fmax v29.2d, v15.2d, v29.2d
+	WORD $0x4efdf61d // fmin v29.2d, v16.2d, v29.2d
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
 	WORD $0x4e60cfb9 // fmla v25.2d, v29.2d, v0.2d
-	WORD $0x4ee3d73a // fsub v26.2d, v25.2d, v3.2d
+	WORD $0x4ee4d73a // fsub v26.2d, v25.2d, v4.2d
 	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e71cfba // fmla v26.2d, v29.2d, v17.2d
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e72cfba // fmla v26.2d, v29.2d, v18.2d
+	WORD $0x4eb31e7c // mov v28.16b, v19.16b
 	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4eb41e9a // mov v26.16b, v20.16b
 	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4eb41e9c // mov v28.16b, v20.16b
+	WORD $0x4eb51ebc // mov v28.16b, v21.16b
 	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
+	MOVD $splat3fac6b08d704a0bf<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
 	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
@@ -2170,36 +2490,37 @@ loop2:
 	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
 	WORD $0x6e7bff5a // fdiv v26.2d, v26.2d, v27.2d
 	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
-	WORD $0x4ea71cfd // mov v29.16b, v7.16b
-	WORD $0x4e68cf7d // fmla v29.2d, v27.2d, v8.2d
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69cf7d // fmla v29.2d, v27.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
-	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
 	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
-	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
 	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
 	WORD $0x6e7edf5a // fmul v26.2d, v26.2d, v30.2d
 	WORD $0x4e78d75a // fadd v26.2d, v26.2d, v24.2d
 	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
-	WORD $0x4e7af5da // fmax v26.2d, v14.2d, v26.2d
-	WORD $0x4efaf5fa // fmin v26.2d, v15.2d, v26.2d
-	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4e7af5fa // fmax v26.2d, v15.2d, v26.2d
+	WORD $0x4efaf61a // fmin v26.2d, v16.2d, v26.2d
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
 	WORD $0x4e60cf58 // fmla v24.2d, v26.2d, v0.2d
-	WORD $0x4ee3d719 // fsub v25.2d, v24.2d, v3.2d
+	WORD $0x4ee4d719 // fsub v25.2d, v24.2d, v4.2d
 	WORD $0x4ef9d75a // fsub v26.2d, v26.2d, v25.2d
-	WORD $0x4eb01e19 // mov v25.16b, v16.16b
-	WORD $0x4e71cf59 // fmla v25.2d, v26.2d, v17.2d
-	WORD $0x4eb21e5b // mov v27.16b, v18.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e72cf59 // fmla v25.2d, v26.2d, v18.2d
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
 	WORD $0x4e7acf3b // fmla v27.2d, v25.2d, v26.2d
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4eb41e99 // mov v25.16b, v20.16b
 	WORD $0x4e7acf79 // fmla v25.2d, v27.2d, v26.2d
-	WORD $0x4eb41e9b // mov v27.16b, v20.16b
+	WORD $0x4eb51ebb // mov v27.16b, v21.16b
 	WORD $0x4e7acf3b // fmla v27.2d, v25.2d, v26.2d
-	WORD $0x4eb51eb9 // mov v25.16b, v21.16b
+	MOVD $splat3fac6b08d704a0bf<>(SB), R4
+	WORD $0x3dc00099 // ldr q25, [x4]
 	WORD $0x4e7acf79 // fmla v25.2d, v27.2d, v26.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R4
 	WORD $0x3dc0009b // ldr q27, [x4]
@@ -2228,25 +2549,25 @@ loop2:
 	WORD $0x4e391ed9 // and v25.16b, v22.16b, v25.16b
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x4eb81f9c // orr v28.16b, v28.16b, v24.16b
-	WORD $0x6eb6e458 // fcmgt v24.4s, v2.4s, v22.4s
+	WORD $0x6eb6e478 // fcmgt v24.4s, v3.4s, v22.4s
 	WORD $0x4e211ed9 // and v25.16b, v22.16b, v1.16b
-	WORD $0x6eb9e499 // fcmgt v25.4s, v4.4s, v25.4s
+	WORD $0x6eb9e4b9 // fcmgt v25.4s, v5.4s, v25.4s
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x4e218af9 // frintn v25.4s, v23.4s
 	WORD $0x4e39e6f9 // fcmeq v25.4s, v23.4s, v25.4s
 	WORD $0x6e205b39 // mvn v25.16b, v25.16b
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
-	WORD $0x6e7c1cd8 // bsl v24.16b, v6.16b, v28.16b
-	WORD $0x4e36e4b9 // fcmeq v25.4s, v5.4s, v22.4s
+	WORD $0x6e7c1cf8 // bsl v24.16b, v7.16b, v28.16b
+	WORD $0x4e36e459 // fcmeq v25.4s, v2.4s, v22.4s
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e4b6 // fcmeq v22.4s, v5.4s, v22.4s
+	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
 	WORD $0x4e211efa // and v26.16b, v23.16b, v1.16b
-	WORD $0x4e3ae49a // fcmeq v26.4s, v4.4s, v26.4s
+	WORD $0x4e3ae4ba // fcmeq v26.4s, v5.4s, v26.4s
 	WORD $0x4e3a1ed6 // and v22.16b, v22.16b, v26.16b
 	WORD $0x4eb61f39 // orr v25.16b, v25.16b, v22.16b
-	WORD $0x4e37e457 // fcmeq v23.4s, v2.4s, v23.4s
+	WORD $0x4e37e477 // fcmeq v23.4s, v3.4s, v23.4s
 	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
-	WORD $0x6e781cb9 // bsl v25.16b, v5.16b, v24.16b
+	WORD $0x6e781c59 // bsl v25.16b, v2.16b, v24.16b
 	WORD $0x6f300736 // ushr v22.4s, v25.4s, #16
 	MOVD $splat00000001<>(SB), R4
 	WORD $0x3dc00097 // ldr q23, [x4]
@@ -2314,168 +2635,174 @@ skip7:
 	MOVD $splat00800000<>(SB), R2
 	WORD $0x3dc00059 // ldr q25, [x2]
 	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	MOVD $splat4b000000<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
+	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
 	WORD $0x4eb91f3b // mov v27.16b, v25.16b
 	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat3f2aaaab<>(SB), R2
+	MOVD $splat00555555<>(SB), R2
 	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6eba877a // sub v26.4s, v27.4s, v26.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575c // shl v28.4s, v26.4s, #23
+	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
+	MOVD $splat007fffff<>(SB), R2
+	WORD $0x3dc0005c // ldr q28, [x2]
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	MOVD $splat41b80000<>(SB), R2
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
+	MOVD $splat4b000096<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	MOVD $splat4b00007f<>(SB), R2
 	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e3c1f39 // and v25.16b, v25.16b, v28.16b
+	WORD $0x6e7c1cd9 // bsl v25.16b, v6.16b, v28.16b
 	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
-	WORD $0x6e781f59 // bsl v25.16b, v26.16b, v24.16b
-	WORD $0x4e38e45a // fcmeq v26.4s, v2.4s, v24.4s
+	WORD $0x6eb8e4a6 // fcmgt v6.4s, v5.4s, v24.4s
+	WORD $0x6e781f46 // bsl v6.16b, v26.16b, v24.16b
+	WORD $0x4e38e479 // fcmeq v25.4s, v3.4s, v24.4s
 	MOVD $splatff800000<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x6e791f9a // bsl v26.16b, v28.16b, v25.16b
-	WORD $0x6eb8e458 // fcmgt v24.4s, v2.4s, v24.4s
-	WORD $0x6e7a1cd8 // bsl v24.16b, v6.16b, v26.16b
-	WORD $0x0e617b79 // fcvtl v25.2d, v27.2s
-	WORD $0x0e617b1a // fcvtl v26.2d, v24.2s
-	WORD $0x0e617afc // fcvtl v28.2d, v23.2s
-	WORD $0x4ee0d73d // fsub v29.2d, v25.2d, v0.2d
-	WORD $0x4e60d739 // fadd v25.2d, v25.2d, v0.2d
-	WORD $0x6e79ffbd // fdiv v29.2d, v29.2d, v25.2d
-	WORD $0x6e7ddfb9 // fmul v25.2d, v29.2d, v29.2d
-	WORD $0x4ea71cfe // mov v30.16b, v7.16b
-	WORD $0x4e68cf3e // fmla v30.2d, v25.2d, v8.2d
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
-	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
-	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x6e7fdfbd // fmul v29.2d, v29.2d, v31.2d
-	WORD $0x4e7ad7bd // fadd v29.2d, v29.2d, v26.2d
-	WORD $0x6e7cdfbd // fmul v29.2d, v29.2d, v28.2d
-	WORD $0x4e7df5dd // fmax v29.2d, v14.2d, v29.2d
-	WORD $0x4efdf5fd // fmin v29.2d, v15.2d, v29.2d
-	WORD $0x4ea31c79 // mov v25.16b, v3.16b
-	WORD $0x4e60cfb9 // fmla v25.2d, v29.2d, v0.2d
-	WORD $0x4ee3d73a // fsub v26.2d, v25.2d, v3.2d
-	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e71cfba // fmla v26.2d, v29.2d, v17.2d
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4eb41e9c // mov v28.16b, v20.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
 	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
-	WORD $0x6e79df9c // fmul v28.2d, v28.2d, v25.2d
-	WORD $0x0e616b9c // fcvtn v28.2s, v28.2d
+	WORD $0x6e661f59 // bsl v25.16b, v26.16b, v6.16b
+	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
+	WORD $0x6e791cf8 // bsl v24.16b, v7.16b, v25.16b
+	WORD $0x0e617b66 // fcvtl v6.2d, v27.2s
+	WORD $0x0e617b19 // fcvtl v25.2d, v24.2s
+	WORD $0x0e617afa // fcvtl v26.2d, v23.2s
+	WORD $0x4ee0d4dc // fsub v28.2d, v6.2d, v0.2d
+	WORD $0x4e60d4c6 // fadd v6.2d, v6.2d, v0.2d
+	WORD $0x6e66ff9c // fdiv v28.2d, v28.2d, v6.2d
+	WORD $0x6e7cdf86 // fmul v6.2d, v28.2d, v28.2d
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69ccdd // fmla v29.2d, v6.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x6e7edf9c // fmul v28.2d, v28.2d, v30.2d
+	WORD $0x4e79d79c // fadd v28.2d, v28.2d, v25.2d
+	WORD $0x6e7adf9c // fmul v28.2d, v28.2d, v26.2d
+	WORD $0x4e7cf5fc // fmax v28.2d, v15.2d, v28.2d
+	WORD $0x4efcf61c // fmin v28.2d, v16.2d, v28.2d
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e60cf86 // fmla v6.2d, v28.2d, v0.2d
+	WORD $0x4ee4d4d9 // fsub v25.2d, v6.2d, v4.2d
+	WORD $0x4ef9d79c // fsub v28.2d, v28.2d, v25.2d
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e72cf99 // fmla v25.2d, v28.2d, v18.2d
+	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	WORD $0x4eb41e99 // mov v25.16b, v20.16b
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	WORD $0x4eb51eba // mov v26.16b, v21.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	MOVD $splat3fac6b08d704a0bf<>(SB), R2
+	WORD $0x3dc00059 // ldr q25, [x2]
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	MOVD $splat3fcebfbdff82c58e<>(SB), R2
+	WORD $0x3dc0005a // ldr q26, [x2]
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00059 // ldr q25, [x2]
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	WORD $0x4ea01c1a // mov v26.16b, v0.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66df5a // fmul v26.2d, v26.2d, v6.2d
+	WORD $0x0e616b5a // fcvtn v26.2s, v26.2d
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
 	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
 	WORD $0x0e617b18 // fcvtl v24.2d, v24.2s
-	WORD $0x6e1742f9 // ext v25.16b, v23.16b, v23.16b, #8
-	WORD $0x0e617b39 // fcvtl v25.2d, v25.2s
-	WORD $0x4ee0d77a // fsub v26.2d, v27.2d, v0.2d
+	WORD $0x6e1742e6 // ext v6.16b, v23.16b, v23.16b, #8
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
 	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
-	WORD $0x6e7bff5a // fdiv v26.2d, v26.2d, v27.2d
-	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
-	WORD $0x4e68cf67 // fmla v7.2d, v27.2d, v8.2d
-	WORD $0x4e7bcce9 // fmla v9.2d, v7.2d, v27.2d
-	WORD $0x4e7bcd2a // fmla v10.2d, v9.2d, v27.2d
+	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
+	WORD $0x6e79df3b // fmul v27.2d, v25.2d, v25.2d
+	WORD $0x4e69cf68 // fmla v8.2d, v27.2d, v9.2d
+	WORD $0x4e7bcd0a // fmla v10.2d, v8.2d, v27.2d
 	WORD $0x4e7bcd4b // fmla v11.2d, v10.2d, v27.2d
 	WORD $0x4e7bcd6c // fmla v12.2d, v11.2d, v27.2d
 	WORD $0x4e7bcd8d // fmla v13.2d, v12.2d, v27.2d
-	WORD $0x6e6ddf5a // fmul v26.2d, v26.2d, v13.2d
-	WORD $0x4e78d75a // fadd v26.2d, v26.2d, v24.2d
-	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
-	WORD $0x4e7af5ce // fmax v14.2d, v14.2d, v26.2d
-	WORD $0x4eeef5ef // fmin v15.2d, v15.2d, v14.2d
-	WORD $0x4ea31c67 // mov v7.16b, v3.16b
-	WORD $0x4e60cde7 // fmla v7.2d, v15.2d, v0.2d
-	WORD $0x4ee3d4e3 // fsub v3.2d, v7.2d, v3.2d
-	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
-	WORD $0x4e71cdf0 // fmla v16.2d, v15.2d, v17.2d
-	WORD $0x4e6fce12 // fmla v18.2d, v16.2d, v15.2d
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4e6fce95 // fmla v21.2d, v20.2d, v15.2d
+	WORD $0x4e7bcdae // fmla v14.2d, v13.2d, v27.2d
+	WORD $0x6e6edf39 // fmul v25.2d, v25.2d, v14.2d
+	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
+	WORD $0x6e66df39 // fmul v25.2d, v25.2d, v6.2d
+	WORD $0x4e79f5ef // fmax v15.2d, v15.2d, v25.2d
+	WORD $0x4eeff610 // fmin v16.2d, v16.2d, v15.2d
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e60ce06 // fmla v6.2d, v16.2d, v0.2d
+	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
+	WORD $0x4ee4d610 // fsub v16.2d, v16.2d, v4.2d
+	WORD $0x4e72ce11 // fmla v17.2d, v16.2d, v18.2d
+	WORD $0x4e70ce33 // fmla v19.2d, v17.2d, v16.2d
+	WORD $0x4e70ce74 // fmla v20.2d, v19.2d, v16.2d
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	MOVD $splat3fac6b08d704a0bf<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cea4 // fmla v4.2d, v21.2d, v16.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e6fcea3 // fmla v3.2d, v21.2d, v15.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
 	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4e6fcc68 // fmla v8.2d, v3.2d, v15.2d
-	WORD $0x4e6fcd00 // fmla v0.2d, v8.2d, v15.2d
-	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
-	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	WORD $0x4e70cc88 // fmla v8.2d, v4.2d, v16.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cd04 // fmla v4.2d, v8.2d, v16.2d
+	WORD $0x4e70cc80 // fmla v0.2d, v4.2d, v16.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4ec03b9c // zip1 v28.2d, v28.2d, v0.2d
+	WORD $0x4ec03b5a // zip1 v26.2d, v26.2d, v0.2d
 	MOVD $splat3f000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
 	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
-	WORD $0x4e218803 // frintn v3.4s, v0.4s
-	WORD $0x4e23e400 // fcmeq v0.4s, v0.4s, v3.4s
+	WORD $0x4e218804 // frintn v4.4s, v0.4s
+	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e218ae3 // frintn v3.4s, v23.4s
-	WORD $0x4e23e6e3 // fcmeq v3.4s, v23.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
 	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e231ec3 // and v3.16b, v22.16b, v3.16b
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x4ea01f9c // orr v28.16b, v28.16b, v0.16b
-	WORD $0x6eb6e440 // fcmgt v0.4s, v2.4s, v22.4s
-	WORD $0x4e211ec3 // and v3.16b, v22.16b, v1.16b
-	WORD $0x6ea3e483 // fcmgt v3.4s, v4.4s, v3.4s
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x4e218ae3 // frintn v3.4s, v23.4s
-	WORD $0x4e23e6e3 // fcmeq v3.4s, v23.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x6e7c1cc0 // bsl v0.16b, v6.16b, v28.16b
-	WORD $0x4e36e4a3 // fcmeq v3.4s, v5.4s, v22.4s
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e241ec4 // and v4.16b, v22.16b, v4.16b
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
+	WORD $0x6eb6e460 // fcmgt v0.4s, v3.4s, v22.4s
+	WORD $0x4e211ec4 // and v4.16b, v22.16b, v1.16b
+	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x6e7a1ce0 // bsl v0.16b, v7.16b, v26.16b
+	WORD $0x4e36e444 // fcmeq v4.4s, v2.4s, v22.4s
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e4b6 // fcmeq v22.4s, v5.4s, v22.4s
+	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
 	WORD $0x4e211ee1 // and v1.16b, v23.16b, v1.16b
-	WORD $0x4e21e484 // fcmeq v4.4s, v4.4s, v1.4s
-	WORD $0x4e241ed6 // and v22.16b, v22.16b, v4.16b
-	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
-	WORD $0x4e37e442 // fcmeq v2.4s, v2.4s, v23.4s
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x6e601ca3 // bsl v3.16b, v5.16b, v0.16b
-	WORD $0x6f300460 // ushr v0.4s, v3.4s, #16
+	WORD $0x4e21e4a5 // fcmeq v5.4s, v5.4s, v1.4s
+	WORD $0x4e251ed6 // and v22.16b, v22.16b, v5.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e37e463 // fcmeq v3.4s, v3.4s, v23.4s
+	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
+	WORD $0x6f300480 // ushr v0.4s, v4.4s, #16
 	MOVD $splat00000001<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x4e23e461 // fcmeq v1.4s, v3.4s, v3.4s
+	WORD $0x4e24e481 // fcmeq v1.4s, v4.4s, v4.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	MOVD $splat00400000<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
 	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
+	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	TBZ $1, R0, skip8
@@ -2498,44 +2825,44 @@ TEXT ·powF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD $splat43380000000003ff<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat7f800000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat43380000000003ff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat7f800000<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat7fc00000<>(SB), R0
+	MOVD $splat4b000000<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3fd0c9a84994022d<>(SB), R0
+	MOVD $splat7fc00000<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3fcc68f568d31760<>(SB), R0
+	MOVD $splat3fd0c9a84994022d<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3fd484b13d7c02a9<>(SB), R0
+	MOVD $splat3fcc68f568d31760<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3fda61762a7aded9<>(SB), R0
+	MOVD $splat3fd484b13d7c02a9<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat3fe2776c50ef9bfe<>(SB), R0
+	MOVD $splat3fda61762a7aded9<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat3feec709dc3a03fd<>(SB), R0
+	MOVD $splat3fe2776c50ef9bfe<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat40071547652b82fe<>(SB), R0
+	MOVD $splat3feec709dc3a03fd<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatc069000000000000<>(SB), R0
+	MOVD $splat40071547652b82fe<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat4069000000000000<>(SB), R0
+	MOVD $splatc069000000000000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat3eeffcbfc588b0c5<>(SB), R0
+	MOVD $splat4069000000000000<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3eb62c0223a5c822<>(SB), R0
+	MOVD $splat3eeffcbfc588b0c6<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat3f2430912f86c787<>(SB), R0
+	MOVD $splat3eb62c0223a5c823<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat3f55d87fe78a6730<>(SB), R0
+	MOVD $splat3f2430912f86c787<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splat3f83b2ab6fba4e76<>(SB), R0
+	MOVD $splat3f55d87fe78a6731<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD $splat3fac6b08d704a0be<>(SB), R0
+	MOVD $splat3f83b2ab6fba4e77<>(SB), R0
 	WORD $0x3dc00015 // ldr q21, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -2551,30 +2878,33 @@ loop2:
 	MOVD $splat00800000<>(SB), R4
 	WORD $0x3dc00099 // ldr q25, [x4]
 	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	MOVD $splat4b000000<>(SB), R4
-	WORD $0x3dc0009a // ldr q26, [x4]
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
+	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
 	WORD $0x4eb91f3b // mov v27.16b, v25.16b
 	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat3f2aaaab<>(SB), R4
+	MOVD $splat00555555<>(SB), R4
 	WORD $0x3dc0009a // ldr q26, [x4]
-	WORD $0x6eba877a // sub v26.4s, v27.4s, v26.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575c // shl v28.4s, v26.4s, #23
-	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	MOVD $splat41b80000<>(SB), R4
+	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
+	MOVD $splat007fffff<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
-	WORD $0x4e3c1f39 // and v25.16b, v25.16b, v28.16b
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
+	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
+	MOVD $splat4b000096<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	MOVD $splat4b00007f<>(SB), R4
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x6e7d1f99 // bsl v25.16b, v28.16b, v29.16b
 	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6eb8e4b9 // fcmgt v25.4s, v5.4s, v24.4s
 	WORD $0x6e781f59 // bsl v25.16b, v26.16b, v24.16b
-	WORD $0x4e38e45a // fcmeq v26.4s, v2.4s, v24.4s
+	WORD $0x4e38e47a // fcmeq v26.4s, v3.4s, v24.4s
 	MOVD $splatff800000<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
 	WORD $0x6e791f9a // bsl v26.16b, v28.16b, v25.16b
-	WORD $0x6eb8e458 // fcmgt v24.4s, v2.4s, v24.4s
-	WORD $0x6e7a1cd8 // bsl v24.16b, v6.16b, v26.16b
+	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
+	WORD $0x6e7a1cf8 // bsl v24.16b, v7.16b, v26.16b
 	WORD $0x0e617b79 // fcvtl v25.2d, v27.2s
 	WORD $0x0e617b1a // fcvtl v26.2d, v24.2s
 	WORD $0x0e617afc // fcvtl v28.2d, v23.2s
@@ -2582,36 +2912,37 @@ loop2:
 	WORD $0x4e60d739 // fadd v25.2d, v25.2d, v0.2d
 	WORD $0x6e79ffbd // fdiv v29.2d, v29.2d, v25.2d
 	WORD $0x6e7ddfb9 // fmul v25.2d, v29.2d, v29.2d
-	WORD $0x4ea71cfe // mov v30.16b, v7.16b
-	WORD $0x4e68cf3e // fmla v30.2d, v25.2d, v8.2d
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4ea81d1e // mov v30.16b, v8.16b
+	WORD $0x4e69cf3e // fmla v30.2d, v25.2d, v9.2d
+	WORD $0x4eaa1d5f // mov v31.16b, v10.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
 	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4eac1d9f // mov v31.16b, v12.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
 	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4eae1ddf // mov v31.16b, v14.16b
 	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
 	WORD $0x6e7fdfbd // fmul v29.2d, v29.2d, v31.2d
 	WORD $0x4e7ad7bd // fadd v29.2d, v29.2d, v26.2d
 	WORD $0x6e7cdfbd // fmul v29.2d, v29.2d, v28.2d
-	WORD $0x4e7df5dd // fmax v29.2d, v14.2d, v29.2d
-	WORD $0x4efdf5fd // fmin v29.2d, v15.2d, v29.2d
-	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4e7df5fd // fmax v29.2d, v15.2d, v29.2d
+	WORD $0x4efdf61d // fmin v29.2d, v16.2d, v29.2d
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
 	WORD $0x4e60cfb9 // fmla v25.2d, v29.2d, v0.2d
-	WORD $0x4ee3d73a // fsub v26.2d, v25.2d, v3.2d
+	WORD $0x4ee4d73a // fsub v26.2d, v25.2d, v4.2d
 	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e71cfba // fmla v26.2d, v29.2d, v17.2d
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e72cfba // fmla v26.2d, v29.2d, v18.2d
+	WORD $0x4eb31e7c // mov v28.16b, v19.16b
 	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4eb41e9a // mov v26.16b, v20.16b
 	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4eb41e9c // mov v28.16b, v20.16b
+	WORD $0x4eb51ebc // mov v28.16b, v21.16b
 	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
+	MOVD $splat3fac6b08d704a0bf<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
 	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R4
 	WORD $0x3dc0009c // ldr q28, [x4]
@@ -2634,36 +2965,37 @@ loop2:
 	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
 	WORD $0x6e7bff5a // fdiv v26.2d, v26.2d, v27.2d
 	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
-	WORD $0x4ea71cfd // mov v29.16b, v7.16b
-	WORD $0x4e68cf7d // fmla v29.2d, v27.2d, v8.2d
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69cf7d // fmla v29.2d, v27.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
-	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
 	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
-	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
 	WORD $0x4e7bcfdd // fmla v29.2d, v30.2d, v27.2d
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
 	WORD $0x4e7bcfbe // fmla v30.2d, v29.2d, v27.2d
 	WORD $0x6e7edf5a // fmul v26.2d, v26.2d, v30.2d
 	WORD $0x4e78d75a // fadd v26.2d, v26.2d, v24.2d
 	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
-	WORD $0x4e7af5da // fmax v26.2d, v14.2d, v26.2d
-	WORD $0x4efaf5fa // fmin v26.2d, v15.2d, v26.2d
-	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4e7af5fa // fmax v26.2d, v15.2d, v26.2d
+	WORD $0x4efaf61a // fmin v26.2d, v16.2d, v26.2d
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
 	WORD $0x4e60cf58 // fmla v24.2d, v26.2d, v0.2d
-	WORD $0x4ee3d719 // fsub v25.2d, v24.2d, v3.2d
+	WORD $0x4ee4d719 // fsub v25.2d, v24.2d, v4.2d
 	WORD $0x4ef9d75a // fsub v26.2d, v26.2d, v25.2d
-	WORD $0x4eb01e19 // mov v25.16b, v16.16b
-	WORD $0x4e71cf59 // fmla v25.2d, v26.2d, v17.2d
-	WORD $0x4eb21e5b // mov v27.16b, v18.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e72cf59 // fmla v25.2d, v26.2d, v18.2d
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
 	WORD $0x4e7acf3b // fmla v27.2d, v25.2d, v26.2d
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4eb41e99 // mov v25.16b, v20.16b
 	WORD $0x4e7acf79 // fmla v25.2d, v27.2d, v26.2d
-	WORD $0x4eb41e9b // mov v27.16b, v20.16b
+	WORD $0x4eb51ebb // mov v27.16b, v21.16b
 	WORD $0x4e7acf3b // fmla v27.2d, v25.2d, v26.2d
-	WORD $0x4eb51eb9 // mov v25.16b, v21.16b
+	MOVD $splat3fac6b08d704a0bf<>(SB), R4
+	WORD $0x3dc00099 // ldr q25, [x4]
 	WORD $0x4e7acf79 // fmla v25.2d, v27.2d, v26.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R4
 	WORD $0x3dc0009b // ldr q27, [x4]
@@ -2692,25 +3024,25 @@ loop2:
 	WORD $0x4e391ed9 // and v25.16b, v22.16b, v25.16b
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x4eb81f9c // orr v28.16b, v28.16b, v24.16b
-	WORD $0x6eb6e458 // fcmgt v24.4s, v2.4s, v22.4s
+	WORD $0x6eb6e478 // fcmgt v24.4s, v3.4s, v22.4s
 	WORD $0x4e211ed9 // and v25.16b, v22.16b, v1.16b
-	WORD $0x6eb9e499 // fcmgt v25.4s, v4.4s, v25.4s
+	WORD $0x6eb9e4b9 // fcmgt v25.4s, v5.4s, v25.4s
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x4e218af9 // frintn v25.4s, v23.4s
 	WORD $0x4e39e6f9 // fcmeq v25.4s, v23.4s, v25.4s
 	WORD $0x6e205b39 // mvn v25.16b, v25.16b
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
-	WORD $0x6e7c1cd8 // bsl v24.16b, v6.16b, v28.16b
-	WORD $0x4e36e4b9 // fcmeq v25.4s, v5.4s, v22.4s
+	WORD $0x6e7c1cf8 // bsl v24.16b, v7.16b, v28.16b
+	WORD $0x4e36e459 // fcmeq v25.4s, v2.4s, v22.4s
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e4b6 // fcmeq v22.4s, v5.4s, v22.4s
+	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
 	WORD $0x4e211efa // and v26.16b, v23.16b, v1.16b
-	WORD $0x4e3ae49a // fcmeq v26.4s, v4.4s, v26.4s
+	WORD $0x4e3ae4ba // fcmeq v26.4s, v5.4s, v26.4s
 	WORD $0x4e3a1ed6 // and v22.16b, v22.16b, v26.16b
 	WORD $0x4eb61f39 // orr v25.16b, v25.16b, v22.16b
-	WORD $0x4e37e457 // fcmeq v23.4s, v2.4s, v23.4s
+	WORD $0x4e37e477 // fcmeq v23.4s, v3.4s, v23.4s
 	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
-	WORD $0x6e781cb9 // bsl v25.16b, v5.16b, v24.16b
+	WORD $0x6e781c59 // bsl v25.16b, v2.16b, v24.16b
 	WORD $0x3d800039 // str q25, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
@@ -2758,162 +3090,168 @@ skip7:
 	MOVD $splat00800000<>(SB), R2
 	WORD $0x3dc00059 // ldr q25, [x2]
 	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	MOVD $splat4b000000<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6e3adf1a // fmul v26.4s, v24.4s, v26.4s
+	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
 	WORD $0x4eb91f3b // mov v27.16b, v25.16b
 	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat3f2aaaab<>(SB), R2
+	MOVD $splat00555555<>(SB), R2
 	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6eba877a // sub v26.4s, v27.4s, v26.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575c // shl v28.4s, v26.4s, #23
+	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
+	MOVD $splat007fffff<>(SB), R2
+	WORD $0x3dc0005c // ldr q28, [x2]
+	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
 	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	MOVD $splat41b80000<>(SB), R2
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
+	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
+	MOVD $splat4b000096<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	MOVD $splat4b00007f<>(SB), R2
 	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e3c1f39 // and v25.16b, v25.16b, v28.16b
+	WORD $0x6e7c1cd9 // bsl v25.16b, v6.16b, v28.16b
 	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
-	WORD $0x6e781f59 // bsl v25.16b, v26.16b, v24.16b
-	WORD $0x4e38e45a // fcmeq v26.4s, v2.4s, v24.4s
+	WORD $0x6eb8e4a6 // fcmgt v6.4s, v5.4s, v24.4s
+	WORD $0x6e781f46 // bsl v6.16b, v26.16b, v24.16b
+	WORD $0x4e38e479 // fcmeq v25.4s, v3.4s, v24.4s
 	MOVD $splatff800000<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x6e791f9a // bsl v26.16b, v28.16b, v25.16b
-	WORD $0x6eb8e458 // fcmgt v24.4s, v2.4s, v24.4s
-	WORD $0x6e7a1cd8 // bsl v24.16b, v6.16b, v26.16b
-	WORD $0x0e617b79 // fcvtl v25.2d, v27.2s
-	WORD $0x0e617b1a // fcvtl v26.2d, v24.2s
-	WORD $0x0e617afc // fcvtl v28.2d, v23.2s
-	WORD $0x4ee0d73d // fsub v29.2d, v25.2d, v0.2d
-	WORD $0x4e60d739 // fadd v25.2d, v25.2d, v0.2d
-	WORD $0x6e79ffbd // fdiv v29.2d, v29.2d, v25.2d
-	WORD $0x6e7ddfb9 // fmul v25.2d, v29.2d, v29.2d
-	WORD $0x4ea71cfe // mov v30.16b, v7.16b
-	WORD $0x4e68cf3e // fmla v30.2d, v25.2d, v8.2d
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
-	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
-	WORD $0x4e79cffe // fmla v30.2d, v31.2d, v25.2d
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
-	WORD $0x4e79cfdf // fmla v31.2d, v30.2d, v25.2d
-	WORD $0x6e7fdfbd // fmul v29.2d, v29.2d, v31.2d
-	WORD $0x4e7ad7bd // fadd v29.2d, v29.2d, v26.2d
-	WORD $0x6e7cdfbd // fmul v29.2d, v29.2d, v28.2d
-	WORD $0x4e7df5dd // fmax v29.2d, v14.2d, v29.2d
-	WORD $0x4efdf5fd // fmin v29.2d, v15.2d, v29.2d
-	WORD $0x4ea31c79 // mov v25.16b, v3.16b
-	WORD $0x4e60cfb9 // fmla v25.2d, v29.2d, v0.2d
-	WORD $0x4ee3d73a // fsub v26.2d, v25.2d, v3.2d
-	WORD $0x4efad7bd // fsub v29.2d, v29.2d, v26.2d
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4e71cfba // fmla v26.2d, v29.2d, v17.2d
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4eb41e9c // mov v28.16b, v20.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
 	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4e7dcf9a // fmla v26.2d, v28.2d, v29.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4e7dcf5c // fmla v28.2d, v26.2d, v29.2d
-	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
-	WORD $0x6e79df9c // fmul v28.2d, v28.2d, v25.2d
-	WORD $0x0e616b9c // fcvtn v28.2s, v28.2d
+	WORD $0x6e661f59 // bsl v25.16b, v26.16b, v6.16b
+	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
+	WORD $0x6e791cf8 // bsl v24.16b, v7.16b, v25.16b
+	WORD $0x0e617b66 // fcvtl v6.2d, v27.2s
+	WORD $0x0e617b19 // fcvtl v25.2d, v24.2s
+	WORD $0x0e617afa // fcvtl v26.2d, v23.2s
+	WORD $0x4ee0d4dc // fsub v28.2d, v6.2d, v0.2d
+	WORD $0x4e60d4c6 // fadd v6.2d, v6.2d, v0.2d
+	WORD $0x6e66ff9c // fdiv v28.2d, v28.2d, v6.2d
+	WORD $0x6e7cdf86 // fmul v6.2d, v28.2d, v28.2d
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69ccdd // fmla v29.2d, v6.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
+	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
+	WORD $0x6e7edf9c // fmul v28.2d, v28.2d, v30.2d
+	WORD $0x4e79d79c // fadd v28.2d, v28.2d, v25.2d
+	WORD $0x6e7adf9c // fmul v28.2d, v28.2d, v26.2d
+	WORD $0x4e7cf5fc // fmax v28.2d, v15.2d, v28.2d
+	WORD $0x4efcf61c // fmin v28.2d, v16.2d, v28.2d
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e60cf86 // fmla v6.2d, v28.2d, v0.2d
+	WORD $0x4ee4d4d9 // fsub v25.2d, v6.2d, v4.2d
+	WORD $0x4ef9d79c // fsub v28.2d, v28.2d, v25.2d
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e72cf99 // fmla v25.2d, v28.2d, v18.2d
+	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	WORD $0x4eb41e99 // mov v25.16b, v20.16b
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	WORD $0x4eb51eba // mov v26.16b, v21.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	MOVD $splat3fac6b08d704a0bf<>(SB), R2
+	WORD $0x3dc00059 // ldr q25, [x2]
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	MOVD $splat3fcebfbdff82c58e<>(SB), R2
+	WORD $0x3dc0005a // ldr q26, [x2]
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00059 // ldr q25, [x2]
+	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
+	WORD $0x4ea01c1a // mov v26.16b, v0.16b
+	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66df5a // fmul v26.2d, v26.2d, v6.2d
+	WORD $0x0e616b5a // fcvtn v26.2s, v26.2d
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
 	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
 	WORD $0x0e617b18 // fcvtl v24.2d, v24.2s
-	WORD $0x6e1742f9 // ext v25.16b, v23.16b, v23.16b, #8
-	WORD $0x0e617b39 // fcvtl v25.2d, v25.2s
-	WORD $0x4ee0d77a // fsub v26.2d, v27.2d, v0.2d
+	WORD $0x6e1742e6 // ext v6.16b, v23.16b, v23.16b, #8
+	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
+	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
 	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
-	WORD $0x6e7bff5a // fdiv v26.2d, v26.2d, v27.2d
-	WORD $0x6e7adf5b // fmul v27.2d, v26.2d, v26.2d
-	WORD $0x4e68cf67 // fmla v7.2d, v27.2d, v8.2d
-	WORD $0x4e7bcce9 // fmla v9.2d, v7.2d, v27.2d
-	WORD $0x4e7bcd2a // fmla v10.2d, v9.2d, v27.2d
+	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
+	WORD $0x6e79df3b // fmul v27.2d, v25.2d, v25.2d
+	WORD $0x4e69cf68 // fmla v8.2d, v27.2d, v9.2d
+	WORD $0x4e7bcd0a // fmla v10.2d, v8.2d, v27.2d
 	WORD $0x4e7bcd4b // fmla v11.2d, v10.2d, v27.2d
 	WORD $0x4e7bcd6c // fmla v12.2d, v11.2d, v27.2d
 	WORD $0x4e7bcd8d // fmla v13.2d, v12.2d, v27.2d
-	WORD $0x6e6ddf5a // fmul v26.2d, v26.2d, v13.2d
-	WORD $0x4e78d75a // fadd v26.2d, v26.2d, v24.2d
-	WORD $0x6e79df5a // fmul v26.2d, v26.2d, v25.2d
-	WORD $0x4e7af5ce // fmax v14.2d, v14.2d, v26.2d
-	WORD $0x4eeef5ef // fmin v15.2d, v15.2d, v14.2d
-	WORD $0x4ea31c67 // mov v7.16b, v3.16b
-	WORD $0x4e60cde7 // fmla v7.2d, v15.2d, v0.2d
-	WORD $0x4ee3d4e3 // fsub v3.2d, v7.2d, v3.2d
-	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
-	WORD $0x4e71cdf0 // fmla v16.2d, v15.2d, v17.2d
-	WORD $0x4e6fce12 // fmla v18.2d, v16.2d, v15.2d
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4e6fce95 // fmla v21.2d, v20.2d, v15.2d
+	WORD $0x4e7bcdae // fmla v14.2d, v13.2d, v27.2d
+	WORD $0x6e6edf39 // fmul v25.2d, v25.2d, v14.2d
+	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
+	WORD $0x6e66df39 // fmul v25.2d, v25.2d, v6.2d
+	WORD $0x4e79f5ef // fmax v15.2d, v15.2d, v25.2d
+	WORD $0x4eeff610 // fmin v16.2d, v16.2d, v15.2d
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e60ce06 // fmla v6.2d, v16.2d, v0.2d
+	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
+	WORD $0x4ee4d610 // fsub v16.2d, v16.2d, v4.2d
+	WORD $0x4e72ce11 // fmla v17.2d, v16.2d, v18.2d
+	WORD $0x4e70ce33 // fmla v19.2d, v17.2d, v16.2d
+	WORD $0x4e70ce74 // fmla v20.2d, v19.2d, v16.2d
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	MOVD $splat3fac6b08d704a0bf<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cea4 // fmla v4.2d, v21.2d, v16.2d
 	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e6fcea3 // fmla v3.2d, v21.2d, v15.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
 	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4e6fcc68 // fmla v8.2d, v3.2d, v15.2d
-	WORD $0x4e6fcd00 // fmla v0.2d, v8.2d, v15.2d
-	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
-	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	WORD $0x4e70cc88 // fmla v8.2d, v4.2d, v16.2d
+	MOVD $splat3fe62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cd04 // fmla v4.2d, v8.2d, v16.2d
+	WORD $0x4e70cc80 // fmla v0.2d, v4.2d, v16.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4ec03b9c // zip1 v28.2d, v28.2d, v0.2d
+	WORD $0x4ec03b5a // zip1 v26.2d, v26.2d, v0.2d
 	MOVD $splat3f000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
 	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
-	WORD $0x4e218803 // frintn v3.4s, v0.4s
-	WORD $0x4e23e400 // fcmeq v0.4s, v0.4s, v3.4s
+	WORD $0x4e218804 // frintn v4.4s, v0.4s
+	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e218ae3 // frintn v3.4s, v23.4s
-	WORD $0x4e23e6e3 // fcmeq v3.4s, v23.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x4e631c00 // bic v0.16b, v0.16b, v3.16b
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
 	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e231ec3 // and v3.16b, v22.16b, v3.16b
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x4ea01f9c // orr v28.16b, v28.16b, v0.16b
-	WORD $0x6eb6e440 // fcmgt v0.4s, v2.4s, v22.4s
-	WORD $0x4e211ec3 // and v3.16b, v22.16b, v1.16b
-	WORD $0x6ea3e483 // fcmgt v3.4s, v4.4s, v3.4s
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x4e218ae3 // frintn v3.4s, v23.4s
-	WORD $0x4e23e6e3 // fcmeq v3.4s, v23.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
-	WORD $0x6e7c1cc0 // bsl v0.16b, v6.16b, v28.16b
-	WORD $0x4e36e4a3 // fcmeq v3.4s, v5.4s, v22.4s
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e241ec4 // and v4.16b, v22.16b, v4.16b
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
+	WORD $0x6eb6e460 // fcmgt v0.4s, v3.4s, v22.4s
+	WORD $0x4e211ec4 // and v4.16b, v22.16b, v1.16b
+	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x6e7a1ce0 // bsl v0.16b, v7.16b, v26.16b
+	WORD $0x4e36e444 // fcmeq v4.4s, v2.4s, v22.4s
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e4b6 // fcmeq v22.4s, v5.4s, v22.4s
+	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
 	WORD $0x4e211ee1 // and v1.16b, v23.16b, v1.16b
-	WORD $0x4e21e484 // fcmeq v4.4s, v4.4s, v1.4s
-	WORD $0x4e241ed6 // and v22.16b, v22.16b, v4.16b
-	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
-	WORD $0x4e37e442 // fcmeq v2.4s, v2.4s, v23.4s
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x6e601ca3 // bsl v3.16b, v5.16b, v0.16b
+	WORD $0x4e21e4a5 // fcmeq v5.4s, v5.4s, v1.4s
+	WORD $0x4e251ed6 // and v22.16b, v22.16b, v5.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e37e463 // fcmeq v3.4s, v3.4s, v23.4s
+	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
 	TBZ $1, R0, skip8
-	WORD $0xfd000023 // str d3, [x1, #0]
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0xfd000024 // str d4, [x1, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000023 // str s3, [x1, #0]
+	WORD $0xbd000024 // str s4, [x1, #0]
 
 skip9:
 
@@ -2957,9 +3295,9 @@ TEXT ·sinF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD $splat48000000<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splatb94fb3ba<>(SB), R0
+	MOVD $splatb94fb3b7<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat362e9fcb<>(SB), R0
+	MOVD $splat362e9faa<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD $splat3c088754<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
@@ -3328,9 +3666,9 @@ TEXT ·sinBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD $splat48000000<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splatb94fb3ba<>(SB), R0
+	MOVD $splatb94fb3b7<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat362e9fcb<>(SB), R0
+	MOVD $splat362e9faa<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD $splat3c088754<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
@@ -3731,9 +4069,9 @@ TEXT ·sinF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00010 // ldr q16, [x0]
 	MOVD $splat48000000<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splatb94fb3ba<>(SB), R0
+	MOVD $splatb94fb3b7<>(SB), R0
 	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat362e9fcb<>(SB), R0
+	MOVD $splat362e9faa<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD $splat3c088754<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
@@ -4061,6 +4399,232 @@ skip9:
 skip4:
 	RET
 
+// func sinF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·sinF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fd45f306dc9c883<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat400921fb54442d18<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3ca1a62633145c07<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splatb92f1976b7ed8fbc<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat41d0000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbd6ae4314ee96fd8<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3ce8828b644f2c62<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3de6123cb08262f7<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splatbe5ae6454cad613f<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3ec71de3a5286afd<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatbf2a01a01a014894<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3f811111111110c1<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbfc5555555555555<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
+	WORD $0x4e211e33 // and v19.16b, v17.16b, v1.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e62ce54 // fmla v20.2d, v18.2d, v2.2d
+	WORD $0x4e62ce75 // fmla v21.2d, v19.2d, v2.2d
+	WORD $0x4ee0d696 // fsub v22.2d, v20.2d, v0.2d
+	WORD $0x4ee0d6b7 // fsub v23.2d, v21.2d, v0.2d
+	WORD $0x4eb21e58 // mov v24.16b, v18.16b
+	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4ee3ced8 // fmls v24.2d, v22.2d, v3.2d
+	WORD $0x4ee3cef9 // fmls v25.2d, v23.2d, v3.2d
+	WORD $0x4ee4ced8 // fmls v24.2d, v22.2d, v4.2d
+	WORD $0x4ee4cef9 // fmls v25.2d, v23.2d, v4.2d
+	WORD $0x4ee5ced8 // fmls v24.2d, v22.2d, v5.2d
+	WORD $0x4ee5cef9 // fmls v25.2d, v23.2d, v5.2d
+	WORD $0x4f7f5694 // shl v20.2d, v20.2d, #63
+	WORD $0x4f7f56b5 // shl v21.2d, v21.2d, #63
+	WORD $0x6e341f18 // eor v24.16b, v24.16b, v20.16b
+	WORD $0x6e351f39 // eor v25.16b, v25.16b, v21.16b
+	WORD $0x6ee6e654 // fcmgt v20.2d, v18.2d, v6.2d
+	WORD $0x6ee6e675 // fcmgt v21.2d, v19.2d, v6.2d
+	WORD $0x6e78df16 // fmul v22.2d, v24.2d, v24.2d
+	WORD $0x6e79df37 // fmul v23.2d, v25.2d, v25.2d
+	WORD $0x6e76df1a // fmul v26.2d, v24.2d, v22.2d
+	WORD $0x6e77df3b // fmul v27.2d, v25.2d, v23.2d
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4e68cedc // fmla v28.2d, v22.2d, v8.2d
+	WORD $0x4e68cefd // fmla v29.2d, v23.2d, v8.2d
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x4e7ccf58 // fmla v24.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf79 // fmla v25.2d, v27.2d, v29.2d
+	WORD $0x4e78f5f8 // fmax v24.2d, v15.2d, v24.2d
+	WORD $0x4e79f5f9 // fmax v25.2d, v15.2d, v25.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	MOVD $splat3ff0000000000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4ef8f6d6 // fmin v22.2d, v22.2d, v24.2d
+	WORD $0x4ef9f6f7 // fmin v23.2d, v23.2d, v25.2d
+	WORD $0x6e761e54 // bsl v20.16b, v18.16b, v22.16b
+	WORD $0x6e771e75 // bsl v21.16b, v19.16b, v23.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	MOVD $splat8000000000000000<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD $0x6e301e94 // eor v20.16b, v20.16b, v16.16b
+	WORD $0x6e311eb5 // eor v21.16b, v21.16b, v17.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e62ce32 // fmla v18.2d, v17.2d, v2.2d
+	WORD $0x4ee0d653 // fsub v19.2d, v18.2d, v0.2d
+	WORD $0x4eb11e34 // mov v20.16b, v17.16b
+	WORD $0x4ee3ce74 // fmls v20.2d, v19.2d, v3.2d
+	WORD $0x4ee4ce74 // fmls v20.2d, v19.2d, v4.2d
+	WORD $0x4ee5ce74 // fmls v20.2d, v19.2d, v5.2d
+	WORD $0x4f7f5652 // shl v18.2d, v18.2d, #63
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x6ee6e632 // fcmgt v18.2d, v17.2d, v6.2d
+	WORD $0x6e74de93 // fmul v19.2d, v20.2d, v20.2d
+	WORD $0x6e73de95 // fmul v21.2d, v20.2d, v19.2d
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4e68ce76 // fmla v22.2d, v19.2d, v8.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e73ced7 // fmla v23.2d, v22.2d, v19.2d
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e73cef6 // fmla v22.2d, v23.2d, v19.2d
+	WORD $0x4e76ceb4 // fmla v20.2d, v21.2d, v22.2d
+	WORD $0x4e74f5f4 // fmax v20.2d, v15.2d, v20.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4ef4f673 // fmin v19.2d, v19.2d, v20.2d
+	WORD $0x6e731e32 // bsl v18.16b, v17.16b, v19.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x3d800032 // str q18, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip6:
+	WORD $0x4e211e01 // and v1.16b, v16.16b, v1.16b
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4e62cc31 // fmla v17.2d, v1.2d, v2.2d
+	WORD $0x4ee0d620 // fsub v0.2d, v17.2d, v0.2d
+	WORD $0x4ea11c22 // mov v2.16b, v1.16b
+	WORD $0x4ee3cc02 // fmls v2.2d, v0.2d, v3.2d
+	WORD $0x4ee4cc02 // fmls v2.2d, v0.2d, v4.2d
+	WORD $0x4ee5cc02 // fmls v2.2d, v0.2d, v5.2d
+	WORD $0x4f7f5631 // shl v17.2d, v17.2d, #63
+	WORD $0x6e311c42 // eor v2.16b, v2.16b, v17.16b
+	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
+	WORD $0x6e62dc40 // fmul v0.2d, v2.2d, v2.2d
+	WORD $0x6e60dc43 // fmul v3.2d, v2.2d, v0.2d
+	WORD $0x4e68cc07 // fmla v7.2d, v0.2d, v8.2d
+	WORD $0x4e60cce9 // fmla v9.2d, v7.2d, v0.2d
+	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
+	WORD $0x4e60cd4b // fmla v11.2d, v10.2d, v0.2d
+	WORD $0x4e60cd6c // fmla v12.2d, v11.2d, v0.2d
+	WORD $0x4e60cd8d // fmla v13.2d, v12.2d, v0.2d
+	WORD $0x4e60cdae // fmla v14.2d, v13.2d, v0.2d
+	WORD $0x4e6ecc62 // fmla v2.2d, v3.2d, v14.2d
+	WORD $0x4e62f5ef // fmax v15.2d, v15.2d, v2.2d
+	MOVD $splat3ff0000000000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4eeff400 // fmin v0.2d, v0.2d, v15.2d
+	WORD $0x6e601c26 // bsl v6.16b, v1.16b, v0.16b
+	MOVD $splat8000000000000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x6e301cc6 // eor v6.16b, v6.16b, v16.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000026 // str d6, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func cosF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·cosF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat4b400000<>(SB), R0
@@ -4103,9 +4667,9 @@ TEXT ·cosF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD $splat48000000<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splatb94fb3ba<>(SB), R0
+	MOVD $splatb94fb3b7<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD $splat362e9fcb<>(SB), R0
+	MOVD $splat362e9faa<>(SB), R0
 	WORD $0x3dc00015 // ldr q21, [x0]
 	MOVD $splat3c088754<>(SB), R0
 	WORD $0x3dc00016 // ldr q22, [x0]
@@ -4477,9 +5041,9 @@ TEXT ·cosBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD $splat48000000<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splatb94fb3ba<>(SB), R0
+	MOVD $splatb94fb3b7<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD $splat362e9fcb<>(SB), R0
+	MOVD $splat362e9faa<>(SB), R0
 	WORD $0x3dc00015 // ldr q21, [x0]
 	MOVD $splat3c088754<>(SB), R0
 	WORD $0x3dc00016 // ldr q22, [x0]
@@ -4883,9 +5447,9 @@ TEXT ·cosF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD $splat48000000<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD $splatb94fb3ba<>(SB), R0
+	MOVD $splatb94fb3b7<>(SB), R0
 	WORD $0x3dc00014 // ldr q20, [x0]
-	MOVD $splat362e9fcb<>(SB), R0
+	MOVD $splat362e9faa<>(SB), R0
 	WORD $0x3dc00015 // ldr q21, [x0]
 	MOVD $splat3c088754<>(SB), R0
 	WORD $0x3dc00016 // ldr q22, [x0]
@@ -5211,6 +5775,228 @@ skip9:
 skip4:
 	RET
 
+// func cosF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·cosF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3ff921fb54442d18<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3fd45f306dc9c883<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3fe0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat400921fb54442d18<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3ca1a62633145c07<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatb92f1976b7ed8fbc<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat41d0000000000000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatbd6ae4314ee96fd8<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3ce8828b644f2c62<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3de6123cb08262f7<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatbe5ae6454cad613f<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3ec71de3a5286afd<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbf2a01a01a014894<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3f811111111110c1<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatbfc5555555555555<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splatbff0000000000000<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4e62d654 // fadd v20.2d, v18.2d, v2.2d
+	WORD $0x4e62d675 // fadd v21.2d, v19.2d, v2.2d
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e63ce96 // fmla v22.2d, v20.2d, v3.2d
+	WORD $0x4e63ceb7 // fmla v23.2d, v21.2d, v3.2d
+	WORD $0x4ee0d6d4 // fsub v20.2d, v22.2d, v0.2d
+	WORD $0x4ee0d6f5 // fsub v21.2d, v23.2d, v0.2d
+	WORD $0x4ee4d694 // fsub v20.2d, v20.2d, v4.2d
+	WORD $0x4ee4d6b5 // fsub v21.2d, v21.2d, v4.2d
+	WORD $0x4eb21e58 // mov v24.16b, v18.16b
+	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4ee5ce98 // fmls v24.2d, v20.2d, v5.2d
+	WORD $0x4ee5ceb9 // fmls v25.2d, v21.2d, v5.2d
+	WORD $0x4ee6ce98 // fmls v24.2d, v20.2d, v6.2d
+	WORD $0x4ee6ceb9 // fmls v25.2d, v21.2d, v6.2d
+	WORD $0x4ee7ce98 // fmls v24.2d, v20.2d, v7.2d
+	WORD $0x4ee7ceb9 // fmls v25.2d, v21.2d, v7.2d
+	WORD $0x4f7f56d6 // shl v22.2d, v22.2d, #63
+	WORD $0x4f7f56f7 // shl v23.2d, v23.2d, #63
+	WORD $0x6e361f18 // eor v24.16b, v24.16b, v22.16b
+	WORD $0x6e371f39 // eor v25.16b, v25.16b, v23.16b
+	WORD $0x6ee8e654 // fcmgt v20.2d, v18.2d, v8.2d
+	WORD $0x6ee8e675 // fcmgt v21.2d, v19.2d, v8.2d
+	WORD $0x6e78df16 // fmul v22.2d, v24.2d, v24.2d
+	WORD $0x6e79df37 // fmul v23.2d, v25.2d, v25.2d
+	WORD $0x6e76df1a // fmul v26.2d, v24.2d, v22.2d
+	WORD $0x6e77df3b // fmul v27.2d, v25.2d, v23.2d
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e6acedc // fmla v28.2d, v22.2d, v10.2d
+	WORD $0x4e6acefd // fmla v29.2d, v23.2d, v10.2d
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
+	WORD $0x4eaf1dff // mov v31.16b, v15.16b
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	WORD $0x4e7ccf58 // fmla v24.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf79 // fmla v25.2d, v27.2d, v29.2d
+	WORD $0x4e78f638 // fmax v24.2d, v17.2d, v24.2d
+	WORD $0x4e79f639 // fmax v25.2d, v17.2d, v25.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	MOVD $splat3ff0000000000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4ef8f6d6 // fmin v22.2d, v22.2d, v24.2d
+	WORD $0x4ef9f6f7 // fmin v23.2d, v23.2d, v25.2d
+	WORD $0x6e761e54 // bsl v20.16b, v18.16b, v22.16b
+	WORD $0x6e771e75 // bsl v21.16b, v19.16b, v23.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x4e62d653 // fadd v19.2d, v18.2d, v2.2d
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e63ce74 // fmla v20.2d, v19.2d, v3.2d
+	WORD $0x4ee0d693 // fsub v19.2d, v20.2d, v0.2d
+	WORD $0x4ee4d673 // fsub v19.2d, v19.2d, v4.2d
+	WORD $0x4eb21e55 // mov v21.16b, v18.16b
+	WORD $0x4ee5ce75 // fmls v21.2d, v19.2d, v5.2d
+	WORD $0x4ee6ce75 // fmls v21.2d, v19.2d, v6.2d
+	WORD $0x4ee7ce75 // fmls v21.2d, v19.2d, v7.2d
+	WORD $0x4f7f5694 // shl v20.2d, v20.2d, #63
+	WORD $0x6e341eb5 // eor v21.16b, v21.16b, v20.16b
+	WORD $0x6ee8e653 // fcmgt v19.2d, v18.2d, v8.2d
+	WORD $0x6e75deb4 // fmul v20.2d, v21.2d, v21.2d
+	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e6ace97 // fmla v23.2d, v20.2d, v10.2d
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4e77ced5 // fmla v21.2d, v22.2d, v23.2d
+	WORD $0x4e75f635 // fmax v21.2d, v17.2d, v21.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4ef5f694 // fmin v20.2d, v20.2d, v21.2d
+	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	WORD $0x3d800033 // str q19, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip6:
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x4e62d642 // fadd v2.2d, v18.2d, v2.2d
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
+	WORD $0x4eb21e42 // mov v2.16b, v18.16b
+	WORD $0x4ee5cc02 // fmls v2.2d, v0.2d, v5.2d
+	WORD $0x4ee6cc02 // fmls v2.2d, v0.2d, v6.2d
+	WORD $0x4ee7cc02 // fmls v2.2d, v0.2d, v7.2d
+	WORD $0x4f7f5421 // shl v1.2d, v1.2d, #63
+	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
+	WORD $0x6ee8e648 // fcmgt v8.2d, v18.2d, v8.2d
+	WORD $0x6e62dc40 // fmul v0.2d, v2.2d, v2.2d
+	WORD $0x6e60dc41 // fmul v1.2d, v2.2d, v0.2d
+	WORD $0x4e6acc09 // fmla v9.2d, v0.2d, v10.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4e60cd6c // fmla v12.2d, v11.2d, v0.2d
+	WORD $0x4e60cd8d // fmla v13.2d, v12.2d, v0.2d
+	WORD $0x4e60cdae // fmla v14.2d, v13.2d, v0.2d
+	WORD $0x4e60cdcf // fmla v15.2d, v14.2d, v0.2d
+	WORD $0x4e60cdf0 // fmla v16.2d, v15.2d, v0.2d
+	WORD $0x4e70cc22 // fmla v2.2d, v1.2d, v16.2d
+	WORD $0x4e62f631 // fmax v17.2d, v17.2d, v2.2d
+	MOVD $splat3ff0000000000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4ef1f400 // fmin v0.2d, v0.2d, v17.2d
+	WORD $0x6e601e48 // bsl v8.16b, v18.16b, v0.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000028 // str d8, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func tanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·tanhF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat4b40007f<>(SB), R0
@@ -5223,9 +6009,9 @@ TEXT ·tanhF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $splat3eb17218<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3e0913ce<>(SB), R0
+	MOVD $splat3e0913d1<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d35f600<>(SB), R0
+	MOVD $splat3d35f5d5<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splat3eaaab3a<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
@@ -5415,9 +6201,9 @@ TEXT ·tanhBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $splat3eb17218<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3e0913ce<>(SB), R0
+	MOVD $splat3e0913d1<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d35f600<>(SB), R0
+	MOVD $splat3d35f5d5<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splat3eaaab3a<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
@@ -5653,9 +6439,9 @@ TEXT ·tanhF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $splat3eb17218<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3e0913ce<>(SB), R0
+	MOVD $splat3e0913d1<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d35f600<>(SB), R0
+	MOVD $splat3d35f5d5<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splat3eaaab3a<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
@@ -5825,33 +6611,250 @@ skip9:
 skip5:
 	RET
 
+// func tanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·tanhF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat43380000000003ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4034000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat40071547652b82fe<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3fd62e42fefa39ef<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3f228a217a6fa180<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3efae7455fa2de5a<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3f471de82b594a44<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3f6a019a7330da9c<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3f8a01a01776175f<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3fa6c16c17ef2114<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3fc1111111118925<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3fd555555555224e<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3fe555555555553b<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3ff0000000000005<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatbfe0000000000000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat3fe0000000000000<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3dc00454 // ldr q20, [x2, #16]
+	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
+	WORD $0x4e211e96 // and v22.16b, v20.16b, v1.16b
+	WORD $0x4ef5f455 // fmin v21.2d, v2.2d, v21.2d
+	WORD $0x4ef6f456 // fmin v22.2d, v2.2d, v22.2d
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4ea01c18 // mov v24.16b, v0.16b
+	WORD $0x4e63ceb7 // fmla v23.2d, v21.2d, v3.2d
+	WORD $0x4e63ced8 // fmla v24.2d, v22.2d, v3.2d
+	WORD $0x4ee0d6f9 // fsub v25.2d, v23.2d, v0.2d
+	WORD $0x4ee0d71a // fsub v26.2d, v24.2d, v0.2d
+	WORD $0x4ee4cf35 // fmls v21.2d, v25.2d, v4.2d
+	WORD $0x4ee4cf56 // fmls v22.2d, v26.2d, v4.2d
+	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
+	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
+	WORD $0x6e75deb9 // fmul v25.2d, v21.2d, v21.2d
+	WORD $0x6e76deda // fmul v26.2d, v22.2d, v22.2d
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4ea51cbc // mov v28.16b, v5.16b
+	WORD $0x4e66cebb // fmla v27.2d, v21.2d, v6.2d
+	WORD $0x4e66cedc // fmla v28.2d, v22.2d, v6.2d
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4ea71cfe // mov v30.16b, v7.16b
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4e75cf7d // fmla v29.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4e75cfbb // fmla v27.2d, v29.2d, v21.2d
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e7bcf35 // fmla v21.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4e70cef9 // fmla v25.2d, v23.2d, v16.2d
+	WORD $0x4e70cf1a // fmla v26.2d, v24.2d, v16.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	WORD $0x4e76cf1a // fmla v26.2d, v24.2d, v22.2d
+	WORD $0x4e71d735 // fadd v21.2d, v25.2d, v17.2d
+	WORD $0x4e71d756 // fadd v22.2d, v26.2d, v17.2d
+	WORD $0x6e75ff39 // fdiv v25.2d, v25.2d, v21.2d
+	WORD $0x6e76ff5a // fdiv v26.2d, v26.2d, v22.2d
+	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4eb31f39 // orr v25.16b, v25.16b, v19.16b
+	WORD $0x4eb41f5a // orr v26.16b, v26.16b, v20.16b
+	WORD $0x3d800039 // str q25, [x1, #0]
+	WORD $0x3d80043a // str q26, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4ef4f454 // fmin v20.2d, v2.2d, v20.2d
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e63ce95 // fmla v21.2d, v20.2d, v3.2d
+	WORD $0x4ee0d6b6 // fsub v22.2d, v21.2d, v0.2d
+	WORD $0x4ee4ced4 // fmls v20.2d, v22.2d, v4.2d
+	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
+	WORD $0x6e74de96 // fmul v22.2d, v20.2d, v20.2d
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e66ce97 // fmla v23.2d, v20.2d, v6.2d
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4ea81d17 // mov v23.16b, v8.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e74cef8 // fmla v24.2d, v23.2d, v20.2d
+	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
+	WORD $0x4e74cf17 // fmla v23.2d, v24.2d, v20.2d
+	WORD $0x4e77ced4 // fmla v20.2d, v22.2d, v23.2d
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4e74ceb6 // fmla v22.2d, v21.2d, v20.2d
+	WORD $0x4e71d6d4 // fadd v20.2d, v22.2d, v17.2d
+	WORD $0x6e74fed6 // fdiv v22.2d, v22.2d, v20.2d
+	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
+	WORD $0x4eb31ed6 // orr v22.16b, v22.16b, v19.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+
+skip6:
+	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
+	WORD $0x4ee1f442 // fmin v2.2d, v2.2d, v1.2d
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+	WORD $0x4ee4cc02 // fmls v2.2d, v0.2d, v4.2d
+	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
+	WORD $0x6e62dc40 // fmul v0.2d, v2.2d, v2.2d
+	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
+	WORD $0x4e62cca7 // fmla v7.2d, v5.2d, v2.2d
+	WORD $0x4e62cce8 // fmla v8.2d, v7.2d, v2.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
+	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
+	WORD $0x4e62cd6c // fmla v12.2d, v11.2d, v2.2d
+	WORD $0x4e62cd8d // fmla v13.2d, v12.2d, v2.2d
+	WORD $0x4e62cdae // fmla v14.2d, v13.2d, v2.2d
+	WORD $0x4e6ecc02 // fmla v2.2d, v0.2d, v14.2d
+	WORD $0x4e70cc2f // fmla v15.2d, v1.2d, v16.2d
+	WORD $0x4e62cc2f // fmla v15.2d, v1.2d, v2.2d
+	WORD $0x4e71d5f1 // fadd v17.2d, v15.2d, v17.2d
+	WORD $0x6e71fdef // fdiv v15.2d, v15.2d, v17.2d
+	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
+	WORD $0x4eb31def // orr v15.16b, v15.16b, v19.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd00002f // str d15, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func erfF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·erfF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat41f4276b<>(SB), R0
+	MOVD $splat40ef5195<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat43c47cef<>(SB), R0
+	MOVD $splat3d5c72fc<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat453b39fc<>(SB), R0
+	MOVD $splat42c5b375<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat464df295<>(SB), R0
+	MOVD $splat44ad1807<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat46cd1899<>(SB), R0
+	MOVD $splat459c33a1<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat40ef52ba<>(SB), R0
+	MOVD $splat46e76cb5<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3d5c7236<>(SB), R0
+	MOVD $splat41f424b0<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat42c5b642<>(SB), R0
+	MOVD $splat43c47b5c<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat44ad18cc<>(SB), R0
+	MOVD $splat453b38eb<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat459c34ce<>(SB), R0
+	MOVD $splat464df1d5<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat46e76d18<>(SB), R0
+	MOVD $splat46cd1842<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat407ae148<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
@@ -5872,28 +6875,28 @@ loop2:
 	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
 	WORD $0x6e31de33 // fmul v19.4s, v17.4s, v17.4s
 	WORD $0x6e32de54 // fmul v20.4s, v18.4s, v18.4s
-	WORD $0x4e22d675 // fadd v21.4s, v19.4s, v2.4s
-	WORD $0x4e22d696 // fadd v22.4s, v20.4s, v2.4s
-	WORD $0x4ea31c77 // mov v23.16b, v3.16b
-	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4e23ce75 // fmla v21.4s, v19.4s, v3.4s
+	WORD $0x4e23ce96 // fmla v22.4s, v20.4s, v3.4s
+	WORD $0x4ea41c97 // mov v23.16b, v4.16b
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
 	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
 	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4ea41c95 // mov v21.16b, v4.16b
-	WORD $0x4ea41c96 // mov v22.16b, v4.16b
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
 	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
 	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
-	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
 	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
 	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
-	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
 	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
 	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4e28ce77 // fmla v23.4s, v19.4s, v8.4s
-	WORD $0x4e28ce98 // fmla v24.4s, v20.4s, v8.4s
+	WORD $0x4e28d677 // fadd v23.4s, v19.4s, v8.4s
+	WORD $0x4e28d698 // fadd v24.4s, v20.4s, v8.4s
 	WORD $0x4ea91d39 // mov v25.16b, v9.16b
 	WORD $0x4ea91d3a // mov v26.16b, v9.16b
 	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
@@ -5910,16 +6913,16 @@ loop2:
 	WORD $0x4eac1d98 // mov v24.16b, v12.16b
 	WORD $0x4e33cf37 // fmla v23.4s, v25.4s, v19.4s
 	WORD $0x4e34cf58 // fmla v24.4s, v26.4s, v20.4s
-	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
-	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
-	WORD $0x6e37de37 // fmul v23.4s, v17.4s, v23.4s
-	WORD $0x6e38de58 // fmul v24.4s, v18.4s, v24.4s
-	WORD $0x4eb7f417 // fmin v23.4s, v0.4s, v23.4s
-	WORD $0x4eb8f418 // fmin v24.4s, v0.4s, v24.4s
+	WORD $0x6e37feb5 // fdiv v21.4s, v21.4s, v23.4s
+	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
+	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
+	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
+	WORD $0x4eb5f415 // fmin v21.4s, v0.4s, v21.4s
+	WORD $0x4eb6f416 // fmin v22.4s, v0.4s, v22.4s
 	WORD $0x6eade631 // fcmgt v17.4s, v17.4s, v13.4s
 	WORD $0x6eade652 // fcmgt v18.4s, v18.4s, v13.4s
-	WORD $0x6e771c11 // bsl v17.16b, v0.16b, v23.16b
-	WORD $0x6e781c12 // bsl v18.16b, v0.16b, v24.16b
+	WORD $0x6e751c11 // bsl v17.16b, v0.16b, v21.16b
+	WORD $0x6e761c12 // bsl v18.16b, v0.16b, v22.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4e2e1e10 // and v16.16b, v16.16b, v14.16b
 	WORD $0x4eaf1e31 // orr v17.16b, v17.16b, v15.16b
@@ -5943,17 +6946,17 @@ loop4:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e211df0 // and v16.16b, v15.16b, v1.16b
 	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
-	WORD $0x4e22d632 // fadd v18.4s, v17.4s, v2.4s
-	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4e23ce32 // fmla v18.4s, v17.4s, v3.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
 	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4ea51cb2 // mov v18.16b, v5.16b
 	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
+	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
 	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
 	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
-	WORD $0x4e28ce33 // fmla v19.4s, v17.4s, v8.4s
+	WORD $0x4e28d633 // fadd v19.4s, v17.4s, v8.4s
 	WORD $0x4ea91d34 // mov v20.16b, v9.16b
 	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
 	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
@@ -5962,11 +6965,11 @@ loop4:
 	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
 	WORD $0x4eac1d93 // mov v19.16b, v12.16b
 	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	WORD $0x6e33de13 // fmul v19.4s, v16.4s, v19.4s
-	WORD $0x4eb3f413 // fmin v19.4s, v0.4s, v19.4s
+	WORD $0x6e33fe52 // fdiv v18.4s, v18.4s, v19.4s
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x4eb2f412 // fmin v18.4s, v0.4s, v18.4s
 	WORD $0x6eade610 // fcmgt v16.4s, v16.4s, v13.4s
-	WORD $0x6e731c10 // bsl v16.16b, v0.16b, v19.16b
+	WORD $0x6e721c10 // bsl v16.16b, v0.16b, v18.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4eaf1e10 // orr v16.16b, v16.16b, v15.16b
 	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
@@ -5999,21 +7002,21 @@ skip7:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e211de1 // and v1.16b, v15.16b, v1.16b
 	WORD $0x6e21dc30 // fmul v16.4s, v1.4s, v1.4s
-	WORD $0x4e22d602 // fadd v2.4s, v16.4s, v2.4s
-	WORD $0x4e30cc43 // fmla v3.4s, v2.4s, v16.4s
-	WORD $0x4e30cc64 // fmla v4.4s, v3.4s, v16.4s
+	WORD $0x4e23ce02 // fmla v2.4s, v16.4s, v3.4s
+	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
 	WORD $0x4e30cc85 // fmla v5.4s, v4.4s, v16.4s
 	WORD $0x4e30cca6 // fmla v6.4s, v5.4s, v16.4s
-	WORD $0x4e28ce07 // fmla v7.4s, v16.4s, v8.4s
-	WORD $0x4e30cce9 // fmla v9.4s, v7.4s, v16.4s
+	WORD $0x4e30ccc7 // fmla v7.4s, v6.4s, v16.4s
+	WORD $0x4e28d608 // fadd v8.4s, v16.4s, v8.4s
+	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
 	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
 	WORD $0x4e30cd4b // fmla v11.4s, v10.4s, v16.4s
 	WORD $0x4e30cd6c // fmla v12.4s, v11.4s, v16.4s
-	WORD $0x6e26fd8c // fdiv v12.4s, v12.4s, v6.4s
-	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
+	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
 	WORD $0x6eade421 // fcmgt v1.4s, v1.4s, v13.4s
-	WORD $0x6e6c1c01 // bsl v1.16b, v0.16b, v12.16b
+	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4eaf1c21 // orr v1.16b, v1.16b, v15.16b
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
@@ -6037,27 +7040,27 @@ TEXT ·erfBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat41f4276b<>(SB), R0
+	MOVD $splat40ef5195<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat43c47cef<>(SB), R0
+	MOVD $splat3d5c72fc<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat453b39fc<>(SB), R0
+	MOVD $splat42c5b375<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat464df295<>(SB), R0
+	MOVD $splat44ad1807<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat46cd1899<>(SB), R0
+	MOVD $splat459c33a1<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat40ef52ba<>(SB), R0
+	MOVD $splat46e76cb5<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3d5c7236<>(SB), R0
+	MOVD $splat41f424b0<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat42c5b642<>(SB), R0
+	MOVD $splat43c47b5c<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat44ad18cc<>(SB), R0
+	MOVD $splat453b38eb<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat459c34ce<>(SB), R0
+	MOVD $splat464df1d5<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat46e76d18<>(SB), R0
+	MOVD $splat46cd1842<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat407ae148<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
@@ -6086,28 +7089,28 @@ loop2:
 	WORD $0x4e211e75 // and v21.16b, v19.16b, v1.16b
 	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
 	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
-	WORD $0x4e22d6d8 // fadd v24.4s, v22.4s, v2.4s
-	WORD $0x4e22d6f9 // fadd v25.4s, v23.4s, v2.4s
-	WORD $0x4ea31c7a // mov v26.16b, v3.16b
-	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c59 // mov v25.16b, v2.16b
+	WORD $0x4e23ced8 // fmla v24.4s, v22.4s, v3.4s
+	WORD $0x4e23cef9 // fmla v25.4s, v23.4s, v3.4s
+	WORD $0x4ea41c9a // mov v26.16b, v4.16b
+	WORD $0x4ea41c9b // mov v27.16b, v4.16b
 	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
 	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
-	WORD $0x4ea41c98 // mov v24.16b, v4.16b
-	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
 	WORD $0x4e36cf58 // fmla v24.4s, v26.4s, v22.4s
 	WORD $0x4e37cf79 // fmla v25.4s, v27.4s, v23.4s
-	WORD $0x4ea51cba // mov v26.16b, v5.16b
-	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4ea61cda // mov v26.16b, v6.16b
+	WORD $0x4ea61cdb // mov v27.16b, v6.16b
 	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
 	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
-	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
-	WORD $0x4ea61cd9 // mov v25.16b, v6.16b
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
 	WORD $0x4e36cf58 // fmla v24.4s, v26.4s, v22.4s
 	WORD $0x4e37cf79 // fmla v25.4s, v27.4s, v23.4s
-	WORD $0x4ea71cfa // mov v26.16b, v7.16b
-	WORD $0x4ea71cfb // mov v27.16b, v7.16b
-	WORD $0x4e28ceda // fmla v26.4s, v22.4s, v8.4s
-	WORD $0x4e28cefb // fmla v27.4s, v23.4s, v8.4s
+	WORD $0x4e28d6da // fadd v26.4s, v22.4s, v8.4s
+	WORD $0x4e28d6fb // fadd v27.4s, v23.4s, v8.4s
 	WORD $0x4ea91d3c // mov v28.16b, v9.16b
 	WORD $0x4ea91d3d // mov v29.16b, v9.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
@@ -6124,16 +7127,16 @@ loop2:
 	WORD $0x4eac1d9b // mov v27.16b, v12.16b
 	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
 	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x6e38ff5a // fdiv v26.4s, v26.4s, v24.4s
-	WORD $0x6e39ff7b // fdiv v27.4s, v27.4s, v25.4s
-	WORD $0x6e3ade9a // fmul v26.4s, v20.4s, v26.4s
-	WORD $0x6e3bdebb // fmul v27.4s, v21.4s, v27.4s
-	WORD $0x4ebaf41a // fmin v26.4s, v0.4s, v26.4s
-	WORD $0x4ebbf41b // fmin v27.4s, v0.4s, v27.4s
+	WORD $0x6e3aff18 // fdiv v24.4s, v24.4s, v26.4s
+	WORD $0x6e3bff39 // fdiv v25.4s, v25.4s, v27.4s
+	WORD $0x6e38de98 // fmul v24.4s, v20.4s, v24.4s
+	WORD $0x6e39deb9 // fmul v25.4s, v21.4s, v25.4s
+	WORD $0x4eb8f418 // fmin v24.4s, v0.4s, v24.4s
+	WORD $0x4eb9f419 // fmin v25.4s, v0.4s, v25.4s
 	WORD $0x6eade694 // fcmgt v20.4s, v20.4s, v13.4s
 	WORD $0x6eade6b5 // fcmgt v21.4s, v21.4s, v13.4s
-	WORD $0x6e7a1c14 // bsl v20.16b, v0.16b, v26.16b
-	WORD $0x6e7b1c15 // bsl v21.16b, v0.16b, v27.16b
+	WORD $0x6e781c14 // bsl v20.16b, v0.16b, v24.16b
+	WORD $0x6e791c15 // bsl v21.16b, v0.16b, v25.16b
 	WORD $0x4e2e1e52 // and v18.16b, v18.16b, v14.16b
 	WORD $0x4e2e1e73 // and v19.16b, v19.16b, v14.16b
 	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
@@ -6176,17 +7179,17 @@ loop4:
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
 	WORD $0x4e211e53 // and v19.16b, v18.16b, v1.16b
 	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
-	WORD $0x4e22d695 // fadd v21.4s, v20.4s, v2.4s
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e23ce95 // fmla v21.4s, v20.4s, v3.4s
+	WORD $0x4ea41c96 // mov v22.16b, v4.16b
 	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
-	WORD $0x4ea41c95 // mov v21.16b, v4.16b
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
 	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
-	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
 	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
 	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e28ce96 // fmla v22.4s, v20.4s, v8.4s
+	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
 	WORD $0x4ea91d37 // mov v23.16b, v9.16b
 	WORD $0x4e34ced7 // fmla v23.4s, v22.4s, v20.4s
 	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
@@ -6195,11 +7198,11 @@ loop4:
 	WORD $0x4e34ced7 // fmla v23.4s, v22.4s, v20.4s
 	WORD $0x4eac1d96 // mov v22.16b, v12.16b
 	WORD $0x4e34cef6 // fmla v22.4s, v23.4s, v20.4s
-	WORD $0x6e35fed6 // fdiv v22.4s, v22.4s, v21.4s
-	WORD $0x6e36de76 // fmul v22.4s, v19.4s, v22.4s
-	WORD $0x4eb6f416 // fmin v22.4s, v0.4s, v22.4s
+	WORD $0x6e36feb5 // fdiv v21.4s, v21.4s, v22.4s
+	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
+	WORD $0x4eb5f415 // fmin v21.4s, v0.4s, v21.4s
 	WORD $0x6eade673 // fcmgt v19.4s, v19.4s, v13.4s
-	WORD $0x6e761c13 // bsl v19.16b, v0.16b, v22.16b
+	WORD $0x6e751c13 // bsl v19.16b, v0.16b, v21.16b
 	WORD $0x4e2e1e52 // and v18.16b, v18.16b, v14.16b
 	WORD $0x4eb21e73 // orr v19.16b, v19.16b, v18.16b
 	WORD $0x6f300672 // ushr v18.4s, v19.4s, #16
@@ -6242,21 +7245,21 @@ skip7:
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
 	WORD $0x4e211e41 // and v1.16b, v18.16b, v1.16b
 	WORD $0x6e21dc33 // fmul v19.4s, v1.4s, v1.4s
-	WORD $0x4e22d662 // fadd v2.4s, v19.4s, v2.4s
-	WORD $0x4e33cc43 // fmla v3.4s, v2.4s, v19.4s
-	WORD $0x4e33cc64 // fmla v4.4s, v3.4s, v19.4s
+	WORD $0x4e23ce62 // fmla v2.4s, v19.4s, v3.4s
+	WORD $0x4e33cc44 // fmla v4.4s, v2.4s, v19.4s
 	WORD $0x4e33cc85 // fmla v5.4s, v4.4s, v19.4s
 	WORD $0x4e33cca6 // fmla v6.4s, v5.4s, v19.4s
-	WORD $0x4e28ce67 // fmla v7.4s, v19.4s, v8.4s
-	WORD $0x4e33cce9 // fmla v9.4s, v7.4s, v19.4s
+	WORD $0x4e33ccc7 // fmla v7.4s, v6.4s, v19.4s
+	WORD $0x4e28d668 // fadd v8.4s, v19.4s, v8.4s
+	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
 	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
 	WORD $0x4e33cd4b // fmla v11.4s, v10.4s, v19.4s
 	WORD $0x4e33cd6c // fmla v12.4s, v11.4s, v19.4s
-	WORD $0x6e26fd8c // fdiv v12.4s, v12.4s, v6.4s
-	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
+	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
 	WORD $0x6eade421 // fcmgt v1.4s, v1.4s, v13.4s
-	WORD $0x6e6c1c01 // bsl v1.16b, v0.16b, v12.16b
+	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
 	WORD $0x4e2e1e52 // and v18.16b, v18.16b, v14.16b
 	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
 	WORD $0x6f300420 // ushr v0.4s, v1.4s, #16
@@ -6289,27 +7292,27 @@ TEXT ·erfF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat41f4276b<>(SB), R0
+	MOVD $splat40ef5195<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat43c47cef<>(SB), R0
+	MOVD $splat3d5c72fc<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat453b39fc<>(SB), R0
+	MOVD $splat42c5b375<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat464df295<>(SB), R0
+	MOVD $splat44ad1807<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat46cd1899<>(SB), R0
+	MOVD $splat459c33a1<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat40ef52ba<>(SB), R0
+	MOVD $splat46e76cb5<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3d5c7236<>(SB), R0
+	MOVD $splat41f424b0<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat42c5b642<>(SB), R0
+	MOVD $splat43c47b5c<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat44ad18cc<>(SB), R0
+	MOVD $splat453b38eb<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat459c34ce<>(SB), R0
+	MOVD $splat464df1d5<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat46e76d18<>(SB), R0
+	MOVD $splat46cd1842<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat407ae148<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
@@ -6328,28 +7331,28 @@ loop2:
 	WORD $0x4e211e12 // and v18.16b, v16.16b, v1.16b
 	WORD $0x6e31de33 // fmul v19.4s, v17.4s, v17.4s
 	WORD $0x6e32de54 // fmul v20.4s, v18.4s, v18.4s
-	WORD $0x4e22d675 // fadd v21.4s, v19.4s, v2.4s
-	WORD $0x4e22d696 // fadd v22.4s, v20.4s, v2.4s
-	WORD $0x4ea31c77 // mov v23.16b, v3.16b
-	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4e23ce75 // fmla v21.4s, v19.4s, v3.4s
+	WORD $0x4e23ce96 // fmla v22.4s, v20.4s, v3.4s
+	WORD $0x4ea41c97 // mov v23.16b, v4.16b
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
 	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
 	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4ea41c95 // mov v21.16b, v4.16b
-	WORD $0x4ea41c96 // mov v22.16b, v4.16b
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
 	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
 	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
-	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
 	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
 	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
-	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
 	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
 	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4e28ce77 // fmla v23.4s, v19.4s, v8.4s
-	WORD $0x4e28ce98 // fmla v24.4s, v20.4s, v8.4s
+	WORD $0x4e28d677 // fadd v23.4s, v19.4s, v8.4s
+	WORD $0x4e28d698 // fadd v24.4s, v20.4s, v8.4s
 	WORD $0x4ea91d39 // mov v25.16b, v9.16b
 	WORD $0x4ea91d3a // mov v26.16b, v9.16b
 	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
@@ -6366,16 +7369,16 @@ loop2:
 	WORD $0x4eac1d98 // mov v24.16b, v12.16b
 	WORD $0x4e33cf37 // fmla v23.4s, v25.4s, v19.4s
 	WORD $0x4e34cf58 // fmla v24.4s, v26.4s, v20.4s
-	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
-	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
-	WORD $0x6e37de37 // fmul v23.4s, v17.4s, v23.4s
-	WORD $0x6e38de58 // fmul v24.4s, v18.4s, v24.4s
-	WORD $0x4eb7f417 // fmin v23.4s, v0.4s, v23.4s
-	WORD $0x4eb8f418 // fmin v24.4s, v0.4s, v24.4s
+	WORD $0x6e37feb5 // fdiv v21.4s, v21.4s, v23.4s
+	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
+	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
+	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
+	WORD $0x4eb5f415 // fmin v21.4s, v0.4s, v21.4s
+	WORD $0x4eb6f416 // fmin v22.4s, v0.4s, v22.4s
 	WORD $0x6eade631 // fcmgt v17.4s, v17.4s, v13.4s
 	WORD $0x6eade652 // fcmgt v18.4s, v18.4s, v13.4s
-	WORD $0x6e771c11 // bsl v17.16b, v0.16b, v23.16b
-	WORD $0x6e781c12 // bsl v18.16b, v0.16b, v24.16b
+	WORD $0x6e751c11 // bsl v17.16b, v0.16b, v21.16b
+	WORD $0x6e761c12 // bsl v18.16b, v0.16b, v22.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4e2e1e10 // and v16.16b, v16.16b, v14.16b
 	WORD $0x4eaf1e31 // orr v17.16b, v17.16b, v15.16b
@@ -6396,17 +7399,17 @@ loop4:
 	WORD $0x3dc0004f // ldr q15, [x2, #0]
 	WORD $0x4e211df0 // and v16.16b, v15.16b, v1.16b
 	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
-	WORD $0x4e22d632 // fadd v18.4s, v17.4s, v2.4s
-	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4e23ce32 // fmla v18.4s, v17.4s, v3.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
 	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4ea51cb2 // mov v18.16b, v5.16b
 	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
+	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
 	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
 	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
-	WORD $0x4e28ce33 // fmla v19.4s, v17.4s, v8.4s
+	WORD $0x4e28d633 // fadd v19.4s, v17.4s, v8.4s
 	WORD $0x4ea91d34 // mov v20.16b, v9.16b
 	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
 	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
@@ -6415,11 +7418,11 @@ loop4:
 	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
 	WORD $0x4eac1d93 // mov v19.16b, v12.16b
 	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	WORD $0x6e33de13 // fmul v19.4s, v16.4s, v19.4s
-	WORD $0x4eb3f413 // fmin v19.4s, v0.4s, v19.4s
+	WORD $0x6e33fe52 // fdiv v18.4s, v18.4s, v19.4s
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x4eb2f412 // fmin v18.4s, v0.4s, v18.4s
 	WORD $0x6eade610 // fcmgt v16.4s, v16.4s, v13.4s
-	WORD $0x6e731c10 // bsl v16.16b, v0.16b, v19.16b
+	WORD $0x6e721c10 // bsl v16.16b, v0.16b, v18.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4eaf1e10 // orr v16.16b, v16.16b, v15.16b
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -6450,21 +7453,21 @@ skip6:
 skip7:
 	WORD $0x4e211de1 // and v1.16b, v15.16b, v1.16b
 	WORD $0x6e21dc30 // fmul v16.4s, v1.4s, v1.4s
-	WORD $0x4e22d602 // fadd v2.4s, v16.4s, v2.4s
-	WORD $0x4e30cc43 // fmla v3.4s, v2.4s, v16.4s
-	WORD $0x4e30cc64 // fmla v4.4s, v3.4s, v16.4s
+	WORD $0x4e23ce02 // fmla v2.4s, v16.4s, v3.4s
+	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
 	WORD $0x4e30cc85 // fmla v5.4s, v4.4s, v16.4s
 	WORD $0x4e30cca6 // fmla v6.4s, v5.4s, v16.4s
-	WORD $0x4e28ce07 // fmla v7.4s, v16.4s, v8.4s
-	WORD $0x4e30cce9 // fmla v9.4s, v7.4s, v16.4s
+	WORD $0x4e30ccc7 // fmla v7.4s, v6.4s, v16.4s
+	WORD $0x4e28d608 // fadd v8.4s, v16.4s, v8.4s
+	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
 	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
 	WORD $0x4e30cd4b // fmla v11.4s, v10.4s, v16.4s
 	WORD $0x4e30cd6c // fmla v12.4s, v11.4s, v16.4s
-	WORD $0x6e26fd8c // fdiv v12.4s, v12.4s, v6.4s
-	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
+	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
 	WORD $0x6eade421 // fcmgt v1.4s, v1.4s, v13.4s
-	WORD $0x6e6c1c01 // bsl v1.16b, v0.16b, v12.16b
+	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4eaf1c21 // orr v1.16b, v1.16b, v15.16b
 	TBZ $1, R0, skip8
@@ -6477,6 +7480,351 @@ skip8:
 	WORD $0xbd000021 // str s1, [x1, #0]
 
 skip9:
+
+skip5:
+	RET
+
+// func erfF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·erfF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat403928facada4005<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3f922dc3f8128c87<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat40ad73d8efb740f7<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4107b89fa5798178<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat415d22e7c7e99786<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat41a6d3e7c373e1a5<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat41f06ac572724dc2<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat422df5b352a05c86<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat426c22ef382430f7<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat429c518249ab3e92<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat42d0fc7c191cf0df<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat42ec47d1c674573c<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat43121dfa17f0f30f<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat407770608cf1c34e<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat40dc21a8129b3858<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat413363846d0d3d84<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat4182f0d58404f55d<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat41cc1e16797950aa<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x3dc00455 // ldr q21, [x2, #16]
+	WORD $0x4e211e96 // and v22.16b, v20.16b, v1.16b
+	WORD $0x4e211eb7 // and v23.16b, v21.16b, v1.16b
+	WORD $0x6e76ded8 // fmul v24.2d, v22.2d, v22.2d
+	WORD $0x6e77def9 // fmul v25.2d, v23.2d, v23.2d
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e63cf1a // fmla v26.2d, v24.2d, v3.2d
+	WORD $0x4e63cf3b // fmla v27.2d, v25.2d, v3.2d
+	WORD $0x4ea41c9c // mov v28.16b, v4.16b
+	WORD $0x4ea41c9d // mov v29.16b, v4.16b
+	WORD $0x4e78cf5c // fmla v28.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7d // fmla v29.2d, v27.2d, v25.2d
+	WORD $0x4ea51cba // mov v26.16b, v5.16b
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4e78cf9a // fmla v26.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbb // fmla v27.2d, v29.2d, v25.2d
+	WORD $0x4ea61cdc // mov v28.16b, v6.16b
+	WORD $0x4ea61cdd // mov v29.16b, v6.16b
+	WORD $0x4e78cf5c // fmla v28.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7d // fmla v29.2d, v27.2d, v25.2d
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e78cf9a // fmla v26.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbb // fmla v27.2d, v29.2d, v25.2d
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e78cf5c // fmla v28.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7d // fmla v29.2d, v27.2d, v25.2d
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4ea91d3b // mov v27.16b, v9.16b
+	WORD $0x4e78cf9a // fmla v26.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbb // fmla v27.2d, v29.2d, v25.2d
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e78cf5c // fmla v28.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7d // fmla v29.2d, v27.2d, v25.2d
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4e78cf9a // fmla v26.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbb // fmla v27.2d, v29.2d, v25.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e78cf5c // fmla v28.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7d // fmla v29.2d, v27.2d, v25.2d
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4ead1dbb // mov v27.16b, v13.16b
+	WORD $0x4e78cf9a // fmla v26.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbb // fmla v27.2d, v29.2d, v25.2d
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4e78cf5c // fmla v28.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7d // fmla v29.2d, v27.2d, v25.2d
+	WORD $0x4e6fd71a // fadd v26.2d, v24.2d, v15.2d
+	WORD $0x4e6fd73b // fadd v27.2d, v25.2d, v15.2d
+	WORD $0x4eb01e1e // mov v30.16b, v16.16b
+	WORD $0x4eb01e1f // mov v31.16b, v16.16b
+	WORD $0x4e78cf5e // fmla v30.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7f // fmla v31.2d, v27.2d, v25.2d
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4eb11e3b // mov v27.16b, v17.16b
+	WORD $0x4e78cfda // fmla v26.2d, v30.2d, v24.2d
+	WORD $0x4e79cffb // fmla v27.2d, v31.2d, v25.2d
+	WORD $0x4eb21e5e // mov v30.16b, v18.16b
+	WORD $0x4eb21e5f // mov v31.16b, v18.16b
+	WORD $0x4e78cf5e // fmla v30.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7f // fmla v31.2d, v27.2d, v25.2d
+	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
+	WORD $0x4e78cfda // fmla v26.2d, v30.2d, v24.2d
+	WORD $0x4e79cffb // fmla v27.2d, v31.2d, v25.2d
+	MOVD $splat42104f017589252c<>(SB), R3
+	MOVD $splat42104f017589252c<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e78cf5e // fmla v30.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7f // fmla v31.2d, v27.2d, v25.2d
+	MOVD $splat424dbd188af345bd<>(SB), R3
+	MOVD $splat424dbd188af345bd<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cfda // fmla v26.2d, v30.2d, v24.2d
+	WORD $0x4e79cffb // fmla v27.2d, v31.2d, v25.2d
+	MOVD $splat4285157a9e508e8e<>(SB), R3
+	MOVD $splat4285157a9e508e8e<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e78cf5e // fmla v30.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7f // fmla v31.2d, v27.2d, v25.2d
+	MOVD $splat42b697caf84e768c<>(SB), R3
+	MOVD $splat42b697caf84e768c<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cfda // fmla v26.2d, v30.2d, v24.2d
+	WORD $0x4e79cffb // fmla v27.2d, v31.2d, v25.2d
+	MOVD $splat42e14ef0957f7762<>(SB), R3
+	MOVD $splat42e14ef0957f7762<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e78cf5e // fmla v30.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7f // fmla v31.2d, v27.2d, v25.2d
+	MOVD $splat4300f83b1289404a<>(SB), R3
+	MOVD $splat4300f83b1289404a<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cfda // fmla v26.2d, v30.2d, v24.2d
+	WORD $0x4e79cffb // fmla v27.2d, v31.2d, v25.2d
+	MOVD $splat43100e4ccef768d3<>(SB), R3
+	MOVD $splat43100e4ccef768d3<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e78cf5e // fmla v30.2d, v26.2d, v24.2d
+	WORD $0x4e79cf7f // fmla v31.2d, v27.2d, v25.2d
+	WORD $0x6e7eff9c // fdiv v28.2d, v28.2d, v30.2d
+	WORD $0x6e7fffbd // fdiv v29.2d, v29.2d, v31.2d
+	WORD $0x6e7cdedc // fmul v28.2d, v22.2d, v28.2d
+	WORD $0x6e7ddefd // fmul v29.2d, v23.2d, v29.2d
+	WORD $0x4efcf41c // fmin v28.2d, v0.2d, v28.2d
+	WORD $0x4efdf41d // fmin v29.2d, v0.2d, v29.2d
+	MOVD $splat4017ae147ae147ae<>(SB), R3
+	MOVD $splat4017ae147ae147ae<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x6ef8e6d6 // fcmgt v22.2d, v22.2d, v24.2d
+	WORD $0x6ef9e6f7 // fcmgt v23.2d, v23.2d, v25.2d
+	WORD $0x6e7c1c16 // bsl v22.16b, v0.16b, v28.16b
+	WORD $0x6e7d1c17 // bsl v23.16b, v0.16b, v29.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	MOVD $splat8000000000000000<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e381e94 // and v20.16b, v20.16b, v24.16b
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4eb41ed6 // orr v22.16b, v22.16b, v20.16b
+	WORD $0x4eb51ef7 // orr v23.16b, v23.16b, v21.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
+	WORD $0x6e75deb6 // fmul v22.2d, v21.2d, v21.2d
+	WORD $0x4ea21c57 // mov v23.16b, v2.16b
+	WORD $0x4e63ced7 // fmla v23.2d, v22.2d, v3.2d
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
+	WORD $0x4e76cef8 // fmla v24.2d, v23.2d, v22.2d
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e76cf17 // fmla v23.2d, v24.2d, v22.2d
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
+	WORD $0x4e76cef8 // fmla v24.2d, v23.2d, v22.2d
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e76cf17 // fmla v23.2d, v24.2d, v22.2d
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4e76cef8 // fmla v24.2d, v23.2d, v22.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e76cf17 // fmla v23.2d, v24.2d, v22.2d
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4e76cef8 // fmla v24.2d, v23.2d, v22.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e76cf17 // fmla v23.2d, v24.2d, v22.2d
+	WORD $0x4eac1d98 // mov v24.16b, v12.16b
+	WORD $0x4e76cef8 // fmla v24.2d, v23.2d, v22.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e76cf17 // fmla v23.2d, v24.2d, v22.2d
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4e76cef8 // fmla v24.2d, v23.2d, v22.2d
+	WORD $0x4e6fd6d7 // fadd v23.2d, v22.2d, v15.2d
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	WORD $0x4eb11e37 // mov v23.16b, v17.16b
+	WORD $0x4e76cf37 // fmla v23.2d, v25.2d, v22.2d
+	WORD $0x4eb21e59 // mov v25.16b, v18.16b
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	WORD $0x4e76cf37 // fmla v23.2d, v25.2d, v22.2d
+	MOVD $splat42104f017589252c<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	MOVD $splat424dbd188af345bd<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e76cf37 // fmla v23.2d, v25.2d, v22.2d
+	MOVD $splat4285157a9e508e8e<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	MOVD $splat42b697caf84e768c<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e76cf37 // fmla v23.2d, v25.2d, v22.2d
+	MOVD $splat42e14ef0957f7762<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	MOVD $splat4300f83b1289404a<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e76cf37 // fmla v23.2d, v25.2d, v22.2d
+	MOVD $splat43100e4ccef768d3<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	WORD $0x6e79ff18 // fdiv v24.2d, v24.2d, v25.2d
+	WORD $0x6e78deb8 // fmul v24.2d, v21.2d, v24.2d
+	WORD $0x4ef8f418 // fmin v24.2d, v0.2d, v24.2d
+	MOVD $splat4017ae147ae147ae<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x6ef6e6b5 // fcmgt v21.2d, v21.2d, v22.2d
+	WORD $0x6e781c15 // bsl v21.16b, v0.16b, v24.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
+	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
+	WORD $0x3d800035 // str q21, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip6:
+	WORD $0x4e211e81 // and v1.16b, v20.16b, v1.16b
+	WORD $0x6e61dc35 // fmul v21.2d, v1.2d, v1.2d
+	WORD $0x4e63cea2 // fmla v2.2d, v21.2d, v3.2d
+	WORD $0x4e75cc44 // fmla v4.2d, v2.2d, v21.2d
+	WORD $0x4e75cc85 // fmla v5.2d, v4.2d, v21.2d
+	WORD $0x4e75cca6 // fmla v6.2d, v5.2d, v21.2d
+	WORD $0x4e75ccc7 // fmla v7.2d, v6.2d, v21.2d
+	WORD $0x4e75cce8 // fmla v8.2d, v7.2d, v21.2d
+	WORD $0x4e75cd09 // fmla v9.2d, v8.2d, v21.2d
+	WORD $0x4e75cd2a // fmla v10.2d, v9.2d, v21.2d
+	WORD $0x4e75cd4b // fmla v11.2d, v10.2d, v21.2d
+	WORD $0x4e75cd6c // fmla v12.2d, v11.2d, v21.2d
+	WORD $0x4e75cd8d // fmla v13.2d, v12.2d, v21.2d
+	WORD $0x4e75cdae // fmla v14.2d, v13.2d, v21.2d
+	WORD $0x4e6fd6af // fadd v15.2d, v21.2d, v15.2d
+	WORD $0x4e75cdf0 // fmla v16.2d, v15.2d, v21.2d
+	WORD $0x4e75ce11 // fmla v17.2d, v16.2d, v21.2d
+	WORD $0x4e75ce32 // fmla v18.2d, v17.2d, v21.2d
+	WORD $0x4e75ce53 // fmla v19.2d, v18.2d, v21.2d
+	MOVD $splat42104f017589252c<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
+	MOVD $splat424dbd188af345bd<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e75cc43 // fmla v3.2d, v2.2d, v21.2d
+	MOVD $splat4285157a9e508e8e<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e75cc62 // fmla v2.2d, v3.2d, v21.2d
+	MOVD $splat42b697caf84e768c<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e75cc43 // fmla v3.2d, v2.2d, v21.2d
+	MOVD $splat42e14ef0957f7762<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e75cc62 // fmla v2.2d, v3.2d, v21.2d
+	MOVD $splat4300f83b1289404a<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e75cc43 // fmla v3.2d, v2.2d, v21.2d
+	MOVD $splat43100e4ccef768d3<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e75cc62 // fmla v2.2d, v3.2d, v21.2d
+	WORD $0x6e62fdce // fdiv v14.2d, v14.2d, v2.2d
+	WORD $0x6e6edc2e // fmul v14.2d, v1.2d, v14.2d
+	WORD $0x4eeef40e // fmin v14.2d, v0.2d, v14.2d
+	MOVD $splat4017ae147ae147ae<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x6ee2e421 // fcmgt v1.2d, v1.2d, v2.2d
+	WORD $0x6e6e1c01 // bsl v1.16b, v0.16b, v14.16b
+	MOVD $splat8000000000000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x4eb41c21 // orr v1.16b, v1.16b, v20.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip7:
 
 skip5:
 	RET
@@ -6497,11 +7845,11 @@ TEXT ·sigmoidF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat1d2b9d57<>(SB), R0
+	MOVD $splat1d2b9d5c<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat1c07d3f8<>(SB), R0
+	MOVD $splat1c07d3cd<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat1e2aad36<>(SB), R0
+	MOVD $splat1e2aad37<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat1efffee2<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
@@ -6684,11 +8032,11 @@ TEXT ·sigmoidBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat1d2b9d57<>(SB), R0
+	MOVD $splat1d2b9d5c<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat1c07d3f8<>(SB), R0
+	MOVD $splat1c07d3cd<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat1e2aad36<>(SB), R0
+	MOVD $splat1e2aad37<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat1efffee2<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
@@ -6917,11 +8265,11 @@ TEXT ·sigmoidF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat1d2b9d57<>(SB), R0
+	MOVD $splat1d2b9d5c<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat1c07d3f8<>(SB), R0
+	MOVD $splat1c07d3cd<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat1e2aad36<>(SB), R0
+	MOVD $splat1e2aad37<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat1efffee2<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
@@ -7080,6 +8428,226 @@ skip9:
 skip5:
 	RET
 
+// func sigmoidF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·sigmoidF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat43380000000004ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat2ff0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatc087c00000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3ff71547652b82fe<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3fe62e42fefa39ef<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3c7abc9e3b39803f<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat2e928afc3335cdc2<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat2e5ad591c9f70ed0<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat2ec71df494f126f0<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat2efa019972d79147<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat2f2a01a01116a1dc<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat2f56c16c1856bb49<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat2f8111111112f9ec<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat2fa5555555550147<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat2fc55555555554b3<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat2fe000000000000b<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3dc00454 // ldr q20, [x2, #16]
+	WORD $0x4ea31e75 // orr v21.16b, v19.16b, v3.16b
+	WORD $0x4ea31e96 // orr v22.16b, v20.16b, v3.16b
+	WORD $0x4e75f495 // fmax v21.2d, v4.2d, v21.2d
+	WORD $0x4e76f496 // fmax v22.2d, v4.2d, v22.2d
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4ea01c18 // mov v24.16b, v0.16b
+	WORD $0x4e65ceb7 // fmla v23.2d, v21.2d, v5.2d
+	WORD $0x4e65ced8 // fmla v24.2d, v22.2d, v5.2d
+	WORD $0x4ee0d6f9 // fsub v25.2d, v23.2d, v0.2d
+	WORD $0x4ee0d71a // fsub v26.2d, v24.2d, v0.2d
+	WORD $0x4ee6cf35 // fmls v21.2d, v25.2d, v6.2d
+	WORD $0x4ee6cf56 // fmls v22.2d, v26.2d, v6.2d
+	WORD $0x4ee7cf35 // fmls v21.2d, v25.2d, v7.2d
+	WORD $0x4ee7cf56 // fmls v22.2d, v26.2d, v7.2d
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4ea81d1a // mov v26.16b, v8.16b
+	WORD $0x4e69ceb9 // fmla v25.2d, v21.2d, v9.2d
+	WORD $0x4e69ceda // fmla v26.2d, v22.2d, v9.2d
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
+	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
+	WORD $0x6e77df39 // fmul v25.2d, v25.2d, v23.2d
+	WORD $0x6e78df5a // fmul v26.2d, v26.2d, v24.2d
+	WORD $0x6ef3e653 // fcmgt v19.2d, v18.2d, v19.2d
+	WORD $0x6ef4e654 // fcmgt v20.2d, v18.2d, v20.2d
+	WORD $0x6e621f33 // bsl v19.16b, v25.16b, v2.16b
+	WORD $0x6e621f54 // bsl v20.16b, v26.16b, v2.16b
+	WORD $0x4e62d739 // fadd v25.2d, v25.2d, v2.2d
+	WORD $0x4e62d75a // fadd v26.2d, v26.2d, v2.2d
+	WORD $0x6e79fe73 // fdiv v19.2d, v19.2d, v25.2d
+	WORD $0x6e7afe94 // fdiv v20.2d, v20.2d, v26.2d
+	WORD $0x3d800033 // str q19, [x1, #0]
+	WORD $0x3d800434 // str q20, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x4ea31e74 // orr v20.16b, v19.16b, v3.16b
+	WORD $0x4e74f494 // fmax v20.2d, v4.2d, v20.2d
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e65ce95 // fmla v21.2d, v20.2d, v5.2d
+	WORD $0x4ee0d6b6 // fsub v22.2d, v21.2d, v0.2d
+	WORD $0x4ee6ced4 // fmls v20.2d, v22.2d, v6.2d
+	WORD $0x4ee7ced4 // fmls v20.2d, v22.2d, v7.2d
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4e69ce96 // fmla v22.2d, v20.2d, v9.2d
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4eb11e36 // mov v22.16b, v17.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x6ef3e653 // fcmgt v19.2d, v18.2d, v19.2d
+	WORD $0x6e621ed3 // bsl v19.16b, v22.16b, v2.16b
+	WORD $0x4e62d6d6 // fadd v22.2d, v22.2d, v2.2d
+	WORD $0x6e76fe73 // fdiv v19.2d, v19.2d, v22.2d
+	WORD $0x3d800033 // str q19, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+
+skip6:
+	WORD $0x4ea31e63 // orr v3.16b, v19.16b, v3.16b
+	WORD $0x4e63f484 // fmax v4.2d, v4.2d, v3.2d
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4ee0d460 // fsub v0.2d, v3.2d, v0.2d
+	WORD $0x4ee6cc04 // fmls v4.2d, v0.2d, v6.2d
+	WORD $0x4ee7cc04 // fmls v4.2d, v0.2d, v7.2d
+	WORD $0x4e69cc88 // fmla v8.2d, v4.2d, v9.2d
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
+	WORD $0x4e64cd8d // fmla v13.2d, v12.2d, v4.2d
+	WORD $0x4e64cdae // fmla v14.2d, v13.2d, v4.2d
+	WORD $0x4e64cdcf // fmla v15.2d, v14.2d, v4.2d
+	WORD $0x4e64cdf0 // fmla v16.2d, v15.2d, v4.2d
+	WORD $0x4e64ce11 // fmla v17.2d, v16.2d, v4.2d
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4e64ce20 // fmla v0.2d, v17.2d, v4.2d
+	WORD $0x4e64cc01 // fmla v1.2d, v0.2d, v4.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	WORD $0x6ef3e652 // fcmgt v18.2d, v18.2d, v19.2d
+	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x6e61fe52 // fdiv v18.2d, v18.2d, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000032 // str d18, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func siLUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·siLUF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splatc2dc0000<>(SB), R0
@@ -7098,11 +8666,11 @@ TEXT ·siLUF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3d2b9d57<>(SB), R0
+	MOVD $splat3d2b9d5c<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3c07d3f8<>(SB), R0
+	MOVD $splat3c07d3cd<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e2aad36<>(SB), R0
+	MOVD $splat3e2aad37<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splat3efffee2<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
@@ -7305,11 +8873,11 @@ TEXT ·siLUBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3d2b9d57<>(SB), R0
+	MOVD $splat3d2b9d5c<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3c07d3f8<>(SB), R0
+	MOVD $splat3c07d3cd<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e2aad36<>(SB), R0
+	MOVD $splat3e2aad37<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splat3efffee2<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
@@ -7558,11 +9126,11 @@ TEXT ·siLUF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatb102e308<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat3d2b9d57<>(SB), R0
+	MOVD $splat3d2b9d5c<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3c07d3f8<>(SB), R0
+	MOVD $splat3c07d3cd<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e2aad36<>(SB), R0
+	MOVD $splat3e2aad37<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splat3efffee2<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
@@ -7739,6 +9307,246 @@ skip9:
 skip5:
 	RET
 
+// func siLUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·siLUF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc087c00000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat43380000000004ff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat2ff0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3ff71547652b82fe<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3fe62e42fefa39ef<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3c7abc9e3b39803f<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3e928afc3335cdc2<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3e5ad591c9f70ed0<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3ec71df494f126f0<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat3efa019972d79147<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3f2a01a01116a1dc<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3f56c16c1856bb49<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3f8111111112f9ec<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3fa5555555550147<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat3fc55555555554b3<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3fe000000000000b<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3dc00454 // ldr q20, [x2, #16]
+	WORD $0x4ea41e75 // orr v21.16b, v19.16b, v4.16b
+	WORD $0x4ea41e96 // orr v22.16b, v20.16b, v4.16b
+	WORD $0x4e75f435 // fmax v21.2d, v1.2d, v21.2d
+	WORD $0x4e76f436 // fmax v22.2d, v1.2d, v22.2d
+	WORD $0x4ea21c57 // mov v23.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4e65ceb7 // fmla v23.2d, v21.2d, v5.2d
+	WORD $0x4e65ced8 // fmla v24.2d, v22.2d, v5.2d
+	WORD $0x4ee2d6f9 // fsub v25.2d, v23.2d, v2.2d
+	WORD $0x4ee2d71a // fsub v26.2d, v24.2d, v2.2d
+	WORD $0x4ee6cf35 // fmls v21.2d, v25.2d, v6.2d
+	WORD $0x4ee6cf56 // fmls v22.2d, v26.2d, v6.2d
+	WORD $0x4ee7cf35 // fmls v21.2d, v25.2d, v7.2d
+	WORD $0x4ee7cf56 // fmls v22.2d, v26.2d, v7.2d
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4ea81d1a // mov v26.16b, v8.16b
+	WORD $0x4e69ceb9 // fmla v25.2d, v21.2d, v9.2d
+	WORD $0x4e69ceda // fmla v26.2d, v22.2d, v9.2d
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eae1ddb // mov v27.16b, v14.16b
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4ea01c1c // mov v28.16b, v0.16b
+	WORD $0x4e75cf3b // fmla v27.2d, v25.2d, v21.2d
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4ea01c19 // mov v25.16b, v0.16b
+	WORD $0x4ea01c1a // mov v26.16b, v0.16b
+	WORD $0x4e75cf79 // fmla v25.2d, v27.2d, v21.2d
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
+	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
+	WORD $0x6e77df39 // fmul v25.2d, v25.2d, v23.2d
+	WORD $0x6e78df5a // fmul v26.2d, v26.2d, v24.2d
+	WORD $0x6ee1e675 // fcmgt v21.2d, v19.2d, v1.2d
+	WORD $0x6ee1e696 // fcmgt v22.2d, v20.2d, v1.2d
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4e3a1ed6 // and v22.16b, v22.16b, v26.16b
+	WORD $0x6e75de75 // fmul v21.2d, v19.2d, v21.2d
+	WORD $0x6e76de96 // fmul v22.2d, v20.2d, v22.2d
+	WORD $0x6e63deb5 // fmul v21.2d, v21.2d, v3.2d
+	WORD $0x6e63ded6 // fmul v22.2d, v22.2d, v3.2d
+	WORD $0x6ef3e657 // fcmgt v23.2d, v18.2d, v19.2d
+	WORD $0x6ef4e658 // fcmgt v24.2d, v18.2d, v20.2d
+	WORD $0x6e731eb7 // bsl v23.16b, v21.16b, v19.16b
+	WORD $0x6e741ed8 // bsl v24.16b, v22.16b, v20.16b
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e63cf33 // fmla v19.2d, v25.2d, v3.2d
+	WORD $0x4e63cf54 // fmla v20.2d, v26.2d, v3.2d
+	WORD $0x6e73fef7 // fdiv v23.2d, v23.2d, v19.2d
+	WORD $0x6e74ff18 // fdiv v24.2d, v24.2d, v20.2d
+	WORD $0x3d800037 // str q23, [x1, #0]
+	WORD $0x3d800438 // str q24, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x4ea41e74 // orr v20.16b, v19.16b, v4.16b
+	WORD $0x4e74f434 // fmax v20.2d, v1.2d, v20.2d
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e65ce95 // fmla v21.2d, v20.2d, v5.2d
+	WORD $0x4ee2d6b6 // fsub v22.2d, v21.2d, v2.2d
+	WORD $0x4ee6ced4 // fmls v20.2d, v22.2d, v6.2d
+	WORD $0x4ee7ced4 // fmls v20.2d, v22.2d, v7.2d
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4e69ce96 // fmla v22.2d, v20.2d, v9.2d
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4eb11e36 // mov v22.16b, v17.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e74ced7 // fmla v23.2d, v22.2d, v20.2d
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4e74cef6 // fmla v22.2d, v23.2d, v20.2d
+	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	WORD $0x6ee1e674 // fcmgt v20.2d, v19.2d, v1.2d
+	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
+	WORD $0x6e74de74 // fmul v20.2d, v19.2d, v20.2d
+	WORD $0x6e63de94 // fmul v20.2d, v20.2d, v3.2d
+	WORD $0x6ef3e655 // fcmgt v21.2d, v18.2d, v19.2d
+	WORD $0x6e731e95 // bsl v21.16b, v20.16b, v19.16b
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4e63ced3 // fmla v19.2d, v22.2d, v3.2d
+	WORD $0x6e73feb5 // fdiv v21.2d, v21.2d, v19.2d
+	WORD $0x3d800035 // str q21, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+
+skip6:
+	WORD $0x4ea41e64 // orr v4.16b, v19.16b, v4.16b
+	WORD $0x4e64f424 // fmax v4.2d, v1.2d, v4.2d
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4e65cc94 // fmla v20.2d, v4.2d, v5.2d
+	WORD $0x4ee2d682 // fsub v2.2d, v20.2d, v2.2d
+	WORD $0x4ee6cc44 // fmls v4.2d, v2.2d, v6.2d
+	WORD $0x4ee7cc44 // fmls v4.2d, v2.2d, v7.2d
+	WORD $0x4e69cc88 // fmla v8.2d, v4.2d, v9.2d
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
+	WORD $0x4e64cd8d // fmla v13.2d, v12.2d, v4.2d
+	WORD $0x4e64cdae // fmla v14.2d, v13.2d, v4.2d
+	WORD $0x4e64cdcf // fmla v15.2d, v14.2d, v4.2d
+	WORD $0x4e64cdf0 // fmla v16.2d, v15.2d, v4.2d
+	WORD $0x4e64ce11 // fmla v17.2d, v16.2d, v4.2d
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4e64ce22 // fmla v2.2d, v17.2d, v4.2d
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4e64cc45 // fmla v5.2d, v2.2d, v4.2d
+	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
+	WORD $0x6e74dca5 // fmul v5.2d, v5.2d, v20.2d
+	WORD $0x6ee1e661 // fcmgt v1.2d, v19.2d, v1.2d
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x6e61de61 // fmul v1.2d, v19.2d, v1.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	WORD $0x6ef3e652 // fcmgt v18.2d, v18.2d, v19.2d
+	WORD $0x6e731c32 // bsl v18.16b, v1.16b, v19.16b
+	WORD $0x4e63cca0 // fmla v0.2d, v5.2d, v3.2d
+	WORD $0x6e60fe52 // fdiv v18.2d, v18.2d, v0.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000032 // str d18, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func gELUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·gELUF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat4b4000bf<>(SB), R0
@@ -7755,30 +9563,30 @@ TEXT ·gELUF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splat363fbe8e<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3b2b9d57<>(SB), R0
+	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatb987d3f8<>(SB), R0
+	MOVD $splatb987d3cd<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbcaaad36<>(SB), R0
+	MOVD $splatbcaaad37<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3dfffee2<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splatbefffffb<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
 	WORD $0x4f00e40c // movi v12.16b, #0
-	MOVD $splat411df3fb<>(SB), R0
+	MOVD $splat207c0412<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat423600d3<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat42e917a0<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat43224a2f<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat42c1d706<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat207c0a68<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD $splat1ecc42c5<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat218e0c7d<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat2229e14d<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat2241c8b3<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat411df002<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat4235f94b<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -7841,50 +9649,50 @@ loop2:
 	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
 	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
 	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4e2dd6da // fadd v26.4s, v22.4s, v13.4s
-	WORD $0x4e2dd6fb // fadd v27.4s, v23.4s, v13.4s
-	WORD $0x4eae1ddc // mov v28.16b, v14.16b
-	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4ead1dbb // mov v27.16b, v13.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
 	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
-	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4eb01e1a // mov v26.16b, v16.16b
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
 	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
 	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb01e1c // mov v28.16b, v16.16b
-	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
 	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eb11e3a // mov v26.16b, v17.16b
-	WORD $0x4eb11e3b // mov v27.16b, v17.16b
-	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
-	WORD $0x4eb21e5d // mov v29.16b, v18.16b
-	WORD $0x4e33cedc // fmla v28.4s, v22.4s, v19.4s
-	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R3
-	MOVD $splat218e1284<>(SB), R4
+	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
+	WORD $0x4e32d6fb // fadd v27.4s, v23.4s, v18.4s
+	WORD $0x4eb31e7e // mov v30.16b, v19.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	MOVD $splat42e90afe<>(SB), R3
+	MOVD $splat42e90afe<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
+	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
+	MOVD $splat43223fab<>(SB), R3
+	MOVD $splat43223fab<>(SB), R4
 	WORD $0x3dc0007e // ldr q30, [x3]
 	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf9e // fmla v30.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbf // fmla v31.4s, v29.4s, v23.4s
-	MOVD $splat2229eae7<>(SB), R3
-	MOVD $splat2229eae7<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e36cfdc // fmla v28.4s, v30.4s, v22.4s
-	WORD $0x4e37cffd // fmla v29.4s, v31.4s, v23.4s
-	MOVD $splat2241d706<>(SB), R3
-	MOVD $splat2241d706<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf9e // fmla v30.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbf // fmla v31.4s, v29.4s, v23.4s
-	WORD $0x6e3affde // fdiv v30.4s, v30.4s, v26.4s
-	WORD $0x6e3bffff // fdiv v31.4s, v31.4s, v27.4s
-	WORD $0x4ebecf14 // fmls v20.4s, v24.4s, v30.4s
-	WORD $0x4ebfcf35 // fmls v21.4s, v25.4s, v31.4s
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	MOVD $splat42c1c8b2<>(SB), R3
+	MOVD $splat42c1c8b2<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
+	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
+	WORD $0x6e3aff9c // fdiv v28.4s, v28.4s, v26.4s
+	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
+	WORD $0x4ebccf14 // fmls v20.4s, v24.4s, v28.4s
+	WORD $0x4ebdcf35 // fmls v21.4s, v25.4s, v29.4s
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
 	WORD $0xfd000034 // str d20, [x1, #0]
@@ -7927,28 +9735,28 @@ loop4:
 	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
 	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
-	WORD $0x4e2dd6b7 // fadd v23.4s, v21.4s, v13.4s
-	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
 	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
 	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb21e58 // mov v24.16b, v18.16b
-	WORD $0x4e33ceb8 // fmla v24.4s, v21.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R3
+	WORD $0x4e32d6b7 // fadd v23.4s, v21.4s, v18.4s
+	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	MOVD $splat42e90afe<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	MOVD $splat43223fab<>(SB), R3
 	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cf19 // fmla v25.4s, v24.4s, v21.4s
-	MOVD $splat2229eae7<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e35cf38 // fmla v24.4s, v25.4s, v21.4s
-	MOVD $splat2241d706<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cf19 // fmla v25.4s, v24.4s, v21.4s
-	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
-	WORD $0x4eb9ced4 // fmls v20.4s, v22.4s, v25.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	MOVD $splat42c1c8b2<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
+	WORD $0x4eb8ced4 // fmls v20.4s, v22.4s, v24.4s
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	WORD $0xfd000034 // str d20, [x1, #0]
 	ADD $8, R1
@@ -7998,23 +9806,23 @@ skip7:
 	WORD $0x6eace68c // fcmgt v12.4s, v20.4s, v12.4s
 	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
 	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e2dd46d // fadd v13.4s, v3.4s, v13.4s
-	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
-	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
 	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
 	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4e33cc72 // fmla v18.4s, v3.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R2
+	WORD $0x4e32d472 // fadd v18.4s, v3.4s, v18.4s
+	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
+	MOVD $splat42e90afe<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23ce41 // fmla v1.4s, v18.4s, v3.4s
-	MOVD $splat2229eae7<>(SB), R2
+	WORD $0x4e23ce61 // fmla v1.4s, v19.4s, v3.4s
+	MOVD $splat43223fab<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
 	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $splat2241d706<>(SB), R2
+	MOVD $splat42c1c8b2<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x6e31fc21 // fdiv v1.4s, v1.4s, v17.4s
-	WORD $0x4ea1cc14 // fmls v20.4s, v0.4s, v1.4s
+	WORD $0x6e21fe31 // fdiv v17.4s, v17.4s, v1.4s
+	WORD $0x4eb1cc14 // fmls v20.4s, v0.4s, v17.4s
 	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
 	TBZ $1, R0, skip8
 	WORD $0xbd000034 // str s20, [x1, #0]
@@ -8046,30 +9854,30 @@ TEXT ·gELUBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splat363fbe8e<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3b2b9d57<>(SB), R0
+	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatb987d3f8<>(SB), R0
+	MOVD $splatb987d3cd<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbcaaad36<>(SB), R0
+	MOVD $splatbcaaad37<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3dfffee2<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splatbefffffb<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
 	WORD $0x4f00e40c // movi v12.16b, #0
-	MOVD $splat411df3fb<>(SB), R0
+	MOVD $splat207c0412<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat423600d3<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat42e917a0<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat43224a2f<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat42c1d706<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat207c0a68<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD $splat1ecc42c5<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat218e0c7d<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat2229e14d<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat2241c8b3<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat411df002<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat4235f94b<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -8134,50 +9942,50 @@ loop2:
 	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
 	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
 	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4e2dd6da // fadd v26.4s, v22.4s, v13.4s
-	WORD $0x4e2dd6fb // fadd v27.4s, v23.4s, v13.4s
-	WORD $0x4eae1ddc // mov v28.16b, v14.16b
-	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4ead1dbb // mov v27.16b, v13.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
 	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
-	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4eb01e1a // mov v26.16b, v16.16b
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
 	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
 	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb01e1c // mov v28.16b, v16.16b
-	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
 	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eb11e3a // mov v26.16b, v17.16b
-	WORD $0x4eb11e3b // mov v27.16b, v17.16b
-	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
-	WORD $0x4eb21e5d // mov v29.16b, v18.16b
-	WORD $0x4e33cedc // fmla v28.4s, v22.4s, v19.4s
-	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R3
-	MOVD $splat218e1284<>(SB), R4
+	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
+	WORD $0x4e32d6fb // fadd v27.4s, v23.4s, v18.4s
+	WORD $0x4eb31e7e // mov v30.16b, v19.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	MOVD $splat42e90afe<>(SB), R3
+	MOVD $splat42e90afe<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
+	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
+	MOVD $splat43223fab<>(SB), R3
+	MOVD $splat43223fab<>(SB), R4
 	WORD $0x3dc0007e // ldr q30, [x3]
 	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf9e // fmla v30.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbf // fmla v31.4s, v29.4s, v23.4s
-	MOVD $splat2229eae7<>(SB), R3
-	MOVD $splat2229eae7<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e36cfdc // fmla v28.4s, v30.4s, v22.4s
-	WORD $0x4e37cffd // fmla v29.4s, v31.4s, v23.4s
-	MOVD $splat2241d706<>(SB), R3
-	MOVD $splat2241d706<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf9e // fmla v30.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbf // fmla v31.4s, v29.4s, v23.4s
-	WORD $0x6e3affde // fdiv v30.4s, v30.4s, v26.4s
-	WORD $0x6e3bffff // fdiv v31.4s, v31.4s, v27.4s
-	WORD $0x4ebecf14 // fmls v20.4s, v24.4s, v30.4s
-	WORD $0x4ebfcf35 // fmls v21.4s, v25.4s, v31.4s
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	MOVD $splat42c1c8b2<>(SB), R3
+	MOVD $splat42c1c8b2<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
+	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
+	WORD $0x6e3aff9c // fdiv v28.4s, v28.4s, v26.4s
+	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
+	WORD $0x4ebccf14 // fmls v20.4s, v24.4s, v28.4s
+	WORD $0x4ebdcf35 // fmls v21.4s, v25.4s, v29.4s
 	WORD $0x6f300696 // ushr v22.4s, v20.4s, #16
 	WORD $0x6f3006b7 // ushr v23.4s, v21.4s, #16
 	MOVD $splat00000001<>(SB), R3
@@ -8251,28 +10059,28 @@ loop4:
 	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
 	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
-	WORD $0x4e2dd6b7 // fadd v23.4s, v21.4s, v13.4s
-	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
 	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
 	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb21e58 // mov v24.16b, v18.16b
-	WORD $0x4e33ceb8 // fmla v24.4s, v21.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R3
+	WORD $0x4e32d6b7 // fadd v23.4s, v21.4s, v18.4s
+	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	MOVD $splat42e90afe<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	MOVD $splat43223fab<>(SB), R3
 	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cf19 // fmla v25.4s, v24.4s, v21.4s
-	MOVD $splat2229eae7<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e35cf38 // fmla v24.4s, v25.4s, v21.4s
-	MOVD $splat2241d706<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cf19 // fmla v25.4s, v24.4s, v21.4s
-	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
-	WORD $0x4eb9ced4 // fmls v20.4s, v22.4s, v25.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	MOVD $splat42c1c8b2<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
+	WORD $0x4eb8ced4 // fmls v20.4s, v22.4s, v24.4s
 	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
 	MOVD $splat00000001<>(SB), R3
 	WORD $0x3dc00076 // ldr q22, [x3]
@@ -8338,23 +10146,23 @@ skip7:
 	WORD $0x6eace68c // fcmgt v12.4s, v20.4s, v12.4s
 	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
 	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e2dd46d // fadd v13.4s, v3.4s, v13.4s
-	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
-	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
 	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
 	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4e33cc72 // fmla v18.4s, v3.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R2
+	WORD $0x4e32d472 // fadd v18.4s, v3.4s, v18.4s
+	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
+	MOVD $splat42e90afe<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23ce41 // fmla v1.4s, v18.4s, v3.4s
-	MOVD $splat2229eae7<>(SB), R2
+	WORD $0x4e23ce61 // fmla v1.4s, v19.4s, v3.4s
+	MOVD $splat43223fab<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
 	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $splat2241d706<>(SB), R2
+	MOVD $splat42c1c8b2<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x6e31fc21 // fdiv v1.4s, v1.4s, v17.4s
-	WORD $0x4ea1cc14 // fmls v20.4s, v0.4s, v1.4s
+	WORD $0x6e21fe31 // fdiv v17.4s, v17.4s, v1.4s
+	WORD $0x4eb1cc14 // fmls v20.4s, v0.4s, v17.4s
 	WORD $0x6f300680 // ushr v0.4s, v20.4s, #16
 	MOVD $splat00000001<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
@@ -8401,30 +10209,30 @@ TEXT ·gELUF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splat363fbe8e<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3b2b9d57<>(SB), R0
+	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatb987d3f8<>(SB), R0
+	MOVD $splatb987d3cd<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbcaaad36<>(SB), R0
+	MOVD $splatbcaaad37<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3dfffee2<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
 	MOVD $splatbefffffb<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
 	WORD $0x4f00e40c // movi v12.16b, #0
-	MOVD $splat411df3fb<>(SB), R0
+	MOVD $splat207c0412<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat423600d3<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat42e917a0<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat43224a2f<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat42c1d706<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat207c0a68<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
 	MOVD $splat1ecc42c5<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat218e0c7d<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat2229e14d<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat2241c8b3<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat411df002<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD $splat4235f94b<>(SB), R0
 	WORD $0x3dc00013 // ldr q19, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -8485,50 +10293,50 @@ loop2:
 	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
 	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
 	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4e2dd6da // fadd v26.4s, v22.4s, v13.4s
-	WORD $0x4e2dd6fb // fadd v27.4s, v23.4s, v13.4s
-	WORD $0x4eae1ddc // mov v28.16b, v14.16b
-	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4ead1dbb // mov v27.16b, v13.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
 	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
-	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4eb01e1a // mov v26.16b, v16.16b
+	WORD $0x4eb01e1b // mov v27.16b, v16.16b
 	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
 	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb01e1c // mov v28.16b, v16.16b
-	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
 	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
 	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eb11e3a // mov v26.16b, v17.16b
-	WORD $0x4eb11e3b // mov v27.16b, v17.16b
-	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb21e5c // mov v28.16b, v18.16b
-	WORD $0x4eb21e5d // mov v29.16b, v18.16b
-	WORD $0x4e33cedc // fmla v28.4s, v22.4s, v19.4s
-	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R3
-	MOVD $splat218e1284<>(SB), R4
+	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
+	WORD $0x4e32d6fb // fadd v27.4s, v23.4s, v18.4s
+	WORD $0x4eb31e7e // mov v30.16b, v19.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	MOVD $splat42e90afe<>(SB), R3
+	MOVD $splat42e90afe<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
+	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
+	MOVD $splat43223fab<>(SB), R3
+	MOVD $splat43223fab<>(SB), R4
 	WORD $0x3dc0007e // ldr q30, [x3]
 	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf9e // fmla v30.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbf // fmla v31.4s, v29.4s, v23.4s
-	MOVD $splat2229eae7<>(SB), R3
-	MOVD $splat2229eae7<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e36cfdc // fmla v28.4s, v30.4s, v22.4s
-	WORD $0x4e37cffd // fmla v29.4s, v31.4s, v23.4s
-	MOVD $splat2241d706<>(SB), R3
-	MOVD $splat2241d706<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf9e // fmla v30.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbf // fmla v31.4s, v29.4s, v23.4s
-	WORD $0x6e3affde // fdiv v30.4s, v30.4s, v26.4s
-	WORD $0x6e3bffff // fdiv v31.4s, v31.4s, v27.4s
-	WORD $0x4ebecf14 // fmls v20.4s, v24.4s, v30.4s
-	WORD $0x4ebfcf35 // fmls v21.4s, v25.4s, v31.4s
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	MOVD $splat42c1c8b2<>(SB), R3
+	MOVD $splat42c1c8b2<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
+	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
+	WORD $0x6e3aff9c // fdiv v28.4s, v28.4s, v26.4s
+	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
+	WORD $0x4ebccf14 // fmls v20.4s, v24.4s, v28.4s
+	WORD $0x4ebdcf35 // fmls v21.4s, v25.4s, v29.4s
 	WORD $0x3d800034 // str q20, [x1, #0]
 	WORD $0x3d800435 // str q21, [x1, #16]
 	ADD $32, R1
@@ -8568,28 +10376,28 @@ loop4:
 	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
 	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
 	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
-	WORD $0x4e2dd6b7 // fadd v23.4s, v21.4s, v13.4s
-	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
 	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
 	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb21e58 // mov v24.16b, v18.16b
-	WORD $0x4e33ceb8 // fmla v24.4s, v21.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R3
+	WORD $0x4e32d6b7 // fadd v23.4s, v21.4s, v18.4s
+	WORD $0x4eb31e79 // mov v25.16b, v19.16b
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	MOVD $splat42e90afe<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	MOVD $splat43223fab<>(SB), R3
 	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cf19 // fmla v25.4s, v24.4s, v21.4s
-	MOVD $splat2229eae7<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e35cf38 // fmla v24.4s, v25.4s, v21.4s
-	MOVD $splat2241d706<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cf19 // fmla v25.4s, v24.4s, v21.4s
-	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
-	WORD $0x4eb9ced4 // fmls v20.4s, v22.4s, v25.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	MOVD $splat42c1c8b2<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
+	WORD $0x4eb8ced4 // fmls v20.4s, v22.4s, v24.4s
 	WORD $0x3d800034 // str q20, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
@@ -8637,23 +10445,23 @@ skip7:
 	WORD $0x6eace68c // fcmgt v12.4s, v20.4s, v12.4s
 	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
 	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e2dd46d // fadd v13.4s, v3.4s, v13.4s
-	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
-	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
+	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
 	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
 	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4e33cc72 // fmla v18.4s, v3.4s, v19.4s
-	MOVD $splat218e1284<>(SB), R2
+	WORD $0x4e32d472 // fadd v18.4s, v3.4s, v18.4s
+	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
+	MOVD $splat42e90afe<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23ce41 // fmla v1.4s, v18.4s, v3.4s
-	MOVD $splat2229eae7<>(SB), R2
+	WORD $0x4e23ce61 // fmla v1.4s, v19.4s, v3.4s
+	MOVD $splat43223fab<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
 	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $splat2241d706<>(SB), R2
+	MOVD $splat42c1c8b2<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x6e31fc21 // fdiv v1.4s, v1.4s, v17.4s
-	WORD $0x4ea1cc14 // fmls v20.4s, v0.4s, v1.4s
+	WORD $0x6e21fe31 // fdiv v17.4s, v17.4s, v1.4s
+	WORD $0x4eb1cc14 // fmls v20.4s, v0.4s, v17.4s
 	TBZ $1, R0, skip8
 	WORD $0xfd000034 // str d20, [x1, #0]
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
@@ -8664,6 +10472,475 @@ skip8:
 	WORD $0xbd000034 // str s20, [x1, #0]
 
 skip9:
+
+skip5:
+	RET
+
+// func gELUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·gELUF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat43380000000004ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat404359999999999a<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatbfe71547652b82fe<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3ff62e42fefa3800<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3d3ef35793c76730<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat3df28afc3335cdc2<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splatbdaad591c9f70ed0<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatbe371df494f126f0<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3e7a019972d79147<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatbeba01a01116a1dc<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat3ef6c16c1856bb49<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatbf3111111112f9ec<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3f65555555550147<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatbf955555555554b3<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat3fc000000000000b<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splatbfe0000000000000<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x4f00e412 // movi v18.16b, #0
+	MOVD $splat30256c4a48260a36<>(SB), R0
+	WORD $0x3dc00013 // ldr q19, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x3dc00455 // ldr q21, [x2, #16]
+	WORD $0x4e221e96 // and v22.16b, v20.16b, v2.16b
+	WORD $0x4e221eb7 // and v23.16b, v21.16b, v2.16b
+	WORD $0x4ef6f476 // fmin v22.2d, v3.2d, v22.2d
+	WORD $0x4ef7f477 // fmin v23.2d, v3.2d, v23.2d
+	WORD $0x6e76ded8 // fmul v24.2d, v22.2d, v22.2d
+	WORD $0x6e77def9 // fmul v25.2d, v23.2d, v23.2d
+	WORD $0x4ea01c1a // mov v26.16b, v0.16b
+	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4e64cf1a // fmla v26.2d, v24.2d, v4.2d
+	WORD $0x4e64cf3b // fmla v27.2d, v25.2d, v4.2d
+	WORD $0x4ee0d758 // fsub v24.2d, v26.2d, v0.2d
+	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
+	WORD $0x6e65df1c // fmul v28.2d, v24.2d, v5.2d
+	WORD $0x6e65df3d // fmul v29.2d, v25.2d, v5.2d
+	WORD $0x4e76cedc // fmla v28.2d, v22.2d, v22.2d
+	WORD $0x4e77cefd // fmla v29.2d, v23.2d, v23.2d
+	WORD $0x4e66cf1c // fmla v28.2d, v24.2d, v6.2d
+	WORD $0x4e66cf3d // fmla v29.2d, v25.2d, v6.2d
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
+	WORD $0x4e68cf98 // fmla v24.2d, v28.2d, v8.2d
+	WORD $0x4e68cfb9 // fmla v25.2d, v29.2d, v8.2d
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
+	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
+	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
+	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
+	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
+	WORD $0x4eac1d98 // mov v24.16b, v12.16b
+	WORD $0x4eac1d99 // mov v25.16b, v12.16b
+	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
+	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
+	WORD $0x4ead1dbe // mov v30.16b, v13.16b
+	WORD $0x4ead1dbf // mov v31.16b, v13.16b
+	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
+	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
+	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
+	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
+	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
+	WORD $0x4eaf1dff // mov v31.16b, v15.16b
+	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
+	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
+	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
+	WORD $0x4eb11e3e // mov v30.16b, v17.16b
+	WORD $0x4eb11e3f // mov v31.16b, v17.16b
+	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
+	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
+	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
+	WORD $0x4f74575a // shl v26.2d, v26.2d, #52
+	WORD $0x4f74577b // shl v27.2d, v27.2d, #52
+	WORD $0x6e7adf18 // fmul v24.2d, v24.2d, v26.2d
+	WORD $0x6e7bdf39 // fmul v25.2d, v25.2d, v27.2d
+	WORD $0x6e78ded8 // fmul v24.2d, v22.2d, v24.2d
+	WORD $0x6e79def9 // fmul v25.2d, v23.2d, v25.2d
+	WORD $0x6ef2e69a // fcmgt v26.2d, v20.2d, v18.2d
+	WORD $0x6ef2e6bb // fcmgt v27.2d, v21.2d, v18.2d
+	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
+	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
+	WORD $0x6e7ade94 // fmul v20.2d, v20.2d, v26.2d
+	WORD $0x6e7bdeb5 // fmul v21.2d, v21.2d, v27.2d
+	WORD $0x4eb31e7a // mov v26.16b, v19.16b
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
+	MOVD $splat2fd9884533d3e434<>(SB), R3
+	MOVD $splat2fd9884533d3e434<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat30619bb9cc6e32a7<>(SB), R3
+	MOVD $splat30619bb9cc6e32a7<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
+	MOVD $splat3092568e30209499<>(SB), R3
+	MOVD $splat3092568e30209499<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
+	MOVD $splat30ba76e4d013cd66<>(SB), R3
+	MOVD $splat30ba76e4d013cd66<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
+	MOVD $splat30db58adfc0b4092<>(SB), R3
+	MOVD $splat30db58adfc0b4092<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
+	MOVD $splat30f43c26c876a2bc<>(SB), R3
+	MOVD $splat30f43c26c876a2bc<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
+	MOVD $splat3104c310b1057e58<>(SB), R3
+	MOVD $splat3104c310b1057e58<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
+	MOVD $splat310b11733bf38e7f<>(SB), R3
+	MOVD $splat310b11733bf38e7f<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
+	MOVD $splat310174e780d695f9<>(SB), R3
+	MOVD $splat310174e780d695f9<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
+	MOVD $splat403ad989d43d6f02<>(SB), R3
+	MOVD $splat403ad989d43d6f02<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e7cd6dc // fadd v28.2d, v22.2d, v28.2d
+	WORD $0x4e7dd6fd // fadd v29.2d, v23.2d, v29.2d
+	MOVD $splat40762198b0769d2a<>(SB), R3
+	MOVD $splat40762198b0769d2a<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	MOVD $splat40a73173c2ca6b9d<>(SB), R3
+	MOVD $splat40a73173c2ca6b9d<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R3
+	MOVD $splat40d0ed4f60548dae<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R3
+	MOVD $splat40f1d7894596aae8<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	MOVD $splat410b594b7f43239b<>(SB), R3
+	MOVD $splat410b594b7f43239b<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	MOVD $splat411df672621baacb<>(SB), R3
+	MOVD $splat411df672621baacb<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	MOVD $splat41265f40ead99de1<>(SB), R3
+	MOVD $splat41265f40ead99de1<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	MOVD $splat41247f8f586c0327<>(SB), R3
+	MOVD $splat41247f8f586c0327<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
+	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
+	MOVD $splat411174e780d695fa<>(SB), R3
+	MOVD $splat411174e780d695fa<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
+	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
+	WORD $0x6e7eff5a // fdiv v26.2d, v26.2d, v30.2d
+	WORD $0x6e7fff7b // fdiv v27.2d, v27.2d, v31.2d
+	WORD $0x4efacf14 // fmls v20.2d, v24.2d, v26.2d
+	WORD $0x4efbcf35 // fmls v21.2d, v25.2d, v27.2d
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	WORD $0x4e221e95 // and v21.16b, v20.16b, v2.16b
+	WORD $0x4ef5f475 // fmin v21.2d, v3.2d, v21.2d
+	WORD $0x6e75deb6 // fmul v22.2d, v21.2d, v21.2d
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e64ced7 // fmla v23.2d, v22.2d, v4.2d
+	WORD $0x4ee0d6f6 // fsub v22.2d, v23.2d, v0.2d
+	WORD $0x6e65ded8 // fmul v24.2d, v22.2d, v5.2d
+	WORD $0x4e75ceb8 // fmla v24.2d, v21.2d, v21.2d
+	WORD $0x4e66ced8 // fmla v24.2d, v22.2d, v6.2d
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
+	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
+	WORD $0x6e77ded6 // fmul v22.2d, v22.2d, v23.2d
+	WORD $0x6e76deb6 // fmul v22.2d, v21.2d, v22.2d
+	WORD $0x6ef2e697 // fcmgt v23.2d, v20.2d, v18.2d
+	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
+	WORD $0x6e77de94 // fmul v20.2d, v20.2d, v23.2d
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	MOVD $splat2fd9884533d3e434<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e78ceb7 // fmla v23.2d, v21.2d, v24.2d
+	MOVD $splat30619bb9cc6e32a7<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	MOVD $splat3092568e30209499<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	MOVD $splat30ba76e4d013cd66<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	MOVD $splat30db58adfc0b4092<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	MOVD $splat30f43c26c876a2bc<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	MOVD $splat3104c310b1057e58<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	MOVD $splat310b11733bf38e7f<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	MOVD $splat310174e780d695f9<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	MOVD $splat403ad989d43d6f02<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e78d6b8 // fadd v24.2d, v21.2d, v24.2d
+	MOVD $splat40762198b0769d2a<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	MOVD $splat40a73173c2ca6b9d<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
+	MOVD $splat410b594b7f43239b<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	MOVD $splat411df672621baacb<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
+	MOVD $splat41265f40ead99de1<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	MOVD $splat41247f8f586c0327<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
+	MOVD $splat411174e780d695fa<>(SB), R3
+	WORD $0x3dc00079 // ldr q25, [x3]
+	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
+	WORD $0x6e79fef7 // fdiv v23.2d, v23.2d, v25.2d
+	WORD $0x4ef7ced4 // fmls v20.2d, v22.2d, v23.2d
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip6:
+	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
+	WORD $0x4ee2f463 // fmin v3.2d, v3.2d, v2.2d
+	WORD $0x6e63dc62 // fmul v2.2d, v3.2d, v3.2d
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e64cc55 // fmla v21.2d, v2.2d, v4.2d
+	WORD $0x4ee0d6a0 // fsub v0.2d, v21.2d, v0.2d
+	WORD $0x6e65dc05 // fmul v5.2d, v0.2d, v5.2d
+	WORD $0x4e63cc65 // fmla v5.2d, v3.2d, v3.2d
+	WORD $0x4e66cc05 // fmla v5.2d, v0.2d, v6.2d
+	WORD $0x4e68cca7 // fmla v7.2d, v5.2d, v8.2d
+	WORD $0x4e65cce9 // fmla v9.2d, v7.2d, v5.2d
+	WORD $0x4e65cd2a // fmla v10.2d, v9.2d, v5.2d
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
+	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
+	WORD $0x4e65cdae // fmla v14.2d, v13.2d, v5.2d
+	WORD $0x4e65cdcf // fmla v15.2d, v14.2d, v5.2d
+	WORD $0x4e65cdf0 // fmla v16.2d, v15.2d, v5.2d
+	WORD $0x4e65ce11 // fmla v17.2d, v16.2d, v5.2d
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4e65ce20 // fmla v0.2d, v17.2d, v5.2d
+	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
+	WORD $0x6e75dc00 // fmul v0.2d, v0.2d, v21.2d
+	WORD $0x6e60dc60 // fmul v0.2d, v3.2d, v0.2d
+	WORD $0x6ef2e692 // fcmgt v18.2d, v20.2d, v18.2d
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x6e72de94 // fmul v20.2d, v20.2d, v18.2d
+	MOVD $splat2fd9884533d3e434<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e61cc73 // fmla v19.2d, v3.2d, v1.2d
+	MOVD $splat30619bb9cc6e32a7<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63ce61 // fmla v1.2d, v19.2d, v3.2d
+	MOVD $splat3092568e30209499<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	MOVD $splat30ba76e4d013cd66<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	MOVD $splat30db58adfc0b4092<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	MOVD $splat30f43c26c876a2bc<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	MOVD $splat3104c310b1057e58<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	MOVD $splat310b11733bf38e7f<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	MOVD $splat310174e780d695f9<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	MOVD $splat403ad989d43d6f02<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	MOVD $splat40762198b0769d2a<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
+	MOVD $splat40a73173c2ca6b9d<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	MOVD $splat410b594b7f43239b<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
+	MOVD $splat411df672621baacb<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	MOVD $splat41265f40ead99de1<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
+	MOVD $splat41247f8f586c0327<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	MOVD $splat411174e780d695fa<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
+	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
+	WORD $0x4ee2cc14 // fmls v20.2d, v0.2d, v2.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000034 // str d20, [x1, #0]
+
+skip7:
 
 skip5:
 	RET
@@ -8690,15 +10967,15 @@ TEXT ·gELUTanhF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat396ab6bc<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3591c7a1<>(SB), R0
+	MOVD $splat3591c7a5<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatb283ba2e<>(SB), R0
+	MOVD $splatb283ba05<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatb87dfb86<>(SB), R0
+	MOVD $splatb87dfb87<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat3b26d5f4<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbd922276<>(SB), R0
+	MOVD $splatbd922277<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splatc1300000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
@@ -8935,15 +11212,15 @@ TEXT ·gELUTanhBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat396ab6bc<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3591c7a1<>(SB), R0
+	MOVD $splat3591c7a5<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatb283ba2e<>(SB), R0
+	MOVD $splatb283ba05<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatb87dfb86<>(SB), R0
+	MOVD $splatb87dfb87<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat3b26d5f4<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbd922276<>(SB), R0
+	MOVD $splatbd922277<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splatc1300000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
@@ -9238,15 +11515,15 @@ TEXT ·gELUTanhF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat396ab6bc<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3591c7a1<>(SB), R0
+	MOVD $splat3591c7a5<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatb283ba2e<>(SB), R0
+	MOVD $splatb283ba05<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatb87dfb86<>(SB), R0
+	MOVD $splatb87dfb87<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat3b26d5f4<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbd922276<>(SB), R0
+	MOVD $splatbd922277<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splatc1300000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
@@ -9453,6 +11730,298 @@ skip9:
 skip5:
 	RET
 
+// func gELUTanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·gELUTanhF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat40365d25edd9ed82<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat43380000000004ff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat2ff0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4036000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbfba5a7cf7572a98<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat40236d9d56d77000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3d8491e31aafc20b<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3c3170aedadb4e07<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatbbbcd06b286e3f60<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatbca30b4c4c4d922f<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3d12c40275efdc21<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbd806fdea231c1a3<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3de931f5ebc63e83<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatbe508d296d14bb7d<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3eb21f2fa009259b<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e251e54 // and v20.16b, v18.16b, v5.16b
+	WORD $0x4e251e75 // and v21.16b, v19.16b, v5.16b
+	WORD $0x4ef4f4d4 // fmin v20.2d, v6.2d, v20.2d
+	WORD $0x4ef5f4d5 // fmin v21.2d, v6.2d, v21.2d
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e74ce96 // fmla v22.2d, v20.2d, v20.2d
+	WORD $0x4e75ceb7 // fmla v23.2d, v21.2d, v21.2d
+	WORD $0x4ef6d418 // fsub v24.2d, v0.2d, v22.2d
+	WORD $0x4ef7d419 // fsub v25.2d, v0.2d, v23.2d
+	WORD $0x4e74ce98 // fmla v24.2d, v20.2d, v20.2d
+	WORD $0x4e75ceb9 // fmla v25.2d, v21.2d, v21.2d
+	WORD $0x4e61d718 // fadd v24.2d, v24.2d, v1.2d
+	WORD $0x4e61d739 // fadd v25.2d, v25.2d, v1.2d
+	WORD $0x6e76de9a // fmul v26.2d, v20.2d, v22.2d
+	WORD $0x6e77debb // fmul v27.2d, v21.2d, v23.2d
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5d // mov v29.16b, v2.16b
+	WORD $0x4e67cf5c // fmla v28.2d, v26.2d, v7.2d
+	WORD $0x4e67cf7d // fmla v29.2d, v27.2d, v7.2d
+	WORD $0x4ee2d79a // fsub v26.2d, v28.2d, v2.2d
+	WORD $0x4ee2d7bb // fsub v27.2d, v29.2d, v2.2d
+	WORD $0x6e68df5e // fmul v30.2d, v26.2d, v8.2d
+	WORD $0x6e68df7f // fmul v31.2d, v27.2d, v8.2d
+	WORD $0x4e76ce9e // fmla v30.2d, v20.2d, v22.2d
+	WORD $0x4e77cebf // fmla v31.2d, v21.2d, v23.2d
+	WORD $0x4e78ce9e // fmla v30.2d, v20.2d, v24.2d
+	WORD $0x4e79cebf // fmla v31.2d, v21.2d, v25.2d
+	WORD $0x4e69cf5e // fmla v30.2d, v26.2d, v9.2d
+	WORD $0x4e69cf7f // fmla v31.2d, v27.2d, v9.2d
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4e6bcfd4 // fmla v20.2d, v30.2d, v11.2d
+	WORD $0x4e6bcff5 // fmla v21.2d, v31.2d, v11.2d
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
+	WORD $0x4ead1db4 // mov v20.16b, v13.16b
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
+	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
+	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
+	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
+	WORD $0x4eaf1df5 // mov v21.16b, v15.16b
+	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
+	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
+	WORD $0x4eb11e34 // mov v20.16b, v17.16b
+	WORD $0x4eb11e35 // mov v21.16b, v17.16b
+	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
+	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
+	MOVD $splatbf0fbef79d39b011<>(SB), R3
+	MOVD $splatbf0fbef79d39b011<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
+	MOVD $splat3f64dad5c19dbec4<>(SB), R3
+	MOVD $splat3f64dad5c19dbec4<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
+	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
+	MOVD $splatbfb2444f2a4d8b4b<>(SB), R3
+	MOVD $splatbfb2444f2a4d8b4b<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
+	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
+	WORD $0x4f74579c // shl v28.2d, v28.2d, #52
+	WORD $0x4f7457bd // shl v29.2d, v29.2d, #52
+	WORD $0x6e7cde94 // fmul v20.2d, v20.2d, v28.2d
+	WORD $0x6e7ddeb5 // fmul v21.2d, v21.2d, v29.2d
+	MOVD $splatc036000000000000<>(SB), R3
+	MOVD $splatc036000000000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x6ef6e656 // fcmgt v22.2d, v18.2d, v22.2d
+	WORD $0x6ef7e677 // fcmgt v23.2d, v19.2d, v23.2d
+	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
+	WORD $0x4e351ef7 // and v23.16b, v23.16b, v21.16b
+	WORD $0x6e76de56 // fmul v22.2d, v18.2d, v22.2d
+	WORD $0x6e77de77 // fmul v23.2d, v19.2d, v23.2d
+	WORD $0x6e64ded6 // fmul v22.2d, v22.2d, v4.2d
+	WORD $0x6e64def7 // fmul v23.2d, v23.2d, v4.2d
+	WORD $0x6ef2e438 // fcmgt v24.2d, v1.2d, v18.2d
+	WORD $0x6ef3e439 // fcmgt v25.2d, v1.2d, v19.2d
+	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
+	WORD $0x6e731ef9 // bsl v25.16b, v23.16b, v19.16b
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4e64ce92 // fmla v18.2d, v20.2d, v4.2d
+	WORD $0x4e64ceb3 // fmla v19.2d, v21.2d, v4.2d
+	WORD $0x6e72ff18 // fdiv v24.2d, v24.2d, v18.2d
+	WORD $0x6e73ff39 // fdiv v25.2d, v25.2d, v19.2d
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x4e251e53 // and v19.16b, v18.16b, v5.16b
+	WORD $0x4ef3f4d3 // fmin v19.2d, v6.2d, v19.2d
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e73ce74 // fmla v20.2d, v19.2d, v19.2d
+	WORD $0x4ef4d415 // fsub v21.2d, v0.2d, v20.2d
+	WORD $0x4e73ce75 // fmla v21.2d, v19.2d, v19.2d
+	WORD $0x4e61d6b5 // fadd v21.2d, v21.2d, v1.2d
+	WORD $0x6e74de76 // fmul v22.2d, v19.2d, v20.2d
+	WORD $0x4ea21c57 // mov v23.16b, v2.16b
+	WORD $0x4e67ced7 // fmla v23.2d, v22.2d, v7.2d
+	WORD $0x4ee2d6f6 // fsub v22.2d, v23.2d, v2.2d
+	WORD $0x6e68ded8 // fmul v24.2d, v22.2d, v8.2d
+	WORD $0x4e74ce78 // fmla v24.2d, v19.2d, v20.2d
+	WORD $0x4e75ce78 // fmla v24.2d, v19.2d, v21.2d
+	WORD $0x4e69ced8 // fmla v24.2d, v22.2d, v9.2d
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e6bcf13 // fmla v19.2d, v24.2d, v11.2d
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
+	WORD $0x4ead1db3 // mov v19.16b, v13.16b
+	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
+	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
+	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	WORD $0x4eb01e14 // mov v20.16b, v16.16b
+	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
+	WORD $0x4eb11e33 // mov v19.16b, v17.16b
+	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	MOVD $splatbf0fbef79d39b011<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
+	MOVD $splat3f64dad5c19dbec4<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	MOVD $splatbfb2444f2a4d8b4b<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
+	WORD $0x6e77de73 // fmul v19.2d, v19.2d, v23.2d
+	MOVD $splatc036000000000000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x6ef4e654 // fcmgt v20.2d, v18.2d, v20.2d
+	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
+	WORD $0x6e74de54 // fmul v20.2d, v18.2d, v20.2d
+	WORD $0x6e64de94 // fmul v20.2d, v20.2d, v4.2d
+	WORD $0x6ef2e435 // fcmgt v21.2d, v1.2d, v18.2d
+	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4e64ce72 // fmla v18.2d, v19.2d, v4.2d
+	WORD $0x6e72feb5 // fdiv v21.2d, v21.2d, v18.2d
+	WORD $0x3d800035 // str q21, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip6:
+	WORD $0x4e251e45 // and v5.16b, v18.16b, v5.16b
+	WORD $0x4ee5f4c6 // fmin v6.2d, v6.2d, v5.2d
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4e66ccc5 // fmla v5.2d, v6.2d, v6.2d
+	WORD $0x4ee5d400 // fsub v0.2d, v0.2d, v5.2d
+	WORD $0x4e66ccc0 // fmla v0.2d, v6.2d, v6.2d
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x6e65dcd3 // fmul v19.2d, v6.2d, v5.2d
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4e67ce74 // fmla v20.2d, v19.2d, v7.2d
+	WORD $0x4ee2d682 // fsub v2.2d, v20.2d, v2.2d
+	WORD $0x6e68dc48 // fmul v8.2d, v2.2d, v8.2d
+	WORD $0x4e65ccc8 // fmla v8.2d, v6.2d, v5.2d
+	WORD $0x4e60ccc8 // fmla v8.2d, v6.2d, v0.2d
+	WORD $0x4e69cc48 // fmla v8.2d, v2.2d, v9.2d
+	WORD $0x4e6bcd0a // fmla v10.2d, v8.2d, v11.2d
+	WORD $0x4e68cd4c // fmla v12.2d, v10.2d, v8.2d
+	WORD $0x4e68cd8d // fmla v13.2d, v12.2d, v8.2d
+	WORD $0x4e68cdae // fmla v14.2d, v13.2d, v8.2d
+	WORD $0x4e68cdcf // fmla v15.2d, v14.2d, v8.2d
+	WORD $0x4e68cdf0 // fmla v16.2d, v15.2d, v8.2d
+	WORD $0x4e68ce11 // fmla v17.2d, v16.2d, v8.2d
+	MOVD $splatbf0fbef79d39b011<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e68ce20 // fmla v0.2d, v17.2d, v8.2d
+	MOVD $splat3f64dad5c19dbec4<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e68cc02 // fmla v2.2d, v0.2d, v8.2d
+	MOVD $splatbfb2444f2a4d8b4b<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e68cc40 // fmla v0.2d, v2.2d, v8.2d
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	WORD $0x4e68cc02 // fmla v2.2d, v0.2d, v8.2d
+	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
+	WORD $0x6e74dc42 // fmul v2.2d, v2.2d, v20.2d
+	MOVD $splatc036000000000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x6ee0e640 // fcmgt v0.2d, v18.2d, v0.2d
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x6e60de40 // fmul v0.2d, v18.2d, v0.2d
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	WORD $0x6ef2e421 // fcmgt v1.2d, v1.2d, v18.2d
+	WORD $0x6e721c01 // bsl v1.16b, v0.16b, v18.16b
+	WORD $0x4e64cc43 // fmla v3.2d, v2.2d, v4.2d
+	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
@@ -9461,25 +12030,45 @@ DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $16
 
+DATA splat000aaaaaaaaaaaaa<>+0(SB)/8, $0x000aaaaaaaaaaaaa
+DATA splat000aaaaaaaaaaaaa<>+8(SB)/8, $0x000aaaaaaaaaaaaa
+GLOBL splat000aaaaaaaaaaaaa<>(SB), RODATA|NOPTR, $16
+
+DATA splat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+GLOBL splat000fffffffffffff<>(SB), RODATA|NOPTR, $16
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $16
+
+DATA splat00555555<>+0(SB)/8, $0x0055555500555555
+DATA splat00555555<>+8(SB)/8, $0x0055555500555555
+GLOBL splat00555555<>(SB), RODATA|NOPTR, $16
+
+DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+8(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $16
 
 DATA splat00800000<>+0(SB)/8, $0x0080000000800000
 DATA splat00800000<>+8(SB)/8, $0x0080000000800000
 GLOBL splat00800000<>(SB), RODATA|NOPTR, $16
 
-DATA splat1c07d3f8<>+0(SB)/8, $0x1c07d3f81c07d3f8
-DATA splat1c07d3f8<>+8(SB)/8, $0x1c07d3f81c07d3f8
-GLOBL splat1c07d3f8<>(SB), RODATA|NOPTR, $16
+DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
+DATA splat1c07d3cd<>+8(SB)/8, $0x1c07d3cd1c07d3cd
+GLOBL splat1c07d3cd<>(SB), RODATA|NOPTR, $16
 
-DATA splat1d2b9d57<>+0(SB)/8, $0x1d2b9d571d2b9d57
-DATA splat1d2b9d57<>+8(SB)/8, $0x1d2b9d571d2b9d57
-GLOBL splat1d2b9d57<>(SB), RODATA|NOPTR, $16
+DATA splat1d2b9d5c<>+0(SB)/8, $0x1d2b9d5c1d2b9d5c
+DATA splat1d2b9d5c<>+8(SB)/8, $0x1d2b9d5c1d2b9d5c
+GLOBL splat1d2b9d5c<>(SB), RODATA|NOPTR, $16
 
-DATA splat1e2aad36<>+0(SB)/8, $0x1e2aad361e2aad36
-DATA splat1e2aad36<>+8(SB)/8, $0x1e2aad361e2aad36
-GLOBL splat1e2aad36<>(SB), RODATA|NOPTR, $16
+DATA splat1e2aad37<>+0(SB)/8, $0x1e2aad371e2aad37
+DATA splat1e2aad37<>+8(SB)/8, $0x1e2aad371e2aad37
+GLOBL splat1e2aad37<>(SB), RODATA|NOPTR, $16
 
 DATA splat1ecc42c5<>+0(SB)/8, $0x1ecc42c51ecc42c5
 DATA splat1ecc42c5<>+8(SB)/8, $0x1ecc42c51ecc42c5
@@ -9497,33 +12086,117 @@ DATA splat1f800000<>+0(SB)/8, $0x1f8000001f800000
 DATA splat1f800000<>+8(SB)/8, $0x1f8000001f800000
 GLOBL splat1f800000<>(SB), RODATA|NOPTR, $16
 
-DATA splat207c0a68<>+0(SB)/8, $0x207c0a68207c0a68
-DATA splat207c0a68<>+8(SB)/8, $0x207c0a68207c0a68
-GLOBL splat207c0a68<>(SB), RODATA|NOPTR, $16
+DATA splat207c0412<>+0(SB)/8, $0x207c0412207c0412
+DATA splat207c0412<>+8(SB)/8, $0x207c0412207c0412
+GLOBL splat207c0412<>(SB), RODATA|NOPTR, $16
 
-DATA splat218e1284<>+0(SB)/8, $0x218e1284218e1284
-DATA splat218e1284<>+8(SB)/8, $0x218e1284218e1284
-GLOBL splat218e1284<>(SB), RODATA|NOPTR, $16
+DATA splat218e0c7d<>+0(SB)/8, $0x218e0c7d218e0c7d
+DATA splat218e0c7d<>+8(SB)/8, $0x218e0c7d218e0c7d
+GLOBL splat218e0c7d<>(SB), RODATA|NOPTR, $16
 
-DATA splat2229eae7<>+0(SB)/8, $0x2229eae72229eae7
-DATA splat2229eae7<>+8(SB)/8, $0x2229eae72229eae7
-GLOBL splat2229eae7<>(SB), RODATA|NOPTR, $16
+DATA splat2229e14d<>+0(SB)/8, $0x2229e14d2229e14d
+DATA splat2229e14d<>+8(SB)/8, $0x2229e14d2229e14d
+GLOBL splat2229e14d<>(SB), RODATA|NOPTR, $16
 
-DATA splat2241d706<>+0(SB)/8, $0x2241d7062241d706
-DATA splat2241d706<>+8(SB)/8, $0x2241d7062241d706
-GLOBL splat2241d706<>(SB), RODATA|NOPTR, $16
+DATA splat2241c8b3<>+0(SB)/8, $0x2241c8b32241c8b3
+DATA splat2241c8b3<>+8(SB)/8, $0x2241c8b32241c8b3
+GLOBL splat2241c8b3<>(SB), RODATA|NOPTR, $16
+
+DATA splat2e5ad591c9f70ed0<>+0(SB)/8, $0x2e5ad591c9f70ed0
+DATA splat2e5ad591c9f70ed0<>+8(SB)/8, $0x2e5ad591c9f70ed0
+GLOBL splat2e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $16
+
+DATA splat2e928afc3335cdc2<>+0(SB)/8, $0x2e928afc3335cdc2
+DATA splat2e928afc3335cdc2<>+8(SB)/8, $0x2e928afc3335cdc2
+GLOBL splat2e928afc3335cdc2<>(SB), RODATA|NOPTR, $16
+
+DATA splat2ec71df494f126f0<>+0(SB)/8, $0x2ec71df494f126f0
+DATA splat2ec71df494f126f0<>+8(SB)/8, $0x2ec71df494f126f0
+GLOBL splat2ec71df494f126f0<>(SB), RODATA|NOPTR, $16
+
+DATA splat2efa019972d79147<>+0(SB)/8, $0x2efa019972d79147
+DATA splat2efa019972d79147<>+8(SB)/8, $0x2efa019972d79147
+GLOBL splat2efa019972d79147<>(SB), RODATA|NOPTR, $16
+
+DATA splat2f2a01a01116a1dc<>+0(SB)/8, $0x2f2a01a01116a1dc
+DATA splat2f2a01a01116a1dc<>+8(SB)/8, $0x2f2a01a01116a1dc
+GLOBL splat2f2a01a01116a1dc<>(SB), RODATA|NOPTR, $16
+
+DATA splat2f56c16c1856bb49<>+0(SB)/8, $0x2f56c16c1856bb49
+DATA splat2f56c16c1856bb49<>+8(SB)/8, $0x2f56c16c1856bb49
+GLOBL splat2f56c16c1856bb49<>(SB), RODATA|NOPTR, $16
+
+DATA splat2f8111111112f9ec<>+0(SB)/8, $0x2f8111111112f9ec
+DATA splat2f8111111112f9ec<>+8(SB)/8, $0x2f8111111112f9ec
+GLOBL splat2f8111111112f9ec<>(SB), RODATA|NOPTR, $16
+
+DATA splat2fa5555555550147<>+0(SB)/8, $0x2fa5555555550147
+DATA splat2fa5555555550147<>+8(SB)/8, $0x2fa5555555550147
+GLOBL splat2fa5555555550147<>(SB), RODATA|NOPTR, $16
+
+DATA splat2fc55555555554b3<>+0(SB)/8, $0x2fc55555555554b3
+DATA splat2fc55555555554b3<>+8(SB)/8, $0x2fc55555555554b3
+GLOBL splat2fc55555555554b3<>(SB), RODATA|NOPTR, $16
+
+DATA splat2fd9884533d3e434<>+0(SB)/8, $0x2fd9884533d3e434
+DATA splat2fd9884533d3e434<>+8(SB)/8, $0x2fd9884533d3e434
+GLOBL splat2fd9884533d3e434<>(SB), RODATA|NOPTR, $16
+
+DATA splat2fe000000000000b<>+0(SB)/8, $0x2fe000000000000b
+DATA splat2fe000000000000b<>+8(SB)/8, $0x2fe000000000000b
+GLOBL splat2fe000000000000b<>(SB), RODATA|NOPTR, $16
+
+DATA splat2ff0000000000000<>+0(SB)/8, $0x2ff0000000000000
+DATA splat2ff0000000000000<>+8(SB)/8, $0x2ff0000000000000
+GLOBL splat2ff0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat30256c4a48260a36<>+0(SB)/8, $0x30256c4a48260a36
+DATA splat30256c4a48260a36<>+8(SB)/8, $0x30256c4a48260a36
+GLOBL splat30256c4a48260a36<>(SB), RODATA|NOPTR, $16
+
+DATA splat30619bb9cc6e32a7<>+0(SB)/8, $0x30619bb9cc6e32a7
+DATA splat30619bb9cc6e32a7<>+8(SB)/8, $0x30619bb9cc6e32a7
+GLOBL splat30619bb9cc6e32a7<>(SB), RODATA|NOPTR, $16
+
+DATA splat3092568e30209499<>+0(SB)/8, $0x3092568e30209499
+DATA splat3092568e30209499<>+8(SB)/8, $0x3092568e30209499
+GLOBL splat3092568e30209499<>(SB), RODATA|NOPTR, $16
+
+DATA splat30ba76e4d013cd66<>+0(SB)/8, $0x30ba76e4d013cd66
+DATA splat30ba76e4d013cd66<>+8(SB)/8, $0x30ba76e4d013cd66
+GLOBL splat30ba76e4d013cd66<>(SB), RODATA|NOPTR, $16
+
+DATA splat30db58adfc0b4092<>+0(SB)/8, $0x30db58adfc0b4092
+DATA splat30db58adfc0b4092<>+8(SB)/8, $0x30db58adfc0b4092
+GLOBL splat30db58adfc0b4092<>(SB), RODATA|NOPTR, $16
+
+DATA splat30f43c26c876a2bc<>+0(SB)/8, $0x30f43c26c876a2bc
+DATA splat30f43c26c876a2bc<>+8(SB)/8, $0x30f43c26c876a2bc
+GLOBL splat30f43c26c876a2bc<>(SB), RODATA|NOPTR, $16
+
+DATA splat310174e780d695f9<>+0(SB)/8, $0x310174e780d695f9
+DATA splat310174e780d695f9<>+8(SB)/8, $0x310174e780d695f9
+GLOBL splat310174e780d695f9<>(SB), RODATA|NOPTR, $16
+
+DATA splat3104c310b1057e58<>+0(SB)/8, $0x3104c310b1057e58
+DATA splat3104c310b1057e58<>+8(SB)/8, $0x3104c310b1057e58
+GLOBL splat3104c310b1057e58<>(SB), RODATA|NOPTR, $16
+
+DATA splat310b11733bf38e7f<>+0(SB)/8, $0x310b11733bf38e7f
+DATA splat310b11733bf38e7f<>+8(SB)/8, $0x310b11733bf38e7f
+GLOBL splat310b11733bf38e7f<>(SB), RODATA|NOPTR, $16
 
 DATA splat34ec820ff0000000<>+0(SB)/8, $0x34ec820ff0000000
 DATA splat34ec820ff0000000<>+8(SB)/8, $0x34ec820ff0000000
 GLOBL splat34ec820ff0000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat3591c7a1<>+0(SB)/8, $0x3591c7a13591c7a1
-DATA splat3591c7a1<>+8(SB)/8, $0x3591c7a13591c7a1
-GLOBL splat3591c7a1<>(SB), RODATA|NOPTR, $16
+DATA splat3591c7a5<>+0(SB)/8, $0x3591c7a53591c7a5
+DATA splat3591c7a5<>+8(SB)/8, $0x3591c7a53591c7a5
+GLOBL splat3591c7a5<>(SB), RODATA|NOPTR, $16
 
-DATA splat362e9fcb<>+0(SB)/8, $0x362e9fcb362e9fcb
-DATA splat362e9fcb<>+8(SB)/8, $0x362e9fcb362e9fcb
-GLOBL splat362e9fcb<>(SB), RODATA|NOPTR, $16
+DATA splat362e9faa<>+0(SB)/8, $0x362e9faa362e9faa
+DATA splat362e9faa<>+8(SB)/8, $0x362e9faa362e9faa
+GLOBL splat362e9faa<>(SB), RODATA|NOPTR, $16
 
 DATA splat363fbe8e<>+0(SB)/8, $0x363fbe8e363fbe8e
 DATA splat363fbe8e<>+8(SB)/8, $0x363fbe8e363fbe8e
@@ -9549,13 +12222,13 @@ DATA splat3b26d5f4<>+0(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+8(SB)/8, $0x3b26d5f43b26d5f4
 GLOBL splat3b26d5f4<>(SB), RODATA|NOPTR, $16
 
-DATA splat3b2b9d57<>+0(SB)/8, $0x3b2b9d573b2b9d57
-DATA splat3b2b9d57<>+8(SB)/8, $0x3b2b9d573b2b9d57
-GLOBL splat3b2b9d57<>(SB), RODATA|NOPTR, $16
+DATA splat3b2b9d5c<>+0(SB)/8, $0x3b2b9d5c3b2b9d5c
+DATA splat3b2b9d5c<>+8(SB)/8, $0x3b2b9d5c3b2b9d5c
+GLOBL splat3b2b9d5c<>(SB), RODATA|NOPTR, $16
 
-DATA splat3c07d3f8<>+0(SB)/8, $0x3c07d3f83c07d3f8
-DATA splat3c07d3f8<>+8(SB)/8, $0x3c07d3f83c07d3f8
-GLOBL splat3c07d3f8<>(SB), RODATA|NOPTR, $16
+DATA splat3c07d3cd<>+0(SB)/8, $0x3c07d3cd3c07d3cd
+DATA splat3c07d3cd<>+8(SB)/8, $0x3c07d3cd3c07d3cd
+GLOBL splat3c07d3cd<>(SB), RODATA|NOPTR, $16
 
 DATA splat3c088754<>+0(SB)/8, $0x3c0887543c088754
 DATA splat3c088754<>+8(SB)/8, $0x3c0887543c088754
@@ -9565,73 +12238,105 @@ DATA splat3c24fe13a8000000<>+0(SB)/8, $0x3c24fe13a8000000
 DATA splat3c24fe13a8000000<>+8(SB)/8, $0x3c24fe13a8000000
 GLOBL splat3c24fe13a8000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3c3170aedadb4e07<>+0(SB)/8, $0x3c3170aedadb4e07
+DATA splat3c3170aedadb4e07<>+8(SB)/8, $0x3c3170aedadb4e07
+GLOBL splat3c3170aedadb4e07<>(SB), RODATA|NOPTR, $16
+
 DATA splat3c7abc9e3b39803f<>+0(SB)/8, $0x3c7abc9e3b39803f
 DATA splat3c7abc9e3b39803f<>+8(SB)/8, $0x3c7abc9e3b39803f
 GLOBL splat3c7abc9e3b39803f<>(SB), RODATA|NOPTR, $16
 
-DATA splat3d2b9d57<>+0(SB)/8, $0x3d2b9d573d2b9d57
-DATA splat3d2b9d57<>+8(SB)/8, $0x3d2b9d573d2b9d57
-GLOBL splat3d2b9d57<>(SB), RODATA|NOPTR, $16
+DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
+GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $16
 
-DATA splat3d35f600<>+0(SB)/8, $0x3d35f6003d35f600
-DATA splat3d35f600<>+8(SB)/8, $0x3d35f6003d35f600
-GLOBL splat3d35f600<>(SB), RODATA|NOPTR, $16
+DATA splat3ce8828b644f2c62<>+0(SB)/8, $0x3ce8828b644f2c62
+DATA splat3ce8828b644f2c62<>+8(SB)/8, $0x3ce8828b644f2c62
+GLOBL splat3ce8828b644f2c62<>(SB), RODATA|NOPTR, $16
 
-DATA splat3d5c7236<>+0(SB)/8, $0x3d5c72363d5c7236
-DATA splat3d5c7236<>+8(SB)/8, $0x3d5c72363d5c7236
-GLOBL splat3d5c7236<>(SB), RODATA|NOPTR, $16
+DATA splat3d12c40275efdc21<>+0(SB)/8, $0x3d12c40275efdc21
+DATA splat3d12c40275efdc21<>+8(SB)/8, $0x3d12c40275efdc21
+GLOBL splat3d12c40275efdc21<>(SB), RODATA|NOPTR, $16
 
-DATA splat3de6124613a86d09<>+0(SB)/8, $0x3de6124613a86d09
-DATA splat3de6124613a86d09<>+8(SB)/8, $0x3de6124613a86d09
-GLOBL splat3de6124613a86d09<>(SB), RODATA|NOPTR, $16
+DATA splat3d2b9d5c<>+0(SB)/8, $0x3d2b9d5c3d2b9d5c
+DATA splat3d2b9d5c<>+8(SB)/8, $0x3d2b9d5c3d2b9d5c
+GLOBL splat3d2b9d5c<>(SB), RODATA|NOPTR, $16
+
+DATA splat3d35f5d5<>+0(SB)/8, $0x3d35f5d53d35f5d5
+DATA splat3d35f5d5<>+8(SB)/8, $0x3d35f5d53d35f5d5
+GLOBL splat3d35f5d5<>(SB), RODATA|NOPTR, $16
+
+DATA splat3d3ef35793c76730<>+0(SB)/8, $0x3d3ef35793c76730
+DATA splat3d3ef35793c76730<>+8(SB)/8, $0x3d3ef35793c76730
+GLOBL splat3d3ef35793c76730<>(SB), RODATA|NOPTR, $16
+
+DATA splat3d5c72fc<>+0(SB)/8, $0x3d5c72fc3d5c72fc
+DATA splat3d5c72fc<>+8(SB)/8, $0x3d5c72fc3d5c72fc
+GLOBL splat3d5c72fc<>(SB), RODATA|NOPTR, $16
+
+DATA splat3d8491e31aafc20b<>+0(SB)/8, $0x3d8491e31aafc20b
+DATA splat3d8491e31aafc20b<>+8(SB)/8, $0x3d8491e31aafc20b
+GLOBL splat3d8491e31aafc20b<>(SB), RODATA|NOPTR, $16
+
+DATA splat3de6123cb08262f7<>+0(SB)/8, $0x3de6123cb08262f7
+DATA splat3de6123cb08262f7<>+8(SB)/8, $0x3de6123cb08262f7
+GLOBL splat3de6123cb08262f7<>(SB), RODATA|NOPTR, $16
+
+DATA splat3de931f5ebc63e83<>+0(SB)/8, $0x3de931f5ebc63e83
+DATA splat3de931f5ebc63e83<>+8(SB)/8, $0x3de931f5ebc63e83
+GLOBL splat3de931f5ebc63e83<>(SB), RODATA|NOPTR, $16
+
+DATA splat3df28afc3335cdc2<>+0(SB)/8, $0x3df28afc3335cdc2
+DATA splat3df28afc3335cdc2<>+8(SB)/8, $0x3df28afc3335cdc2
+GLOBL splat3df28afc3335cdc2<>(SB), RODATA|NOPTR, $16
 
 DATA splat3dfffee2<>+0(SB)/8, $0x3dfffee23dfffee2
 DATA splat3dfffee2<>+8(SB)/8, $0x3dfffee23dfffee2
 GLOBL splat3dfffee2<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e0913ce<>+0(SB)/8, $0x3e0913ce3e0913ce
-DATA splat3e0913ce<>+8(SB)/8, $0x3e0913ce3e0913ce
-GLOBL splat3e0913ce<>(SB), RODATA|NOPTR, $16
+DATA splat3e0913d1<>+0(SB)/8, $0x3e0913d13e0913d1
+DATA splat3e0913d1<>+8(SB)/8, $0x3e0913d13e0913d1
+GLOBL splat3e0913d1<>(SB), RODATA|NOPTR, $16
 
 DATA splat3e0c9c882a000000<>+0(SB)/8, $0x3e0c9c882a000000
 DATA splat3e0c9c882a000000<>+8(SB)/8, $0x3e0c9c882a000000
 GLOBL splat3e0c9c882a000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e0f512d<>+0(SB)/8, $0x3e0f512d3e0f512d
-DATA splat3e0f512d<>+8(SB)/8, $0x3e0f512d3e0f512d
-GLOBL splat3e0f512d<>(SB), RODATA|NOPTR, $16
+DATA splat3e0f5d3b<>+0(SB)/8, $0x3e0f5d3b3e0f5d3b
+DATA splat3e0f5d3b<>+8(SB)/8, $0x3e0f5d3b3e0f5d3b
+GLOBL splat3e0f5d3b<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e0fa138<>+0(SB)/8, $0x3e0fa1383e0fa138
-DATA splat3e0fa138<>+8(SB)/8, $0x3e0fa1383e0fa138
-GLOBL splat3e0fa138<>(SB), RODATA|NOPTR, $16
+DATA splat3e0f6c55<>+0(SB)/8, $0x3e0f6c553e0f6c55
+DATA splat3e0f6c55<>+8(SB)/8, $0x3e0f6c553e0f6c55
+GLOBL splat3e0f6c55<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e21eed8eff8d898<>+0(SB)/8, $0x3e21eed8eff8d898
-DATA splat3e21eed8eff8d898<>+8(SB)/8, $0x3e21eed8eff8d898
-GLOBL splat3e21eed8eff8d898<>(SB), RODATA|NOPTR, $16
+DATA splat3e2aad37<>+0(SB)/8, $0x3e2aad373e2aad37
+DATA splat3e2aad37<>+8(SB)/8, $0x3e2aad373e2aad37
+GLOBL splat3e2aad37<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e2aad36<>+0(SB)/8, $0x3e2aad363e2aad36
-DATA splat3e2aad36<>+8(SB)/8, $0x3e2aad363e2aad36
-GLOBL splat3e2aad36<>(SB), RODATA|NOPTR, $16
+DATA splat3e4ce939<>+0(SB)/8, $0x3e4ce9393e4ce939
+DATA splat3e4ce939<>+8(SB)/8, $0x3e4ce9393e4ce939
+GLOBL splat3e4ce939<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e4cea14<>+0(SB)/8, $0x3e4cea143e4cea14
-DATA splat3e4cea14<>+8(SB)/8, $0x3e4cea143e4cea14
-GLOBL splat3e4cea14<>(SB), RODATA|NOPTR, $16
+DATA splat3e5ad591c9f70ed0<>+0(SB)/8, $0x3e5ad591c9f70ed0
+DATA splat3e5ad591c9f70ed0<>+8(SB)/8, $0x3e5ad591c9f70ed0
+GLOBL splat3e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e5ae64567f544e4<>+0(SB)/8, $0x3e5ae64567f544e4
-DATA splat3e5ae64567f544e4<>+8(SB)/8, $0x3e5ae64567f544e4
-GLOBL splat3e5ae64567f544e4<>(SB), RODATA|NOPTR, $16
+DATA splat3e7a019972d79147<>+0(SB)/8, $0x3e7a019972d79147
+DATA splat3e7a019972d79147<>+8(SB)/8, $0x3e7a019972d79147
+GLOBL splat3e7a019972d79147<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e927e4fb7789f5c<>+0(SB)/8, $0x3e927e4fb7789f5c
-DATA splat3e927e4fb7789f5c<>+8(SB)/8, $0x3e927e4fb7789f5c
-GLOBL splat3e927e4fb7789f5c<>(SB), RODATA|NOPTR, $16
+DATA splat3e928afc3335cdc2<>+0(SB)/8, $0x3e928afc3335cdc2
+DATA splat3e928afc3335cdc2<>+8(SB)/8, $0x3e928afc3335cdc2
+GLOBL splat3e928afc3335cdc2<>(SB), RODATA|NOPTR, $16
 
 DATA splat3ea2f983<>+0(SB)/8, $0x3ea2f9833ea2f983
 DATA splat3ea2f983<>+8(SB)/8, $0x3ea2f9833ea2f983
 GLOBL splat3ea2f983<>(SB), RODATA|NOPTR, $16
 
-DATA splat3eaaaa7d<>+0(SB)/8, $0x3eaaaa7d3eaaaa7d
-DATA splat3eaaaa7d<>+8(SB)/8, $0x3eaaaa7d3eaaaa7d
-GLOBL splat3eaaaa7d<>(SB), RODATA|NOPTR, $16
+DATA splat3eaaaa80<>+0(SB)/8, $0x3eaaaa803eaaaa80
+DATA splat3eaaaa80<>+8(SB)/8, $0x3eaaaa803eaaaa80
+GLOBL splat3eaaaa80<>(SB), RODATA|NOPTR, $16
 
 DATA splat3eaaab3a<>+0(SB)/8, $0x3eaaab3a3eaaab3a
 DATA splat3eaaab3a<>+8(SB)/8, $0x3eaaab3a3eaaab3a
@@ -9641,21 +12346,37 @@ DATA splat3eb17218<>+0(SB)/8, $0x3eb172183eb17218
 DATA splat3eb17218<>+8(SB)/8, $0x3eb172183eb17218
 GLOBL splat3eb17218<>(SB), RODATA|NOPTR, $16
 
-DATA splat3eb62c0223a5c822<>+0(SB)/8, $0x3eb62c0223a5c822
-DATA splat3eb62c0223a5c822<>+8(SB)/8, $0x3eb62c0223a5c822
-GLOBL splat3eb62c0223a5c822<>(SB), RODATA|NOPTR, $16
+DATA splat3eb21f2fa009259b<>+0(SB)/8, $0x3eb21f2fa009259b
+DATA splat3eb21f2fa009259b<>+8(SB)/8, $0x3eb21f2fa009259b
+GLOBL splat3eb21f2fa009259b<>(SB), RODATA|NOPTR, $16
 
-DATA splat3ec71de3a556c734<>+0(SB)/8, $0x3ec71de3a556c734
-DATA splat3ec71de3a556c734<>+8(SB)/8, $0x3ec71de3a556c734
-GLOBL splat3ec71de3a556c734<>(SB), RODATA|NOPTR, $16
+DATA splat3eb62c0223a5c823<>+0(SB)/8, $0x3eb62c0223a5c823
+DATA splat3eb62c0223a5c823<>+8(SB)/8, $0x3eb62c0223a5c823
+GLOBL splat3eb62c0223a5c823<>(SB), RODATA|NOPTR, $16
 
-DATA splat3eeffcbfc588b0c5<>+0(SB)/8, $0x3eeffcbfc588b0c5
-DATA splat3eeffcbfc588b0c5<>+8(SB)/8, $0x3eeffcbfc588b0c5
-GLOBL splat3eeffcbfc588b0c5<>(SB), RODATA|NOPTR, $16
+DATA splat3ec71de3a5286afd<>+0(SB)/8, $0x3ec71de3a5286afd
+DATA splat3ec71de3a5286afd<>+8(SB)/8, $0x3ec71de3a5286afd
+GLOBL splat3ec71de3a5286afd<>(SB), RODATA|NOPTR, $16
 
-DATA splat3efa01a01a01a01a<>+0(SB)/8, $0x3efa01a01a01a01a
-DATA splat3efa01a01a01a01a<>+8(SB)/8, $0x3efa01a01a01a01a
-GLOBL splat3efa01a01a01a01a<>(SB), RODATA|NOPTR, $16
+DATA splat3ec71df494f126f0<>+0(SB)/8, $0x3ec71df494f126f0
+DATA splat3ec71df494f126f0<>+8(SB)/8, $0x3ec71df494f126f0
+GLOBL splat3ec71df494f126f0<>(SB), RODATA|NOPTR, $16
+
+DATA splat3eeffcbfc588b0c6<>+0(SB)/8, $0x3eeffcbfc588b0c6
+DATA splat3eeffcbfc588b0c6<>+8(SB)/8, $0x3eeffcbfc588b0c6
+GLOBL splat3eeffcbfc588b0c6<>(SB), RODATA|NOPTR, $16
+
+DATA splat3ef6c16c1856bb49<>+0(SB)/8, $0x3ef6c16c1856bb49
+DATA splat3ef6c16c1856bb49<>+8(SB)/8, $0x3ef6c16c1856bb49
+GLOBL splat3ef6c16c1856bb49<>(SB), RODATA|NOPTR, $16
+
+DATA splat3efa019972d79147<>+0(SB)/8, $0x3efa019972d79147
+DATA splat3efa019972d79147<>+8(SB)/8, $0x3efa019972d79147
+GLOBL splat3efa019972d79147<>(SB), RODATA|NOPTR, $16
+
+DATA splat3efae7455fa2de5a<>+0(SB)/8, $0x3efae7455fa2de5a
+DATA splat3efae7455fa2de5a<>+8(SB)/8, $0x3efae7455fa2de5a
+GLOBL splat3efae7455fa2de5a<>(SB), RODATA|NOPTR, $16
 
 DATA splat3efffee2<>+0(SB)/8, $0x3efffee23efffee2
 DATA splat3efffee2<>+8(SB)/8, $0x3efffee23efffee2
@@ -9665,33 +12386,49 @@ DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
 GLOBL splat3f000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3f228a217a6fa180<>+0(SB)/8, $0x3f228a217a6fa180
+DATA splat3f228a217a6fa180<>+8(SB)/8, $0x3f228a217a6fa180
+GLOBL splat3f228a217a6fa180<>(SB), RODATA|NOPTR, $16
+
 DATA splat3f2430912f86c787<>+0(SB)/8, $0x3f2430912f86c787
 DATA splat3f2430912f86c787<>+8(SB)/8, $0x3f2430912f86c787
 GLOBL splat3f2430912f86c787<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f2a01a01a01a01a<>+0(SB)/8, $0x3f2a01a01a01a01a
-DATA splat3f2a01a01a01a01a<>+8(SB)/8, $0x3f2a01a01a01a01a
-GLOBL splat3f2a01a01a01a01a<>(SB), RODATA|NOPTR, $16
+DATA splat3f2a01a01116a1dc<>+0(SB)/8, $0x3f2a01a01116a1dc
+DATA splat3f2a01a01116a1dc<>+8(SB)/8, $0x3f2a01a01116a1dc
+GLOBL splat3f2a01a01116a1dc<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f2aaa58<>+0(SB)/8, $0x3f2aaa583f2aaa58
 DATA splat3f2aaa58<>+8(SB)/8, $0x3f2aaa583f2aaa58
 GLOBL splat3f2aaa58<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f2aaaab<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA splat3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-GLOBL splat3f2aaaab<>(SB), RODATA|NOPTR, $16
-
 DATA splat3f317218<>+0(SB)/8, $0x3f3172183f317218
 DATA splat3f317218<>+8(SB)/8, $0x3f3172183f317218
 GLOBL splat3f317218<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f55d87fe78a6730<>+0(SB)/8, $0x3f55d87fe78a6730
-DATA splat3f55d87fe78a6730<>+8(SB)/8, $0x3f55d87fe78a6730
-GLOBL splat3f55d87fe78a6730<>(SB), RODATA|NOPTR, $16
+DATA splat3f471de82b594a44<>+0(SB)/8, $0x3f471de82b594a44
+DATA splat3f471de82b594a44<>+8(SB)/8, $0x3f471de82b594a44
+GLOBL splat3f471de82b594a44<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f56c16c16c16c17<>+0(SB)/8, $0x3f56c16c16c16c17
-DATA splat3f56c16c16c16c17<>+8(SB)/8, $0x3f56c16c16c16c17
-GLOBL splat3f56c16c16c16c17<>(SB), RODATA|NOPTR, $16
+DATA splat3f55d87fe78a6731<>+0(SB)/8, $0x3f55d87fe78a6731
+DATA splat3f55d87fe78a6731<>+8(SB)/8, $0x3f55d87fe78a6731
+GLOBL splat3f55d87fe78a6731<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f56c16c1856bb49<>+0(SB)/8, $0x3f56c16c1856bb49
+DATA splat3f56c16c1856bb49<>+8(SB)/8, $0x3f56c16c1856bb49
+GLOBL splat3f56c16c1856bb49<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f64dad5c19dbec4<>+0(SB)/8, $0x3f64dad5c19dbec4
+DATA splat3f64dad5c19dbec4<>+8(SB)/8, $0x3f64dad5c19dbec4
+GLOBL splat3f64dad5c19dbec4<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f65555555550147<>+0(SB)/8, $0x3f65555555550147
+DATA splat3f65555555550147<>+8(SB)/8, $0x3f65555555550147
+GLOBL splat3f65555555550147<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f6a019a7330da9c<>+0(SB)/8, $0x3f6a019a7330da9c
+DATA splat3f6a019a7330da9c<>+8(SB)/8, $0x3f6a019a7330da9c
+GLOBL splat3f6a019a7330da9c<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f7ffffb<>+0(SB)/8, $0x3f7ffffb3f7ffffb
 DATA splat3f7ffffb<>+8(SB)/8, $0x3f7ffffb3f7ffffb
@@ -9705,21 +12442,37 @@ DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f81111111111111<>+0(SB)/8, $0x3f81111111111111
-DATA splat3f81111111111111<>+8(SB)/8, $0x3f81111111111111
-GLOBL splat3f81111111111111<>(SB), RODATA|NOPTR, $16
+DATA splat3f811111111110c1<>+0(SB)/8, $0x3f811111111110c1
+DATA splat3f811111111110c1<>+8(SB)/8, $0x3f811111111110c1
+GLOBL splat3f811111111110c1<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f83b2ab6fba4e76<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA splat3f83b2ab6fba4e76<>+8(SB)/8, $0x3f83b2ab6fba4e76
-GLOBL splat3f83b2ab6fba4e76<>(SB), RODATA|NOPTR, $16
+DATA splat3f8111111112f9ec<>+0(SB)/8, $0x3f8111111112f9ec
+DATA splat3f8111111112f9ec<>+8(SB)/8, $0x3f8111111112f9ec
+GLOBL splat3f8111111112f9ec<>(SB), RODATA|NOPTR, $16
 
-DATA splat3fa5555555555555<>+0(SB)/8, $0x3fa5555555555555
-DATA splat3fa5555555555555<>+8(SB)/8, $0x3fa5555555555555
-GLOBL splat3fa5555555555555<>(SB), RODATA|NOPTR, $16
+DATA splat3f83b2ab6fba4e77<>+0(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+8(SB)/8, $0x3f83b2ab6fba4e77
+GLOBL splat3f83b2ab6fba4e77<>(SB), RODATA|NOPTR, $16
 
-DATA splat3fac6b08d704a0be<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA splat3fac6b08d704a0be<>+8(SB)/8, $0x3fac6b08d704a0be
-GLOBL splat3fac6b08d704a0be<>(SB), RODATA|NOPTR, $16
+DATA splat3f8a01a01776175f<>+0(SB)/8, $0x3f8a01a01776175f
+DATA splat3f8a01a01776175f<>+8(SB)/8, $0x3f8a01a01776175f
+GLOBL splat3f8a01a01776175f<>(SB), RODATA|NOPTR, $16
+
+DATA splat3f922dc3f8128c87<>+0(SB)/8, $0x3f922dc3f8128c87
+DATA splat3f922dc3f8128c87<>+8(SB)/8, $0x3f922dc3f8128c87
+GLOBL splat3f922dc3f8128c87<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fa5555555550147<>+0(SB)/8, $0x3fa5555555550147
+DATA splat3fa5555555550147<>+8(SB)/8, $0x3fa5555555550147
+GLOBL splat3fa5555555550147<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fa6c16c17ef2114<>+0(SB)/8, $0x3fa6c16c17ef2114
+DATA splat3fa6c16c17ef2114<>+8(SB)/8, $0x3fa6c16c17ef2114
+GLOBL splat3fa6c16c17ef2114<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fac6b08d704a0bf<>+0(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+8(SB)/8, $0x3fac6b08d704a0bf
+GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
 DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
@@ -9729,13 +12482,21 @@ DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fc000000000000b<>+0(SB)/8, $0x3fc000000000000b
+DATA splat3fc000000000000b<>+8(SB)/8, $0x3fc000000000000b
+GLOBL splat3fc000000000000b<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fc1111111118925<>+0(SB)/8, $0x3fc1111111118925
+DATA splat3fc1111111118925<>+8(SB)/8, $0x3fc1111111118925
+GLOBL splat3fc1111111118925<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fc45f306c000000<>+0(SB)/8, $0x3fc45f306c000000
 DATA splat3fc45f306c000000<>+8(SB)/8, $0x3fc45f306c000000
 GLOBL splat3fc45f306c000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat3fc5555555555555<>+0(SB)/8, $0x3fc5555555555555
-DATA splat3fc5555555555555<>+8(SB)/8, $0x3fc5555555555555
-GLOBL splat3fc5555555555555<>(SB), RODATA|NOPTR, $16
+DATA splat3fc55555555554b3<>+0(SB)/8, $0x3fc55555555554b3
+DATA splat3fc55555555554b3<>+8(SB)/8, $0x3fc55555555554b3
+GLOBL splat3fc55555555554b3<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fc90fdb<>+0(SB)/8, $0x3fc90fdb3fc90fdb
 DATA splat3fc90fdb<>+8(SB)/8, $0x3fc90fdb3fc90fdb
@@ -9757,9 +12518,21 @@ DATA splat3fd0c9a84994022d<>+0(SB)/8, $0x3fd0c9a84994022d
 DATA splat3fd0c9a84994022d<>+8(SB)/8, $0x3fd0c9a84994022d
 GLOBL splat3fd0c9a84994022d<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fd45f306dc9c883<>+0(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+8(SB)/8, $0x3fd45f306dc9c883
+GLOBL splat3fd45f306dc9c883<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fd484b13d7c02a9<>+0(SB)/8, $0x3fd484b13d7c02a9
 DATA splat3fd484b13d7c02a9<>+8(SB)/8, $0x3fd484b13d7c02a9
 GLOBL splat3fd484b13d7c02a9<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fd555555555224e<>+0(SB)/8, $0x3fd555555555224e
+DATA splat3fd555555555224e<>+8(SB)/8, $0x3fd555555555224e
+GLOBL splat3fd555555555224e<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fd62e42fefa39ef<>+0(SB)/8, $0x3fd62e42fefa39ef
+DATA splat3fd62e42fefa39ef<>+8(SB)/8, $0x3fd62e42fefa39ef
+GLOBL splat3fd62e42fefa39ef<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fda61762a7aded9<>+0(SB)/8, $0x3fda61762a7aded9
 DATA splat3fda61762a7aded9<>+8(SB)/8, $0x3fda61762a7aded9
@@ -9769,9 +12542,17 @@ DATA splat3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
 DATA splat3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
 GLOBL splat3fe0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fe000000000000b<>+0(SB)/8, $0x3fe000000000000b
+DATA splat3fe000000000000b<>+8(SB)/8, $0x3fe000000000000b
+GLOBL splat3fe000000000000b<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fe2776c50ef9bfe<>+0(SB)/8, $0x3fe2776c50ef9bfe
 DATA splat3fe2776c50ef9bfe<>+8(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL splat3fe2776c50ef9bfe<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fe555555555553b<>+0(SB)/8, $0x3fe555555555553b
+DATA splat3fe555555555553b<>+8(SB)/8, $0x3fe555555555553b
+GLOBL splat3fe555555555553b<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
 DATA splat3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
@@ -9785,9 +12566,21 @@ DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat3ff0000000000005<>+0(SB)/8, $0x3ff0000000000005
+DATA splat3ff0000000000005<>+8(SB)/8, $0x3ff0000000000005
+GLOBL splat3ff0000000000005<>(SB), RODATA|NOPTR, $16
+
+DATA splat3ff62e42fefa3800<>+0(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+8(SB)/8, $0x3ff62e42fefa3800
+GLOBL splat3ff62e42fefa3800<>(SB), RODATA|NOPTR, $16
+
 DATA splat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
 GLOBL splat3ff71547652b82fe<>(SB), RODATA|NOPTR, $16
+
+DATA splat3ff921fb54442d18<>+0(SB)/8, $0x3ff921fb54442d18
+DATA splat3ff921fb54442d18<>+8(SB)/8, $0x3ff921fb54442d18
+GLOBL splat3ff921fb54442d18<>(SB), RODATA|NOPTR, $16
 
 DATA splat40071547652b82fe<>+0(SB)/8, $0x40071547652b82fe
 DATA splat40071547652b82fe<>+8(SB)/8, $0x40071547652b82fe
@@ -9797,121 +12590,325 @@ DATA splat400921fb54442d18<>+0(SB)/8, $0x400921fb54442d18
 DATA splat400921fb54442d18<>+8(SB)/8, $0x400921fb54442d18
 GLOBL splat400921fb54442d18<>(SB), RODATA|NOPTR, $16
 
+DATA splat4017ae147ae147ae<>+0(SB)/8, $0x4017ae147ae147ae
+DATA splat4017ae147ae147ae<>+8(SB)/8, $0x4017ae147ae147ae
+GLOBL splat4017ae147ae147ae<>(SB), RODATA|NOPTR, $16
+
+DATA splat40236d9d56d77000<>+0(SB)/8, $0x40236d9d56d77000
+DATA splat40236d9d56d77000<>+8(SB)/8, $0x40236d9d56d77000
+GLOBL splat40236d9d56d77000<>(SB), RODATA|NOPTR, $16
+
+DATA splat403174d4608be8df<>+0(SB)/8, $0x403174d4608be8df
+DATA splat403174d4608be8df<>+8(SB)/8, $0x403174d4608be8df
+GLOBL splat403174d4608be8df<>(SB), RODATA|NOPTR, $16
+
+DATA splat4034000000000000<>+0(SB)/8, $0x4034000000000000
+DATA splat4034000000000000<>+8(SB)/8, $0x4034000000000000
+GLOBL splat4034000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4036000000000000<>+0(SB)/8, $0x4036000000000000
+DATA splat4036000000000000<>+8(SB)/8, $0x4036000000000000
+GLOBL splat4036000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat40365d25edd9ed82<>+0(SB)/8, $0x40365d25edd9ed82
+DATA splat40365d25edd9ed82<>+8(SB)/8, $0x40365d25edd9ed82
+GLOBL splat40365d25edd9ed82<>(SB), RODATA|NOPTR, $16
+
 DATA splat4038aa3b<>+0(SB)/8, $0x4038aa3b4038aa3b
 DATA splat4038aa3b<>+8(SB)/8, $0x4038aa3b4038aa3b
 GLOBL splat4038aa3b<>(SB), RODATA|NOPTR, $16
+
+DATA splat403928facada4005<>+0(SB)/8, $0x403928facada4005
+DATA splat403928facada4005<>+8(SB)/8, $0x403928facada4005
+GLOBL splat403928facada4005<>(SB), RODATA|NOPTR, $16
+
+DATA splat403ad989d43d6f02<>+0(SB)/8, $0x403ad989d43d6f02
+DATA splat403ad989d43d6f02<>+8(SB)/8, $0x403ad989d43d6f02
+GLOBL splat403ad989d43d6f02<>(SB), RODATA|NOPTR, $16
+
+DATA splat404359999999999a<>+0(SB)/8, $0x404359999999999a
+DATA splat404359999999999a<>+8(SB)/8, $0x404359999999999a
+GLOBL splat404359999999999a<>(SB), RODATA|NOPTR, $16
 
 DATA splat40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
 DATA splat40490fdb<>+8(SB)/8, $0x40490fdb40490fdb
 GLOBL splat40490fdb<>(SB), RODATA|NOPTR, $16
 
+DATA splat40579940c37f8314<>+0(SB)/8, $0x40579940c37f8314
+DATA splat40579940c37f8314<>+8(SB)/8, $0x40579940c37f8314
+GLOBL splat40579940c37f8314<>(SB), RODATA|NOPTR, $16
+
+DATA splat405a94db0e0189a1<>+0(SB)/8, $0x405a94db0e0189a1
+DATA splat405a94db0e0189a1<>+8(SB)/8, $0x405a94db0e0189a1
+GLOBL splat405a94db0e0189a1<>(SB), RODATA|NOPTR, $16
+
 DATA splat4069000000000000<>+0(SB)/8, $0x4069000000000000
 DATA splat4069000000000000<>+8(SB)/8, $0x4069000000000000
 GLOBL splat4069000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat40731225cb78972f<>+0(SB)/8, $0x40731225cb78972f
+DATA splat40731225cb78972f<>+8(SB)/8, $0x40731225cb78972f
+GLOBL splat40731225cb78972f<>(SB), RODATA|NOPTR, $16
+
+DATA splat40748487cb49e62e<>+0(SB)/8, $0x40748487cb49e62e
+DATA splat40748487cb49e62e<>+8(SB)/8, $0x40748487cb49e62e
+GLOBL splat40748487cb49e62e<>(SB), RODATA|NOPTR, $16
+
+DATA splat40762198b0769d2a<>+0(SB)/8, $0x40762198b0769d2a
+DATA splat40762198b0769d2a<>+8(SB)/8, $0x40762198b0769d2a
+GLOBL splat40762198b0769d2a<>(SB), RODATA|NOPTR, $16
+
+DATA splat407770608cf1c34e<>+0(SB)/8, $0x407770608cf1c34e
+DATA splat407770608cf1c34e<>+8(SB)/8, $0x407770608cf1c34e
+GLOBL splat407770608cf1c34e<>(SB), RODATA|NOPTR, $16
 
 DATA splat407ae148<>+0(SB)/8, $0x407ae148407ae148
 DATA splat407ae148<>+8(SB)/8, $0x407ae148407ae148
 GLOBL splat407ae148<>(SB), RODATA|NOPTR, $16
 
+DATA splat407c12dc421ea26b<>+0(SB)/8, $0x407c12dc421ea26b
+DATA splat407c12dc421ea26b<>+8(SB)/8, $0x407c12dc421ea26b
+GLOBL splat407c12dc421ea26b<>(SB), RODATA|NOPTR, $16
+
 DATA splat4086300000000000<>+0(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+8(SB)/8, $0x4086300000000000
 GLOBL splat4086300000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat40ef52ba<>+0(SB)/8, $0x40ef52ba40ef52ba
-DATA splat40ef52ba<>+8(SB)/8, $0x40ef52ba40ef52ba
-GLOBL splat40ef52ba<>(SB), RODATA|NOPTR, $16
+DATA splat40a73173c2ca6b9d<>+0(SB)/8, $0x40a73173c2ca6b9d
+DATA splat40a73173c2ca6b9d<>+8(SB)/8, $0x40a73173c2ca6b9d
+GLOBL splat40a73173c2ca6b9d<>(SB), RODATA|NOPTR, $16
+
+DATA splat40ad73d8efb740f7<>+0(SB)/8, $0x40ad73d8efb740f7
+DATA splat40ad73d8efb740f7<>+8(SB)/8, $0x40ad73d8efb740f7
+GLOBL splat40ad73d8efb740f7<>(SB), RODATA|NOPTR, $16
+
+DATA splat40d0ed4f60548dae<>+0(SB)/8, $0x40d0ed4f60548dae
+DATA splat40d0ed4f60548dae<>+8(SB)/8, $0x40d0ed4f60548dae
+GLOBL splat40d0ed4f60548dae<>(SB), RODATA|NOPTR, $16
+
+DATA splat40dc21a8129b3858<>+0(SB)/8, $0x40dc21a8129b3858
+DATA splat40dc21a8129b3858<>+8(SB)/8, $0x40dc21a8129b3858
+GLOBL splat40dc21a8129b3858<>(SB), RODATA|NOPTR, $16
+
+DATA splat40ef5195<>+0(SB)/8, $0x40ef519540ef5195
+DATA splat40ef5195<>+8(SB)/8, $0x40ef519540ef5195
+GLOBL splat40ef5195<>(SB), RODATA|NOPTR, $16
+
+DATA splat40f1d7894596aae8<>+0(SB)/8, $0x40f1d7894596aae8
+DATA splat40f1d7894596aae8<>+8(SB)/8, $0x40f1d7894596aae8
+GLOBL splat40f1d7894596aae8<>(SB), RODATA|NOPTR, $16
+
+DATA splat4107b89fa5798178<>+0(SB)/8, $0x4107b89fa5798178
+DATA splat4107b89fa5798178<>+8(SB)/8, $0x4107b89fa5798178
+GLOBL splat4107b89fa5798178<>(SB), RODATA|NOPTR, $16
+
+DATA splat410b594b7f43239b<>+0(SB)/8, $0x410b594b7f43239b
+DATA splat410b594b7f43239b<>+8(SB)/8, $0x410b594b7f43239b
+GLOBL splat410b594b7f43239b<>(SB), RODATA|NOPTR, $16
+
+DATA splat411174e780d695fa<>+0(SB)/8, $0x411174e780d695fa
+DATA splat411174e780d695fa<>+8(SB)/8, $0x411174e780d695fa
+GLOBL splat411174e780d695fa<>(SB), RODATA|NOPTR, $16
 
 DATA splat411b6c00<>+0(SB)/8, $0x411b6c00411b6c00
 DATA splat411b6c00<>+8(SB)/8, $0x411b6c00411b6c00
 GLOBL splat411b6c00<>(SB), RODATA|NOPTR, $16
 
-DATA splat411df3fb<>+0(SB)/8, $0x411df3fb411df3fb
-DATA splat411df3fb<>+8(SB)/8, $0x411df3fb411df3fb
-GLOBL splat411df3fb<>(SB), RODATA|NOPTR, $16
+DATA splat411df002<>+0(SB)/8, $0x411df002411df002
+DATA splat411df002<>+8(SB)/8, $0x411df002411df002
+GLOBL splat411df002<>(SB), RODATA|NOPTR, $16
+
+DATA splat411df672621baacb<>+0(SB)/8, $0x411df672621baacb
+DATA splat411df672621baacb<>+8(SB)/8, $0x411df672621baacb
+GLOBL splat411df672621baacb<>(SB), RODATA|NOPTR, $16
 
 DATA splat41200000<>+0(SB)/8, $0x4120000041200000
 DATA splat41200000<>+8(SB)/8, $0x4120000041200000
 GLOBL splat41200000<>(SB), RODATA|NOPTR, $16
 
+DATA splat41247f8f586c0327<>+0(SB)/8, $0x41247f8f586c0327
+DATA splat41247f8f586c0327<>+8(SB)/8, $0x41247f8f586c0327
+GLOBL splat41247f8f586c0327<>(SB), RODATA|NOPTR, $16
+
+DATA splat41265f40ead99de1<>+0(SB)/8, $0x41265f40ead99de1
+DATA splat41265f40ead99de1<>+8(SB)/8, $0x41265f40ead99de1
+GLOBL splat41265f40ead99de1<>(SB), RODATA|NOPTR, $16
+
 DATA splat41300000<>+0(SB)/8, $0x4130000041300000
 DATA splat41300000<>+8(SB)/8, $0x4130000041300000
 GLOBL splat41300000<>(SB), RODATA|NOPTR, $16
+
+DATA splat413363846d0d3d84<>+0(SB)/8, $0x413363846d0d3d84
+DATA splat413363846d0d3d84<>+8(SB)/8, $0x413363846d0d3d84
+GLOBL splat413363846d0d3d84<>(SB), RODATA|NOPTR, $16
+
+DATA splat415d22e7c7e99786<>+0(SB)/8, $0x415d22e7c7e99786
+DATA splat415d22e7c7e99786<>+8(SB)/8, $0x415d22e7c7e99786
+GLOBL splat415d22e7c7e99786<>(SB), RODATA|NOPTR, $16
 
 DATA splat41680000<>+0(SB)/8, $0x4168000041680000
 DATA splat41680000<>+8(SB)/8, $0x4168000041680000
 GLOBL splat41680000<>(SB), RODATA|NOPTR, $16
 
+DATA splat4182f0d58404f55d<>+0(SB)/8, $0x4182f0d58404f55d
+DATA splat4182f0d58404f55d<>+8(SB)/8, $0x4182f0d58404f55d
+GLOBL splat4182f0d58404f55d<>(SB), RODATA|NOPTR, $16
+
+DATA splat41a6d3e7c373e1a5<>+0(SB)/8, $0x41a6d3e7c373e1a5
+DATA splat41a6d3e7c373e1a5<>+8(SB)/8, $0x41a6d3e7c373e1a5
+GLOBL splat41a6d3e7c373e1a5<>(SB), RODATA|NOPTR, $16
+
 DATA splat41b2e930<>+0(SB)/8, $0x41b2e93041b2e930
 DATA splat41b2e930<>+8(SB)/8, $0x41b2e93041b2e930
 GLOBL splat41b2e930<>(SB), RODATA|NOPTR, $16
 
-DATA splat41b80000<>+0(SB)/8, $0x41b8000041b80000
-DATA splat41b80000<>+8(SB)/8, $0x41b8000041b80000
-GLOBL splat41b80000<>(SB), RODATA|NOPTR, $16
+DATA splat41cc1e16797950aa<>+0(SB)/8, $0x41cc1e16797950aa
+DATA splat41cc1e16797950aa<>+8(SB)/8, $0x41cc1e16797950aa
+GLOBL splat41cc1e16797950aa<>(SB), RODATA|NOPTR, $16
 
-DATA splat41f4276b<>+0(SB)/8, $0x41f4276b41f4276b
-DATA splat41f4276b<>+8(SB)/8, $0x41f4276b41f4276b
-GLOBL splat41f4276b<>(SB), RODATA|NOPTR, $16
+DATA splat41d0000000000000<>+0(SB)/8, $0x41d0000000000000
+DATA splat41d0000000000000<>+8(SB)/8, $0x41d0000000000000
+GLOBL splat41d0000000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat423600d3<>+0(SB)/8, $0x423600d3423600d3
-DATA splat423600d3<>+8(SB)/8, $0x423600d3423600d3
-GLOBL splat423600d3<>(SB), RODATA|NOPTR, $16
+DATA splat41f06ac572724dc2<>+0(SB)/8, $0x41f06ac572724dc2
+DATA splat41f06ac572724dc2<>+8(SB)/8, $0x41f06ac572724dc2
+GLOBL splat41f06ac572724dc2<>(SB), RODATA|NOPTR, $16
+
+DATA splat41f424b0<>+0(SB)/8, $0x41f424b041f424b0
+DATA splat41f424b0<>+8(SB)/8, $0x41f424b041f424b0
+GLOBL splat41f424b0<>(SB), RODATA|NOPTR, $16
+
+DATA splat42104f017589252c<>+0(SB)/8, $0x42104f017589252c
+DATA splat42104f017589252c<>+8(SB)/8, $0x42104f017589252c
+GLOBL splat42104f017589252c<>(SB), RODATA|NOPTR, $16
+
+DATA splat422df5b352a05c86<>+0(SB)/8, $0x422df5b352a05c86
+DATA splat422df5b352a05c86<>+8(SB)/8, $0x422df5b352a05c86
+GLOBL splat422df5b352a05c86<>(SB), RODATA|NOPTR, $16
+
+DATA splat4235f94b<>+0(SB)/8, $0x4235f94b4235f94b
+DATA splat4235f94b<>+8(SB)/8, $0x4235f94b4235f94b
+GLOBL splat4235f94b<>(SB), RODATA|NOPTR, $16
+
+DATA splat424dbd188af345bd<>+0(SB)/8, $0x424dbd188af345bd
+DATA splat424dbd188af345bd<>+8(SB)/8, $0x424dbd188af345bd
+GLOBL splat424dbd188af345bd<>(SB), RODATA|NOPTR, $16
+
+DATA splat426c22ef382430f7<>+0(SB)/8, $0x426c22ef382430f7
+DATA splat426c22ef382430f7<>+8(SB)/8, $0x426c22ef382430f7
+GLOBL splat426c22ef382430f7<>(SB), RODATA|NOPTR, $16
+
+DATA splat4285157a9e508e8e<>+0(SB)/8, $0x4285157a9e508e8e
+DATA splat4285157a9e508e8e<>+8(SB)/8, $0x4285157a9e508e8e
+GLOBL splat4285157a9e508e8e<>(SB), RODATA|NOPTR, $16
+
+DATA splat429c518249ab3e92<>+0(SB)/8, $0x429c518249ab3e92
+DATA splat429c518249ab3e92<>+8(SB)/8, $0x429c518249ab3e92
+GLOBL splat429c518249ab3e92<>(SB), RODATA|NOPTR, $16
 
 DATA splat42b20000<>+0(SB)/8, $0x42b2000042b20000
 DATA splat42b20000<>+8(SB)/8, $0x42b2000042b20000
 GLOBL splat42b20000<>(SB), RODATA|NOPTR, $16
 
-DATA splat42c1d706<>+0(SB)/8, $0x42c1d70642c1d706
-DATA splat42c1d706<>+8(SB)/8, $0x42c1d70642c1d706
-GLOBL splat42c1d706<>(SB), RODATA|NOPTR, $16
+DATA splat42b697caf84e768c<>+0(SB)/8, $0x42b697caf84e768c
+DATA splat42b697caf84e768c<>+8(SB)/8, $0x42b697caf84e768c
+GLOBL splat42b697caf84e768c<>(SB), RODATA|NOPTR, $16
 
-DATA splat42c5b642<>+0(SB)/8, $0x42c5b64242c5b642
-DATA splat42c5b642<>+8(SB)/8, $0x42c5b64242c5b642
-GLOBL splat42c5b642<>(SB), RODATA|NOPTR, $16
+DATA splat42c1c8b2<>+0(SB)/8, $0x42c1c8b242c1c8b2
+DATA splat42c1c8b2<>+8(SB)/8, $0x42c1c8b242c1c8b2
+GLOBL splat42c1c8b2<>(SB), RODATA|NOPTR, $16
 
-DATA splat42e917a0<>+0(SB)/8, $0x42e917a042e917a0
-DATA splat42e917a0<>+8(SB)/8, $0x42e917a042e917a0
-GLOBL splat42e917a0<>(SB), RODATA|NOPTR, $16
+DATA splat42c5b375<>+0(SB)/8, $0x42c5b37542c5b375
+DATA splat42c5b375<>+8(SB)/8, $0x42c5b37542c5b375
+GLOBL splat42c5b375<>(SB), RODATA|NOPTR, $16
 
-DATA splat43224a2f<>+0(SB)/8, $0x43224a2f43224a2f
-DATA splat43224a2f<>+8(SB)/8, $0x43224a2f43224a2f
-GLOBL splat43224a2f<>(SB), RODATA|NOPTR, $16
+DATA splat42d0fc7c191cf0df<>+0(SB)/8, $0x42d0fc7c191cf0df
+DATA splat42d0fc7c191cf0df<>+8(SB)/8, $0x42d0fc7c191cf0df
+GLOBL splat42d0fc7c191cf0df<>(SB), RODATA|NOPTR, $16
+
+DATA splat42e14ef0957f7762<>+0(SB)/8, $0x42e14ef0957f7762
+DATA splat42e14ef0957f7762<>+8(SB)/8, $0x42e14ef0957f7762
+GLOBL splat42e14ef0957f7762<>(SB), RODATA|NOPTR, $16
+
+DATA splat42e90afe<>+0(SB)/8, $0x42e90afe42e90afe
+DATA splat42e90afe<>+8(SB)/8, $0x42e90afe42e90afe
+GLOBL splat42e90afe<>(SB), RODATA|NOPTR, $16
+
+DATA splat42ec47d1c674573c<>+0(SB)/8, $0x42ec47d1c674573c
+DATA splat42ec47d1c674573c<>+8(SB)/8, $0x42ec47d1c674573c
+GLOBL splat42ec47d1c674573c<>(SB), RODATA|NOPTR, $16
+
+DATA splat4300f83b1289404a<>+0(SB)/8, $0x4300f83b1289404a
+DATA splat4300f83b1289404a<>+8(SB)/8, $0x4300f83b1289404a
+GLOBL splat4300f83b1289404a<>(SB), RODATA|NOPTR, $16
+
+DATA splat43100e4ccef768d3<>+0(SB)/8, $0x43100e4ccef768d3
+DATA splat43100e4ccef768d3<>+8(SB)/8, $0x43100e4ccef768d3
+GLOBL splat43100e4ccef768d3<>(SB), RODATA|NOPTR, $16
+
+DATA splat43121dfa17f0f30f<>+0(SB)/8, $0x43121dfa17f0f30f
+DATA splat43121dfa17f0f30f<>+8(SB)/8, $0x43121dfa17f0f30f
+GLOBL splat43121dfa17f0f30f<>(SB), RODATA|NOPTR, $16
+
+DATA splat43223fab<>+0(SB)/8, $0x43223fab43223fab
+DATA splat43223fab<>+8(SB)/8, $0x43223fab43223fab
+GLOBL splat43223fab<>(SB), RODATA|NOPTR, $16
+
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat43300000000003ff<>+0(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+8(SB)/8, $0x43300000000003ff
+GLOBL splat43300000000003ff<>(SB), RODATA|NOPTR, $16
+
+DATA splat4330000000000433<>+0(SB)/8, $0x4330000000000433
+DATA splat4330000000000433<>+8(SB)/8, $0x4330000000000433
+GLOBL splat4330000000000433<>(SB), RODATA|NOPTR, $16
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
 GLOBL splat43380000000003ff<>(SB), RODATA|NOPTR, $16
 
+DATA splat43380000000004ff<>+0(SB)/8, $0x43380000000004ff
+DATA splat43380000000004ff<>+8(SB)/8, $0x43380000000004ff
+GLOBL splat43380000000004ff<>(SB), RODATA|NOPTR, $16
+
 DATA splat43380000000007fe<>+0(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+8(SB)/8, $0x43380000000007fe
 GLOBL splat43380000000007fe<>(SB), RODATA|NOPTR, $16
 
-DATA splat43c47cef<>+0(SB)/8, $0x43c47cef43c47cef
-DATA splat43c47cef<>+8(SB)/8, $0x43c47cef43c47cef
-GLOBL splat43c47cef<>(SB), RODATA|NOPTR, $16
+DATA splat43c47b5c<>+0(SB)/8, $0x43c47b5c43c47b5c
+DATA splat43c47b5c<>+8(SB)/8, $0x43c47b5c43c47b5c
+GLOBL splat43c47b5c<>(SB), RODATA|NOPTR, $16
 
-DATA splat44ad18cc<>+0(SB)/8, $0x44ad18cc44ad18cc
-DATA splat44ad18cc<>+8(SB)/8, $0x44ad18cc44ad18cc
-GLOBL splat44ad18cc<>(SB), RODATA|NOPTR, $16
+DATA splat44ad1807<>+0(SB)/8, $0x44ad180744ad1807
+DATA splat44ad1807<>+8(SB)/8, $0x44ad180744ad1807
+GLOBL splat44ad1807<>(SB), RODATA|NOPTR, $16
 
-DATA splat453b39fc<>+0(SB)/8, $0x453b39fc453b39fc
-DATA splat453b39fc<>+8(SB)/8, $0x453b39fc453b39fc
-GLOBL splat453b39fc<>(SB), RODATA|NOPTR, $16
+DATA splat453b38eb<>+0(SB)/8, $0x453b38eb453b38eb
+DATA splat453b38eb<>+8(SB)/8, $0x453b38eb453b38eb
+GLOBL splat453b38eb<>(SB), RODATA|NOPTR, $16
 
-DATA splat459c34ce<>+0(SB)/8, $0x459c34ce459c34ce
-DATA splat459c34ce<>+8(SB)/8, $0x459c34ce459c34ce
-GLOBL splat459c34ce<>(SB), RODATA|NOPTR, $16
+DATA splat459c33a1<>+0(SB)/8, $0x459c33a1459c33a1
+DATA splat459c33a1<>+8(SB)/8, $0x459c33a1459c33a1
+GLOBL splat459c33a1<>(SB), RODATA|NOPTR, $16
 
-DATA splat464df295<>+0(SB)/8, $0x464df295464df295
-DATA splat464df295<>+8(SB)/8, $0x464df295464df295
-GLOBL splat464df295<>(SB), RODATA|NOPTR, $16
+DATA splat464df1d5<>+0(SB)/8, $0x464df1d5464df1d5
+DATA splat464df1d5<>+8(SB)/8, $0x464df1d5464df1d5
+GLOBL splat464df1d5<>(SB), RODATA|NOPTR, $16
 
-DATA splat46cd1899<>+0(SB)/8, $0x46cd189946cd1899
-DATA splat46cd1899<>+8(SB)/8, $0x46cd189946cd1899
-GLOBL splat46cd1899<>(SB), RODATA|NOPTR, $16
+DATA splat46cd1842<>+0(SB)/8, $0x46cd184246cd1842
+DATA splat46cd1842<>+8(SB)/8, $0x46cd184246cd1842
+GLOBL splat46cd1842<>(SB), RODATA|NOPTR, $16
 
-DATA splat46e76d18<>+0(SB)/8, $0x46e76d1846e76d18
-DATA splat46e76d18<>+8(SB)/8, $0x46e76d1846e76d18
-GLOBL splat46e76d18<>(SB), RODATA|NOPTR, $16
+DATA splat46e76cb5<>+0(SB)/8, $0x46e76cb546e76cb5
+DATA splat46e76cb5<>+8(SB)/8, $0x46e76cb546e76cb5
+GLOBL splat46e76cb5<>(SB), RODATA|NOPTR, $16
 
 DATA splat48000000<>+0(SB)/8, $0x4800000048000000
 DATA splat48000000<>+8(SB)/8, $0x4800000048000000
@@ -9920,6 +12917,14 @@ GLOBL splat48000000<>(SB), RODATA|NOPTR, $16
 DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
 GLOBL splat4b000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
+DATA splat4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
+GLOBL splat4b00007f<>(SB), RODATA|NOPTR, $16
+
+DATA splat4b000096<>+0(SB)/8, $0x4b0000964b000096
+DATA splat4b000096<>+8(SB)/8, $0x4b0000964b000096
+GLOBL splat4b000096<>(SB), RODATA|NOPTR, $16
 
 DATA splat4b400000<>+0(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+8(SB)/8, $0x4b4000004b400000
@@ -9945,6 +12950,14 @@ DATA splat7fc00000<>+0(SB)/8, $0x7fc000007fc00000
 DATA splat7fc00000<>+8(SB)/8, $0x7fc000007fc00000
 GLOBL splat7fc00000<>(SB), RODATA|NOPTR, $16
 
+DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat7ff8000000000000<>+0(SB)/8, $0x7ff8000000000000
+DATA splat7ff8000000000000<>+8(SB)/8, $0x7ff8000000000000
+GLOBL splat7ff8000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $16
@@ -9957,6 +12970,10 @@ DATA splat80000000<>+0(SB)/8, $0x8000000080000000
 DATA splat80000000<>+8(SB)/8, $0x8000000080000000
 GLOBL splat80000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat8000000000000000<>+0(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+8(SB)/8, $0x8000000000000000
+GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splata7772ced<>+0(SB)/8, $0xa7772ceda7772ced
 DATA splata7772ced<>+8(SB)/8, $0xa7772ceda7772ced
 GLOBL splata7772ced<>(SB), RODATA|NOPTR, $16
@@ -9965,9 +12982,9 @@ DATA splatb102e308<>+0(SB)/8, $0xb102e308b102e308
 DATA splatb102e308<>+8(SB)/8, $0xb102e308b102e308
 GLOBL splatb102e308<>(SB), RODATA|NOPTR, $16
 
-DATA splatb283ba2e<>+0(SB)/8, $0xb283ba2eb283ba2e
-DATA splatb283ba2e<>+8(SB)/8, $0xb283ba2eb283ba2e
-GLOBL splatb283ba2e<>(SB), RODATA|NOPTR, $16
+DATA splatb283ba05<>+0(SB)/8, $0xb283ba05b283ba05
+DATA splatb283ba05<>+8(SB)/8, $0xb283ba05b283ba05
+GLOBL splatb283ba05<>(SB), RODATA|NOPTR, $16
 
 DATA splatb3bbbd2e<>+0(SB)/8, $0xb3bbbd2eb3bbbd2e
 DATA splatb3bbbd2e<>+8(SB)/8, $0xb3bbbd2eb3bbbd2e
@@ -9977,49 +12994,89 @@ DATA splatb5913094<>+0(SB)/8, $0xb5913094b5913094
 DATA splatb5913094<>+8(SB)/8, $0xb5913094b5913094
 GLOBL splatb5913094<>(SB), RODATA|NOPTR, $16
 
-DATA splatb87dfb86<>+0(SB)/8, $0xb87dfb86b87dfb86
-DATA splatb87dfb86<>+8(SB)/8, $0xb87dfb86b87dfb86
-GLOBL splatb87dfb86<>(SB), RODATA|NOPTR, $16
+DATA splatb87dfb87<>+0(SB)/8, $0xb87dfb87b87dfb87
+DATA splatb87dfb87<>+8(SB)/8, $0xb87dfb87b87dfb87
+GLOBL splatb87dfb87<>(SB), RODATA|NOPTR, $16
 
-DATA splatb94fb3ba<>+0(SB)/8, $0xb94fb3bab94fb3ba
-DATA splatb94fb3ba<>+8(SB)/8, $0xb94fb3bab94fb3ba
-GLOBL splatb94fb3ba<>(SB), RODATA|NOPTR, $16
+DATA splatb92f1976b7ed8fbc<>+0(SB)/8, $0xb92f1976b7ed8fbc
+DATA splatb92f1976b7ed8fbc<>+8(SB)/8, $0xb92f1976b7ed8fbc
+GLOBL splatb92f1976b7ed8fbc<>(SB), RODATA|NOPTR, $16
 
-DATA splatb987d3f8<>+0(SB)/8, $0xb987d3f8b987d3f8
-DATA splatb987d3f8<>+8(SB)/8, $0xb987d3f8b987d3f8
-GLOBL splatb987d3f8<>(SB), RODATA|NOPTR, $16
+DATA splatb94fb3b7<>+0(SB)/8, $0xb94fb3b7b94fb3b7
+DATA splatb94fb3b7<>+8(SB)/8, $0xb94fb3b7b94fb3b7
+GLOBL splatb94fb3b7<>(SB), RODATA|NOPTR, $16
 
-DATA splatbcaaad36<>+0(SB)/8, $0xbcaaad36bcaaad36
-DATA splatbcaaad36<>+8(SB)/8, $0xbcaaad36bcaaad36
-GLOBL splatbcaaad36<>(SB), RODATA|NOPTR, $16
+DATA splatb987d3cd<>+0(SB)/8, $0xb987d3cdb987d3cd
+DATA splatb987d3cd<>+8(SB)/8, $0xb987d3cdb987d3cd
+GLOBL splatb987d3cd<>(SB), RODATA|NOPTR, $16
 
-DATA splatbd922276<>+0(SB)/8, $0xbd922276bd922276
-DATA splatbd922276<>+8(SB)/8, $0xbd922276bd922276
-GLOBL splatbd922276<>(SB), RODATA|NOPTR, $16
+DATA splatbbbcd06b286e3f60<>+0(SB)/8, $0xbbbcd06b286e3f60
+DATA splatbbbcd06b286e3f60<>+8(SB)/8, $0xbbbcd06b286e3f60
+GLOBL splatbbbcd06b286e3f60<>(SB), RODATA|NOPTR, $16
+
+DATA splatbca30b4c4c4d922f<>+0(SB)/8, $0xbca30b4c4c4d922f
+DATA splatbca30b4c4c4d922f<>+8(SB)/8, $0xbca30b4c4c4d922f
+GLOBL splatbca30b4c4c4d922f<>(SB), RODATA|NOPTR, $16
+
+DATA splatbcaaad37<>+0(SB)/8, $0xbcaaad37bcaaad37
+DATA splatbcaaad37<>+8(SB)/8, $0xbcaaad37bcaaad37
+GLOBL splatbcaaad37<>(SB), RODATA|NOPTR, $16
+
+DATA splatbd6ae4314ee96fd8<>+0(SB)/8, $0xbd6ae4314ee96fd8
+DATA splatbd6ae4314ee96fd8<>+8(SB)/8, $0xbd6ae4314ee96fd8
+GLOBL splatbd6ae4314ee96fd8<>(SB), RODATA|NOPTR, $16
+
+DATA splatbd806fdea231c1a3<>+0(SB)/8, $0xbd806fdea231c1a3
+DATA splatbd806fdea231c1a3<>+8(SB)/8, $0xbd806fdea231c1a3
+GLOBL splatbd806fdea231c1a3<>(SB), RODATA|NOPTR, $16
+
+DATA splatbd922277<>+0(SB)/8, $0xbd922277bd922277
+DATA splatbd922277<>+8(SB)/8, $0xbd922277bd922277
+GLOBL splatbd922277<>(SB), RODATA|NOPTR, $16
+
+DATA splatbdaad591c9f70ed0<>+0(SB)/8, $0xbdaad591c9f70ed0
+DATA splatbdaad591c9f70ed0<>+8(SB)/8, $0xbdaad591c9f70ed0
+GLOBL splatbdaad591c9f70ed0<>(SB), RODATA|NOPTR, $16
 
 DATA splatbdd2d3e8<>+0(SB)/8, $0xbdd2d3e8bdd2d3e8
 DATA splatbdd2d3e8<>+8(SB)/8, $0xbdd2d3e8bdd2d3e8
 GLOBL splatbdd2d3e8<>(SB), RODATA|NOPTR, $16
 
-DATA splatbe1d9424<>+0(SB)/8, $0xbe1d9424be1d9424
-DATA splatbe1d9424<>+8(SB)/8, $0xbe1d9424be1d9424
-GLOBL splatbe1d9424<>(SB), RODATA|NOPTR, $16
+DATA splatbe1d9f7c<>+0(SB)/8, $0xbe1d9f7cbe1d9f7c
+DATA splatbe1d9f7c<>+8(SB)/8, $0xbe1d9f7cbe1d9f7c
+GLOBL splatbe1d9f7c<>(SB), RODATA|NOPTR, $16
 
-DATA splatbe281974<>+0(SB)/8, $0xbe281974be281974
-DATA splatbe281974<>+8(SB)/8, $0xbe281974be281974
-GLOBL splatbe281974<>(SB), RODATA|NOPTR, $16
+DATA splatbe2816fb<>+0(SB)/8, $0xbe2816fbbe2816fb
+DATA splatbe2816fb<>+8(SB)/8, $0xbe2816fbbe2816fb
+GLOBL splatbe2816fb<>(SB), RODATA|NOPTR, $16
 
 DATA splatbe2aaaa5<>+0(SB)/8, $0xbe2aaaa5be2aaaa5
 DATA splatbe2aaaa5<>+8(SB)/8, $0xbe2aaaa5be2aaaa5
 GLOBL splatbe2aaaa5<>(SB), RODATA|NOPTR, $16
 
-DATA splatbe800a40<>+0(SB)/8, $0xbe800a40be800a40
-DATA splatbe800a40<>+8(SB)/8, $0xbe800a40be800a40
-GLOBL splatbe800a40<>(SB), RODATA|NOPTR, $16
+DATA splatbe371df494f126f0<>+0(SB)/8, $0xbe371df494f126f0
+DATA splatbe371df494f126f0<>+8(SB)/8, $0xbe371df494f126f0
+GLOBL splatbe371df494f126f0<>(SB), RODATA|NOPTR, $16
 
-DATA splatbeffffeb<>+0(SB)/8, $0xbeffffebbeffffeb
-DATA splatbeffffeb<>+8(SB)/8, $0xbeffffebbeffffeb
-GLOBL splatbeffffeb<>(SB), RODATA|NOPTR, $16
+DATA splatbe508d296d14bb7d<>+0(SB)/8, $0xbe508d296d14bb7d
+DATA splatbe508d296d14bb7d<>+8(SB)/8, $0xbe508d296d14bb7d
+GLOBL splatbe508d296d14bb7d<>(SB), RODATA|NOPTR, $16
+
+DATA splatbe5ae6454cad613f<>+0(SB)/8, $0xbe5ae6454cad613f
+DATA splatbe5ae6454cad613f<>+8(SB)/8, $0xbe5ae6454cad613f
+GLOBL splatbe5ae6454cad613f<>(SB), RODATA|NOPTR, $16
+
+DATA splatbe800a55<>+0(SB)/8, $0xbe800a55be800a55
+DATA splatbe800a55<>+8(SB)/8, $0xbe800a55be800a55
+GLOBL splatbe800a55<>(SB), RODATA|NOPTR, $16
+
+DATA splatbeba01a01116a1dc<>+0(SB)/8, $0xbeba01a01116a1dc
+DATA splatbeba01a01116a1dc<>+8(SB)/8, $0xbeba01a01116a1dc
+GLOBL splatbeba01a01116a1dc<>(SB), RODATA|NOPTR, $16
+
+DATA splatbeffffea<>+0(SB)/8, $0xbeffffeabeffffea
+DATA splatbeffffea<>+8(SB)/8, $0xbeffffeabeffffea
+GLOBL splatbeffffea<>(SB), RODATA|NOPTR, $16
 
 DATA splatbefffffb<>+0(SB)/8, $0xbefffffbbefffffb
 DATA splatbefffffb<>+8(SB)/8, $0xbefffffbbefffffb
@@ -10029,25 +13086,97 @@ DATA splatbf000000<>+0(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+8(SB)/8, $0xbf000000bf000000
 GLOBL splatbf000000<>(SB), RODATA|NOPTR, $16
 
+DATA splatbf0fbef79d39b011<>+0(SB)/8, $0xbf0fbef79d39b011
+DATA splatbf0fbef79d39b011<>+8(SB)/8, $0xbf0fbef79d39b011
+GLOBL splatbf0fbef79d39b011<>(SB), RODATA|NOPTR, $16
+
+DATA splatbf2a01a01a014894<>+0(SB)/8, $0xbf2a01a01a014894
+DATA splatbf2a01a01a014894<>+8(SB)/8, $0xbf2a01a01a014894
+GLOBL splatbf2a01a01a014894<>(SB), RODATA|NOPTR, $16
+
+DATA splatbf3111111112f9ec<>+0(SB)/8, $0xbf3111111112f9ec
+DATA splatbf3111111112f9ec<>+8(SB)/8, $0xbf3111111112f9ec
+GLOBL splatbf3111111112f9ec<>(SB), RODATA|NOPTR, $16
+
 DATA splatbf38aa3b<>+0(SB)/8, $0xbf38aa3bbf38aa3b
 DATA splatbf38aa3b<>+8(SB)/8, $0xbf38aa3bbf38aa3b
 GLOBL splatbf38aa3b<>(SB), RODATA|NOPTR, $16
+
+DATA splatbf46a89ba6d1b5da<>+0(SB)/8, $0xbf46a89ba6d1b5da
+DATA splatbf46a89ba6d1b5da<>+8(SB)/8, $0xbf46a89ba6d1b5da
+GLOBL splatbf46a89ba6d1b5da<>(SB), RODATA|NOPTR, $16
 
 DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+8(SB)/8, $0xbf800000bf800000
 GLOBL splatbf800000<>(SB), RODATA|NOPTR, $16
 
+DATA splatbf955555555554b3<>+0(SB)/8, $0xbf955555555554b3
+DATA splatbf955555555554b3<>+8(SB)/8, $0xbf955555555554b3
+GLOBL splatbf955555555554b3<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfb2444f2a4d8b4b<>+0(SB)/8, $0xbfb2444f2a4d8b4b
+DATA splatbfb2444f2a4d8b4b<>+8(SB)/8, $0xbfb2444f2a4d8b4b
+GLOBL splatbfb2444f2a4d8b4b<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfba5a7cf7572a98<>+0(SB)/8, $0xbfba5a7cf7572a98
+DATA splatbfba5a7cf7572a98<>+8(SB)/8, $0xbfba5a7cf7572a98
+GLOBL splatbfba5a7cf7572a98<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfc5555555555555<>+0(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+8(SB)/8, $0xbfc5555555555555
+GLOBL splatbfc5555555555555<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfe0000000000000<>+0(SB)/8, $0xbfe0000000000000
+DATA splatbfe0000000000000<>+8(SB)/8, $0xbfe0000000000000
+GLOBL splatbfe0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfe71547652b82fe<>+0(SB)/8, $0xbfe71547652b82fe
+DATA splatbfe71547652b82fe<>+8(SB)/8, $0xbfe71547652b82fe
+GLOBL splatbfe71547652b82fe<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfeed076c45abe9d<>+0(SB)/8, $0xbfeed076c45abe9d
+DATA splatbfeed076c45abe9d<>+8(SB)/8, $0xbfeed076c45abe9d
+GLOBL splatbfeed076c45abe9d<>(SB), RODATA|NOPTR, $16
+
+DATA splatbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA splatbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+GLOBL splatbff0000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splatc01921fb54442d18<>+0(SB)/8, $0xc01921fb54442d18
 DATA splatc01921fb54442d18<>+8(SB)/8, $0xc01921fb54442d18
 GLOBL splatc01921fb54442d18<>(SB), RODATA|NOPTR, $16
+
+DATA splatc02ba4df9c1b82a2<>+0(SB)/8, $0xc02ba4df9c1b82a2
+DATA splatc02ba4df9c1b82a2<>+8(SB)/8, $0xc02ba4df9c1b82a2
+GLOBL splatc02ba4df9c1b82a2<>(SB), RODATA|NOPTR, $16
+
+DATA splatc036000000000000<>+0(SB)/8, $0xc036000000000000
+DATA splatc036000000000000<>+8(SB)/8, $0xc036000000000000
+GLOBL splatc036000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatc0479940c37f8314<>+0(SB)/8, $0xc0479940c37f8314
+DATA splatc0479940c37f8314<>+8(SB)/8, $0xc0479940c37f8314
+GLOBL splatc0479940c37f8314<>(SB), RODATA|NOPTR, $16
+
+DATA splatc0508218384e1124<>+0(SB)/8, $0xc0508218384e1124
+DATA splatc0508218384e1124<>+8(SB)/8, $0xc0508218384e1124
+GLOBL splatc0508218384e1124<>(SB), RODATA|NOPTR, $16
+
+DATA splatc06095a7aab4a5aa<>+0(SB)/8, $0xc06095a7aab4a5aa
+DATA splatc06095a7aab4a5aa<>+8(SB)/8, $0xc06095a7aab4a5aa
+GLOBL splatc06095a7aab4a5aa<>(SB), RODATA|NOPTR, $16
+
+DATA splatc06158547db2a3fc<>+0(SB)/8, $0xc06158547db2a3fc
+DATA splatc06158547db2a3fc<>+8(SB)/8, $0xc06158547db2a3fc
+GLOBL splatc06158547db2a3fc<>(SB), RODATA|NOPTR, $16
 
 DATA splatc069000000000000<>+0(SB)/8, $0xc069000000000000
 DATA splatc069000000000000<>+8(SB)/8, $0xc069000000000000
 GLOBL splatc069000000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splatc087700000000000<>+0(SB)/8, $0xc087700000000000
-DATA splatc087700000000000<>+8(SB)/8, $0xc087700000000000
-GLOBL splatc087700000000000<>(SB), RODATA|NOPTR, $16
+DATA splatc087c00000000000<>+0(SB)/8, $0xc087c00000000000
+DATA splatc087c00000000000<>+8(SB)/8, $0xc087c00000000000
+GLOBL splatc087c00000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splatc1300000<>+0(SB)/8, $0xc1300000c1300000
 DATA splatc1300000<>+8(SB)/8, $0xc1300000c1300000
@@ -10060,3 +13189,7 @@ GLOBL splatc2dc0000<>(SB), RODATA|NOPTR, $16
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
 GLOBL splatff800000<>(SB), RODATA|NOPTR, $16
+
+DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $16

@@ -2,7 +2,10 @@
 
 package vmath
 
-import "github.com/tenon/tenon/tensor"
+import (
+	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/tensor"
+)
 
 // Add is a + b.
 var Add = Op{
@@ -382,7 +385,7 @@ var Log = Op{
 	tensor.F16:  {&logF16, [4]uint8{2, 2}, 6, false},
 	tensor.BF16: {&logBF16, [4]uint8{2, 2}, 6, false},
 	tensor.F32:  {&logF32, [4]uint8{4, 4}, 6, false},
-	tensor.F64:  {&tiers{logF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&logF64, [4]uint8{8, 8}, 6, false},
 }
 
 // Pow is aᵇ.
@@ -398,7 +401,7 @@ var Sin = Op{
 	tensor.F16:  {&sinF16, [4]uint8{2, 2}, 6, false},
 	tensor.BF16: {&sinBF16, [4]uint8{2, 2}, 6, false},
 	tensor.F32:  {&sinF32, [4]uint8{4, 4}, 6, false},
-	tensor.F64:  {&tiers{sinF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {finished(sinF64, scalar.Sin), [4]uint8{8, 8}, 6, false},
 }
 
 // Cos is the cosine of a.
@@ -406,7 +409,7 @@ var Cos = Op{
 	tensor.F16:  {&cosF16, [4]uint8{2, 2}, 6, false},
 	tensor.BF16: {&cosBF16, [4]uint8{2, 2}, 6, false},
 	tensor.F32:  {&cosF32, [4]uint8{4, 4}, 6, false},
-	tensor.F64:  {&tiers{cosF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {finished(cosF64, scalar.Cos), [4]uint8{8, 8}, 6, false},
 }
 
 // Tanh is the hyperbolic tangent of a.
@@ -414,7 +417,7 @@ var Tanh = Op{
 	tensor.F16:  {&tanhF16, [4]uint8{2, 2}, 5, false},
 	tensor.BF16: {&tanhBF16, [4]uint8{2, 2}, 5, false},
 	tensor.F32:  {&tanhF32, [4]uint8{4, 4}, 5, false},
-	tensor.F64:  {&tiers{tanhF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&tanhF64, [4]uint8{8, 8}, 5, false},
 }
 
 // Erf is the error function of a.
@@ -422,7 +425,7 @@ var Erf = Op{
 	tensor.F16:  {&erfF16, [4]uint8{2, 2}, 5, false},
 	tensor.BF16: {&erfBF16, [4]uint8{2, 2}, 5, false},
 	tensor.F32:  {&erfF32, [4]uint8{4, 4}, 5, false},
-	tensor.F64:  {&tiers{erfF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&erfF64, [4]uint8{8, 8}, 5, false},
 }
 
 // Sigmoid is 1/(1 + e⁻ᵃ).
@@ -430,7 +433,7 @@ var Sigmoid = Op{
 	tensor.F16:  {&sigmoidF16, [4]uint8{2, 2}, 5, false},
 	tensor.BF16: {&sigmoidBF16, [4]uint8{2, 2}, 5, false},
 	tensor.F32:  {&sigmoidF32, [4]uint8{4, 4}, 5, false},
-	tensor.F64:  {&tiers{sigmoidF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&sigmoidF64, [4]uint8{8, 8}, 5, false},
 }
 
 // SiLU is a·Sigmoid(a).
@@ -438,7 +441,7 @@ var SiLU = Op{
 	tensor.F16:  {&siLUF16, [4]uint8{2, 2}, 6, false},
 	tensor.BF16: {&siLUBF16, [4]uint8{2, 2}, 6, false},
 	tensor.F32:  {&siLUF32, [4]uint8{4, 4}, 6, false},
-	tensor.F64:  {&tiers{siLUF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&siLUF64, [4]uint8{8, 8}, 6, false},
 }
 
 // GELU is a·Φ(a).
@@ -446,7 +449,7 @@ var GELU = Op{
 	tensor.F16:  {&gELUF16, [4]uint8{2, 2}, 8, false},
 	tensor.BF16: {&gELUBF16, [4]uint8{2, 2}, 8, false},
 	tensor.F32:  {&gELUF32, [4]uint8{4, 4}, 8, false},
-	tensor.F64:  {&tiers{gELUF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&gELUF64, [4]uint8{8, 8}, 8, false},
 }
 
 // GELUTanh is the tanh form of GELU.
@@ -454,7 +457,7 @@ var GELUTanh = Op{
 	tensor.F16:  {&gELUTanhF16, [4]uint8{2, 2}, 8, false},
 	tensor.BF16: {&gELUTanhBF16, [4]uint8{2, 2}, 8, false},
 	tensor.F32:  {&gELUTanhF32, [4]uint8{4, 4}, 8, false},
-	tensor.F64:  {&tiers{gELUTanhF64Generic}, [4]uint8{8, 8}, 64, false},
+	tensor.F64:  {&gELUTanhF64, [4]uint8{8, 8}, 8, false},
 }
 
 // castToBool converts a to Bool.

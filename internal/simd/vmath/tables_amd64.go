@@ -1602,6 +1602,14 @@ func logF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func logF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var logF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: logF64Generic, isa.AVX2: logF64AVX2, isa.AVX512: logF64AVX512}
+
+//go:noescape
+func logF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func logF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var powF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF16Generic, isa.AVX2: powF16AVX2, isa.AVX512: powF16AVX512}
 
 //go:noescape
@@ -1650,6 +1658,14 @@ func sinF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func sinF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var sinF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF64Generic, isa.AVX2: sinF64AVX2, isa.AVX512: sinF64AVX512}
+
+//go:noescape
+func sinF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func sinF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var cosF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF16Generic, isa.AVX2: cosF16AVX2, isa.AVX512: cosF16AVX512}
 
 //go:noescape
@@ -1673,6 +1689,14 @@ func cosF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func cosF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var cosF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF64Generic, isa.AVX2: cosF64AVX2, isa.AVX512: cosF64AVX512}
+
+//go:noescape
+func cosF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func cosF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var tanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF16Generic, isa.AVX2: tanhF16AVX2, isa.AVX512: tanhF16AVX512}
 
@@ -1698,6 +1722,14 @@ func tanhF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func tanhF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var tanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF64Generic, isa.AVX2: tanhF64AVX2, isa.AVX512: tanhF64AVX512}
+
+//go:noescape
+func tanhF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func tanhF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var erfF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF16Generic, isa.AVX2: erfF16AVX2, isa.AVX512: erfF16AVX512}
 
 //go:noescape
@@ -1721,6 +1753,14 @@ func erfF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func erfF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var erfF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF64Generic, isa.AVX2: erfF64AVX2, isa.AVX512: erfF64AVX512}
+
+//go:noescape
+func erfF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func erfF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var sigmoidF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF16Generic, isa.AVX2: sigmoidF16AVX2, isa.AVX512: sigmoidF16AVX512}
 
@@ -1746,6 +1786,14 @@ func sigmoidF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func sigmoidF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var sigmoidF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF64Generic, isa.AVX2: sigmoidF64AVX2, isa.AVX512: sigmoidF64AVX512}
+
+//go:noescape
+func sigmoidF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func sigmoidF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var siLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF16Generic, isa.AVX2: siLUF16AVX2, isa.AVX512: siLUF16AVX512}
 
 //go:noescape
@@ -1769,6 +1817,14 @@ func siLUF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func siLUF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var siLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF64Generic, isa.AVX2: siLUF64AVX2, isa.AVX512: siLUF64AVX512}
+
+//go:noescape
+func siLUF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func siLUF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var gELUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF16Generic, isa.AVX2: gELUF16AVX2, isa.AVX512: gELUF16AVX512}
 
@@ -1794,6 +1850,14 @@ func gELUF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func gELUF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var gELUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF64Generic, isa.AVX2: gELUF64AVX2, isa.AVX512: gELUF64AVX512}
+
+//go:noescape
+func gELUF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func gELUF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var gELUTanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF16Generic, isa.AVX2: gELUTanhF16AVX2, isa.AVX512: gELUTanhF16AVX512}
 
 //go:noescape
@@ -1817,6 +1881,14 @@ func gELUTanhF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func gELUTanhF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gELUTanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF64Generic, isa.AVX2: gELUTanhF64AVX2, isa.AVX512: gELUTanhF64AVX512}
+
+//go:noescape
+func gELUTanhF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func gELUTanhF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToBoolFromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBoolFromU8Generic, isa.AVX2: castToBoolFromU8AVX2, isa.AVX512: castToBoolFromU8AVX512}
 

@@ -1005,6 +1005,11 @@ var logF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 //go:noescape
 func logF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var logF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: logF64Generic, isa.NEON: logF64NEON}
+
+//go:noescape
+func logF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var powF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF16Generic, isa.NEON: powF16NEON}
 
 //go:noescape
@@ -1035,6 +1040,11 @@ var sinF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 //go:noescape
 func sinF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var sinF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF64Generic, isa.NEON: sinF64NEON}
+
+//go:noescape
+func sinF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var cosF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF16Generic, isa.NEON: cosF16NEON}
 
 //go:noescape
@@ -1049,6 +1059,11 @@ var cosF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func cosF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var cosF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF64Generic, isa.NEON: cosF64NEON}
+
+//go:noescape
+func cosF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var tanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF16Generic, isa.NEON: tanhF16NEON}
 
@@ -1065,6 +1080,11 @@ var tanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 //go:noescape
 func tanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var tanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF64Generic, isa.NEON: tanhF64NEON}
+
+//go:noescape
+func tanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var erfF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF16Generic, isa.NEON: erfF16NEON}
 
 //go:noescape
@@ -1079,6 +1099,11 @@ var erfF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func erfF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var erfF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF64Generic, isa.NEON: erfF64NEON}
+
+//go:noescape
+func erfF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var sigmoidF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF16Generic, isa.NEON: sigmoidF16NEON}
 
@@ -1095,6 +1120,11 @@ var sigmoidF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool
 //go:noescape
 func sigmoidF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var sigmoidF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF64Generic, isa.NEON: sigmoidF64NEON}
+
+//go:noescape
+func sigmoidF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var siLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF16Generic, isa.NEON: siLUF16NEON}
 
 //go:noescape
@@ -1109,6 +1139,11 @@ var siLUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 
 //go:noescape
 func siLUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var siLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF64Generic, isa.NEON: siLUF64NEON}
+
+//go:noescape
+func siLUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var gELUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF16Generic, isa.NEON: gELUF16NEON}
 
@@ -1125,6 +1160,11 @@ var gELUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 //go:noescape
 func gELUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var gELUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF64Generic, isa.NEON: gELUF64NEON}
+
+//go:noescape
+func gELUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var gELUTanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF16Generic, isa.NEON: gELUTanhF16NEON}
 
 //go:noescape
@@ -1139,6 +1179,11 @@ var gELUTanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream boo
 
 //go:noescape
 func gELUTanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gELUTanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF64Generic, isa.NEON: gELUTanhF64NEON}
+
+//go:noescape
+func gELUTanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToBoolFromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBoolFromU8Generic, isa.NEON: castToBoolFromU8NEON}
 

@@ -408,6 +408,8 @@ var logBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 
 var logF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: logF32Generic}
 
+var logF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: logF64Generic}
+
 var powF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF16Generic}
 
 var powBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powBF16Generic}
@@ -420,11 +422,15 @@ var sinBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 
 var sinF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF32Generic}
 
+var sinF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF64Generic}
+
 var cosF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF16Generic}
 
 var cosBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosBF16Generic}
 
 var cosF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF32Generic}
+
+var cosF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: cosF64Generic}
 
 var tanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF16Generic}
 
@@ -432,11 +438,15 @@ var tanhBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){
 
 var tanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF32Generic}
 
+var tanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: tanhF64Generic}
+
 var erfF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF16Generic}
 
 var erfBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfBF16Generic}
 
 var erfF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF32Generic}
+
+var erfF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: erfF64Generic}
 
 var sigmoidF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF16Generic}
 
@@ -444,11 +454,15 @@ var sigmoidBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream boo
 
 var sigmoidF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF32Generic}
 
+var sigmoidF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sigmoidF64Generic}
+
 var siLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF16Generic}
 
 var siLUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUBF16Generic}
 
 var siLUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF32Generic}
+
+var siLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF64Generic}
 
 var gELUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF16Generic}
 
@@ -456,11 +470,15 @@ var gELUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){
 
 var gELUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF32Generic}
 
+var gELUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF64Generic}
+
 var gELUTanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF16Generic}
 
 var gELUTanhBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhBF16Generic}
 
 var gELUTanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF32Generic}
+
+var gELUTanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF64Generic}
 
 var castToBoolFromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBoolFromU8Generic}
 

@@ -2168,7 +2168,7 @@ func powF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	bs := elements[uint16](y, n)
 	for i := range out {
 		a, b := half.F16To32(as[i]), half.F16To32(bs[i])
-		out[i] = half.F16From32(float32(math.Pow(float64(a), float64(b))))
+		out[i] = half.F16From32(float32(scalar.Pow(float64(a), float64(b))))
 	}
 }
 
@@ -2178,7 +2178,7 @@ func powBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	bs := elements[uint16](y, n)
 	for i := range out {
 		a, b := half.BF16To32(as[i]), half.BF16To32(bs[i])
-		out[i] = half.BF16From32(float32(math.Pow(float64(a), float64(b))))
+		out[i] = half.BF16From32(float32(scalar.Pow(float64(a), float64(b))))
 	}
 }
 
@@ -2188,7 +2188,7 @@ func powF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	bs := elements[float32](y, n)
 	for i := range out {
 		a, b := as[i], bs[i]
-		out[i] = float32(math.Pow(float64(a), float64(b)))
+		out[i] = float32(scalar.Pow(float64(a), float64(b)))
 	}
 }
 
@@ -2198,7 +2198,7 @@ func powF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	bs := elements[float64](y, n)
 	for i := range out {
 		a, b := as[i], bs[i]
-		out[i] = math.Pow(a, b)
+		out[i] = scalar.Pow(a, b)
 	}
 }
 
@@ -2207,7 +2207,7 @@ func sinF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[uint16](x, n)
 	for i := range out {
 		a := half.F16To32(as[i])
-		out[i] = half.F16From32(float32(math.Sin(float64(a))))
+		out[i] = half.F16From32(float32(scalar.Sin(float64(a))))
 	}
 }
 
@@ -2216,7 +2216,7 @@ func sinBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[uint16](x, n)
 	for i := range out {
 		a := half.BF16To32(as[i])
-		out[i] = half.BF16From32(float32(math.Sin(float64(a))))
+		out[i] = half.BF16From32(float32(scalar.Sin(float64(a))))
 	}
 }
 
@@ -2225,7 +2225,7 @@ func sinF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[float32](x, n)
 	for i := range out {
 		a := as[i]
-		out[i] = float32(math.Sin(float64(a)))
+		out[i] = float32(scalar.Sin(float64(a)))
 	}
 }
 
@@ -2234,7 +2234,7 @@ func sinF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[float64](x, n)
 	for i := range out {
 		a := as[i]
-		out[i] = math.Sin(a)
+		out[i] = scalar.Sin(a)
 	}
 }
 
@@ -2243,7 +2243,7 @@ func cosF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[uint16](x, n)
 	for i := range out {
 		a := half.F16To32(as[i])
-		out[i] = half.F16From32(float32(math.Cos(float64(a))))
+		out[i] = half.F16From32(float32(scalar.Cos(float64(a))))
 	}
 }
 
@@ -2252,7 +2252,7 @@ func cosBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[uint16](x, n)
 	for i := range out {
 		a := half.BF16To32(as[i])
-		out[i] = half.BF16From32(float32(math.Cos(float64(a))))
+		out[i] = half.BF16From32(float32(scalar.Cos(float64(a))))
 	}
 }
 
@@ -2261,7 +2261,7 @@ func cosF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[float32](x, n)
 	for i := range out {
 		a := as[i]
-		out[i] = float32(math.Cos(float64(a)))
+		out[i] = float32(scalar.Cos(float64(a)))
 	}
 }
 
@@ -2270,7 +2270,7 @@ func cosF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	as := elements[float64](x, n)
 	for i := range out {
 		a := as[i]
-		out[i] = math.Cos(a)
+		out[i] = scalar.Cos(a)
 	}
 }
 

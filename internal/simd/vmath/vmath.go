@@ -5,6 +5,7 @@
 package vmath
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/isa"
@@ -52,6 +53,25 @@ func (k *Kernel) Routine(tier isa.Tier) Routine {
 		return routine
 	}
 	return k.tiers[isa.Generic]
+}
+
+// finished makes each float64 routine go on to replace its results beyond ±1 by a function of them.
+func finished(routines tiers, function func(float64) float64) *tiers {
+	for tier, routine := range routines {
+		if routine == nil {
+			continue
+		}
+		routines[tier] = func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
+			routine(dst, x, y, z, n, false)
+			results := elements[float64](dst, n)
+			for i, v := range results {
+				if math.Abs(v) > 1 {
+					results[i] = function(v)
+				}
+			}
+		}
+	}
+	return &routines
 }
 
 // Fence makes streamed writes visible to other threads.

@@ -8,40 +8,44 @@ import (
 
 // Tanh returns the hyperbolic tangent of x, as E/(E+1) for E = expm1(2|x|)/2.
 func Tanh(f *vec.Func, x vec.Vec) vec.Vec {
-	ft := formats[vec.F32]
-	a := f.AtMost(f.Abs(x), single(f, 10))
-	n, bits := ft.nearest(f, a, 2*math.Log2E, ft.bias)
-	r := f.NegMulAdd(n, single(f, math.Ln2/2), a)
-	scale := ft.power(f, bits)
-	small := f.MulAdd(f.Mul(r, r), polynomial(f, r, expm1Polynomial), r)
-	e := f.MulAdd(scale, small, f.MulAdd(scale, single(f, 0.5), single(f, -0.5)))
-	return f.Or(f.Div(e, f.Add(e, single(f, 1))), f.SignBit(x))
+	p := precisionOf(f, x)
+	a := f.AtMost(f.Abs(x), p.number(p.pick(10, 20)))
+	n, bits := p.nearest(a, 2*math.Log2E, p.bias)
+	r := f.NegMulAdd(n, p.number(math.Ln2/2), a)
+	scale := p.power(bits)
+	small := f.MulAdd(f.Mul(r, r), p.evaluate(expm1Fit, r, 1), r)
+	e := f.MulAdd(scale, small, f.MulAdd(scale, p.number(0.5), p.number(-0.5)))
+	return f.Or(f.Div(e, f.Add(e, p.number(1))), f.SignBit(x))
 }
 
 // Erf returns the error function of x.
 func Erf(f *vec.Func, x vec.Vec) vec.Vec {
-	a, one := f.Abs(x), single(f, 1)
-	y := f.AtMost(f.Mul(a, erfRatio.at(f, f.Mul(a, a), 1)), one)
-	return f.Or(f.Select(f.Less(single(f, 3.92), a), one, y), f.SignBit(x))
+	p := precisionOf(f, x)
+	a, one := f.Abs(x), p.number(1)
+	y := f.AtMost(f.Mul(a, p.evaluate(erfFit, f.Mul(a, a), 1)), one)
+	return f.Or(f.Select(f.Less(p.number(p.pick(3.92, 5.92)), a), one, y), f.SignBit(x))
 }
 
 // Sigmoid returns 1 / (1 + e^-x).
 func Sigmoid(f *vec.Func, x vec.Vec) vec.Vec {
-	e, one := ExpNonPositive(f, negativeAbs(f, x)), single(f, 1)
-	return f.Div(f.Select(f.Less(x, f.Zero(vec.F32)), e, one), f.Add(e, one))
+	p := precisionOf(f, x)
+	e, one := ExpNonPositive(f, p.negativeAbs(x)), p.number(1)
+	return f.Div(f.Select(p.negative(x), e, one), f.Add(e, one))
 }
 
 // SiLU returns x * Sigmoid(x).
 func SiLU(f *vec.Func, x vec.Vec) vec.Vec {
-	return gate(f, x, formats[vec.F32].lowest, scaledExp(f, negativeAbs(f, x), 1))
+	p := precisionOf(f, x)
+	return p.gate(x, p.vanishing(), p.boostedExp(p.negativeAbs(x), 1))
 }
 
 // GELU returns x * Φ(x), as max(x, 0) - |x| Φ(-|x|).
 func GELU(f *vec.Func, x vec.Vec) vec.Vec {
-	a := f.AtMost(f.Abs(x), single(f, 14.5))
-	tail := f.Mul(a, decay(f, 0.5, a, a))
-	positive := f.Mul(x, f.Select(f.Less(f.Zero(vec.F32), x), single(f, 1), f.Zero(vec.F32)))
-	return f.NegMulAdd(tail, normalTailRatio.at(f, a, unboost), positive)
+	p := precisionOf(f, x)
+	a := f.AtMost(f.Abs(x), p.number(p.pick(14.5, 38.7)))
+	tail := f.Mul(a, p.decay(0.5, a, a))
+	positive := f.Mul(x, f.Select(f.Less(p.number(0), x), p.number(1), p.number(0)))
+	return f.NegMulAdd(tail, p.evaluate(normalTailFit, a, p.unboost()), positive)
 }
 
 // GELUTanh returns x/2 * (1 + tanh(√(2/π) (x + 0.044715 x³))), as x * Sigmoid(rate * x (x² + k)).
@@ -50,19 +54,22 @@ func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 		cubic = 0.044715
 		rate  = 2 * math.Sqrt2 / math.SqrtPi * cubic
 		k     = 1 / cubic
-		limit = 11
+		kHigh = 0x16.5d26p0 // k to so few bits that kHigh - sum is exact
 	)
-	kHigh := math.Round(k*0x1p16) * 0x1p-16 // so that kHigh - sum is exact
-	a := f.AtMost(f.Abs(x), single(f, limit))
-	sum := f.MulAdd(a, a, single(f, kHigh))
-	lost := f.Add(f.MulAdd(a, a, f.Sub(single(f, kHigh), sum)), single(f, k-kHigh))
-	return gate(f, x, -limit, decay(f, rate, a, sum, lost))
+	p := precisionOf(f, x)
+	limit := p.pick(11, 22)
+	a := f.AtMost(f.Abs(x), p.number(limit))
+	leading := p.number(p.pick(kHigh, k))
+	sum := f.MulAdd(a, a, leading)
+	lost := f.Add(f.MulAdd(a, a, f.Sub(leading, sum)), p.number(p.pick(k-kHigh, 0)))
+	return p.gate(x, -limit, p.decay(rate, a, sum, lost))
 }
 
 // gate returns x * Sigmoid(z), given e^-|z| * 2^boost, for a z with the sign of x. Below lowest, that is zero.
-func gate(f *vec.Func, x vec.Vec, lowest float64, boosted vec.Vec) vec.Vec {
-	damped := f.Mul(f.Mul(x, f.Select(f.Less(single(f, lowest), x), boosted, f.Zero(vec.F32))), single(f, unboost))
-	return f.Div(f.Select(f.Less(x, f.Zero(vec.F32)), damped, x), f.MulAdd(boosted, single(f, unboost), single(f, 1)))
+func (p precision) gate(x vec.Vec, lowest float64, boosted vec.Vec) vec.Vec {
+	unboost := p.number(p.unboost())
+	damped := p.Mul(p.Mul(x, p.Select(p.Less(p.number(lowest), x), boosted, p.number(0))), unboost)
+	return p.Div(p.Select(p.negative(x), damped, x), p.MulAdd(boosted, unboost, p.number(1)))
 }
 
-func negativeAbs(f *vec.Func, x vec.Vec) vec.Vec { return f.Or(x, single(f, math.Copysign(0, -1))) }
+func (p precision) negativeAbs(x vec.Vec) vec.Vec { return p.Or(x, p.number(math.Copysign(0, -1))) }

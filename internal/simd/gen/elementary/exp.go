@@ -6,92 +6,61 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// A format is what the exponential needs to know of a float type.
-type format struct {
-	typ             vec.Type
-	mantissaBits    int
-	bias            int
-	lowest, highest float64   // arguments beyond which exp is 0 and Inf
-	ln2High, ln2Low float64   // their sum is ln 2
-	series          []float64 // exp on [-ln2/2, ln2/2]
-}
-
-const (
-	ln2Single = float64(float32(math.Ln2))
-	ln2Double = 0x1.62e42fefa39efp-1
-)
-
-var formats = map[vec.Type]format{
-	vec.F32: {vec.F32, 23, 127, -110, 89, ln2Single, math.Ln2 - ln2Single, append([]float64{1}, expPolynomial...)},
-	vec.F64: {vec.F64, 52, 1023, -750, 710, ln2Double, math.Ln2 - ln2Double, expTaylor(13)},
-}
-
-func expTaylor(degree int) []float64 {
-	series, factorial := []float64{1}, 1.0
-	for k := 1; k <= degree; k++ {
-		factorial *= float64(k)
-		series = append(series, 1/factorial)
-	}
-	return series
-}
-
-// A power 2^n is carried as 2^(n+boost), which is normal even where the final result is subnormal.
-const (
-	boost   = 64
-	unboost = 1.0 / (1 << boost)
-)
-
-// nearest returns the integer n nearest to x*scale, and a vector whose low bits hold n + offset.
-func (ft format) nearest(f *vec.Func, x vec.Vec, scale float64, offset int) (n, bits vec.Vec) {
-	shifter := f.Const(ft.typ, math.Ldexp(1.5, ft.mantissaBits)+float64(offset))
-	sum := f.MulAdd(x, f.Const(ft.typ, scale), shifter)
-	return f.Sub(sum, shifter), sum.As(ft.typ.Uint())
-}
-
-// power returns the float whose biased exponent is in the low bits of each lane.
-func (ft format) power(f *vec.Func, bits vec.Vec) vec.Vec {
-	return f.Shl(bits, ft.mantissaBits).As(ft.typ)
-}
-
-// reduce splits x into n ln 2 + r, and returns r and the bits of n + offset.
-func (ft format) reduce(f *vec.Func, x vec.Vec, offset int) (r, bits vec.Vec) {
-	n, bits := ft.nearest(f, x, math.Log2E, offset)
-	r = f.NegMulAdd(n, f.Const(ft.typ, ft.ln2High), x)
-	return f.NegMulAdd(n, f.Const(ft.typ, ft.ln2Low), r), bits
-}
+// ln 2, rounded to each precision.
+const ln2Single, ln2Double = 0x1.62e43p-1, 0x1.62e42fefa39efp-1
 
 // Exp returns e^x.
 func Exp(f *vec.Func, x vec.Vec) vec.Vec {
-	ft := formats[x.Type()]
-	x = f.AtMost(f.AtLeast(x, f.Const(ft.typ, ft.lowest)), f.Const(ft.typ, ft.highest))
-	r, bits := ft.reduce(f, x, 2*ft.bias)
+	p := precisionOf(f, x)
+	r, bits := p.reduce(f.AtMost(f.AtLeast(x, p.number(p.vanishing())), p.number(p.pick(89, 710))), 2*p.bias)
 	// 2^n spans more than the normal numbers, so it is applied in two halves.
 	first := f.Shr(bits, 1)
 	second := f.Sub(bits, first)
-	return f.Mul(f.Mul(polynomial(f, r, ft.series), ft.power(f, first)), ft.power(f, second))
+	return f.Mul(f.Mul(p.expSeries(r, 1, 1), p.power(first)), p.power(second))
 }
 
 // ExpNonPositive is a cheaper Exp, with the same results, for x ≤ 0 or NaN.
-func ExpNonPositive(f *vec.Func, x vec.Vec) vec.Vec { return scaledExp(f, x, unboost) }
+func ExpNonPositive(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	return p.boostedExp(x, p.unboost())
+}
 
-// scaledExp returns e^x * 2^boost * scale for x ≤ 0. scale is a power of two.
-func scaledExp(f *vec.Func, x vec.Vec, scale float64) vec.Vec {
-	ft := formats[x.Type()]
-	r, bits := ft.reduce(f, f.AtLeast(x, f.Const(ft.typ, ft.lowest)), ft.bias+boost)
-	return f.Mul(polynomial(f, r, stretch(ft.series, scale, 1)), ft.power(f, bits))
+// vanishing returns an x at which even x * e^x rounds to zero.
+func (p precision) vanishing() float64 { return p.pick(-110, -760) }
+
+// A power 2^n is carried as 2^(n+boost), which is normal even where the final result is subnormal.
+func (p precision) boost() int       { return int(p.pick(64, 256)) }
+func (p precision) unboost() float64 { return math.Ldexp(1, -p.boost()) }
+
+// reduce splits x into n ln 2 + r, and returns r and the bits of n + offset.
+func (p precision) reduce(x vec.Vec, offset int) (r, bits vec.Vec) {
+	n, bits := p.nearest(x, math.Log2E, offset)
+	r = p.NegMulAdd(n, p.number(p.pick(ln2Single, ln2Double)), x)
+	return p.NegMulAdd(n, p.number(p.pick(math.Ln2-ln2Single, math.Ln2-ln2Double)), r), bits
+}
+
+// expSeries returns scale * e^(rate * r), for an exponent within ln(2)/2 of zero.
+func (p precision) expSeries(r vec.Vec, scale, rate float64) vec.Vec {
+	return p.polynomial(r, stretch(append([]float64{1}, expFit[p.typ].numerator...), scale, rate))
+}
+
+// boostedExp returns e^x * 2^boost * scale, for x ≤ 0. scale is a power of two.
+func (p precision) boostedExp(x vec.Vec, scale float64) vec.Vec {
+	r, bits := p.reduce(p.AtLeast(x, p.number(p.vanishing())), p.bias+p.boost())
+	return p.Mul(p.expSeries(r, scale, 1), p.power(bits))
 }
 
 // decay returns e^(-rate * a * b) * 2^boost, where b is the sum of its parts, largest first.
 // Rounding the product would cost as many ulps as the exponent is large, so it is only formed inside FMAs.
-func decay(f *vec.Func, rate float64, a vec.Vec, b ...vec.Vec) vec.Vec {
-	ft := formats[vec.F32]
+func (p precision) decay(rate float64, a vec.Vec, b ...vec.Vec) vec.Vec {
 	period := math.Ln2 / rate
-	periodHigh := math.Float64frombits(math.Float64bits(period) &^ (1<<37 - 1)) // 16 bits, so n*periodHigh is exact
-	n, bits := ft.nearest(f, f.Mul(a, b[0]), -1/period, ft.bias+boost)
-	r := f.Mul(n, single(f, periodHigh))
+	spare := uint(p.pick(29+8, 11)) // bits, so that n*periodHigh is exact
+	periodHigh := math.Float64frombits(math.Float64bits(period) >> spare << spare)
+	n, bits := p.nearest(p.Mul(a, b[0]), -1/period, p.bias+p.boost())
+	r := p.Mul(n, p.number(periodHigh))
 	for _, part := range b {
-		r = f.MulAdd(a, part, r)
+		r = p.MulAdd(a, part, r)
 	}
-	r = f.MulAdd(n, single(f, period-periodHigh), r)
-	return f.Mul(polynomial(f, r, stretch(ft.series, 1, -rate)), ft.power(f, bits))
+	periodLow := (math.FMA(-periodHigh, rate, ln2Double) + (math.Ln2 - ln2Double)) / rate
+	return p.Mul(p.expSeries(p.MulAdd(n, p.number(periodLow), r), 1, -rate), p.power(bits))
 }

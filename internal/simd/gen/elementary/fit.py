@@ -1,88 +1,94 @@
-"""Fits the coefficients in coefficients.go: python3 fit.py | gofmt > coefficients.go (needs NumPy and mpmath)."""
+"""Fits the coefficients in coefficients.go: python3 fit.py | gofmt > coefficients.go (needs mpmath)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import mpmath as mp  # type: ignore[import-untyped]
-import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-mp.mp.dps = 40
+mp.mp.dps = 100
+NODES = 120
 
 
 @dataclass
-class Fit:
-    """Approximates target on [low, high] by P, or by P/Q with Q monic, relative to target + offset."""
+class Shape:
+    """The interval of a fit in one precision, and the degrees of P and Q."""
 
-    name: str
-    meaning: str
-    target: Callable[[mp.mpf], mp.mpf]
     low: float
     high: float
     degree: int
     denominator_degree: int = 0
+
+
+@dataclass
+class Fit:
+    """Approximates target by P/Q, with Q monic. Errors count relative to target + offset."""
+
+    name: str
+    meaning: str
+    target: Callable[[mp.mpf], mp.mpf]
+    shapes: dict[str, Shape]
     offset: Callable[[mp.mpf], mp.mpf] = lambda _: 0
 
 
-HALF_LN2 = 0.3467
+LN2 = 0.6934  # a little more, as the argument's reduction rounds
 FITS = [
-    Fit("exp", "(exp(r) - 1) / r", lambda r: mp.expm1(r) / r, -HALF_LN2, HALF_LN2, 4, offset=lambda r: 1 / r),
+    Fit("exp", "(exp(r) - 1) / r", lambda r: mp.expm1(r) / r,
+        {"F32": Shape(-LN2 / 2, LN2 / 2, 4), "F64": Shape(-LN2 / 2, LN2 / 2, 10)}, lambda r: 1 / r),
     Fit("expm1", "(expm1(2r)/2 - r) / r²", lambda r: (mp.expm1(2 * r) / 2 - r) / r**2,
-        -HALF_LN2 / 2, HALF_LN2 / 2, 4, offset=lambda r: 1 / r),
-    Fit("log", "(log(1+m) - m) / m²", lambda m: (mp.log1p(m) - m) / m**2, -1 / 3, 1 / 3, 7, offset=lambda m: 1 / m),
+        {"F32": Shape(-LN2 / 4, LN2 / 4, 4), "F64": Shape(-LN2 / 4, LN2 / 4, 9)}, lambda r: 1 / r),
+    Fit("log", "(log(1+m) - m) / m²", lambda m: (mp.log1p(m) - m) / m**2,
+        {"F32": Shape(-1 / 3, 1 / 3, 7), "F64": Shape(-1 / 3, 1 / 3, 6, 6)}, lambda m: 1 / m),
     Fit("sin", "(sin(r) - r) / r³, in s = r²", lambda s: (mp.sin(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
-        0, 1.59**2, 3, offset=lambda s: 1 / s),
-    Fit("erf", "erf(a) / a, in s = a²", lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s), 0, 3.92**2, 5, 5),
-    Fit("normalTail", "Φ(-a) exp(a²/2)", lambda a: mp.ncdf(-a) * mp.exp(a * a / 2), 0, 14.5, 4, 5),
+        {"F32": Shape(0, 1.59**2, 3), "F64": Shape(0, 1.571**2, 7)}, lambda s: 1 / s),
+    Fit("erf", "erf(a) / a, in s = a²", lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s),
+        {"F32": Shape(0, 3.92**2, 5, 5), "F64": Shape(0, 5.93**2, 12, 12)}),
+    Fit("normalTail", "Φ(-a) exp(a²/2)", lambda a: mp.ncdf(-a) * mp.exp(a * a / 2),
+        {"F32": Shape(0, 14.5, 4, 5), "F64": Shape(0, 38.7, 9, 10)}),
 ]
 
 
-def least_squares(basis: Floats, values: Floats, weights: Floats) -> Floats:
-    weighted = basis * weights[:, None]
-    norms = np.linalg.norm(weighted, axis=0)
-    solution: Floats = np.linalg.lstsq(weighted / norms, values * weights, rcond=1e-15)[0] / norms
-    return solution
+def solve(fit: Fit, shape: Shape) -> tuple[list[mp.mpf], list[mp.mpf], float]:
+    """Returns P, Q and the largest error, by Lawson's reweighted least squares on P - target * Q."""
+    xs = [shape.low + (shape.high - shape.low) * mp.sin((i + 0.5) * mp.pi / (2 * NODES)) ** 2 for i in range(NODES)]
+    ys = [fit.target(x) for x in xs]
+    sizes = [abs(y + fit.offset(x)) for x, y in zip(xs, ys)]
+    columns = [[x**k for x in xs] for k in range(shape.degree + 1)]
+    columns += [[-y * x**k for x, y in zip(xs, ys)] for k in range(shape.denominator_degree)]
+    values = [y * x**shape.denominator_degree for x, y in zip(xs, ys)]
+    emphasis, below = [1] * NODES, [1] * NODES
+    for step in range(30):
+        weighted = [[c * e / (s * b) ** 2 for c, e, s, b in zip(col, emphasis, sizes, below)] for col in columns]
+        normal = [[mp.fdot(row, col) for col in columns] for row in weighted]
+        solution = list(mp.lu_solve(normal, [mp.fdot(row, values) for row in weighted]))
+        p, q = solution[: shape.degree + 1], [*solution[shape.degree + 1 :], 1]
+        below = [mp.polyval(q[::-1], x) for x in xs]
+        errors = [abs(mp.polyval(p[::-1], x) / b - y) / s for x, y, b, s in zip(xs, ys, below, sizes)]
+        if step >= 4:  # by now Q has settled
+            emphasis = [e * mp.sqrt(error / max(errors)) for e, error in zip(emphasis, errors)]
+    return p, q, float(max(errors))
 
 
-def solve(fit: Fit) -> tuple[Floats, Floats, float]:
-    """Returns P, Q and the largest relative error, by Lawson's reweighted least squares."""
-    x = fit.low + (fit.high - fit.low) * (1 - np.cos((np.arange(1000) + 0.5) * np.pi / 1000)) / 2
-    y = np.array([float(fit.target(mp.mpf(v))) for v in x])
-    scale = np.abs(y + np.array([float(fit.offset(mp.mpf(v))) for v in x]))
-    numerator = np.vander(x, fit.degree + 1, increasing=True)
-    denominator = np.vander(x, fit.denominator_degree + 1, increasing=True)
-    basis = np.hstack([numerator, -y[:, None] * denominator[:, :-1]])
-    emphasis, below = np.ones_like(x), np.ones_like(x)
-    for _ in range(300):
-        solution = least_squares(basis, y * denominator[:, -1], np.sqrt(emphasis) / (scale * below))
-        p, q = solution[: fit.degree + 1], np.append(solution[fit.degree + 1 :], 1)
-        below = denominator @ q
-        error = np.abs(numerator @ p / below - y) / scale
-        emphasis = emphasis * np.sqrt(error)
-        emphasis /= emphasis.max()
-    return p, q, float(error.max())
-
-
-def literal(coefficients: Floats) -> str:
-    return "[]float64{" + ", ".join(str(np.float32(c)) for c in coefficients) + "}"
+def literal(coefficients: list[mp.mpf], precision: str) -> str:
+    digits = {"F32": 10, "F64": 18}[precision]
+    words = [mp.nstr(c, digits) + "," for c in coefficients]
+    return "[]float64{\n" + "\n".join(" ".join(words[i : i + 5]) for i in range(0, len(words), 5)) + "\n}"
 
 
 def turn_pieces() -> list[str]:
     """Returns 1/2π as a sum of 29-bit numbers, whose products with a float32 are exact in float64."""
-    with mp.workprec(300):
-        return [f"{int(2 ** (29 * i) / (2 * mp.pi)) % 2**29:#x}p-{29 * i}" for i in range(1, 8)]
+    return [f"{int(2 ** (29 * i) / (2 * mp.pi)) % 2**29:#x}p-{29 * i}" for i in range(1, 8)]
 
 
 def main() -> None:
-    print("// Code generated by fit.py. DO NOT EDIT.\n\npackage elementary")
+    print("// Code generated by fit.py. DO NOT EDIT.\n\npackage elementary\n")
+    print('import "github.com/tenon/tenon/internal/simd/gen/vec"')
     for fit in FITS:
-        p, q, error = solve(fit)
-        print(f"\n// {fit.meaning} on [{fit.low:.4g}, {fit.high:.4g}], lowest power first. Relative error {error:.1e}.")
-        if fit.denominator_degree:
-            print(f"var {fit.name}Ratio = ratio{{\n{literal(p)},\n{literal(q)},\n}}")
-        else:
-            print(f"var {fit.name}Polynomial = {literal(p)}")
+        print(f"\n// {fit.meaning}\nvar {fit.name}Fit = fit{{")
+        for precision, shape in fit.shapes.items():
+            p, q, error = solve(fit, shape)
+            print(f"// On [{shape.low:.4g}, {shape.high:.4g}], within {error:.1e}.")
+            print(f"vec.{precision}: {{{literal(p, precision)}, {literal(q[:-1], precision) if q[:-1] else 'nil'}}},")
+        print("}")
     print("\n// 1/2π, as a sum of 29-bit numbers.")
     print("var turnPieces = []float64{" + ", ".join(turn_pieces()) + "}")
 

@@ -2,9 +2,9 @@ package elementary
 
 import "github.com/tenon/tenon/internal/simd/gen/vec"
 
-// Mod returns the exact remainder of x / y, with the sign of x. x and y must fill their registers.
+// Mod returns the exact remainder of x / y, with the sign of x. x and y are F32 and fill their registers.
 func Mod(f *vec.Func, x, y vec.Vec) vec.Vec {
-	return f.Or(inDoubles(f, func(v []vec.Vec) vec.Vec {
+	return f.Or(inDoubles(f, func(_ precision, v []vec.Vec) vec.Vec {
 		rest, divisor := f.Var(v[0]), v[1]
 		// Long division, 24 bits of the quotient at a time, so that every product and difference is exact.
 		f.Loop(func() vec.Cond {

@@ -28,8 +28,11 @@ func (l loop) entry() string {
 		sizes = append(sizes, fmt.Sprint(d.size))
 	}
 	tiers := "&" + l.name
-	if l.vector == nil {
+	switch {
+	case l.vector == nil:
 		tiers = fmt.Sprintf("&tiers{%sGeneric}", l.name)
+	case l.finish != "":
+		tiers = fmt.Sprintf("finished(%s, %s)", l.name, l.finish)
 	}
 	return fmt.Sprintf("{%s, [4]uint8{%s}, %d, %t}", tiers, strings.Join(sizes, ", "), max(l.cost, 1), l.streams())
 }

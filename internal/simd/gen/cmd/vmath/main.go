@@ -28,7 +28,7 @@ const imports = `import (
 func main() {
 	out := vec.Package{Dir: "../../../vmath", Generator: "internal/simd/gen/cmd/vmath"}
 	var index, twins strings.Builder
-	fmt.Fprintf(&index, "import %q\n", module+"/tensor")
+	fmt.Fprintf(&index, "import (\n%q\n%q\n)\n", module+"/internal/scalar", module+"/tensor")
 	twins.WriteString(imports)
 
 	var groups []vec.Group

@@ -46,10 +46,17 @@ func viaFloat64(function string, vector vectorFunc, traits rule) []rule {
 	return []rule{single, double}
 }
 
-// transcendental is viaFloat64 for a function that has no vector code in float64.
-func transcendental(function string, vector vectorFunc, traits rule) []rule {
+// scalarInFloat64 is viaFloat64 for a function that has no vector code in float64.
+func scalarInFloat64(function string, vector vectorFunc, traits rule) []rule {
 	rules := viaFloat64(function, vector, traits)
 	rules[1].vector, rules[1].cost = nil, scalarCost
+	return rules
+}
+
+// periodic returns the rules of Sin or Cos, whose vector code leaves very large float64s to the Go function.
+func periodic(function string, vector func(*fn, vec.Vec) vec.Vec) []rule {
+	rules := viaFloat64(function+"(%s)", unary(vector), rule{cost: 6})
+	rules[0].serial, rules[1].finish = true, function
 	return rules
 }
 
