@@ -7,6 +7,7 @@ package broadcast
 
 import (
 	"sync"
+	"time"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/isa"
@@ -21,21 +22,20 @@ type Pointers = [loop.MaxOperands]unsafe.Pointer
 
 // These are variables so that tests can reach every path with small operands.
 var (
-	// parallelAbove is the work that repays waking another thread. A unit is a byte that an addition moves.
-	parallelAbove = 512 << 10
-	streams       = strided.Streams
+	repays  = parallel.Repays
+	streams = strided.Streams
+	grain   = 2 * time.Microsecond // the least work that a thread takes
 )
 
-// grainWork is the work that a thread takes at the least.
-const grainWork = 96 << 10
-
-// work returns the work of one element.
-func work(k *vmath.Kernel) int {
-	return int(k.Widths[0]+k.Widths[1]+k.Widths[2]+k.Widths[3]) * int(k.Cost)
+// estimate returns about how long k takes for n elements in cache.
+func estimate(k *vmath.Kernel, n int) time.Duration {
+	const bytesPerNanosecond = 64
+	bytes := k.Widths[0] + k.Widths[1] + k.Widths[2] + k.Widths[3]
+	return time.Duration(uint64(n) * uint64(bytes) * uint64(k.Cost) / bytesPerNanosecond)
 }
 
 // Small reports whether n dense elements are best given straight to k's routine, rather than to Map.
-func Small(k *vmath.Kernel, n int) bool { return n < 1<<16 && n*work(k) < parallelAbove }
+func Small(k *vmath.Kernel, n int) bool { return estimate(k, n) < 2*grain }
 
 // A job is a plan that other threads can reach, with its method value made once.
 type job struct {
@@ -56,10 +56,10 @@ func Map(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) {
 	j := jobs.Get().(*job)
 	j.start(tier, k, nest, data)
 	tiles := j.grid.Len()
-	if perElement := work(k); nest.Len() < parallelAbove/perElement {
-		j.runTiles(0, tiles)
+	if work := estimate(k, nest.Len()); tiles > 1 && repays(work) {
+		parallel.For(tiles, tiles/int(1+work/grain), j.body)
 	} else {
-		parallel.For(tiles, min(grainWork, parallelAbove)/perElement/(nest.Len()/tiles), j.body)
+		j.runTiles(0, tiles)
 	}
 	j.operands = [loop.MaxOperands]operand{} // so that the pool keeps no tensor alive
 	jobs.Put(j)

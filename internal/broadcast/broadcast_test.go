@@ -5,11 +5,14 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/strided"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -82,7 +85,8 @@ func mapOneByOne(k *vmath.Kernel, shape []int, views []view) {
 
 func TestMapMatchesOneByOne(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
-	defer func(above int, rule func(isa.Tier, int, int) bool) { parallelAbove, streams = above, rule }(parallelAbove, streams)
+	defer func(usual time.Duration) { repays, streams, grain = parallel.Repays, strided.Streams, usual }(grain)
+	repays = func(time.Duration) bool { return true }
 	kernels := []*vmath.Kernel{
 		&vmath.Sub[tensor.F32], &vmath.Sub[tensor.U8], &vmath.Sub[tensor.C128], &vmath.Neg[tensor.F64], &vmath.Less[tensor.I16],
 		&vmath.Where[tensor.F32], &vmath.Where[tensor.C64], &vmath.Cast[tensor.F16][tensor.F32], &vmath.Cast[tensor.F32][tensor.U8],
@@ -96,7 +100,7 @@ func TestMapMatchesOneByOne(t *testing.T) {
 		tier := isa.Usable()[random.IntN(len(isa.Usable()))]
 		streaming := random.IntN(2) == 0
 		streams = func(isa.Tier, int, int) bool { return streaming }
-		parallelAbove = 1 << (8 + random.IntN(12))
+		grain = 1 << random.IntN(16)
 
 		var views []view
 		for i, width := range k.Widths {

@@ -22,6 +22,7 @@ const (
 type plan struct {
 	tier      isa.Tier
 	routine   vmath.Routine
+	cost      int // of an element, as in vmath.Kernel
 	streaming bool
 	buffered  bool // whether any operand is
 	byRows    bool // whether the routine is called for each row of a tile, rather than for all of it
@@ -44,6 +45,7 @@ type operand struct {
 
 func (p *plan) start(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) {
 	p.tier, p.routine, p.nest = tier, k.Routine(tier), *nest
+	p.cost = int(k.Cost)
 	widest := 0
 	for i := range nest.Operands {
 		width := int(k.Widths[i])
@@ -86,7 +88,7 @@ func (p *plan) tileInOrder(width int) {
 		p.tileRows(bufferedTile/width/p.nest.Shape[last], bufferedTile/width)
 	}
 	switch {
-	case p.buffered:
+	case p.buffered || p.cost > 1: // costly tiles are long enough, and stay small for threads to share
 	case last > 0:
 		p.tileRows(directTile/width/p.nest.Shape[last], directTile/width)
 	default:

@@ -44,12 +44,3 @@ func GELU(x float64) float64 { return x * (0.5 * math.Erfc(-x/math.Sqrt2)) }
 func GELUTanh(x float64) float64 {
 	return x * Sigmoid(2*math.Sqrt2/math.SqrtPi*x*(1+0.044715*x*x))
 }
-
-// Pow returns x to the power y.
-func Pow(x, y float64) float64 { return math.Pow(x, y) }
-
-// Sin returns the sine of x.
-func Sin(x float64) float64 { return math.Sin(x) }
-
-// Cos returns the cosine of x.
-func Cos(x float64) float64 { return math.Cos(x) }
