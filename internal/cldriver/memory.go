@@ -60,7 +60,11 @@ func (d *Device) createBuffer(flags uintptr, size int) (uintptr, error) {
 
 // commit makes the driver find room for a buffer now. Most wait until its first use,
 // when a failure could no longer be cured by freeing memory and trying again.
+// A CPU's memory is not committed by touching one byte, which would only mislead Oclgrind.
 func (d *Device) commit(buffer uintptr) error {
+	if d.info.Kind == driver.CPU {
+		return nil
+	}
 	var zero byte
 	var filled event
 	err := call(&clEnqueueFillBuffer, d.chores, buffer, uintptr(unsafe.Pointer(&zero)), 1, 0, 1,

@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon/device/cuda"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/dynlib"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -48,6 +49,14 @@ func BenchmarkLaunch(b *testing.B) {
 		b.Run("driver", func(b *testing.B) {
 			f, l, args := function(d, "scramble"), launcher(d), []driver.Arg{pointerTo(x), word(1)}
 			timeQueueing(b, d.Stream(), func() error { return l.Launch(f, driver.Grid{GroupSize: [3]int{16}}, args) })
+		})
+		b.Run("Slice", func(b *testing.B) {
+			matrix, dst := must(tensor.ZerosOn(d, tensor.F32, 8, 8)), must(tensor.ZerosOn(d, tensor.F32, 4, 4))
+			timeQueueing(b, d.Stream(), func() error { return errorOf(ops.Slice(matrix, []int{1, 2}, []int{4, 4}, ops.Into(dst))) })
+		})
+		b.Run("Add", func(b *testing.B) {
+			v, dst := must(tensor.ZerosOn(d, tensor.F32, 16)), must(tensor.ZerosOn(d, tensor.F32, 16))
+			timeQueueing(b, d.Stream(), func() error { return errorOf(ops.Add(v, v, ops.Into(dst))) })
 		})
 	})
 }

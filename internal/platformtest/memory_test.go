@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -104,8 +105,7 @@ func TestCollectionsDuringCallsFreeNothingInUse(t *testing.T) {
 		x := upload(streams[0], words)
 		for i := range 100 {
 			s := streams[i%2]
-			x = must(copyOn(s, x))
-			check(t, scramble(s, x, 50))
+			x = must(callScramble(x, 50, ops.On(s)))
 			upload(streams[1-i%2], make([]uint32, len(words)))
 		}
 		wantWords(t, x, scrambled(words, 100*50))

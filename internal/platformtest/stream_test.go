@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -59,7 +60,7 @@ func TestHeldStreamKeepsWhatItReads(t *testing.T) {
 		source := upload(d.Stream(), sequence(n, 4))
 		view := must(source.Flip(0))
 		release := hold(t, delayed)
-		result := must(copyOn(delayed, view))
+		result := must(ops.Copy(view, ops.On(delayed)))
 		view.Release()
 		source.Release()
 		for range 8 { // more than the pool makes afresh, so the released memory is taken and overwritten
