@@ -12,11 +12,12 @@ import (
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/parallel"
-	"github.com/tenon/tenon/internal/scalar"
 	"github.com/tenon/tenon/tensor"
 )
 
-var stride = flag.Uint64("stride", 8191, "TestWorstError tries every stride'th float32; 1 tries them all")
+const defaultStride = 8191
+
+var stride = flag.Uint64("stride", defaultStride, "TestWorstError tries every stride'th float32; 1 tries them all")
 
 // limits holds the ulps by which an op may be wrong. The others are exact.
 var limits = map[string]float64{
@@ -27,41 +28,23 @@ var limits = map[string]float64{
 // ulps returns the distance from got to want, in float32 ulps of want.
 // It is infinite if only one is NaN, or if their signs differ.
 func ulps(got float32, want float64) float64 {
-	value := float64(got)
-	switch {
-	case math.IsNaN(value) && math.IsNaN(want):
+	const signBit, infinity, overflow = 1 << 63, 0x7ff << 52, (1023 + 128) << 52
+	a, b := math.Float64bits(float64(got)), math.Float64bits(want)
+	switch gotNaN, wantNaN := a&^signBit > infinity, b&^signBit > infinity; {
+	case gotNaN && wantNaN:
 		return 0
-	case math.IsNaN(value) || math.IsNaN(want) || math.Signbit(value) != math.Signbit(want):
+	case gotNaN || wantNaN || a^b >= signBit:
 		return math.Inf(1)
 	}
-	value, want = min(math.Abs(value), 0x1p128), min(math.Abs(want), 0x1p128)
-	exponent := max(math.Float64bits(want)>>52, 1023-126)
-	return math.Abs(value-want) / math.Float64frombits((exponent-23)<<52)
+	a, b = min(a&^signBit, overflow), min(b&^signBit, overflow)
+	perUlp := math.Float64frombits((2*1023 + 23 - max(b>>52, 1023-126)) << 52)
+	return math.Abs(math.Float64frombits(a)-math.Float64frombits(b)) * perUlp
 }
 
-// A sweep is a function of one float32, or of two with the second chosen at random.
-type sweep struct {
-	name   string
-	op     *Op
-	exact  func(x, y float64) float64
-	second func(random *rand.Rand, x float32) float32
-}
-
-func unary(name string, op *Op, exact func(float64) float64) sweep {
-	return sweep{name: name, op: op, exact: func(x, _ float64) float64 { return exact(x) }}
-}
-
-var sweeps = []sweep{
-	unary("Exp", &Exp, scalar.Exp), unary("Log", &Log, scalar.Log), unary("Tanh", &Tanh, math.Tanh), unary("Erf", &Erf, math.Erf),
-	unary("Sigmoid", &Sigmoid, scalar.Sigmoid), unary("SiLU", &SiLU, scalar.SiLU),
-	unary("GELU", &GELU, scalar.GELU), unary("GELUTanh", &GELUTanh, scalar.GELUTanh),
-	unary("Sin", &Sin, scalar.Sin), unary("Cos", &Cos, scalar.Cos),
-	unary("Rsqrt", &Rsqrt, func(x float64) float64 { return 1 / math.Sqrt(x) }),
-	{"Pow", &Pow, scalar.Pow, func(random *rand.Rand, x float32) float32 {
-		// The results cover the range of float32, and a negative base gets an integer power.
-		y := (300*random.Float64() - 160) / math.Log2(math.Abs(float64(x)))
-		return float32(choose(x < 0, math.Round(y), y))
-	}},
+// exponentFor returns a y such that x^y is anywhere in the range of float32. For a negative x it is an integer.
+func exponentFor(random *rand.Rand, x float32) float32 {
+	y := (300*random.Float64() - 160) / math.Log2(math.Abs(float64(x)))
+	return float32(choose(x < 0, math.Round(y), y))
 }
 
 type worst struct {
@@ -69,47 +52,71 @@ type worst struct {
 	x, y float32
 }
 
-// measure returns each tier's worst error over every stride'th float32.
-func (s sweep) measure(stride uint64) (errs [isa.Count]worst) {
-	const batch = 4096
+func worse(a, b worst) worst { return choose(b.ulps > a.ulps, b, a) }
+
+func worstOf(x, y, got []float32, want []float64) (w worst) {
+	for i := range x {
+		if e := ulps(got[i], want[i]); e > w.ulps {
+			w = worst{e, x[i], y[i]}
+		}
+	}
+	return w
+}
+
+// measure returns each tier's worst error over every stride'th float32, against the same op in float64.
+func measure(op *Op, stride uint64) (errs [isa.Count]worst) {
+	const batch = 1024
+	// A dense sweep takes its float64s from the vector code, for speed. The generic tier, which rounds
+	// those of the Go functions, is then only sampled, and shows that the two agree.
+	genericEvery := max(1, int(defaultStride/stride))
+	exact := op[tensor.F64].Routine(choose(genericEvery > 1, isa.Best(), isa.Generic))
 	var mutex sync.Mutex
 	parallel.For(int((1<<32-1)/stride/batch+1), 1, func(lo, hi int) {
-		x, y, got, want := make([]float32, batch), make([]float32, batch), make([]float32, batch), make([]float64, batch)
+		var x, y, got, previous [batch]float32
+		var wideY, want [batch]float64
+		var own [isa.Count]worst
+		random := rand.NewPCG(0, 0)
 		for b := lo; b < hi; b++ {
-			random := rand.New(rand.NewPCG(uint64(b), 1))
+			random.Seed(uint64(b), 1)
 			for i := range x {
-				if x[i] = math.Float32frombits(uint32((uint64(b)*batch + uint64(i)) * stride)); s.second != nil {
-					y[i] = s.second(random, x[i])
+				x[i] = math.Float32frombits(uint32((uint64(b)*batch + uint64(i)) * stride))
+				if want[i] = float64(x[i]); op == &Pow {
+					y[i] = exponentFor(rand.New(random), x[i])
+					wideY[i] = float64(y[i])
 				}
-				want[i] = s.exact(float64(x[i]), float64(y[i]))
 			}
-			for _, tier := range usable {
-				s.op[tensor.F32].Routine(tier)(unsafe.Pointer(&got[0]), unsafe.Pointer(&x[0]), unsafe.Pointer(&y[0]), nil, batch, false)
-				var w worst
-				for i := range x {
-					if e := ulps(got[i], want[i]); e > w.ulps {
-						w = worst{e, x[i], y[i]}
-					}
+			exact(unsafe.Pointer(&want), unsafe.Pointer(&want), unsafe.Pointer(&wideY), nil, batch, false)
+			var w worst
+			for i, tier := range usable[choose(b%genericEvery == 0 || len(usable) == 1, 0, 1):] {
+				op[tensor.F32].Routine(tier)(unsafe.Pointer(&got), unsafe.Pointer(&x), unsafe.Pointer(&y), nil, batch, false)
+				if i == 0 || *(*[batch]uint32)(unsafe.Pointer(&got)) != *(*[batch]uint32)(unsafe.Pointer(&previous)) {
+					w, previous = worstOf(x[:], y[:], got[:], want[:]), got
 				}
-				mutex.Lock()
-				errs[tier] = choose(w.ulps > errs[tier].ulps, w, errs[tier])
-				mutex.Unlock()
+				own[tier] = worse(own[tier], w)
 			}
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		for tier, w := range own {
+			errs[tier] = worse(errs[tier], w)
 		}
 	})
 	return errs
 }
 
 func TestWorstError(t *testing.T) {
-	for _, s := range sweeps {
-		t.Run(s.name, func(t *testing.T) {
-			errs := s.measure(choose(testing.Short(), 16**stride+1, *stride))
+	for _, o := range catalog {
+		if limits[o.name] == 0 {
+			continue
+		}
+		t.Run(o.name, func(t *testing.T) {
+			errs := measure(o.op, choose(testing.Short(), 16**stride+1, *stride))
 			var row []string
 			for _, tier := range usable {
 				w := errs[tier]
 				row = append(row, fmt.Sprintf("%v %.2f at %v", tier, w.ulps, w.x))
-				if w.ulps > limits[s.name] {
-					t.Errorf("%v is wrong by %.2f ulps at (%v, %v), want at most %v", tier, w.ulps, w.x, w.y, limits[s.name])
+				if w.ulps > limits[o.name] {
+					t.Errorf("%v is wrong by %.2f ulps at (%v, %v), want at most %v", tier, w.ulps, w.x, w.y, limits[o.name])
 				}
 			}
 			t.Log(strings.Join(row, "; "))

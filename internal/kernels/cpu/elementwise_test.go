@@ -1,0 +1,114 @@
+package cpu_test
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// mapCalls lists the elementwise ops by their number of inputs.
+var mapCalls = [][]string{
+	1: {
+		"Not", "Neg", "Abs", "Sign", "ReLU", "Floor", "Ceil", "Round", "Sqrt", "Rsqrt", "Reciprocal",
+		"Exp", "Log", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "SiLU", "GELU", "IsNaN",
+	},
+	2: {
+		"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Maximum", "Minimum", "And", "Or", "Xor",
+		"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual",
+	},
+	3: {"Where", "Clip"},
+}
+
+func noError[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// mapInput returns small values, many of them equal, and none 0 in an integer dtype.
+func mapInput(random *rand.Rand, dt tensor.DType, shape ...int) *tensor.Tensor {
+	values := make([]float64, noError(tensor.Zeros(dt, shape...)).Len())
+	for i := range values {
+		values[i] = float64(4+random.IntN(20)) / 4
+		if random.IntN(3) == 0 && !tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64).Has(dt) {
+			values[i] = -values[i]
+		}
+		if dt == tensor.Bool {
+			values[i] = float64(random.IntN(2))
+		}
+	}
+	return noError(ops.Cast(noError(tensor.FromSlice(values, shape...)), dt, ops.Kernel("reference")))
+}
+
+func checkMap(t *testing.T, op string, inputs []*tensor.Tensor, attrs map[string]any) (ran bool) {
+	t.Helper()
+	values := func(results []*tensor.Tensor) []float64 {
+		return noError(tensor.Values[float64](noError(ops.Cast(results[0], tensor.F64, ops.Kernel("reference")))))
+	}
+	reference, err := ops.Call(op, inputs, attrs, ops.Kernel("reference"))
+	if errors.Is(err, tensor.ErrArgument) {
+		return false
+	}
+	want := values(noError(reference, err))
+	tolerance := map[tensor.DType]float64{tensor.F16: 1e-3, tensor.BF16: 8e-3, tensor.F32: 1e-6, tensor.F64: 1e-14}[reference[0].DType()]
+	for _, tier := range isa.Usable() {
+		for i, got := range values(noError(ops.Call(op, inputs, attrs, ops.Kernel("cpu/"+tier.String())))) {
+			if got != want[i] && math.IsNaN(got) != math.IsNaN(want[i]) || math.Abs(got-want[i]) > tolerance*math.Abs(want[i]) {
+				t.Fatalf("%s %v of %v on %v: element %d is %v, want %v", op, attrs, inputs[len(inputs)-1].DType(), tier, i, got, want[i])
+			}
+		}
+	}
+	return true
+}
+
+// The loops and the engine have tests of their own. This one is for which loop each op and dtype reaches.
+func TestElementwiseOpsMatchReference(t *testing.T) {
+	random, dtypes := rand.New(rand.NewPCG(1, 2)), (tensor.AllTypes &^ tensor.ComplexTypes).List()
+	for count, names := range mapCalls {
+		for _, op := range names {
+			ran := false
+			for _, dt := range dtypes {
+				for _, shapes := range [][3][]int{{{5, 9}, {5, 9}, {5, 9}}, {{5, 1}, {9}, {}}} {
+					inputs := make([]*tensor.Tensor, count)
+					for i := range inputs {
+						inputs[i] = mapInput(random, dt, shapes[i]...)
+					}
+					if op == "Where" {
+						inputs[0] = mapInput(random, tensor.Bool, shapes[0]...)
+					}
+					ran = checkMap(t, op, inputs, nil) || ran
+				}
+			}
+			if !ran {
+				t.Errorf("%s refused every dtype", op)
+			}
+		}
+	}
+	for _, from := range dtypes {
+		input := []*tensor.Tensor{noError(mapInput(random, from, 7, 6).Permute(1, 0))}
+		checkMap(t, "GELU", input, map[string]any{"approximate": true})
+		for _, to := range dtypes {
+			if !checkMap(t, "Cast", input, map[string]any{"to": to.String()}) {
+				t.Errorf("Cast from %v to %v was refused", from, to)
+			}
+		}
+	}
+}
+
+func BenchmarkSmallAdd(b *testing.B) {
+	x, out := tensor.Vector(make([]float32, 16)), tensor.Vector(make([]float32, 16))
+	for name, y := range map[string]*tensor.Tensor{"dense": tensor.Vector(make([]float32, 16)), "scalar": tensor.Scalar[float32](2)} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				noError(ops.Add(x, y, ops.Into(out)))
+			}
+		})
+	}
+}
