@@ -50,12 +50,15 @@ func newJob(n, grain, threads int, body func(lo, hi int)) *job {
 		j.shares = make([]share, count)
 	}
 	j.shares = j.shares[:count]
+	// Plain stores come first because their cache misses overlap, which those of atomic ones do not.
+	for i := range j.shares {
+		s := &j.shares[i]
+		s.job, s.index, s.helper = j, i, nil
+	}
 	first := 0
 	for i := range j.shares {
 		end := first + (grains-first+count-i-1)/(count-i)
-		s := &j.shares[i]
-		s.job, s.index, s.helper = j, i, nil
-		s.bounds.Store(uint64(first)<<32 | uint64(end))
+		j.shares[i].bounds.Store(uint64(first)<<32 | uint64(end))
 		first = end
 	}
 	return j

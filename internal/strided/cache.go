@@ -12,9 +12,8 @@ import (
 
 // These are variables so that tests can reach every path with small regions.
 var (
-	// streamAbove is the traffic from which a copy no longer runs out of the last-level cache.
-	// Others use that cache too, and one core gains nothing from a server's very large one.
-	streamAbove = min(lastCache(), 32<<20) / 16 * 7
+	// streamAbove is the traffic from which a few threads no longer copy out of the last-level cache.
+	streamAbove = usableCache(1)
 	// parallelAbove is the cost from which threads are always used.
 	parallelAbove = 1 << 20
 	// widestShuffle holds move.WidestShuffle of each tier.
@@ -26,16 +25,23 @@ var (
 	}()
 )
 
-func lastCache() int {
-	if size := cpuid.CPU.Cache.L3; size > 0 {
-		return size
+// usableCache returns how much of the last-level cache some threads can count on. Others use it too,
+// and a few cores gain nothing from a server's very large one.
+func usableCache(threads int) int {
+	size := cpuid.CPU.Cache.L3
+	if size <= 0 {
+		size = 16 << 20
 	}
-	return 16 << 20
+	return min(size, max(4, min(threads, 128))*8<<20) / 16 * 7
 }
 
 // Streams reports whether a copy that writes and reads so many bytes should write past the caches.
 func Streams(tier isa.Tier, written, read int) bool {
-	return tier != isa.Generic && written >= streamAbove/4 && read >= streamAbove-written
+	exceeds := func(limit int) bool { return written >= limit/4 && read >= limit-written }
+	if tier == isa.Generic || !exceeds(streamAbove) {
+		return false
+	}
+	return exceeds(streamAbove * (usableCache(parallel.Threads()) / usableCache(1)))
 }
 
 // shares reports whether to use threads for as much work as a dense copy of cost bytes.

@@ -109,7 +109,7 @@ func (p *plan) choose() {
 		p.cell *= last.n
 		if g.Rank == 1 || p.cell > singleTile {
 			g.Shape[g.Rank-1], g.Strides[destination][g.Rank-1], g.Strides[source][g.Rank-1] = p.cell, 1, 1
-			p.method, p.cell, p.streaming = byRuns, 1, Streams(p.tier, bytes, bytes)
+			p.method, p.cell, p.streaming = byRuns, 1, p.streaming || Streams(p.tier, bytes, bytes)
 			p.tileInOrder(g.Rank-2, 1)
 			return
 		}
@@ -118,7 +118,7 @@ func (p *plan) choose() {
 	}
 	cells := g.Len()
 	p.cost = max(bytes, cells*cellCost)
-	p.streaming = Streams(p.tier, bytes, cells*max(p.cell, min(p.nearestSource(), move.Line)))
+	p.streaming = p.streaming || Streams(p.tier, bytes, cells*max(p.cell, min(p.nearestSource(), move.Line)))
 
 	switch {
 	case last.src == 0 && last.dst == p.cell && isPowerOfTwo(p.cell) && p.cell <= move.Lane && last.n*p.cell >= move.Lane:

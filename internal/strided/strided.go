@@ -18,14 +18,15 @@ import (
 // outside the span from src's lowest element to its highest.
 func Copy(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
 	if !copySmall(tier, width, shape, dst, dstStrides, src, srcStrides) {
-		copyPlanned(tier, width, shape, dst, dstStrides, src, srcStrides)
+		CopyPart(tier, 0, width, shape, dst, dstStrides, src, srcStrides)
 	}
 }
 
-func copyPlanned(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
+// CopyPart is Copy as one step in moving total bytes, which together may be too many to cache.
+func CopyPart(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
 	var p plan
 	if p.start(tier, width, shape, dst, dstStrides, srcStrides) {
-		p.src = src
+		p.src, p.streaming = src, Streams(tier, total, total)
 		p.choose()
 		p.execute()
 	}

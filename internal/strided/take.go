@@ -13,16 +13,19 @@ import (
 // A Lookup is a region of indices into one axis of a source.
 type Lookup struct {
 	Indices unsafe.Pointer // element [0, …, 0]
-	Strides []int          // one for each axis of the copy; 0 along those where the index stays the same
 	Wide    bool           // int64, not int32
 
 	Dim, Stride int // of the source's axis
 }
 
 // Take is Copy from a source that has one more axis, along which l gives each element's position.
+// The indices have a stride for each axis of shape, which is 0 where they stay the same.
 // A negative index counts from the end. If one is outside [-Dim, Dim), Take reports false and
 // leaves dst partly written.
-func Take(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int, l Lookup) bool {
+func Take(
+	tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int,
+	src unsafe.Pointer, srcStrides []int, l Lookup, indexStrides []int,
+) bool {
 	t := taker{tier: tier, dst: dst, src: src, indices: l.Indices, wide: l.Wide, dim: l.Dim, stride: l.Stride * width, cell: width}
 	g := &t.grid
 	g.Reset(shape)
@@ -36,7 +39,7 @@ func Take(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides 
 	g.Operands = lookup + 1
 	for i := range shape {
 		g.Strides[destination][i], g.Strides[source][i] = dstStrides[i]*width, srcStrides[i]*width
-		g.Strides[lookup][i] = l.Strides[i] * indexWidth
+		g.Strides[lookup][i] = indexStrides[i] * indexWidth
 	}
 	g.Simplify()
 	if last := g.Rank - 1; g.Strides[destination][last] == width && g.Strides[source][last] == width && g.Strides[lookup][last] == 0 {

@@ -31,8 +31,8 @@ func checkTake[I index](c *checker, l layout, indexStrides []int, dim int) {
 	})
 	take := func(tier isa.Tier) bool {
 		return Take(tier, l.width, l.shape, unsafe.Pointer(&target[dstOrigin]), l.dst, unsafe.Pointer(&src[srcOrigin]), l.src, Lookup{
-			unsafe.Pointer(&indices[indexOrigin]), indexStrides, unsafe.Sizeof(I(0)) == 8, dim, block / l.width,
-		})
+			unsafe.Pointer(&indices[indexOrigin]), unsafe.Sizeof(I(0)) == 8, dim, block / l.width,
+		}, indexStrides)
 	}
 	for _, tier := range isa.Usable() {
 		for _, streamAbove = range []int{1 << 30, 0} {

@@ -17,6 +17,8 @@ import (
 // An Engine copies on the host with a CPU tier, and on a device with its driver.
 type Engine struct {
 	Tier isa.Tier
+
+	total int // the bytes that a call moves in several large copies, if it does
 }
 
 type dims = [tensor.MaxRank]int
@@ -56,6 +58,9 @@ func (e Engine) copy(c *dispatch.Call, shape []int, dst, src *window) error {
 	width := dst.of.DType().Size()
 	switch {
 	case isEmpty(shape):
+		return nil
+	case dst.of.OnHost() && e.total > bandSize:
+		strided.CopyPart(e.Tier, e.total, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
 		return nil
 	case dst.of.OnHost():
 		strided.Copy(e.Tier, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])

@@ -30,25 +30,58 @@ func (e Engine) transpose(c *dispatch.Call, p *opdef.TransposeParams) error {
 }
 
 func (e Engine) concat(c *dispatch.Call, p *opdef.ConcatParams) error {
-	dst := whole(c.Output(0))
-	for i := range c.NumInputs() {
-		src := whole(c.Input(i))
-		if err := e.copy(c, src.of.Shape(), &dst, &src); err != nil {
-			return err
-		}
-		dst.advance(p.Axis, src.of.Shape()[p.Axis])
-	}
-	return nil
+	return joining{e, c, p.Axis, false}.run()
 }
 
 func (e Engine) split(c *dispatch.Call, p *opdef.SplitParams) error {
-	src := whole(c.Input(0))
-	for i, size := range p.Sizes {
-		dst := whole(c.Output(i))
-		if err := e.copy(c, dst.of.Shape(), &dst, &src); err != nil {
+	return joining{e, c, p.Axis, true}.run()
+}
+
+// A joining copies between a tensor and its parts along an axis.
+type joining struct {
+	engine    Engine
+	call      *dispatch.Call
+	axis      int
+	splitting bool
+}
+
+func (j joining) joined() (o *dispatch.Operand, parts int) {
+	if j.splitting {
+		return j.call.Input(0), j.call.NumOutputs()
+	}
+	return j.call.Output(0), j.call.NumInputs()
+}
+
+func (j joining) run() error {
+	joined, parts := j.joined()
+	if parts > 1 && needsBands(joined, j.axis, parts) {
+		axis, count := bandAxis(joined)
+		eachBand(joined.Shape(), axis, count, j.copyBand)
+		return nil
+	}
+	j.engine.total = rowSize(joined, 0)
+	return j.copyBand(&everything)
+}
+
+func (j joining) copyBand(b *band) error {
+	joined, parts := j.joined()
+	place := whole(joined)
+	b.enter(&place)
+	shape := b.shape(joined.Shape())
+	for i := range parts {
+		var part window
+		dst, src := &place, &part
+		if j.splitting {
+			part, dst, src = whole(j.call.Output(i)), src, dst
+		} else {
+			part = whole(j.call.Input(i))
+		}
+		b.enter(&part)
+		shape[j.axis] = part.of.Shape()[j.axis]
+		if err := j.engine.copy(j.call, shape[:joined.Rank()], dst, src); err != nil {
 			return err
 		}
-		src.advance(p.Axis, size)
+		place.advance(j.axis, shape[j.axis])
 	}
 	return nil
 }

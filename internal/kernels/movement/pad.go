@@ -7,19 +7,49 @@ import (
 
 // pad copies the input to the middle of the output, and then grows that box along one axis at a time.
 func (e Engine) pad(c *dispatch.Call, p *opdef.PadParams) error {
-	box, src := whole(c.Output(0)), whole(c.Input(0))
-	if src.of.Len() == 0 {
-		return e.fill(c, box.of.Shape(), &box, p.Element())
+	out, in := c.Output(0), c.Input(0)
+	if in.Len() == 0 {
+		all := whole(out)
+		return e.fill(c, out.Shape(), &all, p.Element())
 	}
-	var space dims
-	shape := space[:copy(space[:], src.of.Shape())]
+	innermost := in.Rank() - 1
+	for innermost > 0 && out.Shape()[innermost] == in.Shape()[innermost] {
+		innermost--
+	}
+	if innermost <= 0 || !needsBands(out, innermost, 1) {
+		return e.padBand(c, p, &everything)
+	}
+	axis, count := bandAxis(out)
+	eachBand(in.Shape(), axis, count, func(b *band) error { return e.padBand(c, p, b) })
+	box := whole(out)
+	for outer, before := range p.Before[:axis+1] {
+		box.advance(outer, before)
+	}
+	var shape dims
+	copy(shape[:], out.Shape())
+	copy(shape[:axis+1], in.Shape())
+	return e.grow(c, p, shape[:in.Rank()], box, axis, 0)
+}
+
+// padBand copies a band of the input, and pads the axes that lie wholly in the band.
+func (e Engine) padBand(c *dispatch.Call, p *opdef.PadParams, b *band) error {
+	box, src := whole(c.Output(0)), whole(c.Input(0))
+	space := b.shape(src.of.Shape())
+	shape := space[:src.of.Rank()]
 	for axis, before := range p.Before {
 		box.advance(axis, before)
 	}
+	b.enter(&box)
+	b.enter(&src)
 	if err := e.copy(c, shape, &box, &src); err != nil {
 		return err
 	}
-	for axis := len(shape) - 1; axis >= 0; axis-- {
+	return e.grow(c, p, shape, box, len(shape)-1, b.axis+1)
+}
+
+// grow pads a box on the axes from inner out to outer.
+func (e Engine) grow(c *dispatch.Call, p *opdef.PadParams, shape []int, box window, inner, outer int) error {
+	for axis := inner; axis >= outer; axis-- {
 		dim := shape[axis]
 		if err := e.extend(c, p, shape, box, axis, -1, p.Before[axis]); err != nil {
 			return err

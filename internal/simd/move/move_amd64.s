@@ -1627,13 +1627,13 @@ loop6:
 	VINSERTI128 $0x01, (DX), Y1, Y1
 	ADDQ        R8, DX
 	VPSHUFB     Y0, Y1, Y1
+	VMOVUPS     (DX), X2
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y2, Y2
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y2, Y2
 	VMOVNTDQ    Y1, (CX)
-	VMOVUPS     (DX), X1
-	ADDQ        R8, DX
-	VINSERTI128 $0x01, (DX), Y1, Y1
-	ADDQ        R8, DX
-	VPSHUFB     Y0, Y1, Y1
-	VMOVNTDQ    Y1, 32(CX)
+	VMOVNTDQ    Y2, 32(CX)
 	ADDQ        $+64, CX
 	SUBQ        $+4, SI
 	CMPQ        SI, $+4
@@ -2151,13 +2151,13 @@ loop44:
 	VINSERTI128 $0x01, (DX), Y1, Y1
 	ADDQ        R8, DX
 	VPSHUFB     Y0, Y1, Y1
+	VMOVUPS     (DX), X2
+	ADDQ        R8, DX
+	VINSERTI128 $0x01, (DX), Y2, Y2
+	ADDQ        R8, DX
+	VPSHUFB     Y0, Y2, Y2
 	VMOVUPS     Y1, (CX)
-	VMOVUPS     (DX), X1
-	ADDQ        R8, DX
-	VINSERTI128 $0x01, (DX), Y1, Y1
-	ADDQ        R8, DX
-	VPSHUFB     Y0, Y1, Y1
-	VMOVUPS     Y1, 32(CX)
+	VMOVUPS     Y2, 32(CX)
 	ADDQ        $+64, CX
 	SUBQ        $+4, SI
 	CMPQ        SI, $+4
@@ -2673,18 +2673,18 @@ loop80:
 	VINSERTI128  $0x01, (DX), Y1, Y1
 	ADDQ         R8, DX
 	VPSHUFB      Y0, Y1, Y1
+	VMOVUPS      (DX), X2
+	ADDQ         R8, DX
+	VINSERTI128  $0x01, (DX), Y2, Y2
+	ADDQ         R8, DX
+	VPSHUFB      Y0, Y2, Y2
 	VMOVUPS      X1, (CX)
 	ADDQ         DI, CX
 	VEXTRACTI128 $0x01, Y1, (CX)
 	ADDQ         DI, CX
-	VMOVUPS      (DX), X1
-	ADDQ         R8, DX
-	VINSERTI128  $0x01, (DX), Y1, Y1
-	ADDQ         R8, DX
-	VPSHUFB      Y0, Y1, Y1
-	VMOVUPS      X1, (CX)
+	VMOVUPS      X2, (CX)
 	ADDQ         DI, CX
-	VEXTRACTI128 $0x01, Y1, (CX)
+	VEXTRACTI128 $0x01, Y2, (CX)
 	ADDQ         DI, CX
 	SUBQ         $+4, SI
 	CMPQ         SI, $+4
@@ -5877,22 +5877,59 @@ TEXT ·shuffleAVX512(SB), NOSPLIT, $128-8
 	KNOTQ    K1, K1
 	MOVQ     Block_Ahead+0(AX), BX
 	ADDQ     DX, BX
+	CMPQ     SI, $+4
+	JLT      skip5
 
-loop5:
+loop6:
 	PREFETCHT0 (BX)
-	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z1
-	VMOVNTDQ   Z1, (CX)
+	ADDQ       R8, BX
 	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z2
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z1, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z2, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z3, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z4, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop6
+
+skip5:
+	CMPQ SI, $+1
+	JLT  skip7
+
+loop8:
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z1
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z1, (CX)
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop5
-	JMP        done3
+	CMPQ       SI, $+1
+	JGE        loop8
+
+skip7:
+	JMP done3
 
 skip4:
 	CMPQ     SI, $+2
-	JNE      skip6
+	JNE      skip9
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -5904,160 +5941,57 @@ skip4:
 	MOVQ     Table_Offset+8(BX), R9
 	MOVQ     Block_Ahead+0(AX), BX
 	ADDQ     DX, BX
-
-loop7:
-	PREFETCHT0 (BX)
-	PREFETCHT0 (BX)(R9*1)
-	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z2
-	VPERMB     (DX)(R9*1), Z1, K2, Z2
-	VMOVNTDQ   Z2, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop7
-	JMP        done3
-
-skip6:
-	CMPQ     SI, $+3
-	JNE      skip8
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
-
-loop9:
-	PREFETCHT0 (BX)
-	PREFETCHT0 (BX)(R9*1)
-	PREFETCHT0 (BX)(R10*1)
-	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z3
-	VPERMB     (DX)(R9*1), Z1, K2, Z3
-	VPERMB     (DX)(R10*1), Z2, K3, Z3
-	VMOVNTDQ   Z3, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop9
-	JMP        done3
-
-skip8:
-	CMPQ     SI, $+4
-	JNE      skip10
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip10
 
 loop11:
 	PREFETCHT0 (BX)
 	PREFETCHT0 (BX)(R9*1)
-	PREFETCHT0 (BX)(R10*1)
-	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z2
+	VPERMB     (DX)(R9*1), Z1, K2, Z2
 	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z4
-	VPERMB     (DX)(R9*1), Z1, K2, Z4
-	VPERMB     (DX)(R10*1), Z2, K3, Z4
-	VPERMB     (DX)(R11*1), Z3, K4, Z4
-	VMOVNTDQ   Z4, (CX)
 	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	VPERMB     (DX), Z0, Z3
+	VPERMB     (DX)(R9*1), Z1, K2, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z2, (CX)
 	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop11
-	JMP        done3
+	VMOVNTDQ   Z3, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop11
 
 skip10:
-	CMPQ     SI, $+5
-	JNE      skip12
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
+	CMPQ SI, $+1
+	JLT  skip12
 
 loop13:
 	PREFETCHT0 (BX)
 	PREFETCHT0 (BX)(R9*1)
-	PREFETCHT0 (BX)(R10*1)
-	PREFETCHT0 (BX)(R11*1)
-	PREFETCHT0 (BX)(R12*1)
+	VPERMB     (DX), Z0, Z2
+	VPERMB     (DX)(R9*1), Z1, K2, Z2
 	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z5
-	VPERMB     (DX)(R9*1), Z1, K2, Z5
-	VPERMB     (DX)(R10*1), Z2, K3, Z5
-	VPERMB     (DX)(R11*1), Z3, K4, Z5
-	VPERMB     (DX)(R12*1), Z4, K5, Z5
-	VMOVNTDQ   Z5, (CX)
 	ADDQ       R8, DX
+	VMOVNTDQ   Z2, (CX)
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop13
-	JMP        done3
+	CMPQ       SI, $+1
+	JGE        loop13
 
 skip12:
-	CMPQ     SI, $+6
+	JMP done3
+
+skip9:
+	CMPQ     SI, $+3
 	JNE      skip14
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
 	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VMOVUPS  Table_Index+320(BX), Z5
 	VPMOVB2M Z0, K1
 	KNOTQ    K1, K1
 	VPMOVB2M Z1, K2
@@ -6066,204 +6000,63 @@ skip12:
 	VPMOVB2M Z2, K3
 	KNOTQ    K3, K3
 	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	VPMOVB2M Z5, K6
-	KNOTQ    K6, K6
-	KORQ     K6, K1, K1
 	MOVQ     Table_Offset+8(BX), R9
 	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Table_Offset+40(BX), R13
 	MOVQ     Block_Ahead+0(AX), BX
 	ADDQ     DX, BX
-
-loop15:
-	PREFETCHT0 (BX)
-	PREFETCHT0 (BX)(R9*1)
-	PREFETCHT0 (BX)(R10*1)
-	PREFETCHT0 (BX)(R11*1)
-	PREFETCHT0 (BX)(R12*1)
-	PREFETCHT0 (BX)(R13*1)
-	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z6
-	VPERMB     (DX)(R9*1), Z1, K2, Z6
-	VPERMB     (DX)(R10*1), Z2, K3, Z6
-	VPERMB     (DX)(R11*1), Z3, K4, Z6
-	VPERMB     (DX)(R12*1), Z4, K5, Z6
-	VPERMB     (DX)(R13*1), Z5, K6, Z6
-	VMOVNTDQ   Z6, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop15
-	JMP        done3
-
-skip14:
-	CMPQ     SI, $+7
-	JNE      skip16
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VMOVUPS  Table_Index+320(BX), Z5
-	VMOVUPS  Table_Index+384(BX), Z6
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	VPMOVB2M Z5, K6
-	KNOTQ    K6, K6
-	KORQ     K6, K1, K1
-	VPMOVB2M Z6, K7
-	KNOTQ    K7, K7
-	KORQ     K7, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Table_Offset+40(BX), R13
-	MOVQ     Table_Offset+48(BX), R14
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
-
-loop17:
-	PREFETCHT0 (BX)
-	PREFETCHT0 (BX)(R9*1)
-	PREFETCHT0 (BX)(R10*1)
-	PREFETCHT0 (BX)(R11*1)
-	PREFETCHT0 (BX)(R12*1)
-	PREFETCHT0 (BX)(R13*1)
-	PREFETCHT0 (BX)(R14*1)
-	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z7
-	VPERMB     (DX)(R9*1), Z1, K2, Z7
-	VPERMB     (DX)(R10*1), Z2, K3, Z7
-	VPERMB     (DX)(R11*1), Z3, K4, Z7
-	VPERMB     (DX)(R12*1), Z4, K5, Z7
-	VPERMB     (DX)(R13*1), Z5, K6, Z7
-	VPERMB     (DX)(R14*1), Z6, K7, Z7
-	VMOVNTDQ   Z7, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop17
-	JMP        done3
-
-skip16:
-done3:
-	JMP done1
-
-skip2:
-	MOVQ     Table_Windows+0(BX), SI
-	CMPQ     SI, $+1
-	JNE      skip19
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
-
-loop20:
-	PREFETCHT0 (BX)
-	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z1
-	VMOVDQU8   Z1, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop20
-	JMP        done18
-
-skip19:
 	CMPQ     SI, $+2
-	JNE      skip21
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
+	JLT      skip15
 
-loop22:
-	PREFETCHT0 (BX)
-	PREFETCHT0 (BX)(R9*1)
-	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z2
-	VPERMB     (DX)(R9*1), Z1, K2, Z2
-	VMOVDQU8   Z2, K1, (CX)
-	ADDQ       R8, DX
-	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop22
-	JMP        done18
-
-skip21:
-	CMPQ     SI, $+3
-	JNE      skip23
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
-
-loop24:
+loop16:
 	PREFETCHT0 (BX)
 	PREFETCHT0 (BX)(R9*1)
 	PREFETCHT0 (BX)(R10*1)
-	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z3
 	VPERMB     (DX)(R9*1), Z1, K2, Z3
 	VPERMB     (DX)(R10*1), Z2, K3, Z3
-	VMOVDQU8   Z3, K1, (CX)
+	ADDQ       R8, BX
 	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z3, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z4, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop16
+
+skip15:
+	CMPQ SI, $+1
+	JLT  skip17
+
+loop18:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	VPERMB     (DX), Z0, Z3
+	VPERMB     (DX)(R9*1), Z1, K2, Z3
+	VPERMB     (DX)(R10*1), Z2, K3, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z3, (CX)
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop24
-	JMP        done18
+	CMPQ       SI, $+1
+	JGE        loop18
 
-skip23:
+skip17:
+	JMP done3
+
+skip14:
 	CMPQ     SI, $+4
-	JNE      skip25
+	JNE      skip19
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -6285,54 +6078,130 @@ skip23:
 	MOVQ     Table_Offset+24(BX), R11
 	MOVQ     Block_Ahead+0(AX), BX
 	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip20
+
+loop21:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	VPERMB     (DX)(R11*1), Z3, K4, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z5
+	VPERMB     (DX)(R9*1), Z1, K2, Z5
+	VPERMB     (DX)(R10*1), Z2, K3, Z5
+	VPERMB     (DX)(R11*1), Z3, K4, Z5
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z4, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z5, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop21
+
+skip20:
+	CMPQ SI, $+1
+	JLT  skip22
+
+loop23:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	VPERMB     (DX)(R11*1), Z3, K4, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z4, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop23
+
+skip22:
+	JMP done3
+
+skip19:
+	CMPQ     SI, $+5
+	JNE      skip24
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip25
 
 loop26:
 	PREFETCHT0 (BX)
 	PREFETCHT0 (BX)(R9*1)
 	PREFETCHT0 (BX)(R10*1)
 	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	VPERMB     (DX), Z0, Z5
+	VPERMB     (DX)(R9*1), Z1, K2, Z5
+	VPERMB     (DX)(R10*1), Z2, K3, Z5
+	VPERMB     (DX)(R11*1), Z3, K4, Z5
+	VPERMB     (DX)(R12*1), Z4, K5, Z5
 	ADDQ       R8, BX
-	VPERMB     (DX), Z0, Z4
-	VPERMB     (DX)(R9*1), Z1, K2, Z4
-	VPERMB     (DX)(R10*1), Z2, K3, Z4
-	VPERMB     (DX)(R11*1), Z3, K4, Z4
-	VMOVDQU8   Z4, K1, (CX)
 	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	VPERMB     (DX), Z0, Z6
+	VPERMB     (DX)(R9*1), Z1, K2, Z6
+	VPERMB     (DX)(R10*1), Z2, K3, Z6
+	VPERMB     (DX)(R11*1), Z3, K4, Z6
+	VPERMB     (DX)(R12*1), Z4, K5, Z6
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z5, (CX)
 	ADDQ       DI, CX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop26
-	JMP        done18
+	VMOVNTDQ   Z6, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop26
 
 skip25:
-	CMPQ     SI, $+5
-	JNE      skip27
-	MOVQ     Block_Count+0(AX), SI
-	VMOVUPS  Table_Index+0(BX), Z0
-	VMOVUPS  Table_Index+64(BX), Z1
-	VMOVUPS  Table_Index+128(BX), Z2
-	VMOVUPS  Table_Index+192(BX), Z3
-	VMOVUPS  Table_Index+256(BX), Z4
-	VPMOVB2M Z0, K1
-	KNOTQ    K1, K1
-	VPMOVB2M Z1, K2
-	KNOTQ    K2, K2
-	KORQ     K2, K1, K1
-	VPMOVB2M Z2, K3
-	KNOTQ    K3, K3
-	KORQ     K3, K1, K1
-	VPMOVB2M Z3, K4
-	KNOTQ    K4, K4
-	KORQ     K4, K1, K1
-	VPMOVB2M Z4, K5
-	KNOTQ    K5, K5
-	KORQ     K5, K1, K1
-	MOVQ     Table_Offset+8(BX), R9
-	MOVQ     Table_Offset+16(BX), R10
-	MOVQ     Table_Offset+24(BX), R11
-	MOVQ     Table_Offset+32(BX), R12
-	MOVQ     Block_Ahead+0(AX), BX
-	ADDQ     DX, BX
+	CMPQ SI, $+1
+	JLT  skip27
 
 loop28:
 	PREFETCHT0 (BX)
@@ -6340,21 +6209,23 @@ loop28:
 	PREFETCHT0 (BX)(R10*1)
 	PREFETCHT0 (BX)(R11*1)
 	PREFETCHT0 (BX)(R12*1)
-	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z5
 	VPERMB     (DX)(R9*1), Z1, K2, Z5
 	VPERMB     (DX)(R10*1), Z2, K3, Z5
 	VPERMB     (DX)(R11*1), Z3, K4, Z5
 	VPERMB     (DX)(R12*1), Z4, K5, Z5
-	VMOVDQU8   Z5, K1, (CX)
+	ADDQ       R8, BX
 	ADDQ       R8, DX
+	VMOVNTDQ   Z5, (CX)
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop28
-	JMP        done18
+	CMPQ       SI, $+1
+	JGE        loop28
 
 skip27:
+	JMP done3
+
+skip24:
 	CMPQ     SI, $+6
 	JNE      skip29
 	MOVQ     Block_Count+0(AX), SI
@@ -6388,32 +6259,77 @@ skip27:
 	MOVQ     Table_Offset+40(BX), R13
 	MOVQ     Block_Ahead+0(AX), BX
 	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip30
 
-loop30:
+loop31:
 	PREFETCHT0 (BX)
 	PREFETCHT0 (BX)(R9*1)
 	PREFETCHT0 (BX)(R10*1)
 	PREFETCHT0 (BX)(R11*1)
 	PREFETCHT0 (BX)(R12*1)
 	PREFETCHT0 (BX)(R13*1)
-	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z6
 	VPERMB     (DX)(R9*1), Z1, K2, Z6
 	VPERMB     (DX)(R10*1), Z2, K3, Z6
 	VPERMB     (DX)(R11*1), Z3, K4, Z6
 	VPERMB     (DX)(R12*1), Z4, K5, Z6
 	VPERMB     (DX)(R13*1), Z5, K6, Z6
-	VMOVDQU8   Z6, K1, (CX)
+	ADDQ       R8, BX
 	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	VPERMB     (DX), Z0, Z7
+	VPERMB     (DX)(R9*1), Z1, K2, Z7
+	VPERMB     (DX)(R10*1), Z2, K3, Z7
+	VPERMB     (DX)(R11*1), Z3, K4, Z7
+	VPERMB     (DX)(R12*1), Z4, K5, Z7
+	VPERMB     (DX)(R13*1), Z5, K6, Z7
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z6, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z7, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop31
+
+skip30:
+	CMPQ SI, $+1
+	JLT  skip32
+
+loop33:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	VPERMB     (DX), Z0, Z6
+	VPERMB     (DX)(R9*1), Z1, K2, Z6
+	VPERMB     (DX)(R10*1), Z2, K3, Z6
+	VPERMB     (DX)(R11*1), Z3, K4, Z6
+	VPERMB     (DX)(R12*1), Z4, K5, Z6
+	VPERMB     (DX)(R13*1), Z5, K6, Z6
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z6, (CX)
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop30
-	JMP        done18
+	CMPQ       SI, $+1
+	JGE        loop33
+
+skip32:
+	JMP done3
 
 skip29:
 	CMPQ     SI, $+7
-	JNE      skip31
+	JNE      skip34
 	MOVQ     Block_Count+0(AX), SI
 	VMOVUPS  Table_Index+0(BX), Z0
 	VMOVUPS  Table_Index+64(BX), Z1
@@ -6450,8 +6366,10 @@ skip29:
 	MOVQ     Table_Offset+48(BX), R14
 	MOVQ     Block_Ahead+0(AX), BX
 	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip35
 
-loop32:
+loop36:
 	PREFETCHT0 (BX)
 	PREFETCHT0 (BX)(R9*1)
 	PREFETCHT0 (BX)(R10*1)
@@ -6459,7 +6377,6 @@ loop32:
 	PREFETCHT0 (BX)(R12*1)
 	PREFETCHT0 (BX)(R13*1)
 	PREFETCHT0 (BX)(R14*1)
-	ADDQ       R8, BX
 	VPERMB     (DX), Z0, Z7
 	VPERMB     (DX)(R9*1), Z1, K2, Z7
 	VPERMB     (DX)(R10*1), Z2, K3, Z7
@@ -6467,16 +6384,641 @@ loop32:
 	VPERMB     (DX)(R12*1), Z4, K5, Z7
 	VPERMB     (DX)(R13*1), Z5, K6, Z7
 	VPERMB     (DX)(R14*1), Z6, K7, Z7
-	VMOVDQU8   Z7, K1, (CX)
+	ADDQ       R8, BX
 	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	VPERMB     (DX), Z0, Z8
+	VPERMB     (DX)(R9*1), Z1, K2, Z8
+	VPERMB     (DX)(R10*1), Z2, K3, Z8
+	VPERMB     (DX)(R11*1), Z3, K4, Z8
+	VPERMB     (DX)(R12*1), Z4, K5, Z8
+	VPERMB     (DX)(R13*1), Z5, K6, Z8
+	VPERMB     (DX)(R14*1), Z6, K7, Z8
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z7, (CX)
+	ADDQ       DI, CX
+	VMOVNTDQ   Z8, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop36
+
+skip35:
+	CMPQ SI, $+1
+	JLT  skip37
+
+loop38:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	VPERMB     (DX), Z0, Z7
+	VPERMB     (DX)(R9*1), Z1, K2, Z7
+	VPERMB     (DX)(R10*1), Z2, K3, Z7
+	VPERMB     (DX)(R11*1), Z3, K4, Z7
+	VPERMB     (DX)(R12*1), Z4, K5, Z7
+	VPERMB     (DX)(R13*1), Z5, K6, Z7
+	VPERMB     (DX)(R14*1), Z6, K7, Z7
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVNTDQ   Z7, (CX)
 	ADDQ       DI, CX
 	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop32
-	JMP        done18
+	CMPQ       SI, $+1
+	JGE        loop38
 
-skip31:
-done18:
+skip37:
+	JMP done3
+
+skip34:
+done3:
+	JMP done1
+
+skip2:
+	MOVQ     Table_Windows+0(BX), SI
+	CMPQ     SI, $+1
+	JNE      skip40
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+4
+	JLT      skip41
+
+loop42:
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z1
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z2
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z1, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z2, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z3, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z4, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop42
+
+skip41:
+	CMPQ SI, $+1
+	JLT  skip43
+
+loop44:
+	PREFETCHT0 (BX)
+	VPERMB     (DX), Z0, Z1
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z1, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop44
+
+skip43:
+	JMP done39
+
+skip40:
+	CMPQ     SI, $+2
+	JNE      skip45
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip46
+
+loop47:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	VPERMB     (DX), Z0, Z2
+	VPERMB     (DX)(R9*1), Z1, K2, Z2
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	VPERMB     (DX), Z0, Z3
+	VPERMB     (DX)(R9*1), Z1, K2, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z2, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z3, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop47
+
+skip46:
+	CMPQ SI, $+1
+	JLT  skip48
+
+loop49:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	VPERMB     (DX), Z0, Z2
+	VPERMB     (DX)(R9*1), Z1, K2, Z2
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z2, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop49
+
+skip48:
+	JMP done39
+
+skip45:
+	CMPQ     SI, $+3
+	JNE      skip50
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip51
+
+loop52:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	VPERMB     (DX), Z0, Z3
+	VPERMB     (DX)(R9*1), Z1, K2, Z3
+	VPERMB     (DX)(R10*1), Z2, K3, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z3, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z4, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop52
+
+skip51:
+	CMPQ SI, $+1
+	JLT  skip53
+
+loop54:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	VPERMB     (DX), Z0, Z3
+	VPERMB     (DX)(R9*1), Z1, K2, Z3
+	VPERMB     (DX)(R10*1), Z2, K3, Z3
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z3, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop54
+
+skip53:
+	JMP done39
+
+skip50:
+	CMPQ     SI, $+4
+	JNE      skip55
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip56
+
+loop57:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	VPERMB     (DX)(R11*1), Z3, K4, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z5
+	VPERMB     (DX)(R9*1), Z1, K2, Z5
+	VPERMB     (DX)(R10*1), Z2, K3, Z5
+	VPERMB     (DX)(R11*1), Z3, K4, Z5
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z4, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z5, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop57
+
+skip56:
+	CMPQ SI, $+1
+	JLT  skip58
+
+loop59:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	VPERMB     (DX), Z0, Z4
+	VPERMB     (DX)(R9*1), Z1, K2, Z4
+	VPERMB     (DX)(R10*1), Z2, K3, Z4
+	VPERMB     (DX)(R11*1), Z3, K4, Z4
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z4, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop59
+
+skip58:
+	JMP done39
+
+skip55:
+	CMPQ     SI, $+5
+	JNE      skip60
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip61
+
+loop62:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	VPERMB     (DX), Z0, Z5
+	VPERMB     (DX)(R9*1), Z1, K2, Z5
+	VPERMB     (DX)(R10*1), Z2, K3, Z5
+	VPERMB     (DX)(R11*1), Z3, K4, Z5
+	VPERMB     (DX)(R12*1), Z4, K5, Z5
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	VPERMB     (DX), Z0, Z6
+	VPERMB     (DX)(R9*1), Z1, K2, Z6
+	VPERMB     (DX)(R10*1), Z2, K3, Z6
+	VPERMB     (DX)(R11*1), Z3, K4, Z6
+	VPERMB     (DX)(R12*1), Z4, K5, Z6
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z5, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z6, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop62
+
+skip61:
+	CMPQ SI, $+1
+	JLT  skip63
+
+loop64:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	VPERMB     (DX), Z0, Z5
+	VPERMB     (DX)(R9*1), Z1, K2, Z5
+	VPERMB     (DX)(R10*1), Z2, K3, Z5
+	VPERMB     (DX)(R11*1), Z3, K4, Z5
+	VPERMB     (DX)(R12*1), Z4, K5, Z5
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z5, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop64
+
+skip63:
+	JMP done39
+
+skip60:
+	CMPQ     SI, $+6
+	JNE      skip65
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VMOVUPS  Table_Index+320(BX), Z5
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	VPMOVB2M Z5, K6
+	KNOTQ    K6, K6
+	KORQ     K6, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Table_Offset+40(BX), R13
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip66
+
+loop67:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	VPERMB     (DX), Z0, Z6
+	VPERMB     (DX)(R9*1), Z1, K2, Z6
+	VPERMB     (DX)(R10*1), Z2, K3, Z6
+	VPERMB     (DX)(R11*1), Z3, K4, Z6
+	VPERMB     (DX)(R12*1), Z4, K5, Z6
+	VPERMB     (DX)(R13*1), Z5, K6, Z6
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	VPERMB     (DX), Z0, Z7
+	VPERMB     (DX)(R9*1), Z1, K2, Z7
+	VPERMB     (DX)(R10*1), Z2, K3, Z7
+	VPERMB     (DX)(R11*1), Z3, K4, Z7
+	VPERMB     (DX)(R12*1), Z4, K5, Z7
+	VPERMB     (DX)(R13*1), Z5, K6, Z7
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z6, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z7, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop67
+
+skip66:
+	CMPQ SI, $+1
+	JLT  skip68
+
+loop69:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	VPERMB     (DX), Z0, Z6
+	VPERMB     (DX)(R9*1), Z1, K2, Z6
+	VPERMB     (DX)(R10*1), Z2, K3, Z6
+	VPERMB     (DX)(R11*1), Z3, K4, Z6
+	VPERMB     (DX)(R12*1), Z4, K5, Z6
+	VPERMB     (DX)(R13*1), Z5, K6, Z6
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z6, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop69
+
+skip68:
+	JMP done39
+
+skip65:
+	CMPQ     SI, $+7
+	JNE      skip70
+	MOVQ     Block_Count+0(AX), SI
+	VMOVUPS  Table_Index+0(BX), Z0
+	VMOVUPS  Table_Index+64(BX), Z1
+	VMOVUPS  Table_Index+128(BX), Z2
+	VMOVUPS  Table_Index+192(BX), Z3
+	VMOVUPS  Table_Index+256(BX), Z4
+	VMOVUPS  Table_Index+320(BX), Z5
+	VMOVUPS  Table_Index+384(BX), Z6
+	VPMOVB2M Z0, K1
+	KNOTQ    K1, K1
+	VPMOVB2M Z1, K2
+	KNOTQ    K2, K2
+	KORQ     K2, K1, K1
+	VPMOVB2M Z2, K3
+	KNOTQ    K3, K3
+	KORQ     K3, K1, K1
+	VPMOVB2M Z3, K4
+	KNOTQ    K4, K4
+	KORQ     K4, K1, K1
+	VPMOVB2M Z4, K5
+	KNOTQ    K5, K5
+	KORQ     K5, K1, K1
+	VPMOVB2M Z5, K6
+	KNOTQ    K6, K6
+	KORQ     K6, K1, K1
+	VPMOVB2M Z6, K7
+	KNOTQ    K7, K7
+	KORQ     K7, K1, K1
+	MOVQ     Table_Offset+8(BX), R9
+	MOVQ     Table_Offset+16(BX), R10
+	MOVQ     Table_Offset+24(BX), R11
+	MOVQ     Table_Offset+32(BX), R12
+	MOVQ     Table_Offset+40(BX), R13
+	MOVQ     Table_Offset+48(BX), R14
+	MOVQ     Block_Ahead+0(AX), BX
+	ADDQ     DX, BX
+	CMPQ     SI, $+2
+	JLT      skip71
+
+loop72:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	VPERMB     (DX), Z0, Z7
+	VPERMB     (DX)(R9*1), Z1, K2, Z7
+	VPERMB     (DX)(R10*1), Z2, K3, Z7
+	VPERMB     (DX)(R11*1), Z3, K4, Z7
+	VPERMB     (DX)(R12*1), Z4, K5, Z7
+	VPERMB     (DX)(R13*1), Z5, K6, Z7
+	VPERMB     (DX)(R14*1), Z6, K7, Z7
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	VPERMB     (DX), Z0, Z8
+	VPERMB     (DX)(R9*1), Z1, K2, Z8
+	VPERMB     (DX)(R10*1), Z2, K3, Z8
+	VPERMB     (DX)(R11*1), Z3, K4, Z8
+	VPERMB     (DX)(R12*1), Z4, K5, Z8
+	VPERMB     (DX)(R13*1), Z5, K6, Z8
+	VPERMB     (DX)(R14*1), Z6, K7, Z8
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z7, K1, (CX)
+	ADDQ       DI, CX
+	VMOVDQU8   Z8, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+2, SI
+	CMPQ       SI, $+2
+	JGE        loop72
+
+skip71:
+	CMPQ SI, $+1
+	JLT  skip73
+
+loop74:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (BX)(R14*1)
+	VPERMB     (DX), Z0, Z7
+	VPERMB     (DX)(R9*1), Z1, K2, Z7
+	VPERMB     (DX)(R10*1), Z2, K3, Z7
+	VPERMB     (DX)(R11*1), Z3, K4, Z7
+	VPERMB     (DX)(R12*1), Z4, K5, Z7
+	VPERMB     (DX)(R13*1), Z5, K6, Z7
+	VPERMB     (DX)(R14*1), Z6, K7, Z7
+	ADDQ       R8, BX
+	ADDQ       R8, DX
+	VMOVDQU8   Z7, K1, (CX)
+	ADDQ       DI, CX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+1
+	JGE        loop74
+
+skip73:
+	JMP done39
+
+skip70:
+done39:
 done1:
 	VZEROUPPER
 	RET

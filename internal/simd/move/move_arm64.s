@@ -2146,19 +2146,19 @@ loop6:
 	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
 	WORD $0x3c800061 // stur q1, [x3, #0]
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c810061 // stur q1, [x3, #16]
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c820061 // stur q1, [x3, #32]
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c830061 // stur q1, [x3, #48]
+	WORD $0x3c810062 // stur q2, [x3, #16]
+	WORD $0x3c820063 // stur q3, [x3, #32]
+	WORD $0x3c830064 // stur q4, [x3, #48]
 	ADD $64, R3
 	SUB $4, R5
 	CMP $4, R5
@@ -2209,14 +2209,14 @@ loop11:
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
-	WORD $0x3cc00082 // ldur q2, [x4, #0]
-	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
 	ADD R7, R4
-	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c810062 // stur q2, [x3, #16]
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	WORD $0x3c810063 // stur q3, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2279,17 +2279,17 @@ loop16:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
 	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c810063 // stur q3, [x3, #16]
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	WORD $0x3c810064 // stur q4, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2364,20 +2364,20 @@ loop21:
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
 	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c810064 // stur q4, [x3, #16]
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	WORD $0x3c810065 // stur q5, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2464,23 +2464,23 @@ loop26:
 	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
 	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
 	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c810065 // stur q5, [x3, #16]
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	WORD $0x3c810066 // stur q6, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2579,26 +2579,26 @@ loop31:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
-	WORD $0x3cc00086 // ldur q6, [x4, #0]
-	WORD $0x3ce86887 // ldr q7, [x4, x8]
-	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	WORD $0x3cea6889 // ldr q9, [x4, x10]
-	WORD $0x3ceb688a // ldr q10, [x4, x11]
-	WORD $0x3cec688b // ldr q11, [x4, x12]
+	WORD $0x3cc00087 // ldur q7, [x4, #0]
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	WORD $0x3ce96889 // ldr q9, [x4, x9]
+	WORD $0x3cea688a // ldr q10, [x4, x10]
+	WORD $0x3ceb688b // ldr q11, [x4, x11]
+	WORD $0x3cec688c // ldr q12, [x4, x12]
 	ADD R7, R4
-	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
-	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
-	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
-	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c810066 // stur q6, [x3, #16]
+	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
+	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
+	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
+	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	WORD $0x3c810067 // stur q7, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2709,29 +2709,29 @@ loop36:
 	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
 	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
-	WORD $0x3c800067 // stur q7, [x3, #0]
-	WORD $0x3cc00087 // ldur q7, [x4, #0]
-	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	WORD $0x3ce96889 // ldr q9, [x4, x9]
-	WORD $0x3cea688a // ldr q10, [x4, x10]
-	WORD $0x3ceb688b // ldr q11, [x4, x11]
-	WORD $0x3cec688c // ldr q12, [x4, x12]
-	WORD $0x3ced688d // ldr q13, [x4, x13]
+	WORD $0x3cc00088 // ldur q8, [x4, #0]
+	WORD $0x3ce86889 // ldr q9, [x4, x8]
+	WORD $0x3ce9688a // ldr q10, [x4, x9]
+	WORD $0x3cea688b // ldr q11, [x4, x10]
+	WORD $0x3ceb688c // ldr q12, [x4, x11]
+	WORD $0x3cec688d // ldr q13, [x4, x12]
+	WORD $0x3ced688e // ldr q14, [x4, x13]
 	ADD R7, R4
-	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
-	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
-	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
-	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
-	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
-	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
-	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
-	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
-	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
-	WORD $0x3c810067 // stur q7, [x3, #16]
+	WORD $0x4e000108 // tbl v8.16b, {v8.16b}, v0.16b
+	WORD $0x4e010129 // tbl v9.16b, {v9.16b}, v1.16b
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e02014a // tbl v10.16b, {v10.16b}, v2.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e03016b // tbl v11.16b, {v11.16b}, v3.16b
+	WORD $0x4eab1d08 // orr v8.16b, v8.16b, v11.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
+	WORD $0x4ead1d08 // orr v8.16b, v8.16b, v13.16b
+	WORD $0x4e0601ce // tbl v14.16b, {v14.16b}, v6.16b
+	WORD $0x4eae1d08 // orr v8.16b, v8.16b, v14.16b
+	WORD $0x3c800067 // stur q7, [x3, #0]
+	WORD $0x3c810068 // stur q8, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2799,19 +2799,19 @@ loop44:
 	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
 	WORD $0x3c800061 // stur q1, [x3, #0]
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c810061 // stur q1, [x3, #16]
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c820061 // stur q1, [x3, #32]
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c830061 // stur q1, [x3, #48]
+	WORD $0x3c810062 // stur q2, [x3, #16]
+	WORD $0x3c820063 // stur q3, [x3, #32]
+	WORD $0x3c830064 // stur q4, [x3, #48]
 	ADD $64, R3
 	SUB $4, R5
 	CMP $4, R5
@@ -2862,14 +2862,14 @@ loop49:
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
-	WORD $0x3cc00082 // ldur q2, [x4, #0]
-	WORD $0x3ce86883 // ldr q3, [x4, x8]
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
 	ADD R7, R4
-	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c810062 // stur q2, [x3, #16]
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x3c800062 // stur q2, [x3, #0]
+	WORD $0x3c810063 // stur q3, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -2932,17 +2932,17 @@ loop54:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
 	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c810063 // stur q3, [x3, #16]
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x3c800063 // stur q3, [x3, #0]
+	WORD $0x3c810064 // stur q4, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3017,20 +3017,20 @@ loop59:
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
 	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c810064 // stur q4, [x3, #16]
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
+	WORD $0x3c800064 // stur q4, [x3, #0]
+	WORD $0x3c810065 // stur q5, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3117,23 +3117,23 @@ loop64:
 	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
 	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
 	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c810065 // stur q5, [x3, #16]
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x3c800065 // stur q5, [x3, #0]
+	WORD $0x3c810066 // stur q6, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3232,26 +3232,26 @@ loop69:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
-	WORD $0x3cc00086 // ldur q6, [x4, #0]
-	WORD $0x3ce86887 // ldr q7, [x4, x8]
-	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	WORD $0x3cea6889 // ldr q9, [x4, x10]
-	WORD $0x3ceb688a // ldr q10, [x4, x11]
-	WORD $0x3cec688b // ldr q11, [x4, x12]
+	WORD $0x3cc00087 // ldur q7, [x4, #0]
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	WORD $0x3ce96889 // ldr q9, [x4, x9]
+	WORD $0x3cea688a // ldr q10, [x4, x10]
+	WORD $0x3ceb688b // ldr q11, [x4, x11]
+	WORD $0x3cec688c // ldr q12, [x4, x12]
 	ADD R7, R4
-	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
-	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
-	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
-	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c810066 // stur q6, [x3, #16]
+	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
+	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
+	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
+	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
+	WORD $0x3c800066 // stur q6, [x3, #0]
+	WORD $0x3c810067 // stur q7, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3362,29 +3362,29 @@ loop74:
 	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
 	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
-	WORD $0x3c800067 // stur q7, [x3, #0]
-	WORD $0x3cc00087 // ldur q7, [x4, #0]
-	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	WORD $0x3ce96889 // ldr q9, [x4, x9]
-	WORD $0x3cea688a // ldr q10, [x4, x10]
-	WORD $0x3ceb688b // ldr q11, [x4, x11]
-	WORD $0x3cec688c // ldr q12, [x4, x12]
-	WORD $0x3ced688d // ldr q13, [x4, x13]
+	WORD $0x3cc00088 // ldur q8, [x4, #0]
+	WORD $0x3ce86889 // ldr q9, [x4, x8]
+	WORD $0x3ce9688a // ldr q10, [x4, x9]
+	WORD $0x3cea688b // ldr q11, [x4, x10]
+	WORD $0x3ceb688c // ldr q12, [x4, x11]
+	WORD $0x3cec688d // ldr q13, [x4, x12]
+	WORD $0x3ced688e // ldr q14, [x4, x13]
 	ADD R7, R4
-	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
-	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
-	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
-	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
-	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
-	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
-	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
-	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
-	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
-	WORD $0x3c810067 // stur q7, [x3, #16]
+	WORD $0x4e000108 // tbl v8.16b, {v8.16b}, v0.16b
+	WORD $0x4e010129 // tbl v9.16b, {v9.16b}, v1.16b
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e02014a // tbl v10.16b, {v10.16b}, v2.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e03016b // tbl v11.16b, {v11.16b}, v3.16b
+	WORD $0x4eab1d08 // orr v8.16b, v8.16b, v11.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
+	WORD $0x4ead1d08 // orr v8.16b, v8.16b, v13.16b
+	WORD $0x4e0601ce // tbl v14.16b, {v14.16b}, v6.16b
+	WORD $0x4eae1d08 // orr v8.16b, v8.16b, v14.16b
+	WORD $0x3c800067 // stur q7, [x3, #0]
+	WORD $0x3c810068 // stur q8, [x3, #16]
 	ADD $32, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3450,22 +3450,22 @@ loop80:
 	WORD $0x3cc00081 // ldur q1, [x4, #0]
 	ADD R7, R4
 	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
+	WORD $0x3cc00082 // ldur q2, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
 	WORD $0x3c800061 // stur q1, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
+	WORD $0x3c800062 // stur q2, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
+	WORD $0x3c800063 // stur q3, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00081 // ldur q1, [x4, #0]
-	ADD R7, R4
-	WORD $0x4e000021 // tbl v1.16b, {v1.16b}, v0.16b
-	WORD $0x3c800061 // stur q1, [x3, #0]
+	WORD $0x3c800064 // stur q4, [x3, #0]
 	ADD R6, R3
 	SUB $4, R5
 	CMP $4, R5
@@ -3516,15 +3516,15 @@ loop85:
 	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x3cc00083 // ldur q3, [x4, #0]
+	WORD $0x3ce86884 // ldr q4, [x4, x8]
+	ADD R7, R4
+	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
+	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x3c800062 // stur q2, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00082 // ldur q2, [x4, #0]
-	WORD $0x3ce86883 // ldr q3, [x4, x8]
-	ADD R7, R4
-	WORD $0x4e000042 // tbl v2.16b, {v2.16b}, v0.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3c800062 // stur q2, [x3, #0]
+	WORD $0x3c800063 // stur q3, [x3, #0]
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3587,18 +3587,18 @@ loop90:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x3cc00084 // ldur q4, [x4, #0]
+	WORD $0x3ce86885 // ldr q5, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	ADD R7, R4
+	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x3c800063 // stur q3, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00083 // ldur q3, [x4, #0]
-	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	WORD $0x3ce96885 // ldr q5, [x4, x9]
-	ADD R7, R4
-	WORD $0x4e000063 // tbl v3.16b, {v3.16b}, v0.16b
-	WORD $0x4e010084 // tbl v4.16b, {v4.16b}, v1.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x3c800063 // stur q3, [x3, #0]
+	WORD $0x3c800064 // stur q4, [x3, #0]
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3673,21 +3673,21 @@ loop95:
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x3cc00085 // ldur q5, [x4, #0]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96887 // ldr q7, [x4, x9]
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	ADD R7, R4
+	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
+	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
 	WORD $0x3c800064 // stur q4, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00084 // ldur q4, [x4, #0]
-	WORD $0x3ce86885 // ldr q5, [x4, x8]
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	WORD $0x3cea6887 // ldr q7, [x4, x10]
-	ADD R7, R4
-	WORD $0x4e000084 // tbl v4.16b, {v4.16b}, v0.16b
-	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x3c800064 // stur q4, [x3, #0]
+	WORD $0x3c800065 // stur q5, [x3, #0]
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3774,24 +3774,24 @@ loop100:
 	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
 	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x3cc00086 // ldur q6, [x4, #0]
+	WORD $0x3ce86887 // ldr q7, [x4, x8]
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	WORD $0x3cea6889 // ldr q9, [x4, x10]
+	WORD $0x3ceb688a // ldr q10, [x4, x11]
+	ADD R7, R4
+	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
+	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
+	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x3c800065 // stur q5, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00085 // ldur q5, [x4, #0]
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	WORD $0x3ce96887 // ldr q7, [x4, x9]
-	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	WORD $0x3ceb6889 // ldr q9, [x4, x11]
-	ADD R7, R4
-	WORD $0x4e0000a5 // tbl v5.16b, {v5.16b}, v0.16b
-	WORD $0x4e0100c6 // tbl v6.16b, {v6.16b}, v1.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
-	WORD $0x4ea81ca5 // orr v5.16b, v5.16b, v8.16b
-	WORD $0x4e040129 // tbl v9.16b, {v9.16b}, v4.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
-	WORD $0x3c800065 // stur q5, [x3, #0]
+	WORD $0x3c800066 // stur q6, [x3, #0]
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -3890,27 +3890,27 @@ loop105:
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x3cc00087 // ldur q7, [x4, #0]
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	WORD $0x3ce96889 // ldr q9, [x4, x9]
+	WORD $0x3cea688a // ldr q10, [x4, x10]
+	WORD $0x3ceb688b // ldr q11, [x4, x11]
+	WORD $0x3cec688c // ldr q12, [x4, x12]
+	ADD R7, R4
+	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
+	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
+	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
+	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
 	WORD $0x3c800066 // stur q6, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00086 // ldur q6, [x4, #0]
-	WORD $0x3ce86887 // ldr q7, [x4, x8]
-	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	WORD $0x3cea6889 // ldr q9, [x4, x10]
-	WORD $0x3ceb688a // ldr q10, [x4, x11]
-	WORD $0x3cec688b // ldr q11, [x4, x12]
-	ADD R7, R4
-	WORD $0x4e0000c6 // tbl v6.16b, {v6.16b}, v0.16b
-	WORD $0x4e0100e7 // tbl v7.16b, {v7.16b}, v1.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e020108 // tbl v8.16b, {v8.16b}, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
-	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
-	WORD $0x4e04014a // tbl v10.16b, {v10.16b}, v4.16b
-	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
-	WORD $0x4e05016b // tbl v11.16b, {v11.16b}, v5.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x3c800066 // stur q6, [x3, #0]
+	WORD $0x3c800067 // stur q7, [x3, #0]
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5
@@ -4021,30 +4021,30 @@ loop110:
 	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
 	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
 	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
+	WORD $0x3cc00088 // ldur q8, [x4, #0]
+	WORD $0x3ce86889 // ldr q9, [x4, x8]
+	WORD $0x3ce9688a // ldr q10, [x4, x9]
+	WORD $0x3cea688b // ldr q11, [x4, x10]
+	WORD $0x3ceb688c // ldr q12, [x4, x11]
+	WORD $0x3cec688d // ldr q13, [x4, x12]
+	WORD $0x3ced688e // ldr q14, [x4, x13]
+	ADD R7, R4
+	WORD $0x4e000108 // tbl v8.16b, {v8.16b}, v0.16b
+	WORD $0x4e010129 // tbl v9.16b, {v9.16b}, v1.16b
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e02014a // tbl v10.16b, {v10.16b}, v2.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e03016b // tbl v11.16b, {v11.16b}, v3.16b
+	WORD $0x4eab1d08 // orr v8.16b, v8.16b, v11.16b
+	WORD $0x4e04018c // tbl v12.16b, {v12.16b}, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e0501ad // tbl v13.16b, {v13.16b}, v5.16b
+	WORD $0x4ead1d08 // orr v8.16b, v8.16b, v13.16b
+	WORD $0x4e0601ce // tbl v14.16b, {v14.16b}, v6.16b
+	WORD $0x4eae1d08 // orr v8.16b, v8.16b, v14.16b
 	WORD $0x3c800067 // stur q7, [x3, #0]
 	ADD R6, R3
-	WORD $0x3cc00087 // ldur q7, [x4, #0]
-	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	WORD $0x3ce96889 // ldr q9, [x4, x9]
-	WORD $0x3cea688a // ldr q10, [x4, x10]
-	WORD $0x3ceb688b // ldr q11, [x4, x11]
-	WORD $0x3cec688c // ldr q12, [x4, x12]
-	WORD $0x3ced688d // ldr q13, [x4, x13]
-	ADD R7, R4
-	WORD $0x4e0000e7 // tbl v7.16b, {v7.16b}, v0.16b
-	WORD $0x4e010108 // tbl v8.16b, {v8.16b}, v1.16b
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e020129 // tbl v9.16b, {v9.16b}, v2.16b
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e03014a // tbl v10.16b, {v10.16b}, v3.16b
-	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
-	WORD $0x4e04016b // tbl v11.16b, {v11.16b}, v4.16b
-	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
-	WORD $0x4e05018c // tbl v12.16b, {v12.16b}, v5.16b
-	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
-	WORD $0x4e0601ad // tbl v13.16b, {v13.16b}, v6.16b
-	WORD $0x4ead1ce7 // orr v7.16b, v7.16b, v13.16b
-	WORD $0x3c800067 // stur q7, [x3, #0]
+	WORD $0x3c800068 // stur q8, [x3, #0]
 	ADD R6, R3
 	SUB $2, R5
 	CMP $2, R5

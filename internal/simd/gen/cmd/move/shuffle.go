@@ -85,26 +85,36 @@ func (s shuffler) laneSteps(windows int, kind storeKind) {
 	group := max(2, lineSize/laneSize/windows)
 	groupStep := s.newGPR(s.srcStep)
 	s.compute(groupStep, "*=", group)
-	loop := func(steps int, before func()) {
-		s.when(s.left, ">=", steps, func() {
-			s.doWhile(s.left, ">=", steps, func() {
-				before()
-				lanes := min(steps, s.vector/laneSize)
-				for done := 0; done < steps; done += lanes {
-					s.scope(func() { s.storeSteps(kind, done, lanes, s.gather(lanes, offsets, indices)) })
-				}
-				if kind != spaced {
-					s.compute(s.dst, "+=", steps*laneSize)
-				}
-				s.compute(s.left, "-=", steps)
-			})
+	for _, steps := range []int{group, 1} {
+		s.eachGroup(steps, func() {
+			if steps > 1 {
+				s.prefetchWindows(offsets, later)
+				s.compute(later, "+=", groupStep)
+			}
+			lanes := min(steps, s.vector/laneSize)
+			results := make([]vreg, steps/lanes)
+			for i := range results {
+				results[i] = s.gather(lanes, offsets, indices)
+			}
+			for i, v := range results {
+				s.storeSteps(kind, i*lanes, lanes, v)
+			}
+			if kind != spaced {
+				s.compute(s.dst, "+=", steps*laneSize)
+			}
 		})
 	}
-	loop(group, func() {
-		s.prefetchWindows(offsets, later)
-		s.compute(later, "+=", groupStep)
+}
+
+// eachGroup emits a loop over the whole groups of so many steps that are left. A group should load before
+// it stores: Intel's cores stall a load behind an earlier store to the same place in another page.
+func (s shuffler) eachGroup(steps int, body func()) {
+	s.when(s.left, ">=", steps, func() {
+		s.doWhile(s.left, ">=", steps, func() {
+			body()
+			s.compute(s.left, "-=", steps)
+		})
 	})
-	loop(1, func() {})
 }
 
 // gather returns a register with the result of one step in each of its first lanes.
@@ -123,6 +133,7 @@ func (s shuffler) gather(lanes int, offsets []gpr, indices []vreg) vreg {
 		s.lookUp(lanes*laneSize, part, indices[w])
 		if w > 0 {
 			s.or(lanes*laneSize, parts[0], part)
+			s.release(part)
 		}
 	}
 	return parts[0]
@@ -153,20 +164,26 @@ func (s shuffler) permuteSteps(windows int, kind storeKind) {
 	}
 	x.setPermuteMasks(indices)
 	offsets, later := s.offsets(windows)
-	result := s.newVector()
-	s.doWhile(s.left, "!=", 0, func() {
-		s.prefetchWindows(offsets, later)
-		s.compute(later, "+=", s.srcStep)
-		for w, index := range indices {
-			x.permute(w, result, index, at(s.src).by(offsets[w]))
-		}
-		if kind == streamed {
-			s.stream(maxVector, at(s.dst), result)
-		} else {
-			x.storePermuted(at(s.dst), result)
-		}
-		s.compute(s.src, "+=", s.srcStep)
-		s.compute(s.dst, "+=", s.dstStep)
-		s.compute(s.left, "-=", 1)
-	})
+	for _, steps := range []int{max(2, 4/windows), 1} {
+		s.eachGroup(steps, func() {
+			results := make([]vreg, steps)
+			for i := range results {
+				results[i] = s.newVector()
+				s.prefetchWindows(offsets, later)
+				for w, index := range indices {
+					x.permute(w, results[i], index, at(s.src).by(offsets[w]))
+				}
+				s.compute(later, "+=", s.srcStep)
+				s.compute(s.src, "+=", s.srcStep)
+			}
+			for _, v := range results {
+				if kind == streamed {
+					s.stream(maxVector, at(s.dst), v)
+				} else {
+					x.storePermuted(at(s.dst), v)
+				}
+				s.compute(s.dst, "+=", s.dstStep)
+			}
+		})
+	}
 }

@@ -1,0 +1,51 @@
+package cpu
+
+import (
+	"errors"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/strided"
+	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
+)
+
+func init() {
+	for _, tier := range isa.Built() {
+		dispatch.Register(opdef.Gather, kernel(tier, indexer(tier).gather))
+		dispatch.Register(opdef.TakeAlong, kernel(tier, indexer(tier).takeAlong))
+	}
+}
+
+// An indexer runs the two ops that look up indices. They differ only in how the operands follow the output's axes.
+type indexer isa.Tier
+
+func (x indexer) gather(c *dispatch.Call, p *opdef.GatherParams) error {
+	var srcStrides, indexStrides [tensor.MaxRank]int
+	from, indices := c.Input(0).Strides(), c.Input(1)
+	copy(srcStrides[:], from[:p.Axis])
+	copy(indexStrides[p.Axis:], indices.Strides())
+	copy(srcStrides[p.Axis+indices.Rank():], from[p.Axis+1:])
+	return x.take(c, p.Axis, srcStrides[:], indexStrides[:])
+}
+
+func (x indexer) takeAlong(c *dispatch.Call, p *opdef.GatherParams) error {
+	var srcStrides [tensor.MaxRank]int
+	copy(srcStrides[:], c.Input(0).Strides())
+	srcStrides[p.Axis] = 0
+	return x.take(c, p.Axis, srcStrides[:], c.Input(1).Strides())
+}
+
+func (x indexer) take(c *dispatch.Call, axis int, srcStrides, indexStrides []int) error {
+	dst, src, indices := c.Output(0), c.Input(0), c.Input(1)
+	lookup := strided.Lookup{
+		Indices: indices.Pointer(), Wide: indices.DType() == tensor.I64, Dim: src.Shape()[axis], Stride: src.Strides()[axis],
+	}
+	if !strided.Take(isa.Tier(x), dst.DType().Size(), dst.Shape(), dst.Pointer(), dst.Strides(), src.Pointer(), srcStrides, lookup, indexStrides) {
+		return errIndicesChanged
+	}
+	return nil
+}
+
+// The op's guard has seen every index, so a bad one means that another goroutine is writing them.
+var errIndicesChanged = errors.New("indices changed during the call")

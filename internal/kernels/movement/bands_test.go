@@ -1,0 +1,73 @@
+package movement_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func random(dt tensor.DType, shape ...int) *tensor.Tensor {
+	size := dt.Size()
+	for _, dim := range shape {
+		size *= dim
+	}
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
+	return must(tensor.FromBytes(dt, data, shape...))
+}
+
+func expectSame(t *testing.T, what string, got, want *tensor.Tensor) {
+	t.Helper()
+	if !slices.Equal(got.Shape(), want.Shape()) || !bytes.Equal(must(got.Bytes()), must(want.Bytes())) {
+		t.Errorf("%s differs from the reference", what)
+	}
+}
+
+// The shapes here are just large enough to be cut into bands, on the first axis or a later one.
+
+func TestConcatAndSplitInBands(t *testing.T) {
+	for _, c := range []struct {
+		shape, sizes []int
+		axis         int
+	}{
+		{[]int{5003, 0}, []int{3, 0, 1}, 1},
+		{[]int{2, 2, 1100, 0}, []int{1, 2, 1}, 3},
+		{[]int{3, 701, 0, 2}, []int{4, 1}, 2},
+	} {
+		var parts []*tensor.Tensor
+		for _, c.shape[c.axis] = range c.sizes {
+			parts = append(parts, must(random(tensor.C128, c.shape...).Flip(0)))
+		}
+		want := must(ops.Concat(parts, c.axis, ops.Kernel("reference")))
+		expectSame(t, fmt.Sprint("Concat of ", c), must(ops.Concat(parts, c.axis)), want)
+		for i, part := range must(ops.Split(want, c.axis, c.sizes)) {
+			expectSame(t, fmt.Sprint("Split of ", c), part, parts[i])
+		}
+	}
+}
+
+func TestPadInBands(t *testing.T) {
+	for _, c := range []struct{ shape, before, after []int }{
+		{[]int{3001, 4}, []int{2, 1}, []int{3, 5}},
+		{[]int{2, 40, 12, 9}, []int{1, 2, 1, 0}, []int{2, 0, 1, 3}},
+		{[]int{2, 500, 5, 3}, []int{0, 1, 2, 0}, []int{1, 1, 1, 0}},
+	} {
+		x := must(random(tensor.C128, c.shape...).Flip(1))
+		for _, mode := range []string{"constant", "edge", "reflect"} {
+			want := must(ops.Pad(x, c.before, c.after, ops.Mode(mode), ops.Kernel("reference")))
+			expectSame(t, fmt.Sprint(mode, " Pad of ", c), must(ops.Pad(x, c.before, c.after, ops.Mode(mode))), want)
+		}
+	}
+}
