@@ -5,7 +5,7 @@ import "github.com/tenon/tenon/device/driver"
 // smallCopy is the number of elements under which a launch costs more than any kernel's work.
 const smallCopy = 4096
 
-var copyElements = declareMovers("copy_elements", []int{4, 4, 4, 4, 4})
+var copyElements = declareMovers(moverFamily{name: "copy_elements", depths: []int{4, 4, 4, 4, 1}})
 
 // CopyStrided implements [driver.StridedCopier].
 func (q *Queue) CopyStrided(width int, shape []int, dst, src driver.Region) error {

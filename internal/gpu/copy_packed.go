@@ -1,15 +1,17 @@
 package gpu
 
-import "strconv"
+// shortestSheet is in elements. A pack that crosses from one sheet to the next is slow.
+const shortestSheet = 256
 
-const (
-	packBytes = 8
+var copyPacked = declareMovers(moverFamily{name: "copy_packed", depths: []int{1, 2, 2}})
 
-	// shortestSheet is in elements. A pack that crosses from one sheet to the next is slow.
-	shortestSheet = 256
-)
-
-var copyPacked = declareMovers("copy_packed", []int{2, 4}, "PACK="+strconv.Itoa(packBytes))
+// packBytes mirrors PACK in the kernel's source.
+func packBytes(width int) int {
+	if width == 1 {
+		return 8
+	}
+	return VectorBytes
+}
 
 // sheet returns the number of elements in the two innermost axes.
 func (m *move) sheet() int {
@@ -31,7 +33,7 @@ func (m *move) packs() bool {
 	if copyPacked.of(m.width).kernel == nil {
 		return false
 	}
-	neverCrosses := (m.sheet()*m.width|Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes == 0
+	neverCrosses := (m.sheet()*m.width|Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes(m.width) == 0
 	return neverCrosses || m.sheet() >= shortestSheet
 }
 
@@ -41,15 +43,19 @@ type packedParams struct {
 	lead          int32
 	row, sheet    Divisor
 	step, rowStep int32
+	rowMarks      uint32
 	sheets        Axes
 	strides       Strides
 }
 
 func (q *Queue) copyPacked(m *move) error {
-	lead := Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]) % packBytes / m.width
+	lead := Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]) % packBytes(m.width) / m.width
 	p := packedParams{
 		origins: m.origins(), count: uint32(m.Len()), lead: int32(lead),
 		row: NewDivisor(m.Shape[m.Rank-1]), sheet: NewDivisor(m.sheet()), step: int32(m.inner(srcOperand)),
+	}
+	for at := 0; at < VectorBytes; at += m.Shape[m.Rank-1] {
+		p.rowMarks |= 1 << at
 	}
 	outer := max(m.Rank-2, 0)
 	if m.Rank > 1 {
@@ -57,5 +63,5 @@ func (q *Queue) copyPacked(m *move) error {
 	}
 	p.sheets.Set(m.Shape[:outer])
 	p.strides.Set(m.Strides[srcOperand][:outer])
-	return launchMover(q, copyPacked.of(m.width), CeilDiv(lead+m.Len(), packBytes/m.width), &p, m.memory[:]...)
+	return launchMover(q, copyPacked.of(m.width), CeilDiv(lead+m.Len(), packBytes(m.width)/m.width), &p, m.memory[:]...)
 }

@@ -1,23 +1,31 @@
 package gpu
 
+import "strconv"
+
 // Rows are measured in bytes.
 const (
-	shortestRow = 48   // that is worth covering with vectors, when its ends are aligned or nothing else helps
-	raggedRow   = 256  // that is, when its ends would need narrow stores that another kernel avoids
-	longRow     = 4096 // that can spare slots so that warps write whole cache lines
-	cacheLine   = 128
+	shortestRow = 48  // that is worth covering with vectors, when its ends are aligned or nothing else helps
+	raggedRow   = 512 // that is, when its ends would need narrow stores that another kernel avoids
 )
 
-// copyRows holds the kernels for each step through the source. Wide elements need none.
-var copyRows = [...]struct {
-	step   int
+type rowsCopier struct {
+	step   int // through the source, in elements
 	movers *moversByWidth
-}{
-	{1, declareMovers("copy_rows", []int{2}, "STEP=1")},
-	{-1, declareMovers("copy_rows-reverse", []int{2, 2, 2}, "STEP=-1")},
-	{2, declareMovers("copy_rows-step2", []int{2, 2, 2}, "STEP=2")},
-	{3, declareMovers("copy_rows-step3", []int{2, 2, 2}, "STEP=3")},
-	{4, declareMovers("copy_rows-step4", []int{2, 2, 2}, "STEP=4")},
+}
+
+// A step of 1 is the same for every width. Elements of 8 bytes or more do well enough one at a time.
+var copyRows = [...]rowsCopier{
+	declareRows("copy_rows", 1, 2),
+	declareRows("copy_rows-reverse", -1, 2, 2, 2),
+	declareRows("copy_rows-step2", 2, 2, 2, 2),
+	declareRows("copy_rows-step3", 3, 1, 1, 1),
+	declareRows("copy_rows-step4", 4, 1, 1, 1),
+}
+
+func declareRows(name string, step int, depths ...int) rowsCopier {
+	return rowsCopier{step, declareMovers(moverFamily{
+		name: name, depths: depths, groupSize: 128, defines: []string{"STEP=" + strconv.Itoa(step)},
+	})}
 }
 
 // rowsKernel returns the kernel that copies m's rows by whole vectors, if one suits.
@@ -50,29 +58,26 @@ func (m *move) worthVectors(hasGoodAlternative bool) bool {
 type rows struct {
 	count      uint32
 	bytes      int32
-	grain      uint32
 	slots, fan Divisor
-	fanStrides [2]int32
+	fanStrides [3]int32
 	axes       Axes
-	strides    [2]Strides
+	strides    [3]Strides
 }
 
 // cover lays slots over the destination's rows.
 func (r *rows) cover(m *move) {
-	bytes, grain := m.rowBytes(), VectorBytes
 	lead := VectorBytes - m.rowAlignment(dstOperand, m.Rank-1)
-	if bytes >= longRow {
-		grain, lead = cacheLine, cacheLine-1
-	}
-	slots := CeilDiv(lead+bytes, grain) * (grain / VectorBytes)
+	slots := CeilDiv(lead+m.rowBytes(), VectorBytes)
 	r.count = uint32(m.Len() / m.Shape[m.Rank-1] * slots)
-	r.bytes, r.grain, r.slots, r.fan = int32(bytes), uint32(grain), NewDivisor(slots), NewDivisor(1)
+	r.bytes, r.slots, r.fan = int32(m.rowBytes()), NewDivisor(slots), NewDivisor(1)
 	if axis := m.densestSourceAxis(); axis != m.Rank-1 {
 		r.fan = NewDivisor(m.Shape[axis])
-		r.fanStrides = [2]int32{int32(m.Strides[dstOperand][axis]), int32(m.Strides[srcOperand][axis])}
+		for k := range m.Operands {
+			r.fanStrides[k] = int32(m.Strides[k][axis])
+		}
 		m.remove(axis)
 	}
-	m.describe(m.Rank-1, &r.axes, r.strides[:])
+	m.describe(m.Rank-1, &r.axes, r.strides[:m.Operands])
 }
 
 type rowsParams struct {

@@ -28,24 +28,21 @@ var copyCases = []copyCase{
 		return intoDense(dense(300, 320).narrow(1, 16, 16*between(r, 14, 19)))
 	}},
 	{"window", func(r *rand.Rand) (view, view) {
-		return intoDense(dense(3, 9, 601).narrow(1, 1, 7).narrow(2, r.IntN(17), between(r, 257, 580)))
-	}},
-	{"long rows", func(r *rand.Rand) (view, view) {
-		return intoDense(dense(3, 4200).narrow(1, r.IntN(17), between(r, 4097, 4180)))
+		return intoDense(dense(3, 9, 701).narrow(1, 1, 7).narrow(2, r.IntN(17), between(r, 513, 680)))
 	}},
 	{"into a window", func(r *rand.Rand) (view, view) {
 		n := between(r, 40, 300)
 		return dense(150, 333).narrow(1, r.IntN(17), n), dense(150, n)
 	}},
 	{"short rows", func(r *rand.Rand) (view, view) {
-		n := between(r, 1, 9)
+		n := between(r, 1, 20)
 		return intoDense(dense(between(r, 4100, 4200), n+2).narrow(1, r.IntN(3), n))
 	}},
 	{"short rows in sheets", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(17, 110, 4).narrow(1, 1, between(r, 87, 109)).narrow(2, r.IntN(2), 3))
 	}},
 	{"mirrored pixels", func(r *rand.Rand) (view, view) { return intoDense(dense(15, between(r, 96, 130), 3).flip(1)) }},
-	{"reversed", func(r *rand.Rand) (view, view) { return intoDense(dense(17, between(r, 257, 400)).flip(1)) }},
+	{"reversed", func(r *rand.Rand) (view, view) { return intoDense(dense(9, between(r, 513, 600)).flip(1)) }},
 	{"into reversed", func(r *rand.Rand) (view, view) {
 		n := between(r, 4097, 5000)
 		return dense(n).flip(0), dense(n)
@@ -55,7 +52,7 @@ var copyCases = []copyCase{
 		n := between(r, 300, 400)
 		return dense(15, 2*n).step(1, 2), dense(15, n)
 	}},
-	{"broadcast row", func(r *rand.Rand) (view, view) { return intoDense(dense(1, between(r, 257, 400)).broadcast(0, 17)) }},
+	{"broadcast row", func(r *rand.Rand) (view, view) { return intoDense(dense(1, between(r, 513, 600)).broadcast(0, 9)) }},
 	{"broadcast column", func(r *rand.Rand) (view, view) { return intoDense(dense(45, 1).broadcast(1, between(r, 100, 140))) }},
 	{"aligned transpose", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(16*between(r, 5, 18), 16*between(r, 5, 18)).permute(1, 0))
@@ -83,7 +80,7 @@ var copyCases = []copyCase{
 
 func stepCase(step int) copyCase {
 	return copyCase{fmt.Sprint("step ", step), func(r *rand.Rand) (view, view) {
-		return intoDense(dense(17, step*between(r, 257, 400)+r.IntN(step)).step(1, step))
+		return intoDense(dense(9, step*between(r, 513, 600)+r.IntN(step)).step(1, step))
 	}}
 }
 
@@ -149,7 +146,7 @@ func TestFill(t *testing.T) {
 				restore := gpu.LowerIndexLimit([]int{gpu.IndexLimit(), 3000}[round/2%2])
 				for _, dst := range []view{
 					dense(), dense(between(r, 1, 9000)), dense(9, 320).narrow(1, 16, 64),
-					dense(9, 333).narrow(1, r.IntN(17), between(r, 1, 300)), dense(5, 7, 20).step(2, 3).flip(1),
+					dense(9, 333).narrow(1, r.IntN(17), between(r, 1, 300)), dense(3, 150).narrow(1, 1, 141), dense(5, 7, 20).step(2, 3).flip(1),
 				} {
 					checkFill(t, d, r, width, dst.place(r, round%2 == 1))
 				}

@@ -14,11 +14,13 @@ const (
 	smallestMatrix = 4096
 )
 
-var copyTiles = declareMovers("copy_tiles", []int{4, 4, 4, 4, 4}, "TILE="+strconv.Itoa(tileVectors))
+var copyTiles = declareMovers(moverFamily{
+	name: "copy_tiles", depths: []int{2, 2, 2, 2, 2}, defines: []string{"TILE=" + strconv.Itoa(tileVectors)},
+})
 
 // The best shape of tile for each width, as base-2 logarithms of a number of vectors:
 // those in a row of the source, and those that neighbouring work-items write in a run.
-var tileRowShifts, tileRunShifts = [5]int{3, 3, 4, 4, 5}, [5]int{2, 3, 3, 3, 3}
+var tileRowShifts, tileRunShifts = [5]int{4, 4, 4, 4, 4}, [5]int{2, 3, 3, 3, 3}
 
 // transposedAxis returns the axis to exchange with the innermost one through tiles, if that is worth it.
 func (m *move) transposedAxis() (int, bool) {

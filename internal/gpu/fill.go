@@ -3,7 +3,7 @@ package gpu
 import "github.com/tenon/tenon/device/driver"
 
 var (
-	fillRows     = declareMovers("fill", []int{4, 4, 4, 4, 4})
+	fillRows     = declareMovers(moverFamily{name: "fill", depths: []int{4, 4, 4, 4, 4}})
 	fillElements = fillRows.sibling("fill_elements")
 )
 

@@ -50,9 +50,11 @@ func checkGather(t *testing.T, d *gputest.Device, r *rand.Rand, width, indexWidt
 	}
 	sources, lookups := first.elements(), by.elements()
 	for i, at := range dst.elements() {
-		if index := values[lookups[i]]; bad == 0 || index != bad {
-			copy(want[at*width:][:width], from[(sources[i]+(int(index)+along.Dim)%along.Dim*along.Stride)*width:])
+		index := values[lookups[i]]
+		if index == bad {
+			index = 0
 		}
+		copy(want[at*width:][:width], from[(sources[i]+(int(index)+along.Dim)%along.Dim*along.Stride)*width:])
 	}
 	if at := firstDifference(gputest.Download[byte](t, d, dstMemory, len(want)), want); at >= 0 {
 		t.Errorf("width %d, %+v by %+v: byte %d is wrong", width, src, by, at)
@@ -73,10 +75,23 @@ func TestGather(t *testing.T) {
 				checkGather(t, d, r, width, indexWidth, dense(9, 48), rows(48), bad)
 				checkGather(t, d, r, width, indexWidth, dense(9, 49).narrow(1, 0, 48), rows(48), bad)
 				checkGather(t, d, r, width, indexWidth, dense(9, 301).flip(0), rows(301).flip(0), bad)
+				checkGather(t, d, r, width, indexWidth, dense(9, 133), rows(133), bad)
 				checkGather(t, d, r, width, indexWidth, dense(16, 9).permute(1, 0), rows(16), bad)
 				checkGather(t, d, r, width, indexWidth, dense(9, 32), dense(70, 64).step(1, 2), bad)
 				restore()
 			}
+		}
+	})
+}
+
+func TestGatherFromNothing(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		dst := dense(9, 601)
+		indices := uploadIndices(t, d, 8, dense(1, 1).broadcast(0, 9).broadcast(1, 601), []int64{0})
+		src := driver.Region{Strides: []int{0, 1}}
+		err := d.Gather(1, dst.shape, dst.in(d.Alloc(t, dst.size)), src, gpu.Axis{Stride: 601}, indices)
+		if err != nil || !faulted(t, d, indices) {
+			t.Errorf("no fault; error %v", err)
 		}
 	})
 }
@@ -93,7 +108,7 @@ func TestCopyWindow(t *testing.T) {
 			}{
 				{dense(40, 320), []int{20, 320}, []int64{20, 0}, false},
 				{dense(40, 320), []int{20, 304}, []int64{20, 16}, false},
-				{dense(40, 320), []int{20, 304}, []int64{0, 3}, false},
+				{dense(40, 640), []int{20, 600}, []int64{0, 3}, false},
 				{dense(40, 321).flip(0), []int{1, 320}, []int64{39, 1}, false},
 				{dense(3000, 4), []int{2999, 3}, []int64{1, 1}, false},
 				{dense(100, 112).permute(1, 0), []int{96, 80}, []int64{7, 20}, false},

@@ -21,16 +21,23 @@ type moversByWidth [5]mover
 
 func (m *moversByWidth) of(width int) mover { return m[bits.TrailingZeros(uint(width))] }
 
-// declareMovers declares a module for each width that depths has an entry for. The part of name
-// before any "-" names both its source and its kernel.
-func declareMovers(name string, depths []int, defines ...string) *moversByWidth {
+// A moverFamily is a module for each of several widths.
+type moverFamily struct {
+	name      string // up to any "-", it names both the source and the kernel
+	depths    []int  // for each width, from 1 byte up
+	groupSize int
+	defines   []string
+}
+
+func declareMovers(family moverFamily) *moversByWidth {
 	var movers moversByWidth
-	entry, _, _ := strings.Cut(name, "-")
-	for i, depth := range depths {
+	entry, _, _ := strings.Cut(family.name, "-")
+	for i, depth := range family.depths {
 		width := strconv.Itoa(1 << i)
 		module := Declare(Module{
-			Name: name + "-" + width, Files: moveSources, Source: "kernels/" + entry + ".cl",
-			Defines: append([]string{"WIDTH=" + width, "DEPTH=" + strconv.Itoa(depth)}, defines...),
+			Name: family.name + "-" + width, Files: moveSources, Source: "kernels/" + entry + ".cl",
+			Defines:   append([]string{"WIDTH=" + width, "DEPTH=" + strconv.Itoa(depth)}, family.defines...),
+			GroupSize: family.groupSize,
 		})
 		movers[i] = mover{module.Kernel(entry), depth}
 	}

@@ -3,15 +3,15 @@
 
 #include "copy.h"
 
-#define PACKED (PACK / WIDTH)
-
-#if PACK == 4
-typedef u32 Whole;
-#elif PACK == 8
+// With 16 single bytes each, a warp's loads would spread over too many cache lines.
+#if WIDTH == 1
+#define PACK 8
 typedef uint2 Whole;
 #else
+#define PACK 16
 typedef uint4 Whole;
 #endif
+#define PACKED (PACK / WIDTH)
 typedef union { Whole whole; Element lane[PACKED]; } Pack;
 
 // A sheet is the two innermost axes. Within one, the next element is found by adding.
@@ -21,6 +21,7 @@ typedef struct {
   i32 lead;  // elements between the last aligned address and the destination
   Divisor row, sheet;
   i32 step, row_step;
+  u32 row_marks;  // has a bit set for each multiple of the row's length
   Axes sheets;
   Strides strides;
 } PackedParams;
@@ -40,7 +41,7 @@ INLINE Place find_place(u32 position, const PackedParams* p) {
 KERNEL void copy_packed(COPY_POINTERS, PackedParams p) {
   dst += p.origins.dst;
   src += source_origin(p.origins, shift);
-  i32 last_column = p.row.value - 1, to_next_row = p.row_step - last_column * p.step;
+  i32 gap = p.row_step - (i32)p.row.value * p.step;
   Element held[DEPTH][PACKED];
   bool whole[DEPTH];
   UNROLL for (int i = 0; i < DEPTH; i++) {
@@ -48,11 +49,11 @@ KERNEL void copy_packed(COPY_POINTERS, PackedParams p) {
     Place place = find_place(min(first, p.count - 1), &p);
     whole[i] = place.left_in_sheet >= PACKED;
     if (!whole[i]) place.offset = place.column = 0;  // harmless loads, in place of a branch
+    u32 row_ends = p.row_marks << min(p.row.value - 1 - place.column, 31u);
     UNROLL for (int j = 0; j < PACKED; j++) {
       held[i][j] = load_element(src + place.offset);
-      bool wraps = place.column == last_column;
-      place.offset += wraps ? to_next_row : p.step;
-      place.column = wraps ? 0 : place.column + 1;
+      place.offset += p.step;
+      if (row_ends >> j & 1) place.offset += gap;
     }
   }
   UNROLL for (int i = 0; i < DEPTH; i++) {

@@ -23,7 +23,7 @@ INLINE uint4 pick_lanes(const Window* w) {
 KERNEL void copy_rows(COPY_POINTERS, RowsParams p) {
   dst += p.origins.dst;
   src += source_origin(p.origins, shift);
-  Interior interior = interior_of(src, p.origins);
+  Interior interior = interior_of(src, p.origins.src_low, p.origins.src_high);
   Slot slots[DEPTH];
   Window windows[DEPTH];
   UNROLL for (int i = 0; i < DEPTH; i++) {

@@ -1,6 +1,7 @@
 // Turns the index at which a window begins into an offset, for a copy kernel to add to its source's.
 
 #include "index.h"
+#include "lookup.h"
 
 typedef struct {
   i64 origin, step;  // of the index's coordinates
@@ -14,11 +15,10 @@ KERNEL void find_window(GLOBAL i64* shift, GLOBAL const u8* begin, GLOBAL u32* f
   bool fits = true;
   UNROLL for (int axis = 0; axis < MAX_RANK; axis++) {
     if (axis >= p.rank) continue;
-    GLOBAL const u8* at = begin + p.origin + axis * p.step;
-    i64 coordinate = p.index_width == 4 ? *(GLOBAL const i32*)at : *(GLOBAL const i64*)at;
+    i64 coordinate = load_index(begin + p.origin + axis * p.step, p.index_width);
     fits &= coordinate >= 0 && coordinate <= p.latest[axis];
     if (fits) offset += coordinate * p.strides[axis];
   }
   *shift = fits ? offset : 0;
-  if (!fits && fault) *fault = 1;
+  if (!fits) raise_fault(fault);
 }

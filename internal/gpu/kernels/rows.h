@@ -20,30 +20,28 @@ INLINE void store_clipped(GLOBAL u8* p, uint4 whole, i32 low, i32 high) {
   }
 }
 
-// Each row has the same number of slots for vectors. They start at the last multiple of grain
-// at or before the row, so the first and last few may stick out of it.
+// Each row has the same number of slots for vectors. The first and last may stick out of it.
 typedef struct {
   u32 count;  // of slots in all
   i32 bytes;  // in a row
-  u32 grain;
   Divisor slots;
   Divisor fan;  // rows that interleave in the source go to neighbouring work-items
-  i32 fan_strides[2];
+  i32 fan_strides[3];
   Axes axes;
-  Strides strides[2];
+  Strides strides[3];
 } Rows;
 
 typedef struct {
-  i32 row[2];  // in dst and src
+  i32 row[3];  // in the destination, the source and any indices
   i32 start;   // from the start of the row
 } Slot;
 
 INLINE Slot find_slot(u32 position, const Rows* rows, GLOBAL const u8* dst) {
   Slot s;
   i32 blade = peel(&position, rows->fan), slot = peel(&position, rows->slots);
-  locate(position, &rows->axes, rows->strides, 2, s.row);
-  UNROLL for (int k = 0; k < 2; k++) s.row[k] += blade * rows->fan_strides[k];
-  s.start = slot * 16 - (((u32)(size_t)dst + s.row[0]) & (rows->grain - 1));
+  locate(position, &rows->axes, rows->strides, 3, s.row);
+  UNROLL for (int k = 0; k < 3; k++) s.row[k] += blade * rows->fan_strides[k];
+  s.start = slot * 16 - ((misalignment(dst) + s.row[0]) & 15);
   return s;
 }
 

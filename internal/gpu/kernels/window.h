@@ -6,10 +6,10 @@
 // The aligned vectors that lie wholly in a source's span run from first to last. There is at least one.
 typedef struct { i32 first, last; } Interior;
 
-INLINE Interior interior_of(GLOBAL const u8* src, Origins origins) {
+INLINE Interior interior_of(GLOBAL const u8* src, i32 low, i32 high) {
   Interior in;
-  in.first = origins.src_low + (-(misalignment(src) + origins.src_low) & 15);
-  in.last = origins.src_high - 16 - ((misalignment(src) + origins.src_high) & 15);
+  in.first = low + (-(misalignment(src) + low) & 15);
+  in.last = high - 16 - ((misalignment(src) + high) & 15);
   return in;
 }
 
