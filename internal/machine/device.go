@@ -26,6 +26,7 @@ type Device struct {
 	pool     pool
 	staging  staging
 	programs programs
+	events   sync.Map // a set of the *driver.Event behind users' events
 
 	uploaded, downloaded atomic.Int64
 
@@ -126,7 +127,7 @@ func (d *Device) Close() error {
 	for s := range streams {
 		err = errors.Join(err, s.shut())
 	}
-	return errors.Join(err, d.pool.close(), d.staging.close(), d.wrap("close", d.driver.Close()))
+	return errors.Join(err, d.freeEvents(), d.pool.close(), d.staging.close(), d.wrap("close", d.driver.Close()))
 }
 
 func (d *Device) errClosed() error {

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"runtime"
 	"time"
 
@@ -28,9 +29,24 @@ func (s *Stream) Record() (*Event, error) {
 	}
 	e := &Event{stream: s, epoch: epoch, driver: drv}
 	if d := s.device; !d.IsHost() {
-		runtime.AddCleanup(e, func(drv driver.Event) { _ = d.whileOpen("free an event", drv.Free) }, drv)
+		d.events.Store(&drv, nil)
+		runtime.AddCleanup(e, func(drv *driver.Event) {
+			_ = d.whileOpen("free an event", func() error {
+				d.events.Delete(drv)
+				return (*drv).Free()
+			})
+		}, &drv)
 	}
 	return e, nil
+}
+
+// freeEvents frees, as d closes, the events that the collector has not. Each would keep the driver's context alive.
+func (d *Device) freeEvents() (err error) {
+	for drv := range d.events.Range {
+		err = errors.Join(err, (*drv.(*driver.Event)).Free())
+	}
+	d.events.Clear()
+	return d.wrap("free an event", err)
 }
 
 // whileOpen calls into the driver, unless the device has been closed.

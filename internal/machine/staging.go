@@ -98,6 +98,9 @@ func (st *staging) close() error {
 	st.mu.Lock()
 	users := st.users
 	st.users = nil
+	for _, p := range users {
+		p.data = nil
+	}
 	st.mu.Unlock()
 	err := st.trim()
 	for _, p := range users {

@@ -138,7 +138,12 @@ func TestOpenCLAdoptsForeignHandles(t *testing.T) {
 	check(t, scramble(d.Stream(), x, 2))
 	wantWords(t, x, scrambled(words, 2))
 
+	event, pinned := must(d.Stream().Record()), must(d.AllocPinned(64))
 	check(t, d.Close())
+	wantError(t, event.Sync(), device.ErrClosed)
+	if pinned.Bytes() != nil {
+		t.Error("pinned memory is still offered after its device has freed it")
+	}
 	wantError(t, errorOf(tensor.Values[uint32](x)), device.ErrClosed)
 	wantError(t, errorOf(opencl.Context(d)), device.ErrClosed)
 	var references uint32
