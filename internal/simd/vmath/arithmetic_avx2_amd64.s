@@ -1369,6 +1369,311 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func addC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·addC64AVX2(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+32
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    AX, $+0
+	JLE     skip8
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+	VADDPS       Y1, Y0, Y0
+	TESTQ        $+4, AX
+	JEQ          skip15
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip15:
+	TESTQ   $+2, AX
+	JEQ     skip16
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip16:
+	TESTQ  $+1, AX
+	JEQ    skip17
+	VMOVSS X0, (CX)
+
+skip17:
+skip8:
+	VZEROUPPER
+	RET
+
+// func addC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·addC128AVX2(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+16
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    AX, $+0
+	JLE     skip8
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip10:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip11
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip11:
+	TESTQ      $+2, AX
+	JEQ        skip12
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip12:
+	VADDPD       Y1, Y0, Y0
+	TESTQ        $+2, AX
+	JEQ          skip13
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip13:
+	TESTQ  $+1, AX
+	JEQ    skip14
+	VMOVSD X0, (CX)
+
+skip14:
+skip8:
+	VZEROUPPER
+	RET
+
 // func subU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU8AVX2(SB), NOSPLIT, $0-41
 	MOVQ n+32(FP), AX
@@ -2734,6 +3039,311 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func subC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·subC64AVX2(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+32
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VSUBPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VSUBPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VSUBPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VSUBPS     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    AX, $+0
+	JLE     skip8
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DX), X1, X1
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+	VSUBPS       Y1, Y0, Y0
+	TESTQ        $+4, AX
+	JEQ          skip15
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip15:
+	TESTQ   $+2, AX
+	JEQ     skip16
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip16:
+	TESTQ  $+1, AX
+	JEQ    skip17
+	VMOVSS X0, (CX)
+
+skip17:
+skip8:
+	VZEROUPPER
+	RET
+
+// func subC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·subC128AVX2(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+16
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VSUBPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VSUBPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VSUBPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VSUBPD     Y1, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS 32(BX), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS 64(BX), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS 96(BX), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Y0
+	VMOVUPS (BX), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    AX, $+0
+	JLE     skip8
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip10:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip11
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip11:
+	TESTQ      $+2, AX
+	JEQ        skip12
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip12:
+	VSUBPD       Y1, Y0, Y0
+	TESTQ        $+2, AX
+	JEQ          skip13
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip13:
+	TESTQ  $+1, AX
+	JEQ    skip14
+	VMOVSD X0, (CX)
+
+skip14:
+skip8:
+	VZEROUPPER
+	RET
+
 // func mulU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulU8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS table7497a1c10db19805<>+0(SB), Y0
@@ -3949,6 +4559,282 @@ skip13:
 
 skip14:
 skip8:
+	VZEROUPPER
+	RET
+
+// func mulC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·mulC64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS tablec706ad5a09f40a95<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VCVTPS2PD  (DX), Y1
+	VCVTPS2PD  16(DX), Y2
+	VCVTPS2PD  (BX), Y3
+	VCVTPS2PD  16(BX), Y4
+	VMULPD     Y3, Y1, Y5
+	VMULPD     Y4, Y2, Y6
+	VPSHUFD    $+78, Y3, Y3
+	VPSHUFD    $+78, Y4, Y4
+	VMULPD     Y3, Y1, Y1
+	VMULPD     Y4, Y2, Y2
+	VPSHUFD    $+78, Y5, Y3
+	VPSHUFD    $+78, Y6, Y4
+	VSUBPD     Y3, Y5, Y5
+	VSUBPD     Y4, Y6, Y6
+	VANDPS     Y0, Y5, Y5
+	VANDPS     Y0, Y6, Y6
+	VPSHUFD    $+78, Y1, Y3
+	VPSHUFD    $+78, Y2, Y4
+	VADDPD     Y3, Y1, Y1
+	VADDPD     Y4, Y2, Y2
+	VANDNPS    Y1, Y0, Y1
+	VANDNPS    Y2, Y0, Y2
+	VORPS      Y1, Y5, Y5
+	VORPS      Y2, Y6, Y6
+	VCVTPD2PSY Y5, X5
+	VCVTPD2PSY Y6, X6
+	VMOVUPS    X5, (CX)
+	VMOVUPS    X6, 16(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+32, DX
+	ADDQ       $+32, BX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VCVTPS2PD  (DX), Y1
+	VCVTPS2PD  (BX), Y2
+	VMULPD     Y2, Y1, Y3
+	VPSHUFD    $+78, Y2, Y2
+	VMULPD     Y2, Y1, Y1
+	VPSHUFD    $+78, Y3, Y2
+	VSUBPD     Y2, Y3, Y3
+	VANDPS     Y0, Y3, Y3
+	VPSHUFD    $+78, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VANDNPS    Y1, Y0, Y1
+	VORPS      Y1, Y3, Y3
+	VCVTPD2PSY Y3, X3
+	VMOVUPS    X3, (CX)
+	ADDQ       $+16, CX
+	ADDQ       $+16, DX
+	ADDQ       $+16, BX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip7:
+	VCVTPS2PD X1, Y1
+	MOVQ      AX, DX
+	SHLQ      $+2, DX
+	ADDQ      BX, DX
+	VXORPS    X2, X2, X2
+	TESTQ     $+1, AX
+	JEQ       skip8
+	ADDQ      $-4, DX
+	VPSLLDQ   $+4, X2, X2
+	VPINSRD   $+0, (DX), X2, X2
+
+skip8:
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DX), X2, X2
+
+skip9:
+	VCVTPS2PD  X2, Y2
+	VMULPD     Y2, Y1, Y3
+	VPSHUFD    $+78, Y2, Y2
+	VMULPD     Y2, Y1, Y1
+	VPSHUFD    $+78, Y3, Y2
+	VSUBPD     Y2, Y3, Y3
+	VANDPS     Y0, Y3, Y3
+	VPSHUFD    $+78, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VANDNPS    Y1, Y0, Y0
+	VORPS      Y0, Y3, Y3
+	VCVTPD2PSY Y3, X3
+	TESTQ      $+2, AX
+	JEQ        skip10
+	VMOVSD     X3, (CX)
+	VPSRLDQ    $+8, X3, X3
+	ADDQ       $+8, CX
+
+skip10:
+	TESTQ  $+1, AX
+	JEQ    skip11
+	VMOVSS X3, (CX)
+
+skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func mulC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·mulC128AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS tablec706ad5a09f40a95<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS (DX), Y1
+	VMOVUPS 32(DX), Y2
+	VMOVUPS (BX), Y3
+	VMOVUPS 32(BX), Y4
+	VMULPD  Y3, Y1, Y5
+	VMULPD  Y4, Y2, Y6
+	VPSHUFD $+78, Y3, Y3
+	VPSHUFD $+78, Y4, Y4
+	VMULPD  Y3, Y1, Y1
+	VMULPD  Y4, Y2, Y2
+	VPSHUFD $+78, Y5, Y3
+	VPSHUFD $+78, Y6, Y4
+	VSUBPD  Y3, Y5, Y5
+	VSUBPD  Y4, Y6, Y6
+	VANDPS  Y0, Y5, Y5
+	VANDPS  Y0, Y6, Y6
+	VPSHUFD $+78, Y1, Y3
+	VPSHUFD $+78, Y2, Y4
+	VADDPD  Y3, Y1, Y1
+	VADDPD  Y4, Y2, Y2
+	VANDNPS Y1, Y0, Y1
+	VANDNPS Y2, Y0, Y2
+	VORPS   Y1, Y5, Y5
+	VORPS   Y2, Y6, Y6
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y6, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y1
+	VMOVUPS (BX), Y2
+	VMULPD  Y2, Y1, Y3
+	VPSHUFD $+78, Y2, Y2
+	VMULPD  Y2, Y1, Y1
+	VPSHUFD $+78, Y3, Y2
+	VSUBPD  Y2, Y3, Y3
+	VANDPS  Y0, Y3, Y3
+	VPSHUFD $+78, Y1, Y2
+	VADDPD  Y2, Y1, Y1
+	VANDNPS Y1, Y0, Y1
+	VORPS   Y1, Y3, Y3
+	VMOVUPS Y3, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DX), X2, X2
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip9:
+	VMULPD       Y2, Y1, Y3
+	VPSHUFD      $+78, Y2, Y2
+	VMULPD       Y2, Y1, Y1
+	VPSHUFD      $+78, Y3, Y2
+	VSUBPD       Y2, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPSHUFD      $+78, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VANDNPS      Y1, Y0, Y0
+	VORPS        Y0, Y3, Y3
+	TESTQ        $+2, AX
+	JEQ          skip10
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip10:
+	TESTQ  $+1, AX
+	JEQ    skip11
+	VMOVSD X3, (CX)
+
+skip11:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -5409,11 +6295,274 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func divU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat41efffffffe00000<>+0(SB), Y2
+	VMOVUPS splat4338000000000000<>+0(SB), Y3
+	VMOVUPS table91c148ca5b48b295<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VPMOVZXDQ    X5, Y9
+	VPMOVZXDQ    X6, Y10
+	VORPS        Y0, Y9, Y9
+	VORPS        Y0, Y10, Y10
+	VSUBPD       Y0, Y9, Y9
+	VSUBPD       Y0, Y10, Y10
+	VPMOVZXDQ    X7, Y11
+	VPMOVZXDQ    X8, Y12
+	VORPS        Y0, Y11, Y11
+	VORPS        Y0, Y12, Y12
+	VSUBPD       Y0, Y11, Y11
+	VSUBPD       Y0, Y12, Y12
+	VDIVPD       Y11, Y9, Y9
+	VDIVPD       Y12, Y10, Y10
+	VCMPPD       $+0, Y9, Y9, Y11
+	VCMPPD       $+0, Y10, Y10, Y12
+	VANDPS       Y9, Y11, Y11
+	VANDPS       Y10, Y12, Y12
+	VMAXPD       Y11, Y1, Y11
+	VMAXPD       Y12, Y1, Y12
+	VMINPD       Y11, Y2, Y11
+	VMINPD       Y12, Y2, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VADDPD       Y3, Y11, Y11
+	VADDPD       Y3, Y12, Y12
+	VPSHUFB      Y4, Y11, Y11
+	VPSHUFB      Y4, Y12, Y12
+	VEXTRACTF128 $+1, Y11, X9
+	VEXTRACTF128 $+1, Y12, X10
+	VORPS        X9, X11, X11
+	VORPS        X10, X12, X12
+	VEXTRACTF128 $+1, Y5, X5
+	VEXTRACTF128 $+1, Y6, X6
+	VEXTRACTF128 $+1, Y7, X7
+	VEXTRACTF128 $+1, Y8, X8
+	VPMOVZXDQ    X5, Y5
+	VPMOVZXDQ    X6, Y6
+	VORPS        Y0, Y5, Y5
+	VORPS        Y0, Y6, Y6
+	VSUBPD       Y0, Y5, Y5
+	VSUBPD       Y0, Y6, Y6
+	VPMOVZXDQ    X7, Y7
+	VPMOVZXDQ    X8, Y8
+	VORPS        Y0, Y7, Y7
+	VORPS        Y0, Y8, Y8
+	VSUBPD       Y0, Y7, Y7
+	VSUBPD       Y0, Y8, Y8
+	VDIVPD       Y7, Y5, Y5
+	VDIVPD       Y8, Y6, Y6
+	VCMPPD       $+0, Y5, Y5, Y7
+	VCMPPD       $+0, Y6, Y6, Y8
+	VANDPS       Y5, Y7, Y7
+	VANDPS       Y6, Y8, Y8
+	VMAXPD       Y7, Y1, Y7
+	VMAXPD       Y8, Y1, Y8
+	VMINPD       Y7, Y2, Y7
+	VMINPD       Y8, Y2, Y8
+	VROUNDPD     $+9, Y7, Y7
+	VROUNDPD     $+9, Y8, Y8
+	VADDPD       Y3, Y7, Y7
+	VADDPD       Y3, Y8, Y8
+	VPSHUFB      Y4, Y7, Y7
+	VPSHUFB      Y4, Y8, Y8
+	VEXTRACTF128 $+1, Y7, X5
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X5, X7, X7
+	VORPS        X6, X8, X8
+	VINSERTF128  $+1, X7, Y11, Y11
+	VINSERTF128  $+1, X8, Y12, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (BX), Y6
+	VPMOVZXDQ    X5, Y7
+	VORPS        Y0, Y7, Y7
+	VSUBPD       Y0, Y7, Y7
+	VPMOVZXDQ    X6, Y8
+	VORPS        Y0, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VDIVPD       Y8, Y7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VMINPD       Y8, Y2, Y8
+	VROUNDPD     $+9, Y8, Y8
+	VADDPD       Y3, Y8, Y8
+	VPSHUFB      Y4, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X7
+	VORPS        X7, X8, X8
+	VEXTRACTF128 $+1, Y5, X5
+	VEXTRACTF128 $+1, Y6, X6
+	VPMOVZXDQ    X5, Y5
+	VORPS        Y0, Y5, Y5
+	VSUBPD       Y0, Y5, Y5
+	VPMOVZXDQ    X6, Y6
+	VORPS        Y0, Y6, Y6
+	VSUBPD       Y0, Y6, Y6
+	VDIVPD       Y6, Y5, Y5
+	VCMPPD       $+0, Y5, Y5, Y6
+	VANDPS       Y5, Y6, Y6
+	VMAXPD       Y6, Y1, Y6
+	VMINPD       Y6, Y2, Y6
+	VROUNDPD     $+9, Y6, Y6
+	VADDPD       Y3, Y6, Y6
+	VPSHUFB      Y4, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X5
+	VORPS        X5, X6, X6
+	VINSERTF128  $+1, X6, Y8, Y8
+	VMOVUPS      Y8, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip7:
+	TESTQ      $+4, AX
+	JEQ        skip8
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip8:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DX), X6, X6
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DX), X6, X6
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip11:
+	VPMOVZXDQ    X5, Y7
+	VORPS        Y0, Y7, Y7
+	VSUBPD       Y0, Y7, Y7
+	VPMOVZXDQ    X6, Y8
+	VORPS        Y0, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VDIVPD       Y8, Y7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VMINPD       Y8, Y2, Y8
+	VROUNDPD     $+9, Y8, Y8
+	VADDPD       Y3, Y8, Y8
+	VPSHUFB      Y4, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X7
+	VORPS        X7, X8, X8
+	VEXTRACTF128 $+1, Y5, X5
+	VEXTRACTF128 $+1, Y6, X6
+	VPMOVZXDQ    X5, Y5
+	VORPS        Y0, Y5, Y5
+	VSUBPD       Y0, Y5, Y5
+	VPMOVZXDQ    X6, Y6
+	VORPS        Y0, Y6, Y6
+	VSUBPD       Y0, Y6, Y6
+	VDIVPD       Y6, Y5, Y5
+	VCMPPD       $+0, Y5, Y5, Y0
+	VANDPS       Y5, Y0, Y0
+	VMAXPD       Y0, Y1, Y1
+	VMINPD       Y1, Y2, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VADDPD       Y3, Y2, Y2
+	VPSHUFB      Y4, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X0
+	VORPS        X0, X2, X2
+	VINSERTF128  $+1, X2, Y8, Y8
+	TESTQ        $+4, AX
+	JEQ          skip12
+	VMOVUPS      X8, (CX)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, CX
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	VMOVSD  X8, (CX)
+	VPSRLDQ $+8, X8, X8
+	ADDQ    $+8, CX
+
+skip13:
+	TESTQ  $+1, AX
+	JEQ    skip14
+	VMOVSS X8, (CX)
+
+skip14:
+skip5:
+	VZEROUPPER
+	RET
+
 // func modF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·modF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat000000001fffffff<>+0(SB), Y1
-	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splat007fffff<>+0(SB), Y1
+	VMOVUPS splat00800000<>+0(SB), Y2
+	VMOVUPS splat4b000000<>+0(SB), Y3
+	VMOVUPS splat35000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	VMOVUPS splat80000000<>+0(SB), Y6
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5422,45 +6571,35 @@ TEXT ·modF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VCVTPH2PS (DX), Y3
-	VCVTPH2PS (BX), Y4
-	VANDPS    Y0, Y3, Y5
-	VANDPS    Y0, Y4, Y4
-	VCVTPS2PD X5, Y6
-	VCVTPS2PD X4, Y7
+	VCVTPH2PS (DX), Y7
+	VCVTPH2PS (BX), Y8
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $+1, Y2, Y8, Y10
+	VMULPS    Y3, Y8, Y11
+	VBLENDVPS Y10, Y11, Y8, Y11
+	VANDPS    Y1, Y11, Y11
+	VORPS     Y4, Y11, Y11
 
 loop3:
-	VDIVPD       Y7, Y6, Y8
-	VROUNDPD     $+9, Y8, Y8
-	VANDNPS      Y8, Y1, Y8
-	VCMPPD       $+1, Y7, Y6, Y9
-	VFNMADD213PD Y6, Y7, Y8
-	VBLENDVPS    Y9, Y6, Y8, Y6
-	VCMPPD       $+2, Y6, Y7, Y8
-	VPTEST       Y8, Y8
+	VANDNPS      Y9, Y1, Y10
+	VMULPS       Y11, Y10, Y10
+	VMAXPS       Y8, Y10, Y10
+	VDIVPS       Y10, Y9, Y12
+	VROUNDPS     $+9, Y12, Y12
+	VFNMADD213PS Y9, Y10, Y12
+	VCMPPS       $+1, Y8, Y9, Y13
+	VCMPPS       $+1, Y5, Y12, Y14
+	VADDPS       Y10, Y12, Y10
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VBLENDVPS    Y13, Y9, Y12, Y9
+	VCMPPS       $+2, Y9, Y8, Y10
+	VPTEST       Y10, Y10
 	JNE          loop3
-	VCVTPD2PSY   Y6, X6
-	VEXTRACTF128 $+1, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VEXTRACTF128 $+1, Y4, X4
-	VCVTPS2PD    X4, Y4
-
-loop4:
-	VDIVPD       Y4, Y5, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VANDNPS      Y7, Y1, Y7
-	VCMPPD       $+1, Y4, Y5, Y8
-	VFNMADD213PD Y5, Y4, Y7
-	VBLENDVPS    Y8, Y5, Y7, Y5
-	VCMPPD       $+2, Y5, Y4, Y7
-	VPTEST       Y7, Y7
-	JNE          loop4
-	VCVTPD2PSY   Y5, X5
-	VINSERTF128  $+1, X5, Y6, Y6
-	VANDPS       Y2, Y3, Y3
-	VORPS        Y3, Y6, Y6
-	VCVTPS2PH    $+0, Y6, X6
-	VMOVUPS      X6, (CX)
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	VCVTPS2PH    $+0, Y9, X9
+	VMOVUPS      X9, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $+16, BX
@@ -5470,127 +6609,118 @@ loop4:
 
 skip1:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip4
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
-	VXORPS  X3, X3, X3
+	VXORPS  X7, X7, X7
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip5
 	ADDQ    $-2, SI
-	VPSLLDQ $+2, X3, X3
-	VPINSRW $+0, (SI), X3, X3
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
 
 skip6:
-	TESTQ   $+2, AX
+	TESTQ   $+4, AX
 	JEQ     skip7
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (SI), X3, X3
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
 skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (SI), X3, X3
-
-skip8:
-	VCVTPH2PS X3, Y3
+	VCVTPH2PS X7, Y7
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
-	VXORPS    X4, X4, X4
+	VXORPS    X8, X8, X8
 	TESTQ     $+1, AX
-	JEQ       skip9
+	JEQ       skip8
 	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X4, X4
-	VPINSRW   $+0, (DX), X4, X4
+	VPSLLDQ   $+2, X8, X8
+	VPINSRW   $+0, (DX), X8, X8
+
+skip8:
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (DX), X8, X8
 
 skip9:
-	TESTQ   $+2, AX
+	TESTQ   $+4, AX
 	JEQ     skip10
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DX), X4, X4
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DX), X8, X8
 
 skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DX), X4, X4
+	VCVTPH2PS X8, Y8
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $+1, Y2, Y8, Y2
+	VMULPS    Y3, Y8, Y3
+	VBLENDVPS Y2, Y3, Y8, Y3
+	VANDPS    Y1, Y3, Y3
+	VORPS     Y4, Y3, Y3
 
-skip11:
-	VCVTPH2PS X4, Y4
-	VANDPS    Y0, Y3, Y5
-	VANDPS    Y0, Y4, Y4
-	VCVTPS2PD X5, Y0
-	VCVTPS2PD X4, Y6
-
-loop12:
-	VDIVPD       Y6, Y0, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VANDNPS      Y7, Y1, Y7
-	VCMPPD       $+1, Y6, Y0, Y8
-	VFNMADD213PD Y0, Y6, Y7
-	VBLENDVPS    Y8, Y0, Y7, Y0
-	VCMPPD       $+2, Y0, Y6, Y7
-	VPTEST       Y7, Y7
-	JNE          loop12
-	VCVTPD2PSY   Y0, X0
-	VEXTRACTF128 $+1, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VEXTRACTF128 $+1, Y4, X4
-	VCVTPS2PD    X4, Y4
-
-loop13:
-	VDIVPD       Y4, Y5, Y6
-	VROUNDPD     $+9, Y6, Y6
-	VANDNPS      Y6, Y1, Y6
-	VCMPPD       $+1, Y4, Y5, Y7
-	VFNMADD213PD Y5, Y4, Y6
-	VBLENDVPS    Y7, Y5, Y6, Y5
-	VCMPPD       $+2, Y5, Y4, Y6
-	VPTEST       Y6, Y6
-	JNE          loop13
-	VCVTPD2PSY   Y5, X5
-	VINSERTF128  $+1, X5, Y0, Y0
-	VANDPS       Y2, Y3, Y3
-	VORPS        Y3, Y0, Y0
-	VCVTPS2PH    $+0, Y0, X0
+loop11:
+	VANDNPS      Y9, Y1, Y0
+	VMULPS       Y3, Y0, Y0
+	VMAXPS       Y8, Y0, Y0
+	VDIVPS       Y0, Y9, Y2
+	VROUNDPS     $+9, Y2, Y2
+	VFNMADD213PS Y9, Y0, Y2
+	VCMPPS       $+1, Y8, Y9, Y4
+	VCMPPS       $+1, Y5, Y2, Y10
+	VADDPS       Y0, Y2, Y0
+	VBLENDVPS    Y10, Y0, Y2, Y2
+	VBLENDVPS    Y4, Y9, Y2, Y9
+	VCMPPS       $+2, Y9, Y8, Y0
+	VPTEST       Y0, Y0
+	JNE          loop11
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	VCVTPS2PH    $+0, Y9, X9
 	TESTQ        $+4, AX
-	JEQ          skip14
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
+	JEQ          skip12
+	VMOVSD       X9, (CX)
+	VPSRLDQ      $+8, X9, X9
 	ADDQ         $+8, CX
 
-skip14:
+skip12:
 	TESTQ   $+2, AX
-	JEQ     skip15
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
+	JEQ     skip13
+	VMOVSS  X9, (CX)
+	VPSRLDQ $+4, X9, X9
 	ADDQ    $+4, CX
 
-skip15:
+skip13:
 	TESTQ   $+1, AX
-	JEQ     skip16
-	VPEXTRW $+0, X0, (CX)
+	JEQ     skip14
+	VPEXTRW $+0, X9, (CX)
 
-skip16:
-skip5:
+skip14:
+skip4:
 	VZEROUPPER
 	RET
 
 // func modBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·modBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat000000001fffffff<>+0(SB), Y1
-	VMOVUPS splat80000000<>+0(SB), Y2
-	VMOVUPS splat00000001<>+0(SB), Y3
-	VMOVUPS splat00400000<>+0(SB), Y4
-	VMOVUPS splat00007fff<>+0(SB), Y5
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y6
+	VMOVUPS splat007fffff<>+0(SB), Y1
+	VMOVUPS splat00800000<>+0(SB), Y2
+	VMOVUPS splat4b000000<>+0(SB), Y3
+	VMOVUPS splat35000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	VMOVUPS splat80000000<>+0(SB), Y6
+	VMOVUPS splat00000001<>+0(SB), Y7
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5599,56 +6729,46 @@ TEXT ·modBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VPMOVZXWD (DX), Y7
-	VPSLLD    $+16, Y7, Y7
-	VPMOVZXWD (BX), Y8
+	VPMOVZXWD (DX), Y8
 	VPSLLD    $+16, Y8, Y8
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCVTPS2PD X9, Y10
-	VCVTPS2PD X8, Y11
+	VPMOVZXWD (BX), Y9
+	VPSLLD    $+16, Y9, Y9
+	VANDPS    Y0, Y8, Y10
+	VANDPS    Y0, Y9, Y9
+	VCMPPS    $+1, Y2, Y9, Y11
+	VMULPS    Y3, Y9, Y12
+	VBLENDVPS Y11, Y12, Y9, Y12
+	VANDPS    Y1, Y12, Y12
+	VORPS     Y4, Y12, Y12
 
 loop3:
-	VDIVPD       Y11, Y10, Y12
-	VROUNDPD     $+9, Y12, Y12
-	VANDNPS      Y12, Y1, Y12
-	VCMPPD       $+1, Y11, Y10, Y13
-	VFNMADD213PD Y10, Y11, Y12
-	VBLENDVPS    Y13, Y10, Y12, Y10
-	VCMPPD       $+2, Y10, Y11, Y12
-	VPTEST       Y12, Y12
-	JNE          loop3
-	VCVTPD2PSY   Y10, X10
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VEXTRACTF128 $+1, Y8, X8
-	VCVTPS2PD    X8, Y8
-
-loop4:
-	VDIVPD       Y8, Y9, Y11
-	VROUNDPD     $+9, Y11, Y11
-	VANDNPS      Y11, Y1, Y11
-	VCMPPD       $+1, Y8, Y9, Y12
-	VFNMADD213PD Y9, Y8, Y11
-	VBLENDVPS    Y12, Y9, Y11, Y9
-	VCMPPD       $+2, Y9, Y8, Y11
+	VANDNPS      Y10, Y1, Y11
+	VMULPS       Y12, Y11, Y11
+	VMAXPS       Y9, Y11, Y11
+	VDIVPS       Y11, Y10, Y13
+	VROUNDPS     $+9, Y13, Y13
+	VFNMADD213PS Y10, Y11, Y13
+	VCMPPS       $+1, Y9, Y10, Y14
+	VCMPPS       $+1, Y5, Y13, Y15
+	VADDPS       Y11, Y13, Y11
+	VBLENDVPS    Y15, Y11, Y13, Y13
+	VBLENDVPS    Y14, Y10, Y13, Y10
+	VCMPPS       $+2, Y10, Y9, Y11
 	VPTEST       Y11, Y11
-	JNE          loop4
-	VCVTPD2PSY   Y9, X9
-	VINSERTF128  $+1, X9, Y10, Y10
-	VANDPS       Y2, Y7, Y7
-	VORPS        Y7, Y10, Y10
-	VPSRLD       $+16, Y10, Y7
-	VANDPS       Y3, Y7, Y7
-	VCMPPS       $+4, Y10, Y10, Y8
-	VORPS        Y4, Y10, Y9
-	VPADDD       Y5, Y10, Y10
-	VPADDD       Y7, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y10
+	JNE          loop3
+	VANDPS       Y6, Y8, Y8
+	VORPS        Y8, Y10, Y10
+	VPSRLD       $+16, Y10, Y8
+	VANDPS       Y7, Y8, Y8
+	VCMPPS       $+4, Y10, Y10, Y9
+	VORPS        splat00400000<>+0(SB), Y10, Y11
+	VPADDD       splat00007fff<>+0(SB), Y10, Y10
+	VPADDD       Y8, Y10, Y10
+	VBLENDVPS    Y9, Y11, Y10, Y10
 	VPSRLD       $+16, Y10, Y10
-	VPSHUFB      Y6, Y10, Y10
-	VEXTRACTF128 $+1, Y10, X7
-	VORPS        X7, X10, X10
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
+	VEXTRACTF128 $+1, Y10, X8
+	VORPS        X8, X10, X10
 	VMOVUPS      X10, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
@@ -5659,135 +6779,129 @@ loop4:
 
 skip1:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip4
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
-	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip5
 	ADDQ    $-2, SI
-	VPSLLDQ $+2, X7, X7
-	VPINSRW $+0, (SI), X7, X7
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (SI), X8, X8
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
 
 skip6:
-	TESTQ   $+2, AX
+	TESTQ   $+4, AX
 	JEQ     skip7
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (SI), X7, X7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
 
 skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (SI), X7, X7
-
-skip8:
-	VPMOVZXWD X7, Y7
-	VPSLLD    $+16, Y7, Y7
+	VPMOVZXWD X8, Y8
+	VPSLLD    $+16, Y8, Y8
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
-	VXORPS    X8, X8, X8
+	VXORPS    X9, X9, X9
 	TESTQ     $+1, AX
-	JEQ       skip9
+	JEQ       skip8
 	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X8, X8
-	VPINSRW   $+0, (DX), X8, X8
+	VPSLLDQ   $+2, X9, X9
+	VPINSRW   $+0, (DX), X9, X9
+
+skip8:
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (DX), X9, X9
 
 skip9:
-	TESTQ   $+2, AX
+	TESTQ   $+4, AX
 	JEQ     skip10
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (DX), X8, X8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (DX), X9, X9
 
 skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
+	VPMOVZXWD X9, Y9
+	VPSLLD    $+16, Y9, Y9
+	VANDPS    Y0, Y8, Y10
+	VANDPS    Y0, Y9, Y9
+	VCMPPS    $+1, Y2, Y9, Y2
+	VMULPS    Y3, Y9, Y3
+	VBLENDVPS Y2, Y3, Y9, Y3
+	VANDPS    Y1, Y3, Y3
+	VORPS     Y4, Y3, Y3
 
-skip11:
-	VPMOVZXWD X8, Y8
-	VPSLLD    $+16, Y8, Y8
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCVTPS2PD X9, Y0
-	VCVTPS2PD X8, Y10
-
-loop12:
-	VDIVPD       Y10, Y0, Y11
-	VROUNDPD     $+9, Y11, Y11
-	VANDNPS      Y11, Y1, Y11
-	VCMPPD       $+1, Y10, Y0, Y12
-	VFNMADD213PD Y0, Y10, Y11
-	VBLENDVPS    Y12, Y0, Y11, Y0
-	VCMPPD       $+2, Y0, Y10, Y11
-	VPTEST       Y11, Y11
-	JNE          loop12
-	VCVTPD2PSY   Y0, X0
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VEXTRACTF128 $+1, Y8, X8
-	VCVTPS2PD    X8, Y8
-
-loop13:
-	VDIVPD       Y8, Y9, Y10
-	VROUNDPD     $+9, Y10, Y10
-	VANDNPS      Y10, Y1, Y10
-	VCMPPD       $+1, Y8, Y9, Y11
-	VFNMADD213PD Y9, Y8, Y10
-	VBLENDVPS    Y11, Y9, Y10, Y9
-	VCMPPD       $+2, Y9, Y8, Y10
-	VPTEST       Y10, Y10
-	JNE          loop13
-	VCVTPD2PSY   Y9, X9
-	VINSERTF128  $+1, X9, Y0, Y0
-	VANDPS       Y2, Y7, Y7
-	VORPS        Y7, Y0, Y0
-	VPSRLD       $+16, Y0, Y1
-	VANDPS       Y3, Y1, Y1
-	VCMPPS       $+4, Y0, Y0, Y2
-	VORPS        Y4, Y0, Y4
-	VPADDD       Y5, Y0, Y0
-	VPADDD       Y1, Y0, Y0
-	VBLENDVPS    Y2, Y4, Y0, Y0
-	VPSRLD       $+16, Y0, Y0
-	VPSHUFB      Y6, Y0, Y0
-	VEXTRACTF128 $+1, Y0, X1
-	VORPS        X1, X0, X0
+loop11:
+	VANDNPS      Y10, Y1, Y0
+	VMULPS       Y3, Y0, Y0
+	VMAXPS       Y9, Y0, Y0
+	VDIVPS       Y0, Y10, Y2
+	VROUNDPS     $+9, Y2, Y2
+	VFNMADD213PS Y10, Y0, Y2
+	VCMPPS       $+1, Y9, Y10, Y4
+	VCMPPS       $+1, Y5, Y2, Y11
+	VADDPS       Y0, Y2, Y0
+	VBLENDVPS    Y11, Y0, Y2, Y2
+	VBLENDVPS    Y4, Y10, Y2, Y10
+	VCMPPS       $+2, Y10, Y9, Y0
+	VPTEST       Y0, Y0
+	JNE          loop11
+	VANDPS       Y6, Y8, Y8
+	VORPS        Y8, Y10, Y10
+	VPSRLD       $+16, Y10, Y0
+	VANDPS       Y7, Y0, Y0
+	VCMPPS       $+4, Y10, Y10, Y1
+	VORPS        splat00400000<>+0(SB), Y10, Y2
+	VPADDD       splat00007fff<>+0(SB), Y10, Y10
+	VPADDD       Y0, Y10, Y10
+	VBLENDVPS    Y1, Y2, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
+	VEXTRACTF128 $+1, Y10, X0
+	VORPS        X0, X10, X10
 	TESTQ        $+4, AX
-	JEQ          skip14
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
+	JEQ          skip12
+	VMOVSD       X10, (CX)
+	VPSRLDQ      $+8, X10, X10
 	ADDQ         $+8, CX
 
-skip14:
+skip12:
 	TESTQ   $+2, AX
-	JEQ     skip15
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
+	JEQ     skip13
+	VMOVSS  X10, (CX)
+	VPSRLDQ $+4, X10, X10
 	ADDQ    $+4, CX
 
-skip15:
+skip13:
 	TESTQ   $+1, AX
-	JEQ     skip16
-	VPEXTRW $+0, X0, (CX)
+	JEQ     skip14
+	VPEXTRW $+0, X10, (CX)
 
-skip16:
-skip5:
+skip14:
+skip4:
 	VZEROUPPER
 	RET
 
 // func modF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·modF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat000000001fffffff<>+0(SB), Y1
-	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splat007fffff<>+0(SB), Y1
+	VMOVUPS splat00800000<>+0(SB), Y2
+	VMOVUPS splat4b000000<>+0(SB), Y3
+	VMOVUPS splat35000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	VMOVUPS splat80000000<>+0(SB), Y6
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -5796,44 +6910,34 @@ TEXT ·modF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS   (DX), Y3
-	VMOVUPS   (BX), Y4
-	VANDPS    Y0, Y3, Y5
-	VANDPS    Y0, Y4, Y4
-	VCVTPS2PD X5, Y6
-	VCVTPS2PD X4, Y7
+	VMOVUPS   (DX), Y7
+	VMOVUPS   (BX), Y8
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $+1, Y2, Y8, Y10
+	VMULPS    Y3, Y8, Y11
+	VBLENDVPS Y10, Y11, Y8, Y11
+	VANDPS    Y1, Y11, Y11
+	VORPS     Y4, Y11, Y11
 
 loop3:
-	VDIVPD       Y7, Y6, Y8
-	VROUNDPD     $+9, Y8, Y8
-	VANDNPS      Y8, Y1, Y8
-	VCMPPD       $+1, Y7, Y6, Y9
-	VFNMADD213PD Y6, Y7, Y8
-	VBLENDVPS    Y9, Y6, Y8, Y6
-	VCMPPD       $+2, Y6, Y7, Y8
-	VPTEST       Y8, Y8
+	VANDNPS      Y9, Y1, Y10
+	VMULPS       Y11, Y10, Y10
+	VMAXPS       Y8, Y10, Y10
+	VDIVPS       Y10, Y9, Y12
+	VROUNDPS     $+9, Y12, Y12
+	VFNMADD213PS Y9, Y10, Y12
+	VCMPPS       $+1, Y8, Y9, Y13
+	VCMPPS       $+1, Y5, Y12, Y14
+	VADDPS       Y10, Y12, Y10
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VBLENDVPS    Y13, Y9, Y12, Y9
+	VCMPPS       $+2, Y9, Y8, Y10
+	VPTEST       Y10, Y10
 	JNE          loop3
-	VCVTPD2PSY   Y6, X6
-	VEXTRACTF128 $+1, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VEXTRACTF128 $+1, Y4, X4
-	VCVTPS2PD    X4, Y4
-
-loop4:
-	VDIVPD       Y4, Y5, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VANDNPS      Y7, Y1, Y7
-	VCMPPD       $+1, Y4, Y5, Y8
-	VFNMADD213PD Y5, Y4, Y7
-	VBLENDVPS    Y8, Y5, Y7, Y5
-	VCMPPD       $+2, Y5, Y4, Y7
-	VPTEST       Y7, Y7
-	JNE          loop4
-	VCVTPD2PSY   Y5, X5
-	VINSERTF128  $+1, X5, Y6, Y6
-	VANDPS       Y2, Y3, Y3
-	VORPS        Y3, Y6, Y6
-	VMOVUPS      Y6, (CX)
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	VMOVUPS      Y9, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $+32, BX
@@ -5843,112 +6947,234 @@ loop4:
 
 skip1:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip4
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
-	VXORPS  X3, X3, X3
+	VXORPS  X7, X7, X7
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip5
 	ADDQ    $-4, SI
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (SI), X3, X3
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
 skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (SI), X3, X3
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip8:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
-	VXORPS  X4, X4, X4
+	VXORPS  X8, X8, X8
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip8
 	ADDQ    $-4, DX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DX), X4, X4
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (DX), X8, X8
+
+skip8:
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DX), X8, X8
 
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DX), X4, X4
+	TESTQ      $+4, AX
+	JEQ        skip10
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip10:
-	TESTQ      $+4, AX
-	JEQ        skip11
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $+1, Y2, Y8, Y2
+	VMULPS    Y3, Y8, Y3
+	VBLENDVPS Y2, Y3, Y8, Y3
+	VANDPS    Y1, Y3, Y3
+	VORPS     Y4, Y3, Y3
 
-skip11:
-	VANDPS    Y0, Y3, Y5
-	VANDPS    Y0, Y4, Y4
-	VCVTPS2PD X5, Y0
-	VCVTPS2PD X4, Y6
-
-loop12:
-	VDIVPD       Y6, Y0, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VANDNPS      Y7, Y1, Y7
-	VCMPPD       $+1, Y6, Y0, Y8
-	VFNMADD213PD Y0, Y6, Y7
-	VBLENDVPS    Y8, Y0, Y7, Y0
-	VCMPPD       $+2, Y0, Y6, Y7
-	VPTEST       Y7, Y7
-	JNE          loop12
-	VCVTPD2PSY   Y0, X0
-	VEXTRACTF128 $+1, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VEXTRACTF128 $+1, Y4, X4
-	VCVTPS2PD    X4, Y4
-
-loop13:
-	VDIVPD       Y4, Y5, Y6
-	VROUNDPD     $+9, Y6, Y6
-	VANDNPS      Y6, Y1, Y6
-	VCMPPD       $+1, Y4, Y5, Y7
-	VFNMADD213PD Y5, Y4, Y6
-	VBLENDVPS    Y7, Y5, Y6, Y5
-	VCMPPD       $+2, Y5, Y4, Y6
-	VPTEST       Y6, Y6
-	JNE          loop13
-	VCVTPD2PSY   Y5, X5
-	VINSERTF128  $+1, X5, Y0, Y0
-	VANDPS       Y2, Y3, Y3
-	VORPS        Y3, Y0, Y0
+loop11:
+	VANDNPS      Y9, Y1, Y0
+	VMULPS       Y3, Y0, Y0
+	VMAXPS       Y8, Y0, Y0
+	VDIVPS       Y0, Y9, Y2
+	VROUNDPS     $+9, Y2, Y2
+	VFNMADD213PS Y9, Y0, Y2
+	VCMPPS       $+1, Y8, Y9, Y4
+	VCMPPS       $+1, Y5, Y2, Y10
+	VADDPS       Y0, Y2, Y0
+	VBLENDVPS    Y10, Y0, Y2, Y2
+	VBLENDVPS    Y4, Y9, Y2, Y9
+	VCMPPS       $+2, Y9, Y8, Y0
+	VPTEST       Y0, Y0
+	JNE          loop11
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
 	TESTQ        $+4, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
+	JEQ          skip12
+	VMOVUPS      X9, (CX)
+	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, CX
 
-skip14:
+skip12:
 	TESTQ   $+2, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
+	JEQ     skip13
+	VMOVSD  X9, (CX)
+	VPSRLDQ $+8, X9, X9
 	ADDQ    $+8, CX
 
-skip15:
+skip13:
 	TESTQ  $+1, AX
-	JEQ    skip16
-	VMOVSS X0, (CX)
+	JEQ    skip14
+	VMOVSS X9, (CX)
 
-skip16:
+skip14:
+skip4:
+	VZEROUPPER
+	RET
+
+// func modF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat000fffffffffffff<>+0(SB), Y1
+	VMOVUPS splat0010000000000000<>+0(SB), Y2
+	VMOVUPS splat4330000000000000<>+0(SB), Y3
+	VMOVUPS splat3cd0000000000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	VMOVUPS splat8000000000000000<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VMOVUPS   (DX), Y7
+	VMOVUPS   (BX), Y8
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $+1, Y2, Y8, Y10
+	VMULPD    Y3, Y8, Y11
+	VBLENDVPS Y10, Y11, Y8, Y11
+	VANDPS    Y1, Y11, Y11
+	VORPS     Y4, Y11, Y11
+
+loop3:
+	VANDNPS      Y9, Y1, Y10
+	VMULPD       Y11, Y10, Y10
+	VMAXPD       Y8, Y10, Y10
+	VDIVPD       Y10, Y9, Y12
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD213PD Y9, Y10, Y12
+	VCMPPD       $+1, Y8, Y9, Y13
+	VCMPPD       $+1, Y5, Y12, Y14
+	VADDPD       Y10, Y12, Y10
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VBLENDVPS    Y13, Y9, Y12, Y9
+	VCMPPD       $+2, Y9, Y8, Y10
+	VPTEST       Y10, Y10
+	JNE          loop3
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip4
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
 skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip6:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DX), X8, X8
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip8:
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $+1, Y2, Y8, Y2
+	VMULPD    Y3, Y8, Y3
+	VBLENDVPS Y2, Y3, Y8, Y3
+	VANDPS    Y1, Y3, Y3
+	VORPS     Y4, Y3, Y3
+
+loop9:
+	VANDNPS      Y9, Y1, Y0
+	VMULPD       Y3, Y0, Y0
+	VMAXPD       Y8, Y0, Y0
+	VDIVPD       Y0, Y9, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD213PD Y9, Y0, Y2
+	VCMPPD       $+1, Y8, Y9, Y4
+	VCMPPD       $+1, Y5, Y2, Y10
+	VADDPD       Y0, Y2, Y0
+	VBLENDVPS    Y10, Y0, Y2, Y2
+	VBLENDVPS    Y4, Y9, Y2, Y9
+	VCMPPD       $+2, Y9, Y8, Y0
+	VPTEST       Y0, Y0
+	JNE          loop9
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	TESTQ        $+2, AX
+	JEQ          skip10
+	VMOVUPS      X9, (CX)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, CX
+
+skip10:
+	TESTQ  $+1, AX
+	JEQ    skip11
+	VMOVSD X9, (CX)
+
+skip11:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -6724,6 +7950,273 @@ skip13:
 	TESTQ  $+1, AX
 	JEQ    skip14
 	VMOVSS X0, (CX)
+
+skip14:
+skip5:
+	VZEROUPPER
+	RET
+
+// func modU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat41efffffffe00000<>+0(SB), Y2
+	VMOVUPS splat4338000000000000<>+0(SB), Y3
+	VMOVUPS table91c148ca5b48b295<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VPMOVZXDQ    X5, Y9
+	VPMOVZXDQ    X6, Y10
+	VORPS        Y0, Y9, Y9
+	VORPS        Y0, Y10, Y10
+	VSUBPD       Y0, Y9, Y9
+	VSUBPD       Y0, Y10, Y10
+	VPMOVZXDQ    X7, Y11
+	VPMOVZXDQ    X8, Y12
+	VORPS        Y0, Y11, Y11
+	VORPS        Y0, Y12, Y12
+	VSUBPD       Y0, Y11, Y11
+	VSUBPD       Y0, Y12, Y12
+	VDIVPD       Y11, Y9, Y9
+	VDIVPD       Y12, Y10, Y10
+	VCMPPD       $+0, Y9, Y9, Y11
+	VCMPPD       $+0, Y10, Y10, Y12
+	VANDPS       Y9, Y11, Y11
+	VANDPS       Y10, Y12, Y12
+	VMAXPD       Y11, Y1, Y11
+	VMAXPD       Y12, Y1, Y12
+	VMINPD       Y11, Y2, Y11
+	VMINPD       Y12, Y2, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VADDPD       Y3, Y11, Y11
+	VADDPD       Y3, Y12, Y12
+	VPSHUFB      Y4, Y11, Y11
+	VPSHUFB      Y4, Y12, Y12
+	VEXTRACTF128 $+1, Y11, X9
+	VEXTRACTF128 $+1, Y12, X10
+	VORPS        X9, X11, X11
+	VORPS        X10, X12, X12
+	VEXTRACTF128 $+1, Y5, X9
+	VEXTRACTF128 $+1, Y6, X10
+	VEXTRACTF128 $+1, Y7, X13
+	VEXTRACTF128 $+1, Y8, X14
+	VPMOVZXDQ    X9, Y9
+	VPMOVZXDQ    X10, Y10
+	VORPS        Y0, Y9, Y9
+	VORPS        Y0, Y10, Y10
+	VSUBPD       Y0, Y9, Y9
+	VSUBPD       Y0, Y10, Y10
+	VPMOVZXDQ    X13, Y13
+	VPMOVZXDQ    X14, Y14
+	VORPS        Y0, Y13, Y13
+	VORPS        Y0, Y14, Y14
+	VSUBPD       Y0, Y13, Y13
+	VSUBPD       Y0, Y14, Y14
+	VDIVPD       Y13, Y9, Y9
+	VDIVPD       Y14, Y10, Y10
+	VCMPPD       $+0, Y9, Y9, Y13
+	VCMPPD       $+0, Y10, Y10, Y14
+	VANDPS       Y9, Y13, Y13
+	VANDPS       Y10, Y14, Y14
+	VMAXPD       Y13, Y1, Y13
+	VMAXPD       Y14, Y1, Y14
+	VMINPD       Y13, Y2, Y13
+	VMINPD       Y14, Y2, Y14
+	VROUNDPD     $+9, Y13, Y13
+	VROUNDPD     $+9, Y14, Y14
+	VADDPD       Y3, Y13, Y13
+	VADDPD       Y3, Y14, Y14
+	VPSHUFB      Y4, Y13, Y13
+	VPSHUFB      Y4, Y14, Y14
+	VEXTRACTF128 $+1, Y13, X9
+	VEXTRACTF128 $+1, Y14, X10
+	VORPS        X9, X13, X13
+	VORPS        X10, X14, X14
+	VINSERTF128  $+1, X13, Y11, Y11
+	VINSERTF128  $+1, X14, Y12, Y12
+	VPMULLD      Y7, Y11, Y11
+	VPMULLD      Y8, Y12, Y12
+	VPSUBD       Y11, Y5, Y5
+	VPSUBD       Y12, Y6, Y6
+	VMOVUPS      Y5, (CX)
+	VMOVUPS      Y6, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (BX), Y6
+	VPMOVZXDQ    X5, Y7
+	VORPS        Y0, Y7, Y7
+	VSUBPD       Y0, Y7, Y7
+	VPMOVZXDQ    X6, Y8
+	VORPS        Y0, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VDIVPD       Y8, Y7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VMINPD       Y8, Y2, Y8
+	VROUNDPD     $+9, Y8, Y8
+	VADDPD       Y3, Y8, Y8
+	VPSHUFB      Y4, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X7
+	VORPS        X7, X8, X8
+	VEXTRACTF128 $+1, Y5, X7
+	VEXTRACTF128 $+1, Y6, X9
+	VPMOVZXDQ    X7, Y7
+	VORPS        Y0, Y7, Y7
+	VSUBPD       Y0, Y7, Y7
+	VPMOVZXDQ    X9, Y9
+	VORPS        Y0, Y9, Y9
+	VSUBPD       Y0, Y9, Y9
+	VDIVPD       Y9, Y7, Y7
+	VCMPPD       $+0, Y7, Y7, Y9
+	VANDPS       Y7, Y9, Y9
+	VMAXPD       Y9, Y1, Y9
+	VMINPD       Y9, Y2, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VADDPD       Y3, Y9, Y9
+	VPSHUFB      Y4, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X7
+	VORPS        X7, X9, X9
+	VINSERTF128  $+1, X9, Y8, Y8
+	VPMULLD      Y6, Y8, Y8
+	VPSUBD       Y8, Y5, Y5
+	VMOVUPS      Y5, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip7:
+	TESTQ      $+4, AX
+	JEQ        skip8
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip8:
+	MOVQ    AX, DX
+	SHLQ    $+2, DX
+	ADDQ    BX, DX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, DX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DX), X6, X6
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DX), X6, X6
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip11:
+	VPMOVZXDQ    X5, Y7
+	VORPS        Y0, Y7, Y7
+	VSUBPD       Y0, Y7, Y7
+	VPMOVZXDQ    X6, Y8
+	VORPS        Y0, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VDIVPD       Y8, Y7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VMINPD       Y8, Y2, Y8
+	VROUNDPD     $+9, Y8, Y8
+	VADDPD       Y3, Y8, Y8
+	VPSHUFB      Y4, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X7
+	VORPS        X7, X8, X8
+	VEXTRACTF128 $+1, Y5, X7
+	VEXTRACTF128 $+1, Y6, X9
+	VPMOVZXDQ    X7, Y7
+	VORPS        Y0, Y7, Y7
+	VSUBPD       Y0, Y7, Y7
+	VPMOVZXDQ    X9, Y9
+	VORPS        Y0, Y9, Y9
+	VSUBPD       Y0, Y9, Y9
+	VDIVPD       Y9, Y7, Y7
+	VCMPPD       $+0, Y7, Y7, Y0
+	VANDPS       Y7, Y0, Y0
+	VMAXPD       Y0, Y1, Y1
+	VMINPD       Y1, Y2, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VADDPD       Y3, Y2, Y2
+	VPSHUFB      Y4, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X0
+	VORPS        X0, X2, X2
+	VINSERTF128  $+1, X2, Y8, Y8
+	VPMULLD      Y6, Y8, Y8
+	VPSUBD       Y8, Y5, Y5
+	TESTQ        $+4, AX
+	JEQ          skip12
+	VMOVUPS      X5, (CX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, CX
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	VMOVSD  X5, (CX)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, CX
+
+skip13:
+	TESTQ  $+1, AX
+	JEQ    skip14
+	VMOVSS X5, (CX)
 
 skip14:
 skip5:
@@ -12185,12 +13678,6 @@ skip8:
 	VZEROUPPER
 	RET
 
-DATA splat000000001fffffff<>+0(SB)/8, $0x000000001fffffff
-DATA splat000000001fffffff<>+8(SB)/8, $0x000000001fffffff
-DATA splat000000001fffffff<>+16(SB)/8, $0x000000001fffffff
-DATA splat000000001fffffff<>+24(SB)/8, $0x000000001fffffff
-GLOBL splat000000001fffffff<>(SB), RODATA|NOPTR, $32
-
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 DATA splat00000001<>+16(SB)/8, $0x0000000100000001
@@ -12203,11 +13690,47 @@ DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
 
+DATA splat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
+GLOBL splat000fffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+16(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+24(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 DATA splat00400000<>+16(SB)/8, $0x0040000000400000
 DATA splat00400000<>+24(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $32
+
+DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+DATA splat00800000<>+16(SB)/8, $0x0080000000800000
+DATA splat00800000<>+24(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $32
+
+DATA splat35000000<>+0(SB)/8, $0x3500000035000000
+DATA splat35000000<>+8(SB)/8, $0x3500000035000000
+DATA splat35000000<>+16(SB)/8, $0x3500000035000000
+DATA splat35000000<>+24(SB)/8, $0x3500000035000000
+GLOBL splat35000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat3cd0000000000000<>+0(SB)/8, $0x3cd0000000000000
+DATA splat3cd0000000000000<>+8(SB)/8, $0x3cd0000000000000
+DATA splat3cd0000000000000<>+16(SB)/8, $0x3cd0000000000000
+DATA splat3cd0000000000000<>+24(SB)/8, $0x3cd0000000000000
+GLOBL splat3cd0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -12221,11 +13744,41 @@ DATA splat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat41efffffffe00000<>+0(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+8(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+16(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+24(SB)/8, $0x41efffffffe00000
+GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+16(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+24(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+24(SB)/8, $0x4b0000004b000000
+GLOBL splat4b000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
 
 DATA splat80000000<>+0(SB)/8, $0x8000000080000000
 DATA splat80000000<>+8(SB)/8, $0x8000000080000000
@@ -12262,6 +13815,18 @@ DATA table7497a1c10db19805<>+8(SB)/8, $0x8080808080808080
 DATA table7497a1c10db19805<>+16(SB)/8, $0x8080808080808080
 DATA table7497a1c10db19805<>+24(SB)/8, $0x0e0c0a0806040200
 GLOBL table7497a1c10db19805<>(SB), RODATA|NOPTR, $32
+
+DATA table91c148ca5b48b295<>+0(SB)/8, $0x0b0a090803020100
+DATA table91c148ca5b48b295<>+8(SB)/8, $0x8080808080808080
+DATA table91c148ca5b48b295<>+16(SB)/8, $0x8080808080808080
+DATA table91c148ca5b48b295<>+24(SB)/8, $0x0b0a090803020100
+GLOBL table91c148ca5b48b295<>(SB), RODATA|NOPTR, $32
+
+DATA tablec706ad5a09f40a95<>+0(SB)/8, $0xffffffffffffffff
+DATA tablec706ad5a09f40a95<>+8(SB)/8, $0x0000000000000000
+DATA tablec706ad5a09f40a95<>+16(SB)/8, $0xffffffffffffffff
+DATA tablec706ad5a09f40a95<>+24(SB)/8, $0x0000000000000000
+GLOBL tablec706ad5a09f40a95<>(SB), RODATA|NOPTR, $32
 
 DATA tablecab05da27cd83f45<>+0(SB)/8, $0x808080800c080400
 DATA tablecab05da27cd83f45<>+8(SB)/8, $0x8080808080808080

@@ -853,6 +853,216 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func addC64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·addC64AVX512(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+64
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	PREFETCHT0 2176(BX)
+	PREFETCHT0 2240(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        AX, $+0
+	JLE         skip8
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VADDPS      Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+
+skip8:
+	VZEROUPPER
+	RET
+
+// func addC128AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·addC128AVX512(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+32
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	PREFETCHT0 2176(BX)
+	PREFETCHT0 2240(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ        AX, $+0
+	JLE         skip8
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VADDPD      Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
+
+skip8:
+	VZEROUPPER
+	RET
+
 // func subU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU8AVX512(SB), NOSPLIT, $0-41
 	MOVQ n+32(FP), AX
@@ -1702,6 +1912,216 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func subC64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·subC64AVX512(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+64
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	PREFETCHT0 2176(BX)
+	PREFETCHT0 2240(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VSUBPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VSUBPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VSUBPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VSUBPS     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        AX, $+0
+	JLE         skip8
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VMOVDQU32.Z (BX), K1, Z1
+	VSUBPS      Z1, Z0, Z0
+	VMOVDQU32   Z0, K1, (CX)
+
+skip8:
+	VZEROUPPER
+	RET
+
+// func subC128AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·subC128AVX512(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	MOVBQZX stream+40(FP), SI
+	TESTQ   $+1, SI
+	JEQ     skip1
+	CMPQ    AX, $+32
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	PREFETCHT0 2176(BX)
+	PREFETCHT0 2240(BX)
+	VMOVUPS    (DX), Z0
+	VMOVUPS    (BX), Z1
+	VSUBPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, (CX)
+	VMOVUPS    64(DX), Z0
+	VMOVUPS    64(BX), Z1
+	VSUBPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, 64(CX)
+	VMOVUPS    128(DX), Z0
+	VMOVUPS    128(BX), Z1
+	VSUBPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, 128(CX)
+	VMOVUPS    192(DX), Z0
+	VMOVUPS    192(BX), Z1
+	VSUBPD     Z1, Z0, Z0
+	VMOVNTPS   Z0, 192(CX)
+	ADDQ       $+256, CX
+	ADDQ       $+256, DX
+	ADDQ       $+256, BX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, 192(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	ADDQ    $+256, BX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop5
+
+skip4:
+	CMPQ AX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ        AX, $+0
+	JLE         skip8
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z0
+	VMOVDQU64.Z (BX), K1, Z1
+	VSUBPD      Z1, Z0, Z0
+	VMOVDQU64   Z0, K1, (CX)
+
+skip8:
+	VZEROUPPER
+	RET
+
 // func mulU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulU8AVX512(SB), NOSPLIT, $0-41
 	MOVQ n+32(FP), AX
@@ -2450,6 +2870,200 @@ skip6:
 	VMOVDQU64   Z0, K1, (CX)
 
 skip8:
+	VZEROUPPER
+	RET
+
+// func mulC64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·mulC64AVX512(SB), NOSPLIT, $0-41
+	VMOVUPS tableed5bf4408907a405<>+0(SB), Z0
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VCVTPS2PD (DX), Z1
+	VCVTPS2PD 32(DX), Z2
+	VCVTPS2PD (BX), Z3
+	VCVTPS2PD 32(BX), Z4
+	VMULPD    Z3, Z1, Z5
+	VMULPD    Z4, Z2, Z6
+	VPSHUFD   $+78, Z3, Z3
+	VPSHUFD   $+78, Z4, Z4
+	VMULPD    Z3, Z1, Z1
+	VMULPD    Z4, Z2, Z2
+	VPSHUFD   $+78, Z5, Z3
+	VPSHUFD   $+78, Z6, Z4
+	VSUBPD    Z3, Z5, Z5
+	VSUBPD    Z4, Z6, Z6
+	VANDPS    Z0, Z5, Z5
+	VANDPS    Z0, Z6, Z6
+	VPSHUFD   $+78, Z1, Z3
+	VPSHUFD   $+78, Z2, Z4
+	VADDPD    Z3, Z1, Z1
+	VADDPD    Z4, Z2, Z2
+	VANDNPS   Z1, Z0, Z1
+	VANDNPS   Z2, Z0, Z2
+	VORPS     Z1, Z5, Z5
+	VORPS     Z2, Z6, Z6
+	VCVTPD2PS Z5, Y5
+	VCVTPD2PS Z6, Y6
+	VMOVUPS   Y5, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VCVTPS2PD (DX), Z1
+	VCVTPS2PD (BX), Z2
+	VMULPD    Z2, Z1, Z3
+	VPSHUFD   $+78, Z2, Z2
+	VMULPD    Z2, Z1, Z1
+	VPSHUFD   $+78, Z3, Z2
+	VSUBPD    Z2, Z3, Z3
+	VANDPS    Z0, Z3, Z3
+	VPSHUFD   $+78, Z1, Z2
+	VADDPD    Z2, Z1, Z1
+	VANDNPS   Z1, Z0, Z1
+	VORPS     Z1, Z3, Z3
+	VCVTPD2PS Z3, Y3
+	VMOVUPS   Y3, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Y1
+	VCVTPS2PD   Y1, Z1
+	VMOVDQU32.Z (BX), K1, Y2
+	VCVTPS2PD   Y2, Z2
+	VMULPD      Z2, Z1, Z3
+	VPSHUFD     $+78, Z2, Z2
+	VMULPD      Z2, Z1, Z1
+	VPSHUFD     $+78, Z3, Z2
+	VSUBPD      Z2, Z3, Z3
+	VANDPS      Z0, Z3, Z3
+	VPSHUFD     $+78, Z1, Z2
+	VADDPD      Z2, Z1, Z1
+	VANDNPS     Z1, Z0, Z0
+	VORPS       Z0, Z3, Z3
+	VCVTPD2PS   Z3, Y3
+	VMOVDQU32   Y3, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func mulC128AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·mulC128AVX512(SB), NOSPLIT, $0-41
+	VMOVUPS tableed5bf4408907a405<>+0(SB), Z0
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+16
+	JLT     skip1
+
+loop2:
+	VMOVUPS (DX), Z1
+	VMOVUPS 64(DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS 64(BX), Z4
+	VMULPD  Z3, Z1, Z5
+	VMULPD  Z4, Z2, Z6
+	VPSHUFD $+78, Z3, Z3
+	VPSHUFD $+78, Z4, Z4
+	VMULPD  Z3, Z1, Z1
+	VMULPD  Z4, Z2, Z2
+	VPSHUFD $+78, Z5, Z3
+	VPSHUFD $+78, Z6, Z4
+	VSUBPD  Z3, Z5, Z5
+	VSUBPD  Z4, Z6, Z6
+	VANDPS  Z0, Z5, Z5
+	VANDPS  Z0, Z6, Z6
+	VPSHUFD $+78, Z1, Z3
+	VPSHUFD $+78, Z2, Z4
+	VADDPD  Z3, Z1, Z1
+	VADDPD  Z4, Z2, Z2
+	VANDNPS Z1, Z0, Z1
+	VANDNPS Z2, Z0, Z2
+	VORPS   Z1, Z5, Z5
+	VORPS   Z2, Z6, Z6
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $+128, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z1
+	VMOVUPS (BX), Z2
+	VMULPD  Z2, Z1, Z3
+	VPSHUFD $+78, Z2, Z2
+	VMULPD  Z2, Z1, Z1
+	VPSHUFD $+78, Z3, Z2
+	VSUBPD  Z2, Z3, Z3
+	VANDPS  Z0, Z3, Z3
+	VPSHUFD $+78, Z1, Z2
+	VADDPD  Z2, Z1, Z1
+	VANDNPS Z1, Z0, Z1
+	VORPS   Z1, Z3, Z3
+	VMOVUPS Z3, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z1
+	VMOVDQU64.Z (BX), K1, Z2
+	VMULPD      Z2, Z1, Z3
+	VPSHUFD     $+78, Z2, Z2
+	VMULPD      Z2, Z1, Z1
+	VPSHUFD     $+78, Z3, Z2
+	VSUBPD      Z2, Z3, Z3
+	VANDPS      Z0, Z3, Z3
+	VPSHUFD     $+78, Z1, Z2
+	VADDPD      Z2, Z1, Z1
+	VANDNPS     Z1, Z0, Z0
+	VORPS       Z0, Z3, Z3
+	VMOVDQU64   Z3, K1, (CX)
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -3326,125 +3940,195 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func modF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·modF16AVX512(SB), NOSPLIT, $0-41
-	VBROADCASTSD splat7fffffff<>+0(SB), Z0
-	VBROADCASTSD splat000000001fffffff<>+0(SB), Z1
-	VBROADCASTSD splat80000000<>+0(SB), Z2
+// func divU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splat41efffffffe00000<>+0(SB), Z2
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z3
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
+	CMPQ         AX, $+32
 	JLT          skip1
 
 loop2:
-	VCVTPH2PS (DX), Z3
-	VCVTPH2PS (BX), Z4
-	VANDPS    Z0, Z3, Z5
-	VANDPS    Z0, Z4, Z4
-	VCVTPS2PD Y5, Z6
-	VCVTPS2PD Y4, Z7
-
-loop3:
-	VDIVPD        Z7, Z6, Z8
+	VMOVUPS       (DX), Z4
+	VMOVUPS       64(DX), Z5
+	VMOVUPS       (BX), Z6
+	VMOVUPS       64(BX), Z7
+	VPMOVZXDQ     Y4, Z8
+	VPMOVZXDQ     Y5, Z9
+	VORPS         Z0, Z8, Z8
+	VORPS         Z0, Z9, Z9
+	VSUBPD        Z0, Z8, Z8
+	VSUBPD        Z0, Z9, Z9
+	VPMOVZXDQ     Y6, Z10
+	VPMOVZXDQ     Y7, Z11
+	VORPS         Z0, Z10, Z10
+	VORPS         Z0, Z11, Z11
+	VSUBPD        Z0, Z10, Z10
+	VSUBPD        Z0, Z11, Z11
+	VDIVPD        Z10, Z8, Z8
+	VDIVPD        Z11, Z9, Z9
+	VCMPPD        $+0, Z8, Z8, K1
+	VCMPPD        $+0, Z9, Z9, K2
+	VPBLENDMQ     Z8, Z1, K1, Z8
+	VPBLENDMQ     Z9, Z1, K2, Z9
+	VMAXPD        Z8, Z1, Z8
+	VMAXPD        Z9, Z1, Z9
+	VMINPD        Z8, Z2, Z8
+	VMINPD        Z9, Z2, Z9
 	VRNDSCALEPD   $+9, Z8, Z8
-	VANDNPS       Z8, Z1, Z8
-	VCMPPD        $+1, Z7, Z6, K1
-	VFNMADD213PD  Z6, Z7, Z8
-	VPBLENDMQ     Z6, Z8, K1, Z6
-	VCMPPD        $+2, Z6, Z7, K1
-	KORTESTQ      K1, K1
-	JNE           loop3
-	VCVTPD2PS     Z6, Y6
-	VEXTRACTF64X4 $+1, Z5, Y5
-	VCVTPS2PD     Y5, Z5
+	VRNDSCALEPD   $+9, Z9, Z9
+	VADDPD        Z3, Z8, Z8
+	VADDPD        Z3, Z9, Z9
+	VPMOVQD       Z8, Y8
+	VPMOVQD       Z9, Y9
 	VEXTRACTF64X4 $+1, Z4, Y4
-	VCVTPS2PD     Y4, Z4
-
-loop4:
-	VDIVPD       Z4, Z5, Z7
-	VRNDSCALEPD  $+9, Z7, Z7
-	VANDNPS      Z7, Z1, Z7
-	VCMPPD       $+1, Z4, Z5, K1
-	VFNMADD213PD Z5, Z4, Z7
-	VPBLENDMQ    Z5, Z7, K1, Z5
-	VCMPPD       $+2, Z5, Z4, K1
-	KORTESTQ     K1, K1
-	JNE          loop4
-	VCVTPD2PS    Z5, Y5
-	VINSERTF64X4 $+1, Y5, Z6, Z6
-	VANDPS       Z2, Z3, Z3
-	VORPS        Z3, Z6, Z6
-	VCVTPS2PH    $+0, Z6, Y6
-	VMOVUPS      Y6, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-16, AX
-	CMPQ         AX, $+16
-	JGE          loop2
+	VEXTRACTF64X4 $+1, Z5, Y5
+	VEXTRACTF64X4 $+1, Z6, Y6
+	VEXTRACTF64X4 $+1, Z7, Y7
+	VPMOVZXDQ     Y4, Z4
+	VPMOVZXDQ     Y5, Z5
+	VORPS         Z0, Z4, Z4
+	VORPS         Z0, Z5, Z5
+	VSUBPD        Z0, Z4, Z4
+	VSUBPD        Z0, Z5, Z5
+	VPMOVZXDQ     Y6, Z6
+	VPMOVZXDQ     Y7, Z7
+	VORPS         Z0, Z6, Z6
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z6, Z6
+	VSUBPD        Z0, Z7, Z7
+	VDIVPD        Z6, Z4, Z4
+	VDIVPD        Z7, Z5, Z5
+	VCMPPD        $+0, Z4, Z4, K1
+	VCMPPD        $+0, Z5, Z5, K2
+	VPBLENDMQ     Z4, Z1, K1, Z4
+	VPBLENDMQ     Z5, Z1, K2, Z5
+	VMAXPD        Z4, Z1, Z4
+	VMAXPD        Z5, Z1, Z5
+	VMINPD        Z4, Z2, Z4
+	VMINPD        Z5, Z2, Z5
+	VRNDSCALEPD   $+9, Z4, Z4
+	VRNDSCALEPD   $+9, Z5, Z5
+	VADDPD        Z3, Z4, Z4
+	VADDPD        Z3, Z5, Z5
+	VPMOVQD       Z4, Y4
+	VPMOVQD       Z5, Y5
+	VINSERTF64X4  $+1, Y4, Z8, Z8
+	VINSERTF64X4  $+1, Y5, Z9, Z9
+	VMOVUPS       Z8, (CX)
+	VMOVUPS       Z9, 64(CX)
+	ADDQ          $+128, CX
+	ADDQ          $+128, DX
+	ADDQ          $+128, BX
+	ADDQ          $-32, AX
+	CMPQ          AX, $+32
+	JGE           loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip5
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y3
-	VCVTPH2PS   Y3, Z3
-	VMOVDQU16.Z (BX), K1, Y4
-	VCVTPH2PS   Y4, Z4
-	VANDPS      Z0, Z3, Z5
-	VANDPS      Z0, Z4, Z4
-	VCVTPS2PD   Y5, Z0
-	VCVTPS2PD   Y4, Z6
+	CMPQ AX, $+16
+	JLT  skip3
 
-loop6:
-	VDIVPD        Z6, Z0, Z7
-	VRNDSCALEPD   $+9, Z7, Z7
-	VANDNPS       Z7, Z1, Z7
-	VCMPPD        $+1, Z6, Z0, K2
-	VFNMADD213PD  Z0, Z6, Z7
-	VPBLENDMQ     Z0, Z7, K2, Z0
-	VCMPPD        $+2, Z0, Z6, K2
-	KORTESTQ      K2, K2
-	JNE           loop6
-	VCVTPD2PS     Z0, Y0
-	VEXTRACTF64X4 $+1, Z5, Y5
-	VCVTPS2PD     Y5, Z5
+loop4:
+	VMOVUPS       (DX), Z4
+	VMOVUPS       (BX), Z5
+	VPMOVZXDQ     Y4, Z6
+	VORPS         Z0, Z6, Z6
+	VSUBPD        Z0, Z6, Z6
+	VPMOVZXDQ     Y5, Z7
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z7, Z7
+	VDIVPD        Z7, Z6, Z6
+	VCMPPD        $+0, Z6, Z6, K1
+	VPBLENDMQ     Z6, Z1, K1, Z6
+	VMAXPD        Z6, Z1, Z6
+	VMINPD        Z6, Z2, Z6
+	VRNDSCALEPD   $+9, Z6, Z6
+	VADDPD        Z3, Z6, Z6
+	VPMOVQD       Z6, Y6
 	VEXTRACTF64X4 $+1, Z4, Y4
-	VCVTPS2PD     Y4, Z4
+	VEXTRACTF64X4 $+1, Z5, Y5
+	VPMOVZXDQ     Y4, Z4
+	VORPS         Z0, Z4, Z4
+	VSUBPD        Z0, Z4, Z4
+	VPMOVZXDQ     Y5, Z5
+	VORPS         Z0, Z5, Z5
+	VSUBPD        Z0, Z5, Z5
+	VDIVPD        Z5, Z4, Z4
+	VCMPPD        $+0, Z4, Z4, K1
+	VPBLENDMQ     Z4, Z1, K1, Z4
+	VMAXPD        Z4, Z1, Z4
+	VMINPD        Z4, Z2, Z4
+	VRNDSCALEPD   $+9, Z4, Z4
+	VADDPD        Z3, Z4, Z4
+	VPMOVQD       Z4, Y4
+	VINSERTF64X4  $+1, Y4, Z6, Z6
+	VMOVUPS       Z6, (CX)
+	ADDQ          $+64, CX
+	ADDQ          $+64, DX
+	ADDQ          $+64, BX
+	ADDQ          $-16, AX
+	CMPQ          AX, $+16
+	JGE           loop4
 
-loop7:
-	VDIVPD       Z4, Z5, Z6
-	VRNDSCALEPD  $+9, Z6, Z6
-	VANDNPS      Z6, Z1, Z6
-	VCMPPD       $+1, Z4, Z5, K2
-	VFNMADD213PD Z5, Z4, Z6
-	VPBLENDMQ    Z5, Z6, K2, Z5
-	VCMPPD       $+2, Z5, Z4, K2
-	KORTESTQ     K2, K2
-	JNE          loop7
-	VCVTPD2PS    Z5, Y5
-	VINSERTF64X4 $+1, Y5, Z0, Z0
-	VANDPS       Z2, Z3, Z3
-	VORPS        Z3, Z0, Z0
-	VCVTPS2PH    $+0, Z0, Y0
-	VMOVDQU16    Y0, K1, (CX)
+skip3:
+	CMPQ          AX, $+0
+	JLE           skip5
+	MOVQ          $-1, SI
+	BZHIQ         AX, SI, SI
+	KMOVQ         SI, K1
+	VMOVDQU32.Z   (DX), K1, Z4
+	VMOVDQU32.Z   (BX), K1, Z5
+	VPMOVZXDQ     Y4, Z6
+	VORPS         Z0, Z6, Z6
+	VSUBPD        Z0, Z6, Z6
+	VPMOVZXDQ     Y5, Z7
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z7, Z7
+	VDIVPD        Z7, Z6, Z6
+	VCMPPD        $+0, Z6, Z6, K2
+	VPBLENDMQ     Z6, Z1, K2, Z6
+	VMAXPD        Z6, Z1, Z6
+	VMINPD        Z6, Z2, Z6
+	VRNDSCALEPD   $+9, Z6, Z6
+	VADDPD        Z3, Z6, Z6
+	VPMOVQD       Z6, Y6
+	VEXTRACTF64X4 $+1, Z4, Y4
+	VEXTRACTF64X4 $+1, Z5, Y5
+	VPMOVZXDQ     Y4, Z4
+	VORPS         Z0, Z4, Z4
+	VSUBPD        Z0, Z4, Z4
+	VPMOVZXDQ     Y5, Z5
+	VORPS         Z0, Z5, Z5
+	VSUBPD        Z0, Z5, Z5
+	VDIVPD        Z5, Z4, Z4
+	VCMPPD        $+0, Z4, Z4, K2
+	VPBLENDMQ     Z4, Z1, K2, Z4
+	VMAXPD        Z4, Z1, Z1
+	VMINPD        Z1, Z2, Z2
+	VRNDSCALEPD   $+9, Z2, Z2
+	VADDPD        Z3, Z2, Z2
+	VPMOVQD       Z2, Y2
+	VINSERTF64X4  $+1, Y2, Z6, Z6
+	VMOVDQU32     Z6, K1, (CX)
 
 skip5:
 	VZEROUPPER
 	RET
 
-// func modBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·modBF16AVX512(SB), NOSPLIT, $0-41
+// func modF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat7fffffff<>+0(SB), Z0
-	VBROADCASTSD splat000000001fffffff<>+0(SB), Z1
-	VBROADCASTSD splat80000000<>+0(SB), Z2
-	VBROADCASTSD splat00000001<>+0(SB), Z3
-	VBROADCASTSD splat00400000<>+0(SB), Z4
-	VBROADCASTSD splat00007fff<>+0(SB), Z5
+	VBROADCASTSD splat007fffff<>+0(SB), Z1
+	VBROADCASTSD splat00800000<>+0(SB), Z2
+	VBROADCASTSD splat4b000000<>+0(SB), Z3
+	VBROADCASTSD splat35000000<>+0(SB), Z4
+	VXORPS       X5, X5, X5
+	VBROADCASTSD splat80000000<>+0(SB), Z6
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
@@ -3453,54 +4137,34 @@ TEXT ·modBF16AVX512(SB), NOSPLIT, $0-41
 	JLT          skip1
 
 loop2:
-	VPMOVZXWD (DX), Z6
-	VPSLLD    $+16, Z6, Z6
-	VPMOVZXWD (BX), Z7
-	VPSLLD    $+16, Z7, Z7
-	VANDPS    Z0, Z6, Z8
-	VANDPS    Z0, Z7, Z7
-	VCVTPS2PD Y8, Z9
-	VCVTPS2PD Y7, Z10
+	VCVTPH2PS (DX), Z7
+	VCVTPH2PS (BX), Z8
+	VANDPS    Z0, Z7, Z9
+	VANDPS    Z0, Z8, Z8
+	VCMPPS    $+1, Z2, Z8, K1
+	VMULPS    Z3, Z8, Z10
+	VPBLENDMD Z10, Z8, K1, Z10
+	VANDPS    Z1, Z10, Z10
+	VORPS     Z4, Z10, Z10
 
 loop3:
-	VDIVPD        Z10, Z9, Z11
-	VRNDSCALEPD   $+9, Z11, Z11
-	VANDNPS       Z11, Z1, Z11
-	VCMPPD        $+1, Z10, Z9, K1
-	VFNMADD213PD  Z9, Z10, Z11
-	VPBLENDMQ     Z9, Z11, K1, Z9
-	VCMPPD        $+2, Z9, Z10, K1
-	KORTESTQ      K1, K1
-	JNE           loop3
-	VCVTPD2PS     Z9, Y9
-	VEXTRACTF64X4 $+1, Z8, Y8
-	VCVTPS2PD     Y8, Z8
-	VEXTRACTF64X4 $+1, Z7, Y7
-	VCVTPS2PD     Y7, Z7
-
-loop4:
-	VDIVPD       Z7, Z8, Z10
-	VRNDSCALEPD  $+9, Z10, Z10
-	VANDNPS      Z10, Z1, Z10
-	VCMPPD       $+1, Z7, Z8, K1
-	VFNMADD213PD Z8, Z7, Z10
-	VPBLENDMQ    Z8, Z10, K1, Z8
-	VCMPPD       $+2, Z8, Z7, K1
+	VANDNPS      Z9, Z1, Z11
+	VMULPS       Z10, Z11, Z11
+	VMAXPS       Z8, Z11, Z11
+	VDIVPS       Z11, Z9, Z12
+	VRNDSCALEPS  $+9, Z12, Z12
+	VFNMADD213PS Z9, Z11, Z12
+	VCMPPS       $+1, Z8, Z9, K1
+	VCMPPS       $+1, Z5, Z12, K2
+	VADDPS       Z11, Z12, Z11
+	VPBLENDMD    Z11, Z12, K2, Z12
+	VPBLENDMD    Z9, Z12, K1, Z9
+	VCMPPS       $+2, Z9, Z8, K1
 	KORTESTQ     K1, K1
-	JNE          loop4
-	VCVTPD2PS    Z8, Y8
-	VINSERTF64X4 $+1, Y8, Z9, Z9
-	VANDPS       Z2, Z6, Z6
-	VORPS        Z6, Z9, Z9
-	VPSRLD       $+16, Z9, Z6
-	VANDPS       Z3, Z6, Z6
-	VCMPPS       $+4, Z9, Z9, K1
-	VORPS        Z4, Z9, Z7
-	VPADDD       Z5, Z9, Z9
-	VPADDD       Z6, Z9, Z9
-	VPBLENDMD    Z7, Z9, K1, Z9
-	VPSRLD       $+16, Z9, Z9
-	VPMOVDW      Z9, Y9
+	JNE          loop3
+	VANDPS       Z6, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VCVTPS2PH    $+0, Z9, Y9
 	VMOVUPS      Y9, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
@@ -3511,71 +4175,58 @@ loop4:
 
 skip1:
 	CMPQ        AX, $+0
-	JLE         skip5
+	JLE         skip4
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y6
-	VPMOVZXWD   Y6, Z6
-	VPSLLD      $+16, Z6, Z6
-	VMOVDQU16.Z (BX), K1, Y7
-	VPMOVZXWD   Y7, Z7
-	VPSLLD      $+16, Z7, Z7
-	VANDPS      Z0, Z6, Z8
-	VANDPS      Z0, Z7, Z7
-	VCVTPS2PD   Y8, Z0
-	VCVTPS2PD   Y7, Z9
+	VMOVDQU16.Z (DX), K1, Y7
+	VCVTPH2PS   Y7, Z7
+	VMOVDQU16.Z (BX), K1, Y8
+	VCVTPH2PS   Y8, Z8
+	VANDPS      Z0, Z7, Z9
+	VANDPS      Z0, Z8, Z8
+	VCMPPS      $+1, Z2, Z8, K2
+	VMULPS      Z3, Z8, Z3
+	VPBLENDMD   Z3, Z8, K2, Z3
+	VANDPS      Z1, Z3, Z3
+	VORPS       Z4, Z3, Z3
 
-loop6:
-	VDIVPD        Z9, Z0, Z10
-	VRNDSCALEPD   $+9, Z10, Z10
-	VANDNPS       Z10, Z1, Z10
-	VCMPPD        $+1, Z9, Z0, K2
-	VFNMADD213PD  Z0, Z9, Z10
-	VPBLENDMQ     Z0, Z10, K2, Z0
-	VCMPPD        $+2, Z0, Z9, K2
-	KORTESTQ      K2, K2
-	JNE           loop6
-	VCVTPD2PS     Z0, Y0
-	VEXTRACTF64X4 $+1, Z8, Y8
-	VCVTPS2PD     Y8, Z8
-	VEXTRACTF64X4 $+1, Z7, Y7
-	VCVTPS2PD     Y7, Z7
-
-loop7:
-	VDIVPD       Z7, Z8, Z9
-	VRNDSCALEPD  $+9, Z9, Z9
-	VANDNPS      Z9, Z1, Z9
-	VCMPPD       $+1, Z7, Z8, K2
-	VFNMADD213PD Z8, Z7, Z9
-	VPBLENDMQ    Z8, Z9, K2, Z8
-	VCMPPD       $+2, Z8, Z7, K2
+loop5:
+	VANDNPS      Z9, Z1, Z0
+	VMULPS       Z3, Z0, Z0
+	VMAXPS       Z8, Z0, Z0
+	VDIVPS       Z0, Z9, Z2
+	VRNDSCALEPS  $+9, Z2, Z2
+	VFNMADD213PS Z9, Z0, Z2
+	VCMPPS       $+1, Z8, Z9, K2
+	VCMPPS       $+1, Z5, Z2, K3
+	VADDPS       Z0, Z2, Z0
+	VPBLENDMD    Z0, Z2, K3, Z2
+	VPBLENDMD    Z9, Z2, K2, Z9
+	VCMPPS       $+2, Z9, Z8, K2
 	KORTESTQ     K2, K2
-	JNE          loop7
-	VCVTPD2PS    Z8, Y8
-	VINSERTF64X4 $+1, Y8, Z0, Z0
-	VANDPS       Z2, Z6, Z6
-	VORPS        Z6, Z0, Z0
-	VPSRLD       $+16, Z0, Z1
-	VANDPS       Z3, Z1, Z1
-	VCMPPS       $+4, Z0, Z0, K2
-	VORPS        Z4, Z0, Z4
-	VPADDD       Z5, Z0, Z0
-	VPADDD       Z1, Z0, Z0
-	VPBLENDMD    Z4, Z0, K2, Z0
-	VPSRLD       $+16, Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVDQU16    Y0, K1, (CX)
+	JNE          loop5
+	VANDPS       Z6, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VCVTPS2PH    $+0, Z9, Y9
+	VMOVDQU16    Y9, K1, (CX)
 
-skip5:
+skip4:
 	VZEROUPPER
 	RET
 
-// func modF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·modF32AVX512(SB), NOSPLIT, $0-41
+// func modBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modBF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat7fffffff<>+0(SB), Z0
-	VBROADCASTSD splat000000001fffffff<>+0(SB), Z1
-	VBROADCASTSD splat80000000<>+0(SB), Z2
+	VBROADCASTSD splat007fffff<>+0(SB), Z1
+	VBROADCASTSD splat00800000<>+0(SB), Z2
+	VBROADCASTSD splat4b000000<>+0(SB), Z3
+	VBROADCASTSD splat35000000<>+0(SB), Z4
+	VXORPS       X5, X5, X5
+	VBROADCASTSD splat80000000<>+0(SB), Z6
+	VBROADCASTSD splat00000001<>+0(SB), Z7
+	VBROADCASTSD splat00400000<>+0(SB), Z8
+	VBROADCASTSD splat00007fff<>+0(SB), Z9
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
@@ -3584,44 +4235,149 @@ TEXT ·modF32AVX512(SB), NOSPLIT, $0-41
 	JLT          skip1
 
 loop2:
-	VMOVUPS   (DX), Z3
-	VMOVUPS   (BX), Z4
-	VANDPS    Z0, Z3, Z5
-	VANDPS    Z0, Z4, Z4
-	VCVTPS2PD Y5, Z6
-	VCVTPS2PD Y4, Z7
+	VPMOVZXWD (DX), Z10
+	VPSLLD    $+16, Z10, Z10
+	VPMOVZXWD (BX), Z11
+	VPSLLD    $+16, Z11, Z11
+	VANDPS    Z0, Z10, Z12
+	VANDPS    Z0, Z11, Z11
+	VCMPPS    $+1, Z2, Z11, K1
+	VMULPS    Z3, Z11, Z13
+	VPBLENDMD Z13, Z11, K1, Z13
+	VANDPS    Z1, Z13, Z13
+	VORPS     Z4, Z13, Z13
 
 loop3:
-	VDIVPD        Z7, Z6, Z8
-	VRNDSCALEPD   $+9, Z8, Z8
-	VANDNPS       Z8, Z1, Z8
-	VCMPPD        $+1, Z7, Z6, K1
-	VFNMADD213PD  Z6, Z7, Z8
-	VPBLENDMQ     Z6, Z8, K1, Z6
-	VCMPPD        $+2, Z6, Z7, K1
-	KORTESTQ      K1, K1
-	JNE           loop3
-	VCVTPD2PS     Z6, Y6
-	VEXTRACTF64X4 $+1, Z5, Y5
-	VCVTPS2PD     Y5, Z5
-	VEXTRACTF64X4 $+1, Z4, Y4
-	VCVTPS2PD     Y4, Z4
-
-loop4:
-	VDIVPD       Z4, Z5, Z7
-	VRNDSCALEPD  $+9, Z7, Z7
-	VANDNPS      Z7, Z1, Z7
-	VCMPPD       $+1, Z4, Z5, K1
-	VFNMADD213PD Z5, Z4, Z7
-	VPBLENDMQ    Z5, Z7, K1, Z5
-	VCMPPD       $+2, Z5, Z4, K1
+	VANDNPS      Z12, Z1, Z14
+	VMULPS       Z13, Z14, Z14
+	VMAXPS       Z11, Z14, Z14
+	VDIVPS       Z14, Z12, Z15
+	VRNDSCALEPS  $+9, Z15, Z15
+	VFNMADD213PS Z12, Z14, Z15
+	VCMPPS       $+1, Z11, Z12, K1
+	VCMPPS       $+1, Z5, Z15, K2
+	VADDPS       Z14, Z15, Z14
+	VPBLENDMD    Z14, Z15, K2, Z15
+	VPBLENDMD    Z12, Z15, K1, Z12
+	VCMPPS       $+2, Z12, Z11, K1
 	KORTESTQ     K1, K1
-	JNE          loop4
-	VCVTPD2PS    Z5, Y5
-	VINSERTF64X4 $+1, Y5, Z6, Z6
-	VANDPS       Z2, Z3, Z3
-	VORPS        Z3, Z6, Z6
-	VMOVUPS      Z6, (CX)
+	JNE          loop3
+	VANDPS       Z6, Z10, Z10
+	VORPS        Z10, Z12, Z12
+	VPSRLD       $+16, Z12, Z10
+	VANDPS       Z7, Z10, Z10
+	VCMPPS       $+4, Z12, Z12, K1
+	VORPS        Z8, Z12, Z11
+	VPADDD       Z9, Z12, Z12
+	VPADDD       Z10, Z12, Z12
+	VPBLENDMD    Z11, Z12, K1, Z12
+	VPSRLD       $+16, Z12, Z12
+	VPMOVDW      Z12, Y12
+	VMOVUPS      Y12, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ        AX, $+0
+	JLE         skip4
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y10
+	VPMOVZXWD   Y10, Z10
+	VPSLLD      $+16, Z10, Z10
+	VMOVDQU16.Z (BX), K1, Y11
+	VPMOVZXWD   Y11, Z11
+	VPSLLD      $+16, Z11, Z11
+	VANDPS      Z0, Z10, Z12
+	VANDPS      Z0, Z11, Z11
+	VCMPPS      $+1, Z2, Z11, K2
+	VMULPS      Z3, Z11, Z3
+	VPBLENDMD   Z3, Z11, K2, Z3
+	VANDPS      Z1, Z3, Z3
+	VORPS       Z4, Z3, Z3
+
+loop5:
+	VANDNPS      Z12, Z1, Z0
+	VMULPS       Z3, Z0, Z0
+	VMAXPS       Z11, Z0, Z0
+	VDIVPS       Z0, Z12, Z2
+	VRNDSCALEPS  $+9, Z2, Z2
+	VFNMADD213PS Z12, Z0, Z2
+	VCMPPS       $+1, Z11, Z12, K2
+	VCMPPS       $+1, Z5, Z2, K3
+	VADDPS       Z0, Z2, Z0
+	VPBLENDMD    Z0, Z2, K3, Z2
+	VPBLENDMD    Z12, Z2, K2, Z12
+	VCMPPS       $+2, Z12, Z11, K2
+	KORTESTQ     K2, K2
+	JNE          loop5
+	VANDPS       Z6, Z10, Z10
+	VORPS        Z10, Z12, Z12
+	VPSRLD       $+16, Z12, Z0
+	VANDPS       Z7, Z0, Z0
+	VCMPPS       $+4, Z12, Z12, K2
+	VORPS        Z8, Z12, Z8
+	VPADDD       Z9, Z12, Z12
+	VPADDD       Z0, Z12, Z12
+	VPBLENDMD    Z8, Z12, K2, Z12
+	VPSRLD       $+16, Z12, Z12
+	VPMOVDW      Z12, Y12
+	VMOVDQU16    Y12, K1, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func modF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modF32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat007fffff<>+0(SB), Z1
+	VBROADCASTSD splat00800000<>+0(SB), Z2
+	VBROADCASTSD splat4b000000<>+0(SB), Z3
+	VBROADCASTSD splat35000000<>+0(SB), Z4
+	VXORPS       X5, X5, X5
+	VBROADCASTSD splat80000000<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z7
+	VMOVUPS   (BX), Z8
+	VANDPS    Z0, Z7, Z9
+	VANDPS    Z0, Z8, Z8
+	VCMPPS    $+1, Z2, Z8, K1
+	VMULPS    Z3, Z8, Z10
+	VPBLENDMD Z10, Z8, K1, Z10
+	VANDPS    Z1, Z10, Z10
+	VORPS     Z4, Z10, Z10
+
+loop3:
+	VANDNPS      Z9, Z1, Z11
+	VMULPS       Z10, Z11, Z11
+	VMAXPS       Z8, Z11, Z11
+	VDIVPS       Z11, Z9, Z12
+	VRNDSCALEPS  $+9, Z12, Z12
+	VFNMADD213PS Z9, Z11, Z12
+	VCMPPS       $+1, Z8, Z9, K1
+	VCMPPS       $+1, Z5, Z12, K2
+	VADDPS       Z11, Z12, Z11
+	VPBLENDMD    Z11, Z12, K2, Z12
+	VPBLENDMD    Z9, Z12, K1, Z9
+	VCMPPS       $+2, Z9, Z8, K1
+	KORTESTQ     K1, K1
+	JNE          loop3
+	VANDPS       Z6, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VMOVUPS      Z9, (CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $+64, BX
@@ -3631,50 +4387,131 @@ loop4:
 
 skip1:
 	CMPQ        AX, $+0
-	JLE         skip5
+	JLE         skip4
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
-	VMOVDQU32.Z (DX), K1, Z3
-	VMOVDQU32.Z (BX), K1, Z4
-	VANDPS      Z0, Z3, Z5
-	VANDPS      Z0, Z4, Z4
-	VCVTPS2PD   Y5, Z0
-	VCVTPS2PD   Y4, Z6
+	VMOVDQU32.Z (DX), K1, Z7
+	VMOVDQU32.Z (BX), K1, Z8
+	VANDPS      Z0, Z7, Z9
+	VANDPS      Z0, Z8, Z8
+	VCMPPS      $+1, Z2, Z8, K2
+	VMULPS      Z3, Z8, Z3
+	VPBLENDMD   Z3, Z8, K2, Z3
+	VANDPS      Z1, Z3, Z3
+	VORPS       Z4, Z3, Z3
 
-loop6:
-	VDIVPD        Z6, Z0, Z7
-	VRNDSCALEPD   $+9, Z7, Z7
-	VANDNPS       Z7, Z1, Z7
-	VCMPPD        $+1, Z6, Z0, K2
-	VFNMADD213PD  Z0, Z6, Z7
-	VPBLENDMQ     Z0, Z7, K2, Z0
-	VCMPPD        $+2, Z0, Z6, K2
-	KORTESTQ      K2, K2
-	JNE           loop6
-	VCVTPD2PS     Z0, Y0
-	VEXTRACTF64X4 $+1, Z5, Y5
-	VCVTPS2PD     Y5, Z5
-	VEXTRACTF64X4 $+1, Z4, Y4
-	VCVTPS2PD     Y4, Z4
-
-loop7:
-	VDIVPD       Z4, Z5, Z6
-	VRNDSCALEPD  $+9, Z6, Z6
-	VANDNPS      Z6, Z1, Z6
-	VCMPPD       $+1, Z4, Z5, K2
-	VFNMADD213PD Z5, Z4, Z6
-	VPBLENDMQ    Z5, Z6, K2, Z5
-	VCMPPD       $+2, Z5, Z4, K2
+loop5:
+	VANDNPS      Z9, Z1, Z0
+	VMULPS       Z3, Z0, Z0
+	VMAXPS       Z8, Z0, Z0
+	VDIVPS       Z0, Z9, Z2
+	VRNDSCALEPS  $+9, Z2, Z2
+	VFNMADD213PS Z9, Z0, Z2
+	VCMPPS       $+1, Z8, Z9, K2
+	VCMPPS       $+1, Z5, Z2, K3
+	VADDPS       Z0, Z2, Z0
+	VPBLENDMD    Z0, Z2, K3, Z2
+	VPBLENDMD    Z9, Z2, K2, Z9
+	VCMPPS       $+2, Z9, Z8, K2
 	KORTESTQ     K2, K2
-	JNE          loop7
-	VCVTPD2PS    Z5, Y5
-	VINSERTF64X4 $+1, Y5, Z0, Z0
-	VANDPS       Z2, Z3, Z3
-	VORPS        Z3, Z0, Z0
-	VMOVDQU32    Z0, K1, (CX)
+	JNE          loop5
+	VANDPS       Z6, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VMOVDQU32    Z9, K1, (CX)
 
-skip5:
+skip4:
+	VZEROUPPER
+	RET
+
+// func modF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modF64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat000fffffffffffff<>+0(SB), Z1
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z2
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z3
+	VBROADCASTSD splat3cd0000000000000<>+0(SB), Z4
+	VXORPS       X5, X5, X5
+	VBROADCASTSD splat8000000000000000<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+8
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z7
+	VMOVUPS   (BX), Z8
+	VANDPS    Z0, Z7, Z9
+	VANDPS    Z0, Z8, Z8
+	VCMPPD    $+1, Z2, Z8, K1
+	VMULPD    Z3, Z8, Z10
+	VPBLENDMQ Z10, Z8, K1, Z10
+	VANDPS    Z1, Z10, Z10
+	VORPS     Z4, Z10, Z10
+
+loop3:
+	VANDNPS      Z9, Z1, Z11
+	VMULPD       Z10, Z11, Z11
+	VMAXPD       Z8, Z11, Z11
+	VDIVPD       Z11, Z9, Z12
+	VRNDSCALEPD  $+9, Z12, Z12
+	VFNMADD213PD Z9, Z11, Z12
+	VCMPPD       $+1, Z8, Z9, K1
+	VCMPPD       $+1, Z5, Z12, K2
+	VADDPD       Z11, Z12, Z11
+	VPBLENDMQ    Z11, Z12, K2, Z12
+	VPBLENDMQ    Z9, Z12, K1, Z9
+	VCMPPD       $+2, Z9, Z8, K1
+	KORTESTQ     K1, K1
+	JNE          loop3
+	VANDPS       Z6, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VMOVUPS      Z9, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ        AX, $+0
+	JLE         skip4
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z7
+	VMOVDQU64.Z (BX), K1, Z8
+	VANDPS      Z0, Z7, Z9
+	VANDPS      Z0, Z8, Z8
+	VCMPPD      $+1, Z2, Z8, K2
+	VMULPD      Z3, Z8, Z3
+	VPBLENDMQ   Z3, Z8, K2, Z3
+	VANDPS      Z1, Z3, Z3
+	VORPS       Z4, Z3, Z3
+
+loop5:
+	VANDNPS      Z9, Z1, Z0
+	VMULPD       Z3, Z0, Z0
+	VMAXPD       Z8, Z0, Z0
+	VDIVPD       Z0, Z9, Z2
+	VRNDSCALEPD  $+9, Z2, Z2
+	VFNMADD213PD Z9, Z0, Z2
+	VCMPPD       $+1, Z8, Z9, K2
+	VCMPPD       $+1, Z5, Z2, K3
+	VADDPD       Z0, Z2, Z0
+	VPBLENDMQ    Z0, Z2, K3, Z2
+	VPBLENDMQ    Z9, Z2, K2, Z9
+	VCMPPD       $+2, Z9, Z8, K2
+	KORTESTQ     K2, K2
+	JNE          loop5
+	VANDPS       Z6, Z7, Z7
+	VORPS        Z7, Z9, Z9
+	VMOVDQU64    Z9, K1, (CX)
+
+skip4:
 	VZEROUPPER
 	RET
 
@@ -4105,6 +4942,194 @@ skip3:
 	VPMULLD       Z1, Z2, Z2
 	VPSUBD        Z2, Z0, Z0
 	VMOVDQU32     Z0, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func modU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splat41efffffffe00000<>+0(SB), Z2
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z3
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+32
+	JLT          skip1
+
+loop2:
+	VMOVUPS       (DX), Z4
+	VMOVUPS       64(DX), Z5
+	VMOVUPS       (BX), Z6
+	VMOVUPS       64(BX), Z7
+	VPMOVZXDQ     Y4, Z8
+	VPMOVZXDQ     Y5, Z9
+	VORPS         Z0, Z8, Z8
+	VORPS         Z0, Z9, Z9
+	VSUBPD        Z0, Z8, Z8
+	VSUBPD        Z0, Z9, Z9
+	VPMOVZXDQ     Y6, Z10
+	VPMOVZXDQ     Y7, Z11
+	VORPS         Z0, Z10, Z10
+	VORPS         Z0, Z11, Z11
+	VSUBPD        Z0, Z10, Z10
+	VSUBPD        Z0, Z11, Z11
+	VDIVPD        Z10, Z8, Z8
+	VDIVPD        Z11, Z9, Z9
+	VCMPPD        $+0, Z8, Z8, K1
+	VCMPPD        $+0, Z9, Z9, K2
+	VPBLENDMQ     Z8, Z1, K1, Z8
+	VPBLENDMQ     Z9, Z1, K2, Z9
+	VMAXPD        Z8, Z1, Z8
+	VMAXPD        Z9, Z1, Z9
+	VMINPD        Z8, Z2, Z8
+	VMINPD        Z9, Z2, Z9
+	VRNDSCALEPD   $+9, Z8, Z8
+	VRNDSCALEPD   $+9, Z9, Z9
+	VADDPD        Z3, Z8, Z8
+	VADDPD        Z3, Z9, Z9
+	VPMOVQD       Z8, Y8
+	VPMOVQD       Z9, Y9
+	VEXTRACTF64X4 $+1, Z4, Y10
+	VEXTRACTF64X4 $+1, Z5, Y11
+	VEXTRACTF64X4 $+1, Z6, Y12
+	VEXTRACTF64X4 $+1, Z7, Y13
+	VPMOVZXDQ     Y10, Z10
+	VPMOVZXDQ     Y11, Z11
+	VORPS         Z0, Z10, Z10
+	VORPS         Z0, Z11, Z11
+	VSUBPD        Z0, Z10, Z10
+	VSUBPD        Z0, Z11, Z11
+	VPMOVZXDQ     Y12, Z12
+	VPMOVZXDQ     Y13, Z13
+	VORPS         Z0, Z12, Z12
+	VORPS         Z0, Z13, Z13
+	VSUBPD        Z0, Z12, Z12
+	VSUBPD        Z0, Z13, Z13
+	VDIVPD        Z12, Z10, Z10
+	VDIVPD        Z13, Z11, Z11
+	VCMPPD        $+0, Z10, Z10, K1
+	VCMPPD        $+0, Z11, Z11, K2
+	VPBLENDMQ     Z10, Z1, K1, Z10
+	VPBLENDMQ     Z11, Z1, K2, Z11
+	VMAXPD        Z10, Z1, Z10
+	VMAXPD        Z11, Z1, Z11
+	VMINPD        Z10, Z2, Z10
+	VMINPD        Z11, Z2, Z11
+	VRNDSCALEPD   $+9, Z10, Z10
+	VRNDSCALEPD   $+9, Z11, Z11
+	VADDPD        Z3, Z10, Z10
+	VADDPD        Z3, Z11, Z11
+	VPMOVQD       Z10, Y10
+	VPMOVQD       Z11, Y11
+	VINSERTF64X4  $+1, Y10, Z8, Z8
+	VINSERTF64X4  $+1, Y11, Z9, Z9
+	VPMULLD       Z6, Z8, Z8
+	VPMULLD       Z7, Z9, Z9
+	VPSUBD        Z8, Z4, Z4
+	VPSUBD        Z9, Z5, Z5
+	VMOVUPS       Z4, (CX)
+	VMOVUPS       Z5, 64(CX)
+	ADDQ          $+128, CX
+	ADDQ          $+128, DX
+	ADDQ          $+128, BX
+	ADDQ          $-32, AX
+	CMPQ          AX, $+32
+	JGE           loop2
+
+skip1:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS       (DX), Z4
+	VMOVUPS       (BX), Z5
+	VPMOVZXDQ     Y4, Z6
+	VORPS         Z0, Z6, Z6
+	VSUBPD        Z0, Z6, Z6
+	VPMOVZXDQ     Y5, Z7
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z7, Z7
+	VDIVPD        Z7, Z6, Z6
+	VCMPPD        $+0, Z6, Z6, K1
+	VPBLENDMQ     Z6, Z1, K1, Z6
+	VMAXPD        Z6, Z1, Z6
+	VMINPD        Z6, Z2, Z6
+	VRNDSCALEPD   $+9, Z6, Z6
+	VADDPD        Z3, Z6, Z6
+	VPMOVQD       Z6, Y6
+	VEXTRACTF64X4 $+1, Z4, Y7
+	VEXTRACTF64X4 $+1, Z5, Y8
+	VPMOVZXDQ     Y7, Z7
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z7, Z7
+	VPMOVZXDQ     Y8, Z8
+	VORPS         Z0, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VDIVPD        Z8, Z7, Z7
+	VCMPPD        $+0, Z7, Z7, K1
+	VPBLENDMQ     Z7, Z1, K1, Z7
+	VMAXPD        Z7, Z1, Z7
+	VMINPD        Z7, Z2, Z7
+	VRNDSCALEPD   $+9, Z7, Z7
+	VADDPD        Z3, Z7, Z7
+	VPMOVQD       Z7, Y7
+	VINSERTF64X4  $+1, Y7, Z6, Z6
+	VPMULLD       Z5, Z6, Z6
+	VPSUBD        Z6, Z4, Z4
+	VMOVUPS       Z4, (CX)
+	ADDQ          $+64, CX
+	ADDQ          $+64, DX
+	ADDQ          $+64, BX
+	ADDQ          $-16, AX
+	CMPQ          AX, $+16
+	JGE           loop4
+
+skip3:
+	CMPQ          AX, $+0
+	JLE           skip5
+	MOVQ          $-1, SI
+	BZHIQ         AX, SI, SI
+	KMOVQ         SI, K1
+	VMOVDQU32.Z   (DX), K1, Z4
+	VMOVDQU32.Z   (BX), K1, Z5
+	VPMOVZXDQ     Y4, Z6
+	VORPS         Z0, Z6, Z6
+	VSUBPD        Z0, Z6, Z6
+	VPMOVZXDQ     Y5, Z7
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z7, Z7
+	VDIVPD        Z7, Z6, Z6
+	VCMPPD        $+0, Z6, Z6, K2
+	VPBLENDMQ     Z6, Z1, K2, Z6
+	VMAXPD        Z6, Z1, Z6
+	VMINPD        Z6, Z2, Z6
+	VRNDSCALEPD   $+9, Z6, Z6
+	VADDPD        Z3, Z6, Z6
+	VPMOVQD       Z6, Y6
+	VEXTRACTF64X4 $+1, Z4, Y7
+	VEXTRACTF64X4 $+1, Z5, Y8
+	VPMOVZXDQ     Y7, Z7
+	VORPS         Z0, Z7, Z7
+	VSUBPD        Z0, Z7, Z7
+	VPMOVZXDQ     Y8, Z8
+	VORPS         Z0, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VDIVPD        Z8, Z7, Z7
+	VCMPPD        $+0, Z7, Z7, K2
+	VPBLENDMQ     Z7, Z1, K2, Z7
+	VMAXPD        Z7, Z1, Z1
+	VMINPD        Z1, Z2, Z2
+	VRNDSCALEPD   $+9, Z2, Z2
+	VADDPD        Z3, Z2, Z2
+	VPMOVQD       Z2, Y2
+	VINSERTF64X4  $+1, Y2, Z6, Z6
+	VPMULLD       Z5, Z6, Z6
+	VPSUBD        Z6, Z4, Z4
+	VMOVDQU32     Z4, K1, (CX)
 
 skip5:
 	VZEROUPPER
@@ -7945,17 +8970,32 @@ skip8:
 	VZEROUPPER
 	RET
 
-DATA splat000000001fffffff<>+0(SB)/8, $0x000000001fffffff
-GLOBL splat000000001fffffff<>(SB), RODATA|NOPTR, $8
-
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
 
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
 
+DATA splat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+GLOBL splat000fffffffffffff<>(SB), RODATA|NOPTR, $8
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $8
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $8
+
+DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $8
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $8
+
+DATA splat35000000<>+0(SB)/8, $0x3500000035000000
+GLOBL splat35000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat3cd0000000000000<>+0(SB)/8, $0x3cd0000000000000
+GLOBL splat3cd0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $8
@@ -7963,8 +9003,23 @@ GLOBL splat3f800000<>(SB), RODATA|NOPTR, $8
 DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
+DATA splat41efffffffe00000<>+0(SB)/8, $0x41efffffffe00000
+GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
+GLOBL splat4b000000<>(SB), RODATA|NOPTR, $8
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $8
+
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 
 DATA splat80000000<>+0(SB)/8, $0x8000000080000000
 GLOBL splat80000000<>(SB), RODATA|NOPTR, $8
@@ -7977,3 +9032,13 @@ GLOBL splat80008000<>(SB), RODATA|NOPTR, $8
 
 DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 GLOBL splatffff0000<>(SB), RODATA|NOPTR, $8
+
+DATA tableed5bf4408907a405<>+0(SB)/8, $0xffffffffffffffff
+DATA tableed5bf4408907a405<>+8(SB)/8, $0x0000000000000000
+DATA tableed5bf4408907a405<>+16(SB)/8, $0xffffffffffffffff
+DATA tableed5bf4408907a405<>+24(SB)/8, $0x0000000000000000
+DATA tableed5bf4408907a405<>+32(SB)/8, $0xffffffffffffffff
+DATA tableed5bf4408907a405<>+40(SB)/8, $0x0000000000000000
+DATA tableed5bf4408907a405<>+48(SB)/8, $0xffffffffffffffff
+DATA tableed5bf4408907a405<>+56(SB)/8, $0x0000000000000000
+GLOBL tableed5bf4408907a405<>(SB), RODATA|NOPTR, $64

@@ -890,6 +890,188 @@ skip8:
 skip5:
 	RET
 
+// func addC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·addC64NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	ADD R0, R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip9:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	TBZ $1, R0, skip10
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip11:
+
+skip5:
+	RET
+
+// func addC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·addC128NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	ADD R0, R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip7:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	TBZ $0, R0, skip8
+	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip8:
+
+skip5:
+	RET
+
 // func subU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·subU8NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
@@ -1776,6 +1958,188 @@ skip8:
 skip5:
 	RET
 
+// func subC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·subC64NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	ADD R0, R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip9:
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	TBZ $1, R0, skip10
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip11:
+
+skip5:
+	RET
+
+// func subC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·subC128NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	ADD R0, R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x3d800420 // str q0, [x1, #16]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x3d800820 // str q0, [x1, #32]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x3d800c20 // str q0, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
+
+skip7:
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	TBZ $0, R0, skip8
+	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip8:
+
+skip5:
+	RET
+
 // func mulU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·mulU8NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
@@ -2569,6 +2933,242 @@ skip7:
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	TBZ $0, R0, skip8
 	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip8:
+
+skip5:
+	RET
+
+// func mulC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·mulC64NEON(SB), NOSPLIT, $0-41
+	MOVD $table780d5836696931dd<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	ADD R0, R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
+	WORD $0x0e617842 // fcvtl v2.2d, v2.2s
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x6e63dc25 // fmul v5.2d, v1.2d, v3.2d
+	WORD $0x6e64dc46 // fmul v6.2d, v2.2d, v4.2d
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
+	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640c4 // ext v4.16b, v6.16b, v6.16b, #8
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x4ea21cc6 // orr v6.16b, v6.16b, v2.16b
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
+	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd000426 // str d6, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e617842 // fcvtl v2.2d, v2.2s
+	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
+	WORD $0xfd000023 // str d3, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip6:
+	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R2
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408042 // ld1 {v2.s}[0], [x2]
+
+skip7:
+	WORD $0x0e617842 // fcvtl v2.2d, v2.2s
+	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
+	TBZ $0, R0, skip8
+	WORD $0xbd000023 // str s3, [x1, #0]
+
+skip8:
+
+skip5:
+	RET
+
+// func mulC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·mulC128NEON(SB), NOSPLIT, $0-41
+	MOVD $table780d5836696931dd<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	ADD R0, R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00442 // ldr q2, [x2, #16]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6e63dc25 // fmul v5.2d, v1.2d, v3.2d
+	WORD $0x6e64dc46 // fmul v6.2d, v2.2d, v4.2d
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
+	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640c4 // ext v4.16b, v6.16b, v6.16b, #8
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x4ea21cc6 // orr v6.16b, v6.16b, v2.16b
+	WORD $0x3d800025 // str q5, [x1, #0]
+	WORD $0x3d800426 // str q6, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408442 // ld1 {v2.d}[0], [x2]
+
+skip7:
+	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	TBZ $0, R0, skip8
+	WORD $0xfd000023 // str d3, [x1, #0]
 
 skip8:
 
@@ -3676,14 +4276,239 @@ skip11:
 skip5:
 	RET
 
+// func divU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·divU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat41efffffffe00000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x2f20a488 // uxtl v8.2d, v4.2s
+	WORD $0x2f20a4a9 // uxtl v9.2d, v5.2s
+	WORD $0x4ea01d08 // orr v8.16b, v8.16b, v0.16b
+	WORD $0x4ea01d29 // orr v9.16b, v9.16b, v0.16b
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x2f20a4ca // uxtl v10.2d, v6.2s
+	WORD $0x2f20a4eb // uxtl v11.2d, v7.2s
+	WORD $0x4ea01d4a // orr v10.16b, v10.16b, v0.16b
+	WORD $0x4ea01d6b // orr v11.16b, v11.16b, v0.16b
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6afd08 // fdiv v8.2d, v8.2d, v10.2d
+	WORD $0x6e6bfd29 // fdiv v9.2d, v9.2d, v11.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e69e52b // fcmeq v11.2d, v9.2d, v9.2d
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4e6bf42b // fmax v11.2d, v1.2d, v11.2d
+	WORD $0x4eeaf44a // fmin v10.2d, v2.2d, v10.2d
+	WORD $0x4eebf44b // fmin v11.2d, v2.2d, v11.2d
+	WORD $0x4e61994a // frintm v10.2d, v10.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e63d54a // fadd v10.2d, v10.2d, v3.2d
+	WORD $0x4e63d56b // fadd v11.2d, v11.2d, v3.2d
+	WORD $0x0ea1294a // xtn v10.2s, v10.2d
+	WORD $0x0ea1296b // xtn v11.2s, v11.2d
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e66fc84 // fdiv v4.2d, v4.2d, v6.2d
+	WORD $0x6e67fca5 // fdiv v5.2d, v5.2d, v7.2d
+	WORD $0x4e64e486 // fcmeq v6.2d, v4.2d, v4.2d
+	WORD $0x4e65e4a7 // fcmeq v7.2d, v5.2d, v5.2d
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x4e66f426 // fmax v6.2d, v1.2d, v6.2d
+	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
+	WORD $0x4ee6f446 // fmin v6.2d, v2.2d, v6.2d
+	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
+	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
+	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x4ec6394a // zip1 v10.2d, v10.2d, v6.2d
+	WORD $0x4ec7396b // zip1 v11.2d, v11.2d, v7.2d
+	WORD $0x3d80002a // str q10, [x1, #0]
+	WORD $0x3d80042b // str q11, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x2f20a4a7 // uxtl v7.2d, v5.2s
+	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67fcc6 // fdiv v6.2d, v6.2d, v7.2d
+	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
+	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
+	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	WORD $0x4e64e485 // fcmeq v5.2d, v4.2d, v4.2d
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	WORD $0x4e65f425 // fmax v5.2d, v1.2d, v5.2d
+	WORD $0x4ee5f445 // fmin v5.2d, v2.2d, v5.2d
+	WORD $0x4e6198a5 // frintm v5.2d, v5.2d
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x4ec538e7 // zip1 v7.2d, v7.2d, v5.2d
+	WORD $0x3d800027 // str q7, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
+
+skip9:
+	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x2f20a4a7 // uxtl v7.2d, v5.2s
+	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67fcc6 // fdiv v6.2d, v6.2d, v7.2d
+	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
+	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
+	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
+	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
+	WORD $0x4e64e480 // fcmeq v0.2d, v4.2d, v4.2d
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e60f421 // fmax v1.2d, v1.2d, v0.2d
+	WORD $0x4ee1f442 // fmin v2.2d, v2.2d, v1.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x4ec238e7 // zip1 v7.2d, v7.2d, v2.2d
+	TBZ $1, R0, skip10
+	WORD $0xfd000027 // str d7, [x1, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R1
+
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0xbd000027 // str s7, [x1, #0]
+
+skip11:
+
+skip5:
+	RET
+
 // func modF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·modF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat000000001fffffff<>(SB), R0
+	MOVD $splat007fffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat80000000<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4b000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat35000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -3692,53 +4517,40 @@ TEXT ·modF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0xfd400064 // ldr d4, [x3, #0]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x0e6178a6 // fcvtl v6.2d, v5.2s
-	WORD $0x0e617887 // fcvtl v7.2d, v4.2s
+	WORD $0xfd400047 // ldr d7, [x2, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
+	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
+	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
 
 loop3:
-	WORD $0x6e67fcc8 // fdiv v8.2d, v6.2d, v7.2d
-	WORD $0x4e619908 // frintm v8.2d, v8.2d
-	WORD $0x4e611d08 // bic v8.16b, v8.16b, v1.16b
-	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
-	WORD $0x4ea61cca // mov v10.16b, v6.16b
-	WORD $0x4ee7cd0a // fmls v10.2d, v8.2d, v7.2d
-	WORD $0x6e6a1cc9 // bsl v9.16b, v6.16b, v10.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x6e67e4c8 // fcmge v8.2d, v6.2d, v7.2d
-	WORD $0x6eb0a908 // umaxv s8, v8.4s
-	WORD $0x0e043d04 // umov w4, v8.s[0]
+	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x6e2bfd2c // fdiv v12.4s, v9.4s, v11.4s
+	WORD $0x4e21998c // frintm v12.4s, v12.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eabcd8d // fmls v13.4s, v12.4s, v11.4s
+	WORD $0x6ea9e50c // fcmgt v12.4s, v8.4s, v9.4s
+	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
+	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
+	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
+	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x6e28e52b // fcmge v11.4s, v9.4s, v8.4s
+	WORD $0x6eb0a96b // umaxv s11, v11.4s
+	WORD $0x0e043d64 // umov w4, v11.s[0]
 	CBNZ R4, loop3
-	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
-
-loop4:
-	WORD $0x6e64fca7 // fdiv v7.2d, v5.2d, v4.2d
-	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
-	WORD $0x4e611ce7 // bic v7.16b, v7.16b, v1.16b
-	WORD $0x6ee5e488 // fcmgt v8.2d, v4.2d, v5.2d
-	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
-	WORD $0x4ee4cce9 // fmls v9.2d, v7.2d, v4.2d
-	WORD $0x6e691ca8 // bsl v8.16b, v5.16b, v9.16b
-	WORD $0x4ea81d05 // mov v5.16b, v8.16b
-	WORD $0x6e64e4a7 // fcmge v7.2d, v5.2d, v4.2d
-	WORD $0x6eb0a8e7 // umaxv s7, v7.4s
-	WORD $0x0e043ce4 // umov w4, v7.s[0]
-	CBNZ R4, loop4
-	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
-	WORD $0x4ec538c6 // zip1 v6.2d, v6.2d, v5.2d
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
-	WORD $0xfd000026 // str d6, [x1, #0]
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0xfd000029 // str d9, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
@@ -3748,111 +4560,105 @@ loop4:
 
 skip1:
 	CMP $0, R0
-	BLE skip5
+	BLE skip4
 	MOVD R0, R4
 	LSL $1, R4
 	ADD R2, R4
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip5
 	SUB $2, R4
-	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
-	WORD $0x0d404083 // ld1 {v3.h}[0], [x4]
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R4
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R4
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
-
-skip7:
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	MOVD R0, R2
 	LSL $1, R2
 	ADD R3, R2
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R0, skip8
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip7
 	SUB $2, R2
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d404044 // ld1 {v4.h}[0], [x2]
+	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
+	WORD $0x0d404048 // ld1 {v8.h}[0], [x2]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R2
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
 
 skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R2
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408044 // ld1 {v4.s}[0], [x2]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ea8e442 // fcmgt v2.4s, v2.4s, v8.4s
+	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
+	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 
-skip9:
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x0e6178a0 // fcvtl v0.2d, v5.2s
-	WORD $0x0e617886 // fcvtl v6.2d, v4.2s
-
-loop10:
-	WORD $0x6e66fc07 // fdiv v7.2d, v0.2d, v6.2d
-	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
-	WORD $0x4e611ce7 // bic v7.16b, v7.16b, v1.16b
-	WORD $0x6ee0e4c8 // fcmgt v8.2d, v6.2d, v0.2d
-	WORD $0x4ea01c09 // mov v9.16b, v0.16b
-	WORD $0x4ee6cce9 // fmls v9.2d, v7.2d, v6.2d
-	WORD $0x6e691c08 // bsl v8.16b, v0.16b, v9.16b
-	WORD $0x4ea81d00 // mov v0.16b, v8.16b
-	WORD $0x6e66e407 // fcmge v7.2d, v0.2d, v6.2d
-	WORD $0x6eb0a8e7 // umaxv s7, v7.4s
-	WORD $0x0e043ce2 // umov w2, v7.s[0]
-	CBNZ R2, loop10
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
-
-loop11:
-	WORD $0x6e64fca6 // fdiv v6.2d, v5.2d, v4.2d
-	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
-	WORD $0x4e611cc6 // bic v6.16b, v6.16b, v1.16b
-	WORD $0x6ee5e487 // fcmgt v7.2d, v4.2d, v5.2d
-	WORD $0x4ea51ca8 // mov v8.16b, v5.16b
-	WORD $0x4ee4ccc8 // fmls v8.2d, v6.2d, v4.2d
-	WORD $0x6e681ca7 // bsl v7.16b, v5.16b, v8.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x6e64e4a6 // fcmge v6.2d, v5.2d, v4.2d
-	WORD $0x6eb0a8c6 // umaxv s6, v6.4s
-	WORD $0x0e043cc2 // umov w2, v6.s[0]
-	CBNZ R2, loop11
-	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
-	WORD $0x4ec53800 // zip1 v0.2d, v0.2d, v5.2d
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
-	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip12
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+loop9:
+	WORD $0x4e611d20 // bic v0.16b, v9.16b, v1.16b
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x6e20fd23 // fdiv v3.4s, v9.4s, v0.4s
+	WORD $0x4e219863 // frintm v3.4s, v3.4s
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x4ea0cc64 // fmls v4.4s, v3.4s, v0.4s
+	WORD $0x6ea9e503 // fcmgt v3.4s, v8.4s, v9.4s
+	WORD $0x6ea4e4aa // fcmgt v10.4s, v5.4s, v4.4s
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0x6e641c0a // bsl v10.16b, v0.16b, v4.16b
+	WORD $0x6e6a1d23 // bsl v3.16b, v9.16b, v10.16b
+	WORD $0x4ea31c69 // mov v9.16b, v3.16b
+	WORD $0x6e28e520 // fcmge v0.4s, v9.4s, v8.4s
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x0e043c02 // umov w2, v0.s[0]
+	CBNZ R2, loop9
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	TBZ $1, R0, skip10
+	WORD $0xbd000029 // str s9, [x1, #0]
+	WORD $0x6e092129 // ext v9.16b, v9.16b, v9.16b, #4
 	ADD $4, R1
 
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x7d000020 // str h0, [x1, #0]
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0x7d000029 // str h9, [x1, #0]
 
-skip13:
+skip11:
 
-skip5:
+skip4:
 	RET
 
 // func modBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·modBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat000000001fffffff<>(SB), R0
+	MOVD $splat007fffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat80000000<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat00000001<>(SB), R0
+	MOVD $splat4b000000<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat00400000<>(SB), R0
+	MOVD $splat35000000<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -3861,64 +4667,51 @@ TEXT ·modBF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400046 // ldr d6, [x2, #0]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0xfd400067 // ldr d7, [x3, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x0e617909 // fcvtl v9.2d, v8.2s
-	WORD $0x0e6178ea // fcvtl v10.2d, v7.2s
+	WORD $0xfd40004a // ldr d10, [x2, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x6eabe44d // fcmgt v13.4s, v2.4s, v11.4s
+	WORD $0x6e23dd6e // fmul v14.4s, v11.4s, v3.4s
+	WORD $0x6e6b1dcd // bsl v13.16b, v14.16b, v11.16b
+	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
 
 loop3:
-	WORD $0x6e6afd2b // fdiv v11.2d, v9.2d, v10.2d
-	WORD $0x4e61996b // frintm v11.2d, v11.2d
-	WORD $0x4e611d6b // bic v11.16b, v11.16b, v1.16b
-	WORD $0x6ee9e54c // fcmgt v12.2d, v10.2d, v9.2d
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4eeacd6d // fmls v13.2d, v11.2d, v10.2d
-	WORD $0x6e6d1d2c // bsl v12.16b, v9.16b, v13.16b
-	WORD $0x4eac1d89 // mov v9.16b, v12.16b
-	WORD $0x6e6ae52b // fcmge v11.2d, v9.2d, v10.2d
-	WORD $0x6eb0a96b // umaxv s11, v11.4s
-	WORD $0x0e043d64 // umov w4, v11.s[0]
+	WORD $0x4e611d8e // bic v14.16b, v12.16b, v1.16b
+	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
+	WORD $0x4e2bf5ce // fmax v14.4s, v14.4s, v11.4s
+	WORD $0x6e2efd8f // fdiv v15.4s, v12.4s, v14.4s
+	WORD $0x4e2199ef // frintm v15.4s, v15.4s
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4eaecdf0 // fmls v16.4s, v15.4s, v14.4s
+	WORD $0x6eace56f // fcmgt v15.4s, v11.4s, v12.4s
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x4e2ed60e // fadd v14.4s, v16.4s, v14.4s
+	WORD $0x6e701dd1 // bsl v17.16b, v14.16b, v16.16b
+	WORD $0x6e711d8f // bsl v15.16b, v12.16b, v17.16b
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x6e2be58e // fcmge v14.4s, v12.4s, v11.4s
+	WORD $0x6eb0a9ce // umaxv s14, v14.4s
+	WORD $0x0e043dc4 // umov w4, v14.s[0]
 	CBNZ R4, loop3
-	WORD $0x0e616929 // fcvtn v9.2s, v9.2d
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
-
-loop4:
-	WORD $0x6e67fd0a // fdiv v10.2d, v8.2d, v7.2d
-	WORD $0x4e61994a // frintm v10.2d, v10.2d
-	WORD $0x4e611d4a // bic v10.16b, v10.16b, v1.16b
-	WORD $0x6ee8e4eb // fcmgt v11.2d, v7.2d, v8.2d
-	WORD $0x4ea81d0c // mov v12.16b, v8.16b
-	WORD $0x4ee7cd4c // fmls v12.2d, v10.2d, v7.2d
-	WORD $0x6e6c1d0b // bsl v11.16b, v8.16b, v12.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x6e67e50a // fcmge v10.2d, v8.2d, v7.2d
-	WORD $0x6eb0a94a // umaxv s10, v10.4s
-	WORD $0x0e043d44 // umov w4, v10.s[0]
-	CBNZ R4, loop4
-	WORD $0x0e616908 // fcvtn v8.2s, v8.2d
-	WORD $0x4ec83929 // zip1 v9.2d, v9.2d, v8.2d
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4ea61d29 // orr v9.16b, v9.16b, v6.16b
-	WORD $0x6f300526 // ushr v6.4s, v9.4s, #16
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4e29e527 // fcmeq v7.4s, v9.4s, v9.4s
-	WORD $0x6e2058e7 // mvn v7.16b, v7.16b
-	WORD $0x4ea41d28 // orr v8.16b, v9.16b, v4.16b
-	WORD $0x4ea58529 // add v9.4s, v9.4s, v5.4s
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
-	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
-	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
-	WORD $0xfd000027 // str d7, [x1, #0]
+	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
+	WORD $0x4eaa1d8c // orr v12.16b, v12.16b, v10.16b
+	WORD $0x6f30058a // ushr v10.4s, v12.4s, #16
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	WORD $0x4e2ce58b // fcmeq v11.4s, v12.4s, v12.4s
+	WORD $0x6e20596b // mvn v11.16b, v11.16b
+	WORD $0x4ea81d8d // orr v13.16b, v12.16b, v8.16b
+	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
+	WORD $0x4eaa858c // add v12.4s, v12.4s, v10.4s
+	WORD $0x6e6c1dab // bsl v11.16b, v13.16b, v12.16b
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0xfd00002b // str d11, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
@@ -3928,116 +4721,110 @@ loop4:
 
 skip1:
 	CMP $0, R0
-	BLE skip5
+	BLE skip4
 	MOVD R0, R4
 	LSL $1, R4
 	ADD R2, R4
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R0, skip5
 	SUB $2, R4
-	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
-	WORD $0x0d404086 // ld1 {v6.h}[0], [x4]
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40408a // ld1 {v10.h}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R4
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
-
-skip7:
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	MOVD R0, R2
 	LSL $1, R2
 	ADD R3, R2
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R0, skip8
+	WORD $0x4f00e40b // movi v11.16b, #0
+	TBZ $0, R0, skip7
 	SUB $2, R2
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404047 // ld1 {v7.h}[0], [x2]
+	WORD $0x6e0b716b // ext v11.16b, v11.16b, v11.16b, #14
+	WORD $0x0d40404b // ld1 {v11.h}[0], [x2]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R2
+	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
+	WORD $0x0d40804b // ld1 {v11.s}[0], [x2]
 
 skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R2
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408047 // ld1 {v7.s}[0], [x2]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x6eabe442 // fcmgt v2.4s, v2.4s, v11.4s
+	WORD $0x6e23dd63 // fmul v3.4s, v11.4s, v3.4s
+	WORD $0x6e6b1c62 // bsl v2.16b, v3.16b, v11.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 
-skip9:
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x0e617900 // fcvtl v0.2d, v8.2s
-	WORD $0x0e6178e9 // fcvtl v9.2d, v7.2s
-
-loop10:
-	WORD $0x6e69fc0a // fdiv v10.2d, v0.2d, v9.2d
-	WORD $0x4e61994a // frintm v10.2d, v10.2d
-	WORD $0x4e611d4a // bic v10.16b, v10.16b, v1.16b
-	WORD $0x6ee0e52b // fcmgt v11.2d, v9.2d, v0.2d
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4ee9cd4c // fmls v12.2d, v10.2d, v9.2d
-	WORD $0x6e6c1c0b // bsl v11.16b, v0.16b, v12.16b
-	WORD $0x4eab1d60 // mov v0.16b, v11.16b
-	WORD $0x6e69e40a // fcmge v10.2d, v0.2d, v9.2d
-	WORD $0x6eb0a94a // umaxv s10, v10.4s
-	WORD $0x0e043d42 // umov w2, v10.s[0]
-	CBNZ R2, loop10
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
-
-loop11:
-	WORD $0x6e67fd09 // fdiv v9.2d, v8.2d, v7.2d
-	WORD $0x4e619929 // frintm v9.2d, v9.2d
-	WORD $0x4e611d29 // bic v9.16b, v9.16b, v1.16b
-	WORD $0x6ee8e4ea // fcmgt v10.2d, v7.2d, v8.2d
-	WORD $0x4ea81d0b // mov v11.16b, v8.16b
-	WORD $0x4ee7cd2b // fmls v11.2d, v9.2d, v7.2d
-	WORD $0x6e6b1d0a // bsl v10.16b, v8.16b, v11.16b
-	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
-	WORD $0x6e67e509 // fcmge v9.2d, v8.2d, v7.2d
-	WORD $0x6eb0a929 // umaxv s9, v9.4s
-	WORD $0x0e043d22 // umov w2, v9.s[0]
-	CBNZ R2, loop11
-	WORD $0x0e616908 // fcvtn v8.2s, v8.2d
-	WORD $0x4ec83800 // zip1 v0.2d, v0.2d, v8.2d
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4ea61c00 // orr v0.16b, v0.16b, v6.16b
-	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
-	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4ea41c04 // orr v4.16b, v0.16b, v4.16b
-	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6e601c82 // bsl v2.16b, v4.16b, v0.16b
-	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+loop9:
+	WORD $0x4e611d80 // bic v0.16b, v12.16b, v1.16b
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e2bf400 // fmax v0.4s, v0.4s, v11.4s
+	WORD $0x6e20fd83 // fdiv v3.4s, v12.4s, v0.4s
+	WORD $0x4e219863 // frintm v3.4s, v3.4s
+	WORD $0x4eac1d84 // mov v4.16b, v12.16b
+	WORD $0x4ea0cc64 // fmls v4.4s, v3.4s, v0.4s
+	WORD $0x6eace563 // fcmgt v3.4s, v11.4s, v12.4s
+	WORD $0x6ea4e4ad // fcmgt v13.4s, v5.4s, v4.4s
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0x6e641c0d // bsl v13.16b, v0.16b, v4.16b
+	WORD $0x6e6d1d83 // bsl v3.16b, v12.16b, v13.16b
+	WORD $0x4ea31c6c // mov v12.16b, v3.16b
+	WORD $0x6e2be580 // fcmge v0.4s, v12.4s, v11.4s
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x0e043c02 // umov w2, v0.s[0]
+	CBNZ R2, loop9
+	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
+	WORD $0x4eaa1d8c // orr v12.16b, v12.16b, v10.16b
+	WORD $0x6f300580 // ushr v0.4s, v12.4s, #16
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x4e2ce581 // fcmeq v1.4s, v12.4s, v12.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4ea81d88 // orr v8.16b, v12.16b, v8.16b
+	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
+	WORD $0x4ea0858c // add v12.4s, v12.4s, v0.4s
+	WORD $0x6e6c1d01 // bsl v1.16b, v8.16b, v12.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	TBZ $1, R0, skip10
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
 	ADD $4, R1
 
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0x7d000021 // str h1, [x1, #0]
 
-skip13:
+skip11:
 
-skip5:
+skip4:
 	RET
 
 // func modF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·modF32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat000000001fffffff<>(SB), R0
+	MOVD $splat007fffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat80000000<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4b000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat35000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	MOVD $splat80000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -4046,50 +4833,37 @@ TEXT ·modF32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x0e6178a6 // fcvtl v6.2d, v5.2s
-	WORD $0x0e617887 // fcvtl v7.2d, v4.2s
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
+	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
+	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
 
 loop3:
-	WORD $0x6e67fcc8 // fdiv v8.2d, v6.2d, v7.2d
-	WORD $0x4e619908 // frintm v8.2d, v8.2d
-	WORD $0x4e611d08 // bic v8.16b, v8.16b, v1.16b
-	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
-	WORD $0x4ea61cca // mov v10.16b, v6.16b
-	WORD $0x4ee7cd0a // fmls v10.2d, v8.2d, v7.2d
-	WORD $0x6e6a1cc9 // bsl v9.16b, v6.16b, v10.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x6e67e4c8 // fcmge v8.2d, v6.2d, v7.2d
-	WORD $0x6eb0a908 // umaxv s8, v8.4s
-	WORD $0x0e043d04 // umov w4, v8.s[0]
+	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x6e2bfd2c // fdiv v12.4s, v9.4s, v11.4s
+	WORD $0x4e21998c // frintm v12.4s, v12.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eabcd8d // fmls v13.4s, v12.4s, v11.4s
+	WORD $0x6ea9e50c // fcmgt v12.4s, v8.4s, v9.4s
+	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
+	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
+	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
+	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x6e28e52b // fcmge v11.4s, v9.4s, v8.4s
+	WORD $0x6eb0a96b // umaxv s11, v11.4s
+	WORD $0x0e043d64 // umov w4, v11.s[0]
 	CBNZ R4, loop3
-	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
-
-loop4:
-	WORD $0x6e64fca7 // fdiv v7.2d, v5.2d, v4.2d
-	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
-	WORD $0x4e611ce7 // bic v7.16b, v7.16b, v1.16b
-	WORD $0x6ee5e488 // fcmgt v8.2d, v4.2d, v5.2d
-	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
-	WORD $0x4ee4cce9 // fmls v9.2d, v7.2d, v4.2d
-	WORD $0x6e691ca8 // bsl v8.16b, v5.16b, v9.16b
-	WORD $0x4ea81d05 // mov v5.16b, v8.16b
-	WORD $0x6e64e4a7 // fcmge v7.2d, v5.2d, v4.2d
-	WORD $0x6eb0a8e7 // umaxv s7, v7.4s
-	WORD $0x0e043ce4 // umov w4, v7.s[0]
-	CBNZ R4, loop4
-	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
-	WORD $0x4ec538c6 // zip1 v6.2d, v6.2d, v5.2d
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
@@ -4099,92 +4873,199 @@ loop4:
 
 skip1:
 	CMP $0, R0
-	BLE skip5
+	BLE skip4
 	MOVD R0, R4
 	LSL $2, R4
 	ADD R2, R4
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip5
 	SUB $4, R4
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R4
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R4
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
-
-skip7:
 	MOVD R0, R2
 	LSL $2, R2
 	ADD R3, R2
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R0, skip8
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip7
 	SUB $4, R2
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408044 // ld1 {v4.s}[0], [x2]
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408448 // ld1 {v8.d}[0], [x2]
 
 skip8:
-	TBZ $1, R0, skip9
-	SUB $8, R2
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408444 // ld1 {v4.d}[0], [x2]
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ea8e442 // fcmgt v2.4s, v2.4s, v8.4s
+	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
+	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 
-skip9:
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x0e6178a0 // fcvtl v0.2d, v5.2s
-	WORD $0x0e617886 // fcvtl v6.2d, v4.2s
-
-loop10:
-	WORD $0x6e66fc07 // fdiv v7.2d, v0.2d, v6.2d
-	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
-	WORD $0x4e611ce7 // bic v7.16b, v7.16b, v1.16b
-	WORD $0x6ee0e4c8 // fcmgt v8.2d, v6.2d, v0.2d
-	WORD $0x4ea01c09 // mov v9.16b, v0.16b
-	WORD $0x4ee6cce9 // fmls v9.2d, v7.2d, v6.2d
-	WORD $0x6e691c08 // bsl v8.16b, v0.16b, v9.16b
-	WORD $0x4ea81d00 // mov v0.16b, v8.16b
-	WORD $0x6e66e407 // fcmge v7.2d, v0.2d, v6.2d
-	WORD $0x6eb0a8e7 // umaxv s7, v7.4s
-	WORD $0x0e043ce2 // umov w2, v7.s[0]
-	CBNZ R2, loop10
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0e6178a5 // fcvtl v5.2d, v5.2s
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
-
-loop11:
-	WORD $0x6e64fca6 // fdiv v6.2d, v5.2d, v4.2d
-	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
-	WORD $0x4e611cc6 // bic v6.16b, v6.16b, v1.16b
-	WORD $0x6ee5e487 // fcmgt v7.2d, v4.2d, v5.2d
-	WORD $0x4ea51ca8 // mov v8.16b, v5.16b
-	WORD $0x4ee4ccc8 // fmls v8.2d, v6.2d, v4.2d
-	WORD $0x6e681ca7 // bsl v7.16b, v5.16b, v8.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x6e64e4a6 // fcmge v6.2d, v5.2d, v4.2d
-	WORD $0x6eb0a8c6 // umaxv s6, v6.4s
-	WORD $0x0e043cc2 // umov w2, v6.s[0]
-	CBNZ R2, loop11
-	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
-	WORD $0x4ec53800 // zip1 v0.2d, v0.2d, v5.2d
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
-	TBZ $1, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+loop9:
+	WORD $0x4e611d20 // bic v0.16b, v9.16b, v1.16b
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x6e20fd23 // fdiv v3.4s, v9.4s, v0.4s
+	WORD $0x4e219863 // frintm v3.4s, v3.4s
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x4ea0cc64 // fmls v4.4s, v3.4s, v0.4s
+	WORD $0x6ea9e503 // fcmgt v3.4s, v8.4s, v9.4s
+	WORD $0x6ea4e4aa // fcmgt v10.4s, v5.4s, v4.4s
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0x6e641c0a // bsl v10.16b, v0.16b, v4.16b
+	WORD $0x6e6a1d23 // bsl v3.16b, v9.16b, v10.16b
+	WORD $0x4ea31c69 // mov v9.16b, v3.16b
+	WORD $0x6e28e520 // fcmge v0.4s, v9.4s, v8.4s
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x0e043c02 // umov w2, v0.s[0]
+	CBNZ R2, loop9
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	TBZ $1, R0, skip10
+	WORD $0xfd000029 // str d9, [x1, #0]
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R1
 
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0xbd000029 // str s9, [x1, #0]
 
-skip13:
+skip11:
+
+skip4:
+	RET
+
+// func modF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·modF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat000fffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3cd0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $2, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ee8e44a // fcmgt v10.2d, v2.2d, v8.2d
+	WORD $0x6e63dd0b // fmul v11.2d, v8.2d, v3.2d
+	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+
+loop3:
+	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e68f56b // fmax v11.2d, v11.2d, v8.2d
+	WORD $0x6e6bfd2c // fdiv v12.2d, v9.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eebcd8d // fmls v13.2d, v12.2d, v11.2d
+	WORD $0x6ee9e50c // fcmgt v12.2d, v8.2d, v9.2d
+	WORD $0x6eede4ae // fcmgt v14.2d, v5.2d, v13.2d
+	WORD $0x4e6bd5ab // fadd v11.2d, v13.2d, v11.2d
+	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
+	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x6e68e52b // fcmge v11.2d, v9.2d, v8.2d
+	WORD $0x6eb0a96b // umaxv s11, v11.4s
+	WORD $0x0e043d64 // umov w4, v11.s[0]
+	CBNZ R4, loop3
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip4
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R4
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip5:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408448 // ld1 {v8.d}[0], [x2]
+
+skip6:
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ee8e442 // fcmgt v2.2d, v2.2d, v8.2d
+	WORD $0x6e63dd03 // fmul v3.2d, v8.2d, v3.2d
+	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+
+loop7:
+	WORD $0x4e611d20 // bic v0.16b, v9.16b, v1.16b
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
+	WORD $0x6e60fd23 // fdiv v3.2d, v9.2d, v0.2d
+	WORD $0x4e619863 // frintm v3.2d, v3.2d
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x4ee0cc64 // fmls v4.2d, v3.2d, v0.2d
+	WORD $0x6ee9e503 // fcmgt v3.2d, v8.2d, v9.2d
+	WORD $0x6ee4e4aa // fcmgt v10.2d, v5.2d, v4.2d
+	WORD $0x4e60d480 // fadd v0.2d, v4.2d, v0.2d
+	WORD $0x6e641c0a // bsl v10.16b, v0.16b, v4.16b
+	WORD $0x6e6a1d23 // bsl v3.16b, v9.16b, v10.16b
+	WORD $0x4ea31c69 // mov v9.16b, v3.16b
+	WORD $0x6e68e520 // fcmge v0.2d, v9.2d, v8.2d
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x0e043c02 // umov w2, v0.s[0]
+	CBNZ R2, loop7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	TBZ $0, R0, skip8
+	WORD $0xfd000029 // str d9, [x1, #0]
+
+skip8:
+
+skip4:
 	RET
 
 // func modI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4860,6 +5741,232 @@ skip9:
 skip10:
 	TBZ $0, R0, skip11
 	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip11:
+
+skip5:
+	RET
+
+// func modU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·modU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat41efffffffe00000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x2f20a488 // uxtl v8.2d, v4.2s
+	WORD $0x2f20a4a9 // uxtl v9.2d, v5.2s
+	WORD $0x4ea01d08 // orr v8.16b, v8.16b, v0.16b
+	WORD $0x4ea01d29 // orr v9.16b, v9.16b, v0.16b
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x2f20a4ca // uxtl v10.2d, v6.2s
+	WORD $0x2f20a4eb // uxtl v11.2d, v7.2s
+	WORD $0x4ea01d4a // orr v10.16b, v10.16b, v0.16b
+	WORD $0x4ea01d6b // orr v11.16b, v11.16b, v0.16b
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6afd08 // fdiv v8.2d, v8.2d, v10.2d
+	WORD $0x6e6bfd29 // fdiv v9.2d, v9.2d, v11.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e69e52b // fcmeq v11.2d, v9.2d, v9.2d
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4e6bf42b // fmax v11.2d, v1.2d, v11.2d
+	WORD $0x4eeaf44a // fmin v10.2d, v2.2d, v10.2d
+	WORD $0x4eebf44b // fmin v11.2d, v2.2d, v11.2d
+	WORD $0x4e61994a // frintm v10.2d, v10.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e63d54a // fadd v10.2d, v10.2d, v3.2d
+	WORD $0x4e63d56b // fadd v11.2d, v11.2d, v3.2d
+	WORD $0x0ea1294a // xtn v10.2s, v10.2d
+	WORD $0x0ea1296b // xtn v11.2s, v11.2d
+	WORD $0x6e044088 // ext v8.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540a9 // ext v9.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640cc // ext v12.16b, v6.16b, v6.16b, #8
+	WORD $0x6e0740ed // ext v13.16b, v7.16b, v7.16b, #8
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x2f20a529 // uxtl v9.2d, v9.2s
+	WORD $0x4ea01d08 // orr v8.16b, v8.16b, v0.16b
+	WORD $0x4ea01d29 // orr v9.16b, v9.16b, v0.16b
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x2f20a58c // uxtl v12.2d, v12.2s
+	WORD $0x2f20a5ad // uxtl v13.2d, v13.2s
+	WORD $0x4ea01d8c // orr v12.16b, v12.16b, v0.16b
+	WORD $0x4ea01dad // orr v13.16b, v13.16b, v0.16b
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6cfd08 // fdiv v8.2d, v8.2d, v12.2d
+	WORD $0x6e6dfd29 // fdiv v9.2d, v9.2d, v13.2d
+	WORD $0x4e68e50c // fcmeq v12.2d, v8.2d, v8.2d
+	WORD $0x4e69e52d // fcmeq v13.2d, v9.2d, v9.2d
+	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	WORD $0x4e6cf42c // fmax v12.2d, v1.2d, v12.2d
+	WORD $0x4e6df42d // fmax v13.2d, v1.2d, v13.2d
+	WORD $0x4eecf44c // fmin v12.2d, v2.2d, v12.2d
+	WORD $0x4eedf44d // fmin v13.2d, v2.2d, v13.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4e6199ad // frintm v13.2d, v13.2d
+	WORD $0x4e63d58c // fadd v12.2d, v12.2d, v3.2d
+	WORD $0x4e63d5ad // fadd v13.2d, v13.2d, v3.2d
+	WORD $0x0ea1298c // xtn v12.2s, v12.2d
+	WORD $0x0ea129ad // xtn v13.2s, v13.2d
+	WORD $0x4ecc394a // zip1 v10.2d, v10.2d, v12.2d
+	WORD $0x4ecd396b // zip1 v11.2d, v11.2d, v13.2d
+	WORD $0x4ea69d4a // mul v10.4s, v10.4s, v6.4s
+	WORD $0x4ea79d6b // mul v11.4s, v11.4s, v7.4s
+	WORD $0x6eaa8484 // sub v4.4s, v4.4s, v10.4s
+	WORD $0x6eab84a5 // sub v5.4s, v5.4s, v11.4s
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x2f20a4a7 // uxtl v7.2d, v5.2s
+	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67fcc6 // fdiv v6.2d, v6.2d, v7.2d
+	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
+	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
+	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x6e044086 // ext v6.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4ea01d08 // orr v8.16b, v8.16b, v0.16b
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68fcc6 // fdiv v6.2d, v6.2d, v8.2d
+	WORD $0x4e66e4c8 // fcmeq v8.2d, v6.2d, v6.2d
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee8f448 // fmin v8.2d, v2.2d, v8.2d
+	WORD $0x4e619908 // frintm v8.2d, v8.2d
+	WORD $0x4e63d508 // fadd v8.2d, v8.2d, v3.2d
+	WORD $0x0ea12908 // xtn v8.2s, v8.2d
+	WORD $0x4ec838e7 // zip1 v7.2d, v7.2d, v8.2d
+	WORD $0x4ea59ce7 // mul v7.4s, v7.4s, v5.4s
+	WORD $0x6ea78484 // sub v4.4s, v4.4s, v7.4s
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip7:
+	MOVD R0, R2
+	LSL $2, R2
+	ADD R3, R2
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip8
+	SUB $4, R2
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
+
+skip8:
+	TBZ $1, R0, skip9
+	SUB $8, R2
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
+
+skip9:
+	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x2f20a4a7 // uxtl v7.2d, v5.2s
+	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67fcc6 // fdiv v6.2d, v6.2d, v7.2d
+	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
+	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
+	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
+	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
+	WORD $0x6e044086 // ext v6.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4ea01d08 // orr v8.16b, v8.16b, v0.16b
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68fcc6 // fdiv v6.2d, v6.2d, v8.2d
+	WORD $0x4e66e4c0 // fcmeq v0.2d, v6.2d, v6.2d
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e60f421 // fmax v1.2d, v1.2d, v0.2d
+	WORD $0x4ee1f442 // fmin v2.2d, v2.2d, v1.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x4ec238e7 // zip1 v7.2d, v7.2d, v2.2d
+	WORD $0x4ea59ce7 // mul v7.4s, v7.4s, v5.4s
+	WORD $0x6ea78484 // sub v4.4s, v4.4s, v7.4s
+	TBZ $1, R0, skip10
+	WORD $0xfd000024 // str d4, [x1, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R1
+
+skip10:
+	TBZ $0, R0, skip11
+	WORD $0xbd000024 // str s4, [x1, #0]
 
 skip11:
 
@@ -8380,10 +9487,6 @@ skip7:
 skip5:
 	RET
 
-DATA splat000000001fffffff<>+0(SB)/8, $0x000000001fffffff
-DATA splat000000001fffffff<>+8(SB)/8, $0x000000001fffffff
-GLOBL splat000000001fffffff<>(SB), RODATA|NOPTR, $16
-
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
@@ -8392,9 +9495,33 @@ DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $16
 
+DATA splat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+GLOBL splat000fffffffffffff<>(SB), RODATA|NOPTR, $16
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $16
+
+DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+8(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $16
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $16
+
+DATA splat35000000<>+0(SB)/8, $0x3500000035000000
+DATA splat35000000<>+8(SB)/8, $0x3500000035000000
+GLOBL splat35000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat3cd0000000000000<>+0(SB)/8, $0x3cd0000000000000
+DATA splat3cd0000000000000<>+8(SB)/8, $0x3cd0000000000000
+GLOBL splat3cd0000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -8404,9 +9531,29 @@ DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat41efffffffe00000<>+0(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+8(SB)/8, $0x41efffffffe00000
+GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
+GLOBL splat4b000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $16
+
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $16
 
 DATA splat80000000<>+0(SB)/8, $0x8000000080000000
 DATA splat80000000<>+8(SB)/8, $0x8000000080000000
@@ -8423,3 +9570,7 @@ GLOBL splat80008000<>(SB), RODATA|NOPTR, $16
 DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
 GLOBL splatffff0000<>(SB), RODATA|NOPTR, $16
+
+DATA table780d5836696931dd<>+0(SB)/8, $0xffffffffffffffff
+DATA table780d5836696931dd<>+8(SB)/8, $0x0000000000000000
+GLOBL table780d5836696931dd<>(SB), RODATA|NOPTR, $16

@@ -3818,8 +3818,9 @@ skip8:
 
 // func castToI32FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4f000000<>+0(SB), Y0
-	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splatcf000000<>+0(SB), Y0
+	VMOVUPS splat4f000000<>+0(SB), Y1
+	VMOVUPS splat7fffffff<>+0(SB), Y2
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -3831,34 +3832,38 @@ TEXT ·castToI32FromF16AVX2(SB), NOSPLIT, $0-41
 
 loop3:
 	PREFETCHT0 2048(DX)
-	VCVTPH2PS  (DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, (CX)
-	VCVTPH2PS  16(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 32(CX)
-	VCVTPH2PS  32(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 64(CX)
-	VCVTPH2PS  48(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 96(CX)
+	VCVTPH2PS  (DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, (CX)
+	VCVTPH2PS  16(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 32(CX)
+	VCVTPH2PS  32(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 64(CX)
+	VCVTPH2PS  48(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 96(CX)
 	ADDQ       $+128, CX
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
@@ -3871,34 +3876,38 @@ skip1:
 	JLT  skip4
 
 loop5:
-	VCVTPH2PS  (DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, (CX)
-	VCVTPH2PS  16(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 32(CX)
-	VCVTPH2PS  32(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 64(CX)
-	VCVTPH2PS  48(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 96(CX)
+	VCVTPH2PS  (DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, (CX)
+	VCVTPH2PS  16(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 32(CX)
+	VCVTPH2PS  32(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 64(CX)
+	VCVTPH2PS  48(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 96(CX)
 	ADDQ       $+128, CX
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
@@ -3910,13 +3919,14 @@ skip4:
 	JLT  skip6
 
 loop7:
-	VCVTPH2PS  (DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, (CX)
+	VCVTPH2PS  (DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, (CX)
 	ADDQ       $+32, CX
 	ADDQ       $+16, DX
 	ADDQ       $-8, AX
@@ -3929,51 +3939,52 @@ skip6:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
 	JEQ     skip9
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (BX), X2, X2
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (BX), X3, X3
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
 
 skip10:
 	TESTQ   $+4, AX
 	JEQ     skip11
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (BX), X3, X3
 
 skip11:
-	VCVTPH2PS    X2, Y2
-	VCMPPS       $+0, Y2, Y2, Y3
-	VANDPS       Y2, Y3, Y3
-	VCMPPS       $+1, Y0, Y3, Y0
-	VCVTTPS2DQ   Y3, Y3
-	VBLENDVPS    Y0, Y3, Y1, Y1
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $+0, Y3, Y3, Y4
+	VANDPS       Y3, Y4, Y4
+	VMAXPS       Y4, Y0, Y0
+	VCMPPS       $+1, Y1, Y0, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+4, AX
 	JEQ          skip12
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
 skip12:
 	TESTQ   $+2, AX
 	JEQ     skip13
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
 skip13:
 	TESTQ  $+1, AX
 	JEQ    skip14
-	VMOVSS X1, (CX)
+	VMOVSS X2, (CX)
 
 skip14:
 skip8:
@@ -3982,8 +3993,9 @@ skip8:
 
 // func castToI32FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4f000000<>+0(SB), Y0
-	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splatcf000000<>+0(SB), Y0
+	VMOVUPS splat4f000000<>+0(SB), Y1
+	VMOVUPS splat7fffffff<>+0(SB), Y2
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -3995,38 +4007,42 @@ TEXT ·castToI32FromBF16AVX2(SB), NOSPLIT, $0-41
 
 loop3:
 	PREFETCHT0 2048(DX)
-	VPMOVZXWD  (DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, (CX)
-	VPMOVZXWD  16(DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 32(CX)
-	VPMOVZXWD  32(DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 64(CX)
-	VPMOVZXWD  48(DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 96(CX)
+	VPMOVZXWD  (DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, (CX)
+	VPMOVZXWD  16(DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 32(CX)
+	VPMOVZXWD  32(DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 64(CX)
+	VPMOVZXWD  48(DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 96(CX)
 	ADDQ       $+128, CX
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
@@ -4039,38 +4055,42 @@ skip1:
 	JLT  skip4
 
 loop5:
-	VPMOVZXWD  (DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, (CX)
-	VPMOVZXWD  16(DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 32(CX)
-	VPMOVZXWD  32(DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 64(CX)
-	VPMOVZXWD  48(DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 96(CX)
+	VPMOVZXWD  (DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, (CX)
+	VPMOVZXWD  16(DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 32(CX)
+	VPMOVZXWD  32(DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 64(CX)
+	VPMOVZXWD  48(DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 96(CX)
 	ADDQ       $+128, CX
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
@@ -4082,14 +4102,15 @@ skip4:
 	JLT  skip6
 
 loop7:
-	VPMOVZXWD  (DX), Y2
-	VPSLLD     $+16, Y2, Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, (CX)
+	VPMOVZXWD  (DX), Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, (CX)
 	ADDQ       $+32, CX
 	ADDQ       $+16, DX
 	ADDQ       $-8, AX
@@ -4102,52 +4123,53 @@ skip6:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
 	JEQ     skip9
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (BX), X2, X2
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (BX), X3, X3
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
 
 skip10:
 	TESTQ   $+4, AX
 	JEQ     skip11
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (BX), X3, X3
 
 skip11:
-	VPMOVZXWD    X2, Y2
-	VPSLLD       $+16, Y2, Y2
-	VCMPPS       $+0, Y2, Y2, Y3
-	VANDPS       Y2, Y3, Y3
-	VCMPPS       $+1, Y0, Y3, Y0
-	VCVTTPS2DQ   Y3, Y3
-	VBLENDVPS    Y0, Y3, Y1, Y1
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $+16, Y3, Y3
+	VCMPPS       $+0, Y3, Y3, Y4
+	VANDPS       Y3, Y4, Y4
+	VMAXPS       Y4, Y0, Y0
+	VCMPPS       $+1, Y1, Y0, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+4, AX
 	JEQ          skip12
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
 skip12:
 	TESTQ   $+2, AX
 	JEQ     skip13
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
 skip13:
 	TESTQ  $+1, AX
 	JEQ    skip14
-	VMOVSS X1, (CX)
+	VMOVSS X2, (CX)
 
 skip14:
 skip8:
@@ -4156,8 +4178,9 @@ skip8:
 
 // func castToI32FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4f000000<>+0(SB), Y0
-	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splatcf000000<>+0(SB), Y0
+	VMOVUPS splat4f000000<>+0(SB), Y1
+	VMOVUPS splat7fffffff<>+0(SB), Y2
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -4170,34 +4193,38 @@ TEXT ·castToI32FromF32AVX2(SB), NOSPLIT, $0-41
 loop3:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
-	VMOVUPS    (DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, (CX)
-	VMOVUPS    32(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 32(CX)
-	VMOVUPS    64(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 64(CX)
-	VMOVUPS    96(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVNTPS   Y3, 96(CX)
+	VMOVUPS    (DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, (CX)
+	VMOVUPS    32(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 32(CX)
+	VMOVUPS    64(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 64(CX)
+	VMOVUPS    96(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVNTPS   Y4, 96(CX)
 	ADDQ       $+128, CX
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
@@ -4210,34 +4237,38 @@ skip1:
 	JLT  skip4
 
 loop5:
-	VMOVUPS    (DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, (CX)
-	VMOVUPS    32(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 32(CX)
-	VMOVUPS    64(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 64(CX)
-	VMOVUPS    96(DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, 96(CX)
+	VMOVUPS    (DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, (CX)
+	VMOVUPS    32(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 32(CX)
+	VMOVUPS    64(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 64(CX)
+	VMOVUPS    96(DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, 96(CX)
 	ADDQ       $+128, CX
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
@@ -4249,13 +4280,14 @@ skip4:
 	JLT  skip6
 
 loop7:
-	VMOVUPS    (DX), Y2
-	VCMPPS     $+0, Y2, Y2, Y3
-	VANDPS     Y2, Y3, Y3
-	VCMPPS     $+1, Y0, Y3, Y2
-	VCVTTPS2DQ Y3, Y3
-	VBLENDVPS  Y2, Y3, Y1, Y3
-	VMOVUPS    Y3, (CX)
+	VMOVUPS    (DX), Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y4
+	VCMPPS     $+1, Y1, Y4, Y3
+	VCVTTPS2DQ Y4, Y4
+	VBLENDVPS  Y3, Y4, Y2, Y4
+	VMOVUPS    Y4, (CX)
 	ADDQ       $+32, CX
 	ADDQ       $+32, DX
 	ADDQ       $-8, AX
@@ -4268,50 +4300,51 @@ skip6:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
 	JEQ     skip9
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (BX), X3, X3
 
 skip10:
 	TESTQ      $+4, AX
 	JEQ        skip11
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VMOVUPS    (BX), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip11:
-	VCMPPS       $+0, Y2, Y2, Y3
-	VANDPS       Y2, Y3, Y3
-	VCMPPS       $+1, Y0, Y3, Y0
-	VCVTTPS2DQ   Y3, Y3
-	VBLENDVPS    Y0, Y3, Y1, Y1
+	VCMPPS       $+0, Y3, Y3, Y4
+	VANDPS       Y3, Y4, Y4
+	VMAXPS       Y4, Y0, Y0
+	VCMPPS       $+1, Y1, Y0, Y1
+	VCVTTPS2DQ   Y0, Y0
+	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+4, AX
 	JEQ          skip12
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
 skip12:
 	TESTQ   $+2, AX
 	JEQ     skip13
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
 skip13:
 	TESTQ  $+1, AX
 	JEQ    skip14
-	VMOVSS X1, (CX)
+	VMOVSS X2, (CX)
 
 skip14:
 skip8:
@@ -5225,6 +5258,552 @@ skip11:
 
 skip12:
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToI64FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splatc3e0000000000000<>+0(SB), Y1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43e0000000000000<>+0(SB), Y5
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VCVTPH2PS    (DX), X7
+	VCVTPH2PS    8(DX), X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS    (DX), X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+8, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (BX), X7, X7
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (BX), X7, X7
+
+skip7:
+	VCVTPH2PS    X7, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToI64FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromBF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splatc3e0000000000000<>+0(SB), Y1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43e0000000000000<>+0(SB), Y5
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VPMOVZXWD    (DX), X7
+	VPMOVZXWD    8(DX), X8
+	VPSLLD       $+16, X7, X7
+	VPSLLD       $+16, X8, X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), X7
+	VPSLLD       $+16, X7, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+8, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (BX), X7, X7
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (BX), X7, X7
+
+skip7:
+	VPMOVZXWD    X7, X7
+	VPSLLD       $+16, X7, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToI64FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splatc3e0000000000000<>+0(SB), Y1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43e0000000000000<>+0(SB), Y5
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), X7
+	VMOVUPS      16(DX), X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (BX), X7, X7
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (BX), X7, X7
+
+skip7:
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToI64FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VMOVUPS splatc3e0000000000000<>+0(SB), Y1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43e0000000000000<>+0(SB), Y5
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (BX), X7, X7
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip7:
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -6375,6 +6954,1006 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func castToU32FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromF16AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat41efffffffe00000<>+0(SB), Y1
+	VMOVUPS splat4338000000000000<>+0(SB), Y2
+	VMOVUPS table91c148ca5b48b295<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VCVTPH2PS    (DX), X4
+	VCVTPH2PS    8(DX), X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VCMPPD       $+0, Y4, Y4, Y6
+	VCMPPD       $+0, Y5, Y5, Y7
+	VANDPS       Y4, Y6, Y6
+	VANDPS       Y5, Y7, Y7
+	VMAXPD       Y6, Y0, Y6
+	VMAXPD       Y7, Y0, Y7
+	VMINPD       Y6, Y1, Y6
+	VMINPD       Y7, Y1, Y7
+	VROUNDPD     $+9, Y6, Y6
+	VROUNDPD     $+9, Y7, Y7
+	VADDPD       Y2, Y6, Y6
+	VADDPD       Y2, Y7, Y7
+	VPSHUFB      Y3, Y6, Y6
+	VPSHUFB      Y3, Y7, Y7
+	VEXTRACTF128 $+1, Y6, X4
+	VEXTRACTF128 $+1, Y7, X5
+	VORPS        X4, X6, X6
+	VORPS        X5, X7, X7
+	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS    (DX), X4
+	VCVTPS2PD    X4, Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VROUNDPD     $+9, Y5, Y5
+	VADDPD       Y2, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	VMOVUPS      X5, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+8, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip7:
+	VCVTPH2PS    X4, X4
+	VCVTPS2PD    X4, Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y0
+	VMINPD       Y0, Y1, Y1
+	VROUNDPD     $+9, Y1, Y1
+	VADDPD       Y2, Y1, Y1
+	VPSHUFB      Y3, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVSD       X1, (CX)
+	VPSRLDQ      $+8, X1, X1
+	ADDQ         $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU32FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromBF16AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat41efffffffe00000<>+0(SB), Y1
+	VMOVUPS splat4338000000000000<>+0(SB), Y2
+	VMOVUPS table91c148ca5b48b295<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VPMOVZXWD    (DX), X4
+	VPMOVZXWD    8(DX), X5
+	VPSLLD       $+16, X4, X4
+	VPSLLD       $+16, X5, X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VCMPPD       $+0, Y4, Y4, Y6
+	VCMPPD       $+0, Y5, Y5, Y7
+	VANDPS       Y4, Y6, Y6
+	VANDPS       Y5, Y7, Y7
+	VMAXPD       Y6, Y0, Y6
+	VMAXPD       Y7, Y0, Y7
+	VMINPD       Y6, Y1, Y6
+	VMINPD       Y7, Y1, Y7
+	VROUNDPD     $+9, Y6, Y6
+	VROUNDPD     $+9, Y7, Y7
+	VADDPD       Y2, Y6, Y6
+	VADDPD       Y2, Y7, Y7
+	VPSHUFB      Y3, Y6, Y6
+	VPSHUFB      Y3, Y7, Y7
+	VEXTRACTF128 $+1, Y6, X4
+	VEXTRACTF128 $+1, Y7, X5
+	VORPS        X4, X6, X6
+	VORPS        X5, X7, X7
+	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), X4
+	VPSLLD       $+16, X4, X4
+	VCVTPS2PD    X4, Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VROUNDPD     $+9, Y5, Y5
+	VADDPD       Y2, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	VMOVUPS      X5, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+8, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip7:
+	VPMOVZXWD    X4, X4
+	VPSLLD       $+16, X4, X4
+	VCVTPS2PD    X4, Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y0
+	VMINPD       Y0, Y1, Y1
+	VROUNDPD     $+9, Y1, Y1
+	VADDPD       Y2, Y1, Y1
+	VPSHUFB      Y3, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVSD       X1, (CX)
+	VPSRLDQ      $+8, X1, X1
+	ADDQ         $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU32FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromF32AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat41efffffffe00000<>+0(SB), Y1
+	VMOVUPS splat4338000000000000<>+0(SB), Y2
+	VMOVUPS table91c148ca5b48b295<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), X4
+	VMOVUPS      16(DX), X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VCMPPD       $+0, Y4, Y4, Y6
+	VCMPPD       $+0, Y5, Y5, Y7
+	VANDPS       Y4, Y6, Y6
+	VANDPS       Y5, Y7, Y7
+	VMAXPD       Y6, Y0, Y6
+	VMAXPD       Y7, Y0, Y7
+	VMINPD       Y6, Y1, Y6
+	VMINPD       Y7, Y1, Y7
+	VROUNDPD     $+9, Y6, Y6
+	VROUNDPD     $+9, Y7, Y7
+	VADDPD       Y2, Y6, Y6
+	VADDPD       Y2, Y7, Y7
+	VPSHUFB      Y3, Y6, Y6
+	VPSHUFB      Y3, Y7, Y7
+	VEXTRACTF128 $+1, Y6, X4
+	VEXTRACTF128 $+1, Y7, X5
+	VORPS        X4, X6, X6
+	VORPS        X5, X7, X7
+	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), X4
+	VCVTPS2PD    X4, Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VROUNDPD     $+9, Y5, Y5
+	VADDPD       Y2, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	VMOVUPS      X5, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip7:
+	VCVTPS2PD    X4, Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y0
+	VMINPD       Y0, Y1, Y1
+	VROUNDPD     $+9, Y1, Y1
+	VADDPD       Y2, Y1, Y1
+	VPSHUFB      Y3, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVSD       X1, (CX)
+	VPSRLDQ      $+8, X1, X1
+	ADDQ         $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU32FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromF64AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat41efffffffe00000<>+0(SB), Y1
+	VMOVUPS splat4338000000000000<>+0(SB), Y2
+	VMOVUPS table91c148ca5b48b295<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VCMPPD       $+0, Y4, Y4, Y6
+	VCMPPD       $+0, Y5, Y5, Y7
+	VANDPS       Y4, Y6, Y6
+	VANDPS       Y5, Y7, Y7
+	VMAXPD       Y6, Y0, Y6
+	VMAXPD       Y7, Y0, Y7
+	VMINPD       Y6, Y1, Y6
+	VMINPD       Y7, Y1, Y7
+	VROUNDPD     $+9, Y6, Y6
+	VROUNDPD     $+9, Y7, Y7
+	VADDPD       Y2, Y6, Y6
+	VADDPD       Y2, Y7, Y7
+	VPSHUFB      Y3, Y6, Y6
+	VPSHUFB      Y3, Y7, Y7
+	VEXTRACTF128 $+1, Y6, X4
+	VEXTRACTF128 $+1, Y7, X5
+	VORPS        X4, X6, X6
+	VORPS        X5, X7, X7
+	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y4
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VROUNDPD     $+9, Y5, Y5
+	VADDPD       Y2, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	VMOVUPS      X5, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip7:
+	VCMPPD       $+0, Y4, Y4, Y5
+	VANDPS       Y4, Y5, Y5
+	VMAXPD       Y5, Y0, Y0
+	VMINPD       Y0, Y1, Y1
+	VROUNDPD     $+9, Y1, Y1
+	VADDPD       Y2, Y1, Y1
+	VPSHUFB      Y3, Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVSD       X1, (CX)
+	VPSRLDQ      $+8, X1, X1
+	ADDQ         $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43f0000000000000<>+0(SB), Y5
+	VMOVUPS splatffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VCVTPH2PS    (DX), X7
+	VCVTPH2PS    8(DX), X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS    (DX), X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+8, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (BX), X7, X7
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (BX), X7, X7
+
+skip7:
+	VCVTPH2PS    X7, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromBF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43f0000000000000<>+0(SB), Y5
+	VMOVUPS splatffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VPMOVZXWD    (DX), X7
+	VPMOVZXWD    8(DX), X8
+	VPSLLD       $+16, X7, X7
+	VPSLLD       $+16, X8, X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), X7
+	VPSLLD       $+16, X7, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+8, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (BX), X7, X7
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (BX), X7, X7
+
+skip7:
+	VPMOVZXWD    X7, X7
+	VPSLLD       $+16, X7, X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43f0000000000000<>+0(SB), Y5
+	VMOVUPS splatffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), X7
+	VMOVUPS      16(DX), X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), X7
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (BX), X7, X7
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (BX), X7, X7
+
+skip7:
+	VCVTPS2PD    X7, Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4338000000000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat3df0000000000000<>+0(SB), Y2
+	VMOVUPS splat41f0000000000000<>+0(SB), Y3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat43f0000000000000<>+0(SB), Y5
+	VMOVUPS splatffffffff<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	VCMPPD       $+0, Y7, Y7, Y9
+	VCMPPD       $+0, Y8, Y8, Y10
+	VANDPS       Y7, Y9, Y9
+	VANDPS       Y8, Y10, Y10
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VROUNDPD     $+11, Y9, Y7
+	VROUNDPD     $+11, Y10, Y8
+	VMULPD       Y2, Y7, Y11
+	VMULPD       Y2, Y8, Y12
+	VROUNDPD     $+9, Y11, Y11
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD231PD Y3, Y11, Y7
+	VFNMADD231PD Y3, Y12, Y8
+	VADDPD       Y0, Y7, Y7
+	VADDPD       Y0, Y8, Y8
+	VANDPS       Y4, Y7, Y7
+	VANDPS       Y4, Y8, Y8
+	VCMPPD       $+1, Y5, Y9, Y9
+	VCMPPD       $+1, Y5, Y10, Y10
+	VADDPD       Y0, Y11, Y11
+	VADDPD       Y0, Y12, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPSLLQ       $+32, Y12, Y12
+	VORPS        Y7, Y11, Y11
+	VORPS        Y8, Y12, Y12
+	VBLENDVPS    Y9, Y11, Y6, Y11
+	VBLENDVPS    Y10, Y12, Y6, Y12
+	VMOVUPS      Y11, (CX)
+	VMOVUPS      Y12, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y7
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y8
+	VROUNDPD     $+11, Y8, Y7
+	VMULPD       Y2, Y7, Y9
+	VROUNDPD     $+9, Y9, Y9
+	VFNMADD231PD Y3, Y9, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y8, Y8
+	VADDPD       Y0, Y9, Y9
+	VPSLLQ       $+32, Y9, Y9
+	VORPS        Y7, Y9, Y9
+	VBLENDVPS    Y8, Y9, Y6, Y9
+	VMOVUPS      Y9, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (BX), X7, X7
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip7:
+	VCMPPD       $+0, Y7, Y7, Y8
+	VANDPS       Y7, Y8, Y8
+	VMAXPD       Y8, Y1, Y1
+	VROUNDPD     $+11, Y1, Y7
+	VMULPD       Y2, Y7, Y2
+	VROUNDPD     $+9, Y2, Y2
+	VFNMADD231PD Y3, Y2, Y7
+	VADDPD       Y0, Y7, Y7
+	VANDPS       Y4, Y7, Y7
+	VCMPPD       $+1, Y5, Y1, Y1
+	VADDPD       Y0, Y2, Y2
+	VPSLLQ       $+32, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VBLENDVPS    Y1, Y2, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X6, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF16FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBoolAVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat01010101<>+0(SB), Y0
@@ -6809,6 +8388,295 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF16FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromI32AVX2(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVBQZX stream+40(FP), BX
+	TESTQ   $+1, BX
+	JEQ     skip1
+	CMPQ    AX, $+32
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	VMOVUPS    (DX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VCVTPS2PH  $+0, Y0, X0
+	VMOVNTPS   X0, (CX)
+	VMOVUPS    32(DX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VCVTPS2PH  $+0, Y0, X0
+	VMOVNTPS   X0, 16(CX)
+	VMOVUPS    64(DX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VCVTPS2PH  $+0, Y0, X0
+	VMOVNTPS   X0, 32(CX)
+	VMOVUPS    96(DX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VCVTPS2PH  $+0, Y0, X0
+	VMOVNTPS   X0, 48(CX)
+	ADDQ       $+64, CX
+	ADDQ       $+128, DX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS   (DX), Y0
+	VCVTDQ2PS Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (CX)
+	VMOVUPS   32(DX), Y0
+	VCVTDQ2PS Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, 16(CX)
+	VMOVUPS   64(DX), Y0
+	VCVTDQ2PS Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, 32(CX)
+	VMOVUPS   96(DX), Y0
+	VCVTDQ2PS Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, 48(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+128, DX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop5
+
+skip4:
+	CMPQ AX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (DX), Y0
+	VCVTDQ2PS Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    AX, $+0
+	JLE     skip8
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (BX), X0, X0
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	VCVTDQ2PS Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	TESTQ     $+4, AX
+	JEQ       skip12
+	VMOVSD    X0, (CX)
+	VPSRLDQ   $+8, X0, X0
+	ADDQ      $+8, CX
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip13:
+	TESTQ   $+1, AX
+	JEQ     skip14
+	VPEXTRW $+0, X0, (CX)
+
+skip14:
+skip8:
+	VZEROUPPER
+	RET
+
+// func castToF16FromI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromI64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000000007ff<>+0(SB), Y0
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y1
+	VMOVUPS splat0010000000000000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat4330000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000080000000<>+0(SB), Y6
+	VMOVUPS splat4530000080100000<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y8
+	VMOVUPS    32(DX), Y9
+	VPADDQ     Y2, Y8, Y10
+	VPADDQ     Y2, Y9, Y11
+	VPSRLQ     $+53, Y10, Y10
+	VPSRLQ     $+53, Y11, Y11
+	VPCMPEQQ   Y3, Y10, Y10
+	VPCMPEQQ   Y3, Y11, Y11
+	VANDPS     Y0, Y8, Y12
+	VANDPS     Y0, Y9, Y13
+	VPADDQ     Y0, Y12, Y12
+	VPADDQ     Y0, Y13, Y13
+	VORPS      Y12, Y8, Y12
+	VORPS      Y13, Y9, Y13
+	VANDNPS    Y12, Y0, Y12
+	VANDNPS    Y13, Y0, Y13
+	VBLENDVPS  Y10, Y8, Y12, Y12
+	VBLENDVPS  Y11, Y9, Y13, Y13
+	VANDPS     Y4, Y12, Y8
+	VANDPS     Y4, Y13, Y9
+	VORPS      Y5, Y8, Y8
+	VORPS      Y5, Y9, Y9
+	VPSRLQ     $+32, Y12, Y12
+	VPSRLQ     $+32, Y13, Y13
+	VXORPS     Y6, Y12, Y12
+	VXORPS     Y6, Y13, Y13
+	VSUBPD     Y7, Y12, Y12
+	VSUBPD     Y7, Y13, Y13
+	VADDPD     Y8, Y12, Y12
+	VADDPD     Y9, Y13, Y13
+	VANDPS     Y1, Y12, Y8
+	VANDPS     Y1, Y13, Y9
+	VPADDQ     Y1, Y8, Y8
+	VPADDQ     Y1, Y9, Y9
+	VORPS      Y8, Y12, Y12
+	VORPS      Y9, Y13, Y13
+	VANDNPS    Y12, Y1, Y12
+	VANDNPS    Y13, Y1, Y13
+	VCVTPD2PSY Y12, X12
+	VCVTPD2PSY Y13, X13
+	VCVTPS2PH  $+0, X12, X12
+	VCVTPS2PH  $+0, X13, X13
+	VMOVSD     X12, (CX)
+	VMOVSD     X13, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y8
+	VPADDQ     Y2, Y8, Y9
+	VPSRLQ     $+53, Y9, Y9
+	VPCMPEQQ   Y3, Y9, Y9
+	VANDPS     Y0, Y8, Y10
+	VPADDQ     Y0, Y10, Y10
+	VORPS      Y10, Y8, Y10
+	VANDNPS    Y10, Y0, Y10
+	VBLENDVPS  Y9, Y8, Y10, Y10
+	VANDPS     Y4, Y10, Y8
+	VORPS      Y5, Y8, Y8
+	VPSRLQ     $+32, Y10, Y10
+	VXORPS     Y6, Y10, Y10
+	VSUBPD     Y7, Y10, Y10
+	VADDPD     Y8, Y10, Y10
+	VANDPS     Y1, Y10, Y8
+	VPADDQ     Y1, Y8, Y8
+	VORPS      Y8, Y10, Y10
+	VANDNPS    Y10, Y1, Y10
+	VCVTPD2PSY Y10, X10
+	VCVTPS2PH  $+0, X10, X10
+	VMOVSD     X10, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip7:
+	VPADDQ     Y2, Y8, Y2
+	VPSRLQ     $+53, Y2, Y2
+	VPCMPEQQ   Y3, Y2, Y2
+	VANDPS     Y0, Y8, Y3
+	VPADDQ     Y0, Y3, Y3
+	VORPS      Y3, Y8, Y3
+	VANDNPS    Y3, Y0, Y0
+	VBLENDVPS  Y2, Y8, Y0, Y0
+	VANDPS     Y4, Y0, Y4
+	VORPS      Y5, Y4, Y4
+	VPSRLQ     $+32, Y0, Y0
+	VXORPS     Y6, Y0, Y0
+	VSUBPD     Y7, Y0, Y0
+	VADDPD     Y4, Y0, Y0
+	VANDPS     Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VORPS      Y2, Y0, Y0
+	VANDNPS    Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VCVTPS2PH  $+0, X1, X1
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X1, (CX)
+	VPSRLDQ    $+4, X1, X1
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF16FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromU8AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -7091,6 +8959,265 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF16FromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), X2
+	VMOVUPS    16(DX), X3
+	VPMOVZXDQ  X2, Y2
+	VPMOVZXDQ  X3, Y3
+	VORPS      Y1, Y2, Y2
+	VORPS      Y1, Y3, Y3
+	VSUBPD     Y1, Y2, Y2
+	VSUBPD     Y1, Y3, Y3
+	VANDPS     Y0, Y2, Y4
+	VANDPS     Y0, Y3, Y5
+	VPADDQ     Y0, Y4, Y4
+	VPADDQ     Y0, Y5, Y5
+	VORPS      Y4, Y2, Y2
+	VORPS      Y5, Y3, Y3
+	VANDNPS    Y2, Y0, Y2
+	VANDNPS    Y3, Y0, Y3
+	VCVTPD2PSY Y2, X2
+	VCVTPD2PSY Y3, X3
+	VCVTPS2PH  $+0, X2, X2
+	VCVTPS2PH  $+0, X3, X3
+	VMOVSD     X2, (CX)
+	VMOVSD     X3, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+32, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), X2
+	VPMOVZXDQ  X2, Y2
+	VORPS      Y1, Y2, Y2
+	VSUBPD     Y1, Y2, Y2
+	VANDPS     Y0, Y2, Y3
+	VPADDQ     Y0, Y3, Y3
+	VORPS      Y3, Y2, Y2
+	VANDNPS    Y2, Y0, Y2
+	VCVTPD2PSY Y2, X2
+	VCVTPS2PH  $+0, X2, X2
+	VMOVSD     X2, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+16, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	VPMOVZXDQ  X2, Y2
+	VORPS      Y1, Y2, Y2
+	VSUBPD     Y1, Y2, Y2
+	VANDPS     Y0, Y2, Y1
+	VPADDQ     Y0, Y1, Y1
+	VORPS      Y1, Y2, Y2
+	VANDNPS    Y2, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PH  $+0, X0, X0
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X0, (CX)
+	VPSRLDQ    $+4, X0, X0
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X0, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToF16FromU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000000007ff<>+0(SB), Y0
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y3
+	VMOVUPS splat4330000000000000<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000000100000<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y7
+	VMOVUPS    32(DX), Y8
+	VPSRLQ     $+53, Y7, Y9
+	VPSRLQ     $+53, Y8, Y10
+	VPCMPEQQ   Y2, Y9, Y9
+	VPCMPEQQ   Y2, Y10, Y10
+	VANDPS     Y0, Y7, Y11
+	VANDPS     Y0, Y8, Y12
+	VPADDQ     Y0, Y11, Y11
+	VPADDQ     Y0, Y12, Y12
+	VORPS      Y11, Y7, Y11
+	VORPS      Y12, Y8, Y12
+	VANDNPS    Y11, Y0, Y11
+	VANDNPS    Y12, Y0, Y12
+	VBLENDVPS  Y9, Y7, Y11, Y11
+	VBLENDVPS  Y10, Y8, Y12, Y12
+	VANDPS     Y3, Y11, Y7
+	VANDPS     Y3, Y12, Y8
+	VORPS      Y4, Y7, Y7
+	VORPS      Y4, Y8, Y8
+	VPSRLQ     $+32, Y11, Y11
+	VPSRLQ     $+32, Y12, Y12
+	VXORPS     Y5, Y11, Y11
+	VXORPS     Y5, Y12, Y12
+	VSUBPD     Y6, Y11, Y11
+	VSUBPD     Y6, Y12, Y12
+	VADDPD     Y7, Y11, Y11
+	VADDPD     Y8, Y12, Y12
+	VANDPS     Y1, Y11, Y7
+	VANDPS     Y1, Y12, Y8
+	VPADDQ     Y1, Y7, Y7
+	VPADDQ     Y1, Y8, Y8
+	VORPS      Y7, Y11, Y11
+	VORPS      Y8, Y12, Y12
+	VANDNPS    Y11, Y1, Y11
+	VANDNPS    Y12, Y1, Y12
+	VCVTPD2PSY Y11, X11
+	VCVTPD2PSY Y12, X12
+	VCVTPS2PH  $+0, X11, X11
+	VCVTPS2PH  $+0, X12, X12
+	VMOVSD     X11, (CX)
+	VMOVSD     X12, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y7
+	VPSRLQ     $+53, Y7, Y8
+	VPCMPEQQ   Y2, Y8, Y8
+	VANDPS     Y0, Y7, Y9
+	VPADDQ     Y0, Y9, Y9
+	VORPS      Y9, Y7, Y9
+	VANDNPS    Y9, Y0, Y9
+	VBLENDVPS  Y8, Y7, Y9, Y9
+	VANDPS     Y3, Y9, Y7
+	VORPS      Y4, Y7, Y7
+	VPSRLQ     $+32, Y9, Y9
+	VXORPS     Y5, Y9, Y9
+	VSUBPD     Y6, Y9, Y9
+	VADDPD     Y7, Y9, Y9
+	VANDPS     Y1, Y9, Y7
+	VPADDQ     Y1, Y7, Y7
+	VORPS      Y7, Y9, Y9
+	VANDNPS    Y9, Y1, Y9
+	VCVTPD2PSY Y9, X9
+	VCVTPS2PH  $+0, X9, X9
+	VMOVSD     X9, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (BX), X7, X7
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip7:
+	VPSRLQ     $+53, Y7, Y8
+	VPCMPEQQ   Y2, Y8, Y8
+	VANDPS     Y0, Y7, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y7, Y2
+	VANDNPS    Y2, Y0, Y0
+	VBLENDVPS  Y8, Y7, Y0, Y0
+	VANDPS     Y3, Y0, Y3
+	VORPS      Y4, Y3, Y3
+	VPSRLQ     $+32, Y0, Y0
+	VXORPS     Y5, Y0, Y0
+	VSUBPD     Y6, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VANDPS     Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VORPS      Y2, Y0, Y0
+	VANDNPS    Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VCVTPS2PH  $+0, X1, X1
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X1, (CX)
+	VPSRLDQ    $+4, X1, X1
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF16FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -7326,6 +9453,100 @@ skip13:
 
 skip14:
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToF16FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y1
+	VANDPS     Y0, Y1, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	VANDNPS    Y1, Y0, Y1
+	VCVTPD2PSY Y1, X1
+	VCVTPS2PH  $+0, X1, X1
+	VMOVSD     X1, (CX)
+	VMOVUPS    32(DX), Y1
+	VANDPS     Y0, Y1, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	VANDNPS    Y1, Y0, Y1
+	VCVTPD2PSY Y1, X1
+	VCVTPS2PH  $+0, X1, X1
+	VMOVSD     X1, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y1
+	VANDPS     Y0, Y1, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	VANDNPS    Y1, Y0, Y1
+	VCVTPD2PSY Y1, X1
+	VCVTPS2PH  $+0, X1, X1
+	VMOVSD     X1, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip7:
+	VANDPS     Y0, Y1, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	VANDNPS    Y1, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PH  $+0, X0, X0
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X0, (CX)
+	VPSRLDQ    $+4, X0, X0
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X0, (CX)
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -8075,6 +10296,447 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToBF16FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromI32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS splat00400000<>+0(SB), Y2
+	VMOVUPS splat00007fff<>+0(SB), Y3
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVBQZX stream+40(FP), BX
+	TESTQ   $+1, BX
+	JEQ     skip1
+	CMPQ    AX, $+16
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, (CX)
+	VMOVUPS    16(DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 8(CX)
+	VMOVUPS    32(DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 16(CX)
+	VMOVUPS    48(DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 24(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+64, DX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip4
+
+loop5:
+	VMOVUPS    (DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, (CX)
+	VMOVUPS    16(DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 8(CX)
+	VMOVUPS    32(DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 16(CX)
+	VMOVUPS    48(DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 24(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+64, DX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop5
+
+skip4:
+	CMPQ AX, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS    (DX), X5
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+16, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ    AX, $+0
+	JLE     skip8
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (BX), X5, X5
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip10:
+	VCVTDQ2PD  X5, Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VPSRLD     $+16, X0, X5
+	VANDPS     X1, X5, X5
+	VCMPPS     $+4, X0, X0, X1
+	VORPS      X2, X0, X2
+	VPADDD     X3, X0, X0
+	VPADDD     X5, X0, X0
+	VBLENDVPS  X1, X2, X0, X0
+	VPSRLD     $+16, X0, X0
+	VPSHUFB    X4, X0, X0
+	TESTQ      $+2, AX
+	JEQ        skip11
+	VMOVSS     X0, (CX)
+	VPSRLDQ    $+4, X0, X0
+	ADDQ       $+4, CX
+
+skip11:
+	TESTQ   $+1, AX
+	JEQ     skip12
+	VPEXTRW $+0, X0, (CX)
+
+skip12:
+skip8:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromI64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000000007ff<>+0(SB), Y0
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y1
+	VMOVUPS splat0010000000000000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y4
+	VMOVUPS splat4330000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000080000000<>+0(SB), Y6
+	VMOVUPS splat4530000080100000<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y8
+	VMOVUPS    32(DX), Y9
+	VPADDQ     Y2, Y8, Y10
+	VPADDQ     Y2, Y9, Y11
+	VPSRLQ     $+53, Y10, Y10
+	VPSRLQ     $+53, Y11, Y11
+	VPCMPEQQ   Y3, Y10, Y10
+	VPCMPEQQ   Y3, Y11, Y11
+	VANDPS     Y0, Y8, Y12
+	VANDPS     Y0, Y9, Y13
+	VPADDQ     Y0, Y12, Y12
+	VPADDQ     Y0, Y13, Y13
+	VORPS      Y12, Y8, Y12
+	VORPS      Y13, Y9, Y13
+	VANDNPS    Y12, Y0, Y12
+	VANDNPS    Y13, Y0, Y13
+	VBLENDVPS  Y10, Y8, Y12, Y12
+	VBLENDVPS  Y11, Y9, Y13, Y13
+	VANDPS     Y4, Y12, Y8
+	VANDPS     Y4, Y13, Y9
+	VORPS      Y5, Y8, Y8
+	VORPS      Y5, Y9, Y9
+	VPSRLQ     $+32, Y12, Y12
+	VPSRLQ     $+32, Y13, Y13
+	VXORPS     Y6, Y12, Y12
+	VXORPS     Y6, Y13, Y13
+	VSUBPD     Y7, Y12, Y12
+	VSUBPD     Y7, Y13, Y13
+	VADDPD     Y8, Y12, Y12
+	VADDPD     Y9, Y13, Y13
+	VANDPS     Y1, Y12, Y8
+	VANDPS     Y1, Y13, Y9
+	VPADDQ     Y1, Y8, Y8
+	VPADDQ     Y1, Y9, Y9
+	VORPS      Y8, Y12, Y12
+	VORPS      Y9, Y13, Y13
+	VANDNPS    Y12, Y1, Y12
+	VANDNPS    Y13, Y1, Y13
+	VCVTPD2PSY Y12, X12
+	VCVTPD2PSY Y13, X13
+	VPSRLD     $+16, X12, X8
+	VPSRLD     $+16, X13, X9
+	VANDPS     splat00000001<>+0(SB), X8, X8
+	VANDPS     splat00000001<>+0(SB), X9, X9
+	VCMPPS     $+4, X12, X12, X10
+	VCMPPS     $+4, X13, X13, X11
+	VORPS      splat00400000<>+0(SB), X12, X14
+	VORPS      splat00400000<>+0(SB), X13, X15
+	VPADDD     splat00007fff<>+0(SB), X12, X12
+	VPADDD     splat00007fff<>+0(SB), X13, X13
+	VPADDD     X8, X12, X12
+	VPADDD     X9, X13, X13
+	VBLENDVPS  X10, X14, X12, X12
+	VBLENDVPS  X11, X15, X13, X13
+	VPSRLD     $+16, X12, X12
+	VPSRLD     $+16, X13, X13
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X12, X12
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X13, X13
+	VMOVSD     X12, (CX)
+	VMOVSD     X13, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y8
+	VPADDQ     Y2, Y8, Y9
+	VPSRLQ     $+53, Y9, Y9
+	VPCMPEQQ   Y3, Y9, Y9
+	VANDPS     Y0, Y8, Y10
+	VPADDQ     Y0, Y10, Y10
+	VORPS      Y10, Y8, Y10
+	VANDNPS    Y10, Y0, Y10
+	VBLENDVPS  Y9, Y8, Y10, Y10
+	VANDPS     Y4, Y10, Y8
+	VORPS      Y5, Y8, Y8
+	VPSRLQ     $+32, Y10, Y10
+	VXORPS     Y6, Y10, Y10
+	VSUBPD     Y7, Y10, Y10
+	VADDPD     Y8, Y10, Y10
+	VANDPS     Y1, Y10, Y8
+	VPADDQ     Y1, Y8, Y8
+	VORPS      Y8, Y10, Y10
+	VANDNPS    Y10, Y1, Y10
+	VCVTPD2PSY Y10, X10
+	VPSRLD     $+16, X10, X8
+	VANDPS     splat00000001<>+0(SB), X8, X8
+	VCMPPS     $+4, X10, X10, X9
+	VORPS      splat00400000<>+0(SB), X10, X11
+	VPADDD     splat00007fff<>+0(SB), X10, X10
+	VPADDD     X8, X10, X10
+	VBLENDVPS  X9, X11, X10, X10
+	VPSRLD     $+16, X10, X10
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X10, X10
+	VMOVSD     X10, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip7:
+	VPADDQ     Y2, Y8, Y2
+	VPSRLQ     $+53, Y2, Y2
+	VPCMPEQQ   Y3, Y2, Y2
+	VANDPS     Y0, Y8, Y3
+	VPADDQ     Y0, Y3, Y3
+	VORPS      Y3, Y8, Y3
+	VANDNPS    Y3, Y0, Y0
+	VBLENDVPS  Y2, Y8, Y0, Y0
+	VANDPS     Y4, Y0, Y4
+	VORPS      Y5, Y4, Y4
+	VPSRLQ     $+32, Y0, Y0
+	VXORPS     Y6, Y0, Y0
+	VSUBPD     Y7, Y0, Y0
+	VADDPD     Y4, Y0, Y0
+	VANDPS     Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VORPS      Y2, Y0, Y0
+	VANDNPS    Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VPSRLD     $+16, X1, X0
+	VANDPS     splat00000001<>+0(SB), X0, X0
+	VCMPPS     $+4, X1, X1, X2
+	VORPS      splat00400000<>+0(SB), X1, X3
+	VPADDD     splat00007fff<>+0(SB), X1, X1
+	VPADDD     X0, X1, X1
+	VBLENDVPS  X2, X3, X1, X1
+	VPSRLD     $+16, X1, X1
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X1, X1
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X1, (CX)
+	VPSRLDQ    $+4, X1, X1
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToBF16FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromU8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
@@ -8565,6 +11227,334 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToBF16FromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat00000001<>+0(SB), Y2
+	VMOVUPS splat00400000<>+0(SB), Y3
+	VMOVUPS splat00007fff<>+0(SB), Y4
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), X6
+	VMOVUPS    16(DX), X7
+	VPMOVZXDQ  X6, Y6
+	VPMOVZXDQ  X7, Y7
+	VORPS      Y1, Y6, Y6
+	VORPS      Y1, Y7, Y7
+	VSUBPD     Y1, Y6, Y6
+	VSUBPD     Y1, Y7, Y7
+	VANDPS     Y0, Y6, Y8
+	VANDPS     Y0, Y7, Y9
+	VPADDQ     Y0, Y8, Y8
+	VPADDQ     Y0, Y9, Y9
+	VORPS      Y8, Y6, Y6
+	VORPS      Y9, Y7, Y7
+	VANDNPS    Y6, Y0, Y6
+	VANDNPS    Y7, Y0, Y7
+	VCVTPD2PSY Y6, X6
+	VCVTPD2PSY Y7, X7
+	VPSRLD     $+16, X6, X8
+	VPSRLD     $+16, X7, X9
+	VANDPS     X2, X8, X8
+	VANDPS     X2, X9, X9
+	VCMPPS     $+4, X6, X6, X10
+	VCMPPS     $+4, X7, X7, X11
+	VORPS      X3, X6, X12
+	VORPS      X3, X7, X13
+	VPADDD     X4, X6, X6
+	VPADDD     X4, X7, X7
+	VPADDD     X8, X6, X6
+	VPADDD     X9, X7, X7
+	VBLENDVPS  X10, X12, X6, X6
+	VBLENDVPS  X11, X13, X7, X7
+	VPSRLD     $+16, X6, X6
+	VPSRLD     $+16, X7, X7
+	VPSHUFB    X5, X6, X6
+	VPSHUFB    X5, X7, X7
+	VMOVSD     X6, (CX)
+	VMOVSD     X7, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+32, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), X6
+	VPMOVZXDQ  X6, Y6
+	VORPS      Y1, Y6, Y6
+	VSUBPD     Y1, Y6, Y6
+	VANDPS     Y0, Y6, Y7
+	VPADDQ     Y0, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VANDNPS    Y6, Y0, Y6
+	VCVTPD2PSY Y6, X6
+	VPSRLD     $+16, X6, X7
+	VANDPS     X2, X7, X7
+	VCMPPS     $+4, X6, X6, X8
+	VORPS      X3, X6, X9
+	VPADDD     X4, X6, X6
+	VPADDD     X7, X6, X6
+	VBLENDVPS  X8, X9, X6, X6
+	VPSRLD     $+16, X6, X6
+	VPSHUFB    X5, X6, X6
+	VMOVSD     X6, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+16, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip7:
+	VPMOVZXDQ  X6, Y6
+	VORPS      Y1, Y6, Y6
+	VSUBPD     Y1, Y6, Y6
+	VANDPS     Y0, Y6, Y1
+	VPADDQ     Y0, Y1, Y1
+	VORPS      Y1, Y6, Y6
+	VANDNPS    Y6, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VPSRLD     $+16, X0, X1
+	VANDPS     X2, X1, X1
+	VCMPPS     $+4, X0, X0, X2
+	VORPS      X3, X0, X3
+	VPADDD     X4, X0, X0
+	VPADDD     X1, X0, X0
+	VBLENDVPS  X2, X3, X0, X0
+	VPSRLD     $+16, X0, X0
+	VPSHUFB    X5, X0, X0
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X0, (CX)
+	VPSRLDQ    $+4, X0, X0
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X0, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000000007ff<>+0(SB), Y0
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y3
+	VMOVUPS splat4330000000000000<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000000100000<>+0(SB), Y6
+	VMOVUPS splat00000001<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y8
+	VMOVUPS    32(DX), Y9
+	VPSRLQ     $+53, Y8, Y10
+	VPSRLQ     $+53, Y9, Y11
+	VPCMPEQQ   Y2, Y10, Y10
+	VPCMPEQQ   Y2, Y11, Y11
+	VANDPS     Y0, Y8, Y12
+	VANDPS     Y0, Y9, Y13
+	VPADDQ     Y0, Y12, Y12
+	VPADDQ     Y0, Y13, Y13
+	VORPS      Y12, Y8, Y12
+	VORPS      Y13, Y9, Y13
+	VANDNPS    Y12, Y0, Y12
+	VANDNPS    Y13, Y0, Y13
+	VBLENDVPS  Y10, Y8, Y12, Y12
+	VBLENDVPS  Y11, Y9, Y13, Y13
+	VANDPS     Y3, Y12, Y8
+	VANDPS     Y3, Y13, Y9
+	VORPS      Y4, Y8, Y8
+	VORPS      Y4, Y9, Y9
+	VPSRLQ     $+32, Y12, Y12
+	VPSRLQ     $+32, Y13, Y13
+	VXORPS     Y5, Y12, Y12
+	VXORPS     Y5, Y13, Y13
+	VSUBPD     Y6, Y12, Y12
+	VSUBPD     Y6, Y13, Y13
+	VADDPD     Y8, Y12, Y12
+	VADDPD     Y9, Y13, Y13
+	VANDPS     Y1, Y12, Y8
+	VANDPS     Y1, Y13, Y9
+	VPADDQ     Y1, Y8, Y8
+	VPADDQ     Y1, Y9, Y9
+	VORPS      Y8, Y12, Y12
+	VORPS      Y9, Y13, Y13
+	VANDNPS    Y12, Y1, Y12
+	VANDNPS    Y13, Y1, Y13
+	VCVTPD2PSY Y12, X12
+	VCVTPD2PSY Y13, X13
+	VPSRLD     $+16, X12, X8
+	VPSRLD     $+16, X13, X9
+	VANDPS     X7, X8, X8
+	VANDPS     X7, X9, X9
+	VCMPPS     $+4, X12, X12, X10
+	VCMPPS     $+4, X13, X13, X11
+	VORPS      splat00400000<>+0(SB), X12, X14
+	VORPS      splat00400000<>+0(SB), X13, X15
+	VPADDD     splat00007fff<>+0(SB), X12, X12
+	VPADDD     splat00007fff<>+0(SB), X13, X13
+	VPADDD     X8, X12, X12
+	VPADDD     X9, X13, X13
+	VBLENDVPS  X10, X14, X12, X12
+	VBLENDVPS  X11, X15, X13, X13
+	VPSRLD     $+16, X12, X12
+	VPSRLD     $+16, X13, X13
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X12, X12
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X13, X13
+	VMOVSD     X12, (CX)
+	VMOVSD     X13, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y8
+	VPSRLQ     $+53, Y8, Y9
+	VPCMPEQQ   Y2, Y9, Y9
+	VANDPS     Y0, Y8, Y10
+	VPADDQ     Y0, Y10, Y10
+	VORPS      Y10, Y8, Y10
+	VANDNPS    Y10, Y0, Y10
+	VBLENDVPS  Y9, Y8, Y10, Y10
+	VANDPS     Y3, Y10, Y8
+	VORPS      Y4, Y8, Y8
+	VPSRLQ     $+32, Y10, Y10
+	VXORPS     Y5, Y10, Y10
+	VSUBPD     Y6, Y10, Y10
+	VADDPD     Y8, Y10, Y10
+	VANDPS     Y1, Y10, Y8
+	VPADDQ     Y1, Y8, Y8
+	VORPS      Y8, Y10, Y10
+	VANDNPS    Y10, Y1, Y10
+	VCVTPD2PSY Y10, X10
+	VPSRLD     $+16, X10, X8
+	VANDPS     X7, X8, X8
+	VCMPPS     $+4, X10, X10, X9
+	VORPS      splat00400000<>+0(SB), X10, X11
+	VPADDD     splat00007fff<>+0(SB), X10, X10
+	VPADDD     X8, X10, X10
+	VBLENDVPS  X9, X11, X10, X10
+	VPSRLD     $+16, X10, X10
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X10, X10
+	VMOVSD     X10, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip7:
+	VPSRLQ     $+53, Y8, Y9
+	VPCMPEQQ   Y2, Y9, Y9
+	VANDPS     Y0, Y8, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y8, Y2
+	VANDNPS    Y2, Y0, Y0
+	VBLENDVPS  Y9, Y8, Y0, Y0
+	VANDPS     Y3, Y0, Y3
+	VORPS      Y4, Y3, Y3
+	VPSRLQ     $+32, Y0, Y0
+	VXORPS     Y5, Y0, Y0
+	VSUBPD     Y6, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VANDPS     Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VORPS      Y2, Y0, Y0
+	VANDNPS    Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VPSRLD     $+16, X1, X0
+	VANDPS     X7, X0, X0
+	VCMPPS     $+4, X1, X1, X2
+	VORPS      splat00400000<>+0(SB), X1, X3
+	VPADDD     splat00007fff<>+0(SB), X1, X1
+	VPADDD     X0, X1, X1
+	VBLENDVPS  X2, X3, X1, X1
+	VPSRLD     $+16, X1, X1
+	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X1, X1
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X1, (CX)
+	VPSRLDQ    $+4, X1, X1
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToBF16FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
@@ -8962,6 +11952,136 @@ skip13:
 
 skip14:
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat000000ffffffffff<>+0(SB), Y0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS splat00400000<>+0(SB), Y2
+	VMOVUPS splat00007fff<>+0(SB), Y3
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, (CX)
+	VMOVUPS    32(DX), Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, 8(CX)
+	ADDQ       $+16, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y5
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y5
+	VCVTPD2PSY Y5, X5
+	VPSRLD     $+16, X5, X6
+	VANDPS     X1, X6, X6
+	VCMPPS     $+4, X5, X5, X7
+	VORPS      X2, X5, X8
+	VPADDD     X3, X5, X5
+	VPADDD     X6, X5, X5
+	VBLENDVPS  X7, X8, X5, X5
+	VPSRLD     $+16, X5, X5
+	VPSHUFB    X4, X5, X5
+	VMOVSD     X5, (CX)
+	ADDQ       $+8, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip7:
+	VANDPS     Y0, Y5, Y6
+	VPADDQ     Y0, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VANDNPS    Y5, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VPSRLD     $+16, X0, X5
+	VANDPS     X1, X5, X5
+	VCMPPS     $+4, X0, X0, X1
+	VORPS      X2, X0, X2
+	VPADDD     X3, X0, X0
+	VPADDD     X5, X0, X0
+	VBLENDVPS  X1, X2, X0, X0
+	VPSRLD     $+16, X0, X0
+	VPSHUFB    X4, X0, X0
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSS     X0, (CX)
+	VPSRLDQ    $+4, X0, X0
+	ADDQ       $+4, CX
+
+skip8:
+	TESTQ   $+1, AX
+	JEQ     skip9
+	VPEXTRW $+0, X0, (CX)
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -9491,6 +12611,142 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF32FromI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF32FromI64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000000007ff<>+0(SB), Y0
+	VMOVUPS splat0010000000000000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y3
+	VMOVUPS splat4330000000000000<>+0(SB), Y4
+	VMOVUPS splat4530000080000000<>+0(SB), Y5
+	VMOVUPS splat4530000080100000<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y7
+	VMOVUPS    32(DX), Y8
+	VPADDQ     Y1, Y7, Y9
+	VPADDQ     Y1, Y8, Y10
+	VPSRLQ     $+53, Y9, Y9
+	VPSRLQ     $+53, Y10, Y10
+	VPCMPEQQ   Y2, Y9, Y9
+	VPCMPEQQ   Y2, Y10, Y10
+	VANDPS     Y0, Y7, Y11
+	VANDPS     Y0, Y8, Y12
+	VPADDQ     Y0, Y11, Y11
+	VPADDQ     Y0, Y12, Y12
+	VORPS      Y11, Y7, Y11
+	VORPS      Y12, Y8, Y12
+	VANDNPS    Y11, Y0, Y11
+	VANDNPS    Y12, Y0, Y12
+	VBLENDVPS  Y9, Y7, Y11, Y11
+	VBLENDVPS  Y10, Y8, Y12, Y12
+	VANDPS     Y3, Y11, Y7
+	VANDPS     Y3, Y12, Y8
+	VORPS      Y4, Y7, Y7
+	VORPS      Y4, Y8, Y8
+	VPSRLQ     $+32, Y11, Y11
+	VPSRLQ     $+32, Y12, Y12
+	VXORPS     Y5, Y11, Y11
+	VXORPS     Y5, Y12, Y12
+	VSUBPD     Y6, Y11, Y11
+	VSUBPD     Y6, Y12, Y12
+	VADDPD     Y7, Y11, Y11
+	VADDPD     Y8, Y12, Y12
+	VCVTPD2PSY Y11, X11
+	VCVTPD2PSY Y12, X12
+	VMOVUPS    X11, (CX)
+	VMOVUPS    X12, 16(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y7
+	VPADDQ     Y1, Y7, Y8
+	VPSRLQ     $+53, Y8, Y8
+	VPCMPEQQ   Y2, Y8, Y8
+	VANDPS     Y0, Y7, Y9
+	VPADDQ     Y0, Y9, Y9
+	VORPS      Y9, Y7, Y9
+	VANDNPS    Y9, Y0, Y9
+	VBLENDVPS  Y8, Y7, Y9, Y9
+	VANDPS     Y3, Y9, Y7
+	VORPS      Y4, Y7, Y7
+	VPSRLQ     $+32, Y9, Y9
+	VXORPS     Y5, Y9, Y9
+	VSUBPD     Y6, Y9, Y9
+	VADDPD     Y7, Y9, Y9
+	VCVTPD2PSY Y9, X9
+	VMOVUPS    X9, (CX)
+	ADDQ       $+16, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (BX), X7, X7
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip7:
+	VPADDQ     Y1, Y7, Y1
+	VPSRLQ     $+53, Y1, Y1
+	VPCMPEQQ   Y2, Y1, Y1
+	VANDPS     Y0, Y7, Y2
+	VPADDQ     Y0, Y2, Y2
+	VORPS      Y2, Y7, Y2
+	VANDNPS    Y2, Y0, Y0
+	VBLENDVPS  Y1, Y7, Y0, Y0
+	VANDPS     Y3, Y0, Y3
+	VORPS      Y4, Y3, Y3
+	VPSRLQ     $+32, Y0, Y0
+	VXORPS     Y5, Y0, Y0
+	VSUBPD     Y6, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSD     X0, (CX)
+	VPSRLDQ    $+8, X0, X0
+	ADDQ       $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X0, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF32FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromU8AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -9750,6 +13006,223 @@ skip13:
 
 skip14:
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToF32FromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF32FromU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), X1
+	VMOVUPS    16(DX), X2
+	VPMOVZXDQ  X1, Y1
+	VPMOVZXDQ  X2, Y2
+	VORPS      Y0, Y1, Y1
+	VORPS      Y0, Y2, Y2
+	VSUBPD     Y0, Y1, Y1
+	VSUBPD     Y0, Y2, Y2
+	VCVTPD2PSY Y1, X1
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X1, (CX)
+	VMOVUPS    X2, 16(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+32, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), X1
+	VPMOVZXDQ  X1, Y1
+	VORPS      Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (CX)
+	ADDQ       $+16, CX
+	ADDQ       $+16, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (BX), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip7:
+	VPMOVZXDQ  X1, Y1
+	VORPS      Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSD     X1, (CX)
+	VPSRLDQ    $+8, X1, X1
+	ADDQ       $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToF32FromU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF32FromU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000000007ff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y2
+	VMOVUPS splat4330000000000000<>+0(SB), Y3
+	VMOVUPS splat4530000000000000<>+0(SB), Y4
+	VMOVUPS splat4530000000100000<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS    (DX), Y6
+	VMOVUPS    32(DX), Y7
+	VPSRLQ     $+53, Y6, Y8
+	VPSRLQ     $+53, Y7, Y9
+	VPCMPEQQ   Y1, Y8, Y8
+	VPCMPEQQ   Y1, Y9, Y9
+	VANDPS     Y0, Y6, Y10
+	VANDPS     Y0, Y7, Y11
+	VPADDQ     Y0, Y10, Y10
+	VPADDQ     Y0, Y11, Y11
+	VORPS      Y10, Y6, Y10
+	VORPS      Y11, Y7, Y11
+	VANDNPS    Y10, Y0, Y10
+	VANDNPS    Y11, Y0, Y11
+	VBLENDVPS  Y8, Y6, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y11, Y11
+	VANDPS     Y2, Y10, Y6
+	VANDPS     Y2, Y11, Y7
+	VORPS      Y3, Y6, Y6
+	VORPS      Y3, Y7, Y7
+	VPSRLQ     $+32, Y10, Y10
+	VPSRLQ     $+32, Y11, Y11
+	VXORPS     Y4, Y10, Y10
+	VXORPS     Y4, Y11, Y11
+	VSUBPD     Y5, Y10, Y10
+	VSUBPD     Y5, Y11, Y11
+	VADDPD     Y6, Y10, Y10
+	VADDPD     Y7, Y11, Y11
+	VCVTPD2PSY Y10, X10
+	VCVTPD2PSY Y11, X11
+	VMOVUPS    X10, (CX)
+	VMOVUPS    X11, 16(CX)
+	ADDQ       $+32, CX
+	ADDQ       $+64, DX
+	ADDQ       $-8, AX
+	CMPQ       AX, $+8
+	JGE        loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS    (DX), Y6
+	VPSRLQ     $+53, Y6, Y7
+	VPCMPEQQ   Y1, Y7, Y7
+	VANDPS     Y0, Y6, Y8
+	VPADDQ     Y0, Y8, Y8
+	VORPS      Y8, Y6, Y8
+	VANDNPS    Y8, Y0, Y8
+	VBLENDVPS  Y7, Y6, Y8, Y8
+	VANDPS     Y2, Y8, Y6
+	VORPS      Y3, Y6, Y6
+	VPSRLQ     $+32, Y8, Y8
+	VXORPS     Y4, Y8, Y8
+	VSUBPD     Y5, Y8, Y8
+	VADDPD     Y6, Y8, Y8
+	VCVTPD2PSY Y8, X8
+	VMOVUPS    X8, (CX)
+	ADDQ       $+16, CX
+	ADDQ       $+32, DX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+	VPSRLQ     $+53, Y6, Y7
+	VPCMPEQQ   Y1, Y7, Y7
+	VANDPS     Y0, Y6, Y1
+	VPADDQ     Y0, Y1, Y1
+	VORPS      Y1, Y6, Y1
+	VANDNPS    Y1, Y0, Y0
+	VBLENDVPS  Y7, Y6, Y0, Y0
+	VANDPS     Y2, Y0, Y2
+	VORPS      Y3, Y2, Y2
+	VPSRLQ     $+32, Y0, Y0
+	VXORPS     Y4, Y0, Y0
+	VSUBPD     Y5, Y0, Y0
+	VADDPD     Y2, Y0, Y0
+	VCVTPD2PSY Y0, X0
+	TESTQ      $+2, AX
+	JEQ        skip8
+	VMOVSD     X0, (CX)
+	VPSRLDQ    $+8, X0, X0
+	ADDQ       $+8, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSS X0, (CX)
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -10564,6 +14037,103 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF64FromI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF64FromI64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat4530000080000000<>+0(SB), Y2
+	VMOVUPS splat4530000080100000<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VANDPS  Y0, Y4, Y6
+	VANDPS  Y0, Y5, Y7
+	VORPS   Y1, Y6, Y6
+	VORPS   Y1, Y7, Y7
+	VPSRLQ  $+32, Y4, Y4
+	VPSRLQ  $+32, Y5, Y5
+	VXORPS  Y2, Y4, Y4
+	VXORPS  Y2, Y5, Y5
+	VSUBPD  Y3, Y4, Y4
+	VSUBPD  Y3, Y5, Y5
+	VADDPD  Y6, Y4, Y4
+	VADDPD  Y7, Y5, Y5
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y4
+	VANDPS  Y0, Y4, Y5
+	VORPS   Y1, Y5, Y5
+	VPSRLQ  $+32, Y4, Y4
+	VXORPS  Y2, Y4, Y4
+	VSUBPD  Y3, Y4, Y4
+	VADDPD  Y5, Y4, Y4
+	VMOVUPS Y4, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip7:
+	VANDPS       Y0, Y4, Y0
+	VORPS        Y1, Y0, Y0
+	VPSRLQ       $+32, Y4, Y4
+	VXORPS       Y2, Y4, Y4
+	VSUBPD       Y3, Y4, Y4
+	VADDPD       Y0, Y4, Y4
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X4, (CX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X4, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF64FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromU8AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -10795,6 +14365,185 @@ skip11:
 
 skip12:
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToF64FromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF64FromU32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS   (DX), X1
+	VMOVUPS   16(DX), X2
+	VPMOVZXDQ X1, Y1
+	VPMOVZXDQ X2, Y2
+	VORPS     Y0, Y1, Y1
+	VORPS     Y0, Y2, Y2
+	VSUBPD    Y0, Y1, Y1
+	VSUBPD    Y0, Y2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), X1
+	VPMOVZXDQ X1, Y1
+	VORPS     Y0, Y1, Y1
+	VSUBPD    Y0, Y1, Y1
+	VMOVUPS   Y1, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+16, DX
+	ADDQ      $-4, AX
+	CMPQ      AX, $+4
+	JGE       loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (BX), X1, X1
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
+
+skip7:
+	VPMOVZXDQ    X1, Y1
+	VORPS        Y0, Y1, Y1
+	VSUBPD       Y0, Y1, Y1
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X1, (CX)
+
+skip9:
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToF64FromU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF64FromU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat4530000000000000<>+0(SB), Y2
+	VMOVUPS splat4530000000100000<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VANDPS  Y0, Y4, Y6
+	VANDPS  Y0, Y5, Y7
+	VORPS   Y1, Y6, Y6
+	VORPS   Y1, Y7, Y7
+	VPSRLQ  $+32, Y4, Y4
+	VPSRLQ  $+32, Y5, Y5
+	VXORPS  Y2, Y4, Y4
+	VXORPS  Y2, Y5, Y5
+	VSUBPD  Y3, Y4, Y4
+	VSUBPD  Y3, Y5, Y5
+	VADDPD  Y6, Y4, Y4
+	VADDPD  Y7, Y5, Y5
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Y4
+	VANDPS  Y0, Y4, Y5
+	VORPS   Y1, Y5, Y5
+	VPSRLQ  $+32, Y4, Y4
+	VXORPS  Y2, Y4, Y4
+	VSUBPD  Y3, Y4, Y4
+	VADDPD  Y5, Y4, Y4
+	VMOVUPS Y4, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip7:
+	VANDPS       Y0, Y4, Y0
+	VORPS        Y1, Y0, Y0
+	VPSRLQ       $+32, Y4, Y4
+	VXORPS       Y2, Y4, Y4
+	VSUBPD       Y3, Y4, Y4
+	VADDPD       Y0, Y4, Y4
+	TESTQ        $+2, AX
+	JEQ          skip8
+	VMOVUPS      X4, (CX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, CX
+
+skip8:
+	TESTQ  $+1, AX
+	JEQ    skip9
+	VMOVSD X4, (CX)
+
+skip9:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -11137,11 +14886,29 @@ DATA splat0000000000000001<>+16(SB)/8, $0x0000000000000001
 DATA splat0000000000000001<>+24(SB)/8, $0x0000000000000001
 GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $32
 
+DATA splat00000000000007ff<>+0(SB)/8, $0x00000000000007ff
+DATA splat00000000000007ff<>+8(SB)/8, $0x00000000000007ff
+DATA splat00000000000007ff<>+16(SB)/8, $0x00000000000007ff
+DATA splat00000000000007ff<>+24(SB)/8, $0x00000000000007ff
+GLOBL splat00000000000007ff<>(SB), RODATA|NOPTR, $32
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+8(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+16(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+24(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $32
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 DATA splat00000001<>+16(SB)/8, $0x0000000100000001
 DATA splat00000001<>+24(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
+
+DATA splat000000ffffffffff<>+0(SB)/8, $0x000000ffffffffff
+DATA splat000000ffffffffff<>+8(SB)/8, $0x000000ffffffffff
+DATA splat000000ffffffffff<>+16(SB)/8, $0x000000ffffffffff
+DATA splat000000ffffffffff<>+24(SB)/8, $0x000000ffffffffff
+GLOBL splat000000ffffffffff<>(SB), RODATA|NOPTR, $32
 
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
@@ -11155,6 +14922,12 @@ DATA splat00010001<>+16(SB)/8, $0x0001000100010001
 DATA splat00010001<>+24(SB)/8, $0x0001000100010001
 GLOBL splat00010001<>(SB), RODATA|NOPTR, $32
 
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+16(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+24(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 DATA splat00400000<>+16(SB)/8, $0x0040000000400000
@@ -11166,6 +14939,12 @@ DATA splat01010101<>+8(SB)/8, $0x0101010101010101
 DATA splat01010101<>+16(SB)/8, $0x0101010101010101
 DATA splat01010101<>+24(SB)/8, $0x0101010101010101
 GLOBL splat01010101<>(SB), RODATA|NOPTR, $32
+
+DATA splat3df0000000000000<>+0(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+8(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+16(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+24(SB)/8, $0x3df0000000000000
+GLOBL splat3df0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splat405fc00000000000<>+0(SB)/8, $0x405fc00000000000
 DATA splat405fc00000000000<>+8(SB)/8, $0x405fc00000000000
@@ -11197,17 +14976,77 @@ DATA splat41dfffffffc00000<>+16(SB)/8, $0x41dfffffffc00000
 DATA splat41dfffffffc00000<>+24(SB)/8, $0x41dfffffffc00000
 GLOBL splat41dfffffffc00000<>(SB), RODATA|NOPTR, $32
 
+DATA splat41efffffffe00000<>+0(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+8(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+16(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+24(SB)/8, $0x41efffffffe00000
+GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $32
+
+DATA splat41f0000000000000<>+0(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+8(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+16(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+24(SB)/8, $0x41f0000000000000
+GLOBL splat41f0000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat42fe0000<>+0(SB)/8, $0x42fe000042fe0000
 DATA splat42fe0000<>+8(SB)/8, $0x42fe000042fe0000
 DATA splat42fe0000<>+16(SB)/8, $0x42fe000042fe0000
 DATA splat42fe0000<>+24(SB)/8, $0x42fe000042fe0000
 GLOBL splat42fe0000<>(SB), RODATA|NOPTR, $32
 
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+16(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+24(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat437f0000<>+0(SB)/8, $0x437f0000437f0000
 DATA splat437f0000<>+8(SB)/8, $0x437f0000437f0000
 DATA splat437f0000<>+16(SB)/8, $0x437f0000437f0000
 DATA splat437f0000<>+24(SB)/8, $0x437f0000437f0000
 GLOBL splat437f0000<>(SB), RODATA|NOPTR, $32
+
+DATA splat43e0000000000000<>+0(SB)/8, $0x43e0000000000000
+DATA splat43e0000000000000<>+8(SB)/8, $0x43e0000000000000
+DATA splat43e0000000000000<>+16(SB)/8, $0x43e0000000000000
+DATA splat43e0000000000000<>+24(SB)/8, $0x43e0000000000000
+GLOBL splat43e0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat43f0000000000000<>+0(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+8(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+16(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+24(SB)/8, $0x43f0000000000000
+GLOBL splat43f0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4530000000000000<>+0(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+8(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+16(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+24(SB)/8, $0x4530000000000000
+GLOBL splat4530000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4530000000100000<>+0(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+8(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+16(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+24(SB)/8, $0x4530000000100000
+GLOBL splat4530000000100000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4530000080000000<>+0(SB)/8, $0x4530000080000000
+DATA splat4530000080000000<>+8(SB)/8, $0x4530000080000000
+DATA splat4530000080000000<>+16(SB)/8, $0x4530000080000000
+DATA splat4530000080000000<>+24(SB)/8, $0x4530000080000000
+GLOBL splat4530000080000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4530000080100000<>+0(SB)/8, $0x4530000080100000
+DATA splat4530000080100000<>+8(SB)/8, $0x4530000080100000
+DATA splat4530000080100000<>+16(SB)/8, $0x4530000080100000
+DATA splat4530000080100000<>+24(SB)/8, $0x4530000080100000
+GLOBL splat4530000080100000<>(SB), RODATA|NOPTR, $32
 
 DATA splat46fffe00<>+0(SB)/8, $0x46fffe0046fffe00
 DATA splat46fffe00<>+8(SB)/8, $0x46fffe0046fffe00
@@ -11233,6 +15072,12 @@ DATA splat7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $32
 
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+
 DATA splatc060000000000000<>+0(SB)/8, $0xc060000000000000
 DATA splatc060000000000000<>+8(SB)/8, $0xc060000000000000
 DATA splatc060000000000000<>+16(SB)/8, $0xc060000000000000
@@ -11257,11 +15102,23 @@ DATA splatc3000000<>+16(SB)/8, $0xc3000000c3000000
 DATA splatc3000000<>+24(SB)/8, $0xc3000000c3000000
 GLOBL splatc3000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatc3e0000000000000<>+0(SB)/8, $0xc3e0000000000000
+DATA splatc3e0000000000000<>+8(SB)/8, $0xc3e0000000000000
+DATA splatc3e0000000000000<>+16(SB)/8, $0xc3e0000000000000
+DATA splatc3e0000000000000<>+24(SB)/8, $0xc3e0000000000000
+GLOBL splatc3e0000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splatc7000000<>+0(SB)/8, $0xc7000000c7000000
 DATA splatc7000000<>+8(SB)/8, $0xc7000000c7000000
 DATA splatc7000000<>+16(SB)/8, $0xc7000000c7000000
 DATA splatc7000000<>+24(SB)/8, $0xc7000000c7000000
 GLOBL splatc7000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatcf000000<>+0(SB)/8, $0xcf000000cf000000
+DATA splatcf000000<>+8(SB)/8, $0xcf000000cf000000
+DATA splatcf000000<>+16(SB)/8, $0xcf000000cf000000
+DATA splatcf000000<>+24(SB)/8, $0xcf000000cf000000
+GLOBL splatcf000000<>(SB), RODATA|NOPTR, $32
 
 DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
 DATA splatffffffff<>+8(SB)/8, $0xffffffffffffffff

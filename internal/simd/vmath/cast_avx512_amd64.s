@@ -2381,8 +2381,9 @@ skip8:
 // func castToI32FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF16AVX512(SB), NOSPLIT, $0-41
 	VXORPS       X0, X0, X0
-	VBROADCASTSD splat4f000000<>+0(SB), Z1
-	VBROADCASTSD splat7fffffff<>+0(SB), Z2
+	VBROADCASTSD splatcf000000<>+0(SB), Z1
+	VBROADCASTSD splat4f000000<>+0(SB), Z2
+	VBROADCASTSD splat7fffffff<>+0(SB), Z3
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
@@ -2395,34 +2396,38 @@ TEXT ·castToI32FromF16AVX512(SB), NOSPLIT, $0-41
 loop3:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
-	VCVTPH2PS  (DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, (CX)
-	VCVTPH2PS  32(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 64(CX)
-	VCVTPH2PS  64(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 128(CX)
-	VCVTPH2PS  96(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 192(CX)
+	VCVTPH2PS  (DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, (CX)
+	VCVTPH2PS  32(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 64(CX)
+	VCVTPH2PS  64(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 128(CX)
+	VCVTPH2PS  96(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 192(CX)
 	ADDQ       $+256, CX
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
@@ -2435,34 +2440,38 @@ skip1:
 	JLT  skip4
 
 loop5:
-	VCVTPH2PS  (DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, (CX)
-	VCVTPH2PS  32(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 64(CX)
-	VCVTPH2PS  64(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 128(CX)
-	VCVTPH2PS  96(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 192(CX)
+	VCVTPH2PS  (DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, (CX)
+	VCVTPH2PS  32(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 64(CX)
+	VCVTPH2PS  64(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 128(CX)
+	VCVTPH2PS  96(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 192(CX)
 	ADDQ       $+256, CX
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
@@ -2474,13 +2483,14 @@ skip4:
 	JLT  skip6
 
 loop7:
-	VCVTPH2PS  (DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, (CX)
+	VCVTPH2PS  (DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, (CX)
 	ADDQ       $+64, CX
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
@@ -2493,14 +2503,15 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU16.Z (DX), K1, Y3
-	VCVTPH2PS   Y3, Z3
-	VCMPPS      $+0, Z3, Z3, K2
-	VPBLENDMD   Z3, Z0, K2, Z0
-	VCMPPS      $+1, Z1, Z0, K2
-	VCVTTPS2DQ  Z0, Z0
-	VPBLENDMD   Z0, Z2, K2, Z2
-	VMOVDQU32   Z2, K1, (CX)
+	VMOVDQU16.Z (DX), K1, Y4
+	VCVTPH2PS   Y4, Z4
+	VCMPPS      $+0, Z4, Z4, K2
+	VPBLENDMD   Z4, Z0, K2, Z0
+	VMAXPS      Z0, Z1, Z1
+	VCMPPS      $+1, Z2, Z1, K2
+	VCVTTPS2DQ  Z1, Z1
+	VPBLENDMD   Z1, Z3, K2, Z3
+	VMOVDQU32   Z3, K1, (CX)
 
 skip8:
 	VZEROUPPER
@@ -2509,8 +2520,9 @@ skip8:
 // func castToI32FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromBF16AVX512(SB), NOSPLIT, $0-41
 	VXORPS       X0, X0, X0
-	VBROADCASTSD splat4f000000<>+0(SB), Z1
-	VBROADCASTSD splat7fffffff<>+0(SB), Z2
+	VBROADCASTSD splatcf000000<>+0(SB), Z1
+	VBROADCASTSD splat4f000000<>+0(SB), Z2
+	VBROADCASTSD splat7fffffff<>+0(SB), Z3
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
@@ -2523,38 +2535,42 @@ TEXT ·castToI32FromBF16AVX512(SB), NOSPLIT, $0-41
 loop3:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
-	VPMOVZXWD  (DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, (CX)
-	VPMOVZXWD  32(DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 64(CX)
-	VPMOVZXWD  64(DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 128(CX)
-	VPMOVZXWD  96(DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 192(CX)
+	VPMOVZXWD  (DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, (CX)
+	VPMOVZXWD  32(DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 64(CX)
+	VPMOVZXWD  64(DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 128(CX)
+	VPMOVZXWD  96(DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 192(CX)
 	ADDQ       $+256, CX
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
@@ -2567,38 +2583,42 @@ skip1:
 	JLT  skip4
 
 loop5:
-	VPMOVZXWD  (DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, (CX)
-	VPMOVZXWD  32(DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 64(CX)
-	VPMOVZXWD  64(DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 128(CX)
-	VPMOVZXWD  96(DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 192(CX)
+	VPMOVZXWD  (DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, (CX)
+	VPMOVZXWD  32(DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 64(CX)
+	VPMOVZXWD  64(DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 128(CX)
+	VPMOVZXWD  96(DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 192(CX)
 	ADDQ       $+256, CX
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
@@ -2610,14 +2630,15 @@ skip4:
 	JLT  skip6
 
 loop7:
-	VPMOVZXWD  (DX), Z3
-	VPSLLD     $+16, Z3, Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, (CX)
+	VPMOVZXWD  (DX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, (CX)
 	ADDQ       $+64, CX
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
@@ -2630,15 +2651,16 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU16.Z (DX), K1, Y3
-	VPMOVZXWD   Y3, Z3
-	VPSLLD      $+16, Z3, Z3
-	VCMPPS      $+0, Z3, Z3, K2
-	VPBLENDMD   Z3, Z0, K2, Z0
-	VCMPPS      $+1, Z1, Z0, K2
-	VCVTTPS2DQ  Z0, Z0
-	VPBLENDMD   Z0, Z2, K2, Z2
-	VMOVDQU32   Z2, K1, (CX)
+	VMOVDQU16.Z (DX), K1, Y4
+	VPMOVZXWD   Y4, Z4
+	VPSLLD      $+16, Z4, Z4
+	VCMPPS      $+0, Z4, Z4, K2
+	VPBLENDMD   Z4, Z0, K2, Z0
+	VMAXPS      Z0, Z1, Z1
+	VCMPPS      $+1, Z2, Z1, K2
+	VCVTTPS2DQ  Z1, Z1
+	VPBLENDMD   Z1, Z3, K2, Z3
+	VMOVDQU32   Z3, K1, (CX)
 
 skip8:
 	VZEROUPPER
@@ -2647,8 +2669,9 @@ skip8:
 // func castToI32FromF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF32AVX512(SB), NOSPLIT, $0-41
 	VXORPS       X0, X0, X0
-	VBROADCASTSD splat4f000000<>+0(SB), Z1
-	VBROADCASTSD splat7fffffff<>+0(SB), Z2
+	VBROADCASTSD splatcf000000<>+0(SB), Z1
+	VBROADCASTSD splat4f000000<>+0(SB), Z2
+	VBROADCASTSD splat7fffffff<>+0(SB), Z3
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
@@ -2663,34 +2686,38 @@ loop3:
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
 	PREFETCHT0 2240(DX)
-	VMOVUPS    (DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, (CX)
-	VMOVUPS    64(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 64(CX)
-	VMOVUPS    128(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 128(CX)
-	VMOVUPS    192(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVNTPS   Z3, 192(CX)
+	VMOVUPS    (DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, (CX)
+	VMOVUPS    64(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 64(CX)
+	VMOVUPS    128(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 128(CX)
+	VMOVUPS    192(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVNTPS   Z4, 192(CX)
 	ADDQ       $+256, CX
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
@@ -2703,34 +2730,38 @@ skip1:
 	JLT  skip4
 
 loop5:
-	VMOVUPS    (DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, (CX)
-	VMOVUPS    64(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 64(CX)
-	VMOVUPS    128(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 128(CX)
-	VMOVUPS    192(DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, 192(CX)
+	VMOVUPS    (DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, (CX)
+	VMOVUPS    64(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 64(CX)
+	VMOVUPS    128(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 128(CX)
+	VMOVUPS    192(DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, 192(CX)
 	ADDQ       $+256, CX
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
@@ -2742,13 +2773,14 @@ skip4:
 	JLT  skip6
 
 loop7:
-	VMOVUPS    (DX), Z3
-	VCMPPS     $+0, Z3, Z3, K1
-	VPBLENDMD  Z3, Z0, K1, Z3
-	VCMPPS     $+1, Z1, Z3, K1
-	VCVTTPS2DQ Z3, Z3
-	VPBLENDMD  Z3, Z2, K1, Z3
-	VMOVUPS    Z3, (CX)
+	VMOVUPS    (DX), Z4
+	VCMPPS     $+0, Z4, Z4, K1
+	VPBLENDMD  Z4, Z0, K1, Z4
+	VMAXPS     Z4, Z1, Z4
+	VCMPPS     $+1, Z2, Z4, K1
+	VCVTTPS2DQ Z4, Z4
+	VPBLENDMD  Z4, Z3, K1, Z4
+	VMOVUPS    Z4, (CX)
 	ADDQ       $+64, CX
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
@@ -2761,13 +2793,14 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU32.Z (DX), K1, Z3
-	VCMPPS      $+0, Z3, Z3, K2
-	VPBLENDMD   Z3, Z0, K2, Z0
-	VCMPPS      $+1, Z1, Z0, K2
-	VCVTTPS2DQ  Z0, Z0
-	VPBLENDMD   Z0, Z2, K2, Z2
-	VMOVDQU32   Z2, K1, (CX)
+	VMOVDQU32.Z (DX), K1, Z4
+	VCMPPS      $+0, Z4, Z4, K2
+	VPBLENDMD   Z4, Z0, K2, Z0
+	VMAXPS      Z0, Z1, Z1
+	VCMPPS      $+1, Z2, Z1, K2
+	VCVTTPS2DQ  Z1, Z1
+	VPBLENDMD   Z1, Z3, K2, Z3
+	VMOVDQU32   Z3, K1, (CX)
 
 skip8:
 	VZEROUPPER
@@ -3493,6 +3526,460 @@ skip6:
 	VMOVDQU64   Z0, K1, (CX)
 
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToI64FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromF16AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splatc3e0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z4
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z5
+	VBROADCASTSD splat43e0000000000000<>+0(SB), Z6
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z7
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VCVTPH2PS    (DX), Y8
+	VCVTPH2PS    16(DX), Y9
+	VCVTPS2PD    Y8, Z8
+	VCVTPS2PD    Y9, Z9
+	VCMPPD       $+0, Z8, Z8, K1
+	VCMPPD       $+0, Z9, Z9, K2
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VPBLENDMQ    Z9, Z1, K2, Z9
+	VMAXPD       Z8, Z2, Z8
+	VMAXPD       Z9, Z2, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VRNDSCALEPD  $+11, Z9, Z11
+	VMULPD       Z3, Z10, Z12
+	VMULPD       Z3, Z11, Z13
+	VRNDSCALEPD  $+9, Z12, Z12
+	VRNDSCALEPD  $+9, Z13, Z13
+	VFNMADD231PD Z4, Z12, Z10
+	VFNMADD231PD Z4, Z13, Z11
+	VADDPD       Z0, Z10, Z10
+	VADDPD       Z0, Z11, Z11
+	VANDPS       Z5, Z10, Z10
+	VANDPS       Z5, Z11, Z11
+	VCMPPD       $+1, Z6, Z8, K1
+	VCMPPD       $+1, Z6, Z9, K2
+	VADDPD       Z0, Z12, Z12
+	VADDPD       Z0, Z13, Z13
+	VPSLLQ       $+32, Z12, Z12
+	VPSLLQ       $+32, Z13, Z13
+	VORPS        Z10, Z12, Z12
+	VORPS        Z11, Z13, Z13
+	VPBLENDMQ    Z12, Z7, K1, Z12
+	VPBLENDMQ    Z13, Z7, K2, Z13
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS    (DX), Y8
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z8, Z8, K1
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VMAXPD       Z8, Z2, Z8
+	VRNDSCALEPD  $+11, Z8, Z9
+	VMULPD       Z3, Z9, Z10
+	VRNDSCALEPD  $+9, Z10, Z10
+	VFNMADD231PD Z4, Z10, Z9
+	VADDPD       Z0, Z9, Z9
+	VANDPS       Z5, Z9, Z9
+	VCMPPD       $+1, Z6, Z8, K1
+	VADDPD       Z0, Z10, Z10
+	VPSLLQ       $+32, Z10, Z10
+	VORPS        Z9, Z10, Z10
+	VPBLENDMQ    Z10, Z7, K1, Z10
+	VMOVUPS      Z10, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU16.Z  (DX), K1, X8
+	VCVTPH2PS    X8, Y8
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z8, Z1, K2, Z1
+	VMAXPD       Z1, Z2, Z2
+	VRNDSCALEPD  $+11, Z2, Z1
+	VMULPD       Z3, Z1, Z3
+	VRNDSCALEPD  $+9, Z3, Z3
+	VFNMADD231PD Z4, Z3, Z1
+	VADDPD       Z0, Z1, Z1
+	VANDPS       Z5, Z1, Z1
+	VCMPPD       $+1, Z6, Z2, K2
+	VADDPD       Z0, Z3, Z3
+	VPSLLQ       $+32, Z3, Z3
+	VORPS        Z1, Z3, Z3
+	VPBLENDMQ    Z3, Z7, K2, Z7
+	VMOVDQU64    Z7, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToI64FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromBF16AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splatc3e0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z4
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z5
+	VBROADCASTSD splat43e0000000000000<>+0(SB), Z6
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z7
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VPMOVZXWD    (DX), Y8
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $+16, Y8, Y8
+	VPSLLD       $+16, Y9, Y9
+	VCVTPS2PD    Y8, Z8
+	VCVTPS2PD    Y9, Z9
+	VCMPPD       $+0, Z8, Z8, K1
+	VCMPPD       $+0, Z9, Z9, K2
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VPBLENDMQ    Z9, Z1, K2, Z9
+	VMAXPD       Z8, Z2, Z8
+	VMAXPD       Z9, Z2, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VRNDSCALEPD  $+11, Z9, Z11
+	VMULPD       Z3, Z10, Z12
+	VMULPD       Z3, Z11, Z13
+	VRNDSCALEPD  $+9, Z12, Z12
+	VRNDSCALEPD  $+9, Z13, Z13
+	VFNMADD231PD Z4, Z12, Z10
+	VFNMADD231PD Z4, Z13, Z11
+	VADDPD       Z0, Z10, Z10
+	VADDPD       Z0, Z11, Z11
+	VANDPS       Z5, Z10, Z10
+	VANDPS       Z5, Z11, Z11
+	VCMPPD       $+1, Z6, Z8, K1
+	VCMPPD       $+1, Z6, Z9, K2
+	VADDPD       Z0, Z12, Z12
+	VADDPD       Z0, Z13, Z13
+	VPSLLQ       $+32, Z12, Z12
+	VPSLLQ       $+32, Z13, Z13
+	VORPS        Z10, Z12, Z12
+	VORPS        Z11, Z13, Z13
+	VPBLENDMQ    Z12, Z7, K1, Z12
+	VPBLENDMQ    Z13, Z7, K2, Z13
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), Y8
+	VPSLLD       $+16, Y8, Y8
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z8, Z8, K1
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VMAXPD       Z8, Z2, Z8
+	VRNDSCALEPD  $+11, Z8, Z9
+	VMULPD       Z3, Z9, Z10
+	VRNDSCALEPD  $+9, Z10, Z10
+	VFNMADD231PD Z4, Z10, Z9
+	VADDPD       Z0, Z9, Z9
+	VANDPS       Z5, Z9, Z9
+	VCMPPD       $+1, Z6, Z8, K1
+	VADDPD       Z0, Z10, Z10
+	VPSLLQ       $+32, Z10, Z10
+	VORPS        Z9, Z10, Z10
+	VPBLENDMQ    Z10, Z7, K1, Z10
+	VMOVUPS      Z10, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU16.Z  (DX), K1, X8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z8, Z1, K2, Z1
+	VMAXPD       Z1, Z2, Z2
+	VRNDSCALEPD  $+11, Z2, Z1
+	VMULPD       Z3, Z1, Z3
+	VRNDSCALEPD  $+9, Z3, Z3
+	VFNMADD231PD Z4, Z3, Z1
+	VADDPD       Z0, Z1, Z1
+	VANDPS       Z5, Z1, Z1
+	VCMPPD       $+1, Z6, Z2, K2
+	VADDPD       Z0, Z3, Z3
+	VPSLLQ       $+32, Z3, Z3
+	VORPS        Z1, Z3, Z3
+	VPBLENDMQ    Z3, Z7, K2, Z7
+	VMOVDQU64    Z7, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToI64FromF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromF32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splatc3e0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z4
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z5
+	VBROADCASTSD splat43e0000000000000<>+0(SB), Z6
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z7
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS      (DX), Y8
+	VMOVUPS      32(DX), Y9
+	VCVTPS2PD    Y8, Z8
+	VCVTPS2PD    Y9, Z9
+	VCMPPD       $+0, Z8, Z8, K1
+	VCMPPD       $+0, Z9, Z9, K2
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VPBLENDMQ    Z9, Z1, K2, Z9
+	VMAXPD       Z8, Z2, Z8
+	VMAXPD       Z9, Z2, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VRNDSCALEPD  $+11, Z9, Z11
+	VMULPD       Z3, Z10, Z12
+	VMULPD       Z3, Z11, Z13
+	VRNDSCALEPD  $+9, Z12, Z12
+	VRNDSCALEPD  $+9, Z13, Z13
+	VFNMADD231PD Z4, Z12, Z10
+	VFNMADD231PD Z4, Z13, Z11
+	VADDPD       Z0, Z10, Z10
+	VADDPD       Z0, Z11, Z11
+	VANDPS       Z5, Z10, Z10
+	VANDPS       Z5, Z11, Z11
+	VCMPPD       $+1, Z6, Z8, K1
+	VCMPPD       $+1, Z6, Z9, K2
+	VADDPD       Z0, Z12, Z12
+	VADDPD       Z0, Z13, Z13
+	VPSLLQ       $+32, Z12, Z12
+	VPSLLQ       $+32, Z13, Z13
+	VORPS        Z10, Z12, Z12
+	VORPS        Z11, Z13, Z13
+	VPBLENDMQ    Z12, Z7, K1, Z12
+	VPBLENDMQ    Z13, Z7, K2, Z13
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y8
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z8, Z8, K1
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VMAXPD       Z8, Z2, Z8
+	VRNDSCALEPD  $+11, Z8, Z9
+	VMULPD       Z3, Z9, Z10
+	VRNDSCALEPD  $+9, Z10, Z10
+	VFNMADD231PD Z4, Z10, Z9
+	VADDPD       Z0, Z9, Z9
+	VANDPS       Z5, Z9, Z9
+	VCMPPD       $+1, Z6, Z8, K1
+	VADDPD       Z0, Z10, Z10
+	VPSLLQ       $+32, Z10, Z10
+	VORPS        Z9, Z10, Z10
+	VPBLENDMQ    Z10, Z7, K1, Z10
+	VMOVUPS      Z10, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU32.Z  (DX), K1, Y8
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z8, Z1, K2, Z1
+	VMAXPD       Z1, Z2, Z2
+	VRNDSCALEPD  $+11, Z2, Z1
+	VMULPD       Z3, Z1, Z3
+	VRNDSCALEPD  $+9, Z3, Z3
+	VFNMADD231PD Z4, Z3, Z1
+	VADDPD       Z0, Z1, Z1
+	VANDPS       Z5, Z1, Z1
+	VCMPPD       $+1, Z6, Z2, K2
+	VADDPD       Z0, Z3, Z3
+	VPSLLQ       $+32, Z3, Z3
+	VORPS        Z1, Z3, Z3
+	VPBLENDMQ    Z3, Z7, K2, Z7
+	VMOVDQU64    Z7, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToI64FromF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToI64FromF64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splatc3e0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z4
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z5
+	VBROADCASTSD splat43e0000000000000<>+0(SB), Z6
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z7
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VCMPPD       $+0, Z8, Z8, K1
+	VCMPPD       $+0, Z9, Z9, K2
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VPBLENDMQ    Z9, Z1, K2, Z9
+	VMAXPD       Z8, Z2, Z8
+	VMAXPD       Z9, Z2, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VRNDSCALEPD  $+11, Z9, Z11
+	VMULPD       Z3, Z10, Z12
+	VMULPD       Z3, Z11, Z13
+	VRNDSCALEPD  $+9, Z12, Z12
+	VRNDSCALEPD  $+9, Z13, Z13
+	VFNMADD231PD Z4, Z12, Z10
+	VFNMADD231PD Z4, Z13, Z11
+	VADDPD       Z0, Z10, Z10
+	VADDPD       Z0, Z11, Z11
+	VANDPS       Z5, Z10, Z10
+	VANDPS       Z5, Z11, Z11
+	VCMPPD       $+1, Z6, Z8, K1
+	VCMPPD       $+1, Z6, Z9, K2
+	VADDPD       Z0, Z12, Z12
+	VADDPD       Z0, Z13, Z13
+	VPSLLQ       $+32, Z12, Z12
+	VPSLLQ       $+32, Z13, Z13
+	VORPS        Z10, Z12, Z12
+	VORPS        Z11, Z13, Z13
+	VPBLENDMQ    Z12, Z7, K1, Z12
+	VPBLENDMQ    Z13, Z7, K2, Z13
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+128, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Z8
+	VCMPPD       $+0, Z8, Z8, K1
+	VPBLENDMQ    Z8, Z1, K1, Z8
+	VMAXPD       Z8, Z2, Z8
+	VRNDSCALEPD  $+11, Z8, Z9
+	VMULPD       Z3, Z9, Z10
+	VRNDSCALEPD  $+9, Z10, Z10
+	VFNMADD231PD Z4, Z10, Z9
+	VADDPD       Z0, Z9, Z9
+	VANDPS       Z5, Z9, Z9
+	VCMPPD       $+1, Z6, Z8, K1
+	VADDPD       Z0, Z10, Z10
+	VPSLLQ       $+32, Z10, Z10
+	VORPS        Z9, Z10, Z10
+	VPBLENDMQ    Z10, Z7, K1, Z10
+	VMOVUPS      Z10, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU64.Z  (DX), K1, Z8
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z8, Z1, K2, Z1
+	VMAXPD       Z1, Z2, Z2
+	VRNDSCALEPD  $+11, Z2, Z1
+	VMULPD       Z3, Z1, Z3
+	VRNDSCALEPD  $+9, Z3, Z3
+	VFNMADD231PD Z4, Z3, Z1
+	VADDPD       Z0, Z1, Z1
+	VANDPS       Z5, Z1, Z1
+	VCMPPD       $+1, Z6, Z2, K2
+	VADDPD       Z0, Z3, Z3
+	VPSLLQ       $+32, Z3, Z3
+	VORPS        Z1, Z3, Z3
+	VPBLENDMQ    Z3, Z7, K2, Z7
+	VMOVDQU64    Z7, K1, (CX)
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -4279,6 +4766,778 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func castToU32FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromF16AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat41efffffffe00000<>+0(SB), Z1
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z2
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VCVTPH2PS   (DX), Y3
+	VCVTPH2PS   16(DX), Y4
+	VCVTPS2PD   Y3, Z3
+	VCVTPS2PD   Y4, Z4
+	VCMPPD      $+0, Z3, Z3, K1
+	VCMPPD      $+0, Z4, Z4, K2
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VPBLENDMQ   Z4, Z0, K2, Z4
+	VMAXPD      Z3, Z0, Z3
+	VMAXPD      Z4, Z0, Z4
+	VMINPD      Z3, Z1, Z3
+	VMINPD      Z4, Z1, Z4
+	VRNDSCALEPD $+9, Z3, Z3
+	VRNDSCALEPD $+9, Z4, Z4
+	VADDPD      Z2, Z3, Z3
+	VADDPD      Z2, Z4, Z4
+	VPMOVQD     Z3, Y3
+	VPMOVQD     Z4, Y4
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+32, DX
+	ADDQ        $-16, AX
+	CMPQ        AX, $+16
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS   (DX), Y3
+	VCVTPS2PD   Y3, Z3
+	VCMPPD      $+0, Z3, Z3, K1
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VMAXPD      Z3, Z0, Z3
+	VMINPD      Z3, Z1, Z3
+	VRNDSCALEPD $+9, Z3, Z3
+	VADDPD      Z2, Z3, Z3
+	VPMOVQD     Z3, Y3
+	VMOVUPS     Y3, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+16, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, X3
+	VCVTPH2PS   X3, Y3
+	VCVTPS2PD   Y3, Z3
+	VCMPPD      $+0, Z3, Z3, K2
+	VPBLENDMQ   Z3, Z0, K2, Z3
+	VMAXPD      Z3, Z0, Z0
+	VMINPD      Z0, Z1, Z1
+	VRNDSCALEPD $+9, Z1, Z1
+	VADDPD      Z2, Z1, Z1
+	VPMOVQD     Z1, Y1
+	VMOVDQU32   Y1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU32FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromBF16AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat41efffffffe00000<>+0(SB), Z1
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z2
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VPMOVZXWD   (DX), Y3
+	VPMOVZXWD   16(DX), Y4
+	VPSLLD      $+16, Y3, Y3
+	VPSLLD      $+16, Y4, Y4
+	VCVTPS2PD   Y3, Z3
+	VCVTPS2PD   Y4, Z4
+	VCMPPD      $+0, Z3, Z3, K1
+	VCMPPD      $+0, Z4, Z4, K2
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VPBLENDMQ   Z4, Z0, K2, Z4
+	VMAXPD      Z3, Z0, Z3
+	VMAXPD      Z4, Z0, Z4
+	VMINPD      Z3, Z1, Z3
+	VMINPD      Z4, Z1, Z4
+	VRNDSCALEPD $+9, Z3, Z3
+	VRNDSCALEPD $+9, Z4, Z4
+	VADDPD      Z2, Z3, Z3
+	VADDPD      Z2, Z4, Z4
+	VPMOVQD     Z3, Y3
+	VPMOVQD     Z4, Y4
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+32, DX
+	ADDQ        $-16, AX
+	CMPQ        AX, $+16
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD   (DX), Y3
+	VPSLLD      $+16, Y3, Y3
+	VCVTPS2PD   Y3, Z3
+	VCMPPD      $+0, Z3, Z3, K1
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VMAXPD      Z3, Z0, Z3
+	VMINPD      Z3, Z1, Z3
+	VRNDSCALEPD $+9, Z3, Z3
+	VADDPD      Z2, Z3, Z3
+	VPMOVQD     Z3, Y3
+	VMOVUPS     Y3, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+16, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, X3
+	VPMOVZXWD   X3, Y3
+	VPSLLD      $+16, Y3, Y3
+	VCVTPS2PD   Y3, Z3
+	VCMPPD      $+0, Z3, Z3, K2
+	VPBLENDMQ   Z3, Z0, K2, Z3
+	VMAXPD      Z3, Z0, Z0
+	VMINPD      Z0, Z1, Z1
+	VRNDSCALEPD $+9, Z1, Z1
+	VADDPD      Z2, Z1, Z1
+	VPMOVQD     Z1, Y1
+	VMOVDQU32   Y1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU32FromF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromF32AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat41efffffffe00000<>+0(SB), Z1
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z2
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS     (DX), Y3
+	VMOVUPS     32(DX), Y4
+	VCVTPS2PD   Y3, Z3
+	VCVTPS2PD   Y4, Z4
+	VCMPPD      $+0, Z3, Z3, K1
+	VCMPPD      $+0, Z4, Z4, K2
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VPBLENDMQ   Z4, Z0, K2, Z4
+	VMAXPD      Z3, Z0, Z3
+	VMAXPD      Z4, Z0, Z4
+	VMINPD      Z3, Z1, Z3
+	VMINPD      Z4, Z1, Z4
+	VRNDSCALEPD $+9, Z3, Z3
+	VRNDSCALEPD $+9, Z4, Z4
+	VADDPD      Z2, Z3, Z3
+	VADDPD      Z2, Z4, Z4
+	VPMOVQD     Z3, Y3
+	VPMOVQD     Z4, Y4
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $-16, AX
+	CMPQ        AX, $+16
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (DX), Y3
+	VCVTPS2PD   Y3, Z3
+	VCMPPD      $+0, Z3, Z3, K1
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VMAXPD      Z3, Z0, Z3
+	VMINPD      Z3, Z1, Z3
+	VRNDSCALEPD $+9, Z3, Z3
+	VADDPD      Z2, Z3, Z3
+	VPMOVQD     Z3, Y3
+	VMOVUPS     Y3, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Y3
+	VCVTPS2PD   Y3, Z3
+	VCMPPD      $+0, Z3, Z3, K2
+	VPBLENDMQ   Z3, Z0, K2, Z3
+	VMAXPD      Z3, Z0, Z0
+	VMINPD      Z0, Z1, Z1
+	VRNDSCALEPD $+9, Z1, Z1
+	VADDPD      Z2, Z1, Z1
+	VPMOVQD     Z1, Y1
+	VMOVDQU32   Y1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU32FromF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU32FromF64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat41efffffffe00000<>+0(SB), Z1
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z2
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS     (DX), Z3
+	VMOVUPS     64(DX), Z4
+	VCMPPD      $+0, Z3, Z3, K1
+	VCMPPD      $+0, Z4, Z4, K2
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VPBLENDMQ   Z4, Z0, K2, Z4
+	VMAXPD      Z3, Z0, Z3
+	VMAXPD      Z4, Z0, Z4
+	VMINPD      Z3, Z1, Z3
+	VMINPD      Z4, Z1, Z4
+	VRNDSCALEPD $+9, Z3, Z3
+	VRNDSCALEPD $+9, Z4, Z4
+	VADDPD      Z2, Z3, Z3
+	VADDPD      Z2, Z4, Z4
+	VPMOVQD     Z3, Y3
+	VPMOVQD     Z4, Y4
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, 32(CX)
+	ADDQ        $+64, CX
+	ADDQ        $+128, DX
+	ADDQ        $-16, AX
+	CMPQ        AX, $+16
+	JGE         loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (DX), Z3
+	VCMPPD      $+0, Z3, Z3, K1
+	VPBLENDMQ   Z3, Z0, K1, Z3
+	VMAXPD      Z3, Z0, Z3
+	VMINPD      Z3, Z1, Z3
+	VRNDSCALEPD $+9, Z3, Z3
+	VADDPD      Z2, Z3, Z3
+	VPMOVQD     Z3, Y3
+	VMOVUPS     Y3, (CX)
+	ADDQ        $+32, CX
+	ADDQ        $+64, DX
+	ADDQ        $-8, AX
+	CMPQ        AX, $+8
+	JGE         loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z3
+	VCMPPD      $+0, Z3, Z3, K2
+	VPBLENDMQ   Z3, Z0, K2, Z3
+	VMAXPD      Z3, Z0, Z0
+	VMINPD      Z0, Z1, Z1
+	VRNDSCALEPD $+9, Z1, Z1
+	VADDPD      Z2, Z1, Z1
+	VPMOVQD     Z1, Y1
+	VMOVDQU32   Y1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromF16AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z1
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z4
+	VBROADCASTSD splat43f0000000000000<>+0(SB), Z5
+	VBROADCASTSD splatffffffff<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VCVTPH2PS    (DX), Y7
+	VCVTPH2PS    16(DX), Y8
+	VCVTPS2PD    Y7, Z7
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z7, Z7, K1
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VPBLENDMQ    Z8, Z0, K2, Z8
+	VMAXPD       Z7, Z0, Z7
+	VMAXPD       Z8, Z0, Z8
+	VRNDSCALEPD  $+11, Z7, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VMULPD       Z2, Z9, Z11
+	VMULPD       Z2, Z10, Z12
+	VRNDSCALEPD  $+9, Z11, Z11
+	VRNDSCALEPD  $+9, Z12, Z12
+	VFNMADD231PD Z3, Z11, Z9
+	VFNMADD231PD Z3, Z12, Z10
+	VADDPD       Z1, Z9, Z9
+	VADDPD       Z1, Z10, Z10
+	VANDPS       Z4, Z9, Z9
+	VANDPS       Z4, Z10, Z10
+	VCMPPD       $+1, Z5, Z7, K1
+	VCMPPD       $+1, Z5, Z8, K2
+	VADDPD       Z1, Z11, Z11
+	VADDPD       Z1, Z12, Z12
+	VPSLLQ       $+32, Z11, Z11
+	VPSLLQ       $+32, Z12, Z12
+	VORPS        Z9, Z11, Z11
+	VORPS        Z10, Z12, Z12
+	VPBLENDMQ    Z11, Z6, K1, Z11
+	VPBLENDMQ    Z12, Z6, K2, Z12
+	VMOVUPS      Z11, (CX)
+	VMOVUPS      Z12, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS    (DX), Y7
+	VCVTPS2PD    Y7, Z7
+	VCMPPD       $+0, Z7, Z7, K1
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VMAXPD       Z7, Z0, Z7
+	VRNDSCALEPD  $+11, Z7, Z8
+	VMULPD       Z2, Z8, Z9
+	VRNDSCALEPD  $+9, Z9, Z9
+	VFNMADD231PD Z3, Z9, Z8
+	VADDPD       Z1, Z8, Z8
+	VANDPS       Z4, Z8, Z8
+	VCMPPD       $+1, Z5, Z7, K1
+	VADDPD       Z1, Z9, Z9
+	VPSLLQ       $+32, Z9, Z9
+	VORPS        Z8, Z9, Z9
+	VPBLENDMQ    Z9, Z6, K1, Z9
+	VMOVUPS      Z9, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU16.Z  (DX), K1, X7
+	VCVTPH2PS    X7, Y7
+	VCVTPS2PD    Y7, Z7
+	VCMPPD       $+0, Z7, Z7, K2
+	VPBLENDMQ    Z7, Z0, K2, Z7
+	VMAXPD       Z7, Z0, Z0
+	VRNDSCALEPD  $+11, Z0, Z7
+	VMULPD       Z2, Z7, Z2
+	VRNDSCALEPD  $+9, Z2, Z2
+	VFNMADD231PD Z3, Z2, Z7
+	VADDPD       Z1, Z7, Z7
+	VANDPS       Z4, Z7, Z7
+	VCMPPD       $+1, Z5, Z0, K2
+	VADDPD       Z1, Z2, Z2
+	VPSLLQ       $+32, Z2, Z2
+	VORPS        Z7, Z2, Z2
+	VPBLENDMQ    Z2, Z6, K2, Z6
+	VMOVDQU64    Z6, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromBF16AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z1
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z4
+	VBROADCASTSD splat43f0000000000000<>+0(SB), Z5
+	VBROADCASTSD splatffffffff<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VPMOVZXWD    (DX), Y7
+	VPMOVZXWD    16(DX), Y8
+	VPSLLD       $+16, Y7, Y7
+	VPSLLD       $+16, Y8, Y8
+	VCVTPS2PD    Y7, Z7
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z7, Z7, K1
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VPBLENDMQ    Z8, Z0, K2, Z8
+	VMAXPD       Z7, Z0, Z7
+	VMAXPD       Z8, Z0, Z8
+	VRNDSCALEPD  $+11, Z7, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VMULPD       Z2, Z9, Z11
+	VMULPD       Z2, Z10, Z12
+	VRNDSCALEPD  $+9, Z11, Z11
+	VRNDSCALEPD  $+9, Z12, Z12
+	VFNMADD231PD Z3, Z11, Z9
+	VFNMADD231PD Z3, Z12, Z10
+	VADDPD       Z1, Z9, Z9
+	VADDPD       Z1, Z10, Z10
+	VANDPS       Z4, Z9, Z9
+	VANDPS       Z4, Z10, Z10
+	VCMPPD       $+1, Z5, Z7, K1
+	VCMPPD       $+1, Z5, Z8, K2
+	VADDPD       Z1, Z11, Z11
+	VADDPD       Z1, Z12, Z12
+	VPSLLQ       $+32, Z11, Z11
+	VPSLLQ       $+32, Z12, Z12
+	VORPS        Z9, Z11, Z11
+	VORPS        Z10, Z12, Z12
+	VPBLENDMQ    Z11, Z6, K1, Z11
+	VPBLENDMQ    Z12, Z6, K2, Z12
+	VMOVUPS      Z11, (CX)
+	VMOVUPS      Z12, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), Y7
+	VPSLLD       $+16, Y7, Y7
+	VCVTPS2PD    Y7, Z7
+	VCMPPD       $+0, Z7, Z7, K1
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VMAXPD       Z7, Z0, Z7
+	VRNDSCALEPD  $+11, Z7, Z8
+	VMULPD       Z2, Z8, Z9
+	VRNDSCALEPD  $+9, Z9, Z9
+	VFNMADD231PD Z3, Z9, Z8
+	VADDPD       Z1, Z8, Z8
+	VANDPS       Z4, Z8, Z8
+	VCMPPD       $+1, Z5, Z7, K1
+	VADDPD       Z1, Z9, Z9
+	VPSLLQ       $+32, Z9, Z9
+	VORPS        Z8, Z9, Z9
+	VPBLENDMQ    Z9, Z6, K1, Z9
+	VMOVUPS      Z9, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU16.Z  (DX), K1, X7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $+16, Y7, Y7
+	VCVTPS2PD    Y7, Z7
+	VCMPPD       $+0, Z7, Z7, K2
+	VPBLENDMQ    Z7, Z0, K2, Z7
+	VMAXPD       Z7, Z0, Z0
+	VRNDSCALEPD  $+11, Z0, Z7
+	VMULPD       Z2, Z7, Z2
+	VRNDSCALEPD  $+9, Z2, Z2
+	VFNMADD231PD Z3, Z2, Z7
+	VADDPD       Z1, Z7, Z7
+	VANDPS       Z4, Z7, Z7
+	VCMPPD       $+1, Z5, Z0, K2
+	VADDPD       Z1, Z2, Z2
+	VPSLLQ       $+32, Z2, Z2
+	VORPS        Z7, Z2, Z2
+	VPBLENDMQ    Z2, Z6, K2, Z6
+	VMOVDQU64    Z6, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromF32AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z1
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z4
+	VBROADCASTSD splat43f0000000000000<>+0(SB), Z5
+	VBROADCASTSD splatffffffff<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	VCVTPS2PD    Y7, Z7
+	VCVTPS2PD    Y8, Z8
+	VCMPPD       $+0, Z7, Z7, K1
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VPBLENDMQ    Z8, Z0, K2, Z8
+	VMAXPD       Z7, Z0, Z7
+	VMAXPD       Z8, Z0, Z8
+	VRNDSCALEPD  $+11, Z7, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VMULPD       Z2, Z9, Z11
+	VMULPD       Z2, Z10, Z12
+	VRNDSCALEPD  $+9, Z11, Z11
+	VRNDSCALEPD  $+9, Z12, Z12
+	VFNMADD231PD Z3, Z11, Z9
+	VFNMADD231PD Z3, Z12, Z10
+	VADDPD       Z1, Z9, Z9
+	VADDPD       Z1, Z10, Z10
+	VANDPS       Z4, Z9, Z9
+	VANDPS       Z4, Z10, Z10
+	VCMPPD       $+1, Z5, Z7, K1
+	VCMPPD       $+1, Z5, Z8, K2
+	VADDPD       Z1, Z11, Z11
+	VADDPD       Z1, Z12, Z12
+	VPSLLQ       $+32, Z11, Z11
+	VPSLLQ       $+32, Z12, Z12
+	VORPS        Z9, Z11, Z11
+	VORPS        Z10, Z12, Z12
+	VPBLENDMQ    Z11, Z6, K1, Z11
+	VPBLENDMQ    Z12, Z6, K2, Z12
+	VMOVUPS      Z11, (CX)
+	VMOVUPS      Z12, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y7
+	VCVTPS2PD    Y7, Z7
+	VCMPPD       $+0, Z7, Z7, K1
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VMAXPD       Z7, Z0, Z7
+	VRNDSCALEPD  $+11, Z7, Z8
+	VMULPD       Z2, Z8, Z9
+	VRNDSCALEPD  $+9, Z9, Z9
+	VFNMADD231PD Z3, Z9, Z8
+	VADDPD       Z1, Z8, Z8
+	VANDPS       Z4, Z8, Z8
+	VCMPPD       $+1, Z5, Z7, K1
+	VADDPD       Z1, Z9, Z9
+	VPSLLQ       $+32, Z9, Z9
+	VORPS        Z8, Z9, Z9
+	VPBLENDMQ    Z9, Z6, K1, Z9
+	VMOVUPS      Z9, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU32.Z  (DX), K1, Y7
+	VCVTPS2PD    Y7, Z7
+	VCMPPD       $+0, Z7, Z7, K2
+	VPBLENDMQ    Z7, Z0, K2, Z7
+	VMAXPD       Z7, Z0, Z0
+	VRNDSCALEPD  $+11, Z0, Z7
+	VMULPD       Z2, Z7, Z2
+	VRNDSCALEPD  $+9, Z2, Z2
+	VFNMADD231PD Z3, Z2, Z7
+	VADDPD       Z1, Z7, Z7
+	VANDPS       Z4, Z7, Z7
+	VCMPPD       $+1, Z5, Z0, K2
+	VADDPD       Z1, Z2, Z2
+	VPSLLQ       $+32, Z2, Z2
+	VORPS        Z7, Z2, Z2
+	VPBLENDMQ    Z2, Z6, K2, Z6
+	VMOVDQU64    Z6, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToU64FromF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToU64FromF64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat4338000000000000<>+0(SB), Z1
+	VBROADCASTSD splat3df0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat41f0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z4
+	VBROADCASTSD splat43f0000000000000<>+0(SB), Z5
+	VBROADCASTSD splatffffffff<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS      (DX), Z7
+	VMOVUPS      64(DX), Z8
+	VCMPPD       $+0, Z7, Z7, K1
+	VCMPPD       $+0, Z8, Z8, K2
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VPBLENDMQ    Z8, Z0, K2, Z8
+	VMAXPD       Z7, Z0, Z7
+	VMAXPD       Z8, Z0, Z8
+	VRNDSCALEPD  $+11, Z7, Z9
+	VRNDSCALEPD  $+11, Z8, Z10
+	VMULPD       Z2, Z9, Z11
+	VMULPD       Z2, Z10, Z12
+	VRNDSCALEPD  $+9, Z11, Z11
+	VRNDSCALEPD  $+9, Z12, Z12
+	VFNMADD231PD Z3, Z11, Z9
+	VFNMADD231PD Z3, Z12, Z10
+	VADDPD       Z1, Z9, Z9
+	VADDPD       Z1, Z10, Z10
+	VANDPS       Z4, Z9, Z9
+	VANDPS       Z4, Z10, Z10
+	VCMPPD       $+1, Z5, Z7, K1
+	VCMPPD       $+1, Z5, Z8, K2
+	VADDPD       Z1, Z11, Z11
+	VADDPD       Z1, Z12, Z12
+	VPSLLQ       $+32, Z11, Z11
+	VPSLLQ       $+32, Z12, Z12
+	VORPS        Z9, Z11, Z11
+	VORPS        Z10, Z12, Z12
+	VPBLENDMQ    Z11, Z6, K1, Z11
+	VPBLENDMQ    Z12, Z6, K2, Z12
+	VMOVUPS      Z11, (CX)
+	VMOVUPS      Z12, 64(CX)
+	ADDQ         $+128, CX
+	ADDQ         $+128, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Z7
+	VCMPPD       $+0, Z7, Z7, K1
+	VPBLENDMQ    Z7, Z0, K1, Z7
+	VMAXPD       Z7, Z0, Z7
+	VRNDSCALEPD  $+11, Z7, Z8
+	VMULPD       Z2, Z8, Z9
+	VRNDSCALEPD  $+9, Z9, Z9
+	VFNMADD231PD Z3, Z9, Z8
+	VADDPD       Z1, Z8, Z8
+	VANDPS       Z4, Z8, Z8
+	VCMPPD       $+1, Z5, Z7, K1
+	VADDPD       Z1, Z9, Z9
+	VPSLLQ       $+32, Z9, Z9
+	VORPS        Z8, Z9, Z9
+	VPBLENDMQ    Z9, Z6, K1, Z9
+	VMOVUPS      Z9, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ         AX, $+0
+	JLE          skip5
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU64.Z  (DX), K1, Z7
+	VCMPPD       $+0, Z7, Z7, K2
+	VPBLENDMQ    Z7, Z0, K2, Z7
+	VMAXPD       Z7, Z0, Z0
+	VRNDSCALEPD  $+11, Z0, Z7
+	VMULPD       Z2, Z7, Z2
+	VRNDSCALEPD  $+9, Z2, Z2
+	VFNMADD231PD Z3, Z2, Z7
+	VADDPD       Z1, Z7, Z7
+	VANDPS       Z4, Z7, Z7
+	VCMPPD       $+1, Z5, Z0, K2
+	VADDPD       Z1, Z2, Z2
+	VPSLLQ       $+32, Z2, Z2
+	VORPS        Z7, Z2, Z2
+	VPBLENDMQ    Z2, Z6, K2, Z6
+	VMOVDQU64    Z6, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF16FromBoolAVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBoolAVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
@@ -4600,6 +5859,235 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF16FromI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromI32AVX512(SB), NOSPLIT, $0-41
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVBQZX stream+40(FP), BX
+	TESTQ   $+1, BX
+	JEQ     skip1
+	CMPQ    AX, $+64
+	JLT     skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	VMOVUPS    (DX), Z0
+	VCVTDQ2PS  Z0, Z0
+	VCVTPS2PH  $+0, Z0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    64(DX), Z0
+	VCVTDQ2PS  Z0, Z0
+	VCVTPS2PH  $+0, Z0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    128(DX), Z0
+	VCVTDQ2PS  Z0, Z0
+	VCVTPS2PH  $+0, Z0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    192(DX), Z0
+	VCVTDQ2PS  Z0, Z0
+	VCVTPS2PH  $+0, Z0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+256, DX
+	ADDQ       $-64, AX
+	CMPQ       AX, $+64
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+64
+	JLT  skip4
+
+loop5:
+	VMOVUPS   (DX), Z0
+	VCVTDQ2PS Z0, Z0
+	VCVTPS2PH $+0, Z0, Y0
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   64(DX), Z0
+	VCVTDQ2PS Z0, Z0
+	VCVTPS2PH $+0, Z0, Y0
+	VMOVUPS   Y0, 32(CX)
+	VMOVUPS   128(DX), Z0
+	VCVTDQ2PS Z0, Z0
+	VCVTPS2PH $+0, Z0, Y0
+	VMOVUPS   Y0, 64(CX)
+	VMOVUPS   192(DX), Z0
+	VCVTDQ2PS Z0, Z0
+	VCVTPS2PH $+0, Z0, Y0
+	VMOVUPS   Y0, 96(CX)
+	ADDQ      $+128, CX
+	ADDQ      $+256, DX
+	ADDQ      $-64, AX
+	CMPQ      AX, $+64
+	JGE       loop5
+
+skip4:
+	CMPQ AX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (DX), Z0
+	VCVTDQ2PS Z0, Z0
+	VCVTPS2PH $+0, Z0, Y0
+	VMOVUPS   Y0, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+64, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        AX, $+0
+	JLE         skip8
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z0
+	VCVTDQ2PS   Z0, Z0
+	VCVTPS2PH   $+0, Z0, Y0
+	VMOVDQU16   Y0, K1, (CX)
+
+skip8:
+	VZEROUPPER
+	RET
+
+// func castToF16FromI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromI64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000000007ff<>+0(SB), Z0
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z1
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z4
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z5
+	VBROADCASTSD splat4530000080000000<>+0(SB), Z6
+	VBROADCASTSD splat4530000080100000<>+0(SB), Z7
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z8
+	VMOVUPS   64(DX), Z9
+	VPADDQ    Z2, Z8, Z10
+	VPADDQ    Z2, Z9, Z11
+	VPSRLQ    $+53, Z10, Z10
+	VPSRLQ    $+53, Z11, Z11
+	VPCMPUQ   $+0, Z3, Z10, K1
+	VPCMPUQ   $+0, Z3, Z11, K2
+	VANDPS    Z0, Z8, Z10
+	VANDPS    Z0, Z9, Z11
+	VPADDQ    Z0, Z10, Z10
+	VPADDQ    Z0, Z11, Z11
+	VORPS     Z10, Z8, Z10
+	VORPS     Z11, Z9, Z11
+	VANDNPS   Z10, Z0, Z10
+	VANDNPS   Z11, Z0, Z11
+	VPBLENDMQ Z8, Z10, K1, Z10
+	VPBLENDMQ Z9, Z11, K2, Z11
+	VANDPS    Z4, Z10, Z8
+	VANDPS    Z4, Z11, Z9
+	VORPS     Z5, Z8, Z8
+	VORPS     Z5, Z9, Z9
+	VPSRLQ    $+32, Z10, Z10
+	VPSRLQ    $+32, Z11, Z11
+	VXORPS    Z6, Z10, Z10
+	VXORPS    Z6, Z11, Z11
+	VSUBPD    Z7, Z10, Z10
+	VSUBPD    Z7, Z11, Z11
+	VADDPD    Z8, Z10, Z10
+	VADDPD    Z9, Z11, Z11
+	VANDPS    Z1, Z10, Z8
+	VANDPS    Z1, Z11, Z9
+	VPADDQ    Z1, Z8, Z8
+	VPADDQ    Z1, Z9, Z9
+	VORPS     Z8, Z10, Z10
+	VORPS     Z9, Z11, Z11
+	VANDNPS   Z10, Z1, Z10
+	VANDNPS   Z11, Z1, Z11
+	VCVTPD2PS Z10, Y10
+	VCVTPD2PS Z11, Y11
+	VCVTPS2PH $+0, Y10, X10
+	VCVTPS2PH $+0, Y11, X11
+	VMOVUPS   X10, (CX)
+	VMOVUPS   X11, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z8
+	VPADDQ    Z2, Z8, Z9
+	VPSRLQ    $+53, Z9, Z9
+	VPCMPUQ   $+0, Z3, Z9, K1
+	VANDPS    Z0, Z8, Z9
+	VPADDQ    Z0, Z9, Z9
+	VORPS     Z9, Z8, Z9
+	VANDNPS   Z9, Z0, Z9
+	VPBLENDMQ Z8, Z9, K1, Z9
+	VANDPS    Z4, Z9, Z8
+	VORPS     Z5, Z8, Z8
+	VPSRLQ    $+32, Z9, Z9
+	VXORPS    Z6, Z9, Z9
+	VSUBPD    Z7, Z9, Z9
+	VADDPD    Z8, Z9, Z9
+	VANDPS    Z1, Z9, Z8
+	VPADDQ    Z1, Z8, Z8
+	VORPS     Z8, Z9, Z9
+	VANDNPS   Z9, Z1, Z9
+	VCVTPD2PS Z9, Y9
+	VCVTPS2PH $+0, Y9, X9
+	VMOVUPS   X9, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z8
+	VPADDQ      Z2, Z8, Z2
+	VPSRLQ      $+53, Z2, Z2
+	VPCMPUQ     $+0, Z3, Z2, K2
+	VANDPS      Z0, Z8, Z2
+	VPADDQ      Z0, Z2, Z2
+	VORPS       Z2, Z8, Z2
+	VANDNPS     Z2, Z0, Z0
+	VPBLENDMQ   Z8, Z0, K2, Z0
+	VANDPS      Z4, Z0, Z4
+	VORPS       Z5, Z4, Z4
+	VPSRLQ      $+32, Z0, Z0
+	VXORPS      Z6, Z0, Z0
+	VSUBPD      Z7, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VANDPS      Z1, Z0, Z2
+	VPADDQ      Z1, Z2, Z2
+	VORPS       Z2, Z0, Z0
+	VANDNPS     Z0, Z1, Z1
+	VCVTPD2PS   Z1, Y1
+	VCVTPS2PH   $+0, Y1, X1
+	VMOVDQU16   X1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF16FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromU8AVX512(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -4807,6 +6295,217 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF16FromU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z1
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Y2
+	VMOVUPS   32(DX), Y3
+	VPMOVZXDQ Y2, Z2
+	VPMOVZXDQ Y3, Z3
+	VORPS     Z1, Z2, Z2
+	VORPS     Z1, Z3, Z3
+	VSUBPD    Z1, Z2, Z2
+	VSUBPD    Z1, Z3, Z3
+	VANDPS    Z0, Z2, Z4
+	VANDPS    Z0, Z3, Z5
+	VPADDQ    Z0, Z4, Z4
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z4, Z2, Z2
+	VORPS     Z5, Z3, Z3
+	VANDNPS   Z2, Z0, Z2
+	VANDNPS   Z3, Z0, Z3
+	VCVTPD2PS Z2, Y2
+	VCVTPD2PS Z3, Y3
+	VCVTPS2PH $+0, Y2, X2
+	VCVTPS2PH $+0, Y3, X3
+	VMOVUPS   X2, (CX)
+	VMOVUPS   X3, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+64, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Y2
+	VPMOVZXDQ Y2, Z2
+	VORPS     Z1, Z2, Z2
+	VSUBPD    Z1, Z2, Z2
+	VANDPS    Z0, Z2, Z3
+	VPADDQ    Z0, Z3, Z3
+	VORPS     Z3, Z2, Z2
+	VANDNPS   Z2, Z0, Z2
+	VCVTPD2PS Z2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	VMOVUPS   X2, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Y2
+	VPMOVZXDQ   Y2, Z2
+	VORPS       Z1, Z2, Z2
+	VSUBPD      Z1, Z2, Z2
+	VANDPS      Z0, Z2, Z1
+	VPADDQ      Z0, Z1, Z1
+	VORPS       Z1, Z2, Z2
+	VANDNPS     Z2, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VCVTPS2PH   $+0, Y0, X0
+	VMOVDQU16   X0, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToF16FromU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromU64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000000007ff<>+0(SB), Z0
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z3
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4530000000000000<>+0(SB), Z5
+	VBROADCASTSD splat4530000000100000<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z7
+	VMOVUPS   64(DX), Z8
+	VPSRLQ    $+53, Z7, Z9
+	VPSRLQ    $+53, Z8, Z10
+	VPCMPUQ   $+0, Z2, Z9, K1
+	VPCMPUQ   $+0, Z2, Z10, K2
+	VANDPS    Z0, Z7, Z9
+	VANDPS    Z0, Z8, Z10
+	VPADDQ    Z0, Z9, Z9
+	VPADDQ    Z0, Z10, Z10
+	VORPS     Z9, Z7, Z9
+	VORPS     Z10, Z8, Z10
+	VANDNPS   Z9, Z0, Z9
+	VANDNPS   Z10, Z0, Z10
+	VPBLENDMQ Z7, Z9, K1, Z9
+	VPBLENDMQ Z8, Z10, K2, Z10
+	VANDPS    Z3, Z9, Z7
+	VANDPS    Z3, Z10, Z8
+	VORPS     Z4, Z7, Z7
+	VORPS     Z4, Z8, Z8
+	VPSRLQ    $+32, Z9, Z9
+	VPSRLQ    $+32, Z10, Z10
+	VXORPS    Z5, Z9, Z9
+	VXORPS    Z5, Z10, Z10
+	VSUBPD    Z6, Z9, Z9
+	VSUBPD    Z6, Z10, Z10
+	VADDPD    Z7, Z9, Z9
+	VADDPD    Z8, Z10, Z10
+	VANDPS    Z1, Z9, Z7
+	VANDPS    Z1, Z10, Z8
+	VPADDQ    Z1, Z7, Z7
+	VPADDQ    Z1, Z8, Z8
+	VORPS     Z7, Z9, Z9
+	VORPS     Z8, Z10, Z10
+	VANDNPS   Z9, Z1, Z9
+	VANDNPS   Z10, Z1, Z10
+	VCVTPD2PS Z9, Y9
+	VCVTPD2PS Z10, Y10
+	VCVTPS2PH $+0, Y9, X9
+	VCVTPS2PH $+0, Y10, X10
+	VMOVUPS   X9, (CX)
+	VMOVUPS   X10, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z7
+	VPSRLQ    $+53, Z7, Z8
+	VPCMPUQ   $+0, Z2, Z8, K1
+	VANDPS    Z0, Z7, Z8
+	VPADDQ    Z0, Z8, Z8
+	VORPS     Z8, Z7, Z8
+	VANDNPS   Z8, Z0, Z8
+	VPBLENDMQ Z7, Z8, K1, Z8
+	VANDPS    Z3, Z8, Z7
+	VORPS     Z4, Z7, Z7
+	VPSRLQ    $+32, Z8, Z8
+	VXORPS    Z5, Z8, Z8
+	VSUBPD    Z6, Z8, Z8
+	VADDPD    Z7, Z8, Z8
+	VANDPS    Z1, Z8, Z7
+	VPADDQ    Z1, Z7, Z7
+	VORPS     Z7, Z8, Z8
+	VANDNPS   Z8, Z1, Z8
+	VCVTPD2PS Z8, Y8
+	VCVTPS2PH $+0, Y8, X8
+	VMOVUPS   X8, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z7
+	VPSRLQ      $+53, Z7, Z8
+	VPCMPUQ     $+0, Z2, Z8, K2
+	VANDPS      Z0, Z7, Z2
+	VPADDQ      Z0, Z2, Z2
+	VORPS       Z2, Z7, Z2
+	VANDNPS     Z2, Z0, Z0
+	VPBLENDMQ   Z7, Z0, K2, Z0
+	VANDPS      Z3, Z0, Z3
+	VORPS       Z4, Z3, Z3
+	VPSRLQ      $+32, Z0, Z0
+	VXORPS      Z5, Z0, Z0
+	VSUBPD      Z6, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VANDPS      Z1, Z0, Z2
+	VPADDQ      Z1, Z2, Z2
+	VORPS       Z2, Z0, Z0
+	VANDNPS     Z0, Z1, Z1
+	VCVTPD2PS   Z1, Y1
+	VCVTPS2PH   $+0, Y1, X1
+	VMOVDQU16   X1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF16FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -4968,6 +6667,76 @@ skip6:
 	VMOVDQU16   Y0, K1, (CX)
 
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToF16FromF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF16FromF64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z1
+	VANDPS    Z0, Z1, Z2
+	VPADDQ    Z0, Z2, Z2
+	VORPS     Z2, Z1, Z1
+	VANDNPS   Z1, Z0, Z1
+	VCVTPD2PS Z1, Y1
+	VCVTPS2PH $+0, Y1, X1
+	VMOVUPS   X1, (CX)
+	VMOVUPS   64(DX), Z1
+	VANDPS    Z0, Z1, Z2
+	VPADDQ    Z0, Z2, Z2
+	VORPS     Z2, Z1, Z1
+	VANDNPS   Z1, Z0, Z1
+	VCVTPD2PS Z1, Y1
+	VCVTPS2PH $+0, Y1, X1
+	VMOVUPS   X1, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z1
+	VANDPS    Z0, Z1, Z2
+	VPADDQ    Z0, Z2, Z2
+	VORPS     Z2, Z1, Z1
+	VANDNPS   Z1, Z0, Z1
+	VCVTPD2PS Z1, Y1
+	VCVTPS2PH $+0, Y1, X1
+	VMOVUPS   X1, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z1
+	VANDPS      Z0, Z1, Z2
+	VPADDQ      Z0, Z2, Z2
+	VORPS       Z2, Z1, Z1
+	VANDNPS     Z1, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VCVTPS2PH   $+0, Y0, X0
+	VMOVDQU16   X0, K1, (CX)
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -5541,6 +7310,402 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToBF16FromI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromI32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat00400000<>+0(SB), Z2
+	VBROADCASTSD splat00007fff<>+0(SB), Z3
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVBQZX      stream+40(FP), BX
+	TESTQ        $+1, BX
+	JEQ          skip1
+	CMPQ         AX, $+32
+	JLT          skip2
+
+loop3:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	VMOVUPS    (DX), Y4
+	VCVTDQ2PD  Y4, Z4
+	VANDPS     Z0, Z4, Z5
+	VPADDQ     Z0, Z5, Z5
+	VORPS      Z5, Z4, Z4
+	VANDNPS    Z4, Z0, Z4
+	VCVTPD2PS  Z4, Y4
+	VPSRLD     $+16, Y4, Y5
+	VANDPS     Y1, Y5, Y5
+	VCMPPS     $+4, Y4, Y4, K1
+	VORPS      Y2, Y4, Y6
+	VPADDD     Y3, Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPBLENDMD  Y6, Y4, K1, Y4
+	VPSRLD     $+16, Y4, Y4
+	VPMOVDW    Y4, X4
+	VMOVNTPS   X4, (CX)
+	VMOVUPS    32(DX), Y4
+	VCVTDQ2PD  Y4, Z4
+	VANDPS     Z0, Z4, Z5
+	VPADDQ     Z0, Z5, Z5
+	VORPS      Z5, Z4, Z4
+	VANDNPS    Z4, Z0, Z4
+	VCVTPD2PS  Z4, Y4
+	VPSRLD     $+16, Y4, Y5
+	VANDPS     Y1, Y5, Y5
+	VCMPPS     $+4, Y4, Y4, K1
+	VORPS      Y2, Y4, Y6
+	VPADDD     Y3, Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPBLENDMD  Y6, Y4, K1, Y4
+	VPSRLD     $+16, Y4, Y4
+	VPMOVDW    Y4, X4
+	VMOVNTPS   X4, 16(CX)
+	VMOVUPS    64(DX), Y4
+	VCVTDQ2PD  Y4, Z4
+	VANDPS     Z0, Z4, Z5
+	VPADDQ     Z0, Z5, Z5
+	VORPS      Z5, Z4, Z4
+	VANDNPS    Z4, Z0, Z4
+	VCVTPD2PS  Z4, Y4
+	VPSRLD     $+16, Y4, Y5
+	VANDPS     Y1, Y5, Y5
+	VCMPPS     $+4, Y4, Y4, K1
+	VORPS      Y2, Y4, Y6
+	VPADDD     Y3, Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPBLENDMD  Y6, Y4, K1, Y4
+	VPSRLD     $+16, Y4, Y4
+	VPMOVDW    Y4, X4
+	VMOVNTPS   X4, 32(CX)
+	VMOVUPS    96(DX), Y4
+	VCVTDQ2PD  Y4, Z4
+	VANDPS     Z0, Z4, Z5
+	VPADDQ     Z0, Z5, Z5
+	VORPS      Z5, Z4, Z4
+	VANDNPS    Z4, Z0, Z4
+	VCVTPD2PS  Z4, Y4
+	VPSRLD     $+16, Y4, Y5
+	VANDPS     Y1, Y5, Y5
+	VCMPPS     $+4, Y4, Y4, K1
+	VORPS      Y2, Y4, Y6
+	VPADDD     Y3, Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPBLENDMD  Y6, Y4, K1, Y4
+	VPSRLD     $+16, Y4, Y4
+	VPMOVDW    Y4, X4
+	VMOVNTPS   X4, 48(CX)
+	ADDQ       $+64, CX
+	ADDQ       $+128, DX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop3
+
+skip2:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip4
+
+loop5:
+	VMOVUPS   (DX), Y4
+	VCVTDQ2PD Y4, Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, (CX)
+	VMOVUPS   32(DX), Y4
+	VCVTDQ2PD Y4, Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, 16(CX)
+	VMOVUPS   64(DX), Y4
+	VCVTDQ2PD Y4, Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, 32(CX)
+	VMOVUPS   96(DX), Y4
+	VCVTDQ2PD Y4, Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, 48(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+128, DX
+	ADDQ      $-32, AX
+	CMPQ      AX, $+32
+	JGE       loop5
+
+skip4:
+	CMPQ AX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (DX), Y4
+	VCVTDQ2PD Y4, Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ        AX, $+0
+	JLE         skip8
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Y4
+	VCVTDQ2PD   Y4, Z4
+	VANDPS      Z0, Z4, Z5
+	VPADDQ      Z0, Z5, Z5
+	VORPS       Z5, Z4, Z4
+	VANDNPS     Z4, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VPSRLD      $+16, Y0, Y4
+	VANDPS      Y1, Y4, Y4
+	VCMPPS      $+4, Y0, Y0, K2
+	VORPS       Y2, Y0, Y2
+	VPADDD      Y3, Y0, Y0
+	VPADDD      Y4, Y0, Y0
+	VPBLENDMD   Y2, Y0, K2, Y0
+	VPSRLD      $+16, Y0, Y0
+	VPMOVDW     Y0, X0
+	VMOVDQU16   X0, K1, (CX)
+
+skip8:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromI64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000000007ff<>+0(SB), Z0
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z1
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z4
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z5
+	VBROADCASTSD splat4530000080000000<>+0(SB), Z6
+	VBROADCASTSD splat4530000080100000<>+0(SB), Z7
+	VBROADCASTSD splat00000001<>+0(SB), Z8
+	VBROADCASTSD splat00400000<>+0(SB), Z9
+	VBROADCASTSD splat00007fff<>+0(SB), Z10
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z11
+	VMOVUPS   64(DX), Z12
+	VPADDQ    Z2, Z11, Z13
+	VPADDQ    Z2, Z12, Z14
+	VPSRLQ    $+53, Z13, Z13
+	VPSRLQ    $+53, Z14, Z14
+	VPCMPUQ   $+0, Z3, Z13, K1
+	VPCMPUQ   $+0, Z3, Z14, K2
+	VANDPS    Z0, Z11, Z13
+	VANDPS    Z0, Z12, Z14
+	VPADDQ    Z0, Z13, Z13
+	VPADDQ    Z0, Z14, Z14
+	VORPS     Z13, Z11, Z13
+	VORPS     Z14, Z12, Z14
+	VANDNPS   Z13, Z0, Z13
+	VANDNPS   Z14, Z0, Z14
+	VPBLENDMQ Z11, Z13, K1, Z13
+	VPBLENDMQ Z12, Z14, K2, Z14
+	VANDPS    Z4, Z13, Z11
+	VANDPS    Z4, Z14, Z12
+	VORPS     Z5, Z11, Z11
+	VORPS     Z5, Z12, Z12
+	VPSRLQ    $+32, Z13, Z13
+	VPSRLQ    $+32, Z14, Z14
+	VXORPS    Z6, Z13, Z13
+	VXORPS    Z6, Z14, Z14
+	VSUBPD    Z7, Z13, Z13
+	VSUBPD    Z7, Z14, Z14
+	VADDPD    Z11, Z13, Z13
+	VADDPD    Z12, Z14, Z14
+	VANDPS    Z1, Z13, Z11
+	VANDPS    Z1, Z14, Z12
+	VPADDQ    Z1, Z11, Z11
+	VPADDQ    Z1, Z12, Z12
+	VORPS     Z11, Z13, Z13
+	VORPS     Z12, Z14, Z14
+	VANDNPS   Z13, Z1, Z13
+	VANDNPS   Z14, Z1, Z14
+	VCVTPD2PS Z13, Y13
+	VCVTPD2PS Z14, Y14
+	VPSRLD    $+16, Y13, Y11
+	VPSRLD    $+16, Y14, Y12
+	VANDPS    Y8, Y11, Y11
+	VANDPS    Y8, Y12, Y12
+	VCMPPS    $+4, Y13, Y13, K1
+	VCMPPS    $+4, Y14, Y14, K2
+	VORPS     Y9, Y13, Y15
+	VORPS     Y9, Y14, Y16
+	VPADDD    Y10, Y13, Y13
+	VPADDD    Y10, Y14, Y14
+	VPADDD    Y11, Y13, Y13
+	VPADDD    Y12, Y14, Y14
+	VPBLENDMD Y15, Y13, K1, Y13
+	VPBLENDMD Y16, Y14, K2, Y14
+	VPSRLD    $+16, Y13, Y13
+	VPSRLD    $+16, Y14, Y14
+	VPMOVDW   Y13, X13
+	VPMOVDW   Y14, X14
+	VMOVUPS   X13, (CX)
+	VMOVUPS   X14, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z11
+	VPADDQ    Z2, Z11, Z12
+	VPSRLQ    $+53, Z12, Z12
+	VPCMPUQ   $+0, Z3, Z12, K1
+	VANDPS    Z0, Z11, Z12
+	VPADDQ    Z0, Z12, Z12
+	VORPS     Z12, Z11, Z12
+	VANDNPS   Z12, Z0, Z12
+	VPBLENDMQ Z11, Z12, K1, Z12
+	VANDPS    Z4, Z12, Z11
+	VORPS     Z5, Z11, Z11
+	VPSRLQ    $+32, Z12, Z12
+	VXORPS    Z6, Z12, Z12
+	VSUBPD    Z7, Z12, Z12
+	VADDPD    Z11, Z12, Z12
+	VANDPS    Z1, Z12, Z11
+	VPADDQ    Z1, Z11, Z11
+	VORPS     Z11, Z12, Z12
+	VANDNPS   Z12, Z1, Z12
+	VCVTPD2PS Z12, Y12
+	VPSRLD    $+16, Y12, Y11
+	VANDPS    Y8, Y11, Y11
+	VCMPPS    $+4, Y12, Y12, K1
+	VORPS     Y9, Y12, Y13
+	VPADDD    Y10, Y12, Y12
+	VPADDD    Y11, Y12, Y12
+	VPBLENDMD Y13, Y12, K1, Y12
+	VPSRLD    $+16, Y12, Y12
+	VPMOVDW   Y12, X12
+	VMOVUPS   X12, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z11
+	VPADDQ      Z2, Z11, Z2
+	VPSRLQ      $+53, Z2, Z2
+	VPCMPUQ     $+0, Z3, Z2, K2
+	VANDPS      Z0, Z11, Z2
+	VPADDQ      Z0, Z2, Z2
+	VORPS       Z2, Z11, Z2
+	VANDNPS     Z2, Z0, Z0
+	VPBLENDMQ   Z11, Z0, K2, Z0
+	VANDPS      Z4, Z0, Z4
+	VORPS       Z5, Z4, Z4
+	VPSRLQ      $+32, Z0, Z0
+	VXORPS      Z6, Z0, Z0
+	VSUBPD      Z7, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VANDPS      Z1, Z0, Z2
+	VPADDQ      Z1, Z2, Z2
+	VORPS       Z2, Z0, Z0
+	VANDNPS     Z0, Z1, Z1
+	VCVTPD2PS   Z1, Y1
+	VPSRLD      $+16, Y1, Y0
+	VANDPS      Y8, Y0, Y0
+	VCMPPS      $+4, Y1, Y1, K2
+	VORPS       Y9, Y1, Y9
+	VPADDD      Y10, Y1, Y1
+	VPADDD      Y0, Y1, Y1
+	VPBLENDMD   Y9, Y1, K2, Y1
+	VPSRLD      $+16, Y1, Y1
+	VPMOVDW     Y1, X1
+	VMOVDQU16   X1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToBF16FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromU8AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
@@ -5914,6 +8079,287 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToBF16FromU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z1
+	VBROADCASTSD splat00000001<>+0(SB), Z2
+	VBROADCASTSD splat00400000<>+0(SB), Z3
+	VBROADCASTSD splat00007fff<>+0(SB), Z4
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Y5
+	VMOVUPS   32(DX), Y6
+	VPMOVZXDQ Y5, Z5
+	VPMOVZXDQ Y6, Z6
+	VORPS     Z1, Z5, Z5
+	VORPS     Z1, Z6, Z6
+	VSUBPD    Z1, Z5, Z5
+	VSUBPD    Z1, Z6, Z6
+	VANDPS    Z0, Z5, Z7
+	VANDPS    Z0, Z6, Z8
+	VPADDQ    Z0, Z7, Z7
+	VPADDQ    Z0, Z8, Z8
+	VORPS     Z7, Z5, Z5
+	VORPS     Z8, Z6, Z6
+	VANDNPS   Z5, Z0, Z5
+	VANDNPS   Z6, Z0, Z6
+	VCVTPD2PS Z5, Y5
+	VCVTPD2PS Z6, Y6
+	VPSRLD    $+16, Y5, Y7
+	VPSRLD    $+16, Y6, Y8
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	VCMPPS    $+4, Y5, Y5, K1
+	VCMPPS    $+4, Y6, Y6, K2
+	VORPS     Y3, Y5, Y9
+	VORPS     Y3, Y6, Y10
+	VPADDD    Y4, Y5, Y5
+	VPADDD    Y4, Y6, Y6
+	VPADDD    Y7, Y5, Y5
+	VPADDD    Y8, Y6, Y6
+	VPBLENDMD Y9, Y5, K1, Y5
+	VPBLENDMD Y10, Y6, K2, Y6
+	VPSRLD    $+16, Y5, Y5
+	VPSRLD    $+16, Y6, Y6
+	VPMOVDW   Y5, X5
+	VPMOVDW   Y6, X6
+	VMOVUPS   X5, (CX)
+	VMOVUPS   X6, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+64, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Y5
+	VPMOVZXDQ Y5, Z5
+	VORPS     Z1, Z5, Z5
+	VSUBPD    Z1, Z5, Z5
+	VANDPS    Z0, Z5, Z6
+	VPADDQ    Z0, Z6, Z6
+	VORPS     Z6, Z5, Z5
+	VANDNPS   Z5, Z0, Z5
+	VCVTPD2PS Z5, Y5
+	VPSRLD    $+16, Y5, Y6
+	VANDPS    Y2, Y6, Y6
+	VCMPPS    $+4, Y5, Y5, K1
+	VORPS     Y3, Y5, Y7
+	VPADDD    Y4, Y5, Y5
+	VPADDD    Y6, Y5, Y5
+	VPBLENDMD Y7, Y5, K1, Y5
+	VPSRLD    $+16, Y5, Y5
+	VPMOVDW   Y5, X5
+	VMOVUPS   X5, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Y5
+	VPMOVZXDQ   Y5, Z5
+	VORPS       Z1, Z5, Z5
+	VSUBPD      Z1, Z5, Z5
+	VANDPS      Z0, Z5, Z1
+	VPADDQ      Z0, Z1, Z1
+	VORPS       Z1, Z5, Z5
+	VANDNPS     Z5, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VPSRLD      $+16, Y0, Y1
+	VANDPS      Y2, Y1, Y1
+	VCMPPS      $+4, Y0, Y0, K2
+	VORPS       Y3, Y0, Y3
+	VPADDD      Y4, Y0, Y0
+	VPADDD      Y1, Y0, Y0
+	VPBLENDMD   Y3, Y0, K2, Y0
+	VPSRLD      $+16, Y0, Y0
+	VPMOVDW     Y0, X0
+	VMOVDQU16   X0, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromU64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000000007ff<>+0(SB), Z0
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z3
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4530000000000000<>+0(SB), Z5
+	VBROADCASTSD splat4530000000100000<>+0(SB), Z6
+	VBROADCASTSD splat00000001<>+0(SB), Z7
+	VBROADCASTSD splat00400000<>+0(SB), Z8
+	VBROADCASTSD splat00007fff<>+0(SB), Z9
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VPSRLQ    $+53, Z10, Z12
+	VPSRLQ    $+53, Z11, Z13
+	VPCMPUQ   $+0, Z2, Z12, K1
+	VPCMPUQ   $+0, Z2, Z13, K2
+	VANDPS    Z0, Z10, Z12
+	VANDPS    Z0, Z11, Z13
+	VPADDQ    Z0, Z12, Z12
+	VPADDQ    Z0, Z13, Z13
+	VORPS     Z12, Z10, Z12
+	VORPS     Z13, Z11, Z13
+	VANDNPS   Z12, Z0, Z12
+	VANDNPS   Z13, Z0, Z13
+	VPBLENDMQ Z10, Z12, K1, Z12
+	VPBLENDMQ Z11, Z13, K2, Z13
+	VANDPS    Z3, Z12, Z10
+	VANDPS    Z3, Z13, Z11
+	VORPS     Z4, Z10, Z10
+	VORPS     Z4, Z11, Z11
+	VPSRLQ    $+32, Z12, Z12
+	VPSRLQ    $+32, Z13, Z13
+	VXORPS    Z5, Z12, Z12
+	VXORPS    Z5, Z13, Z13
+	VSUBPD    Z6, Z12, Z12
+	VSUBPD    Z6, Z13, Z13
+	VADDPD    Z10, Z12, Z12
+	VADDPD    Z11, Z13, Z13
+	VANDPS    Z1, Z12, Z10
+	VANDPS    Z1, Z13, Z11
+	VPADDQ    Z1, Z10, Z10
+	VPADDQ    Z1, Z11, Z11
+	VORPS     Z10, Z12, Z12
+	VORPS     Z11, Z13, Z13
+	VANDNPS   Z12, Z1, Z12
+	VANDNPS   Z13, Z1, Z13
+	VCVTPD2PS Z12, Y12
+	VCVTPD2PS Z13, Y13
+	VPSRLD    $+16, Y12, Y10
+	VPSRLD    $+16, Y13, Y11
+	VANDPS    Y7, Y10, Y10
+	VANDPS    Y7, Y11, Y11
+	VCMPPS    $+4, Y12, Y12, K1
+	VCMPPS    $+4, Y13, Y13, K2
+	VORPS     Y8, Y12, Y14
+	VORPS     Y8, Y13, Y15
+	VPADDD    Y9, Y12, Y12
+	VPADDD    Y9, Y13, Y13
+	VPADDD    Y10, Y12, Y12
+	VPADDD    Y11, Y13, Y13
+	VPBLENDMD Y14, Y12, K1, Y12
+	VPBLENDMD Y15, Y13, K2, Y13
+	VPSRLD    $+16, Y12, Y12
+	VPSRLD    $+16, Y13, Y13
+	VPMOVDW   Y12, X12
+	VPMOVDW   Y13, X13
+	VMOVUPS   X12, (CX)
+	VMOVUPS   X13, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z10
+	VPSRLQ    $+53, Z10, Z11
+	VPCMPUQ   $+0, Z2, Z11, K1
+	VANDPS    Z0, Z10, Z11
+	VPADDQ    Z0, Z11, Z11
+	VORPS     Z11, Z10, Z11
+	VANDNPS   Z11, Z0, Z11
+	VPBLENDMQ Z10, Z11, K1, Z11
+	VANDPS    Z3, Z11, Z10
+	VORPS     Z4, Z10, Z10
+	VPSRLQ    $+32, Z11, Z11
+	VXORPS    Z5, Z11, Z11
+	VSUBPD    Z6, Z11, Z11
+	VADDPD    Z10, Z11, Z11
+	VANDPS    Z1, Z11, Z10
+	VPADDQ    Z1, Z10, Z10
+	VORPS     Z10, Z11, Z11
+	VANDNPS   Z11, Z1, Z11
+	VCVTPD2PS Z11, Y11
+	VPSRLD    $+16, Y11, Y10
+	VANDPS    Y7, Y10, Y10
+	VCMPPS    $+4, Y11, Y11, K1
+	VORPS     Y8, Y11, Y12
+	VPADDD    Y9, Y11, Y11
+	VPADDD    Y10, Y11, Y11
+	VPBLENDMD Y12, Y11, K1, Y11
+	VPSRLD    $+16, Y11, Y11
+	VPMOVDW   Y11, X11
+	VMOVUPS   X11, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z10
+	VPSRLQ      $+53, Z10, Z11
+	VPCMPUQ     $+0, Z2, Z11, K2
+	VANDPS      Z0, Z10, Z2
+	VPADDQ      Z0, Z2, Z2
+	VORPS       Z2, Z10, Z2
+	VANDNPS     Z2, Z0, Z0
+	VPBLENDMQ   Z10, Z0, K2, Z0
+	VANDPS      Z3, Z0, Z3
+	VORPS       Z4, Z3, Z3
+	VPSRLQ      $+32, Z0, Z0
+	VXORPS      Z5, Z0, Z0
+	VSUBPD      Z6, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VANDPS      Z1, Z0, Z2
+	VPADDQ      Z1, Z2, Z2
+	VORPS       Z2, Z0, Z0
+	VANDNPS     Z0, Z1, Z1
+	VCVTPD2PS   Z1, Y1
+	VPSRLD      $+16, Y1, Y0
+	VANDPS      Y7, Y0, Y0
+	VCMPPS      $+4, Y1, Y1, K2
+	VORPS       Y8, Y1, Y8
+	VPADDD      Y9, Y1, Y1
+	VPADDD      Y0, Y1, Y1
+	VPBLENDMD   Y8, Y1, K2, Y1
+	VPSRLD      $+16, Y1, Y1
+	VPMOVDW     Y1, X1
+	VMOVDQU16   X1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToBF16FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
@@ -6203,6 +8649,111 @@ skip6:
 	VMOVDQU16   Y3, K1, (CX)
 
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromF64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat000000ffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat00400000<>+0(SB), Z2
+	VBROADCASTSD splat00007fff<>+0(SB), Z3
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, (CX)
+	VMOVUPS   64(DX), Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, 16(CX)
+	ADDQ      $+32, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z4
+	VANDPS    Z0, Z4, Z5
+	VPADDQ    Z0, Z5, Z5
+	VORPS     Z5, Z4, Z4
+	VANDNPS   Z4, Z0, Z4
+	VCVTPD2PS Z4, Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y1, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y2, Y4, Y6
+	VPADDD    Y3, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, (CX)
+	ADDQ      $+16, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z4
+	VANDPS      Z0, Z4, Z5
+	VPADDQ      Z0, Z5, Z5
+	VORPS       Z5, Z4, Z4
+	VANDNPS     Z4, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VPSRLD      $+16, Y0, Y4
+	VANDPS      Y1, Y4, Y4
+	VCMPPS      $+4, Y0, Y0, K2
+	VORPS       Y2, Y0, Y2
+	VPADDD      Y3, Y0, Y0
+	VPADDD      Y4, Y0, Y0
+	VPBLENDMD   Y2, Y0, K2, Y0
+	VPSRLD      $+16, Y0, Y0
+	VPMOVDW     Y0, X0
+	VMOVDQU16   X0, K1, (CX)
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -6583,6 +9134,118 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF32FromI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF32FromI64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000000007ff<>+0(SB), Z0
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z3
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4530000080000000<>+0(SB), Z5
+	VBROADCASTSD splat4530000080100000<>+0(SB), Z6
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z7
+	VMOVUPS   64(DX), Z8
+	VPADDQ    Z1, Z7, Z9
+	VPADDQ    Z1, Z8, Z10
+	VPSRLQ    $+53, Z9, Z9
+	VPSRLQ    $+53, Z10, Z10
+	VPCMPUQ   $+0, Z2, Z9, K1
+	VPCMPUQ   $+0, Z2, Z10, K2
+	VANDPS    Z0, Z7, Z9
+	VANDPS    Z0, Z8, Z10
+	VPADDQ    Z0, Z9, Z9
+	VPADDQ    Z0, Z10, Z10
+	VORPS     Z9, Z7, Z9
+	VORPS     Z10, Z8, Z10
+	VANDNPS   Z9, Z0, Z9
+	VANDNPS   Z10, Z0, Z10
+	VPBLENDMQ Z7, Z9, K1, Z9
+	VPBLENDMQ Z8, Z10, K2, Z10
+	VANDPS    Z3, Z9, Z7
+	VANDPS    Z3, Z10, Z8
+	VORPS     Z4, Z7, Z7
+	VORPS     Z4, Z8, Z8
+	VPSRLQ    $+32, Z9, Z9
+	VPSRLQ    $+32, Z10, Z10
+	VXORPS    Z5, Z9, Z9
+	VXORPS    Z5, Z10, Z10
+	VSUBPD    Z6, Z9, Z9
+	VSUBPD    Z6, Z10, Z10
+	VADDPD    Z7, Z9, Z9
+	VADDPD    Z8, Z10, Z10
+	VCVTPD2PS Z9, Y9
+	VCVTPD2PS Z10, Y10
+	VMOVUPS   Y9, (CX)
+	VMOVUPS   Y10, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z7
+	VPADDQ    Z1, Z7, Z8
+	VPSRLQ    $+53, Z8, Z8
+	VPCMPUQ   $+0, Z2, Z8, K1
+	VANDPS    Z0, Z7, Z8
+	VPADDQ    Z0, Z8, Z8
+	VORPS     Z8, Z7, Z8
+	VANDNPS   Z8, Z0, Z8
+	VPBLENDMQ Z7, Z8, K1, Z8
+	VANDPS    Z3, Z8, Z7
+	VORPS     Z4, Z7, Z7
+	VPSRLQ    $+32, Z8, Z8
+	VXORPS    Z5, Z8, Z8
+	VSUBPD    Z6, Z8, Z8
+	VADDPD    Z7, Z8, Z8
+	VCVTPD2PS Z8, Y8
+	VMOVUPS   Y8, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z7
+	VPADDQ      Z1, Z7, Z1
+	VPSRLQ      $+53, Z1, Z1
+	VPCMPUQ     $+0, Z2, Z1, K2
+	VANDPS      Z0, Z7, Z1
+	VPADDQ      Z0, Z1, Z1
+	VORPS       Z1, Z7, Z1
+	VANDNPS     Z1, Z0, Z0
+	VPBLENDMQ   Z7, Z0, K2, Z0
+	VANDPS      Z3, Z0, Z3
+	VORPS       Z4, Z3, Z3
+	VPSRLQ      $+32, Z0, Z0
+	VXORPS      Z5, Z0, Z0
+	VSUBPD      Z6, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VMOVDQU32   Y0, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF32FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromU8AVX512(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -6767,6 +9430,175 @@ skip6:
 	VMOVDQU32   Z0, K1, (CX)
 
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToF32FromU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF32FromU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Y1
+	VMOVUPS   32(DX), Y2
+	VPMOVZXDQ Y1, Z1
+	VPMOVZXDQ Y2, Z2
+	VORPS     Z0, Z1, Z1
+	VORPS     Z0, Z2, Z2
+	VSUBPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z2, Z2
+	VCVTPD2PS Z1, Y1
+	VCVTPD2PS Z2, Y2
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y2, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Y1
+	VPMOVZXDQ Y1, Z1
+	VORPS     Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Y1
+	VPMOVZXDQ   Y1, Z1
+	VORPS       Z0, Z1, Z1
+	VSUBPD      Z0, Z1, Z1
+	VCVTPD2PS   Z1, Y1
+	VMOVDQU32   Y1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToF32FromU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF32FromU64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000000007ff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z2
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z3
+	VBROADCASTSD splat4530000000000000<>+0(SB), Z4
+	VBROADCASTSD splat4530000000100000<>+0(SB), Z5
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z6
+	VMOVUPS   64(DX), Z7
+	VPSRLQ    $+53, Z6, Z8
+	VPSRLQ    $+53, Z7, Z9
+	VPCMPUQ   $+0, Z1, Z8, K1
+	VPCMPUQ   $+0, Z1, Z9, K2
+	VANDPS    Z0, Z6, Z8
+	VANDPS    Z0, Z7, Z9
+	VPADDQ    Z0, Z8, Z8
+	VPADDQ    Z0, Z9, Z9
+	VORPS     Z8, Z6, Z8
+	VORPS     Z9, Z7, Z9
+	VANDNPS   Z8, Z0, Z8
+	VANDNPS   Z9, Z0, Z9
+	VPBLENDMQ Z6, Z8, K1, Z8
+	VPBLENDMQ Z7, Z9, K2, Z9
+	VANDPS    Z2, Z8, Z6
+	VANDPS    Z2, Z9, Z7
+	VORPS     Z3, Z6, Z6
+	VORPS     Z3, Z7, Z7
+	VPSRLQ    $+32, Z8, Z8
+	VPSRLQ    $+32, Z9, Z9
+	VXORPS    Z4, Z8, Z8
+	VXORPS    Z4, Z9, Z9
+	VSUBPD    Z5, Z8, Z8
+	VSUBPD    Z5, Z9, Z9
+	VADDPD    Z6, Z8, Z8
+	VADDPD    Z7, Z9, Z9
+	VCVTPD2PS Z8, Y8
+	VCVTPD2PS Z9, Y9
+	VMOVUPS   Y8, (CX)
+	VMOVUPS   Y9, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+128, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z6
+	VPSRLQ    $+53, Z6, Z7
+	VPCMPUQ   $+0, Z1, Z7, K1
+	VANDPS    Z0, Z6, Z7
+	VPADDQ    Z0, Z7, Z7
+	VORPS     Z7, Z6, Z7
+	VANDNPS   Z7, Z0, Z7
+	VPBLENDMQ Z6, Z7, K1, Z7
+	VANDPS    Z2, Z7, Z6
+	VORPS     Z3, Z6, Z6
+	VPSRLQ    $+32, Z7, Z7
+	VXORPS    Z4, Z7, Z7
+	VSUBPD    Z5, Z7, Z7
+	VADDPD    Z6, Z7, Z7
+	VCVTPD2PS Z7, Y7
+	VMOVUPS   Y7, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+64, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z6
+	VPSRLQ      $+53, Z6, Z7
+	VPCMPUQ     $+0, Z1, Z7, K2
+	VANDPS      Z0, Z6, Z1
+	VPADDQ      Z0, Z1, Z1
+	VORPS       Z1, Z6, Z1
+	VANDNPS     Z1, Z0, Z0
+	VPBLENDMQ   Z6, Z0, K2, Z0
+	VANDPS      Z2, Z0, Z2
+	VORPS       Z3, Z2, Z2
+	VPSRLQ      $+32, Z0, Z0
+	VXORPS      Z4, Z0, Z0
+	VSUBPD      Z5, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VCVTPD2PS   Z0, Y0
+	VMOVDQU32   Y0, K1, (CX)
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -7390,6 +10222,79 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func castToF64FromI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF64FromI64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z0
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z1
+	VBROADCASTSD splat4530000080000000<>+0(SB), Z2
+	VBROADCASTSD splat4530000080100000<>+0(SB), Z3
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VANDPS  Z0, Z4, Z6
+	VANDPS  Z0, Z5, Z7
+	VORPS   Z1, Z6, Z6
+	VORPS   Z1, Z7, Z7
+	VPSRLQ  $+32, Z4, Z4
+	VPSRLQ  $+32, Z5, Z5
+	VXORPS  Z2, Z4, Z4
+	VXORPS  Z2, Z5, Z5
+	VSUBPD  Z3, Z4, Z4
+	VSUBPD  Z3, Z5, Z5
+	VADDPD  Z6, Z4, Z4
+	VADDPD  Z7, Z5, Z5
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z4
+	VANDPS  Z0, Z4, Z5
+	VORPS   Z1, Z5, Z5
+	VPSRLQ  $+32, Z4, Z4
+	VXORPS  Z2, Z4, Z4
+	VSUBPD  Z3, Z4, Z4
+	VADDPD  Z5, Z4, Z4
+	VMOVUPS Z4, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z4
+	VANDPS      Z0, Z4, Z0
+	VORPS       Z1, Z0, Z0
+	VPSRLQ      $+32, Z4, Z4
+	VXORPS      Z2, Z4, Z4
+	VSUBPD      Z3, Z4, Z4
+	VADDPD      Z0, Z4, Z4
+	VMOVDQU64   Z4, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func castToF64FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromU8AVX512(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
@@ -7573,6 +10478,137 @@ skip6:
 	VMOVDQU64   Z0, K1, (CX)
 
 skip8:
+	VZEROUPPER
+	RET
+
+// func castToF64FromU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF64FromU32AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z0
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Y1
+	VMOVUPS   32(DX), Y2
+	VPMOVZXDQ Y1, Z1
+	VPMOVZXDQ Y2, Z2
+	VORPS     Z0, Z1, Z1
+	VORPS     Z0, Z2, Z2
+	VSUBPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z2, Z2
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z2, 64(CX)
+	ADDQ      $+128, CX
+	ADDQ      $+64, DX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Y1
+	VPMOVZXDQ Y1, Z1
+	VORPS     Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VMOVUPS   Z1, (CX)
+	ADDQ      $+64, CX
+	ADDQ      $+32, DX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Y1
+	VPMOVZXDQ   Y1, Z1
+	VORPS       Z0, Z1, Z1
+	VSUBPD      Z0, Z1, Z1
+	VMOVDQU64   Z1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func castToF64FromU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToF64FromU64AVX512(SB), NOSPLIT, $0-41
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z0
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z1
+	VBROADCASTSD splat4530000000000000<>+0(SB), Z2
+	VBROADCASTSD splat4530000000100000<>+0(SB), Z3
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VANDPS  Z0, Z4, Z6
+	VANDPS  Z0, Z5, Z7
+	VORPS   Z1, Z6, Z6
+	VORPS   Z1, Z7, Z7
+	VPSRLQ  $+32, Z4, Z4
+	VPSRLQ  $+32, Z5, Z5
+	VXORPS  Z2, Z4, Z4
+	VXORPS  Z2, Z5, Z5
+	VSUBPD  Z3, Z4, Z4
+	VSUBPD  Z3, Z5, Z5
+	VADDPD  Z6, Z4, Z4
+	VADDPD  Z7, Z5, Z5
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS (DX), Z4
+	VANDPS  Z0, Z4, Z5
+	VORPS   Z1, Z5, Z5
+	VPSRLQ  $+32, Z4, Z4
+	VXORPS  Z2, Z4, Z4
+	VSUBPD  Z3, Z4, Z4
+	VADDPD  Z5, Z4, Z4
+	VMOVUPS Z4, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z4
+	VANDPS      Z0, Z4, Z0
+	VORPS       Z1, Z0, Z0
+	VPSRLQ      $+32, Z4, Z4
+	VXORPS      Z2, Z4, Z4
+	VSUBPD      Z3, Z4, Z4
+	VADDPD      Z0, Z4, Z4
+	VMOVDQU64   Z4, K1, (CX)
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -7841,8 +10877,17 @@ skip8:
 DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
 GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $8
 
+DATA splat00000000000007ff<>+0(SB)/8, $0x00000000000007ff
+GLOBL splat00000000000007ff<>(SB), RODATA|NOPTR, $8
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $8
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
+
+DATA splat000000ffffffffff<>+0(SB)/8, $0x000000ffffffffff
+GLOBL splat000000ffffffffff<>(SB), RODATA|NOPTR, $8
 
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
@@ -7850,11 +10895,17 @@ GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
 DATA splat00010001<>+0(SB)/8, $0x0001000100010001
 GLOBL splat00010001<>(SB), RODATA|NOPTR, $8
 
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $8
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $8
 
 DATA splat01010101<>+0(SB)/8, $0x0101010101010101
 GLOBL splat01010101<>(SB), RODATA|NOPTR, $8
+
+DATA splat3df0000000000000<>+0(SB)/8, $0x3df0000000000000
+GLOBL splat3df0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA splat405fc00000000000<>+0(SB)/8, $0x405fc00000000000
 GLOBL splat405fc00000000000<>(SB), RODATA|NOPTR, $8
@@ -7871,11 +10922,41 @@ GLOBL splat40efffe000000000<>(SB), RODATA|NOPTR, $8
 DATA splat41dfffffffc00000<>+0(SB)/8, $0x41dfffffffc00000
 GLOBL splat41dfffffffc00000<>(SB), RODATA|NOPTR, $8
 
+DATA splat41efffffffe00000<>+0(SB)/8, $0x41efffffffe00000
+GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $8
+
+DATA splat41f0000000000000<>+0(SB)/8, $0x41f0000000000000
+GLOBL splat41f0000000000000<>(SB), RODATA|NOPTR, $8
+
 DATA splat42fe0000<>+0(SB)/8, $0x42fe000042fe0000
 GLOBL splat42fe0000<>(SB), RODATA|NOPTR, $8
 
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $8
+
 DATA splat437f0000<>+0(SB)/8, $0x437f0000437f0000
 GLOBL splat437f0000<>(SB), RODATA|NOPTR, $8
+
+DATA splat43e0000000000000<>+0(SB)/8, $0x43e0000000000000
+GLOBL splat43e0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat43f0000000000000<>+0(SB)/8, $0x43f0000000000000
+GLOBL splat43f0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4530000000000000<>+0(SB)/8, $0x4530000000000000
+GLOBL splat4530000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4530000000100000<>+0(SB)/8, $0x4530000000100000
+GLOBL splat4530000000100000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4530000080000000<>+0(SB)/8, $0x4530000080000000
+GLOBL splat4530000080000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat4530000080100000<>+0(SB)/8, $0x4530000080100000
+GLOBL splat4530000080100000<>(SB), RODATA|NOPTR, $8
 
 DATA splat46fffe00<>+0(SB)/8, $0x46fffe0046fffe00
 GLOBL splat46fffe00<>(SB), RODATA|NOPTR, $8
@@ -7889,6 +10970,9 @@ GLOBL splat4f000000<>(SB), RODATA|NOPTR, $8
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $8
 
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $8
+
 DATA splatc060000000000000<>+0(SB)/8, $0xc060000000000000
 GLOBL splatc060000000000000<>(SB), RODATA|NOPTR, $8
 
@@ -7901,5 +10985,14 @@ GLOBL splatc1e0000000000000<>(SB), RODATA|NOPTR, $8
 DATA splatc3000000<>+0(SB)/8, $0xc3000000c3000000
 GLOBL splatc3000000<>(SB), RODATA|NOPTR, $8
 
+DATA splatc3e0000000000000<>+0(SB)/8, $0xc3e0000000000000
+GLOBL splatc3e0000000000000<>(SB), RODATA|NOPTR, $8
+
 DATA splatc7000000<>+0(SB)/8, $0xc7000000c7000000
 GLOBL splatc7000000<>(SB), RODATA|NOPTR, $8
+
+DATA splatcf000000<>+0(SB)/8, $0xcf000000cf000000
+GLOBL splatcf000000<>(SB), RODATA|NOPTR, $8
+
+DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
+GLOBL splatffffffff<>(SB), RODATA|NOPTR, $8

@@ -2731,10 +2731,12 @@ skip5:
 
 // func castToI32FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToI32FromF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat4f000000<>(SB), R0
+	MOVD $splatcf000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat7fffffff<>(SB), R0
+	MOVD $splat4f000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -2742,38 +2744,42 @@ TEXT ·castToI32FromF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400042 // ldr d2, [x2, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0xfd400442 // ldr d2, [x2, #8]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800422 // str q2, [x1, #16]
-	WORD $0xfd400842 // ldr d2, [x2, #16]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0xfd400c42 // ldr d2, [x2, #24]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800c22 // str q2, [x1, #48]
+	WORD $0xfd400043 // ldr d3, [x2, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0xfd400443 // ldr d3, [x2, #8]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xfd400843 // ldr d3, [x2, #16]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0xfd400c43 // ldr d3, [x2, #24]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800c23 // str q3, [x1, #48]
 	ADD $64, R1
 	ADD $32, R2
 	SUB $16, R0
@@ -2785,14 +2791,15 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400042 // ldr d2, [x2, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0xfd400043 // ldr d3, [x2, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
 	ADD $16, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -2805,33 +2812,34 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408063 // ld1 {v3.s}[0], [x3]
 
 skip7:
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0xbd000021 // str s1, [x1, #0]
 
 skip9:
 
@@ -2840,10 +2848,12 @@ skip5:
 
 // func castToI32FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToI32FromBF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat4f000000<>(SB), R0
+	MOVD $splatcf000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat7fffffff<>(SB), R0
+	MOVD $splat4f000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -2851,42 +2861,46 @@ TEXT ·castToI32FromBF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400042 // ldr d2, [x2, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0xfd400442 // ldr d2, [x2, #8]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800422 // str q2, [x1, #16]
-	WORD $0xfd400842 // ldr d2, [x2, #16]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0xfd400c42 // ldr d2, [x2, #24]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800c22 // str q2, [x1, #48]
+	WORD $0xfd400043 // ldr d3, [x2, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0xfd400443 // ldr d3, [x2, #8]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xfd400843 // ldr d3, [x2, #16]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0xfd400c43 // ldr d3, [x2, #24]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800c23 // str q3, [x1, #48]
 	ADD $64, R1
 	ADD $32, R2
 	SUB $16, R0
@@ -2898,15 +2912,16 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400042 // ldr d2, [x2, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0xfd400043 // ldr d3, [x2, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
 	ADD $16, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -2919,34 +2934,35 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408063 // ld1 {v3.s}[0], [x3]
 
 skip7:
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0xbd000021 // str s1, [x1, #0]
 
 skip9:
 
@@ -2955,10 +2971,12 @@ skip5:
 
 // func castToI32FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToI32FromF32NEON(SB), NOSPLIT, $0-41
-	MOVD $splat4f000000<>(SB), R0
+	MOVD $splatcf000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat7fffffff<>(SB), R0
+	MOVD $splat4f000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -2966,34 +2984,38 @@ TEXT ·castToI32FromF32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800422 // str q2, [x1, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3dc00c42 // ldr q2, [x2, #48]
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800c22 // str q2, [x1, #48]
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0x3dc00843 // ldr q3, [x2, #32]
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800823 // str q3, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800c23 // str q3, [x1, #48]
 	ADD $64, R1
 	ADD $64, R2
 	SUB $16, R0
@@ -3005,13 +3027,14 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e402 // fcmgt v2.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x6ea4e423 // fcmgt v3.4s, v1.4s, v4.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	WORD $0x3d800023 // str q3, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
@@ -3024,32 +3047,33 @@ skip3:
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R0, skip6
 	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408063 // ld1 {v3.s}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $8, R3
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408463 // ld1 {v3.d}[0], [x3]
 
 skip7:
-	WORD $0x4e22e443 // fcmeq v3.4s, v2.4s, v2.4s
-	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
-	WORD $0x6ea3e400 // fcmgt v0.4s, v0.4s, v3.4s
-	WORD $0x4ea1b863 // fcvtzs v3.4s, v3.4s
-	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	WORD $0x4e23e464 // fcmeq v4.4s, v3.4s, v3.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0xbd000021 // str s1, [x1, #0]
 
 skip9:
 
@@ -3643,6 +3667,522 @@ skip6:
 	WORD $0x2f20a400 // uxtl v0.2d, v0.2s
 	TBZ $0, R0, skip7
 	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToI64FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToI64FromF16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc3e0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43e0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0xbd400448 // ldr s8, [x2, #4]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $4, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+
+skip6:
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToI64FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToI64FromBF16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc3e0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43e0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0xbd400448 // ldr s8, [x2, #4]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $4, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+
+skip6:
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToI64FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToI64FromF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc3e0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43e0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400047 // ldr d7, [x2, #0]
+	WORD $0xfd400448 // ldr d8, [x2, #8]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400047 // ldr d7, [x2, #0]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+
+skip6:
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToI64FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToI64FromF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc3e0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43e0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00448 // ldr q8, [x2, #16]
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+
+skip6:
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
 
 skip7:
 
@@ -4463,6 +5003,882 @@ skip7:
 skip5:
 	RET
 
+// func castToU32FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU32FromF16NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat41efffffffe00000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0xbd400444 // ldr s4, [x2, #4]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
+	WORD $0x4e64e486 // fcmeq v6.2d, v4.2d, v4.2d
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4ee5f425 // fmin v5.2d, v1.2d, v5.2d
+	WORD $0x4ee6f426 // fmin v6.2d, v1.2d, v6.2d
+	WORD $0x4e6198a5 // frintm v5.2d, v5.2d
+	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd000426 // str d6, [x1, #8]
+	ADD $16, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4ee4f424 // fmin v4.2d, v1.2d, v4.2d
+	WORD $0x4e619884 // frintm v4.2d, v4.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0xfd000024 // str d4, [x1, #0]
+	ADD $8, R1
+	ADD $4, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
+
+skip6:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
+	WORD $0x4ee0f421 // fmin v1.2d, v1.2d, v0.2d
+	WORD $0x4e619821 // frintm v1.2d, v1.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU32FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU32FromBF16NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat41efffffffe00000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0xbd400444 // ldr s4, [x2, #4]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
+	WORD $0x4e64e486 // fcmeq v6.2d, v4.2d, v4.2d
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4ee5f425 // fmin v5.2d, v1.2d, v5.2d
+	WORD $0x4ee6f426 // fmin v6.2d, v1.2d, v6.2d
+	WORD $0x4e6198a5 // frintm v5.2d, v5.2d
+	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd000426 // str d6, [x1, #8]
+	ADD $16, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4ee4f424 // fmin v4.2d, v1.2d, v4.2d
+	WORD $0x4e619884 // frintm v4.2d, v4.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0xfd000024 // str d4, [x1, #0]
+	ADD $8, R1
+	ADD $4, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
+
+skip6:
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
+	WORD $0x4ee0f421 // fmin v1.2d, v1.2d, v0.2d
+	WORD $0x4e619821 // frintm v1.2d, v1.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU32FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU32FromF32NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat41efffffffe00000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400043 // ldr d3, [x2, #0]
+	WORD $0xfd400444 // ldr d4, [x2, #8]
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
+	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
+	WORD $0x4e64e486 // fcmeq v6.2d, v4.2d, v4.2d
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4ee5f425 // fmin v5.2d, v1.2d, v5.2d
+	WORD $0x4ee6f426 // fmin v6.2d, v1.2d, v6.2d
+	WORD $0x4e6198a5 // frintm v5.2d, v5.2d
+	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd000426 // str d6, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400043 // ldr d3, [x2, #0]
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4ee4f424 // fmin v4.2d, v1.2d, v4.2d
+	WORD $0x4e619884 // frintm v4.2d, v4.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0xfd000024 // str d4, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408063 // ld1 {v3.s}[0], [x3]
+
+skip6:
+	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
+	WORD $0x4ee0f421 // fmin v1.2d, v1.2d, v0.2d
+	WORD $0x4e619821 // frintm v1.2d, v1.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU32FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU32FromF64NEON(SB), NOSPLIT, $0-41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat41efffffffe00000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00444 // ldr q4, [x2, #16]
+	WORD $0x4e63e465 // fcmeq v5.2d, v3.2d, v3.2d
+	WORD $0x4e64e486 // fcmeq v6.2d, v4.2d, v4.2d
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4e241cc6 // and v6.16b, v6.16b, v4.16b
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4ee5f425 // fmin v5.2d, v1.2d, v5.2d
+	WORD $0x4ee6f426 // fmin v6.2d, v1.2d, v6.2d
+	WORD $0x4e6198a5 // frintm v5.2d, v5.2d
+	WORD $0x4e6198c6 // frintm v6.2d, v6.2d
+	WORD $0x4e62d4a5 // fadd v5.2d, v5.2d, v2.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
+	WORD $0x0ea128c6 // xtn v6.2s, v6.2d
+	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd000426 // str d6, [x1, #8]
+	ADD $16, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4ee4f424 // fmin v4.2d, v1.2d, v4.2d
+	WORD $0x4e619884 // frintm v4.2d, v4.2d
+	WORD $0x4e62d484 // fadd v4.2d, v4.2d, v2.2d
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0xfd000024 // str d4, [x1, #0]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408463 // ld1 {v3.d}[0], [x3]
+
+skip6:
+	WORD $0x4e63e464 // fcmeq v4.2d, v3.2d, v3.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
+	WORD $0x4ee0f421 // fmin v1.2d, v1.2d, v0.2d
+	WORD $0x4e619821 // frintm v1.2d, v1.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU64FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU64FromF16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43f0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x4f07e7e6 // movi v6.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0xbd400448 // ldr s8, [x2, #4]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $4, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+
+skip6:
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU64FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU64FromBF16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43f0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x4f07e7e6 // movi v6.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0xbd400448 // ldr s8, [x2, #4]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400047 // ldr s7, [x2, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $4, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+
+skip6:
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU64FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU64FromF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43f0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x4f07e7e6 // movi v6.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400047 // ldr d7, [x2, #0]
+	WORD $0xfd400448 // ldr d8, [x2, #8]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400047 // ldr d7, [x2, #0]
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+
+skip6:
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToU64FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToU64FromF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4338000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat3df0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat41f0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43f0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x4f07e7e6 // movi v6.16b, #255
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00448 // ldr q8, [x2, #16]
+	WORD $0x4e67e4e9 // fcmeq v9.2d, v7.2d, v7.2d
+	WORD $0x4e68e50a // fcmeq v10.2d, v8.2d, v8.2d
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4ee19927 // frintz v7.2d, v9.2d
+	WORD $0x4ee19948 // frintz v8.2d, v10.2d
+	WORD $0x6e62dceb // fmul v11.2d, v7.2d, v2.2d
+	WORD $0x6e62dd0c // fmul v12.2d, v8.2d, v2.2d
+	WORD $0x4e61996b // frintm v11.2d, v11.2d
+	WORD $0x4e61998c // frintm v12.2d, v12.2d
+	WORD $0x4ee3cd67 // fmls v7.2d, v11.2d, v3.2d
+	WORD $0x4ee3cd88 // fmls v8.2d, v12.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6ee9e4a9 // fcmgt v9.2d, v5.2d, v9.2d
+	WORD $0x6eeae4aa // fcmgt v10.2d, v5.2d, v10.2d
+	WORD $0x4e60d56b // fadd v11.2d, v11.2d, v0.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x6e661d69 // bsl v9.16b, v11.16b, v6.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x3d800029 // str q9, [x1, #0]
+	WORD $0x3d80042a // str q10, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f428 // fmax v8.2d, v1.2d, v8.2d
+	WORD $0x4ee19907 // frintz v7.2d, v8.2d
+	WORD $0x6e62dce9 // fmul v9.2d, v7.2d, v2.2d
+	WORD $0x4e619929 // frintm v9.2d, v9.2d
+	WORD $0x4ee3cd27 // fmls v7.2d, v9.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee8e4a8 // fcmgt v8.2d, v5.2d, v8.2d
+	WORD $0x4e60d529 // fadd v9.2d, v9.2d, v0.2d
+	WORD $0x4f605529 // shl v9.2d, v9.2d, #32
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+
+skip6:
+	WORD $0x4e67e4e8 // fcmeq v8.2d, v7.2d, v7.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x4ee19827 // frintz v7.2d, v1.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4ee3cc47 // fmls v7.2d, v2.2d, v3.2d
+	WORD $0x4e60d4e7 // fadd v7.2d, v7.2d, v0.2d
+	WORD $0x4e241ce7 // and v7.16b, v7.16b, v4.16b
+	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
+	WORD $0x4e60d442 // fadd v2.2d, v2.2d, v0.2d
+	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToF16FromBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToF16FromBoolNEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
@@ -4743,6 +6159,235 @@ skip9:
 skip5:
 	RET
 
+// func castToF16FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF16FromI32NEON(SB), NOSPLIT, $0-41
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x3dc00440 // ldr q0, [x2, #16]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000420 // str d0, [x1, #8]
+	WORD $0x3dc00840 // ldr q0, [x2, #32]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000820 // str d0, [x1, #16]
+	WORD $0x3dc00c40 // ldr q0, [x2, #48]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000c20 // str d0, [x1, #24]
+	ADD $32, R1
+	ADD $64, R2
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000020 // str d0, [x1, #0]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408060 // ld1 {v0.s}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R3
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408460 // ld1 {v0.d}[0], [x3]
+
+skip7:
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	TBZ $1, R0, skip8
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip9:
+
+skip5:
+	RET
+
+// func castToF16FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF16FromI64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000000007ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4530000080000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat4530000080100000<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x3dc00449 // ldr q9, [x2, #16]
+	WORD $0x4ee2850a // add v10.2d, v8.2d, v2.2d
+	WORD $0x4ee2852b // add v11.2d, v9.2d, v2.2d
+	WORD $0x6f4b054a // ushr v10.2d, v10.2d, #53
+	WORD $0x6f4b056b // ushr v11.2d, v11.2d, #53
+	WORD $0x6eea8c6a // cmeq v10.2d, v3.2d, v10.2d
+	WORD $0x6eeb8c6b // cmeq v11.2d, v3.2d, v11.2d
+	WORD $0x4e201d0c // and v12.16b, v8.16b, v0.16b
+	WORD $0x4e201d2d // and v13.16b, v9.16b, v0.16b
+	WORD $0x4ee0858c // add v12.2d, v12.2d, v0.2d
+	WORD $0x4ee085ad // add v13.2d, v13.2d, v0.2d
+	WORD $0x4eac1d0c // orr v12.16b, v8.16b, v12.16b
+	WORD $0x4ead1d2d // orr v13.16b, v9.16b, v13.16b
+	WORD $0x4e601d8c // bic v12.16b, v12.16b, v0.16b
+	WORD $0x4e601dad // bic v13.16b, v13.16b, v0.16b
+	WORD $0x6e6c1d0a // bsl v10.16b, v8.16b, v12.16b
+	WORD $0x6e6d1d2b // bsl v11.16b, v9.16b, v13.16b
+	WORD $0x4e241d48 // and v8.16b, v10.16b, v4.16b
+	WORD $0x4e241d69 // and v9.16b, v11.16b, v4.16b
+	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
+	WORD $0x4ea51d29 // orr v9.16b, v9.16b, v5.16b
+	WORD $0x6f60054a // ushr v10.2d, v10.2d, #32
+	WORD $0x6f60056b // ushr v11.2d, v11.2d, #32
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e261d6b // eor v11.16b, v11.16b, v6.16b
+	WORD $0x4ee7d54a // fsub v10.2d, v10.2d, v7.2d
+	WORD $0x4ee7d56b // fsub v11.2d, v11.2d, v7.2d
+	WORD $0x4e68d54a // fadd v10.2d, v10.2d, v8.2d
+	WORD $0x4e69d56b // fadd v11.2d, v11.2d, v9.2d
+	WORD $0x4e211d48 // and v8.16b, v10.16b, v1.16b
+	WORD $0x4e211d69 // and v9.16b, v11.16b, v1.16b
+	WORD $0x4ee18508 // add v8.2d, v8.2d, v1.2d
+	WORD $0x4ee18529 // add v9.2d, v9.2d, v1.2d
+	WORD $0x4ea81d4a // orr v10.16b, v10.16b, v8.16b
+	WORD $0x4ea91d6b // orr v11.16b, v11.16b, v9.16b
+	WORD $0x4e611d4a // bic v10.16b, v10.16b, v1.16b
+	WORD $0x4e611d6b // bic v11.16b, v11.16b, v1.16b
+	WORD $0x0e61694a // fcvtn v10.2s, v10.2d
+	WORD $0x0e61696b // fcvtn v11.2s, v11.2d
+	WORD $0x0e21694a // fcvtn v10.4h, v10.4s
+	WORD $0x0e21696b // fcvtn v11.4h, v11.4s
+	WORD $0xbd00002a // str s10, [x1, #0]
+	WORD $0xbd00042b // str s11, [x1, #4]
+	ADD $8, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4ee28509 // add v9.2d, v8.2d, v2.2d
+	WORD $0x6f4b0529 // ushr v9.2d, v9.2d, #53
+	WORD $0x6ee98c69 // cmeq v9.2d, v3.2d, v9.2d
+	WORD $0x4e201d0a // and v10.16b, v8.16b, v0.16b
+	WORD $0x4ee0854a // add v10.2d, v10.2d, v0.2d
+	WORD $0x4eaa1d0a // orr v10.16b, v8.16b, v10.16b
+	WORD $0x4e601d4a // bic v10.16b, v10.16b, v0.16b
+	WORD $0x6e6a1d09 // bsl v9.16b, v8.16b, v10.16b
+	WORD $0x4e241d28 // and v8.16b, v9.16b, v4.16b
+	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
+	WORD $0x6f600529 // ushr v9.2d, v9.2d, #32
+	WORD $0x6e261d29 // eor v9.16b, v9.16b, v6.16b
+	WORD $0x4ee7d529 // fsub v9.2d, v9.2d, v7.2d
+	WORD $0x4e68d529 // fadd v9.2d, v9.2d, v8.2d
+	WORD $0x4e211d28 // and v8.16b, v9.16b, v1.16b
+	WORD $0x4ee18508 // add v8.2d, v8.2d, v1.2d
+	WORD $0x4ea81d29 // orr v9.16b, v9.16b, v8.16b
+	WORD $0x4e611d29 // bic v9.16b, v9.16b, v1.16b
+	WORD $0x0e616929 // fcvtn v9.2s, v9.2d
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0xbd000029 // str s9, [x1, #0]
+	ADD $4, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408468 // ld1 {v8.d}[0], [x3]
+
+skip6:
+	WORD $0x4ee28502 // add v2.2d, v8.2d, v2.2d
+	WORD $0x6f4b0442 // ushr v2.2d, v2.2d, #53
+	WORD $0x6ee28c63 // cmeq v3.2d, v3.2d, v2.2d
+	WORD $0x4e201d02 // and v2.16b, v8.16b, v0.16b
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x4ea21d02 // orr v2.16b, v8.16b, v2.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x6e621d03 // bsl v3.16b, v8.16b, v2.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x4ee7d463 // fsub v3.2d, v3.2d, v7.2d
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+	WORD $0x4e211c60 // and v0.16b, v3.16b, v1.16b
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x4ea01c63 // orr v3.16b, v3.16b, v0.16b
+	WORD $0x4e611c63 // bic v3.16b, v3.16b, v1.16b
+	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000023 // str h3, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToF16FromU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToF16FromU8NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
@@ -4923,6 +6568,241 @@ skip9:
 skip5:
 	RET
 
+// func castToF16FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF16FromU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0xfd400443 // ldr d3, [x2, #8]
+	WORD $0x2f20a442 // uxtl v2.2d, v2.2s
+	WORD $0x2f20a463 // uxtl v3.2d, v3.2s
+	WORD $0x4ea11c42 // orr v2.16b, v2.16b, v1.16b
+	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
+	WORD $0x4ee1d463 // fsub v3.2d, v3.2d, v1.2d
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x4ee08484 // add v4.2d, v4.2d, v0.2d
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x4e601c63 // bic v3.16b, v3.16b, v0.16b
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0xbd000423 // str s3, [x1, #4]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x2f20a442 // uxtl v2.2d, v2.2s
+	WORD $0x4ea11c42 // orr v2.16b, v2.16b, v1.16b
+	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x4ee08463 // add v3.2d, v3.2d, v0.2d
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xbd000022 // str s2, [x1, #0]
+	ADD $4, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+
+skip6:
+	WORD $0x2f20a442 // uxtl v2.2d, v2.2s
+	WORD $0x4ea11c42 // orr v2.16b, v2.16b, v1.16b
+	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
+	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ea11c42 // orr v2.16b, v2.16b, v1.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToF16FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF16FromU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000000007ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4530000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4530000000100000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00448 // ldr q8, [x2, #16]
+	WORD $0x6f4b04e9 // ushr v9.2d, v7.2d, #53
+	WORD $0x6f4b050a // ushr v10.2d, v8.2d, #53
+	WORD $0x6ee98c49 // cmeq v9.2d, v2.2d, v9.2d
+	WORD $0x6eea8c4a // cmeq v10.2d, v2.2d, v10.2d
+	WORD $0x4e201ceb // and v11.16b, v7.16b, v0.16b
+	WORD $0x4e201d0c // and v12.16b, v8.16b, v0.16b
+	WORD $0x4ee0856b // add v11.2d, v11.2d, v0.2d
+	WORD $0x4ee0858c // add v12.2d, v12.2d, v0.2d
+	WORD $0x4eab1ceb // orr v11.16b, v7.16b, v11.16b
+	WORD $0x4eac1d0c // orr v12.16b, v8.16b, v12.16b
+	WORD $0x4e601d6b // bic v11.16b, v11.16b, v0.16b
+	WORD $0x4e601d8c // bic v12.16b, v12.16b, v0.16b
+	WORD $0x6e6b1ce9 // bsl v9.16b, v7.16b, v11.16b
+	WORD $0x6e6c1d0a // bsl v10.16b, v8.16b, v12.16b
+	WORD $0x4e231d27 // and v7.16b, v9.16b, v3.16b
+	WORD $0x4e231d48 // and v8.16b, v10.16b, v3.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4ea41d08 // orr v8.16b, v8.16b, v4.16b
+	WORD $0x6f600529 // ushr v9.2d, v9.2d, #32
+	WORD $0x6f60054a // ushr v10.2d, v10.2d, #32
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e251d4a // eor v10.16b, v10.16b, v5.16b
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x4e68d54a // fadd v10.2d, v10.2d, v8.2d
+	WORD $0x4e211d27 // and v7.16b, v9.16b, v1.16b
+	WORD $0x4e211d48 // and v8.16b, v10.16b, v1.16b
+	WORD $0x4ee184e7 // add v7.2d, v7.2d, v1.2d
+	WORD $0x4ee18508 // add v8.2d, v8.2d, v1.2d
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	WORD $0x4ea81d4a // orr v10.16b, v10.16b, v8.16b
+	WORD $0x4e611d29 // bic v9.16b, v9.16b, v1.16b
+	WORD $0x4e611d4a // bic v10.16b, v10.16b, v1.16b
+	WORD $0x0e616929 // fcvtn v9.2s, v9.2d
+	WORD $0x0e61694a // fcvtn v10.2s, v10.2d
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0x0e21694a // fcvtn v10.4h, v10.4s
+	WORD $0xbd000029 // str s9, [x1, #0]
+	WORD $0xbd00042a // str s10, [x1, #4]
+	ADD $8, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x6f4b04e8 // ushr v8.2d, v7.2d, #53
+	WORD $0x6ee88c48 // cmeq v8.2d, v2.2d, v8.2d
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4ee08529 // add v9.2d, v9.2d, v0.2d
+	WORD $0x4ea91ce9 // orr v9.16b, v7.16b, v9.16b
+	WORD $0x4e601d29 // bic v9.16b, v9.16b, v0.16b
+	WORD $0x6e691ce8 // bsl v8.16b, v7.16b, v9.16b
+	WORD $0x4e231d07 // and v7.16b, v8.16b, v3.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x6f600508 // ushr v8.2d, v8.2d, #32
+	WORD $0x6e251d08 // eor v8.16b, v8.16b, v5.16b
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x4e67d508 // fadd v8.2d, v8.2d, v7.2d
+	WORD $0x4e211d07 // and v7.16b, v8.16b, v1.16b
+	WORD $0x4ee184e7 // add v7.2d, v7.2d, v1.2d
+	WORD $0x4ea71d08 // orr v8.16b, v8.16b, v7.16b
+	WORD $0x4e611d08 // bic v8.16b, v8.16b, v1.16b
+	WORD $0x0e616908 // fcvtn v8.2s, v8.2d
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xbd000028 // str s8, [x1, #0]
+	ADD $4, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+
+skip6:
+	WORD $0x6f4b04e8 // ushr v8.2d, v7.2d, #53
+	WORD $0x6ee88c42 // cmeq v2.2d, v2.2d, v8.2d
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x4ee08508 // add v8.2d, v8.2d, v0.2d
+	WORD $0x4ea81ce8 // orr v8.16b, v7.16b, v8.16b
+	WORD $0x4e601d08 // bic v8.16b, v8.16b, v0.16b
+	WORD $0x6e681ce2 // bsl v2.16b, v7.16b, v8.16b
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e211c40 // and v0.16b, v2.16b, v1.16b
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x4e611c42 // bic v2.16b, v2.16b, v1.16b
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToF16FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToF16FromBF16NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
@@ -5071,6 +6951,85 @@ skip8:
 	WORD $0x7d000020 // str h0, [x1, #0]
 
 skip9:
+
+skip5:
+	RET
+
+// func castToF16FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF16FromF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0xbd000421 // str s1, [x1, #4]
+	ADD $8, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0xbd000021 // str s1, [x1, #0]
+	ADD $4, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
+
+skip6:
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip7:
 
 skip5:
 	RET
@@ -5535,6 +7494,363 @@ skip9:
 skip5:
 	RET
 
+// func castToBF16FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromI32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400044 // ldr d4, [x2, #0]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000026 // str s6, [x1, #0]
+	WORD $0xfd400444 // ldr d4, [x2, #8]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000426 // str s6, [x1, #4]
+	WORD $0xfd400844 // ldr d4, [x2, #16]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000826 // str s6, [x1, #8]
+	WORD $0xfd400c44 // ldr d4, [x2, #24]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000c26 // str s6, [x1, #12]
+	ADD $16, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400044 // ldr d4, [x2, #0]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000026 // str s6, [x1, #0]
+	ADD $4, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408064 // ld1 {v4.s}[0], [x3]
+
+skip6:
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300480 // ushr v0.4s, v4.4s, #16
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x4e24e481 // fcmeq v1.4s, v4.4s, v4.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
+	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToBF16FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromI64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000000007ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4530000080000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat4530000080100000<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc0004b // ldr q11, [x2, #0]
+	WORD $0x3dc0044c // ldr q12, [x2, #16]
+	WORD $0x4ee2856d // add v13.2d, v11.2d, v2.2d
+	WORD $0x4ee2858e // add v14.2d, v12.2d, v2.2d
+	WORD $0x6f4b05ad // ushr v13.2d, v13.2d, #53
+	WORD $0x6f4b05ce // ushr v14.2d, v14.2d, #53
+	WORD $0x6eed8c6d // cmeq v13.2d, v3.2d, v13.2d
+	WORD $0x6eee8c6e // cmeq v14.2d, v3.2d, v14.2d
+	WORD $0x4e201d6f // and v15.16b, v11.16b, v0.16b
+	WORD $0x4e201d90 // and v16.16b, v12.16b, v0.16b
+	WORD $0x4ee085ef // add v15.2d, v15.2d, v0.2d
+	WORD $0x4ee08610 // add v16.2d, v16.2d, v0.2d
+	WORD $0x4eaf1d6f // orr v15.16b, v11.16b, v15.16b
+	WORD $0x4eb01d90 // orr v16.16b, v12.16b, v16.16b
+	WORD $0x4e601def // bic v15.16b, v15.16b, v0.16b
+	WORD $0x4e601e10 // bic v16.16b, v16.16b, v0.16b
+	WORD $0x6e6f1d6d // bsl v13.16b, v11.16b, v15.16b
+	WORD $0x6e701d8e // bsl v14.16b, v12.16b, v16.16b
+	WORD $0x4e241dab // and v11.16b, v13.16b, v4.16b
+	WORD $0x4e241dcc // and v12.16b, v14.16b, v4.16b
+	WORD $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD $0x4ea51d8c // orr v12.16b, v12.16b, v5.16b
+	WORD $0x6f6005ad // ushr v13.2d, v13.2d, #32
+	WORD $0x6f6005ce // ushr v14.2d, v14.2d, #32
+	WORD $0x6e261dad // eor v13.16b, v13.16b, v6.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x4ee7d5ad // fsub v13.2d, v13.2d, v7.2d
+	WORD $0x4ee7d5ce // fsub v14.2d, v14.2d, v7.2d
+	WORD $0x4e6bd5ad // fadd v13.2d, v13.2d, v11.2d
+	WORD $0x4e6cd5ce // fadd v14.2d, v14.2d, v12.2d
+	WORD $0x4e211dab // and v11.16b, v13.16b, v1.16b
+	WORD $0x4e211dcc // and v12.16b, v14.16b, v1.16b
+	WORD $0x4ee1856b // add v11.2d, v11.2d, v1.2d
+	WORD $0x4ee1858c // add v12.2d, v12.2d, v1.2d
+	WORD $0x4eab1dad // orr v13.16b, v13.16b, v11.16b
+	WORD $0x4eac1dce // orr v14.16b, v14.16b, v12.16b
+	WORD $0x4e611dad // bic v13.16b, v13.16b, v1.16b
+	WORD $0x4e611dce // bic v14.16b, v14.16b, v1.16b
+	WORD $0x0e6169ad // fcvtn v13.2s, v13.2d
+	WORD $0x0e6169ce // fcvtn v14.2s, v14.2d
+	WORD $0x6f3005ab // ushr v11.4s, v13.4s, #16
+	WORD $0x6f3005cc // ushr v12.4s, v14.4s, #16
+	WORD $0x4e281d6b // and v11.16b, v11.16b, v8.16b
+	WORD $0x4e281d8c // and v12.16b, v12.16b, v8.16b
+	WORD $0x4e2de5af // fcmeq v15.4s, v13.4s, v13.4s
+	WORD $0x4e2ee5d0 // fcmeq v16.4s, v14.4s, v14.4s
+	WORD $0x6e2059ef // mvn v15.16b, v15.16b
+	WORD $0x6e205a10 // mvn v16.16b, v16.16b
+	WORD $0x4ea91db1 // orr v17.16b, v13.16b, v9.16b
+	WORD $0x4ea91dd2 // orr v18.16b, v14.16b, v9.16b
+	WORD $0x4eaa85ad // add v13.4s, v13.4s, v10.4s
+	WORD $0x4eaa85ce // add v14.4s, v14.4s, v10.4s
+	WORD $0x4eab85ad // add v13.4s, v13.4s, v11.4s
+	WORD $0x4eac85ce // add v14.4s, v14.4s, v12.4s
+	WORD $0x6e6d1e2f // bsl v15.16b, v17.16b, v13.16b
+	WORD $0x6e6e1e50 // bsl v16.16b, v18.16b, v14.16b
+	WORD $0x6f3005ef // ushr v15.4s, v15.4s, #16
+	WORD $0x6f300610 // ushr v16.4s, v16.4s, #16
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e612a10 // xtn v16.4h, v16.4s
+	WORD $0xbd00002f // str s15, [x1, #0]
+	WORD $0xbd000430 // str s16, [x1, #4]
+	ADD $8, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc0004b // ldr q11, [x2, #0]
+	WORD $0x4ee2856c // add v12.2d, v11.2d, v2.2d
+	WORD $0x6f4b058c // ushr v12.2d, v12.2d, #53
+	WORD $0x6eec8c6c // cmeq v12.2d, v3.2d, v12.2d
+	WORD $0x4e201d6d // and v13.16b, v11.16b, v0.16b
+	WORD $0x4ee085ad // add v13.2d, v13.2d, v0.2d
+	WORD $0x4ead1d6d // orr v13.16b, v11.16b, v13.16b
+	WORD $0x4e601dad // bic v13.16b, v13.16b, v0.16b
+	WORD $0x6e6d1d6c // bsl v12.16b, v11.16b, v13.16b
+	WORD $0x4e241d8b // and v11.16b, v12.16b, v4.16b
+	WORD $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD $0x6f60058c // ushr v12.2d, v12.2d, #32
+	WORD $0x6e261d8c // eor v12.16b, v12.16b, v6.16b
+	WORD $0x4ee7d58c // fsub v12.2d, v12.2d, v7.2d
+	WORD $0x4e6bd58c // fadd v12.2d, v12.2d, v11.2d
+	WORD $0x4e211d8b // and v11.16b, v12.16b, v1.16b
+	WORD $0x4ee1856b // add v11.2d, v11.2d, v1.2d
+	WORD $0x4eab1d8c // orr v12.16b, v12.16b, v11.16b
+	WORD $0x4e611d8c // bic v12.16b, v12.16b, v1.16b
+	WORD $0x0e61698c // fcvtn v12.2s, v12.2d
+	WORD $0x6f30058b // ushr v11.4s, v12.4s, #16
+	WORD $0x4e281d6b // and v11.16b, v11.16b, v8.16b
+	WORD $0x4e2ce58d // fcmeq v13.4s, v12.4s, v12.4s
+	WORD $0x6e2059ad // mvn v13.16b, v13.16b
+	WORD $0x4ea91d8e // orr v14.16b, v12.16b, v9.16b
+	WORD $0x4eaa858c // add v12.4s, v12.4s, v10.4s
+	WORD $0x4eab858c // add v12.4s, v12.4s, v11.4s
+	WORD $0x6e6c1dcd // bsl v13.16b, v14.16b, v12.16b
+	WORD $0x6f3005ad // ushr v13.4s, v13.4s, #16
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0xbd00002d // str s13, [x1, #0]
+	ADD $4, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e40b // movi v11.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	WORD $0x0d40846b // ld1 {v11.d}[0], [x3]
+
+skip6:
+	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
+	WORD $0x6f4b0442 // ushr v2.2d, v2.2d, #53
+	WORD $0x6ee28c63 // cmeq v3.2d, v3.2d, v2.2d
+	WORD $0x4e201d62 // and v2.16b, v11.16b, v0.16b
+	WORD $0x4ee08442 // add v2.2d, v2.2d, v0.2d
+	WORD $0x4ea21d62 // orr v2.16b, v11.16b, v2.16b
+	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
+	WORD $0x6e621d63 // bsl v3.16b, v11.16b, v2.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x4ee7d463 // fsub v3.2d, v3.2d, v7.2d
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+	WORD $0x4e211c60 // and v0.16b, v3.16b, v1.16b
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x4ea01c63 // orr v3.16b, v3.16b, v0.16b
+	WORD $0x4e611c63 // bic v3.16b, v3.16b, v1.16b
+	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
+	WORD $0x6f300460 // ushr v0.4s, v3.4s, #16
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e23e461 // fcmeq v1.4s, v3.4s, v3.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4ea91c69 // orr v9.16b, v3.16b, v9.16b
+	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
+	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
+	WORD $0x6e631d21 // bsl v1.16b, v9.16b, v3.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToBF16FromU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToBF16FromU8NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
@@ -5835,6 +8151,325 @@ skip9:
 skip5:
 	RET
 
+// func castToBF16FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400045 // ldr d5, [x2, #0]
+	WORD $0xfd400446 // ldr d6, [x2, #8]
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4ee1d4a5 // fsub v5.2d, v5.2d, v1.2d
+	WORD $0x4ee1d4c6 // fsub v6.2d, v6.2d, v1.2d
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x4ee084e7 // add v7.2d, v7.2d, v0.2d
+	WORD $0x4ee08508 // add v8.2d, v8.2d, v0.2d
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e601ca5 // bic v5.16b, v5.16b, v0.16b
+	WORD $0x4e601cc6 // bic v6.16b, v6.16b, v0.16b
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
+	WORD $0x6f3004a7 // ushr v7.4s, v5.4s, #16
+	WORD $0x6f3004c8 // ushr v8.4s, v6.4s, #16
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4e25e4a9 // fcmeq v9.4s, v5.4s, v5.4s
+	WORD $0x4e26e4ca // fcmeq v10.4s, v6.4s, v6.4s
+	WORD $0x6e205929 // mvn v9.16b, v9.16b
+	WORD $0x6e20594a // mvn v10.16b, v10.16b
+	WORD $0x4ea31cab // orr v11.16b, v5.16b, v3.16b
+	WORD $0x4ea31ccc // orr v12.16b, v6.16b, v3.16b
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x6e651d69 // bsl v9.16b, v11.16b, v5.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xbd000029 // str s9, [x1, #0]
+	WORD $0xbd00042a // str s10, [x1, #4]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400045 // ldr d5, [x2, #0]
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x4ee1d4a5 // fsub v5.2d, v5.2d, v1.2d
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x4ee084c6 // add v6.2d, v6.2d, v0.2d
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e601ca5 // bic v5.16b, v5.16b, v0.16b
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x6f3004a6 // ushr v6.4s, v5.4s, #16
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e25e4a7 // fcmeq v7.4s, v5.4s, v5.4s
+	WORD $0x6e2058e7 // mvn v7.16b, v7.16b
+	WORD $0x4ea31ca8 // orr v8.16b, v5.16b, v3.16b
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6e651d07 // bsl v7.16b, v8.16b, v5.16b
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0xbd000027 // str s7, [x1, #0]
+	ADD $4, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip6:
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x4ee1d4a5 // fsub v5.2d, v5.2d, v1.2d
+	WORD $0x4e201ca1 // and v1.16b, v5.16b, v0.16b
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x4e601ca5 // bic v5.16b, v5.16b, v0.16b
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x6f3004a0 // ushr v0.4s, v5.4s, #16
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4e25e4a1 // fcmeq v1.4s, v5.4s, v5.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4ea31ca3 // orr v3.16b, v5.16b, v3.16b
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
+	WORD $0x6e651c61 // bsl v1.16b, v3.16b, v5.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToBF16FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000000007ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4530000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4530000000100000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x3dc0044b // ldr q11, [x2, #16]
+	WORD $0x6f4b054c // ushr v12.2d, v10.2d, #53
+	WORD $0x6f4b056d // ushr v13.2d, v11.2d, #53
+	WORD $0x6eec8c4c // cmeq v12.2d, v2.2d, v12.2d
+	WORD $0x6eed8c4d // cmeq v13.2d, v2.2d, v13.2d
+	WORD $0x4e201d4e // and v14.16b, v10.16b, v0.16b
+	WORD $0x4e201d6f // and v15.16b, v11.16b, v0.16b
+	WORD $0x4ee085ce // add v14.2d, v14.2d, v0.2d
+	WORD $0x4ee085ef // add v15.2d, v15.2d, v0.2d
+	WORD $0x4eae1d4e // orr v14.16b, v10.16b, v14.16b
+	WORD $0x4eaf1d6f // orr v15.16b, v11.16b, v15.16b
+	WORD $0x4e601dce // bic v14.16b, v14.16b, v0.16b
+	WORD $0x4e601def // bic v15.16b, v15.16b, v0.16b
+	WORD $0x6e6e1d4c // bsl v12.16b, v10.16b, v14.16b
+	WORD $0x6e6f1d6d // bsl v13.16b, v11.16b, v15.16b
+	WORD $0x4e231d8a // and v10.16b, v12.16b, v3.16b
+	WORD $0x4e231dab // and v11.16b, v13.16b, v3.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD $0x4ea41d6b // orr v11.16b, v11.16b, v4.16b
+	WORD $0x6f60058c // ushr v12.2d, v12.2d, #32
+	WORD $0x6f6005ad // ushr v13.2d, v13.2d, #32
+	WORD $0x6e251d8c // eor v12.16b, v12.16b, v5.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4ee6d5ad // fsub v13.2d, v13.2d, v6.2d
+	WORD $0x4e6ad58c // fadd v12.2d, v12.2d, v10.2d
+	WORD $0x4e6bd5ad // fadd v13.2d, v13.2d, v11.2d
+	WORD $0x4e211d8a // and v10.16b, v12.16b, v1.16b
+	WORD $0x4e211dab // and v11.16b, v13.16b, v1.16b
+	WORD $0x4ee1854a // add v10.2d, v10.2d, v1.2d
+	WORD $0x4ee1856b // add v11.2d, v11.2d, v1.2d
+	WORD $0x4eaa1d8c // orr v12.16b, v12.16b, v10.16b
+	WORD $0x4eab1dad // orr v13.16b, v13.16b, v11.16b
+	WORD $0x4e611d8c // bic v12.16b, v12.16b, v1.16b
+	WORD $0x4e611dad // bic v13.16b, v13.16b, v1.16b
+	WORD $0x0e61698c // fcvtn v12.2s, v12.2d
+	WORD $0x0e6169ad // fcvtn v13.2s, v13.2d
+	WORD $0x6f30058a // ushr v10.4s, v12.4s, #16
+	WORD $0x6f3005ab // ushr v11.4s, v13.4s, #16
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
+	WORD $0x4e2ce58e // fcmeq v14.4s, v12.4s, v12.4s
+	WORD $0x4e2de5af // fcmeq v15.4s, v13.4s, v13.4s
+	WORD $0x6e2059ce // mvn v14.16b, v14.16b
+	WORD $0x6e2059ef // mvn v15.16b, v15.16b
+	WORD $0x4ea81d90 // orr v16.16b, v12.16b, v8.16b
+	WORD $0x4ea81db1 // orr v17.16b, v13.16b, v8.16b
+	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
+	WORD $0x4ea985ad // add v13.4s, v13.4s, v9.4s
+	WORD $0x4eaa858c // add v12.4s, v12.4s, v10.4s
+	WORD $0x4eab85ad // add v13.4s, v13.4s, v11.4s
+	WORD $0x6e6c1e0e // bsl v14.16b, v16.16b, v12.16b
+	WORD $0x6e6d1e2f // bsl v15.16b, v17.16b, v13.16b
+	WORD $0x6f3005ce // ushr v14.4s, v14.4s, #16
+	WORD $0x6f3005ef // ushr v15.4s, v15.4s, #16
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0xbd00002e // str s14, [x1, #0]
+	WORD $0xbd00042f // str s15, [x1, #4]
+	ADD $8, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x6f4b054b // ushr v11.2d, v10.2d, #53
+	WORD $0x6eeb8c4b // cmeq v11.2d, v2.2d, v11.2d
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4ee0858c // add v12.2d, v12.2d, v0.2d
+	WORD $0x4eac1d4c // orr v12.16b, v10.16b, v12.16b
+	WORD $0x4e601d8c // bic v12.16b, v12.16b, v0.16b
+	WORD $0x6e6c1d4b // bsl v11.16b, v10.16b, v12.16b
+	WORD $0x4e231d6a // and v10.16b, v11.16b, v3.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD $0x6f60056b // ushr v11.2d, v11.2d, #32
+	WORD $0x6e251d6b // eor v11.16b, v11.16b, v5.16b
+	WORD $0x4ee6d56b // fsub v11.2d, v11.2d, v6.2d
+	WORD $0x4e6ad56b // fadd v11.2d, v11.2d, v10.2d
+	WORD $0x4e211d6a // and v10.16b, v11.16b, v1.16b
+	WORD $0x4ee1854a // add v10.2d, v10.2d, v1.2d
+	WORD $0x4eaa1d6b // orr v11.16b, v11.16b, v10.16b
+	WORD $0x4e611d6b // bic v11.16b, v11.16b, v1.16b
+	WORD $0x0e61696b // fcvtn v11.2s, v11.2d
+	WORD $0x6f30056a // ushr v10.4s, v11.4s, #16
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	WORD $0x4e2be56c // fcmeq v12.4s, v11.4s, v11.4s
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	WORD $0x4ea81d6d // orr v13.16b, v11.16b, v8.16b
+	WORD $0x4ea9856b // add v11.4s, v11.4s, v9.4s
+	WORD $0x4eaa856b // add v11.4s, v11.4s, v10.4s
+	WORD $0x6e6b1dac // bsl v12.16b, v13.16b, v11.16b
+	WORD $0x6f30058c // ushr v12.4s, v12.4s, #16
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0xbd00002c // str s12, [x1, #0]
+	ADD $4, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip6:
+	WORD $0x6f4b054b // ushr v11.2d, v10.2d, #53
+	WORD $0x6eeb8c42 // cmeq v2.2d, v2.2d, v11.2d
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x4ee0856b // add v11.2d, v11.2d, v0.2d
+	WORD $0x4eab1d4b // orr v11.16b, v10.16b, v11.16b
+	WORD $0x4e601d6b // bic v11.16b, v11.16b, v0.16b
+	WORD $0x6e6b1d42 // bsl v2.16b, v10.16b, v11.16b
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e211c40 // and v0.16b, v2.16b, v1.16b
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x4e611c42 // bic v2.16b, v2.16b, v1.16b
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0x6f300440 // ushr v0.4s, v2.4s, #16
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x4e22e441 // fcmeq v1.4s, v2.4s, v2.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4ea81c48 // orr v8.16b, v2.16b, v8.16b
+	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	WORD $0x6e621d01 // bsl v1.16b, v8.16b, v2.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToBF16FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToBF16FromF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
@@ -6081,6 +8716,127 @@ skip8:
 	WORD $0x7d000020 // str h0, [x1, #0]
 
 skip9:
+
+skip5:
+	RET
+
+// func castToBF16FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat000000ffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00400000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000026 // str s6, [x1, #0]
+	WORD $0x3dc00444 // ldr q4, [x2, #16]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000426 // str s6, [x1, #4]
+	ADD $8, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xbd000026 // str s6, [x1, #0]
+	ADD $4, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408464 // ld1 {v4.d}[0], [x3]
+
+skip6:
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x6f300480 // ushr v0.4s, v4.4s, #16
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x4e24e481 // fcmeq v1.4s, v4.4s, v4.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
+	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	TBZ $0, R0, skip7
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip7:
 
 skip5:
 	RET
@@ -6422,6 +9178,132 @@ skip9:
 skip5:
 	RET
 
+// func castToF32FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF32FromI64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000000007ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4530000080000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4530000080100000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x3dc00448 // ldr q8, [x2, #16]
+	WORD $0x4ee184e9 // add v9.2d, v7.2d, v1.2d
+	WORD $0x4ee1850a // add v10.2d, v8.2d, v1.2d
+	WORD $0x6f4b0529 // ushr v9.2d, v9.2d, #53
+	WORD $0x6f4b054a // ushr v10.2d, v10.2d, #53
+	WORD $0x6ee98c49 // cmeq v9.2d, v2.2d, v9.2d
+	WORD $0x6eea8c4a // cmeq v10.2d, v2.2d, v10.2d
+	WORD $0x4e201ceb // and v11.16b, v7.16b, v0.16b
+	WORD $0x4e201d0c // and v12.16b, v8.16b, v0.16b
+	WORD $0x4ee0856b // add v11.2d, v11.2d, v0.2d
+	WORD $0x4ee0858c // add v12.2d, v12.2d, v0.2d
+	WORD $0x4eab1ceb // orr v11.16b, v7.16b, v11.16b
+	WORD $0x4eac1d0c // orr v12.16b, v8.16b, v12.16b
+	WORD $0x4e601d6b // bic v11.16b, v11.16b, v0.16b
+	WORD $0x4e601d8c // bic v12.16b, v12.16b, v0.16b
+	WORD $0x6e6b1ce9 // bsl v9.16b, v7.16b, v11.16b
+	WORD $0x6e6c1d0a // bsl v10.16b, v8.16b, v12.16b
+	WORD $0x4e231d27 // and v7.16b, v9.16b, v3.16b
+	WORD $0x4e231d48 // and v8.16b, v10.16b, v3.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4ea41d08 // orr v8.16b, v8.16b, v4.16b
+	WORD $0x6f600529 // ushr v9.2d, v9.2d, #32
+	WORD $0x6f60054a // ushr v10.2d, v10.2d, #32
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e251d4a // eor v10.16b, v10.16b, v5.16b
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x4e68d54a // fadd v10.2d, v10.2d, v8.2d
+	WORD $0x0e616929 // fcvtn v9.2s, v9.2d
+	WORD $0x0e61694a // fcvtn v10.2s, v10.2d
+	WORD $0xfd000029 // str d9, [x1, #0]
+	WORD $0xfd00042a // str d10, [x1, #8]
+	ADD $16, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	WORD $0x4ee184e8 // add v8.2d, v7.2d, v1.2d
+	WORD $0x6f4b0508 // ushr v8.2d, v8.2d, #53
+	WORD $0x6ee88c48 // cmeq v8.2d, v2.2d, v8.2d
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4ee08529 // add v9.2d, v9.2d, v0.2d
+	WORD $0x4ea91ce9 // orr v9.16b, v7.16b, v9.16b
+	WORD $0x4e601d29 // bic v9.16b, v9.16b, v0.16b
+	WORD $0x6e691ce8 // bsl v8.16b, v7.16b, v9.16b
+	WORD $0x4e231d07 // and v7.16b, v8.16b, v3.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x6f600508 // ushr v8.2d, v8.2d, #32
+	WORD $0x6e251d08 // eor v8.16b, v8.16b, v5.16b
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	WORD $0x4e67d508 // fadd v8.2d, v8.2d, v7.2d
+	WORD $0x0e616908 // fcvtn v8.2s, v8.2d
+	WORD $0xfd000028 // str d8, [x1, #0]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+
+skip6:
+	WORD $0x4ee184e1 // add v1.2d, v7.2d, v1.2d
+	WORD $0x6f4b0421 // ushr v1.2d, v1.2d, #53
+	WORD $0x6ee18c42 // cmeq v2.2d, v2.2d, v1.2d
+	WORD $0x4e201ce1 // and v1.16b, v7.16b, v0.16b
+	WORD $0x4ee08421 // add v1.2d, v1.2d, v0.2d
+	WORD $0x4ea11ce1 // orr v1.16b, v7.16b, v1.16b
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x6e611ce2 // bsl v2.16b, v7.16b, v1.16b
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000022 // str s2, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToF32FromU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToF32FromU8NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
@@ -6586,6 +9468,197 @@ skip8:
 	WORD $0xbd000020 // str s0, [x1, #0]
 
 skip9:
+
+skip5:
+	RET
+
+// func castToF32FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF32FromU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x2f20a442 // uxtl v2.2d, v2.2s
+	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0xfd000422 // str d2, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0xfd000021 // str d1, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
+
+skip6:
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToF32FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF32FromU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000000007ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat4530000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4530000000100000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x3dc00447 // ldr q7, [x2, #16]
+	WORD $0x6f4b04c8 // ushr v8.2d, v6.2d, #53
+	WORD $0x6f4b04e9 // ushr v9.2d, v7.2d, #53
+	WORD $0x6ee88c28 // cmeq v8.2d, v1.2d, v8.2d
+	WORD $0x6ee98c29 // cmeq v9.2d, v1.2d, v9.2d
+	WORD $0x4e201cca // and v10.16b, v6.16b, v0.16b
+	WORD $0x4e201ceb // and v11.16b, v7.16b, v0.16b
+	WORD $0x4ee0854a // add v10.2d, v10.2d, v0.2d
+	WORD $0x4ee0856b // add v11.2d, v11.2d, v0.2d
+	WORD $0x4eaa1cca // orr v10.16b, v6.16b, v10.16b
+	WORD $0x4eab1ceb // orr v11.16b, v7.16b, v11.16b
+	WORD $0x4e601d4a // bic v10.16b, v10.16b, v0.16b
+	WORD $0x4e601d6b // bic v11.16b, v11.16b, v0.16b
+	WORD $0x6e6a1cc8 // bsl v8.16b, v6.16b, v10.16b
+	WORD $0x6e6b1ce9 // bsl v9.16b, v7.16b, v11.16b
+	WORD $0x4e221d06 // and v6.16b, v8.16b, v2.16b
+	WORD $0x4e221d27 // and v7.16b, v9.16b, v2.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ce7 // orr v7.16b, v7.16b, v3.16b
+	WORD $0x6f600508 // ushr v8.2d, v8.2d, #32
+	WORD $0x6f600529 // ushr v9.2d, v9.2d, #32
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
+	WORD $0x4ee5d508 // fsub v8.2d, v8.2d, v5.2d
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	WORD $0x4e67d529 // fadd v9.2d, v9.2d, v7.2d
+	WORD $0x0e616908 // fcvtn v8.2s, v8.2d
+	WORD $0x0e616929 // fcvtn v9.2s, v9.2d
+	WORD $0xfd000028 // str d8, [x1, #0]
+	WORD $0xfd000429 // str d9, [x1, #8]
+	ADD $16, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x6f4b04c7 // ushr v7.2d, v6.2d, #53
+	WORD $0x6ee78c27 // cmeq v7.2d, v1.2d, v7.2d
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x4ee08508 // add v8.2d, v8.2d, v0.2d
+	WORD $0x4ea81cc8 // orr v8.16b, v6.16b, v8.16b
+	WORD $0x4e601d08 // bic v8.16b, v8.16b, v0.16b
+	WORD $0x6e681cc7 // bsl v7.16b, v6.16b, v8.16b
+	WORD $0x4e221ce6 // and v6.16b, v7.16b, v2.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x6f6004e7 // ushr v7.2d, v7.2d, #32
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
+	WORD $0x4e66d4e7 // fadd v7.2d, v7.2d, v6.2d
+	WORD $0x0e6168e7 // fcvtn v7.2s, v7.2d
+	WORD $0xfd000027 // str d7, [x1, #0]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408466 // ld1 {v6.d}[0], [x3]
+
+skip6:
+	WORD $0x6f4b04c7 // ushr v7.2d, v6.2d, #53
+	WORD $0x6ee78c21 // cmeq v1.2d, v1.2d, v7.2d
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4ee084e7 // add v7.2d, v7.2d, v0.2d
+	WORD $0x4ea71cc7 // orr v7.16b, v6.16b, v7.16b
+	WORD $0x4e601ce7 // bic v7.16b, v7.16b, v0.16b
+	WORD $0x6e671cc1 // bsl v1.16b, v6.16b, v7.16b
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	TBZ $0, R0, skip7
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip7:
 
 skip5:
 	RET
@@ -7122,6 +10195,91 @@ skip7:
 skip5:
 	RET
 
+// func castToF64FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF64FromI64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4530000080000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4530000080100000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4ea11ce7 // orr v7.16b, v7.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f6004a5 // ushr v5.2d, v5.2d, #32
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408464 // ld1 {v4.d}[0], [x3]
+
+skip6:
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000024 // str d4, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
 // func castToF64FromU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToF64FromU8NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
@@ -7272,6 +10430,158 @@ skip6:
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
 	TBZ $0, R0, skip7
 	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToF64FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF64FromU32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x2f20a442 // uxtl v2.2d, v2.2s
+	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3d800422 // str q2, [x1, #16]
+	ADD $32, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400041 // ldr d1, [x2, #0]
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD $16, R1
+	ADD $8, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
+
+skip6:
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func castToF64FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToF64FromU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4530000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat4530000000100000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4ea11ce7 // orr v7.16b, v7.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6f6004a5 // ushr v5.2d, v5.2d, #32
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x3d800024 // str q4, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408464 // ld1 {v4.d}[0], [x3]
+
+skip6:
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
+	TBZ $0, R0, skip7
+	WORD $0xfd000024 // str d4, [x1, #0]
 
 skip7:
 
@@ -7489,9 +10799,21 @@ DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
 DATA splat0000000000000001<>+8(SB)/8, $0x0000000000000001
 GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $16
 
+DATA splat00000000000007ff<>+0(SB)/8, $0x00000000000007ff
+DATA splat00000000000007ff<>+8(SB)/8, $0x00000000000007ff
+GLOBL splat00000000000007ff<>(SB), RODATA|NOPTR, $16
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+8(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $16
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
+
+DATA splat000000ffffffffff<>+0(SB)/8, $0x000000ffffffffff
+DATA splat000000ffffffffff<>+8(SB)/8, $0x000000ffffffffff
+GLOBL splat000000ffffffffff<>(SB), RODATA|NOPTR, $16
 
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
@@ -7501,9 +10823,17 @@ DATA splat00010001<>+0(SB)/8, $0x0001000100010001
 DATA splat00010001<>+8(SB)/8, $0x0001000100010001
 GLOBL splat00010001<>(SB), RODATA|NOPTR, $16
 
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $16
+
+DATA splat3df0000000000000<>+0(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+8(SB)/8, $0x3df0000000000000
+GLOBL splat3df0000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat405fc00000000000<>+0(SB)/8, $0x405fc00000000000
 DATA splat405fc00000000000<>+8(SB)/8, $0x405fc00000000000
@@ -7525,13 +10855,53 @@ DATA splat41dfffffffc00000<>+0(SB)/8, $0x41dfffffffc00000
 DATA splat41dfffffffc00000<>+8(SB)/8, $0x41dfffffffc00000
 GLOBL splat41dfffffffc00000<>(SB), RODATA|NOPTR, $16
 
+DATA splat41efffffffe00000<>+0(SB)/8, $0x41efffffffe00000
+DATA splat41efffffffe00000<>+8(SB)/8, $0x41efffffffe00000
+GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $16
+
+DATA splat41f0000000000000<>+0(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+8(SB)/8, $0x41f0000000000000
+GLOBL splat41f0000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat42fe0000<>+0(SB)/8, $0x42fe000042fe0000
 DATA splat42fe0000<>+8(SB)/8, $0x42fe000042fe0000
 GLOBL splat42fe0000<>(SB), RODATA|NOPTR, $16
 
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat437f0000<>+0(SB)/8, $0x437f0000437f0000
 DATA splat437f0000<>+8(SB)/8, $0x437f0000437f0000
 GLOBL splat437f0000<>(SB), RODATA|NOPTR, $16
+
+DATA splat43e0000000000000<>+0(SB)/8, $0x43e0000000000000
+DATA splat43e0000000000000<>+8(SB)/8, $0x43e0000000000000
+GLOBL splat43e0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat43f0000000000000<>+0(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+8(SB)/8, $0x43f0000000000000
+GLOBL splat43f0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4530000000000000<>+0(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+8(SB)/8, $0x4530000000000000
+GLOBL splat4530000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4530000000100000<>+0(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+8(SB)/8, $0x4530000000100000
+GLOBL splat4530000000100000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4530000080000000<>+0(SB)/8, $0x4530000080000000
+DATA splat4530000080000000<>+8(SB)/8, $0x4530000080000000
+GLOBL splat4530000080000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4530000080100000<>+0(SB)/8, $0x4530000080100000
+DATA splat4530000080100000<>+8(SB)/8, $0x4530000080100000
+GLOBL splat4530000080100000<>(SB), RODATA|NOPTR, $16
 
 DATA splat46fffe00<>+0(SB)/8, $0x46fffe0046fffe00
 DATA splat46fffe00<>+8(SB)/8, $0x46fffe0046fffe00
@@ -7549,6 +10919,10 @@ DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $16
 
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $16
+
 DATA splatc060000000000000<>+0(SB)/8, $0xc060000000000000
 DATA splatc060000000000000<>+8(SB)/8, $0xc060000000000000
 GLOBL splatc060000000000000<>(SB), RODATA|NOPTR, $16
@@ -7565,6 +10939,14 @@ DATA splatc3000000<>+0(SB)/8, $0xc3000000c3000000
 DATA splatc3000000<>+8(SB)/8, $0xc3000000c3000000
 GLOBL splatc3000000<>(SB), RODATA|NOPTR, $16
 
+DATA splatc3e0000000000000<>+0(SB)/8, $0xc3e0000000000000
+DATA splatc3e0000000000000<>+8(SB)/8, $0xc3e0000000000000
+GLOBL splatc3e0000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splatc7000000<>+0(SB)/8, $0xc7000000c7000000
 DATA splatc7000000<>+8(SB)/8, $0xc7000000c7000000
 GLOBL splatc7000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatcf000000<>+0(SB)/8, $0xcf000000cf000000
+DATA splatcf000000<>+8(SB)/8, $0xcf000000cf000000
+GLOBL splatcf000000<>(SB), RODATA|NOPTR, $16

@@ -55,42 +55,42 @@ loop2:
 	WORD $0x4ea4ce2d // fmls v13.4s, v17.4s, v4.4s
 	WORD $0x4ea5ce0c // fmls v12.4s, v16.4s, v5.4s
 	WORD $0x4ea5ce2d // fmls v13.4s, v17.4s, v5.4s
-	WORD $0x6f3f05d0 // ushr v16.4s, v14.4s, #1
-	WORD $0x6f3f05f1 // ushr v17.4s, v15.4s, #1
-	WORD $0x6eb085ce // sub v14.4s, v14.4s, v16.4s
-	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
-	WORD $0x4e27cd92 // fmla v18.4s, v12.4s, v7.4s
-	WORD $0x4e27cdb3 // fmla v19.4s, v13.4s, v7.4s
-	WORD $0x4ea81d14 // mov v20.16b, v8.16b
-	WORD $0x4ea81d15 // mov v21.16b, v8.16b
-	WORD $0x4e2cce54 // fmla v20.4s, v18.4s, v12.4s
-	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
-	WORD $0x4ea91d32 // mov v18.16b, v9.16b
-	WORD $0x4ea91d33 // mov v19.16b, v9.16b
-	WORD $0x4e2cce92 // fmla v18.4s, v20.4s, v12.4s
-	WORD $0x4e2dceb3 // fmla v19.4s, v21.4s, v13.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e2cce54 // fmla v20.4s, v18.4s, v12.4s
-	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4eab1d73 // mov v19.16b, v11.16b
-	WORD $0x4e2cce92 // fmla v18.4s, v20.4s, v12.4s
-	WORD $0x4e2dceb3 // fmla v19.4s, v21.4s, v13.4s
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x6e30de52 // fmul v18.4s, v18.4s, v16.4s
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x4ea61cd0 // mov v16.16b, v6.16b
+	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
+	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
+	WORD $0x4e27cdb1 // fmla v17.4s, v13.4s, v7.4s
+	WORD $0x4ea81d12 // mov v18.16b, v8.16b
+	WORD $0x4ea81d13 // mov v19.16b, v8.16b
+	WORD $0x4e2cce12 // fmla v18.4s, v16.4s, v12.4s
+	WORD $0x4e2dce33 // fmla v19.4s, v17.4s, v13.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2cce50 // fmla v16.4s, v18.4s, v12.4s
+	WORD $0x4e2dce71 // fmla v17.4s, v19.4s, v13.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e2cce12 // fmla v18.4s, v16.4s, v12.4s
+	WORD $0x4e2dce33 // fmla v19.4s, v17.4s, v13.4s
+	WORD $0x4eab1d70 // mov v16.16b, v11.16b
+	WORD $0x4eab1d71 // mov v17.16b, v11.16b
+	WORD $0x4e2cce50 // fmla v16.4s, v18.4s, v12.4s
+	WORD $0x4e2dce71 // fmla v17.4s, v19.4s, v13.4s
+	WORD $0x6f3f05cc // ushr v12.4s, v14.4s, #1
+	WORD $0x6f3f05ed // ushr v13.4s, v15.4s, #1
+	WORD $0x4f375592 // shl v18.4s, v12.4s, #23
+	WORD $0x4f3755b3 // shl v19.4s, v13.4s, #23
+	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD $0x6eac85ce // sub v14.4s, v14.4s, v12.4s
+	WORD $0x6ead85ef // sub v15.4s, v15.4s, v13.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
-	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
-	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
-	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
-	WORD $0xfd000032 // str d18, [x1, #0]
-	WORD $0xfd000433 // str d19, [x1, #8]
+	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
+	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
+	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	WORD $0xfd000030 // str d16, [x1, #0]
+	WORD $0xfd000431 // str d17, [x1, #8]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $8, R0
@@ -111,24 +111,24 @@ loop4:
 	WORD $0x4ea0d5ae // fsub v14.4s, v13.4s, v0.4s
 	WORD $0x4ea4cdcc // fmls v12.4s, v14.4s, v4.4s
 	WORD $0x4ea5cdcc // fmls v12.4s, v14.4s, v5.4s
-	WORD $0x6f3f05ae // ushr v14.4s, v13.4s, #1
-	WORD $0x6eae85ad // sub v13.4s, v13.4s, v14.4s
-	WORD $0x4ea61ccf // mov v15.16b, v6.16b
-	WORD $0x4e27cd8f // fmla v15.4s, v12.4s, v7.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4ea91d2f // mov v15.16b, v9.16b
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4eab1d6f // mov v15.16b, v11.16b
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e27cd8e // fmla v14.4s, v12.4s, v7.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4ea91d2e // mov v14.16b, v9.16b
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4eab1d6e // mov v14.16b, v11.16b
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x6f3f05ac // ushr v12.4s, v13.4s, #1
+	WORD $0x4f37558f // shl v15.4s, v12.4s, #23
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
-	WORD $0x0e2169ef // fcvtn v15.4h, v15.4s
-	WORD $0xfd00002f // str d15, [x1, #0]
+	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
+	WORD $0x0e2169ce // fcvtn v14.4h, v14.4s
+	WORD $0xfd00002e // str d14, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -162,15 +162,15 @@ skip7:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
 	WORD $0x4ea5cc02 // fmls v2.4s, v0.4s, v5.4s
-	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
 	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
+	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
 	WORD $0x0e21696b // fcvtn v11.4h, v11.4s
@@ -247,54 +247,54 @@ loop2:
 	WORD $0x4ea4ce90 // fmls v16.4s, v20.4s, v4.4s
 	WORD $0x4ea5ce6f // fmls v15.4s, v19.4s, v5.4s
 	WORD $0x4ea5ce90 // fmls v16.4s, v20.4s, v5.4s
-	WORD $0x6f3f0633 // ushr v19.4s, v17.4s, #1
-	WORD $0x6f3f0654 // ushr v20.4s, v18.4s, #1
-	WORD $0x6eb38631 // sub v17.4s, v17.4s, v19.4s
-	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
-	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
-	WORD $0x4e27cdf5 // fmla v21.4s, v15.4s, v7.4s
-	WORD $0x4e27ce16 // fmla v22.4s, v16.4s, v7.4s
-	WORD $0x4ea81d17 // mov v23.16b, v8.16b
-	WORD $0x4ea81d18 // mov v24.16b, v8.16b
-	WORD $0x4e2fceb7 // fmla v23.4s, v21.4s, v15.4s
-	WORD $0x4e30ced8 // fmla v24.4s, v22.4s, v16.4s
-	WORD $0x4ea91d35 // mov v21.16b, v9.16b
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4e2fcef5 // fmla v21.4s, v23.4s, v15.4s
-	WORD $0x4e30cf16 // fmla v22.4s, v24.4s, v16.4s
-	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4e2fceb7 // fmla v23.4s, v21.4s, v15.4s
-	WORD $0x4e30ced8 // fmla v24.4s, v22.4s, v16.4s
-	WORD $0x4eab1d75 // mov v21.16b, v11.16b
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e2fcef5 // fmla v21.4s, v23.4s, v15.4s
-	WORD $0x4e30cf16 // fmla v22.4s, v24.4s, v16.4s
-	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
-	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
-	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
+	WORD $0x4e27ce14 // fmla v20.4s, v16.4s, v7.4s
+	WORD $0x4ea81d15 // mov v21.16b, v8.16b
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4e2fce75 // fmla v21.4s, v19.4s, v15.4s
+	WORD $0x4e30ce96 // fmla v22.4s, v20.4s, v16.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e2fceb3 // fmla v19.4s, v21.4s, v15.4s
+	WORD $0x4e30ced4 // fmla v20.4s, v22.4s, v16.4s
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e2fce75 // fmla v21.4s, v19.4s, v15.4s
+	WORD $0x4e30ce96 // fmla v22.4s, v20.4s, v16.4s
+	WORD $0x4eab1d73 // mov v19.16b, v11.16b
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e2fceb3 // fmla v19.4s, v21.4s, v15.4s
+	WORD $0x4e30ced4 // fmla v20.4s, v22.4s, v16.4s
+	WORD $0x6f3f062f // ushr v15.4s, v17.4s, #1
+	WORD $0x6f3f0650 // ushr v16.4s, v18.4s, #1
+	WORD $0x4f3755f5 // shl v21.4s, v15.4s, #23
+	WORD $0x4f375616 // shl v22.4s, v16.4s, #23
+	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
+	WORD $0x6eaf8631 // sub v17.4s, v17.4s, v15.4s
+	WORD $0x6eb08652 // sub v18.4s, v18.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	WORD $0x6e32ded6 // fmul v22.4s, v22.4s, v18.4s
-	WORD $0x6f3006af // ushr v15.4s, v21.4s, #16
-	WORD $0x6f3006d0 // ushr v16.4s, v22.4s, #16
+	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x6f30066f // ushr v15.4s, v19.4s, #16
+	WORD $0x6f300690 // ushr v16.4s, v20.4s, #16
 	WORD $0x4e2c1def // and v15.16b, v15.16b, v12.16b
 	WORD $0x4e2c1e10 // and v16.16b, v16.16b, v12.16b
-	WORD $0x4e35e6b1 // fcmeq v17.4s, v21.4s, v21.4s
-	WORD $0x4e36e6d2 // fcmeq v18.4s, v22.4s, v22.4s
+	WORD $0x4e33e671 // fcmeq v17.4s, v19.4s, v19.4s
+	WORD $0x4e34e692 // fcmeq v18.4s, v20.4s, v20.4s
 	WORD $0x6e205a31 // mvn v17.16b, v17.16b
 	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	WORD $0x4ead1eb3 // orr v19.16b, v21.16b, v13.16b
-	WORD $0x4ead1ed4 // orr v20.16b, v22.16b, v13.16b
-	WORD $0x4eae86b5 // add v21.4s, v21.4s, v14.4s
-	WORD $0x4eae86d6 // add v22.4s, v22.4s, v14.4s
-	WORD $0x4eaf86b5 // add v21.4s, v21.4s, v15.4s
-	WORD $0x4eb086d6 // add v22.4s, v22.4s, v16.4s
-	WORD $0x6e751e71 // bsl v17.16b, v19.16b, v21.16b
-	WORD $0x6e761e92 // bsl v18.16b, v20.16b, v22.16b
+	WORD $0x4ead1e75 // orr v21.16b, v19.16b, v13.16b
+	WORD $0x4ead1e96 // orr v22.16b, v20.16b, v13.16b
+	WORD $0x4eae8673 // add v19.4s, v19.4s, v14.4s
+	WORD $0x4eae8694 // add v20.4s, v20.4s, v14.4s
+	WORD $0x4eaf8673 // add v19.4s, v19.4s, v15.4s
+	WORD $0x4eb08694 // add v20.4s, v20.4s, v16.4s
+	WORD $0x6e731eb1 // bsl v17.16b, v21.16b, v19.16b
+	WORD $0x6e741ed2 // bsl v18.16b, v22.16b, v20.16b
 	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
 	WORD $0x6f300652 // ushr v18.4s, v18.4s, #16
 	WORD $0x0e612a31 // xtn v17.4h, v17.4s
@@ -322,30 +322,30 @@ loop4:
 	WORD $0x4ea0d611 // fsub v17.4s, v16.4s, v0.4s
 	WORD $0x4ea4ce2f // fmls v15.4s, v17.4s, v4.4s
 	WORD $0x4ea5ce2f // fmls v15.4s, v17.4s, v5.4s
-	WORD $0x6f3f0611 // ushr v17.4s, v16.4s, #1
-	WORD $0x6eb18610 // sub v16.4s, v16.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4e27cdf2 // fmla v18.4s, v15.4s, v7.4s
-	WORD $0x4ea81d13 // mov v19.16b, v8.16b
-	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
-	WORD $0x4ea91d32 // mov v18.16b, v9.16b
-	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
+	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
+	WORD $0x4e27cdf1 // fmla v17.4s, v15.4s, v7.4s
+	WORD $0x4ea81d12 // mov v18.16b, v8.16b
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4eab1d71 // mov v17.16b, v11.16b
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	WORD $0x6f3f060f // ushr v15.4s, v16.4s, #1
+	WORD $0x4f3755f2 // shl v18.4s, v15.4s, #23
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD $0x6eaf8610 // sub v16.4s, v16.4s, v15.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x6e30de52 // fmul v18.4s, v18.4s, v16.4s
-	WORD $0x6f30064f // ushr v15.4s, v18.4s, #16
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x6f30062f // ushr v15.4s, v17.4s, #16
 	WORD $0x4e2c1def // and v15.16b, v15.16b, v12.16b
-	WORD $0x4e32e650 // fcmeq v16.4s, v18.4s, v18.4s
+	WORD $0x4e31e630 // fcmeq v16.4s, v17.4s, v17.4s
 	WORD $0x6e205a10 // mvn v16.16b, v16.16b
-	WORD $0x4ead1e51 // orr v17.16b, v18.16b, v13.16b
-	WORD $0x4eae8652 // add v18.4s, v18.4s, v14.4s
-	WORD $0x4eaf8652 // add v18.4s, v18.4s, v15.4s
-	WORD $0x6e721e30 // bsl v16.16b, v17.16b, v18.16b
+	WORD $0x4ead1e32 // orr v18.16b, v17.16b, v13.16b
+	WORD $0x4eae8631 // add v17.4s, v17.4s, v14.4s
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	WORD $0x6f300610 // ushr v16.4s, v16.4s, #16
 	WORD $0x0e612a10 // xtn v16.4h, v16.4s
 	WORD $0xfd000030 // str d16, [x1, #0]
@@ -383,15 +383,15 @@ skip7:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
 	WORD $0x4ea5cc02 // fmls v2.4s, v0.4s, v5.4s
-	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
 	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
+	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
 	WORD $0x6f300560 // ushr v0.4s, v11.4s, #16
@@ -467,40 +467,40 @@ loop2:
 	WORD $0x4ea4ce2d // fmls v13.4s, v17.4s, v4.4s
 	WORD $0x4ea5ce0c // fmls v12.4s, v16.4s, v5.4s
 	WORD $0x4ea5ce2d // fmls v13.4s, v17.4s, v5.4s
-	WORD $0x6f3f05d0 // ushr v16.4s, v14.4s, #1
-	WORD $0x6f3f05f1 // ushr v17.4s, v15.4s, #1
-	WORD $0x6eb085ce // sub v14.4s, v14.4s, v16.4s
-	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
-	WORD $0x4e27cd92 // fmla v18.4s, v12.4s, v7.4s
-	WORD $0x4e27cdb3 // fmla v19.4s, v13.4s, v7.4s
-	WORD $0x4ea81d14 // mov v20.16b, v8.16b
-	WORD $0x4ea81d15 // mov v21.16b, v8.16b
-	WORD $0x4e2cce54 // fmla v20.4s, v18.4s, v12.4s
-	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
-	WORD $0x4ea91d32 // mov v18.16b, v9.16b
-	WORD $0x4ea91d33 // mov v19.16b, v9.16b
-	WORD $0x4e2cce92 // fmla v18.4s, v20.4s, v12.4s
-	WORD $0x4e2dceb3 // fmla v19.4s, v21.4s, v13.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e2cce54 // fmla v20.4s, v18.4s, v12.4s
-	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4eab1d73 // mov v19.16b, v11.16b
-	WORD $0x4e2cce92 // fmla v18.4s, v20.4s, v12.4s
-	WORD $0x4e2dceb3 // fmla v19.4s, v21.4s, v13.4s
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x6e30de52 // fmul v18.4s, v18.4s, v16.4s
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	WORD $0x4ea61cd0 // mov v16.16b, v6.16b
+	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
+	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
+	WORD $0x4e27cdb1 // fmla v17.4s, v13.4s, v7.4s
+	WORD $0x4ea81d12 // mov v18.16b, v8.16b
+	WORD $0x4ea81d13 // mov v19.16b, v8.16b
+	WORD $0x4e2cce12 // fmla v18.4s, v16.4s, v12.4s
+	WORD $0x4e2dce33 // fmla v19.4s, v17.4s, v13.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2cce50 // fmla v16.4s, v18.4s, v12.4s
+	WORD $0x4e2dce71 // fmla v17.4s, v19.4s, v13.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e2cce12 // fmla v18.4s, v16.4s, v12.4s
+	WORD $0x4e2dce33 // fmla v19.4s, v17.4s, v13.4s
+	WORD $0x4eab1d70 // mov v16.16b, v11.16b
+	WORD $0x4eab1d71 // mov v17.16b, v11.16b
+	WORD $0x4e2cce50 // fmla v16.4s, v18.4s, v12.4s
+	WORD $0x4e2dce71 // fmla v17.4s, v19.4s, v13.4s
+	WORD $0x6f3f05cc // ushr v12.4s, v14.4s, #1
+	WORD $0x6f3f05ed // ushr v13.4s, v15.4s, #1
+	WORD $0x4f375592 // shl v18.4s, v12.4s, #23
+	WORD $0x4f3755b3 // shl v19.4s, v13.4s, #23
+	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD $0x6eac85ce // sub v14.4s, v14.4s, v12.4s
+	WORD $0x6ead85ef // sub v15.4s, v15.4s, v13.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
-	WORD $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
-	WORD $0x3d800032 // str q18, [x1, #0]
-	WORD $0x3d800433 // str q19, [x1, #16]
+	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
+	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $8, R0
@@ -520,23 +520,23 @@ loop4:
 	WORD $0x4ea0d5ae // fsub v14.4s, v13.4s, v0.4s
 	WORD $0x4ea4cdcc // fmls v12.4s, v14.4s, v4.4s
 	WORD $0x4ea5cdcc // fmls v12.4s, v14.4s, v5.4s
-	WORD $0x6f3f05ae // ushr v14.4s, v13.4s, #1
-	WORD $0x6eae85ad // sub v13.4s, v13.4s, v14.4s
-	WORD $0x4ea61ccf // mov v15.16b, v6.16b
-	WORD $0x4e27cd8f // fmla v15.4s, v12.4s, v7.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4ea91d2f // mov v15.16b, v9.16b
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4eab1d6f // mov v15.16b, v11.16b
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e27cd8e // fmla v14.4s, v12.4s, v7.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4ea91d2e // mov v14.16b, v9.16b
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4eab1d6e // mov v14.16b, v11.16b
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x6f3f05ac // ushr v12.4s, v13.4s, #1
+	WORD $0x4f37558f // shl v15.4s, v12.4s, #23
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
-	WORD $0x3d80002f // str q15, [x1, #0]
+	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
+	WORD $0x3d80002e // str q14, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
@@ -569,15 +569,15 @@ skip7:
 	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
 	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
 	WORD $0x4ea5cc02 // fmls v2.4s, v0.4s, v5.4s
-	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
 	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
 	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
 	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
+	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
 	TBZ $1, R0, skip8
@@ -653,64 +653,64 @@ loop2:
 	WORD $0x4ee5ced2 // fmls v18.2d, v22.2d, v5.2d
 	WORD $0x4ee6ceb1 // fmls v17.2d, v21.2d, v6.2d
 	WORD $0x4ee6ced2 // fmls v18.2d, v22.2d, v6.2d
-	WORD $0x6f7f0675 // ushr v21.2d, v19.2d, #1
-	WORD $0x6f7f0696 // ushr v22.2d, v20.2d, #1
-	WORD $0x6ef58673 // sub v19.2d, v19.2d, v21.2d
-	WORD $0x6ef68694 // sub v20.2d, v20.2d, v22.2d
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4e68ce37 // fmla v23.2d, v17.2d, v8.2d
-	WORD $0x4e68ce58 // fmla v24.2d, v18.2d, v8.2d
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4ea91d3a // mov v26.16b, v9.16b
-	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
-	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
-	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
-	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4eab1d7a // mov v26.16b, v11.16b
-	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
-	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4eac1d98 // mov v24.16b, v12.16b
-	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
-	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
-	WORD $0x4ead1db9 // mov v25.16b, v13.16b
-	WORD $0x4ead1dba // mov v26.16b, v13.16b
-	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
-	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
-	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
-	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
-	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
-	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
-	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
-	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4eb01e18 // mov v24.16b, v16.16b
-	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
-	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
-	WORD $0x4ea11c39 // mov v25.16b, v1.16b
-	WORD $0x4ea11c3a // mov v26.16b, v1.16b
-	WORD $0x4e71cef9 // fmla v25.2d, v23.2d, v17.2d
-	WORD $0x4e72cf1a // fmla v26.2d, v24.2d, v18.2d
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4e68ce35 // fmla v21.2d, v17.2d, v8.2d
+	WORD $0x4e68ce56 // fmla v22.2d, v18.2d, v8.2d
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e71ceb7 // fmla v23.2d, v21.2d, v17.2d
+	WORD $0x4e72ced8 // fmla v24.2d, v22.2d, v18.2d
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e71cef5 // fmla v21.2d, v23.2d, v17.2d
+	WORD $0x4e72cf16 // fmla v22.2d, v24.2d, v18.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e71ceb7 // fmla v23.2d, v21.2d, v17.2d
+	WORD $0x4e72ced8 // fmla v24.2d, v22.2d, v18.2d
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4e71cef5 // fmla v21.2d, v23.2d, v17.2d
+	WORD $0x4e72cf16 // fmla v22.2d, v24.2d, v18.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4e71ceb7 // fmla v23.2d, v21.2d, v17.2d
+	WORD $0x4e72ced8 // fmla v24.2d, v22.2d, v18.2d
+	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
+	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
+	WORD $0x4e71cef5 // fmla v21.2d, v23.2d, v17.2d
+	WORD $0x4e72cf16 // fmla v22.2d, v24.2d, v18.2d
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4e71ceb7 // fmla v23.2d, v21.2d, v17.2d
+	WORD $0x4e72ced8 // fmla v24.2d, v22.2d, v18.2d
+	WORD $0x4eb01e15 // mov v21.16b, v16.16b
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4e71cef5 // fmla v21.2d, v23.2d, v17.2d
+	WORD $0x4e72cf16 // fmla v22.2d, v24.2d, v18.2d
 	WORD $0x4ea11c37 // mov v23.16b, v1.16b
 	WORD $0x4ea11c38 // mov v24.16b, v1.16b
-	WORD $0x4e71cf37 // fmla v23.2d, v25.2d, v17.2d
-	WORD $0x4e72cf58 // fmla v24.2d, v26.2d, v18.2d
-	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
-	WORD $0x4f7456d6 // shl v22.2d, v22.2d, #52
-	WORD $0x6e75def7 // fmul v23.2d, v23.2d, v21.2d
-	WORD $0x6e76df18 // fmul v24.2d, v24.2d, v22.2d
+	WORD $0x4e71ceb7 // fmla v23.2d, v21.2d, v17.2d
+	WORD $0x4e72ced8 // fmla v24.2d, v22.2d, v18.2d
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4e71cef5 // fmla v21.2d, v23.2d, v17.2d
+	WORD $0x4e72cf16 // fmla v22.2d, v24.2d, v18.2d
+	WORD $0x6f7f0671 // ushr v17.2d, v19.2d, #1
+	WORD $0x6f7f0692 // ushr v18.2d, v20.2d, #1
+	WORD $0x4f745637 // shl v23.2d, v17.2d, #52
+	WORD $0x4f745658 // shl v24.2d, v18.2d, #52
+	WORD $0x6e77deb5 // fmul v21.2d, v21.2d, v23.2d
+	WORD $0x6e78ded6 // fmul v22.2d, v22.2d, v24.2d
+	WORD $0x6ef18673 // sub v19.2d, v19.2d, v17.2d
+	WORD $0x6ef28694 // sub v20.2d, v20.2d, v18.2d
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
 	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
-	WORD $0x6e73def7 // fmul v23.2d, v23.2d, v19.2d
-	WORD $0x6e74df18 // fmul v24.2d, v24.2d, v20.2d
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0x6e73deb5 // fmul v21.2d, v21.2d, v19.2d
+	WORD $0x6e74ded6 // fmul v22.2d, v22.2d, v20.2d
+	WORD $0x3d800035 // str q21, [x1, #0]
+	WORD $0x3d800436 // str q22, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -730,35 +730,35 @@ loop4:
 	WORD $0x4ee0d653 // fsub v19.2d, v18.2d, v0.2d
 	WORD $0x4ee5ce71 // fmls v17.2d, v19.2d, v5.2d
 	WORD $0x4ee6ce71 // fmls v17.2d, v19.2d, v6.2d
-	WORD $0x6f7f0653 // ushr v19.2d, v18.2d, #1
-	WORD $0x6ef38652 // sub v18.2d, v18.2d, v19.2d
-	WORD $0x4ea71cf4 // mov v20.16b, v7.16b
-	WORD $0x4e68ce34 // fmla v20.2d, v17.2d, v8.2d
-	WORD $0x4ea91d35 // mov v21.16b, v9.16b
-	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	WORD $0x4eab1d75 // mov v21.16b, v11.16b
-	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	WORD $0x4ead1db5 // mov v21.16b, v13.16b
-	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
-	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	WORD $0x4eaf1df5 // mov v21.16b, v15.16b
-	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
-	WORD $0x4eb01e14 // mov v20.16b, v16.16b
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	WORD $0x4ea11c35 // mov v21.16b, v1.16b
-	WORD $0x4e71ce95 // fmla v21.2d, v20.2d, v17.2d
+	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
+	WORD $0x4e68ce33 // fmla v19.2d, v17.2d, v8.2d
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e71ce74 // fmla v20.2d, v19.2d, v17.2d
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e71ce74 // fmla v20.2d, v19.2d, v17.2d
+	WORD $0x4eac1d93 // mov v19.16b, v12.16b
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	WORD $0x4ead1db4 // mov v20.16b, v13.16b
+	WORD $0x4e71ce74 // fmla v20.2d, v19.2d, v17.2d
+	WORD $0x4eae1dd3 // mov v19.16b, v14.16b
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
+	WORD $0x4e71ce74 // fmla v20.2d, v19.2d, v17.2d
+	WORD $0x4eb01e13 // mov v19.16b, v16.16b
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
 	WORD $0x4ea11c34 // mov v20.16b, v1.16b
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
-	WORD $0x6e73de94 // fmul v20.2d, v20.2d, v19.2d
+	WORD $0x4e71ce74 // fmla v20.2d, v19.2d, v17.2d
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	WORD $0x6f7f0651 // ushr v17.2d, v18.2d, #1
+	WORD $0x4f745634 // shl v20.2d, v17.2d, #52
+	WORD $0x6e74de73 // fmul v19.2d, v19.2d, v20.2d
+	WORD $0x6ef18652 // sub v18.2d, v18.2d, v17.2d
 	WORD $0x4f745652 // shl v18.2d, v18.2d, #52
-	WORD $0x6e72de94 // fmul v20.2d, v20.2d, v18.2d
-	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
@@ -785,8 +785,6 @@ skip6:
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
 	WORD $0x4ee5cc03 // fmls v3.2d, v0.2d, v5.2d
 	WORD $0x4ee6cc03 // fmls v3.2d, v0.2d, v6.2d
-	WORD $0x6f7f0440 // ushr v0.2d, v2.2d, #1
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
 	WORD $0x4e68cc67 // fmla v7.2d, v3.2d, v8.2d
 	WORD $0x4e63cce9 // fmla v9.2d, v7.2d, v3.2d
 	WORD $0x4e63cd2a // fmla v10.2d, v9.2d, v3.2d
@@ -796,11 +794,13 @@ skip6:
 	WORD $0x4e63cdae // fmla v14.2d, v13.2d, v3.2d
 	WORD $0x4e63cdcf // fmla v15.2d, v14.2d, v3.2d
 	WORD $0x4e63cdf0 // fmla v16.2d, v15.2d, v3.2d
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e63ce04 // fmla v4.2d, v16.2d, v3.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x4f745400 // shl v0.2d, v0.2d, #52
-	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4e63ce00 // fmla v0.2d, v16.2d, v3.2d
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
+	WORD $0x6f7f0440 // ushr v0.2d, v2.2d, #1
+	WORD $0x4f745403 // shl v3.2d, v0.2d, #52
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 	TBZ $0, R0, skip7
@@ -3254,6 +3254,485 @@ skip8:
 	WORD $0xbd000024 // str s4, [x1, #0]
 
 skip9:
+
+skip3:
+	RET
+
+// func powF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·powF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat8000000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat3fe62e42fefa39ef<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat7ff8000000000000<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat3fe5555555555555<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat3c7abc9e3b39803f<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat43380000000007fe<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat000aaaaaaaaaaaaa<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat000fffffffffffff<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat4330000000000433<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat43300000000003ff<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatfff0000000000000<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3fb47ae147ae147b<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD $splat3fb2f684bda12f68<>(SB), R0
+	WORD $0x3dc00012 // ldr q18, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $2, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0x4e221e75 // and v21.16b, v19.16b, v2.16b
+	WORD $0x6ef5e576 // fcmgt v22.2d, v11.2d, v21.2d
+	WORD $0x6e66deb7 // fmul v23.2d, v21.2d, v6.2d
+	WORD $0x4eb61ed8 // mov v24.16b, v22.16b
+	WORD $0x6e751ef8 // bsl v24.16b, v23.16b, v21.16b
+	WORD $0x4eec8717 // add v23.2d, v24.2d, v12.2d
+	WORD $0x4e6d1ef9 // bic v25.16b, v23.16b, v13.16b
+	WORD $0x6ef98718 // sub v24.2d, v24.2d, v25.2d
+	WORD $0x4ee08718 // add v24.2d, v24.2d, v0.2d
+	WORD $0x6f4c06f7 // ushr v23.2d, v23.2d, #52
+	WORD $0x4ea61ef7 // orr v23.16b, v23.16b, v6.16b
+	WORD $0x6e6f1dd6 // bsl v22.16b, v14.16b, v15.16b
+	WORD $0x4ef6d6f7 // fsub v23.2d, v23.2d, v22.2d
+	WORD $0x6ef5e496 // fcmgt v22.2d, v4.2d, v21.2d
+	WORD $0x6e751ef6 // bsl v22.16b, v23.16b, v21.16b
+	WORD $0x4e75e477 // fcmeq v23.2d, v3.2d, v21.2d
+	WORD $0x6e761e17 // bsl v23.16b, v16.16b, v22.16b
+	WORD $0x6ef5e475 // fcmgt v21.2d, v3.2d, v21.2d
+	WORD $0x6e771cf5 // bsl v21.16b, v7.16b, v23.16b
+	WORD $0x4ee0d716 // fsub v22.2d, v24.2d, v0.2d
+	WORD $0x4e60d717 // fadd v23.2d, v24.2d, v0.2d
+	WORD $0x4ef7d419 // fsub v25.2d, v0.2d, v23.2d
+	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
+	WORD $0x6e77fed8 // fdiv v24.2d, v22.2d, v23.2d
+	WORD $0x4ef7cf16 // fmls v22.2d, v24.2d, v23.2d
+	WORD $0x4ef9cf16 // fmls v22.2d, v24.2d, v25.2d
+	WORD $0x6e77fed6 // fdiv v22.2d, v22.2d, v23.2d
+	WORD $0x6e78df17 // fmul v23.2d, v24.2d, v24.2d
+	WORD $0x6e211ef9 // eor v25.16b, v23.16b, v1.16b
+	WORD $0x4e78cf19 // fmla v25.2d, v24.2d, v24.2d
+	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
+	WORD $0x4e76cf19 // fmla v25.2d, v24.2d, v22.2d
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4e72cefa // fmla v26.2d, v23.2d, v18.2d
+	MOVD $splat3fb642c8590b2164<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e77cf5b // fmla v27.2d, v26.2d, v23.2d
+	MOVD $splat3fb8618618618618<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	MOVD $splat3fbaf286bca1af28<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e77cf5b // fmla v27.2d, v26.2d, v23.2d
+	MOVD $splat3fbe1e1e1e1e1e1e<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	MOVD $splat3fc1111111111111<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e77cf5b // fmla v27.2d, v26.2d, v23.2d
+	MOVD $splat3fc3b13b13b13b14<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	MOVD $splat3fc745d1745d1746<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e77cf5b // fmla v27.2d, v26.2d, v23.2d
+	MOVD $splat3fcc71c71c71c71c<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	MOVD $splat3fd2492492492492<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e77cf5b // fmla v27.2d, v26.2d, v23.2d
+	MOVD $splat3fd999999999999a<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
+	WORD $0x4e77cf7a // fmla v26.2d, v27.2d, v23.2d
+	WORD $0x6e7adefa // fmul v26.2d, v23.2d, v26.2d
+	WORD $0x4e68d75b // fadd v27.2d, v26.2d, v8.2d
+	WORD $0x4efbd51c // fsub v28.2d, v8.2d, v27.2d
+	WORD $0x4e7ad79c // fadd v28.2d, v28.2d, v26.2d
+	MOVD $splat3c85555555555555<>(SB), R4
+	WORD $0x3dc0009a // ldr q26, [x4]
+	WORD $0x4e7ad79c // fadd v28.2d, v28.2d, v26.2d
+	WORD $0x4e78d71a // fadd v26.2d, v24.2d, v24.2d
+	WORD $0x4e76d6dd // fadd v29.2d, v22.2d, v22.2d
+	WORD $0x6e77df1e // fmul v30.2d, v24.2d, v23.2d
+	WORD $0x6e211fdf // eor v31.16b, v30.16b, v1.16b
+	WORD $0x4e77cf1f // fmla v31.2d, v24.2d, v23.2d
+	WORD $0x4e77cedf // fmla v31.2d, v22.2d, v23.2d
+	WORD $0x4e79cf1f // fmla v31.2d, v24.2d, v25.2d
+	WORD $0x6e7bdfd6 // fmul v22.2d, v30.2d, v27.2d
+	WORD $0x6e211ed7 // eor v23.16b, v22.16b, v1.16b
+	WORD $0x4e7bcfd7 // fmla v23.2d, v30.2d, v27.2d
+	WORD $0x4e7bcff7 // fmla v23.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfd7 // fmla v23.2d, v30.2d, v28.2d
+	WORD $0x4e76d758 // fadd v24.2d, v26.2d, v22.2d
+	WORD $0x4ef8d75a // fsub v26.2d, v26.2d, v24.2d
+	WORD $0x4e76d75a // fadd v26.2d, v26.2d, v22.2d
+	WORD $0x4e77d7bd // fadd v29.2d, v29.2d, v23.2d
+	WORD $0x4e7dd75a // fadd v26.2d, v26.2d, v29.2d
+	WORD $0x6e65deb6 // fmul v22.2d, v21.2d, v5.2d
+	WORD $0x6e211ed7 // eor v23.16b, v22.16b, v1.16b
+	WORD $0x4e65ceb7 // fmla v23.2d, v21.2d, v5.2d
+	WORD $0x4e69ceb7 // fmla v23.2d, v21.2d, v9.2d
+	WORD $0x4e78d6d5 // fadd v21.2d, v22.2d, v24.2d
+	WORD $0x4ef5d6d6 // fsub v22.2d, v22.2d, v21.2d
+	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
+	WORD $0x4e7ad6f7 // fadd v23.2d, v23.2d, v26.2d
+	WORD $0x4e77d6d6 // fadd v22.2d, v22.2d, v23.2d
+	WORD $0x6e74deb7 // fmul v23.2d, v21.2d, v20.2d
+	WORD $0x6e211ef8 // eor v24.16b, v23.16b, v1.16b
+	WORD $0x4e74ceb8 // fmla v24.2d, v21.2d, v20.2d
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e221ef5 // and v21.16b, v23.16b, v2.16b
+	MOVD $splat4087c00000000000<>(SB), R4
+	WORD $0x3dc00096 // ldr q22, [x4]
+	WORD $0x6ef5e6d6 // fcmgt v22.2d, v22.2d, v21.2d
+	WORD $0x4e381ed6 // and v22.16b, v22.16b, v24.16b
+	MOVD $splatc087c00000000000<>(SB), R4
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e77f6b5 // fmax v21.2d, v21.2d, v23.2d
+	MOVD $splat4086300000000000<>(SB), R4
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4ef5f6f7 // fmin v23.2d, v23.2d, v21.2d
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	MOVD $splat3ff71547652b82fe<>(SB), R4
+	WORD $0x3dc00098 // ldr q24, [x4]
+	WORD $0x4e78cef5 // fmla v21.2d, v23.2d, v24.2d
+	WORD $0x4eead6b8 // fsub v24.2d, v21.2d, v10.2d
+	WORD $0x4ee5cf17 // fmls v23.2d, v24.2d, v5.2d
+	WORD $0x4ee9cf16 // fmls v22.2d, v24.2d, v9.2d
+	WORD $0x4e76d6f8 // fadd v24.2d, v23.2d, v22.2d
+	WORD $0x4ef8d6f7 // fsub v23.2d, v23.2d, v24.2d
+	WORD $0x4e76d6f7 // fadd v23.2d, v23.2d, v22.2d
+	WORD $0x4e60d716 // fadd v22.2d, v24.2d, v0.2d
+	WORD $0x4ef6d419 // fsub v25.2d, v0.2d, v22.2d
+	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
+	WORD $0x6e78df1a // fmul v26.2d, v24.2d, v24.2d
+	MOVD $splat3e928afc3335cdc2<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	MOVD $splat3e5ad591c9f70ed0<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	WORD $0x4e7ccf1b // fmla v27.2d, v24.2d, v28.2d
+	MOVD $splat3ec71df494f126f0<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	WORD $0x4e78cf7c // fmla v28.2d, v27.2d, v24.2d
+	MOVD $splat3efa019972d79147<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cf9b // fmla v27.2d, v28.2d, v24.2d
+	MOVD $splat3f2a01a01116a1dc<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	WORD $0x4e78cf7c // fmla v28.2d, v27.2d, v24.2d
+	MOVD $splat3f56c16c1856bb49<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cf9b // fmla v27.2d, v28.2d, v24.2d
+	MOVD $splat3f8111111112f9ec<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	WORD $0x4e78cf7c // fmla v28.2d, v27.2d, v24.2d
+	MOVD $splat3fa5555555550147<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cf9b // fmla v27.2d, v28.2d, v24.2d
+	MOVD $splat3fc55555555554b3<>(SB), R4
+	WORD $0x3dc0009c // ldr q28, [x4]
+	WORD $0x4e78cf7c // fmla v28.2d, v27.2d, v24.2d
+	MOVD $splat3fe000000000000b<>(SB), R4
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e78cf9b // fmla v27.2d, v28.2d, v24.2d
+	WORD $0x4e76cef9 // fmla v25.2d, v23.2d, v22.2d
+	WORD $0x4e7bcf59 // fmla v25.2d, v26.2d, v27.2d
+	WORD $0x4e79d6d6 // fadd v22.2d, v22.2d, v25.2d
+	WORD $0x6f7f06b7 // ushr v23.2d, v21.2d, #1
+	WORD $0x4f7456f8 // shl v24.2d, v23.2d, #52
+	WORD $0x6e78ded6 // fmul v22.2d, v22.2d, v24.2d
+	WORD $0x6ef786b5 // sub v21.2d, v21.2d, v23.2d
+	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
+	WORD $0x6e75ded6 // fmul v22.2d, v22.2d, v21.2d
+	MOVD $splat3fe0000000000000<>(SB), R4
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x6e75de95 // fmul v21.2d, v20.2d, v21.2d
+	WORD $0x4e618ab7 // frintn v23.2d, v21.2d
+	WORD $0x4e77e6b5 // fcmeq v21.2d, v21.2d, v23.2d
+	WORD $0x6e205ab5 // mvn v21.16b, v21.16b
+	WORD $0x4e618a97 // frintn v23.2d, v20.2d
+	WORD $0x4e77e697 // fcmeq v23.2d, v20.2d, v23.2d
+	WORD $0x6e205af7 // mvn v23.16b, v23.16b
+	WORD $0x4e771eb5 // bic v21.16b, v21.16b, v23.16b
+	WORD $0x4e211e77 // and v23.16b, v19.16b, v1.16b
+	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
+	WORD $0x4eb51ed6 // orr v22.16b, v22.16b, v21.16b
+	WORD $0x6ef3e475 // fcmgt v21.2d, v3.2d, v19.2d
+	WORD $0x4e221e77 // and v23.16b, v19.16b, v2.16b
+	WORD $0x6ef7e497 // fcmgt v23.2d, v4.2d, v23.2d
+	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
+	WORD $0x4e618a97 // frintn v23.2d, v20.2d
+	WORD $0x4e77e697 // fcmeq v23.2d, v20.2d, v23.2d
+	WORD $0x6e205af7 // mvn v23.16b, v23.16b
+	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
+	WORD $0x6e761cf5 // bsl v21.16b, v7.16b, v22.16b
+	WORD $0x4e73e416 // fcmeq v22.2d, v0.2d, v19.2d
+	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
+	WORD $0x4e73e413 // fcmeq v19.2d, v0.2d, v19.2d
+	WORD $0x4e221e97 // and v23.16b, v20.16b, v2.16b
+	WORD $0x4e77e497 // fcmeq v23.2d, v4.2d, v23.2d
+	WORD $0x4e371e73 // and v19.16b, v19.16b, v23.16b
+	WORD $0x4eb31ed6 // orr v22.16b, v22.16b, v19.16b
+	WORD $0x4e74e474 // fcmeq v20.2d, v3.2d, v20.2d
+	WORD $0x4eb41ed6 // orr v22.16b, v22.16b, v20.16b
+	WORD $0x6e751c16 // bsl v22.16b, v0.16b, v21.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop2
+
+skip1:
+	CMP $0, R0
+	BLE skip3
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip4
+	SUB $8, R4
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
+
+skip4:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
+
+skip5:
+	WORD $0x4e221e75 // and v21.16b, v19.16b, v2.16b
+	WORD $0x6ef5e56b // fcmgt v11.2d, v11.2d, v21.2d
+	WORD $0x6e66deb6 // fmul v22.2d, v21.2d, v6.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x6e751ed7 // bsl v23.16b, v22.16b, v21.16b
+	WORD $0x4eec86ec // add v12.2d, v23.2d, v12.2d
+	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
+	WORD $0x6eed86f7 // sub v23.2d, v23.2d, v13.2d
+	WORD $0x4ee086f7 // add v23.2d, v23.2d, v0.2d
+	WORD $0x6f4c058c // ushr v12.2d, v12.2d, #52
+	WORD $0x4ea61d8c // orr v12.16b, v12.16b, v6.16b
+	WORD $0x6e6f1dcb // bsl v11.16b, v14.16b, v15.16b
+	WORD $0x4eebd58c // fsub v12.2d, v12.2d, v11.2d
+	WORD $0x6ef5e486 // fcmgt v6.2d, v4.2d, v21.2d
+	WORD $0x6e751d86 // bsl v6.16b, v12.16b, v21.16b
+	WORD $0x4e75e46b // fcmeq v11.2d, v3.2d, v21.2d
+	WORD $0x6e661e0b // bsl v11.16b, v16.16b, v6.16b
+	WORD $0x6ef5e475 // fcmgt v21.2d, v3.2d, v21.2d
+	WORD $0x6e6b1cf5 // bsl v21.16b, v7.16b, v11.16b
+	WORD $0x4ee0d6e6 // fsub v6.2d, v23.2d, v0.2d
+	WORD $0x4e60d6eb // fadd v11.2d, v23.2d, v0.2d
+	WORD $0x4eebd40c // fsub v12.2d, v0.2d, v11.2d
+	WORD $0x4e77d58c // fadd v12.2d, v12.2d, v23.2d
+	WORD $0x6e6bfccd // fdiv v13.2d, v6.2d, v11.2d
+	WORD $0x4eebcda6 // fmls v6.2d, v13.2d, v11.2d
+	WORD $0x4eeccda6 // fmls v6.2d, v13.2d, v12.2d
+	WORD $0x6e6bfcc6 // fdiv v6.2d, v6.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	WORD $0x6e211d6c // eor v12.16b, v11.16b, v1.16b
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	WORD $0x4e6dcccc // fmla v12.2d, v6.2d, v13.2d
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e72cd71 // fmla v17.2d, v11.2d, v18.2d
+	MOVD $splat3fb642c8590b2164<>(SB), R2
+	WORD $0x3dc0004e // ldr q14, [x2]
+	WORD $0x4e6bce2e // fmla v14.2d, v17.2d, v11.2d
+	MOVD $splat3fb8618618618618<>(SB), R2
+	WORD $0x3dc0004f // ldr q15, [x2]
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	MOVD $splat3fbaf286bca1af28<>(SB), R2
+	WORD $0x3dc0004e // ldr q14, [x2]
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	MOVD $splat3fbe1e1e1e1e1e1e<>(SB), R2
+	WORD $0x3dc0004f // ldr q15, [x2]
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	MOVD $splat3fc1111111111111<>(SB), R2
+	WORD $0x3dc0004e // ldr q14, [x2]
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	MOVD $splat3fc3b13b13b13b14<>(SB), R2
+	WORD $0x3dc0004f // ldr q15, [x2]
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	MOVD $splat3fc745d1745d1746<>(SB), R2
+	WORD $0x3dc0004e // ldr q14, [x2]
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	MOVD $splat3fcc71c71c71c71c<>(SB), R2
+	WORD $0x3dc0004f // ldr q15, [x2]
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	MOVD $splat3fd2492492492492<>(SB), R2
+	WORD $0x3dc0004e // ldr q14, [x2]
+	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
+	MOVD $splat3fd999999999999a<>(SB), R2
+	WORD $0x3dc0004f // ldr q15, [x2]
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x6e6fdd6f // fmul v15.2d, v11.2d, v15.2d
+	WORD $0x4e68d5ee // fadd v14.2d, v15.2d, v8.2d
+	WORD $0x4eeed508 // fsub v8.2d, v8.2d, v14.2d
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	MOVD $splat3c85555555555555<>(SB), R2
+	WORD $0x3dc0004f // ldr q15, [x2]
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	WORD $0x4e6dd5af // fadd v15.2d, v13.2d, v13.2d
+	WORD $0x4e66d4d0 // fadd v16.2d, v6.2d, v6.2d
+	WORD $0x6e6bddb1 // fmul v17.2d, v13.2d, v11.2d
+	WORD $0x6e211e32 // eor v18.16b, v17.16b, v1.16b
+	WORD $0x4e6bcdb2 // fmla v18.2d, v13.2d, v11.2d
+	WORD $0x4e6bccd2 // fmla v18.2d, v6.2d, v11.2d
+	WORD $0x4e6ccdb2 // fmla v18.2d, v13.2d, v12.2d
+	WORD $0x6e6ede26 // fmul v6.2d, v17.2d, v14.2d
+	WORD $0x6e211ccb // eor v11.16b, v6.16b, v1.16b
+	WORD $0x4e6ece2b // fmla v11.2d, v17.2d, v14.2d
+	WORD $0x4e6ece4b // fmla v11.2d, v18.2d, v14.2d
+	WORD $0x4e68ce2b // fmla v11.2d, v17.2d, v8.2d
+	WORD $0x4e66d5e8 // fadd v8.2d, v15.2d, v6.2d
+	WORD $0x4ee8d5ef // fsub v15.2d, v15.2d, v8.2d
+	WORD $0x4e66d5ef // fadd v15.2d, v15.2d, v6.2d
+	WORD $0x4e6bd610 // fadd v16.2d, v16.2d, v11.2d
+	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
+	WORD $0x6e65dea6 // fmul v6.2d, v21.2d, v5.2d
+	WORD $0x6e211ccb // eor v11.16b, v6.16b, v1.16b
+	WORD $0x4e65ceab // fmla v11.2d, v21.2d, v5.2d
+	WORD $0x4e69ceab // fmla v11.2d, v21.2d, v9.2d
+	WORD $0x4e68d4cc // fadd v12.2d, v6.2d, v8.2d
+	WORD $0x4eecd4c6 // fsub v6.2d, v6.2d, v12.2d
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e6fd56b // fadd v11.2d, v11.2d, v15.2d
+	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
+	WORD $0x6e74dd88 // fmul v8.2d, v12.2d, v20.2d
+	WORD $0x6e211d0b // eor v11.16b, v8.16b, v1.16b
+	WORD $0x4e74cd8b // fmla v11.2d, v12.2d, v20.2d
+	WORD $0x4e74cccb // fmla v11.2d, v6.2d, v20.2d
+	WORD $0x4e221d06 // and v6.16b, v8.16b, v2.16b
+	MOVD $splat4087c00000000000<>(SB), R2
+	WORD $0x3dc0004c // ldr q12, [x2]
+	WORD $0x6ee6e58c // fcmgt v12.2d, v12.2d, v6.2d
+	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
+	MOVD $splatc087c00000000000<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	MOVD $splat4086300000000000<>(SB), R2
+	WORD $0x3dc00048 // ldr q8, [x2]
+	WORD $0x4ee6f508 // fmin v8.2d, v8.2d, v6.2d
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	MOVD $splat3ff71547652b82fe<>(SB), R2
+	WORD $0x3dc0004b // ldr q11, [x2]
+	WORD $0x4e6bcd06 // fmla v6.2d, v8.2d, v11.2d
+	WORD $0x4eead4ca // fsub v10.2d, v6.2d, v10.2d
+	WORD $0x4ee5cd48 // fmls v8.2d, v10.2d, v5.2d
+	WORD $0x4ee9cd4c // fmls v12.2d, v10.2d, v9.2d
+	WORD $0x4e6cd505 // fadd v5.2d, v8.2d, v12.2d
+	WORD $0x4ee5d508 // fsub v8.2d, v8.2d, v5.2d
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	WORD $0x4e60d4a9 // fadd v9.2d, v5.2d, v0.2d
+	WORD $0x4ee9d40a // fsub v10.2d, v0.2d, v9.2d
+	WORD $0x4e65d54a // fadd v10.2d, v10.2d, v5.2d
+	WORD $0x6e65dcab // fmul v11.2d, v5.2d, v5.2d
+	MOVD $splat3e928afc3335cdc2<>(SB), R2
+	WORD $0x3dc0004c // ldr q12, [x2]
+	MOVD $splat3e5ad591c9f70ed0<>(SB), R2
+	WORD $0x3dc0004d // ldr q13, [x2]
+	WORD $0x4e6dccac // fmla v12.2d, v5.2d, v13.2d
+	MOVD $splat3ec71df494f126f0<>(SB), R2
+	WORD $0x3dc0004d // ldr q13, [x2]
+	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
+	MOVD $splat3efa019972d79147<>(SB), R2
+	WORD $0x3dc0004c // ldr q12, [x2]
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	MOVD $splat3f2a01a01116a1dc<>(SB), R2
+	WORD $0x3dc0004d // ldr q13, [x2]
+	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
+	MOVD $splat3f56c16c1856bb49<>(SB), R2
+	WORD $0x3dc0004c // ldr q12, [x2]
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	MOVD $splat3f8111111112f9ec<>(SB), R2
+	WORD $0x3dc0004d // ldr q13, [x2]
+	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
+	MOVD $splat3fa5555555550147<>(SB), R2
+	WORD $0x3dc0004c // ldr q12, [x2]
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	MOVD $splat3fc55555555554b3<>(SB), R2
+	WORD $0x3dc0004d // ldr q13, [x2]
+	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
+	MOVD $splat3fe000000000000b<>(SB), R2
+	WORD $0x3dc0004c // ldr q12, [x2]
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	WORD $0x4e69cd0a // fmla v10.2d, v8.2d, v9.2d
+	WORD $0x4e6ccd6a // fmla v10.2d, v11.2d, v12.2d
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+	WORD $0x6f7f04c5 // ushr v5.2d, v6.2d, #1
+	WORD $0x4f7454a8 // shl v8.2d, v5.2d, #52
+	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
+	WORD $0x6ee584c6 // sub v6.2d, v6.2d, v5.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	MOVD $splat3fe0000000000000<>(SB), R2
+	WORD $0x3dc00045 // ldr q5, [x2]
+	WORD $0x6e65de85 // fmul v5.2d, v20.2d, v5.2d
+	WORD $0x4e6188a6 // frintn v6.2d, v5.2d
+	WORD $0x4e66e4a5 // fcmeq v5.2d, v5.2d, v6.2d
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x4e618a86 // frintn v6.2d, v20.2d
+	WORD $0x4e66e686 // fcmeq v6.2d, v20.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4ea51d29 // orr v9.16b, v9.16b, v5.16b
+	WORD $0x6ef3e461 // fcmgt v1.2d, v3.2d, v19.2d
+	WORD $0x4e221e65 // and v5.16b, v19.16b, v2.16b
+	WORD $0x6ee5e485 // fcmgt v5.2d, v4.2d, v5.2d
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e618a85 // frintn v5.2d, v20.2d
+	WORD $0x4e65e685 // fcmeq v5.2d, v20.2d, v5.2d
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x6e691ce1 // bsl v1.16b, v7.16b, v9.16b
+	WORD $0x4e73e405 // fcmeq v5.2d, v0.2d, v19.2d
+	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
+	WORD $0x4e73e413 // fcmeq v19.2d, v0.2d, v19.2d
+	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
+	WORD $0x4e62e484 // fcmeq v4.2d, v4.2d, v2.2d
+	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e74e463 // fcmeq v3.2d, v3.2d, v20.2d
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
+	WORD $0x6e611c05 // bsl v5.16b, v0.16b, v1.16b
+	TBZ $0, R0, skip6
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip6:
 
 skip3:
 	RET
@@ -12246,6 +12725,10 @@ DATA splat3c7abc9e3b39803f<>+0(SB)/8, $0x3c7abc9e3b39803f
 DATA splat3c7abc9e3b39803f<>+8(SB)/8, $0x3c7abc9e3b39803f
 GLOBL splat3c7abc9e3b39803f<>(SB), RODATA|NOPTR, $16
 
+DATA splat3c85555555555555<>+0(SB)/8, $0x3c85555555555555
+DATA splat3c85555555555555<>+8(SB)/8, $0x3c85555555555555
+GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $16
+
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
 GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $16
@@ -12478,17 +12961,49 @@ DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
 DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
 GLOBL splat3fb17200<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fb2f684bda12f68<>+0(SB)/8, $0x3fb2f684bda12f68
+DATA splat3fb2f684bda12f68<>+8(SB)/8, $0x3fb2f684bda12f68
+GLOBL splat3fb2f684bda12f68<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fb47ae147ae147b<>+0(SB)/8, $0x3fb47ae147ae147b
+DATA splat3fb47ae147ae147b<>+8(SB)/8, $0x3fb47ae147ae147b
+GLOBL splat3fb47ae147ae147b<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fb642c8590b2164<>+0(SB)/8, $0x3fb642c8590b2164
+DATA splat3fb642c8590b2164<>+8(SB)/8, $0x3fb642c8590b2164
+GLOBL splat3fb642c8590b2164<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fb8618618618618<>+0(SB)/8, $0x3fb8618618618618
+DATA splat3fb8618618618618<>+8(SB)/8, $0x3fb8618618618618
+GLOBL splat3fb8618618618618<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fbaf286bca1af28<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA splat3fbaf286bca1af28<>+8(SB)/8, $0x3fbaf286bca1af28
+GLOBL splat3fbaf286bca1af28<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fbe1e1e1e1e1e1e<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA splat3fbe1e1e1e1e1e1e<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL splat3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fc000000000000b<>+0(SB)/8, $0x3fc000000000000b
 DATA splat3fc000000000000b<>+8(SB)/8, $0x3fc000000000000b
 GLOBL splat3fc000000000000b<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fc1111111111111<>+0(SB)/8, $0x3fc1111111111111
+DATA splat3fc1111111111111<>+8(SB)/8, $0x3fc1111111111111
+GLOBL splat3fc1111111111111<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fc1111111118925<>+0(SB)/8, $0x3fc1111111118925
 DATA splat3fc1111111118925<>+8(SB)/8, $0x3fc1111111118925
 GLOBL splat3fc1111111118925<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fc3b13b13b13b14<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA splat3fc3b13b13b13b14<>+8(SB)/8, $0x3fc3b13b13b13b14
+GLOBL splat3fc3b13b13b13b14<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fc45f306c000000<>+0(SB)/8, $0x3fc45f306c000000
 DATA splat3fc45f306c000000<>+8(SB)/8, $0x3fc45f306c000000
@@ -12498,6 +13013,10 @@ DATA splat3fc55555555554b3<>+0(SB)/8, $0x3fc55555555554b3
 DATA splat3fc55555555554b3<>+8(SB)/8, $0x3fc55555555554b3
 GLOBL splat3fc55555555554b3<>(SB), RODATA|NOPTR, $16
 
+DATA splat3fc745d1745d1746<>+0(SB)/8, $0x3fc745d1745d1746
+DATA splat3fc745d1745d1746<>+8(SB)/8, $0x3fc745d1745d1746
+GLOBL splat3fc745d1745d1746<>(SB), RODATA|NOPTR, $16
+
 DATA splat3fc90fdb<>+0(SB)/8, $0x3fc90fdb3fc90fdb
 DATA splat3fc90fdb<>+8(SB)/8, $0x3fc90fdb3fc90fdb
 GLOBL splat3fc90fdb<>(SB), RODATA|NOPTR, $16
@@ -12505,6 +13024,10 @@ GLOBL splat3fc90fdb<>(SB), RODATA|NOPTR, $16
 DATA splat3fcc68f568d31760<>+0(SB)/8, $0x3fcc68f568d31760
 DATA splat3fcc68f568d31760<>+8(SB)/8, $0x3fcc68f568d31760
 GLOBL splat3fcc68f568d31760<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fcc71c71c71c71c<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA splat3fcc71c71c71c71c<>+8(SB)/8, $0x3fcc71c71c71c71c
+GLOBL splat3fcc71c71c71c71c<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fcebfbdff82c58e<>+0(SB)/8, $0x3fcebfbdff82c58e
 DATA splat3fcebfbdff82c58e<>+8(SB)/8, $0x3fcebfbdff82c58e
@@ -12517,6 +13040,10 @@ GLOBL splat3fd0000000000000<>(SB), RODATA|NOPTR, $16
 DATA splat3fd0c9a84994022d<>+0(SB)/8, $0x3fd0c9a84994022d
 DATA splat3fd0c9a84994022d<>+8(SB)/8, $0x3fd0c9a84994022d
 GLOBL splat3fd0c9a84994022d<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fd2492492492492<>+0(SB)/8, $0x3fd2492492492492
+DATA splat3fd2492492492492<>+8(SB)/8, $0x3fd2492492492492
+GLOBL splat3fd2492492492492<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fd45f306dc9c883<>+0(SB)/8, $0x3fd45f306dc9c883
 DATA splat3fd45f306dc9c883<>+8(SB)/8, $0x3fd45f306dc9c883
@@ -12533,6 +13060,10 @@ GLOBL splat3fd555555555224e<>(SB), RODATA|NOPTR, $16
 DATA splat3fd62e42fefa39ef<>+0(SB)/8, $0x3fd62e42fefa39ef
 DATA splat3fd62e42fefa39ef<>+8(SB)/8, $0x3fd62e42fefa39ef
 GLOBL splat3fd62e42fefa39ef<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fd999999999999a<>+0(SB)/8, $0x3fd999999999999a
+DATA splat3fd999999999999a<>+8(SB)/8, $0x3fd999999999999a
+GLOBL splat3fd999999999999a<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fda61762a7aded9<>+0(SB)/8, $0x3fda61762a7aded9
 DATA splat3fda61762a7aded9<>+8(SB)/8, $0x3fda61762a7aded9
@@ -12553,6 +13084,10 @@ GLOBL splat3fe2776c50ef9bfe<>(SB), RODATA|NOPTR, $16
 DATA splat3fe555555555553b<>+0(SB)/8, $0x3fe555555555553b
 DATA splat3fe555555555553b<>+8(SB)/8, $0x3fe555555555553b
 GLOBL splat3fe555555555553b<>(SB), RODATA|NOPTR, $16
+
+DATA splat3fe5555555555555<>+0(SB)/8, $0x3fe5555555555555
+DATA splat3fe5555555555555<>+8(SB)/8, $0x3fe5555555555555
+GLOBL splat3fe5555555555555<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
 DATA splat3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
@@ -12673,6 +13208,10 @@ GLOBL splat407c12dc421ea26b<>(SB), RODATA|NOPTR, $16
 DATA splat4086300000000000<>+0(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+8(SB)/8, $0x4086300000000000
 GLOBL splat4086300000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4087c00000000000<>+0(SB)/8, $0x4087c00000000000
+DATA splat4087c00000000000<>+8(SB)/8, $0x4087c00000000000
+GLOBL splat4087c00000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat40a73173c2ca6b9d<>+0(SB)/8, $0x40a73173c2ca6b9d
 DATA splat40a73173c2ca6b9d<>+8(SB)/8, $0x40a73173c2ca6b9d

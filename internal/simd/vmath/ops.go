@@ -21,8 +21,8 @@ var Add = Op{
 	tensor.BF16: {&addBF16, [4]uint8{2, 2, 2}, 1, true},
 	tensor.F32:  {&addF32, [4]uint8{4, 4, 4}, 1, true},
 	tensor.F64:  {&addF64, [4]uint8{8, 8, 8}, 1, true},
-	tensor.C64:  {&tiers{addC64Generic}, [4]uint8{8, 8, 8}, 8, false},
-	tensor.C128: {&tiers{addC128Generic}, [4]uint8{16, 16, 16}, 8, false},
+	tensor.C64:  {&addC64, [4]uint8{8, 8, 8}, 1, true},
+	tensor.C128: {&addC128, [4]uint8{16, 16, 16}, 1, true},
 }
 
 // Sub is a - b.
@@ -39,8 +39,8 @@ var Sub = Op{
 	tensor.BF16: {&subBF16, [4]uint8{2, 2, 2}, 1, true},
 	tensor.F32:  {&subF32, [4]uint8{4, 4, 4}, 1, true},
 	tensor.F64:  {&subF64, [4]uint8{8, 8, 8}, 1, true},
-	tensor.C64:  {&tiers{subC64Generic}, [4]uint8{8, 8, 8}, 8, false},
-	tensor.C128: {&tiers{subC128Generic}, [4]uint8{16, 16, 16}, 8, false},
+	tensor.C64:  {&subC64, [4]uint8{8, 8, 8}, 1, true},
+	tensor.C128: {&subC128, [4]uint8{16, 16, 16}, 1, true},
 }
 
 // Mul is a * b.
@@ -55,8 +55,8 @@ var Mul = Op{
 	tensor.BF16: {&mulBF16, [4]uint8{2, 2, 2}, 1, true},
 	tensor.F32:  {&mulF32, [4]uint8{4, 4, 4}, 1, true},
 	tensor.F64:  {&mulF64, [4]uint8{8, 8, 8}, 1, true},
-	tensor.C64:  {&tiers{mulC64Generic}, [4]uint8{8, 8, 8}, 8, false},
-	tensor.C128: {&tiers{mulC128Generic}, [4]uint8{16, 16, 16}, 8, false},
+	tensor.C64:  {&mulC64, [4]uint8{8, 8, 8}, 2, false},
+	tensor.C128: {&mulC128, [4]uint8{16, 16, 16}, 2, false},
 	tensor.I64:  {&tiers{mulU64Generic}, [4]uint8{8, 8, 8}, 1, false},
 	tensor.U64:  {&tiers{mulU64Generic}, [4]uint8{8, 8, 8}, 1, false},
 }
@@ -67,16 +67,16 @@ var Div = Op{
 	tensor.BF16: {&divBF16, [4]uint8{2, 2, 2}, 1, true},
 	tensor.F32:  {&divF32, [4]uint8{4, 4, 4}, 1, true},
 	tensor.F64:  {&divF64, [4]uint8{8, 8, 8}, 1, true},
-	tensor.C64:  {&tiers{divC64Generic}, [4]uint8{8, 8, 8}, 8, false},
-	tensor.C128: {&tiers{divC128Generic}, [4]uint8{16, 16, 16}, 8, false},
+	tensor.C64:  {&tiers{divC64Generic}, [4]uint8{8, 8, 8}, 16, false},
+	tensor.C128: {&tiers{divC128Generic}, [4]uint8{16, 16, 16}, 16, false},
 	tensor.I8:   {&divI8, [4]uint8{1, 1, 1}, 4, false},
 	tensor.U8:   {&divU8, [4]uint8{1, 1, 1}, 4, false},
 	tensor.I16:  {&divI16, [4]uint8{2, 2, 2}, 4, false},
 	tensor.U16:  {&divU16, [4]uint8{2, 2, 2}, 4, false},
 	tensor.I32:  {&divI32, [4]uint8{4, 4, 4}, 8, false},
-	tensor.U32:  {&tiers{divU32Generic}, [4]uint8{4, 4, 4}, 64, false},
-	tensor.I64:  {&tiers{divI64Generic}, [4]uint8{8, 8, 8}, 64, false},
-	tensor.U64:  {&tiers{divU64Generic}, [4]uint8{8, 8, 8}, 64, false},
+	tensor.U32:  {&divU32, [4]uint8{4, 4, 4}, 8, false},
+	tensor.I64:  {&tiers{divI64Generic}, [4]uint8{8, 8, 8}, 16, false},
+	tensor.U64:  {&tiers{divU64Generic}, [4]uint8{8, 8, 8}, 16, false},
 }
 
 // Mod is a % b. An integer b must not be 0.
@@ -84,15 +84,15 @@ var Mod = Op{
 	tensor.F16:  {&modF16, [4]uint8{2, 2, 2}, 12, false},
 	tensor.BF16: {&modBF16, [4]uint8{2, 2, 2}, 12, false},
 	tensor.F32:  {&modF32, [4]uint8{4, 4, 4}, 12, false},
-	tensor.F64:  {&tiers{modF64Generic}, [4]uint8{8, 8, 8}, 64, false},
+	tensor.F64:  {&modF64, [4]uint8{8, 8, 8}, 12, false},
 	tensor.I8:   {&modI8, [4]uint8{1, 1, 1}, 4, false},
 	tensor.U8:   {&modU8, [4]uint8{1, 1, 1}, 4, false},
 	tensor.I16:  {&modI16, [4]uint8{2, 2, 2}, 4, false},
 	tensor.U16:  {&modU16, [4]uint8{2, 2, 2}, 4, false},
 	tensor.I32:  {&modI32, [4]uint8{4, 4, 4}, 8, false},
-	tensor.U32:  {&tiers{modU32Generic}, [4]uint8{4, 4, 4}, 64, false},
-	tensor.I64:  {&tiers{modI64Generic}, [4]uint8{8, 8, 8}, 64, false},
-	tensor.U64:  {&tiers{modU64Generic}, [4]uint8{8, 8, 8}, 64, false},
+	tensor.U32:  {&modU32, [4]uint8{4, 4, 4}, 8, false},
+	tensor.I64:  {&tiers{modI64Generic}, [4]uint8{8, 8, 8}, 16, false},
+	tensor.U64:  {&tiers{modU64Generic}, [4]uint8{8, 8, 8}, 16, false},
 }
 
 // Neg is -a.
@@ -393,7 +393,7 @@ var Pow = Op{
 	tensor.F16:  {&powF16, [4]uint8{2, 2, 2}, 24, false},
 	tensor.BF16: {&powBF16, [4]uint8{2, 2, 2}, 24, false},
 	tensor.F32:  {&powF32, [4]uint8{4, 4, 4}, 24, false},
-	tensor.F64:  {&tiers{powF64Generic}, [4]uint8{8, 8, 8}, 64, false},
+	tensor.F64:  {&powF64, [4]uint8{8, 8, 8}, 24, false},
 }
 
 // Sin is the sine of a.
@@ -539,10 +539,10 @@ var castToI64 = Op{
 	tensor.U16:  {&castToU64FromU16, [4]uint8{8, 2}, 1, true},
 	tensor.U32:  {&castToU64FromU32, [4]uint8{8, 4}, 1, true},
 	tensor.U64:  {&copyU64, [4]uint8{8, 8}, 1, true},
-	tensor.F16:  {&tiers{castToI64FromF16Generic}, [4]uint8{8, 2}, 8, false},
-	tensor.BF16: {&tiers{castToI64FromBF16Generic}, [4]uint8{8, 2}, 8, false},
-	tensor.F32:  {&tiers{castToI64FromF32Generic}, [4]uint8{8, 4}, 8, false},
-	tensor.F64:  {&tiers{castToI64FromF64Generic}, [4]uint8{8, 8}, 8, false},
+	tensor.F16:  {&castToI64FromF16, [4]uint8{8, 2}, 2, false},
+	tensor.BF16: {&castToI64FromBF16, [4]uint8{8, 2}, 2, false},
+	tensor.F32:  {&castToI64FromF32, [4]uint8{8, 4}, 2, false},
+	tensor.F64:  {&castToI64FromF64, [4]uint8{8, 8}, 2, false},
 }
 
 // castToU8 converts a to U8.
@@ -590,10 +590,10 @@ var castToU32 = Op{
 	tensor.U16:  {&castToU32FromU16, [4]uint8{4, 2}, 1, true},
 	tensor.U32:  {&copyU32, [4]uint8{4, 4}, 1, true},
 	tensor.U64:  {&castToU32FromU64, [4]uint8{4, 8}, 1, true},
-	tensor.F16:  {&tiers{castToU32FromF16Generic}, [4]uint8{4, 2}, 8, false},
-	tensor.BF16: {&tiers{castToU32FromBF16Generic}, [4]uint8{4, 2}, 8, false},
-	tensor.F32:  {&tiers{castToU32FromF32Generic}, [4]uint8{4, 4}, 8, false},
-	tensor.F64:  {&tiers{castToU32FromF64Generic}, [4]uint8{4, 8}, 8, false},
+	tensor.F16:  {&castToU32FromF16, [4]uint8{4, 2}, 2, false},
+	tensor.BF16: {&castToU32FromBF16, [4]uint8{4, 2}, 2, false},
+	tensor.F32:  {&castToU32FromF32, [4]uint8{4, 4}, 2, false},
+	tensor.F64:  {&castToU32FromF64, [4]uint8{4, 8}, 2, false},
 }
 
 // castToU64 converts a to U64.
@@ -607,10 +607,10 @@ var castToU64 = Op{
 	tensor.U16:  {&castToU64FromU16, [4]uint8{8, 2}, 1, true},
 	tensor.U32:  {&castToU64FromU32, [4]uint8{8, 4}, 1, true},
 	tensor.U64:  {&copyU64, [4]uint8{8, 8}, 1, true},
-	tensor.F16:  {&tiers{castToU64FromF16Generic}, [4]uint8{8, 2}, 8, false},
-	tensor.BF16: {&tiers{castToU64FromBF16Generic}, [4]uint8{8, 2}, 8, false},
-	tensor.F32:  {&tiers{castToU64FromF32Generic}, [4]uint8{8, 4}, 8, false},
-	tensor.F64:  {&tiers{castToU64FromF64Generic}, [4]uint8{8, 8}, 8, false},
+	tensor.F16:  {&castToU64FromF16, [4]uint8{8, 2}, 2, false},
+	tensor.BF16: {&castToU64FromBF16, [4]uint8{8, 2}, 2, false},
+	tensor.F32:  {&castToU64FromF32, [4]uint8{8, 4}, 2, false},
+	tensor.F64:  {&castToU64FromF64, [4]uint8{8, 8}, 2, false},
 }
 
 // castToF16 converts a to F16.
@@ -618,16 +618,16 @@ var castToF16 = Op{
 	tensor.Bool: {&castToF16FromBool, [4]uint8{2, 1}, 1, true},
 	tensor.I8:   {&castToF16FromI8, [4]uint8{2, 1}, 1, true},
 	tensor.I16:  {&castToF16FromI16, [4]uint8{2, 2}, 1, true},
-	tensor.I32:  {&tiers{castToF16FromI32Generic}, [4]uint8{2, 4}, 8, false},
-	tensor.I64:  {&tiers{castToF16FromI64Generic}, [4]uint8{2, 8}, 8, false},
+	tensor.I32:  {&castToF16FromI32, [4]uint8{2, 4}, 1, true},
+	tensor.I64:  {&castToF16FromI64, [4]uint8{2, 8}, 2, false},
 	tensor.U8:   {&castToF16FromU8, [4]uint8{2, 1}, 1, true},
 	tensor.U16:  {&castToF16FromU16, [4]uint8{2, 2}, 1, true},
-	tensor.U32:  {&tiers{castToF16FromU32Generic}, [4]uint8{2, 4}, 8, false},
-	tensor.U64:  {&tiers{castToF16FromU64Generic}, [4]uint8{2, 8}, 8, false},
+	tensor.U32:  {&castToF16FromU32, [4]uint8{2, 4}, 2, false},
+	tensor.U64:  {&castToF16FromU64, [4]uint8{2, 8}, 2, false},
 	tensor.F16:  {&copyU16, [4]uint8{2, 2}, 1, true},
 	tensor.BF16: {&castToF16FromBF16, [4]uint8{2, 2}, 1, true},
 	tensor.F32:  {&castToF16FromF32, [4]uint8{2, 4}, 1, true},
-	tensor.F64:  {&tiers{castToF16FromF64Generic}, [4]uint8{2, 8}, 8, false},
+	tensor.F64:  {&castToF16FromF64, [4]uint8{2, 8}, 1, false},
 }
 
 // castToBF16 converts a to BF16.
@@ -635,16 +635,16 @@ var castToBF16 = Op{
 	tensor.Bool: {&castToBF16FromBool, [4]uint8{2, 1}, 1, true},
 	tensor.I8:   {&castToBF16FromI8, [4]uint8{2, 1}, 1, true},
 	tensor.I16:  {&castToBF16FromI16, [4]uint8{2, 2}, 1, true},
-	tensor.I32:  {&tiers{castToBF16FromI32Generic}, [4]uint8{2, 4}, 8, false},
-	tensor.I64:  {&tiers{castToBF16FromI64Generic}, [4]uint8{2, 8}, 8, false},
+	tensor.I32:  {&castToBF16FromI32, [4]uint8{2, 4}, 1, true},
+	tensor.I64:  {&castToBF16FromI64, [4]uint8{2, 8}, 2, false},
 	tensor.U8:   {&castToBF16FromU8, [4]uint8{2, 1}, 1, true},
 	tensor.U16:  {&castToBF16FromU16, [4]uint8{2, 2}, 1, true},
-	tensor.U32:  {&tiers{castToBF16FromU32Generic}, [4]uint8{2, 4}, 8, false},
-	tensor.U64:  {&tiers{castToBF16FromU64Generic}, [4]uint8{2, 8}, 8, false},
+	tensor.U32:  {&castToBF16FromU32, [4]uint8{2, 4}, 2, false},
+	tensor.U64:  {&castToBF16FromU64, [4]uint8{2, 8}, 2, false},
 	tensor.F16:  {&castToBF16FromF16, [4]uint8{2, 2}, 1, true},
 	tensor.BF16: {&copyU16, [4]uint8{2, 2}, 1, true},
 	tensor.F32:  {&castToBF16FromF32, [4]uint8{2, 4}, 1, true},
-	tensor.F64:  {&tiers{castToBF16FromF64Generic}, [4]uint8{2, 8}, 8, false},
+	tensor.F64:  {&castToBF16FromF64, [4]uint8{2, 8}, 1, false},
 }
 
 // castToF32 converts a to F32.
@@ -653,11 +653,11 @@ var castToF32 = Op{
 	tensor.I8:   {&castToF32FromI8, [4]uint8{4, 1}, 1, true},
 	tensor.I16:  {&castToF32FromI16, [4]uint8{4, 2}, 1, true},
 	tensor.I32:  {&castToF32FromI32, [4]uint8{4, 4}, 1, true},
-	tensor.I64:  {&tiers{castToF32FromI64Generic}, [4]uint8{4, 8}, 8, false},
+	tensor.I64:  {&castToF32FromI64, [4]uint8{4, 8}, 2, false},
 	tensor.U8:   {&castToF32FromU8, [4]uint8{4, 1}, 1, true},
 	tensor.U16:  {&castToF32FromU16, [4]uint8{4, 2}, 1, true},
-	tensor.U32:  {&tiers{castToF32FromU32Generic}, [4]uint8{4, 4}, 8, false},
-	tensor.U64:  {&tiers{castToF32FromU64Generic}, [4]uint8{4, 8}, 8, false},
+	tensor.U32:  {&castToF32FromU32, [4]uint8{4, 4}, 2, false},
+	tensor.U64:  {&castToF32FromU64, [4]uint8{4, 8}, 2, false},
 	tensor.F16:  {&castToF32FromF16, [4]uint8{4, 2}, 1, true},
 	tensor.BF16: {&castToF32FromBF16, [4]uint8{4, 2}, 1, true},
 	tensor.F32:  {&copyU32, [4]uint8{4, 4}, 1, true},
@@ -670,11 +670,11 @@ var castToF64 = Op{
 	tensor.I8:   {&castToF64FromI8, [4]uint8{8, 1}, 1, true},
 	tensor.I16:  {&castToF64FromI16, [4]uint8{8, 2}, 1, true},
 	tensor.I32:  {&castToF64FromI32, [4]uint8{8, 4}, 1, true},
-	tensor.I64:  {&tiers{castToF64FromI64Generic}, [4]uint8{8, 8}, 8, false},
+	tensor.I64:  {&castToF64FromI64, [4]uint8{8, 8}, 2, false},
 	tensor.U8:   {&castToF64FromU8, [4]uint8{8, 1}, 1, true},
 	tensor.U16:  {&castToF64FromU16, [4]uint8{8, 2}, 1, true},
-	tensor.U32:  {&tiers{castToF64FromU32Generic}, [4]uint8{8, 4}, 8, false},
-	tensor.U64:  {&tiers{castToF64FromU64Generic}, [4]uint8{8, 8}, 8, false},
+	tensor.U32:  {&castToF64FromU32, [4]uint8{8, 4}, 2, false},
+	tensor.U64:  {&castToF64FromU64, [4]uint8{8, 8}, 2, false},
 	tensor.F16:  {&castToF64FromF16, [4]uint8{8, 2}, 1, true},
 	tensor.BF16: {&castToF64FromBF16, [4]uint8{8, 2}, 1, true},
 	tensor.F32:  {&castToF64FromF32, [4]uint8{8, 4}, 1, true},

@@ -24,12 +24,12 @@ type subject struct {
 	in, out tensor.DType
 }
 
-// subjects returns each routine once, however many dtypes share it.
+// subjects returns each routine of real numbers once, however many dtypes share it.
 func subjects() []subject {
 	var all []subject
 	seen := map[*tiers]bool{}
 	for _, o := range catalog {
-		for _, in := range o.op.Types().List() {
+		for _, in := range (o.op.Types() &^ tensor.ComplexTypes).List() {
 			k, out := &o.op[in], o.result
 			if out == 0 {
 				out = in
@@ -83,10 +83,17 @@ func floatOf(dt tensor.DType, bits uint64) float64 {
 
 // randomBits returns any bits, an ordinary value or a special one.
 func randomBits(random *rand.Rand, dt tensor.DType) uint64 {
-	kind, sign := random.IntN(4), 1-2*random.IntN(2)
+	kind, sign := random.IntN(5), 1-2*random.IntN(2)
 	switch float := tensor.FloatTypes.Has(dt); {
 	case kind == 0:
 		return random.Uint64()
+	case kind == 4: // a few leading bits and almost nothing after them, which is often all but a tie
+		shift := random.IntN(8 * dt.Size())
+		bits := random.Uint64() >> random.IntN(64) << shift
+		if float {
+			bits = floatBits(dt, math.Ldexp(random.NormFloat64(), random.IntN(220)-150)) >> shift << shift
+		}
+		return bits + uint64(random.IntN(3)-1)
 	case float && kind == 1:
 		return floatBits(dt, float64(sign)*specialFloats[random.IntN(len(specialFloats))])
 	case float:
@@ -148,6 +155,8 @@ func (s subject) agree(got, want uint64) bool {
 	}
 	limit := uint64(limits[s.name])
 	switch {
+	case s.name == "Pow":
+		limit = 1
 	case s.out.Size() == 2:
 		limit = min(limit, 1)
 	case s.out == tensor.F64 && strings.HasPrefix(s.name, "GELU"):

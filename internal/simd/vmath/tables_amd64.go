@@ -74,6 +74,22 @@ func addF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func addF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var addC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addC64Generic, isa.AVX2: addC64AVX2, isa.AVX512: addC64AVX512}
+
+//go:noescape
+func addC64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func addC64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var addC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addC128Generic, isa.AVX2: addC128AVX2, isa.AVX512: addC128AVX512}
+
+//go:noescape
+func addC128AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func addC128AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var subU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subU8Generic, isa.AVX2: subU8AVX2, isa.AVX512: subU8AVX512}
 
 //go:noescape
@@ -138,6 +154,22 @@ func subF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func subF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var subC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subC64Generic, isa.AVX2: subC64AVX2, isa.AVX512: subC64AVX512}
+
+//go:noescape
+func subC64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func subC64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var subC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subC128Generic, isa.AVX2: subC128AVX2, isa.AVX512: subC128AVX512}
+
+//go:noescape
+func subC128AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func subC128AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var mulU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU8Generic, isa.AVX2: mulU8AVX2, isa.AVX512: mulU8AVX512}
 
 //go:noescape
@@ -193,6 +225,22 @@ func mulF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func mulF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var mulC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC64Generic, isa.AVX2: mulC64AVX2, isa.AVX512: mulC64AVX512}
+
+//go:noescape
+func mulC64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func mulC64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var mulC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC128Generic, isa.AVX2: mulC128AVX2, isa.AVX512: mulC128AVX512}
+
+//go:noescape
+func mulC128AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func mulC128AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var divF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF16Generic, isa.AVX2: divF16AVX2, isa.AVX512: divF16AVX512}
 
@@ -266,6 +314,14 @@ func divI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func divI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var divU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU32Generic, isa.AVX2: divU32AVX2, isa.AVX512: divU32AVX512}
+
+//go:noescape
+func divU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func divU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var modF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF16Generic, isa.AVX2: modF16AVX2, isa.AVX512: modF16AVX512}
 
 //go:noescape
@@ -289,6 +345,14 @@ func modF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func modF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF64Generic, isa.AVX2: modF64AVX2, isa.AVX512: modF64AVX512}
+
+//go:noescape
+func modF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func modF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var modI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI8Generic, isa.AVX2: modI8AVX2, isa.AVX512: modI8AVX512}
 
@@ -329,6 +393,14 @@ func modI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func modI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU32Generic, isa.AVX2: modU32AVX2, isa.AVX512: modU32AVX512}
+
+//go:noescape
+func modU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func modU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic, isa.AVX2: negU8AVX2, isa.AVX512: negU8AVX512}
 
@@ -1634,6 +1706,14 @@ func powF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func powF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var powF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF64Generic, isa.AVX2: powF64AVX2, isa.AVX512: powF64AVX512}
+
+//go:noescape
+func powF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func powF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var sinF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF16Generic, isa.AVX2: sinF16AVX2, isa.AVX512: sinF16AVX512}
 
 //go:noescape
@@ -2226,6 +2306,38 @@ func castToU64FromU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToU64FromU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToI64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF16Generic, isa.AVX2: castToI64FromF16AVX2, isa.AVX512: castToI64FromF16AVX512}
+
+//go:noescape
+func castToI64FromF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToI64FromF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToI64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromBF16Generic, isa.AVX2: castToI64FromBF16AVX2, isa.AVX512: castToI64FromBF16AVX512}
+
+//go:noescape
+func castToI64FromBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToI64FromBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToI64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF32Generic, isa.AVX2: castToI64FromF32AVX2, isa.AVX512: castToI64FromF32AVX512}
+
+//go:noescape
+func castToI64FromF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToI64FromF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToI64FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF64Generic, isa.AVX2: castToI64FromF64AVX2, isa.AVX512: castToI64FromF64AVX512}
+
+//go:noescape
+func castToI64FromF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToI64FromF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToU8FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU8FromF16Generic, isa.AVX2: castToU8FromF16AVX2, isa.AVX512: castToU8FromF16AVX512}
 
 //go:noescape
@@ -2290,6 +2402,70 @@ func castToU16FromF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToU16FromF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToU32FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF16Generic, isa.AVX2: castToU32FromF16AVX2, isa.AVX512: castToU32FromF16AVX512}
+
+//go:noescape
+func castToU32FromF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU32FromF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU32FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromBF16Generic, isa.AVX2: castToU32FromBF16AVX2, isa.AVX512: castToU32FromBF16AVX512}
+
+//go:noescape
+func castToU32FromBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU32FromBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU32FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF32Generic, isa.AVX2: castToU32FromF32AVX2, isa.AVX512: castToU32FromF32AVX512}
+
+//go:noescape
+func castToU32FromF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU32FromF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU32FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF64Generic, isa.AVX2: castToU32FromF64AVX2, isa.AVX512: castToU32FromF64AVX512}
+
+//go:noescape
+func castToU32FromF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU32FromF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF16Generic, isa.AVX2: castToU64FromF16AVX2, isa.AVX512: castToU64FromF16AVX512}
+
+//go:noescape
+func castToU64FromF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU64FromF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromBF16Generic, isa.AVX2: castToU64FromBF16AVX2, isa.AVX512: castToU64FromBF16AVX512}
+
+//go:noescape
+func castToU64FromBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU64FromBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF32Generic, isa.AVX2: castToU64FromF32AVX2, isa.AVX512: castToU64FromF32AVX512}
+
+//go:noescape
+func castToU64FromF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU64FromF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF64Generic, isa.AVX2: castToU64FromF64AVX2, isa.AVX512: castToU64FromF64AVX512}
+
+//go:noescape
+func castToU64FromF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToU64FromF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF16FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromBoolGeneric, isa.AVX2: castToF16FromBoolAVX2, isa.AVX512: castToF16FromBoolAVX512}
 
 //go:noescape
@@ -2314,6 +2490,22 @@ func castToF16FromI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToF16FromI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF16FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI32Generic, isa.AVX2: castToF16FromI32AVX2, isa.AVX512: castToF16FromI32AVX512}
+
+//go:noescape
+func castToF16FromI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF16FromI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF16FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI64Generic, isa.AVX2: castToF16FromI64AVX2, isa.AVX512: castToF16FromI64AVX512}
+
+//go:noescape
+func castToF16FromI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF16FromI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF16FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU8Generic, isa.AVX2: castToF16FromU8AVX2, isa.AVX512: castToF16FromU8AVX512}
 
 //go:noescape
@@ -2330,6 +2522,22 @@ func castToF16FromU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToF16FromU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF16FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU32Generic, isa.AVX2: castToF16FromU32AVX2, isa.AVX512: castToF16FromU32AVX512}
+
+//go:noescape
+func castToF16FromU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF16FromU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF16FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU64Generic, isa.AVX2: castToF16FromU64AVX2, isa.AVX512: castToF16FromU64AVX512}
+
+//go:noescape
+func castToF16FromU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF16FromU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF16FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromBF16Generic, isa.AVX2: castToF16FromBF16AVX2, isa.AVX512: castToF16FromBF16AVX512}
 
 //go:noescape
@@ -2345,6 +2553,14 @@ func castToF16FromF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func castToF16FromF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromF64Generic, isa.AVX2: castToF16FromF64AVX2, isa.AVX512: castToF16FromF64AVX512}
+
+//go:noescape
+func castToF16FromF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF16FromF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToBF16FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromBoolGeneric, isa.AVX2: castToBF16FromBoolAVX2, isa.AVX512: castToBF16FromBoolAVX512}
 
@@ -2370,6 +2586,22 @@ func castToBF16FromI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToBF16FromI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToBF16FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI32Generic, isa.AVX2: castToBF16FromI32AVX2, isa.AVX512: castToBF16FromI32AVX512}
+
+//go:noescape
+func castToBF16FromI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToBF16FromI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToBF16FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI64Generic, isa.AVX2: castToBF16FromI64AVX2, isa.AVX512: castToBF16FromI64AVX512}
+
+//go:noescape
+func castToBF16FromI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToBF16FromI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToBF16FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU8Generic, isa.AVX2: castToBF16FromU8AVX2, isa.AVX512: castToBF16FromU8AVX512}
 
 //go:noescape
@@ -2386,6 +2618,22 @@ func castToBF16FromU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToBF16FromU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToBF16FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU32Generic, isa.AVX2: castToBF16FromU32AVX2, isa.AVX512: castToBF16FromU32AVX512}
+
+//go:noescape
+func castToBF16FromU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToBF16FromU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToBF16FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU64Generic, isa.AVX2: castToBF16FromU64AVX2, isa.AVX512: castToBF16FromU64AVX512}
+
+//go:noescape
+func castToBF16FromU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToBF16FromU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToBF16FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF16Generic, isa.AVX2: castToBF16FromF16AVX2, isa.AVX512: castToBF16FromF16AVX512}
 
 //go:noescape
@@ -2401,6 +2649,14 @@ func castToBF16FromF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func castToBF16FromF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToBF16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF64Generic, isa.AVX2: castToBF16FromF64AVX2, isa.AVX512: castToBF16FromF64AVX512}
+
+//go:noescape
+func castToBF16FromF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToBF16FromF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToF32FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromBoolGeneric, isa.AVX2: castToF32FromBoolAVX2, isa.AVX512: castToF32FromBoolAVX512}
 
@@ -2434,6 +2690,14 @@ func castToF32FromI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToF32FromI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF32FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromI64Generic, isa.AVX2: castToF32FromI64AVX2, isa.AVX512: castToF32FromI64AVX512}
+
+//go:noescape
+func castToF32FromI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF32FromI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF32FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU8Generic, isa.AVX2: castToF32FromU8AVX2, isa.AVX512: castToF32FromU8AVX512}
 
 //go:noescape
@@ -2449,6 +2713,22 @@ func castToF32FromU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func castToF32FromU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF32FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU32Generic, isa.AVX2: castToF32FromU32AVX2, isa.AVX512: castToF32FromU32AVX512}
+
+//go:noescape
+func castToF32FromU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF32FromU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF32FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU64Generic, isa.AVX2: castToF32FromU64AVX2, isa.AVX512: castToF32FromU64AVX512}
+
+//go:noescape
+func castToF32FromU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF32FromU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToF32FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromF16Generic, isa.AVX2: castToF32FromF16AVX2, isa.AVX512: castToF32FromF16AVX512}
 
@@ -2506,6 +2786,14 @@ func castToF64FromI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func castToF64FromI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF64FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromI64Generic, isa.AVX2: castToF64FromI64AVX2, isa.AVX512: castToF64FromI64AVX512}
+
+//go:noescape
+func castToF64FromI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF64FromI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF64FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU8Generic, isa.AVX2: castToF64FromU8AVX2, isa.AVX512: castToF64FromU8AVX512}
 
 //go:noescape
@@ -2521,6 +2809,22 @@ func castToF64FromU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func castToF64FromU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF64FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU32Generic, isa.AVX2: castToF64FromU32AVX2, isa.AVX512: castToF64FromU32AVX512}
+
+//go:noescape
+func castToF64FromU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF64FromU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF64FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU64Generic, isa.AVX2: castToF64FromU64AVX2, isa.AVX512: castToF64FromU64AVX512}
+
+//go:noescape
+func castToF64FromU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func castToF64FromU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToF64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromF16Generic, isa.AVX2: castToF64FromF16AVX2, isa.AVX512: castToF64FromF16AVX512}
 

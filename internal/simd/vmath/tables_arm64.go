@@ -50,6 +50,16 @@ var addF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 //go:noescape
 func addF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var addC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addC64Generic, isa.NEON: addC64NEON}
+
+//go:noescape
+func addC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var addC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addC128Generic, isa.NEON: addC128NEON}
+
+//go:noescape
+func addC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var subU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subU8Generic, isa.NEON: subU8NEON}
 
 //go:noescape
@@ -90,6 +100,16 @@ var subF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 //go:noescape
 func subF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var subC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subC64Generic, isa.NEON: subC64NEON}
+
+//go:noescape
+func subC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var subC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subC128Generic, isa.NEON: subC128NEON}
+
+//go:noescape
+func subC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var mulU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU8Generic, isa.NEON: mulU8NEON}
 
 //go:noescape
@@ -124,6 +144,16 @@ var mulF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func mulF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var mulC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC64Generic, isa.NEON: mulC64NEON}
+
+//go:noescape
+func mulC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var mulC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC128Generic, isa.NEON: mulC128NEON}
+
+//go:noescape
+func mulC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var divF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF16Generic, isa.NEON: divF16NEON}
 
@@ -170,6 +200,11 @@ var divI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 //go:noescape
 func divI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var divU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU32Generic, isa.NEON: divU32NEON}
+
+//go:noescape
+func divU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var modF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF16Generic, isa.NEON: modF16NEON}
 
 //go:noescape
@@ -184,6 +219,11 @@ var modF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func modF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF64Generic, isa.NEON: modF64NEON}
+
+//go:noescape
+func modF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var modI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI8Generic, isa.NEON: modI8NEON}
 
@@ -209,6 +249,11 @@ var modI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func modI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU32Generic, isa.NEON: modU32NEON}
+
+//go:noescape
+func modU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic, isa.NEON: negU8NEON}
 
@@ -1025,6 +1070,11 @@ var powF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 //go:noescape
 func powF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var powF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF64Generic, isa.NEON: powF64NEON}
+
+//go:noescape
+func powF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var sinF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF16Generic, isa.NEON: sinF16NEON}
 
 //go:noescape
@@ -1395,6 +1445,26 @@ var castToU64FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToU64FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToI64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF16Generic, isa.NEON: castToI64FromF16NEON}
+
+//go:noescape
+func castToI64FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToI64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromBF16Generic, isa.NEON: castToI64FromBF16NEON}
+
+//go:noescape
+func castToI64FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToI64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF32Generic, isa.NEON: castToI64FromF32NEON}
+
+//go:noescape
+func castToI64FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToI64FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF64Generic, isa.NEON: castToI64FromF64NEON}
+
+//go:noescape
+func castToI64FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToU8FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU8FromF16Generic, isa.NEON: castToU8FromF16NEON}
 
 //go:noescape
@@ -1435,6 +1505,46 @@ var castToU16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToU16FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToU32FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF16Generic, isa.NEON: castToU32FromF16NEON}
+
+//go:noescape
+func castToU32FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU32FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromBF16Generic, isa.NEON: castToU32FromBF16NEON}
+
+//go:noescape
+func castToU32FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU32FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF32Generic, isa.NEON: castToU32FromF32NEON}
+
+//go:noescape
+func castToU32FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU32FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF64Generic, isa.NEON: castToU32FromF64NEON}
+
+//go:noescape
+func castToU32FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF16Generic, isa.NEON: castToU64FromF16NEON}
+
+//go:noescape
+func castToU64FromF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromBF16Generic, isa.NEON: castToU64FromBF16NEON}
+
+//go:noescape
+func castToU64FromBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF32Generic, isa.NEON: castToU64FromF32NEON}
+
+//go:noescape
+func castToU64FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToU64FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF64Generic, isa.NEON: castToU64FromF64NEON}
+
+//go:noescape
+func castToU64FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF16FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromBoolGeneric, isa.NEON: castToF16FromBoolNEON}
 
 //go:noescape
@@ -1450,6 +1560,16 @@ var castToF16FromI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToF16FromI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF16FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI32Generic, isa.NEON: castToF16FromI32NEON}
+
+//go:noescape
+func castToF16FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF16FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI64Generic, isa.NEON: castToF16FromI64NEON}
+
+//go:noescape
+func castToF16FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF16FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU8Generic, isa.NEON: castToF16FromU8NEON}
 
 //go:noescape
@@ -1460,6 +1580,16 @@ var castToF16FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToF16FromU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF16FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU32Generic, isa.NEON: castToF16FromU32NEON}
+
+//go:noescape
+func castToF16FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF16FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU64Generic, isa.NEON: castToF16FromU64NEON}
+
+//go:noescape
+func castToF16FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF16FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromBF16Generic, isa.NEON: castToF16FromBF16NEON}
 
 //go:noescape
@@ -1469,6 +1599,11 @@ var castToF16FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 //go:noescape
 func castToF16FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromF64Generic, isa.NEON: castToF16FromF64NEON}
+
+//go:noescape
+func castToF16FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToBF16FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromBoolGeneric, isa.NEON: castToBF16FromBoolNEON}
 
@@ -1485,6 +1620,16 @@ var castToBF16FromI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stre
 //go:noescape
 func castToBF16FromI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToBF16FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI32Generic, isa.NEON: castToBF16FromI32NEON}
+
+//go:noescape
+func castToBF16FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToBF16FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI64Generic, isa.NEON: castToBF16FromI64NEON}
+
+//go:noescape
+func castToBF16FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToBF16FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU8Generic, isa.NEON: castToBF16FromU8NEON}
 
 //go:noescape
@@ -1495,6 +1640,16 @@ var castToBF16FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stre
 //go:noescape
 func castToBF16FromU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToBF16FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU32Generic, isa.NEON: castToBF16FromU32NEON}
+
+//go:noescape
+func castToBF16FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToBF16FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU64Generic, isa.NEON: castToBF16FromU64NEON}
+
+//go:noescape
+func castToBF16FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToBF16FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF16Generic, isa.NEON: castToBF16FromF16NEON}
 
 //go:noescape
@@ -1504,6 +1659,11 @@ var castToBF16FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stre
 
 //go:noescape
 func castToBF16FromF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToBF16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF64Generic, isa.NEON: castToBF16FromF64NEON}
+
+//go:noescape
+func castToBF16FromF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToF32FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromBoolGeneric, isa.NEON: castToF32FromBoolNEON}
 
@@ -1525,6 +1685,11 @@ var castToF32FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToF32FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF32FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromI64Generic, isa.NEON: castToF32FromI64NEON}
+
+//go:noescape
+func castToF32FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF32FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU8Generic, isa.NEON: castToF32FromU8NEON}
 
 //go:noescape
@@ -1534,6 +1699,16 @@ var castToF32FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 //go:noescape
 func castToF32FromU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF32FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU32Generic, isa.NEON: castToF32FromU32NEON}
+
+//go:noescape
+func castToF32FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF32FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU64Generic, isa.NEON: castToF32FromU64NEON}
+
+//go:noescape
+func castToF32FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToF32FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromF16Generic, isa.NEON: castToF32FromF16NEON}
 
@@ -1570,6 +1745,11 @@ var castToF64FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 //go:noescape
 func castToF64FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var castToF64FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromI64Generic, isa.NEON: castToF64FromI64NEON}
+
+//go:noescape
+func castToF64FromI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var castToF64FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU8Generic, isa.NEON: castToF64FromU8NEON}
 
 //go:noescape
@@ -1579,6 +1759,16 @@ var castToF64FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 //go:noescape
 func castToF64FromU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF64FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU32Generic, isa.NEON: castToF64FromU32NEON}
+
+//go:noescape
+func castToF64FromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var castToF64FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU64Generic, isa.NEON: castToF64FromU64NEON}
+
+//go:noescape
+func castToF64FromU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToF64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromF16Generic, isa.NEON: castToF64FromF16NEON}
 

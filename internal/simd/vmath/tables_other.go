@@ -26,6 +26,10 @@ var addF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 var addF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addF64Generic}
 
+var addC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addC64Generic}
+
+var addC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: addC128Generic}
+
 var subU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subU8Generic}
 
 var subU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subU16Generic}
@@ -42,6 +46,10 @@ var subF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 var subF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subF64Generic}
 
+var subC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subC64Generic}
+
+var subC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: subC128Generic}
+
 var mulU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU8Generic}
 
 var mulU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU16Generic}
@@ -55,6 +63,10 @@ var mulBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 var mulF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulF32Generic}
 
 var mulF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulF64Generic}
+
+var mulC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC64Generic}
+
+var mulC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC128Generic}
 
 var divF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF16Generic}
 
@@ -74,11 +86,15 @@ var divU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 var divI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI32Generic}
 
+var divU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU32Generic}
+
 var modF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF16Generic}
 
 var modBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modBF16Generic}
 
 var modF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF32Generic}
+
+var modF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF64Generic}
 
 var modI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI8Generic}
 
@@ -89,6 +105,8 @@ var modI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 var modU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU16Generic}
 
 var modI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI32Generic}
+
+var modU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU32Generic}
 
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic}
 
@@ -416,6 +434,8 @@ var powBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 
 var powF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF32Generic}
 
+var powF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: powF64Generic}
+
 var sinF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinF16Generic}
 
 var sinBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: sinBF16Generic}
@@ -564,6 +584,14 @@ var castToU64FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 var castToU64FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromU32Generic}
 
+var castToI64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF16Generic}
+
+var castToI64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromBF16Generic}
+
+var castToI64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF32Generic}
+
+var castToI64FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToI64FromF64Generic}
+
 var castToU8FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU8FromF16Generic}
 
 var castToU8FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU8FromBF16Generic}
@@ -580,19 +608,45 @@ var castToU16FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 var castToU16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU16FromF64Generic}
 
+var castToU32FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF16Generic}
+
+var castToU32FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromBF16Generic}
+
+var castToU32FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF32Generic}
+
+var castToU32FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU32FromF64Generic}
+
+var castToU64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF16Generic}
+
+var castToU64FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromBF16Generic}
+
+var castToU64FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF32Generic}
+
+var castToU64FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToU64FromF64Generic}
+
 var castToF16FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromBoolGeneric}
 
 var castToF16FromI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI8Generic}
 
 var castToF16FromI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI16Generic}
 
+var castToF16FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI32Generic}
+
+var castToF16FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromI64Generic}
+
 var castToF16FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU8Generic}
 
 var castToF16FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU16Generic}
 
+var castToF16FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU32Generic}
+
+var castToF16FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromU64Generic}
+
 var castToF16FromBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromBF16Generic}
 
 var castToF16FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromF32Generic}
+
+var castToF16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF16FromF64Generic}
 
 var castToBF16FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromBoolGeneric}
 
@@ -600,13 +654,23 @@ var castToBF16FromI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 var castToBF16FromI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI16Generic}
 
+var castToBF16FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI32Generic}
+
+var castToBF16FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromI64Generic}
+
 var castToBF16FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU8Generic}
 
 var castToBF16FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU16Generic}
 
+var castToBF16FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU32Generic}
+
+var castToBF16FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromU64Generic}
+
 var castToBF16FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF16Generic}
 
 var castToBF16FromF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF32Generic}
+
+var castToBF16FromF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBF16FromF64Generic}
 
 var castToF32FromBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromBoolGeneric}
 
@@ -616,9 +680,15 @@ var castToF32FromI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 var castToF32FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromI32Generic}
 
+var castToF32FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromI64Generic}
+
 var castToF32FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU8Generic}
 
 var castToF32FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU16Generic}
+
+var castToF32FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU32Generic}
+
+var castToF32FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromU64Generic}
 
 var castToF32FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF32FromF16Generic}
 
@@ -634,9 +704,15 @@ var castToF64FromI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, strea
 
 var castToF64FromI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromI32Generic}
 
+var castToF64FromI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromI64Generic}
+
 var castToF64FromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU8Generic}
 
 var castToF64FromU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU16Generic}
+
+var castToF64FromU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU32Generic}
+
+var castToF64FromU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromU64Generic}
 
 var castToF64FromF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToF64FromF16Generic}
 

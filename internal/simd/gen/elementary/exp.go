@@ -12,11 +12,19 @@ const ln2Single, ln2Double = 0x1.62e43p-1, 0x1.62e42fefa39efp-1
 // Exp returns e^x.
 func Exp(f *vec.Func, x vec.Vec) vec.Vec {
 	p := precisionOf(f, x)
-	r, bits := p.reduce(f.AtMost(f.AtLeast(x, p.number(p.vanishing())), p.number(p.pick(89, 710))), 2*p.bias)
-	// 2^n spans more than the normal numbers, so it is applied in two halves.
-	first := f.Shr(bits, 1)
-	second := f.Sub(bits, first)
-	return f.Mul(f.Mul(p.expSeries(r, 1, 1), p.power(first)), p.power(second))
+	r, bits := p.reduce(p.clampExponent(x), 2*p.bias)
+	return p.timesPower(p.expSeries(r, 1, 1), bits)
+}
+
+// clampExponent limits x to where e^x has just become 0 and Inf.
+func (p precision) clampExponent(x vec.Vec) vec.Vec {
+	return p.AtMost(p.AtLeast(x, p.number(p.vanishing())), p.number(p.pick(89, 710)))
+}
+
+// timesPower returns x * 2^n, given the bits of n + 2*bias. 2^n need not be a float, as it is applied in two halves.
+func (p precision) timesPower(x, bits vec.Vec) vec.Vec {
+	first := p.Shr(bits, 1)
+	return p.Mul(p.Mul(x, p.power(first)), p.power(p.Sub(bits, first)))
 }
 
 // ExpNonPositive is a cheaper Exp, with the same results, for x ≤ 0 or NaN.

@@ -1,17 +1,24 @@
 package elementary
 
-import "github.com/tenon/tenon/internal/simd/gen/vec"
+import (
+	"math"
 
-// Mod returns the exact remainder of x / y, with the sign of x. x and y are F32 and fill their registers.
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// Mod returns the exact remainder of x / y, with the sign of x. x and y must fill their registers.
 func Mod(f *vec.Func, x, y vec.Vec) vec.Vec {
-	return f.Or(inDoubles(f, func(_ precision, v []vec.Vec) vec.Vec {
-		rest, divisor := f.Var(v[0]), v[1]
-		// Long division, 24 bits of the quotient at a time, so that every product and difference is exact.
-		f.Loop(func() vec.Cond {
-			digits := f.AndNot(f.Floor(f.Div(rest, divisor)), f.Bits(vec.F64, 1<<29-1))
-			f.Set(rest, f.Select(f.Less(rest, divisor), rest, f.NegMulAdd(digits, divisor, rest)))
-			return f.LessEqual(divisor, rest).Any()
-		})
-		return rest
-	}, f.Abs(x), f.Abs(y)), f.SignBit(x))
+	p := precisionOf(f, x)
+	rest, divisor, fraction := f.Var(f.Abs(x)), f.Abs(y), f.Bits(p.typ, 1<<p.mantissaBits-1)
+	normal, _ := p.normalize(divisor)
+	leading := f.Or(f.And(normal, fraction), p.number(math.Ldexp(1, 2-p.mantissaBits)))
+	// Long division. Each step divides by the divisor times a power of two that keeps the quotient a small
+	// enough integer to be right or one too large, so that the remainder is exact.
+	f.Loop(func() vec.Cond {
+		step := f.AtLeast(divisor, f.Mul(f.AndNot(rest, fraction), leading))
+		left := f.NegMulAdd(f.Floor(f.Div(rest, step)), step, rest)
+		f.Set(rest, f.Select(f.Less(rest, divisor), rest, f.Select(p.negative(left), f.Add(left, step), left)))
+		return f.LessEqual(divisor, rest).Any()
+	})
+	return f.Or(rest, f.SignBit(x))
 }

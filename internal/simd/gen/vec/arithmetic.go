@@ -18,6 +18,7 @@ const (
 	opRound  operation = "Round"
 	opFloor  operation = "Floor"
 	opCeil   operation = "Ceil"
+	opTrunc  operation = "Trunc"
 	opShl    operation = "Shl"
 	opShr    operation = "Shr"
 )

@@ -76,7 +76,7 @@ func (m arm) move(d, v Vec) {
 }
 
 func (m arm) unary(op operation, d, v Vec) {
-	opcode := map[operation]string{opSqrt: "fsqrt", opRound: "frintn", opFloor: "frintm", opCeil: "frintp"}[op]
+	opcode := map[operation]string{opSqrt: "fsqrt", opRound: "frintn", opFloor: "frintm", opCeil: "frintp", opTrunc: "frintz"}[op]
 	m.op(shaped(d.typ, "%s v%d.T, v%d.T"), opcode, d, v)
 }
 

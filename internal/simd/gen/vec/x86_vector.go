@@ -121,7 +121,7 @@ func (m x86) unary(op operation, d, v Vec) {
 		m.op("VSQRT"+packed(d.typ), m.like(d, v), m.in(d))
 		return
 	}
-	mode := map[operation]int{opRound: 8, opFloor: 9, opCeil: 10}[op]
+	mode := map[operation]int{opRound: 8, opFloor: 9, opCeil: 10, opTrunc: 11}[op]
 	m.op(m.wide("VROUND", "VRNDSCALE")+packed(d.typ), mode, m.like(d, v), m.in(d))
 }
 

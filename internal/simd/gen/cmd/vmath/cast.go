@@ -45,8 +45,8 @@ func cast(to, from dtype) rule {
 		r.scalar, r.rawBits = convert(to, from), to.size < from.size
 	default:
 		r.scalar = convert(to, from)
-		if !vec.CanConvert(to.stored, from.stored) {
-			r.vector, r.cost = nil, 8
+		if long := of(u32, i64, u64); from.in(long) || to.in(long) { // these take several instructions
+			r.cost = 2
 		}
 	}
 	r.sharedAs = "castTo" + to.name + "From"

@@ -12,7 +12,7 @@ type dtype struct {
 	goType      string // in memory
 	read, write string // Go expressions, with %s for the value
 	size        int
-	stored      vec.Type
+	stored      vec.Type // of an element, or of each part of a complex one
 }
 
 func plain(goType string, t vec.Type) dtype {
@@ -27,8 +27,8 @@ var (
 	f16     = dtype{"F16", "uint16", "half.F16To32(%s)", "half.F16From32(%s)", 2, vec.F16}
 	bf16    = dtype{"BF16", "uint16", "half.BF16To32(%s)", "half.BF16From32(%s)", 2, vec.BF16}
 	boolean = dtype{"Bool", "uint8", "%s != 0", "bit(%s)", 1, vec.U8}
-	c64     = dtype{name: "C64", goType: "complex64", read: "%s", write: "%s", size: 8}
-	c128    = dtype{name: "C128", goType: "complex128", read: "%s", write: "%s", size: 16}
+	c64     = dtype{"C64", "complex64", "%s", "%s", 8, vec.F32}
+	c128    = dtype{"C128", "complex128", "%s", "%s", 16, vec.F64}
 
 	signed    = of(i8, i16, i32, i64)
 	unsigned  = of(u8, u16, u32, u64)

@@ -78,7 +78,7 @@ func (l loop) lanes(f *vec.Func) int {
 	if l.paired() {
 		return f.Lanes(vec.BF16)
 	}
-	return min(f.Lanes(l.operands[0].lane()), f.Lanes(l.laneOf(1)))
+	return min(f.Lanes(vec.Widest(l.operands[0].stored, l.operands[1].stored)), f.Lanes(l.laneOf(1)))
 }
 
 // unroll returns how many vectors the main loop takes.
@@ -135,23 +135,26 @@ const prefetchDistance = 2048
 // emit is the loop in assembly.
 func (l loop) emit(f *vec.Func) {
 	n, lanes, unroll := f.Arg("n"), l.lanes(f), l.unroll()
+	if l.operands[0].in(complexes) {
+		f.Advance(n, n) // to count parts
+	}
 	var pointers []vec.Int
 	for k := range l.operands {
 		pointers = append(pointers, f.Arg(pointerNames[k]))
 	}
 	vector := func(i int) func(int) vec.Addr {
-		return func(k int) vec.Addr { return pointers[k].At(i * lanes * l.operands[k].size) }
+		return func(k int) vec.Addr { return pointers[k].At(i * lanes * l.operands[k].stored.Size()) }
 	}
 	advance := func(vectors int) {
 		for k, d := range l.operands {
-			f.Advance(vec.Imm(vectors*lanes*d.size), pointers[k])
+			f.Advance(vec.Imm(vectors*lanes*d.stored.Size()), pointers[k])
 		}
 	}
 	if l.streams() && f.Tier() != vec.NEON {
 		f.If(f.Arg("stream").HasBit(0), func() {
 			f.Chunks(n, unroll*lanes, func() {
 				for k := 1; k < len(pointers); k++ {
-					for line := 0; line < unroll*lanes*l.operands[k].size; line += 64 {
+					for line := 0; line < unroll*lanes*l.operands[k].stored.Size(); line += 64 {
 						f.Prefetch(pointers[k].At(prefetchDistance + line))
 					}
 				}

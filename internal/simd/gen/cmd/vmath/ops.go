@@ -11,18 +11,20 @@ type fn = vec.Func
 
 var families = []family{
 	{"arithmetic", []op{
-		{"Add", "is a + b", "TTT", arithmetic("a + b", binary((*fn).Add), rule{dtypes: ints, rawBits: true})},
-		{"Sub", "is a - b", "TTT", arithmetic("a - b", binary((*fn).Sub), rule{dtypes: ints, rawBits: true})},
+		{"Add", "is a + b", "TTT", additive("a + b", binary((*fn).Add))},
+		{"Sub", "is a - b", "TTT", additive("a - b", binary((*fn).Sub))},
 		{"Mul", "is a * b", "TTT", append(
-			arithmetic("a * b", binary((*fn).Mul), rule{dtypes: of(i8, u8, i16, u16, i32, u32), rawBits: true, lane: vec.U16}),
+			arithmetic("a * b", binary((*fn).Mul),
+				rule{dtypes: of(i8, u8, i16, u16, i32, u32), rawBits: true, lane: vec.U16},
+				rule{vector: binary(complexProduct), lane: vec.F64, cost: 2}),
 			rule{dtypes: of(i64, u64), scalar: "a * b", rawBits: true},
 		)},
 		{"Div", "is a / b. An integer b must not be 0", "TTT", slices.Concat(
-			arithmetic("a / b", binary((*fn).Div), rule{}),
+			arithmetic("a / b", binary((*fn).Div), rule{}, rule{cost: scalarCost}),
 			division("a / b", func(_ *fn, _, _, quotient vec.Vec) vec.Vec { return quotient }),
 		)},
 		{"Mod", "is a % b. An integer b must not be 0", "TTT", slices.Concat(
-			scalarInFloat64("math.Mod(%s, %s)", binary(elementary.Mod), rule{cost: 12, serial: true}),
+			viaFloat64("math.Mod(%s, %s)", binary(elementary.Mod), rule{cost: 12, serial: true}),
 			division("a % b", func(f *fn, a, b, quotient vec.Vec) vec.Vec { return f.Sub(a, f.Mul(quotient, b)) }),
 		)},
 		{"Neg", "is -a", "TT", []rule{
@@ -72,7 +74,7 @@ var families = []family{
 	{"math", []op{
 		{"Exp", "is eᵃ", "TT", viaFloat64("scalar.Exp(%s)", unary(elementary.Exp), rule{cost: 4})},
 		{"Log", "is the natural logarithm of a", "TT", viaFloat64("scalar.Log(%s)", unary(elementary.Log), rule{cost: 6})},
-		{"Pow", "is aᵇ", "TTT", scalarInFloat64("scalar.Pow(%s, %s)", binary(elementary.Pow), rule{cost: 24, serial: true})},
+		{"Pow", "is aᵇ", "TTT", viaFloat64("scalar.Pow(%s, %s)", binary(elementary.Pow), rule{cost: 24, serial: true})},
 		{"Sin", "is the sine of a", "TT", periodic("scalar.Sin", elementary.Sin)},
 		{"Cos", "is the cosine of a", "TT", periodic("scalar.Cos", elementary.Cos)},
 		{"Tanh", "is the hyperbolic tangent of a", "TT", viaFloat64("math.Tanh(%s)", unary(elementary.Tanh), rule{cost: 5})},

@@ -8,13 +8,26 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// scalarCost is the cost of a call to package math, or of a scalar division.
-const scalarCost = 64
+// scalarCost is the cost of a scalar division.
+const scalarCost = 16
 
-// arithmetic returns the rules of a Go operator: for floats, for complex numbers, and for the integers of onInts.
-func arithmetic(scalar string, vector vectorFunc, onInts rule) []rule {
+// arithmetic returns the rules of a Go operator, given what is particular to integers and to complex numbers.
+func arithmetic(scalar string, vector vectorFunc, onInts, onComplexes rule) []rule {
 	onInts.scalar, onInts.vector = scalar, vector
-	return []rule{onInts, {dtypes: floats, scalar: scalar, vector: vector, ieee: true}, {dtypes: complexes, scalar: scalar, cost: 8}}
+	onComplexes.scalar, onComplexes.dtypes = scalar, complexes
+	return []rule{onInts, {dtypes: floats, scalar: scalar, vector: vector, ieee: true}, onComplexes}
+}
+
+// additive returns the rules of + or -.
+func additive(scalar string, vector vectorFunc) []rule {
+	return arithmetic(scalar, vector, rule{dtypes: ints, rawBits: true}, rule{vector: vector})
+}
+
+// complexProduct takes real parts in the even lanes, and imaginary parts in the odd.
+func complexProduct(f *fn, a, b vec.Vec) vec.Vec {
+	even := f.Table(vec.F64, func(lane int) uint64 { return -uint64(1 - lane%2) })
+	like, unlike := f.Mul(a, b), f.Mul(a, f.Swap(b, 1))
+	return f.Or(f.And(f.Sub(like, f.Swap(like, 1)), even), f.AndNot(f.Add(unlike, f.Swap(unlike, 1)), even))
 }
 
 // division returns the integer rules of an op that follows from a quotient.
@@ -31,7 +44,13 @@ func division(scalar string, finish func(f *fn, a, b, quotient vec.Vec) vec.Vec)
 			// MinInt32 / -1 is out of range, and wraps on every tier.
 			return finish(f, a, b, f.Join(divide(f, vec.F64, a.Low(), b.Low()), divide(f, vec.F64, f.High(a), f.High(b))))
 		})},
-		{dtypes: of(u32, i64, u64), scalar: scalar, cost: scalarCost},
+		{dtypes: of(u32), scalar: scalar, cost: 8, vector: binary(func(f *fn, a, b vec.Vec) vec.Vec {
+			half := func(a, b vec.Vec) vec.Vec {
+				return f.Convert(vec.U32, f.Div(f.Convert(vec.F64, a), f.Convert(vec.F64, b)))
+			}
+			return finish(f, a, b, f.Join(half(a.Low(), b.Low()), half(f.High(a), f.High(b))))
+		})},
+		{dtypes: of(i64, u64), scalar: scalar, cost: scalarCost},
 	}
 }
 
@@ -44,13 +63,6 @@ func viaFloat64(function string, vector vectorFunc, traits rule) []rule {
 	double.dtypes, double.vector = of(f64), vector
 	double.scalar = fmt.Sprintf(function, []any{"a", "b"}[:inputs]...)
 	return []rule{single, double}
-}
-
-// scalarInFloat64 is viaFloat64 for a function that has no vector code in float64.
-func scalarInFloat64(function string, vector vectorFunc, traits rule) []rule {
-	rules := viaFloat64(function, vector, traits)
-	rules[1].vector, rules[1].cost = nil, scalarCost
-	return rules
 }
 
 // periodic returns the rules of Sin or Cos, whose vector code leaves very large float64s to the Go function.

@@ -1,0 +1,45 @@
+package vmath
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/guard"
+	"github.com/tenon/tenon/tensor"
+)
+
+func TestComplexArithmetic(t *testing.T) {
+	t.Run("complex64", testComplex[complex64])
+	t.Run("complex128", testComplex[complex128])
+}
+
+func testComplex[T complex64 | complex128](t *testing.T) {
+	const size, longest = 64 << 10, 70
+	var all [3][]T // each ends at a guard page
+	for k := range all {
+		all[k] = elements[T](unsafe.Pointer(&guard.Pages(t, size)[0]), size/tensor.DTypeOf[T]().Size())
+		for i := range all[k] {
+			all[k][i] = T(complex(float64(rand.IntN(999)-499), float64(rand.IntN(999)-499))) // so that products are exact
+		}
+	}
+	for op, exact := range map[*Op]func(a, b T) T{
+		&Add: func(a, b T) T { return a + b }, &Sub: func(a, b T) T { return a - b }, &Mul: func(a, b T) T { return a * b },
+	} {
+		for _, tier := range usable {
+			for n := 1; n <= longest; n++ {
+				first := len(all[0]) - n
+				clear(all[0])
+				want := slices.Clone(all[0])
+				for i := first; i < len(want); i++ {
+					want[i] = exact(all[1][i], all[2][i])
+				}
+				at := func(k int) unsafe.Pointer { return unsafe.Pointer(&all[k][first]) }
+				if op[tensor.DTypeOf[T]()].Routine(tier)(at(0), at(1), at(2), nil, n, false); !slices.Equal(all[0], want) {
+					t.Fatalf("%v, %d elements: got %v, want %v", tier, n, all[0][first-1:], want[first-1:])
+				}
+			}
+		}
+	}
+}
