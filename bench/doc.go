@@ -1,0 +1,12 @@
+// Package bench holds Tenon's benchmarks. It exports nothing.
+//
+//	go test ./bench -run '^$' -bench 'Workloads/cpu/slice' -cpu 1,2
+//	go test ./bench -run '^$' -bench 'Workloads/cuda' -workloads irregular
+//	go test ./bench -run '^$' -bench Overhead
+//
+// BenchmarkWorkloads times each row of a list as device/group/name. The list "standard" is workloads.jsonl;
+// "irregular" has less round shapes of the same kinds. A GPU runs the rows marked gpu, and any other device
+// those marked cpu. GB/s counts the bytes that the op has to read and write.
+//
+// The script compare.py times the same rows against PyTorch and NumPy.
+package bench

@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+func TestEveryRowIsAValidCall(t *testing.T) {
+	for name := range listFiles {
+		rows, err := loadWorkloads(name)
+		check(t, err)
+		for _, w := range rows {
+			if w.On == "gpu" && ^uint(0)>>32 == 0 {
+				continue // too large for a 32-bit machine
+			}
+			if _, err := explain(w, device.Host()); err != nil && !errors.Is(err, errSkipped) {
+				t.Errorf("%s list, %s/%s/%s: %v", name, w.On, w.Group, w.Name, err)
+			}
+		}
+	}
+}
+
+func TestAWrongResultIsNotTimed(t *testing.T) {
+	matrix := input{DType: "float32", Shape: []int{300, 200}}
+	list := func(values ...int) input { return input{DType: "int64", Values: values} }
+	const whole = 300 * 200 * 4
+	for _, c := range []struct {
+		workload
+		traffic int64
+	}{
+		{workload{Op: "Slice", Inputs: []input{matrix, list(10, 20), list(-1, 100)}}, 2 * 290 * 100 * 4},
+		{workload{Op: "StridedSlice", Inputs: []input{matrix, list(0, -1), list(300, -201), list(1, -2)}}, whole},
+		{workload{Op: "Transpose", Inputs: []input{matrix}}, 2 * whole},
+		{workload{Op: "Pad", Inputs: []input{matrix}, Attrs: map[string]any{"before": []int{1, 0}, "after": []int{2, 0}}}, 2*whole + 3*800},
+		{workload{Op: "Add", Inputs: []input{matrix, {DType: "float32", Shape: []int{200}}}}, 2*whole + 800},
+		{workload{Op: "Sum", Inputs: []input{matrix}}, whole + 4},
+		{workload{Op: "Max", Inputs: []input{matrix}, Attrs: map[string]any{"axes": []int{0}}}, whole + 800},
+	} {
+		t.Run(c.Op, func(t *testing.T) {
+			j, err := prepare(c.workload, device.Host())
+			check(t, err)
+			defer j.close()
+			if got := j.traffic(); got != c.traffic {
+				t.Errorf("traffic is %d bytes, want %d", got, c.traffic)
+			}
+			last := j.scope.Track(j.scope.Track(j.outputs[0].Reshape(-1)).Select(0, -1))
+			j.scope.Track(ops.Add(last, tensor.Scalar[float32](1), ops.Into(last)))
+			check(t, j.scope.Err())
+			if err := j.verify(); err == nil {
+				t.Error("a wrong last element passed")
+			}
+		})
+	}
+}
+
+func TestServe(t *testing.T) {
+	requests := `{"calls": 1}
+		{"prepare": {"op": "NoSuchOp"}}
+		{"prepare": {"op": "Exp", "inputs": [{"dtype": "float32", "shape": [100000]}]}}
+		{"calls": 2}`
+	var replies strings.Builder
+	check(t, serve("cpu", strings.NewReader(requests), &replies))
+	lines := strings.Split(replies.String(), "\n")
+	for i, want := range []string{`"workloads":`, `"error":`, `"skipped":true`, `"bytes":800000`, `"seconds":`} {
+		if !strings.Contains(lines[i], want) {
+			t.Errorf("reply %d is %.200s, want it to hold %s", i, lines[i], want)
+		}
+	}
+}

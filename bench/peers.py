@@ -1,0 +1,248 @@
+"""PyTorch's and NumPy's ways to run a workload, each given its best.
+
+Every op has one or more formulations, which write to memory that is reused. compare.py times the fastest.
+"""
+
+import ctypes
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+Workload = dict[str, Any]
+Call = Callable[[], Any]
+Array = Any  # a torch.Tensor or a numpy.ndarray
+
+# Ops that are one function with an out argument: its name in PyTorch, then in NumPy.
+ELEMENTWISE = {
+    "Add": ("add", "add"),
+    "Sub": ("sub", "subtract"),
+    "Mul": ("mul", "multiply"),
+    "Div": ("div", "divide"),
+    "Maximum": ("maximum", "maximum"),
+    "Minimum": ("minimum", "minimum"),
+    "Exp": ("exp", "exp"),
+    "Log": ("log", "log"),
+    "Sqrt": ("sqrt", "sqrt"),
+    "Tanh": ("tanh", "tanh"),
+    "Erf": ("erf", None),
+    "Sigmoid": ("sigmoid", None),
+    "Where": ("where", None),
+}
+REDUCTIONS = {"Sum": ("sum", "sum"), "Mean": ("mean", "mean"), "Max": ("amax", "max"), "Min": ("amin", "min")}
+
+
+def configure(threads: int) -> None:
+    """Set the thread count, turn off reduced precision, and make malloc reuse large blocks."""
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    torch.backends.cuda.matmul.allow_tf32 = False
+    if sys.platform == "linux":
+        m_trim_threshold, m_mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_mmap_max, 0)
+        libc.mallopt(m_trim_threshold, 2**31 - 1)
+
+
+def versions() -> str:
+    return f"PyTorch {torch.__version__}, NumPy {np.__version__}"
+
+
+def create(spec: dict[str, Any], device: str) -> Array:
+    """Make an input with the distribution that the Go side uses."""
+    if "values" in spec:
+        return spec["values"]
+    dtype, shape = getattr(torch, spec["dtype"]), spec.get("shape", [])
+    if "below" in spec:
+        return torch.randint(spec["below"], shape, dtype=dtype, device=device)
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=dtype, device=device)
+    normal = torch.randn(shape, device=device)
+    if dtype == torch.bool:
+        return normal > 0
+    limits = torch.iinfo(dtype)
+    return normal.mul_(40).clamp_(limits.min, limits.max).to(dtype)
+
+
+def window(op: str, lists: list[Any]) -> tuple[slice, ...]:
+    if op == "Slice":
+        return tuple(slice(begin, None if size < 0 else begin + size) for begin, size in zip(*lists, strict=True))
+    return tuple(slice(*bounds) for bounds in zip(*lists, strict=True))
+
+
+def into(function: Callable[..., Any], *args: Any, **options: Any) -> Call:
+    """Bind a function's arguments, with its first result as the out argument of later calls."""
+    out = function(*args, **options)
+    if isinstance(out, np.generic):
+        out = np.array(out)
+    return lambda: function(*args, **options, out=out)
+
+
+def torch_copy(view: Array, dtype: torch.dtype | None = None) -> Call:
+    out = torch.empty(view.shape, dtype=dtype or view.dtype, device=view.device)
+    return lambda: out.copy_(view)
+
+
+def torch_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator[Call]:
+    x, axis = inputs[0], attrs.get("axis", 0)
+    match op:
+        case "Slice" | "StridedSlice":
+            # PyTorch has no negative steps: take the same elements forwards, and flip them.
+            ranges = [range(dim)[part] for dim, part in zip(x.shape, window(op, inputs[1:]), strict=False)]
+            flipped = [i for i, r in enumerate(ranges) if r.step < 0]
+            view = x[tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step)) for r in ranges)]
+            yield (lambda: view.flip(flipped)) if flipped else torch_copy(view)
+        case "Transpose":
+            yield torch_copy(x.permute(attrs.get("perm", list(reversed(range(x.ndim))))))
+        case "Cast":
+            yield torch_copy(x, getattr(torch, attrs["to"]))
+        case "Concat":
+            yield into(torch.cat, inputs, axis)
+        case "Pad":
+            widths = [w for pair in zip(attrs["before"][::-1], attrs["after"][::-1], strict=True) for w in pair]
+            yield lambda: functional.pad(x, widths)
+            yield pad_in_parts(x, functional.pad(x, widths), attrs)
+        case "Gather":
+            yield into(torch.index_select, x, axis, inputs[1])
+        case "GELU":
+            form = "tanh" if attrs.get("approximate") else "none"
+            yield into(functional.gelu, x, approximate=form)
+        case "ArgMax":
+            yield into(torch.argmax, x, axis)
+            both = into(torch.max, x, axis)
+            yield lambda: both()[1]
+        case "TopK":
+            top = into(torch.topk, x, attrs["k"], axis)
+            yield lambda: top()[0]
+        case "Softmax":
+            yield into(torch.softmax, x, axis)
+        case "LayerNorm":
+            bias = inputs[2] if len(inputs) > 2 else None
+            yield lambda: functional.layer_norm(x, inputs[1].shape, inputs[1], bias, attrs["epsilon"])
+        case "RMSNorm":
+            yield lambda: functional.rms_norm(x, inputs[1].shape, inputs[1], attrs["epsilon"])
+        case _ if op in REDUCTIONS:
+            yield into(getattr(torch, REDUCTIONS[op][0]), x, attrs.get("axes", list(range(x.ndim))))
+        case _ if op in ELEMENTWISE:
+            yield into(getattr(torch, ELEMENTWISE[op][0]), *inputs)
+
+
+def pad_in_parts(x: Array, out: Array, attrs: dict[str, Any]) -> Call:
+    """Pad by writing each border and then the middle, so that no element is written twice."""
+    middle = tuple(slice(before, before + dim) for before, dim in zip(attrs["before"], x.shape, strict=True))
+    borders = [
+        out[(*middle[:axis], border)]
+        for axis, kept in enumerate(middle)
+        for border in (slice(kept.start), slice(kept.stop, None))
+    ]
+    borders = [border for border in borders if 0 not in border.shape]
+    inside = out[middle]
+
+    def call() -> Array:
+        for border in borders:
+            border[...] = 0
+        inside[...] = x
+        return out
+
+    return call
+
+
+def numpy_copy(view: Array, dtype: str | None = None) -> Call:
+    out = np.empty(view.shape, dtype or view.dtype)
+
+    def call() -> Array:
+        np.copyto(out, view, casting="unsafe")
+        return out
+
+    return call
+
+
+def numpy_softmax(x: Array, axis: int) -> Call:
+    out = np.empty_like(x)
+
+    def call() -> Array:
+        np.exp(np.subtract(x, x.max(axis, keepdims=True), out=out), out=out)
+        return np.divide(out, out.sum(axis, keepdims=True), out=out)
+
+    return call
+
+
+def numpy_top(x: Array, axis: int, k: int) -> Array:
+    places = np.argpartition(x, -k, axis).take(range(-k, 0), axis)
+    values = np.take_along_axis(x, places, axis)
+    order = np.argsort(-values, axis)
+    np.take_along_axis(places, order, axis)  # the op gives the indices too
+    return np.take_along_axis(values, order, axis)
+
+
+def numpy_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator[Call]:
+    x, axis = inputs[0], attrs.get("axis", 0)
+    match op:
+        case "Slice" | "StridedSlice":
+            yield numpy_copy(x[window(op, inputs[1:])])
+        case "Transpose":
+            yield numpy_copy(x.transpose(attrs.get("perm")))
+        case "Cast" if attrs["to"] != "bfloat16":
+            yield numpy_copy(x, attrs["to"])
+        case "Concat":
+            yield into(np.concatenate, inputs, axis)
+        case "Pad":
+            yield pad_in_parts(x, np.pad(x, list(zip(attrs["before"], attrs["after"], strict=True))), attrs)
+        case "Gather":
+            yield lambda: np.take(x, inputs[1], axis)  # with out, a take that checks its indices copies twice
+        case "Where":
+            yield lambda: np.where(x, inputs[1], inputs[2])
+        case "ArgMax":
+            yield into(np.argmax, x, axis)
+        case "TopK":
+            yield lambda: numpy_top(x, axis, attrs["k"])
+        case "Softmax":
+            yield numpy_softmax(x, axis)
+        case _ if op in REDUCTIONS:
+            yield into(getattr(np, REDUCTIONS[op][1]), x, tuple(attrs.get("axes", range(x.ndim))))
+        case _ if name := ELEMENTWISE.get(op, (None, None))[1]:
+            yield into(getattr(np, name), *inputs)
+
+
+@dataclass
+class Formulation:
+    """One way for a peer to run a workload."""
+
+    call: Call
+    on_gpu: bool
+
+    def time(self, calls: int) -> float:
+        """Return the seconds for one call, after a warm-up."""
+        call = self.call
+        call()
+        self.wait()
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        self.wait()
+        return (time.perf_counter() - start) / calls
+
+    def wait(self) -> None:
+        if self.on_gpu:
+            torch.cuda.synchronize()
+
+
+def prepare(workload: Workload) -> dict[str, list[Formulation]]:
+    """Return each peer's formulations, having checked that they all give the same result."""
+    on_gpu = workload["on"] == "gpu"
+    op, attrs = workload["op"], workload.get("attrs", {})
+    inputs = [create(spec, "cuda" if on_gpu else "cpu") for spec in workload["inputs"]]
+    calls = {"torch": list(torch_calls(op, inputs, attrs))}
+    if not on_gpu and all(spec["dtype"] != "bfloat16" for spec in workload["inputs"]):
+        arrays = [x.numpy() if isinstance(x, torch.Tensor) else x for x in inputs]
+        calls["numpy"] = list(numpy_calls(op, arrays, attrs))
+    results = [torch.as_tensor(call()) for peer in calls.values() for call in peer]
+    for result in results[1:]:
+        if result.shape != results[0].shape or not torch.allclose(result, results[0], rtol=1e-2, atol=1e-2):
+            raise AssertionError(f"the peers disagree on {workload['name']}")
+    return {name: [Formulation(call, on_gpu) for call in peer] for name, peer in calls.items() if peer}

@@ -1,0 +1,116 @@
+package bench
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/device"
+)
+
+var serveOn = flag.String("serve", "", "run no tests, but answer the requests of compare.py on this `device`")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); *serveOn == "" {
+		m.Run()
+	} else if err := serve(*serveOn, os.Stdin, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// A request either prepares a workload, or times some calls of the last one prepared.
+type request struct {
+	Prepare   *workload `json:"prepare"`
+	Calls     int       `json:"calls"`
+	PlainCopy bool      `json:"plain_copy"`
+}
+
+type reply struct {
+	Model     string     `json:"model,omitempty"`
+	Workloads []workload `json:"workloads,omitempty"`
+
+	Kernel   string  `json:"kernel,omitempty"`
+	Bytes    int64   `json:"bytes,omitempty"`
+	LongRows bool    `json:"long_rows,omitempty"`
+	Seconds  float64 `json:"seconds,omitempty"` // for one call
+
+	Error   string `json:"error,omitempty"`
+	Skipped bool   `json:"skipped,omitempty"`
+}
+
+// serve describes the device and its workloads, then answers each line of JSON with another.
+func serve(name string, requests io.Reader, replies io.Writer) error {
+	d, err := device.Open(name)
+	if err != nil {
+		return err
+	}
+	rows, err := loadWorkloads(*listName)
+	if err != nil {
+		return err
+	}
+	answer := reply{Model: d.Info().Model}
+	for _, w := range rows {
+		if w.On == classOf(d) {
+			answer.Workloads = append(answer.Workloads, w)
+		}
+	}
+	s := server{device: d}
+	for decoder, encoder := json.NewDecoder(requests), json.NewEncoder(replies); ; {
+		if err := encoder.Encode(answer); err != nil || !decoder.More() {
+			return err
+		}
+		var r request
+		if err := decoder.Decode(&r); err != nil {
+			return err
+		}
+		if answer, err = s.answer(r); err != nil {
+			answer = reply{Error: err.Error(), Skipped: errors.Is(err, errSkipped)}
+		}
+	}
+}
+
+type server struct {
+	device    *device.Device
+	job       *job
+	plainCopy func() error
+}
+
+func (s *server) answer(r request) (reply, error) {
+	if r.Prepare != nil {
+		return s.prepare(*r.Prepare)
+	}
+	if s.job == nil || r.Calls < 1 || r.PlainCopy && s.plainCopy == nil {
+		return reply{}, errors.New("nothing to time")
+	}
+	call := s.job.call
+	if r.PlainCopy {
+		call = s.plainCopy
+	}
+	// The other side has had the device and its caches since the last request.
+	if err := repeat(s.device, call, 1); err != nil {
+		return reply{}, err
+	}
+	start := time.Now()
+	err := repeat(s.device, call, r.Calls)
+	return reply{Seconds: time.Since(start).Seconds() / float64(r.Calls)}, err
+}
+
+func (s *server) prepare(w workload) (_ reply, err error) {
+	if s.job != nil {
+		s.job.close()
+	}
+	s.plainCopy = nil
+	if s.job, err = prepare(w, s.device); err != nil {
+		return reply{}, err
+	}
+	if w.hasLongRows() {
+		s.plainCopy, err = s.job.plainCopy()
+	}
+	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), LongRows: w.hasLongRows()}, err
+}
