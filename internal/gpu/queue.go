@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -42,9 +43,16 @@ func (q *Queue) Function(k *Kernel) (*Function, error) { return q.library.functi
 type frame struct {
 	args   []driver.Arg
 	params []byte
+
+	argSpace   [8]driver.Arg
+	paramSpace [512]byte
 }
 
-var frames = sync.Pool{New: func() any { return new(frame) }}
+var frames = sync.Pool{New: func() any {
+	fr := new(frame)
+	fr.args, fr.params = fr.argSpace[:], fr.paramSpace[:]
+	return fr
+}}
 
 // Launch queues groups groups of f. Its arguments are a pointer to each memory, null for nil,
 // and then *params. P holds no pointer, and is laid out like the kernel's struct: 64-bit fields first.
@@ -55,11 +63,11 @@ func Launch[P any](q *Queue, f *Function, groups int, params *P, memory ...drive
 func (q *Queue) launch(f *Function, groups int, params []byte, memory []driver.Memory) error {
 	fr := frames.Get().(*frame)
 	fr.params = append(fr.params[:0], params...)
-	fr.args = fr.args[:0]
-	for _, m := range memory {
-		fr.args = append(fr.args, driver.Arg{Memory: m})
+	fr.args = slices.Grow(fr.args[:0], len(memory)+1)[:len(memory)+1]
+	for i, m := range memory {
+		fr.args[i].Memory = m
 	}
-	fr.args = append(fr.args, driver.Arg{Value: fr.params})
+	fr.args[len(memory)].Value = fr.params
 	grid := driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}}
 	err := q.launcher.Launch(f.native, grid, fr.args)
 	clear(fr.args)
