@@ -1,0 +1,163 @@
+// Package cases reads files of calls with their expected results, and judges a result against one.
+//
+// A file is gzipped, with one JSON object a line:
+//
+//	{"name": "…", "op": "Add", "attrs": {}, "rtol": 0, "atol": 0, "inputs": [array…], "outputs": [array…]}
+//
+// An array is {"dtype": "float32", "shape": [2], "data": "<base64 of little-endian, row-major bytes>"}.
+// A call that must be refused has "error": "argument" in place of outputs.
+package cases
+
+import (
+	"compress/gzip"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/tenon/tenon/internal/half"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Case is one call.
+type Case struct {
+	Name, Op        string
+	Attrs           map[string]any
+	Inputs, Outputs []*Array // an omitted input is nil
+	RTol, ATol      float64
+	Error           string
+}
+
+// An Array is a tensor as the files hold it.
+type Array struct {
+	DType string
+	Shape []int
+	Data  []byte
+}
+
+// Load reads a file.
+func Load(path string) ([]Case, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	decoder := json.NewDecoder(text)
+	decoder.UseNumber()
+	var all []Case
+	for decoder.More() {
+		var c Case
+		if err := decoder.Decode(&c); err != nil {
+			return nil, fmt.Errorf("%s: case %d: %w", path, len(all)+1, err)
+		}
+		all = append(all, c)
+	}
+	return all, nil
+}
+
+// Tensor returns a copy of a on the host, or nil for nil.
+func (a *Array) Tensor() (*tensor.Tensor, error) {
+	if a == nil {
+		return nil, nil
+	}
+	dt, err := tensor.ParseDType(a.DType)
+	if err != nil {
+		return nil, err
+	}
+	return tensor.FromBytes(dt, slices.Clone(a.Data), a.Shape...)
+}
+
+// Judge returns nil if a call's results are what the case expects.
+func (c *Case) Judge(outputs []*tensor.Tensor, err error) error {
+	switch {
+	case c.Error != "" && errors.Is(err, tensor.ErrArgument):
+		return nil
+	case c.Error != "":
+		return fmt.Errorf("want tensor.ErrArgument, got error %q", fmt.Sprint(err))
+	case err != nil:
+		return err
+	case len(outputs) != len(c.Outputs):
+		return fmt.Errorf("got %d outputs, want %d", len(outputs), len(c.Outputs))
+	}
+	for i, want := range c.Outputs {
+		if err := c.compare(outputs[i], want); err != nil {
+			return fmt.Errorf("output %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func (c *Case) compare(t *tensor.Tensor, want *Array) error {
+	dt := t.DType()
+	if dt.String() != want.DType || !slices.Equal(t.Shape(), want.Shape) {
+		return fmt.Errorf("got %v%v, want %s%v", dt, t.Shape(), want.DType, want.Shape)
+	}
+	got, err := t.Bytes()
+	if err != nil {
+		return err
+	}
+	if len(got) != len(want.Data) {
+		return fmt.Errorf("the case has %d bytes, want %d", len(want.Data), len(got))
+	}
+	for at := 0; at < len(got); at += dt.Size() {
+		g, w := got[at:at+dt.Size()], want.Data[at:at+dt.Size()]
+		if slices.Equal(g, w) {
+			continue
+		}
+		gotParts, wantParts := parts(dt, g), parts(dt, w)
+		if gotParts == nil {
+			return fmt.Errorf("element %d has the bytes %x, want %x", at/dt.Size(), g, w)
+		}
+		if !c.near(gotParts, wantParts) {
+			return fmt.Errorf("element %d is %v, want %v (rtol %g, atol %g)", at/dt.Size(), gotParts, wantParts, c.RTol, c.ATol)
+		}
+	}
+	return nil
+}
+
+// near compares the parts of one element. With no tolerance, the sign of zero counts too.
+func (c *Case) near(got, want []float64) bool {
+	var distance, magnitude float64
+	for i, w := range want {
+		switch g := got[i]; {
+		case math.IsNaN(w) || math.IsNaN(g):
+			if !math.IsNaN(w) || !math.IsNaN(g) {
+				return false
+			}
+		case math.IsInf(w, 0) || c.RTol == 0 && c.ATol == 0:
+			if math.Float64bits(g) != math.Float64bits(w) {
+				return false
+			}
+		default:
+			distance, magnitude = math.Hypot(distance, g-w), math.Hypot(magnitude, w)
+		}
+	}
+	return distance <= c.ATol+c.RTol*magnitude
+}
+
+// parts returns the value of a float, both parts of a complex number, or nil.
+func parts(dt tensor.DType, element []byte) []float64 {
+	order := binary.LittleEndian
+	switch dt {
+	case tensor.F16:
+		return []float64{float64(half.F16To32(order.Uint16(element)))}
+	case tensor.BF16:
+		return []float64{float64(half.BF16To32(order.Uint16(element)))}
+	case tensor.F32:
+		return []float64{float64(math.Float32frombits(order.Uint32(element)))}
+	case tensor.F64:
+		return []float64{math.Float64frombits(order.Uint64(element))}
+	case tensor.C64:
+		return append(parts(tensor.F32, element), parts(tensor.F32, element[4:])...)
+	case tensor.C128:
+		return append(parts(tensor.F64, element), parts(tensor.F64, element[8:])...)
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package ops_test
+
+import (
+	"log/slog"
+	"os"
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/ops"
+	_ "github.com/tenon/tenon/ops/cuda"
+	_ "github.com/tenon/tenon/ops/opencl"
+	"github.com/tenon/tenon/tensor"
+)
+
+func TestMain(m *testing.M) {
+	slog.SetLogLoggerLevel(slog.LevelError) // the fake devices fall back by design
+	os.Exit(m.Run())
+}
+
+// A target is a place to run a call: one kernel of the host, or a device.
+type target struct {
+	name   string
+	device *device.Device
+	force  ops.Option // the kernel, on the host
+}
+
+// isGPU reports whether the target has native kernels for every op.
+func (g target) isGPU() bool { return g.name == "cuda" || g.name == "opencl" }
+
+func (g target) put(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.To(g.device)) }
+
+// eachTarget runs a subtest for the reference kernels, each CPU tier, and each device.
+func eachTarget(t *testing.T, test func(*testing.T, target)) {
+	t.Helper()
+	t.Run("reference", func(t *testing.T) { test(t, target{"reference", device.Host(), ops.Kernel("reference")}) })
+	for _, tier := range isa.Usable() {
+		name := tier.String()
+		t.Run(name, func(t *testing.T) { test(t, target{name, device.Host(), ops.Kernel("cpu/" + name)}) })
+	}
+	eachDevice(t, test)
+}
+
+// eachDevice is eachTarget without the host.
+func eachDevice(t *testing.T, test func(*testing.T, target)) {
+	t.Helper()
+	for _, platform := range []string{fake.Full, fake.Bare, "opencl", "cuda"} {
+		t.Run(platform, func(t *testing.T) {
+			g := target{name: platform}
+			if g.isGPU() {
+				gputest.Need(t, platform)
+			}
+			g.device = check.Must(device.Open(platform))
+			test(t, g)
+		})
+	}
+}
