@@ -130,7 +130,7 @@ func inPairs(f *vec.Func, compute vectorFunc, inputs []vec.Vec) vec.Vec {
 }
 
 // prefetchDistance is how many bytes ahead a streaming loop asks for its inputs.
-const prefetchDistance = 2048
+const prefetchDistance = 1024
 
 // emit is the loop in assembly.
 func (l loop) emit(f *vec.Func) {

@@ -48,11 +48,11 @@ func binary(compute func(f *vec.Func, a, b vec.Vec) vec.Vec) vectorFunc {
 	return func(f *vec.Func, v []vec.Vec) vec.Vec { return compute(f, v[0], v[1]) }
 }
 
-// test is the vectorFunc of a comparison between two of the inputs.
-func test(compare func(f *vec.Func, a, b vec.Vec) vec.Mask, left, right int) vectorFunc {
+// test is the vectorFunc of a comparison between the first input and the last.
+func test(compare func(f *vec.Func, a, b vec.Vec) vec.Mask) vectorFunc {
 	return func(f *vec.Func, v []vec.Vec) vec.Vec {
 		t := v[0].Type().Uint()
-		return f.Select(compare(f, v[left], v[right]), f.Const(t, 1), f.Zero(t))
+		return f.Select(compare(f, v[0], v[len(v)-1]), f.Const(t, 1), f.Zero(t))
 	}
 }
 
