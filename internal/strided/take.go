@@ -95,6 +95,7 @@ func (t *taker) take(first, end int) bool {
 			planeRows, p.rowStep[k] = g.Shape[last-1], g.Strides[k][last-1]
 		}
 	}
+	var offsets offsetList
 	var plane loop.Cursor
 	plane.Seek(g, max(0, last-1), first/columns/planeRows)
 	row, column, ok := first/columns%planeRows, first%columns, true
@@ -107,9 +108,9 @@ func (t *taker) take(first, end int) bool {
 			p.at[k] = plane.Offsets[k] + row*p.rowStep[k] + column*p.columnStep[k]
 		}
 		if t.wide {
-			ok = takePatch[int64](t, &p)
+			ok = takePatch[int64](t, p, &offsets)
 		} else {
-			ok = takePatch[int32](t, &p)
+			ok = takePatch[int32](t, p, &offsets)
 		}
 		if row, column = row+p.rows, 0; row == planeRows {
 			row = 0
@@ -120,85 +121,4 @@ func (t *taker) take(first, end int) bool {
 		move.Fence(t.tier)
 	}
 	return ok
-}
-
-type index interface{ int32 | int64 }
-
-func takePatch[I index](t *taker, p *patch) bool {
-	switch t.cell {
-	case 1:
-		return takeElements[[1]byte, I](t, p)
-	case 2:
-		return takeElements[[2]byte, I](t, p)
-	case 4:
-		return takeElements[[4]byte, I](t, p)
-	case 8:
-		return takeElements[[8]byte, I](t, p)
-	case 16:
-		return takeElements[[16]byte, I](t, p)
-	}
-	return takeRows[I](t, p)
-}
-
-// position reads an index and wraps it.
-func position[I index](indices unsafe.Pointer, offset, dim int) (at int, ok bool) {
-	i := int64(*(*I)(unsafe.Add(indices, offset)))
-	i += i >> 63 & int64(dim)
-	return int(i), uint64(i) < uint64(dim)
-}
-
-func takeElements[T any, I index](t *taker, p *patch) bool {
-	for row := range p.rows {
-		dst := unsafe.Add(t.dst, p.at[destination]+row*p.rowStep[destination])
-		indices := unsafe.Add(t.indices, p.at[lookup]+row*p.rowStep[lookup])
-		from := p.at[source] + row*p.rowStep[source]
-		dstStep, srcStep, indexStep := p.columnStep[destination], p.columnStep[source], p.columnStep[lookup]
-		src, dim, stride := t.src, t.dim, t.stride
-		for column := range p.columns {
-			i, ok := position[I](indices, column*indexStep, dim)
-			if !ok {
-				return false
-			}
-			*(*T)(unsafe.Add(dst, column*dstStep)) = *(*T)(unsafe.Add(src, from+i*stride))
-			from += srcStep
-		}
-	}
-	return true
-}
-
-// takeRows lists where cells lie in the source, and copies a batch at a time so that they can be prefetched.
-func takeRows[I index](t *taker, p *patch) bool {
-	const mostRows, mostBytes = 256, 1 << 20
-	var offsets [mostRows + move.Lookahead]int
-	batch, count := max(1, min(mostRows, mostBytes/t.cell)), 0
-	dstStep := p.columnStep[destination]
-	evenlySpaced := p.rowStep[destination] == p.columns*dstStep
-	for row := range p.rows {
-		for column := range p.columns {
-			i, ok := position[I](t.indices, p.at[lookup]+row*p.rowStep[lookup]+column*p.columnStep[lookup], t.dim)
-			if !ok {
-				return false
-			}
-			offsets[count] = p.at[source] + row*p.rowStep[source] + column*p.columnStep[source] + i*t.stride
-			count++
-			if count == batch || (column == p.columns-1 && (!evenlySpaced || row == p.rows-1)) {
-				to := p.at[destination] + row*p.rowStep[destination] + (column+1-count)*dstStep
-				t.copyRows(unsafe.Add(t.dst, to), dstStep, offsets[:count], t.cell > mostBytes)
-				count = 0
-			}
-		}
-	}
-	return true
-}
-
-func (t *taker) copyRows(dst unsafe.Pointer, dstStep int, offsets []int, huge bool) {
-	if huge {
-		Copy(t.tier, 1, []int{t.cell}, dst, []int{1}, unsafe.Add(t.src, offsets[0]), []int{1})
-		return
-	}
-	b := move.Block{
-		Dst: dst, Src: t.src, Run: t.cell, Count: len(offsets), DstStep: dstStep, Index: &offsets[0],
-		DstAhead: dstStep * (prefetchDistance/t.cell + 1),
-	}
-	moveRows(t.tier, &b, t.streaming)
 }
