@@ -32,16 +32,39 @@ func usableCache(threads int) int {
 	if size <= 0 {
 		size = 16 << 20
 	}
-	return min(size, max(4, min(threads, 128))*8<<20) / 16 * 7
+	return min(size, max(4, min(threads, 128))*8<<20) / 32 * 17
 }
 
-// Streams reports whether a copy that writes and reads so many bytes should write past the caches.
-func Streams(tier isa.Tier, written, read int) bool {
+// A storeMode says how much of a destination is written past the caches.
+type storeMode uint8
+
+const (
+	cached storeMode = iota
+	// Several threads can fill the path to memory while the cache still has bandwidth and room to spare,
+	// so until a copy is much too large for the cache they stream only every other tile.
+	halfStreamed
+	streamed
+)
+
+func chooseStores(tier isa.Tier, written, read int) storeMode {
 	exceeds := func(limit int) bool { return written >= limit/4 && read >= limit-written }
 	if tier == isa.Generic || !exceeds(streamAbove) {
-		return false
+		return cached
 	}
-	return exceeds(streamAbove * (usableCache(parallel.Threads()) / usableCache(1)))
+	threads := parallel.Threads()
+	limit := streamAbove * (usableCache(threads) / usableCache(1))
+	switch {
+	case !exceeds(limit):
+		return cached
+	case threads > 1 && !exceeds(3*limit):
+		return halfStreamed
+	}
+	return streamed
+}
+
+// Streams reports whether a loop that writes and reads so many bytes should write past the caches.
+func Streams(tier isa.Tier, written, read int) bool {
+	return chooseStores(tier, written, read) != cached
 }
 
 // shares reports whether to use threads for as much work as a dense copy of cost bytes.

@@ -39,6 +39,7 @@ func (p *plan) execute() {
 type tile struct {
 	dst, src      unsafe.Pointer
 	rows, columns axis
+	streaming     bool
 }
 
 // at returns the addresses of a cell.
@@ -57,6 +58,7 @@ func (p *plan) moveTiles(first, end int) {
 		t := tile{
 			unsafe.Add(p.dst, c.Offsets[destination]), unsafe.Add(src, c.Offsets[source]),
 			p.rows.piece(c.Offsets[rowsDone]), p.columns.piece(c.Offsets[columnsDone]),
+			p.stores == streamed || (p.stores == halfStreamed && i%2 == 0),
 		}
 		switch p.method {
 		case byCells:
@@ -74,7 +76,7 @@ func (p *plan) moveTiles(first, end int) {
 			break
 		}
 	}
-	if p.streaming {
+	if p.stores != cached {
 		move.Fence(p.tier)
 	}
 }
@@ -105,7 +107,7 @@ func (p *plan) moveCells(t *tile) {
 	t.block(&b, p.cell)
 	for row := range t.rows.n {
 		b.Dst, b.Src = t.at(row, 0)
-		moveRows(p.tier, &b, p.streaming)
+		moveRows(p.tier, &b, t.streaming)
 	}
 }
 
@@ -114,7 +116,7 @@ func (p *plan) moveRuns(t *tile) {
 		Dst: t.dst, Src: t.src, Run: t.columns.n, Count: t.rows.n, DstStep: t.rows.dst, SrcStep: t.rows.src,
 		Ahead: prefetchDistance, DstAhead: prefetchDistance,
 	}
-	moveRows(p.tier, &b, p.streaming)
+	moveRows(p.tier, &b, t.streaming)
 }
 
 func moveRows(tier isa.Tier, b *move.Block, streaming bool) {

@@ -34,13 +34,13 @@ const (
 // A plan sees a region as cells, the longest runs of bytes that are dense on both sides.
 // Its method moves them along two axes, rows and columns, a tile at a time.
 type plan struct {
-	tier      isa.Tier
-	method    method
-	streaming bool // whether the destination should bypass the caches
-	dst, src  unsafe.Pointer
-	pattern   [move.Lane]byte // the source, if src is nil
-	cell      int
-	cost      int // of the whole copy, in bytes of a dense one
+	tier     isa.Tier
+	method   method
+	stores   storeMode
+	dst, src unsafe.Pointer
+	pattern  [move.Lane]byte // the source, if src is nil
+	cell     int
+	cost     int // of the whole copy, in bytes of a dense one
 
 	grid          loop.Nest // walks the cells at first, and the tiles once they are chosen
 	rows, columns tiledAxis
@@ -109,7 +109,7 @@ func (p *plan) choose() {
 		p.cell *= last.n
 		if g.Rank == 1 || p.cell > singleTile {
 			g.Shape[g.Rank-1], g.Strides[destination][g.Rank-1], g.Strides[source][g.Rank-1] = p.cell, 1, 1
-			p.method, p.cell, p.streaming = byRuns, 1, p.streaming || Streams(p.tier, bytes, bytes)
+			p.method, p.cell, p.stores = byRuns, 1, max(p.stores, chooseStores(p.tier, bytes, bytes))
 			p.tileInOrder(g.Rank-2, 1)
 			return
 		}
@@ -118,7 +118,7 @@ func (p *plan) choose() {
 	}
 	cells := g.Len()
 	p.cost = max(bytes, cells*cellCost)
-	p.streaming = p.streaming || Streams(p.tier, bytes, cells*max(p.cell, min(p.nearestSource(), move.Line)))
+	p.stores = max(p.stores, chooseStores(p.tier, bytes, cells*max(p.cell, p.nearestSource())))
 
 	switch {
 	case last.src == 0 && last.dst == p.cell && isPowerOfTwo(p.cell) && p.cell <= move.Lane && last.n*p.cell >= move.Lane:
@@ -133,7 +133,7 @@ func (p *plan) choose() {
 	}
 }
 
-// nearestSource returns the shortest step through the source.
+// nearestSource returns the shortest step through the source, or a cache line if that is less.
 func (p *plan) nearestSource() int {
 	nearest := move.Line
 	for _, stride := range p.grid.Strides[source][:p.grid.Rank] {

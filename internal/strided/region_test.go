@@ -66,6 +66,7 @@ type checker struct {
 	random                *rand.Rand
 	source, noise, target []byte
 	want                  []byte
+	streamAbove           int // in the runs that stream
 }
 
 const arena = 4 << 20
@@ -100,9 +101,9 @@ func (c *checker) check(l layout) {
 		c.want = append(c.want[:0], c.noise[:len(target)]...)
 		l.visit(0, dstOrigin, srcOrigin, func(to, from int) { copy(c.want[to:to+l.width], src[from:]) })
 		for _, tier := range isa.Usable() {
-			for _, streamAbove = range []int{1 << 30, 0} {
+			for _, streamAbove = range []int{1 << 26, c.streamAbove} {
 				// Go cannot stream. Its second run shuffles instead, to try every kind of table on any CPU.
-				if widestShuffle[isa.Generic] = 0; streamAbove == 0 {
+				if widestShuffle[isa.Generic] = 0; streamAbove == c.streamAbove {
 					widestShuffle[isa.Generic] = move.MaxVector
 				}
 				copy(target, c.noise)
@@ -113,7 +114,7 @@ func (c *checker) check(l layout) {
 				}
 				if !bytes.Equal(target, c.want) {
 					c.t.Fatalf("%v on %v, streaming %t, dst at %d: byte %d is wrong",
-						l, tier, streamAbove == 0, dstOrigin, firstDifference(target, c.want)-dstOrigin)
+						l, tier, streamAbove == c.streamAbove, dstOrigin, firstDifference(target, c.want)-dstOrigin)
 				}
 			}
 		}

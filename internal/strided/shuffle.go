@@ -133,7 +133,7 @@ func (p *plan) shuffleTile(t *tile) {
 	s := &p.shuffle
 	const fewEdges = 16 * move.Line
 	size := s.count * p.cell
-	if !p.streaming || s.columns*size != s.table.Vector || t.columns.n*size < fewEdges {
+	if !t.streaming || s.columns*size != s.table.Vector || t.columns.n*size < fewEdges {
 		p.shuffleColumns(t, 0, false)
 		return
 	}
@@ -194,7 +194,7 @@ func (p *plan) moveColumns(t *tile, first, end int) {
 	}
 	dst, src := t.at(0, first)
 	for _, c := range p.shuffle.cells[:p.shuffle.count] {
-		p.moveCells(&tile{unsafe.Add(dst, c.dst), unsafe.Add(src, c.src), t.rows, axis{end - first, t.columns.dst, t.columns.src}})
+		p.moveCells(&tile{unsafe.Add(dst, c.dst), unsafe.Add(src, c.src), t.rows, axis{end - first, t.columns.dst, t.columns.src}, false})
 	}
 }
 

@@ -26,7 +26,7 @@ func Copy(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides 
 func CopyPart(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
 	var p plan
 	if p.start(tier, width, shape, dst, dstStrides, srcStrides) {
-		p.src, p.streaming = src, Streams(tier, total, total)
+		p.src, p.stores = src, chooseStores(tier, total, total)
 		p.choose()
 		p.execute()
 	}

@@ -2,6 +2,7 @@ package strided
 
 import (
 	"flag"
+	"runtime"
 	"slices"
 	"testing"
 	"unsafe"
@@ -197,6 +198,14 @@ func TestRandomLayouts(t *testing.T) {
 		}
 		c.check(l)
 	}
+}
+
+func TestHalfStreamedTiles(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	c := newChecker(t)
+	c.streamAbove = 5 * singleTile
+	c.check(layout{4, []int{200, 301}, []int{301, 1}, []int{305, 1}})
+	c.check(layout{4, []int{60001}, []int{1}, []int{-1}})
 }
 
 func TestSmallCallsDoNotAllocate(t *testing.T) {

@@ -35,7 +35,7 @@ func checkTake[I index](c *checker, l layout, indexStrides []int, dim int) {
 		}, indexStrides)
 	}
 	for _, tier := range isa.Usable() {
-		for _, streamAbove = range []int{1 << 30, 0} {
+		for _, streamAbove = range []int{1 << 26, 0} {
 			copy(target, c.noise)
 			if !take(tier) || !bytes.Equal(target, c.want) {
 				c.t.Fatalf("%v with index strides %v is wrong on %v", l, indexStrides, tier)

@@ -64,8 +64,8 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 }
 
 func (p *plan) transpose(t *tile) {
-	run, fan := t.columns.n*p.cell, p.fan.n
-	if fan == 1 && !p.streaming && (run*t.rows.n <= cachedTile/2 || abs(t.rows.dst) <= move.Line || t.rows.n <= shortAxis) {
+	run, fan, streaming := t.columns.n*p.cell, p.fan.n, p.stores != cached
+	if fan == 1 && !streaming && (run*t.rows.n <= cachedTile/2 || abs(t.rows.dst) <= move.Line || t.rows.n <= shortAxis) {
 		p.transposeTo(t.dst, t.rows.dst, t)
 		return
 	}
@@ -84,7 +84,7 @@ func (p *plan) transpose(t *tile) {
 	p.transposeTo(unsafe.Pointer(s), pitch, &tile{src: t.src, rows: axis{n: fan * t.rows.n, src: t.rows.src / fan}, columns: t.columns})
 	for i := range fan {
 		out.Dst, out.Src = unsafe.Add(t.dst, i*p.fan.dst), unsafe.Pointer(&staged[i*pitch])
-		moveRows(p.tier, &out, p.streaming)
+		moveRows(p.tier, &out, streaming)
 	}
 	stages.Put(s)
 }

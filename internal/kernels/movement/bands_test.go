@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -56,6 +57,20 @@ func TestConcatAndSplitInBands(t *testing.T) {
 			expectSame(t, fmt.Sprint("Split of ", c), part, parts[i])
 		}
 	}
+}
+
+// An output too large to cache is put together on a stage. The reference is too slow for that size,
+// so the results are compared with those of the generic tier, which never stages.
+func TestStagedBands(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs large tensors")
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	x, generic := random(tensor.F32, 3, 30011, 29), ops.Kernel("cpu/generic")
+	parts := []*tensor.Tensor{x, must(x.Narrow(2, 1, 3))}
+	expectSame(t, "Concat", must(ops.Concat(parts, 2)), must(ops.Concat(parts, 2, generic)))
+	before, after, mode := []int{0, 1, 2}, []int{1, 2, 1}, ops.Mode("reflect")
+	expectSame(t, "Pad", must(ops.Pad(x, before, after, mode)), must(ops.Pad(x, before, after, mode, generic)))
 }
 
 func TestPadInBands(t *testing.T) {

@@ -1,6 +1,8 @@
 package movement
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/ops/opdef"
 )
@@ -17,29 +19,30 @@ func (e Engine) pad(c *dispatch.Call, p *opdef.PadParams) error {
 		innermost--
 	}
 	if innermost <= 0 || !needsBands(out, innermost, 1) {
-		return e.padBand(c, p, &everything)
+		return e.padBand(c, p, &everything, whole(out))
 	}
-	axis, count := bandAxis(out)
-	eachBand(in.Shape(), axis, count, func(b *band) error { return e.padBand(c, p, b) })
-	box := whole(out)
+	return e.padInBands(c, p)
+}
+
+func (e Engine) padInBands(c *dispatch.Call, p *opdef.PadParams) error {
+	box := whole(c.Output(0))
+	axis, _ := bandAxis(box.of)
+	shape := slices.Concat(c.Input(0).Shape()[:axis+1], box.of.Shape()[axis+1:])
 	for outer, before := range p.Before[:axis+1] {
 		box.advance(outer, before)
 	}
-	var shape dims
-	copy(shape[:], out.Shape())
-	copy(shape[:axis+1], in.Shape())
-	return e.grow(c, p, shape[:in.Rank()], box, axis, 0)
+	e.buildBands(c, box, shape, func(b *band, dst window) error { return e.padBand(c, p, b, dst) })
+	return e.grow(c, p, shape, box, axis, 0)
 }
 
-// padBand copies a band of the input, and pads the axes that lie wholly in the band.
-func (e Engine) padBand(c *dispatch.Call, p *opdef.PadParams, b *band) error {
-	box, src := whole(c.Output(0)), whole(c.Input(0))
+// padBand copies a band of the input to box, and pads the axes that lie wholly in the band.
+func (e Engine) padBand(c *dispatch.Call, p *opdef.PadParams, b *band, box window) error {
+	src := whole(c.Input(0))
 	space := b.shape(src.of.Shape())
 	shape := space[:src.of.Rank()]
-	for axis, before := range p.Before {
-		box.advance(axis, before)
+	for axis := b.axis + 1; axis < len(shape); axis++ {
+		box.advance(axis, p.Before[axis])
 	}
-	b.enter(&box)
 	b.enter(&src)
 	if err := e.copy(c, shape, &box, &src); err != nil {
 		return err

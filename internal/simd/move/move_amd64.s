@@ -19,37 +19,138 @@ TEXT ·rowsAVX2(SB), NOSPLIT, $128-8
 	MOVQ Block_Index+0(AX), R10
 	CMPQ R10, $+0
 	JNE  skip2
+	MOVQ Block_DstAhead+0(AX), R11
 	CMPQ DX, $+2
 	JGE  skip4
+	CMPQ SI, $+4
+	JLT  skip5
 
-loop5:
+loop6:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop6
+
+skip5:
+	CMPQ SI, $+1
+	JLT  skip7
+
+loop8:
 	MOVBLZX (CX), R15
 	MOVB    R15, (BX)
 	ADDQ    DI, BX
 	ADDQ    R8, CX
 	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop5
-	JMP     done3
+	CMPQ    SI, $+1
+	JGE     loop8
+
+skip7:
+	JMP done3
 
 skip4:
 	CMPQ DX, $+4
-	JGE  skip6
+	JGE  skip9
 	CMPQ DX, $+2
-	JNE  skip8
+	JNE  skip11
+	CMPQ SI, $+4
+	JLT  skip12
 
-loop9:
+loop13:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop13
+
+skip12:
+	CMPQ SI, $+1
+	JLT  skip14
+
+loop15:
 	MOVWLZX (CX), R15
 	MOVW    R15, (BX)
 	ADDQ    DI, BX
 	ADDQ    R8, CX
 	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop9
-	JMP     done7
+	CMPQ    SI, $+1
+	JGE     loop15
 
-skip8:
-loop10:
+skip14:
+	JMP done10
+
+skip11:
+	CMPQ SI, $+4
+	JLT  skip16
+
+loop17:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop17
+
+skip16:
+	CMPQ SI, $+1
+	JLT  skip18
+
+loop19:
 	MOVWLZX (CX), R15
 	MOVW    R15, (BX)
 	MOVWLZX -2(CX)(DX*1), R15
@@ -57,30 +158,100 @@ loop10:
 	ADDQ    DI, BX
 	ADDQ    R8, CX
 	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop10
+	CMPQ    SI, $+1
+	JGE     loop19
 
-done7:
+skip18:
+done10:
 	JMP done3
 
-skip6:
+skip9:
 	CMPQ DX, $+8
-	JGE  skip11
+	JGE  skip20
 	CMPQ DX, $+4
-	JNE  skip13
+	JNE  skip22
+	CMPQ SI, $+4
+	JLT  skip23
 
-loop14:
+loop24:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop24
+
+skip23:
+	CMPQ SI, $+1
+	JLT  skip25
+
+loop26:
 	VMOVD (CX), X0
 	VMOVD X0, (BX)
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop14
-	JMP   done12
+	CMPQ  SI, $+1
+	JGE   loop26
 
-skip13:
-loop15:
+skip25:
+	JMP done21
+
+skip22:
+	CMPQ SI, $+4
+	JLT  skip27
+
+loop28:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop28
+
+skip27:
+	CMPQ SI, $+1
+	JLT  skip29
+
+loop30:
 	VMOVD (CX), X0
 	VMOVD X0, (BX)
 	VMOVD -4(CX)(DX*1), X0
@@ -88,30 +259,100 @@ loop15:
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop15
+	CMPQ  SI, $+1
+	JGE   loop30
 
-done12:
+skip29:
+done21:
 	JMP done3
 
-skip11:
+skip20:
 	CMPQ DX, $+16
-	JGE  skip16
+	JGE  skip31
 	CMPQ DX, $+8
-	JNE  skip18
+	JNE  skip33
+	CMPQ SI, $+4
+	JLT  skip34
 
-loop19:
+loop35:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop35
+
+skip34:
+	CMPQ SI, $+1
+	JLT  skip36
+
+loop37:
 	VMOVQ (CX), X0
 	VMOVQ X0, (BX)
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop19
-	JMP   done17
+	CMPQ  SI, $+1
+	JGE   loop37
 
-skip18:
-loop20:
+skip36:
+	JMP done32
+
+skip33:
+	CMPQ SI, $+4
+	JLT  skip38
+
+loop39:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop39
+
+skip38:
+	CMPQ SI, $+1
+	JLT  skip40
+
+loop41:
 	VMOVQ (CX), X0
 	VMOVQ X0, (BX)
 	VMOVQ -8(CX)(DX*1), X0
@@ -119,32 +360,35 @@ loop20:
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop20
+	CMPQ  SI, $+1
+	JGE   loop41
 
-done17:
+skip40:
+done32:
 	JMP done3
 
-skip16:
+skip31:
 	CMPQ DX, $+32
-	JGE  skip21
+	JGE  skip42
 	CMPQ DX, $+16
-	JNE  skip23
+	JNE  skip44
 
-loop24:
+loop45:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), X0
 	VMOVUPS    X0, (BX)
 	ADDQ       DI, BX
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop24
-	JMP        done22
+	JNE        loop45
+	JMP        done43
 
-skip23:
-loop25:
+skip44:
+loop46:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), X0
 	VMOVUPS    X0, (BX)
 	VMOVUPS    -16(CX)(DX*1), X0
@@ -153,31 +397,33 @@ loop25:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop25
+	JNE        loop46
 
-done22:
+done43:
 	JMP done3
 
-skip21:
+skip42:
 	CMPQ DX, $+64
-	JGE  skip26
+	JGE  skip47
 	CMPQ DX, $+32
-	JNE  skip28
+	JNE  skip49
 
-loop29:
+loop50:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    Y0, (BX)
 	ADDQ       DI, BX
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop29
-	JMP        done27
+	JNE        loop50
+	JMP        done48
 
-skip28:
-loop30:
+skip49:
+loop51:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    Y0, (BX)
 	VMOVUPS    -32(CX)(DX*1), Y0
@@ -186,19 +432,20 @@ loop30:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop30
+	JNE        loop51
 
-done27:
+done48:
 	JMP done3
 
-skip26:
+skip47:
 	CMPQ DX, $+128
-	JGE  skip31
+	JGE  skip52
 	CMPQ DX, $+64
-	JNE  skip33
+	JNE  skip54
 
-loop34:
+loop55:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    32(CX), Y1
 	VMOVUPS    Y0, (BX)
@@ -207,13 +454,15 @@ loop34:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop34
-	JMP        done32
+	JNE        loop55
+	JMP        done53
 
-skip33:
-loop35:
+skip54:
+loop56:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	PREFETCHT0 64(CX)(R9*1)
+	PREFETCHT0 64(BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    32(CX), Y1
 	VMOVUPS    Y0, (BX)
@@ -226,15 +475,13 @@ loop35:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop35
+	JNE        loop56
 
-done32:
+done53:
 	JMP done3
 
-skip31:
-	MOVQ Block_DstAhead+0(AX), R11
-
-loop36:
+skip52:
+loop57:
 	PREFETCHT0 (CX)(R9*1)
 	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
@@ -251,7 +498,7 @@ loop36:
 	ADDQ       DX, R14
 	SUBQ       $+64, R14
 
-loop37:
+loop58:
 	PREFETCHT0 63(R13)(R9*1)
 	PREFETCHT0 (R12)(R11*1)
 	VMOVUPS    (R13), Y0
@@ -261,7 +508,7 @@ loop37:
 	ADDQ       $+64, R12
 	ADDQ       $+64, R13
 	CMPQ       R12, R14
-	JLT        loop37
+	JLT        loop58
 	VMOVUPS    -64(CX)(DX*1), Y0
 	VMOVUPS    -32(CX)(DX*1), Y1
 	VMOVUPS    Y0, (R14)
@@ -270,195 +517,38 @@ loop37:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop36
+	JNE        loop57
 
 done3:
 	JMP done1
 
 skip2:
+	MOVQ Block_DstAhead+0(AX), R11
 	CMPQ DX, $+2
-	JGE  skip39
+	JGE  skip60
 
-loop40:
-	MOVQ    (R10), CX
-	ADDQ    Block_Src+0(AX), CX
-	ADDQ    $+8, R10
-	MOVBLZX (CX), R15
-	MOVB    R15, (BX)
-	ADDQ    DI, BX
-	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop40
-	JMP     done38
+loop61:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop61
+	JMP        done59
 
-skip39:
+skip60:
 	CMPQ DX, $+4
-	JGE  skip41
+	JGE  skip62
 	CMPQ DX, $+2
-	JNE  skip43
+	JNE  skip64
 
-loop44:
-	MOVQ    (R10), CX
-	ADDQ    Block_Src+0(AX), CX
-	ADDQ    $+8, R10
-	MOVWLZX (CX), R15
-	MOVW    R15, (BX)
-	ADDQ    DI, BX
-	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop44
-	JMP     done42
-
-skip43:
-loop45:
-	MOVQ    (R10), CX
-	ADDQ    Block_Src+0(AX), CX
-	ADDQ    $+8, R10
-	MOVWLZX (CX), R15
-	MOVW    R15, (BX)
-	MOVWLZX -2(CX)(DX*1), R15
-	MOVW    R15, -2(BX)(DX*1)
-	ADDQ    DI, BX
-	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop45
-
-done42:
-	JMP done38
-
-skip41:
-	CMPQ DX, $+8
-	JGE  skip46
-	CMPQ DX, $+4
-	JNE  skip48
-
-loop49:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVD (CX), X0
-	VMOVD X0, (BX)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop49
-	JMP   done47
-
-skip48:
-loop50:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVD (CX), X0
-	VMOVD X0, (BX)
-	VMOVD -4(CX)(DX*1), X0
-	VMOVD X0, -4(BX)(DX*1)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop50
-
-done47:
-	JMP done38
-
-skip46:
-	CMPQ DX, $+16
-	JGE  skip51
-	CMPQ DX, $+8
-	JNE  skip53
-
-loop54:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVQ (CX), X0
-	VMOVQ X0, (BX)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop54
-	JMP   done52
-
-skip53:
-loop55:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVQ (CX), X0
-	VMOVQ X0, (BX)
-	VMOVQ -8(CX)(DX*1), X0
-	VMOVQ X0, -8(BX)(DX*1)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop55
-
-done52:
-	JMP done38
-
-skip51:
-	CMPQ DX, $+32
-	JGE  skip56
-	CMPQ DX, $+16
-	JNE  skip58
-
-loop59:
-	MOVQ       (R10), CX
-	MOVQ       64(R10), R9
-	SUBQ       CX, R9
-	ADDQ       Block_Src+0(AX), CX
-	ADDQ       $+8, R10
-	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), X0
-	VMOVUPS    X0, (BX)
-	ADDQ       DI, BX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop59
-	JMP        done57
-
-skip58:
-loop60:
-	MOVQ       (R10), CX
-	MOVQ       64(R10), R9
-	SUBQ       CX, R9
-	ADDQ       Block_Src+0(AX), CX
-	ADDQ       $+8, R10
-	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), X0
-	VMOVUPS    X0, (BX)
-	VMOVUPS    -16(CX)(DX*1), X0
-	VMOVUPS    X0, -16(BX)(DX*1)
-	ADDQ       DI, BX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop60
-
-done57:
-	JMP done38
-
-skip56:
-	CMPQ DX, $+64
-	JGE  skip61
-	CMPQ DX, $+32
-	JNE  skip63
-
-loop64:
-	MOVQ       (R10), CX
-	MOVQ       64(R10), R9
-	SUBQ       CX, R9
-	ADDQ       Block_Src+0(AX), CX
-	ADDQ       $+8, R10
-	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), Y0
-	VMOVUPS    Y0, (BX)
-	ADDQ       DI, BX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop64
-	JMP        done62
-
-skip63:
 loop65:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
@@ -466,42 +556,42 @@ loop65:
 	ADDQ       Block_Src+0(AX), CX
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), Y0
-	VMOVUPS    Y0, (BX)
-	VMOVUPS    -32(CX)(DX*1), Y0
-	VMOVUPS    Y0, -32(BX)(DX*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
 	JNE        loop65
+	JMP        done63
 
-done62:
-	JMP done38
-
-skip61:
-	CMPQ DX, $+128
-	JGE  skip66
-	CMPQ DX, $+64
-	JNE  skip68
-
-loop69:
+skip64:
+loop66:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
 	SUBQ       CX, R9
 	ADDQ       Block_Src+0(AX), CX
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    Y0, (BX)
-	VMOVUPS    Y1, 32(BX)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop69
-	JMP        done67
+	JNE        loop66
 
-skip68:
+done63:
+	JMP done59
+
+skip62:
+	CMPQ DX, $+8
+	JGE  skip67
+	CMPQ DX, $+4
+	JNE  skip69
+
 loop70:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
@@ -509,26 +599,16 @@ loop70:
 	ADDQ       Block_Src+0(AX), CX
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
-	PREFETCHT0 64(CX)(R9*1)
-	VMOVUPS    (CX), Y0
-	VMOVUPS    32(CX), Y1
-	VMOVUPS    Y0, (BX)
-	VMOVUPS    Y1, 32(BX)
-	VMOVUPS    -64(CX)(DX*1), Y0
-	VMOVUPS    -32(CX)(DX*1), Y1
-	VMOVUPS    Y0, -64(BX)(DX*1)
-	VMOVUPS    Y1, -32(BX)(DX*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
 	JNE        loop70
+	JMP        done68
 
-done67:
-	JMP done38
-
-skip66:
-	MOVQ Block_DstAhead+0(AX), R11
-
+skip69:
 loop71:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
@@ -537,6 +617,207 @@ loop71:
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
 	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop71
+
+done68:
+	JMP done59
+
+skip67:
+	CMPQ DX, $+16
+	JGE  skip72
+	CMPQ DX, $+8
+	JNE  skip74
+
+loop75:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop75
+	JMP        done73
+
+skip74:
+loop76:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop76
+
+done73:
+	JMP done59
+
+skip72:
+	CMPQ DX, $+32
+	JGE  skip77
+	CMPQ DX, $+16
+	JNE  skip79
+
+loop80:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), X0
+	VMOVUPS    X0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop80
+	JMP        done78
+
+skip79:
+loop81:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), X0
+	VMOVUPS    X0, (BX)
+	VMOVUPS    -16(CX)(DX*1), X0
+	VMOVUPS    X0, -16(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop81
+
+done78:
+	JMP done59
+
+skip77:
+	CMPQ DX, $+64
+	JGE  skip82
+	CMPQ DX, $+32
+	JNE  skip84
+
+loop85:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop85
+	JMP        done83
+
+skip84:
+loop86:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    -32(CX)(DX*1), Y0
+	VMOVUPS    Y0, -32(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop86
+
+done83:
+	JMP done59
+
+skip82:
+	CMPQ DX, $+128
+	JGE  skip87
+	CMPQ DX, $+64
+	JNE  skip89
+
+loop90:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop90
+	JMP        done88
+
+skip89:
+loop91:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 64(CX)(R9*1)
+	PREFETCHT0 64(BX)(R11*1)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	VMOVUPS    -64(CX)(DX*1), Y0
+	VMOVUPS    -32(CX)(DX*1), Y1
+	VMOVUPS    Y0, -64(BX)(DX*1)
+	VMOVUPS    Y1, -32(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop91
+
+done88:
+	JMP done59
+
+skip87:
+loop92:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    32(CX), Y1
 	VMOVUPS    Y0, (BX)
@@ -551,7 +832,7 @@ loop71:
 	ADDQ       DX, R14
 	SUBQ       $+64, R14
 
-loop72:
+loop93:
 	PREFETCHT0 63(R13)(R9*1)
 	PREFETCHT0 (R12)(R11*1)
 	VMOVUPS    (R13), Y0
@@ -561,7 +842,7 @@ loop72:
 	ADDQ       $+64, R12
 	ADDQ       $+64, R13
 	CMPQ       R12, R14
-	JLT        loop72
+	JLT        loop93
 	VMOVUPS    -64(CX)(DX*1), Y0
 	VMOVUPS    -32(CX)(DX*1), Y1
 	VMOVUPS    Y0, (R14)
@@ -569,9 +850,9 @@ loop72:
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop71
+	JNE        loop92
 
-done38:
+done59:
 done1:
 	VZEROUPPER
 	RET
@@ -4345,37 +4626,138 @@ TEXT ·rowsAVX512(SB), NOSPLIT, $128-8
 	MOVQ Block_Index+0(AX), R10
 	CMPQ R10, $+0
 	JNE  skip2
+	MOVQ Block_DstAhead+0(AX), R11
 	CMPQ DX, $+2
 	JGE  skip4
+	CMPQ SI, $+4
+	JLT  skip5
 
-loop5:
+loop6:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop6
+
+skip5:
+	CMPQ SI, $+1
+	JLT  skip7
+
+loop8:
 	MOVBLZX (CX), R15
 	MOVB    R15, (BX)
 	ADDQ    DI, BX
 	ADDQ    R8, CX
 	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop5
-	JMP     done3
+	CMPQ    SI, $+1
+	JGE     loop8
+
+skip7:
+	JMP done3
 
 skip4:
 	CMPQ DX, $+4
-	JGE  skip6
+	JGE  skip9
 	CMPQ DX, $+2
-	JNE  skip8
+	JNE  skip11
+	CMPQ SI, $+4
+	JLT  skip12
 
-loop9:
+loop13:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop13
+
+skip12:
+	CMPQ SI, $+1
+	JLT  skip14
+
+loop15:
 	MOVWLZX (CX), R15
 	MOVW    R15, (BX)
 	ADDQ    DI, BX
 	ADDQ    R8, CX
 	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop9
-	JMP     done7
+	CMPQ    SI, $+1
+	JGE     loop15
 
-skip8:
-loop10:
+skip14:
+	JMP done10
+
+skip11:
+	CMPQ SI, $+4
+	JLT  skip16
+
+loop17:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop17
+
+skip16:
+	CMPQ SI, $+1
+	JLT  skip18
+
+loop19:
 	MOVWLZX (CX), R15
 	MOVW    R15, (BX)
 	MOVWLZX -2(CX)(DX*1), R15
@@ -4383,30 +4765,100 @@ loop10:
 	ADDQ    DI, BX
 	ADDQ    R8, CX
 	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop10
+	CMPQ    SI, $+1
+	JGE     loop19
 
-done7:
+skip18:
+done10:
 	JMP done3
 
-skip6:
+skip9:
 	CMPQ DX, $+8
-	JGE  skip11
+	JGE  skip20
 	CMPQ DX, $+4
-	JNE  skip13
+	JNE  skip22
+	CMPQ SI, $+4
+	JLT  skip23
 
-loop14:
+loop24:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop24
+
+skip23:
+	CMPQ SI, $+1
+	JLT  skip25
+
+loop26:
 	VMOVD (CX), X0
 	VMOVD X0, (BX)
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop14
-	JMP   done12
+	CMPQ  SI, $+1
+	JGE   loop26
 
-skip13:
-loop15:
+skip25:
+	JMP done21
+
+skip22:
+	CMPQ SI, $+4
+	JLT  skip27
+
+loop28:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop28
+
+skip27:
+	CMPQ SI, $+1
+	JLT  skip29
+
+loop30:
 	VMOVD (CX), X0
 	VMOVD X0, (BX)
 	VMOVD -4(CX)(DX*1), X0
@@ -4414,30 +4866,100 @@ loop15:
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop15
+	CMPQ  SI, $+1
+	JGE   loop30
 
-done12:
+skip29:
+done21:
 	JMP done3
 
-skip11:
+skip20:
 	CMPQ DX, $+16
-	JGE  skip16
+	JGE  skip31
 	CMPQ DX, $+8
-	JNE  skip18
+	JNE  skip33
+	CMPQ SI, $+4
+	JLT  skip34
 
-loop19:
+loop35:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop35
+
+skip34:
+	CMPQ SI, $+1
+	JLT  skip36
+
+loop37:
 	VMOVQ (CX), X0
 	VMOVQ X0, (BX)
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop19
-	JMP   done17
+	CMPQ  SI, $+1
+	JGE   loop37
 
-skip18:
-loop20:
+skip36:
+	JMP done32
+
+skip33:
+	CMPQ SI, $+4
+	JLT  skip38
+
+loop39:
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	ADDQ       R8, CX
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop39
+
+skip38:
+	CMPQ SI, $+1
+	JLT  skip40
+
+loop41:
 	VMOVQ (CX), X0
 	VMOVQ X0, (BX)
 	VMOVQ -8(CX)(DX*1), X0
@@ -4445,32 +4967,35 @@ loop20:
 	ADDQ  DI, BX
 	ADDQ  R8, CX
 	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop20
+	CMPQ  SI, $+1
+	JGE   loop41
 
-done17:
+skip40:
+done32:
 	JMP done3
 
-skip16:
+skip31:
 	CMPQ DX, $+32
-	JGE  skip21
+	JGE  skip42
 	CMPQ DX, $+16
-	JNE  skip23
+	JNE  skip44
 
-loop24:
+loop45:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), X0
 	VMOVUPS    X0, (BX)
 	ADDQ       DI, BX
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop24
-	JMP        done22
+	JNE        loop45
+	JMP        done43
 
-skip23:
-loop25:
+skip44:
+loop46:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), X0
 	VMOVUPS    X0, (BX)
 	VMOVUPS    -16(CX)(DX*1), X0
@@ -4479,31 +5004,33 @@ loop25:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop25
+	JNE        loop46
 
-done22:
+done43:
 	JMP done3
 
-skip21:
+skip42:
 	CMPQ DX, $+64
-	JGE  skip26
+	JGE  skip47
 	CMPQ DX, $+32
-	JNE  skip28
+	JNE  skip49
 
-loop29:
+loop50:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    Y0, (BX)
 	ADDQ       DI, BX
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop29
-	JMP        done27
+	JNE        loop50
+	JMP        done48
 
-skip28:
-loop30:
+skip49:
+loop51:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    Y0, (BX)
 	VMOVUPS    -32(CX)(DX*1), Y0
@@ -4512,32 +5039,35 @@ loop30:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop30
+	JNE        loop51
 
-done27:
+done48:
 	JMP done3
 
-skip26:
+skip47:
 	CMPQ DX, $+128
-	JGE  skip31
+	JGE  skip52
 	CMPQ DX, $+64
-	JNE  skip33
+	JNE  skip54
 
-loop34:
+loop55:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    Z0, (BX)
 	ADDQ       DI, BX
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop34
-	JMP        done32
+	JNE        loop55
+	JMP        done53
 
-skip33:
-loop35:
+skip54:
+loop56:
 	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	PREFETCHT0 64(CX)(R9*1)
+	PREFETCHT0 64(BX)(R11*1)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    Z0, (BX)
 	VMOVUPS    -64(CX)(DX*1), Z0
@@ -4546,15 +5076,13 @@ loop35:
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop35
+	JNE        loop56
 
-done32:
+done53:
 	JMP done3
 
-skip31:
-	MOVQ Block_DstAhead+0(AX), R11
-
-loop36:
+skip52:
+loop57:
 	PREFETCHT0 (CX)(R9*1)
 	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Z0
@@ -4569,7 +5097,7 @@ loop36:
 	ADDQ       DX, R14
 	SUBQ       $+64, R14
 
-loop37:
+loop58:
 	PREFETCHT0 63(R13)(R9*1)
 	PREFETCHT0 (R12)(R11*1)
 	VMOVUPS    (R13), Z0
@@ -4577,202 +5105,45 @@ loop37:
 	ADDQ       $+64, R12
 	ADDQ       $+64, R13
 	CMPQ       R12, R14
-	JLT        loop37
+	JLT        loop58
 	VMOVUPS    -64(CX)(DX*1), Z0
 	VMOVUPS    Z0, (R14)
 	ADDQ       DI, BX
 	ADDQ       R8, CX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop36
+	JNE        loop57
 
 done3:
 	JMP done1
 
 skip2:
+	MOVQ Block_DstAhead+0(AX), R11
 	CMPQ DX, $+2
-	JGE  skip39
+	JGE  skip60
 
-loop40:
-	MOVQ    (R10), CX
-	ADDQ    Block_Src+0(AX), CX
-	ADDQ    $+8, R10
-	MOVBLZX (CX), R15
-	MOVB    R15, (BX)
-	ADDQ    DI, BX
-	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop40
-	JMP     done38
+loop61:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVBLZX    (CX), R15
+	MOVB       R15, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop61
+	JMP        done59
 
-skip39:
+skip60:
 	CMPQ DX, $+4
-	JGE  skip41
+	JGE  skip62
 	CMPQ DX, $+2
-	JNE  skip43
+	JNE  skip64
 
-loop44:
-	MOVQ    (R10), CX
-	ADDQ    Block_Src+0(AX), CX
-	ADDQ    $+8, R10
-	MOVWLZX (CX), R15
-	MOVW    R15, (BX)
-	ADDQ    DI, BX
-	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop44
-	JMP     done42
-
-skip43:
-loop45:
-	MOVQ    (R10), CX
-	ADDQ    Block_Src+0(AX), CX
-	ADDQ    $+8, R10
-	MOVWLZX (CX), R15
-	MOVW    R15, (BX)
-	MOVWLZX -2(CX)(DX*1), R15
-	MOVW    R15, -2(BX)(DX*1)
-	ADDQ    DI, BX
-	SUBQ    $+1, SI
-	CMPQ    SI, $+0
-	JNE     loop45
-
-done42:
-	JMP done38
-
-skip41:
-	CMPQ DX, $+8
-	JGE  skip46
-	CMPQ DX, $+4
-	JNE  skip48
-
-loop49:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVD (CX), X0
-	VMOVD X0, (BX)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop49
-	JMP   done47
-
-skip48:
-loop50:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVD (CX), X0
-	VMOVD X0, (BX)
-	VMOVD -4(CX)(DX*1), X0
-	VMOVD X0, -4(BX)(DX*1)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop50
-
-done47:
-	JMP done38
-
-skip46:
-	CMPQ DX, $+16
-	JGE  skip51
-	CMPQ DX, $+8
-	JNE  skip53
-
-loop54:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVQ (CX), X0
-	VMOVQ X0, (BX)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop54
-	JMP   done52
-
-skip53:
-loop55:
-	MOVQ  (R10), CX
-	ADDQ  Block_Src+0(AX), CX
-	ADDQ  $+8, R10
-	VMOVQ (CX), X0
-	VMOVQ X0, (BX)
-	VMOVQ -8(CX)(DX*1), X0
-	VMOVQ X0, -8(BX)(DX*1)
-	ADDQ  DI, BX
-	SUBQ  $+1, SI
-	CMPQ  SI, $+0
-	JNE   loop55
-
-done52:
-	JMP done38
-
-skip51:
-	CMPQ DX, $+32
-	JGE  skip56
-	CMPQ DX, $+16
-	JNE  skip58
-
-loop59:
-	MOVQ       (R10), CX
-	MOVQ       64(R10), R9
-	SUBQ       CX, R9
-	ADDQ       Block_Src+0(AX), CX
-	ADDQ       $+8, R10
-	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), X0
-	VMOVUPS    X0, (BX)
-	ADDQ       DI, BX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop59
-	JMP        done57
-
-skip58:
-loop60:
-	MOVQ       (R10), CX
-	MOVQ       64(R10), R9
-	SUBQ       CX, R9
-	ADDQ       Block_Src+0(AX), CX
-	ADDQ       $+8, R10
-	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), X0
-	VMOVUPS    X0, (BX)
-	VMOVUPS    -16(CX)(DX*1), X0
-	VMOVUPS    X0, -16(BX)(DX*1)
-	ADDQ       DI, BX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop60
-
-done57:
-	JMP done38
-
-skip56:
-	CMPQ DX, $+64
-	JGE  skip61
-	CMPQ DX, $+32
-	JNE  skip63
-
-loop64:
-	MOVQ       (R10), CX
-	MOVQ       64(R10), R9
-	SUBQ       CX, R9
-	ADDQ       Block_Src+0(AX), CX
-	ADDQ       $+8, R10
-	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), Y0
-	VMOVUPS    Y0, (BX)
-	ADDQ       DI, BX
-	SUBQ       $+1, SI
-	CMPQ       SI, $+0
-	JNE        loop64
-	JMP        done62
-
-skip63:
 loop65:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
@@ -4780,40 +5151,42 @@ loop65:
 	ADDQ       Block_Src+0(AX), CX
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), Y0
-	VMOVUPS    Y0, (BX)
-	VMOVUPS    -32(CX)(DX*1), Y0
-	VMOVUPS    Y0, -32(BX)(DX*1)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
 	JNE        loop65
+	JMP        done63
 
-done62:
-	JMP done38
-
-skip61:
-	CMPQ DX, $+128
-	JGE  skip66
-	CMPQ DX, $+64
-	JNE  skip68
-
-loop69:
+skip64:
+loop66:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
 	SUBQ       CX, R9
 	ADDQ       Block_Src+0(AX), CX
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
-	VMOVUPS    (CX), Z0
-	VMOVUPS    Z0, (BX)
+	PREFETCHT0 (BX)(R11*1)
+	MOVWLZX    (CX), R15
+	MOVW       R15, (BX)
+	MOVWLZX    -2(CX)(DX*1), R15
+	MOVW       R15, -2(BX)(DX*1)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop69
-	JMP        done67
+	JNE        loop66
 
-skip68:
+done63:
+	JMP done59
+
+skip62:
+	CMPQ DX, $+8
+	JGE  skip67
+	CMPQ DX, $+4
+	JNE  skip69
+
 loop70:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
@@ -4821,22 +5194,16 @@ loop70:
 	ADDQ       Block_Src+0(AX), CX
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
-	PREFETCHT0 64(CX)(R9*1)
-	VMOVUPS    (CX), Z0
-	VMOVUPS    Z0, (BX)
-	VMOVUPS    -64(CX)(DX*1), Z0
-	VMOVUPS    Z0, -64(BX)(DX*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
 	JNE        loop70
+	JMP        done68
 
-done67:
-	JMP done38
-
-skip66:
-	MOVQ Block_DstAhead+0(AX), R11
-
+skip69:
 loop71:
 	MOVQ       (R10), CX
 	MOVQ       64(R10), R9
@@ -4845,6 +5212,201 @@ loop71:
 	ADDQ       $+8, R10
 	PREFETCHT0 (CX)(R9*1)
 	PREFETCHT0 (BX)(R11*1)
+	VMOVD      (CX), X0
+	VMOVD      X0, (BX)
+	VMOVD      -4(CX)(DX*1), X0
+	VMOVD      X0, -4(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop71
+
+done68:
+	JMP done59
+
+skip67:
+	CMPQ DX, $+16
+	JGE  skip72
+	CMPQ DX, $+8
+	JNE  skip74
+
+loop75:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop75
+	JMP        done73
+
+skip74:
+loop76:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVQ      (CX), X0
+	VMOVQ      X0, (BX)
+	VMOVQ      -8(CX)(DX*1), X0
+	VMOVQ      X0, -8(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop76
+
+done73:
+	JMP done59
+
+skip72:
+	CMPQ DX, $+32
+	JGE  skip77
+	CMPQ DX, $+16
+	JNE  skip79
+
+loop80:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), X0
+	VMOVUPS    X0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop80
+	JMP        done78
+
+skip79:
+loop81:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), X0
+	VMOVUPS    X0, (BX)
+	VMOVUPS    -16(CX)(DX*1), X0
+	VMOVUPS    X0, -16(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop81
+
+done78:
+	JMP done59
+
+skip77:
+	CMPQ DX, $+64
+	JGE  skip82
+	CMPQ DX, $+32
+	JNE  skip84
+
+loop85:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop85
+	JMP        done83
+
+skip84:
+loop86:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    -32(CX)(DX*1), Y0
+	VMOVUPS    Y0, -32(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop86
+
+done83:
+	JMP done59
+
+skip82:
+	CMPQ DX, $+128
+	JGE  skip87
+	CMPQ DX, $+64
+	JNE  skip89
+
+loop90:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    Z0, (BX)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop90
+	JMP        done88
+
+skip89:
+loop91:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 64(CX)(R9*1)
+	PREFETCHT0 64(BX)(R11*1)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    Z0, (BX)
+	VMOVUPS    -64(CX)(DX*1), Z0
+	VMOVUPS    Z0, -64(BX)(DX*1)
+	ADDQ       DI, BX
+	SUBQ       $+1, SI
+	CMPQ       SI, $+0
+	JNE        loop91
+
+done88:
+	JMP done59
+
+skip87:
+loop92:
+	MOVQ       (R10), CX
+	MOVQ       64(R10), R9
+	SUBQ       CX, R9
+	ADDQ       Block_Src+0(AX), CX
+	ADDQ       $+8, R10
+	PREFETCHT0 (CX)(R9*1)
+	PREFETCHT0 (BX)(R11*1)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    Z0, (BX)
 	MOVQ       BX, R12
@@ -4857,7 +5419,7 @@ loop71:
 	ADDQ       DX, R14
 	SUBQ       $+64, R14
 
-loop72:
+loop93:
 	PREFETCHT0 63(R13)(R9*1)
 	PREFETCHT0 (R12)(R11*1)
 	VMOVUPS    (R13), Z0
@@ -4865,15 +5427,15 @@ loop72:
 	ADDQ       $+64, R12
 	ADDQ       $+64, R13
 	CMPQ       R12, R14
-	JLT        loop72
+	JLT        loop93
 	VMOVUPS    -64(CX)(DX*1), Z0
 	VMOVUPS    Z0, (R14)
 	ADDQ       DI, BX
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
-	JNE        loop71
+	JNE        loop92
 
-done38:
+done59:
 done1:
 	VZEROUPPER
 	RET

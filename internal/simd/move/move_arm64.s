@@ -18,38 +18,152 @@ TEXT ·rowsNEON(SB), NOSPLIT, $128-8
 	MOVD (Block_Index+0)(R1), R9
 	CMP $0, R9
 	BNE skip2
+	MOVD (Block_DstAhead+0)(R1), R10
 	CMP $2, R4
 	BGE skip4
+	CMP $4, R5
+	BLT skip5
 
-loop5:
+loop6:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3c400060 // ldur b0, [x3, #0]
+	WORD $0x3c000040 // stur b0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x3c400060 // ldur b0, [x3, #0]
+	WORD $0x3c000040 // stur b0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x3c400060 // ldur b0, [x3, #0]
+	WORD $0x3c000040 // stur b0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x3c400060 // ldur b0, [x3, #0]
+	WORD $0x3c000040 // stur b0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop6
+
+skip5:
+	CMP $1, R5
+	BLT skip7
+
+loop8:
 	WORD $0x3c400060 // ldur b0, [x3, #0]
 	WORD $0x3c000040 // stur b0, [x2, #0]
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
 	B done3
 
 skip4:
 	CMP $4, R4
-	BGE skip6
+	BGE skip9
 	CMP $2, R4
-	BNE skip8
+	BNE skip11
+	CMP $4, R5
+	BLT skip12
 
-loop9:
+loop13:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop13
+
+skip12:
+	CMP $1, R5
+	BLT skip14
+
+loop15:
 	WORD $0x7c400060 // ldur h0, [x3, #0]
 	WORD $0x7c000040 // stur h0, [x2, #0]
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop9
-	B done7
+	CMP $1, R5
+	BGE loop15
 
-skip8:
+skip14:
+	B done10
 
-loop10:
+skip11:
+	CMP $4, R5
+	BLT skip16
+
+loop17:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0x7c5fe1e0 // ldur h0, [x15, #-2]
+	ADD R4, R2, R15
+	WORD $0x7c1fe1e0 // stur h0, [x15, #-2]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0x7c5fe1e0 // ldur h0, [x15, #-2]
+	ADD R4, R2, R15
+	WORD $0x7c1fe1e0 // stur h0, [x15, #-2]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0x7c5fe1e0 // ldur h0, [x15, #-2]
+	ADD R4, R2, R15
+	WORD $0x7c1fe1e0 // stur h0, [x15, #-2]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0x7c5fe1e0 // ldur h0, [x15, #-2]
+	ADD R4, R2, R15
+	WORD $0x7c1fe1e0 // stur h0, [x15, #-2]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop17
+
+skip16:
+	CMP $1, R5
+	BLT skip18
+
+loop19:
 	WORD $0x7c400060 // ldur h0, [x3, #0]
 	WORD $0x7c000040 // stur h0, [x2, #0]
 	ADD R4, R3, R15
@@ -59,31 +173,113 @@ loop10:
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop10
+	CMP $1, R5
+	BGE loop19
 
-done7:
+skip18:
+
+done10:
 	B done3
 
-skip6:
+skip9:
 	CMP $8, R4
-	BGE skip11
+	BGE skip20
 	CMP $4, R4
-	BNE skip13
+	BNE skip22
+	CMP $4, R5
+	BLT skip23
 
-loop14:
+loop24:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip25
+
+loop26:
 	WORD $0xbc400060 // ldur s0, [x3, #0]
 	WORD $0xbc000040 // stur s0, [x2, #0]
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop14
-	B done12
+	CMP $1, R5
+	BGE loop26
 
-skip13:
+skip25:
+	B done21
 
-loop15:
+skip22:
+	CMP $4, R5
+	BLT skip27
+
+loop28:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xbc5fc1e0 // ldur s0, [x15, #-4]
+	ADD R4, R2, R15
+	WORD $0xbc1fc1e0 // stur s0, [x15, #-4]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xbc5fc1e0 // ldur s0, [x15, #-4]
+	ADD R4, R2, R15
+	WORD $0xbc1fc1e0 // stur s0, [x15, #-4]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xbc5fc1e0 // ldur s0, [x15, #-4]
+	ADD R4, R2, R15
+	WORD $0xbc1fc1e0 // stur s0, [x15, #-4]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xbc5fc1e0 // ldur s0, [x15, #-4]
+	ADD R4, R2, R15
+	WORD $0xbc1fc1e0 // stur s0, [x15, #-4]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop28
+
+skip27:
+	CMP $1, R5
+	BLT skip29
+
+loop30:
 	WORD $0xbc400060 // ldur s0, [x3, #0]
 	WORD $0xbc000040 // stur s0, [x2, #0]
 	ADD R4, R3, R15
@@ -93,31 +289,113 @@ loop15:
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop15
+	CMP $1, R5
+	BGE loop30
 
-done12:
+skip29:
+
+done21:
 	B done3
 
-skip11:
+skip20:
 	CMP $16, R4
-	BGE skip16
+	BGE skip31
 	CMP $8, R4
-	BNE skip18
+	BNE skip33
+	CMP $4, R5
+	BLT skip34
 
-loop19:
+loop35:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop35
+
+skip34:
+	CMP $1, R5
+	BLT skip36
+
+loop37:
 	WORD $0xfc400060 // ldur d0, [x3, #0]
 	WORD $0xfc000040 // stur d0, [x2, #0]
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop19
-	B done17
+	CMP $1, R5
+	BGE loop37
 
-skip18:
+skip36:
+	B done32
 
-loop20:
+skip33:
+	CMP $4, R5
+	BLT skip38
+
+loop39:
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xfc5f81e0 // ldur d0, [x15, #-8]
+	ADD R4, R2, R15
+	WORD $0xfc1f81e0 // stur d0, [x15, #-8]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xfc5f81e0 // ldur d0, [x15, #-8]
+	ADD R4, R2, R15
+	WORD $0xfc1f81e0 // stur d0, [x15, #-8]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xfc5f81e0 // ldur d0, [x15, #-8]
+	ADD R4, R2, R15
+	WORD $0xfc1f81e0 // stur d0, [x15, #-8]
+	ADD R6, R2
+	ADD R7, R3
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xfc5f81e0 // ldur d0, [x15, #-8]
+	ADD R4, R2, R15
+	WORD $0xfc1f81e0 // stur d0, [x15, #-8]
+	ADD R6, R2
+	ADD R7, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop39
+
+skip38:
+	CMP $1, R5
+	BLT skip40
+
+loop41:
 	WORD $0xfc400060 // ldur d0, [x3, #0]
 	WORD $0xfc000040 // stur d0, [x2, #0]
 	ADD R4, R3, R15
@@ -127,20 +405,24 @@ loop20:
 	ADD R6, R2
 	ADD R7, R3
 	SUB $1, R5
-	CMP $0, R5
-	BNE loop20
+	CMP $1, R5
+	BGE loop41
 
-done17:
+skip40:
+
+done32:
 	B done3
 
-skip16:
+skip31:
 	CMP $32, R4
-	BGE skip21
+	BGE skip42
 	CMP $16, R4
-	BNE skip23
+	BNE skip44
 
-loop24:
+loop45:
 	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
 	WORD $0x3c800040 // stur q0, [x2, #0]
@@ -148,13 +430,15 @@ loop24:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop24
-	B done22
+	BNE loop45
+	B done43
 
-skip23:
+skip44:
 
-loop25:
+loop46:
 	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
 	WORD $0x3c800040 // stur q0, [x2, #0]
@@ -166,19 +450,21 @@ loop25:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop25
+	BNE loop46
 
-done22:
+done43:
 	B done3
 
-skip21:
+skip42:
 	CMP $64, R4
-	BGE skip26
+	BGE skip47
 	CMP $32, R4
-	BNE skip28
+	BNE skip49
 
-loop29:
+loop50:
 	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
 	WORD $0x3cc10061 // ldur q1, [x3, #16]
@@ -188,13 +474,15 @@ loop29:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop29
-	B done27
+	BNE loop50
+	B done48
 
-skip28:
+skip49:
 
-loop30:
+loop51:
 	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
 	WORD $0x3cc10061 // ldur q1, [x3, #16]
@@ -212,19 +500,21 @@ loop30:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop30
+	BNE loop51
 
-done27:
+done48:
 	B done3
 
-skip26:
+skip47:
 	CMP $128, R4
-	BGE skip31
+	BGE skip52
 	CMP $64, R4
-	BNE skip33
+	BNE skip54
 
-loop34:
+loop55:
 	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
 	WORD $0x3cc10061 // ldur q1, [x3, #16]
@@ -238,15 +528,20 @@ loop34:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop34
-	B done32
+	BNE loop55
+	B done53
 
-skip33:
+skip54:
 
-loop35:
+loop56:
 	ADD R8, R3, R15
 	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
 	ADD R8, R3, R15
+	ADD $64, R15, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
 	ADD $64, R15, R15
 	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
@@ -277,15 +572,14 @@ loop35:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop35
+	BNE loop56
 
-done32:
+done53:
 	B done3
 
-skip31:
-	MOVD (Block_DstAhead+0)(R1), R10
+skip52:
 
-loop36:
+loop57:
 	ADD R8, R3, R15
 	PRFM (R15), PLDL1KEEP
 	ADD R10, R2, R15
@@ -308,7 +602,7 @@ loop36:
 	ADD R4, R13
 	SUB $64, R13
 
-loop37:
+loop58:
 	ADD R8, R12, R15
 	ADD $63, R15, R15
 	PRFM (R15), PLDL1KEEP
@@ -325,7 +619,7 @@ loop37:
 	ADD $64, R11
 	ADD $64, R12
 	CMP R13, R11
-	BLT loop37
+	BLT loop58
 	ADD R4, R3, R15
 	WORD $0x3cdc01e0 // ldur q0, [x15, #-64]
 	ADD R4, R3, R15
@@ -342,222 +636,40 @@ loop37:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop36
+	BNE loop57
 
 done3:
 	B done1
 
 skip2:
+	MOVD (Block_DstAhead+0)(R1), R10
 	CMP $2, R4
-	BGE skip39
+	BGE skip60
 
-loop40:
+loop61:
 	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
 	MOVD (Block_Src+0)(R1), R16
 	ADD R16, R3
 	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
 	WORD $0x3c400060 // ldur b0, [x3, #0]
 	WORD $0x3c000040 // stur b0, [x2, #0]
 	ADD R6, R2
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop40
-	B done38
+	BNE loop61
+	B done59
 
-skip39:
+skip60:
 	CMP $4, R4
-	BGE skip41
+	BGE skip62
 	CMP $2, R4
-	BNE skip43
-
-loop44:
-	MOVD 0(R9), R3
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	WORD $0x7c400060 // ldur h0, [x3, #0]
-	WORD $0x7c000040 // stur h0, [x2, #0]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop44
-	B done42
-
-skip43:
-
-loop45:
-	MOVD 0(R9), R3
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	WORD $0x7c400060 // ldur h0, [x3, #0]
-	WORD $0x7c000040 // stur h0, [x2, #0]
-	ADD R4, R3, R15
-	WORD $0x7c5fe1e0 // ldur h0, [x15, #-2]
-	ADD R4, R2, R15
-	WORD $0x7c1fe1e0 // stur h0, [x15, #-2]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop45
-
-done42:
-	B done38
-
-skip41:
-	CMP $8, R4
-	BGE skip46
-	CMP $4, R4
-	BNE skip48
-
-loop49:
-	MOVD 0(R9), R3
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	WORD $0xbc400060 // ldur s0, [x3, #0]
-	WORD $0xbc000040 // stur s0, [x2, #0]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop49
-	B done47
-
-skip48:
-
-loop50:
-	MOVD 0(R9), R3
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	WORD $0xbc400060 // ldur s0, [x3, #0]
-	WORD $0xbc000040 // stur s0, [x2, #0]
-	ADD R4, R3, R15
-	WORD $0xbc5fc1e0 // ldur s0, [x15, #-4]
-	ADD R4, R2, R15
-	WORD $0xbc1fc1e0 // stur s0, [x15, #-4]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop50
-
-done47:
-	B done38
-
-skip46:
-	CMP $16, R4
-	BGE skip51
-	CMP $8, R4
-	BNE skip53
-
-loop54:
-	MOVD 0(R9), R3
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	WORD $0xfc400060 // ldur d0, [x3, #0]
-	WORD $0xfc000040 // stur d0, [x2, #0]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop54
-	B done52
-
-skip53:
-
-loop55:
-	MOVD 0(R9), R3
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	WORD $0xfc400060 // ldur d0, [x3, #0]
-	WORD $0xfc000040 // stur d0, [x2, #0]
-	ADD R4, R3, R15
-	WORD $0xfc5f81e0 // ldur d0, [x15, #-8]
-	ADD R4, R2, R15
-	WORD $0xfc1f81e0 // stur d0, [x15, #-8]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop55
-
-done52:
-	B done38
-
-skip51:
-	CMP $32, R4
-	BGE skip56
-	CMP $16, R4
-	BNE skip58
-
-loop59:
-	MOVD 0(R9), R3
-	MOVD 64(R9), R8
-	SUB R3, R8
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	ADD R8, R3, R15
-	PRFM (R15), PLDL1KEEP
-	WORD $0x3cc00060 // ldur q0, [x3, #0]
-	WORD $0x3c800040 // stur q0, [x2, #0]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop59
-	B done57
-
-skip58:
-
-loop60:
-	MOVD 0(R9), R3
-	MOVD 64(R9), R8
-	SUB R3, R8
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	ADD R8, R3, R15
-	PRFM (R15), PLDL1KEEP
-	WORD $0x3cc00060 // ldur q0, [x3, #0]
-	WORD $0x3c800040 // stur q0, [x2, #0]
-	ADD R4, R3, R15
-	WORD $0x3cdf01e0 // ldur q0, [x15, #-16]
-	ADD R4, R2, R15
-	WORD $0x3c9f01e0 // stur q0, [x15, #-16]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop60
-
-done57:
-	B done38
-
-skip56:
-	CMP $64, R4
-	BGE skip61
-	CMP $32, R4
-	BNE skip63
-
-loop64:
-	MOVD 0(R9), R3
-	MOVD 64(R9), R8
-	SUB R3, R8
-	MOVD (Block_Src+0)(R1), R16
-	ADD R16, R3
-	ADD $8, R9
-	ADD R8, R3, R15
-	PRFM (R15), PLDL1KEEP
-	WORD $0x3cc00060 // ldur q0, [x3, #0]
-	WORD $0x3cc10061 // ldur q1, [x3, #16]
-	WORD $0x3c800040 // stur q0, [x2, #0]
-	WORD $0x3c810041 // stur q1, [x2, #16]
-	ADD R6, R2
-	SUB $1, R5
-	CMP $0, R5
-	BNE loop64
-	B done62
-
-skip63:
+	BNE skip64
 
 loop65:
 	MOVD 0(R9), R3
@@ -568,33 +680,19 @@ loop65:
 	ADD $8, R9
 	ADD R8, R3, R15
 	PRFM (R15), PLDL1KEEP
-	WORD $0x3cc00060 // ldur q0, [x3, #0]
-	WORD $0x3cc10061 // ldur q1, [x3, #16]
-	WORD $0x3c800040 // stur q0, [x2, #0]
-	WORD $0x3c810041 // stur q1, [x2, #16]
-	ADD R4, R3, R15
-	WORD $0x3cde01e0 // ldur q0, [x15, #-32]
-	ADD R4, R3, R15
-	WORD $0x3cdf01e1 // ldur q1, [x15, #-16]
-	ADD R4, R2, R15
-	WORD $0x3c9e01e0 // stur q0, [x15, #-32]
-	ADD R4, R2, R15
-	WORD $0x3c9f01e1 // stur q1, [x15, #-16]
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
 	ADD R6, R2
 	SUB $1, R5
 	CMP $0, R5
 	BNE loop65
+	B done63
 
-done62:
-	B done38
+skip64:
 
-skip61:
-	CMP $128, R4
-	BGE skip66
-	CMP $64, R4
-	BNE skip68
-
-loop69:
+loop66:
 	MOVD 0(R9), R3
 	MOVD 64(R9), R8
 	SUB R3, R8
@@ -603,21 +701,27 @@ loop69:
 	ADD $8, R9
 	ADD R8, R3, R15
 	PRFM (R15), PLDL1KEEP
-	WORD $0x3cc00060 // ldur q0, [x3, #0]
-	WORD $0x3cc10061 // ldur q1, [x3, #16]
-	WORD $0x3cc20062 // ldur q2, [x3, #32]
-	WORD $0x3cc30063 // ldur q3, [x3, #48]
-	WORD $0x3c800040 // stur q0, [x2, #0]
-	WORD $0x3c810041 // stur q1, [x2, #16]
-	WORD $0x3c820042 // stur q2, [x2, #32]
-	WORD $0x3c830043 // stur q3, [x2, #48]
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x7c400060 // ldur h0, [x3, #0]
+	WORD $0x7c000040 // stur h0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0x7c5fe1e0 // ldur h0, [x15, #-2]
+	ADD R4, R2, R15
+	WORD $0x7c1fe1e0 // stur h0, [x15, #-2]
 	ADD R6, R2
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop69
-	B done67
+	BNE loop66
 
-skip68:
+done63:
+	B done59
+
+skip62:
+	CMP $8, R4
+	BGE skip67
+	CMP $4, R4
+	BNE skip69
 
 loop70:
 	MOVD 0(R9), R3
@@ -628,43 +732,17 @@ loop70:
 	ADD $8, R9
 	ADD R8, R3, R15
 	PRFM (R15), PLDL1KEEP
-	ADD R8, R3, R15
-	ADD $64, R15, R15
+	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
-	WORD $0x3cc00060 // ldur q0, [x3, #0]
-	WORD $0x3cc10061 // ldur q1, [x3, #16]
-	WORD $0x3cc20062 // ldur q2, [x3, #32]
-	WORD $0x3cc30063 // ldur q3, [x3, #48]
-	WORD $0x3c800040 // stur q0, [x2, #0]
-	WORD $0x3c810041 // stur q1, [x2, #16]
-	WORD $0x3c820042 // stur q2, [x2, #32]
-	WORD $0x3c830043 // stur q3, [x2, #48]
-	ADD R4, R3, R15
-	WORD $0x3cdc01e0 // ldur q0, [x15, #-64]
-	ADD R4, R3, R15
-	WORD $0x3cdd01e1 // ldur q1, [x15, #-48]
-	ADD R4, R3, R15
-	WORD $0x3cde01e2 // ldur q2, [x15, #-32]
-	ADD R4, R3, R15
-	WORD $0x3cdf01e3 // ldur q3, [x15, #-16]
-	ADD R4, R2, R15
-	WORD $0x3c9c01e0 // stur q0, [x15, #-64]
-	ADD R4, R2, R15
-	WORD $0x3c9d01e1 // stur q1, [x15, #-48]
-	ADD R4, R2, R15
-	WORD $0x3c9e01e2 // stur q2, [x15, #-32]
-	ADD R4, R2, R15
-	WORD $0x3c9f01e3 // stur q3, [x15, #-16]
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
 	ADD R6, R2
 	SUB $1, R5
 	CMP $0, R5
 	BNE loop70
+	B done68
 
-done67:
-	B done38
-
-skip66:
-	MOVD (Block_DstAhead+0)(R1), R10
+skip69:
 
 loop71:
 	MOVD 0(R9), R3
@@ -677,6 +755,279 @@ loop71:
 	PRFM (R15), PLDL1KEEP
 	ADD R10, R2, R15
 	PRFM (R15), PLDL1KEEP
+	WORD $0xbc400060 // ldur s0, [x3, #0]
+	WORD $0xbc000040 // stur s0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xbc5fc1e0 // ldur s0, [x15, #-4]
+	ADD R4, R2, R15
+	WORD $0xbc1fc1e0 // stur s0, [x15, #-4]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop71
+
+done68:
+	B done59
+
+skip67:
+	CMP $16, R4
+	BGE skip72
+	CMP $8, R4
+	BNE skip74
+
+loop75:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop75
+	B done73
+
+skip74:
+
+loop76:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0xfc400060 // ldur d0, [x3, #0]
+	WORD $0xfc000040 // stur d0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0xfc5f81e0 // ldur d0, [x15, #-8]
+	ADD R4, R2, R15
+	WORD $0xfc1f81e0 // stur d0, [x15, #-8]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop76
+
+done73:
+	B done59
+
+skip72:
+	CMP $32, R4
+	BGE skip77
+	CMP $16, R4
+	BNE skip79
+
+loop80:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3cc00060 // ldur q0, [x3, #0]
+	WORD $0x3c800040 // stur q0, [x2, #0]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop80
+	B done78
+
+skip79:
+
+loop81:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3cc00060 // ldur q0, [x3, #0]
+	WORD $0x3c800040 // stur q0, [x2, #0]
+	ADD R4, R3, R15
+	WORD $0x3cdf01e0 // ldur q0, [x15, #-16]
+	ADD R4, R2, R15
+	WORD $0x3c9f01e0 // stur q0, [x15, #-16]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop81
+
+done78:
+	B done59
+
+skip77:
+	CMP $64, R4
+	BGE skip82
+	CMP $32, R4
+	BNE skip84
+
+loop85:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3cc00060 // ldur q0, [x3, #0]
+	WORD $0x3cc10061 // ldur q1, [x3, #16]
+	WORD $0x3c800040 // stur q0, [x2, #0]
+	WORD $0x3c810041 // stur q1, [x2, #16]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop85
+	B done83
+
+skip84:
+
+loop86:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3cc00060 // ldur q0, [x3, #0]
+	WORD $0x3cc10061 // ldur q1, [x3, #16]
+	WORD $0x3c800040 // stur q0, [x2, #0]
+	WORD $0x3c810041 // stur q1, [x2, #16]
+	ADD R4, R3, R15
+	WORD $0x3cde01e0 // ldur q0, [x15, #-32]
+	ADD R4, R3, R15
+	WORD $0x3cdf01e1 // ldur q1, [x15, #-16]
+	ADD R4, R2, R15
+	WORD $0x3c9e01e0 // stur q0, [x15, #-32]
+	ADD R4, R2, R15
+	WORD $0x3c9f01e1 // stur q1, [x15, #-16]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop86
+
+done83:
+	B done59
+
+skip82:
+	CMP $128, R4
+	BGE skip87
+	CMP $64, R4
+	BNE skip89
+
+loop90:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3cc00060 // ldur q0, [x3, #0]
+	WORD $0x3cc10061 // ldur q1, [x3, #16]
+	WORD $0x3cc20062 // ldur q2, [x3, #32]
+	WORD $0x3cc30063 // ldur q3, [x3, #48]
+	WORD $0x3c800040 // stur q0, [x2, #0]
+	WORD $0x3c810041 // stur q1, [x2, #16]
+	WORD $0x3c820042 // stur q2, [x2, #32]
+	WORD $0x3c830043 // stur q3, [x2, #48]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop90
+	B done88
+
+skip89:
+
+loop91:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R8, R3, R15
+	ADD $64, R15, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	ADD $64, R15, R15
+	PRFM (R15), PLDL1KEEP
+	WORD $0x3cc00060 // ldur q0, [x3, #0]
+	WORD $0x3cc10061 // ldur q1, [x3, #16]
+	WORD $0x3cc20062 // ldur q2, [x3, #32]
+	WORD $0x3cc30063 // ldur q3, [x3, #48]
+	WORD $0x3c800040 // stur q0, [x2, #0]
+	WORD $0x3c810041 // stur q1, [x2, #16]
+	WORD $0x3c820042 // stur q2, [x2, #32]
+	WORD $0x3c830043 // stur q3, [x2, #48]
+	ADD R4, R3, R15
+	WORD $0x3cdc01e0 // ldur q0, [x15, #-64]
+	ADD R4, R3, R15
+	WORD $0x3cdd01e1 // ldur q1, [x15, #-48]
+	ADD R4, R3, R15
+	WORD $0x3cde01e2 // ldur q2, [x15, #-32]
+	ADD R4, R3, R15
+	WORD $0x3cdf01e3 // ldur q3, [x15, #-16]
+	ADD R4, R2, R15
+	WORD $0x3c9c01e0 // stur q0, [x15, #-64]
+	ADD R4, R2, R15
+	WORD $0x3c9d01e1 // stur q1, [x15, #-48]
+	ADD R4, R2, R15
+	WORD $0x3c9e01e2 // stur q2, [x15, #-32]
+	ADD R4, R2, R15
+	WORD $0x3c9f01e3 // stur q3, [x15, #-16]
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BNE loop91
+
+done88:
+	B done59
+
+skip87:
+
+loop92:
+	MOVD 0(R9), R3
+	MOVD 64(R9), R8
+	SUB R3, R8
+	MOVD (Block_Src+0)(R1), R16
+	ADD R16, R3
+	ADD $8, R9
+	ADD R8, R3, R15
+	PRFM (R15), PLDL1KEEP
+	ADD R10, R2, R15
+	PRFM (R15), PLDL1KEEP
 	WORD $0x3cc00060 // ldur q0, [x3, #0]
 	WORD $0x3cc10061 // ldur q1, [x3, #16]
 	WORD $0x3cc20062 // ldur q2, [x3, #32]
@@ -695,7 +1046,7 @@ loop71:
 	ADD R4, R13
 	SUB $64, R13
 
-loop72:
+loop93:
 	ADD R8, R12, R15
 	ADD $63, R15, R15
 	PRFM (R15), PLDL1KEEP
@@ -712,7 +1063,7 @@ loop72:
 	ADD $64, R11
 	ADD $64, R12
 	CMP R13, R11
-	BLT loop72
+	BLT loop93
 	ADD R4, R3, R15
 	WORD $0x3cdc01e0 // ldur q0, [x15, #-64]
 	ADD R4, R3, R15
@@ -728,9 +1079,9 @@ loop72:
 	ADD R6, R2
 	SUB $1, R5
 	CMP $0, R5
-	BNE loop71
+	BNE loop92
 
-done38:
+done59:
 
 done1:
 	RET

@@ -135,6 +135,16 @@ func (e *emitter) doWhile(a gpr, relation string, b value, body func()) {
 	e.branch(a, relation, b, loop)
 }
 
+// eachGroup emits a loop that takes size from left, for as long as it can.
+func (e *emitter) eachGroup(left gpr, size int, body func()) {
+	e.when(left, ">=", size, func() {
+		e.doWhile(left, ">=", size, func() {
+			body()
+			e.compute(left, "-=", size)
+		})
+	})
+}
+
 // An arm is a case of a switch.
 type arm struct {
 	relation string

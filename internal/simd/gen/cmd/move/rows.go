@@ -31,16 +31,20 @@ func newRowWalk(e *emitter) rowWalk {
 // eachRow emits a loop that runs body with dst and src at each row. If prefetching, it also keeps ahead true.
 func (w rowWalk) eachRow(prefetching bool, body func()) {
 	w.doWhile(w.left, "!=", 0, func() {
-		if w.index != 0 {
-			w.seekIndexed(prefetching)
-		}
-		body()
-		w.compute(w.dst, "+=", w.dstStep)
-		if w.index == 0 {
-			w.compute(w.src, "+=", w.srcStep)
-		}
+		w.oneRow(prefetching, body)
 		w.compute(w.left, "-=", 1)
 	})
+}
+
+func (w rowWalk) oneRow(prefetching bool, body func()) {
+	if w.index != 0 {
+		w.seekIndexed(prefetching)
+	}
+	body()
+	w.compute(w.dst, "+=", w.dstStep)
+	if w.index == 0 {
+		w.compute(w.src, "+=", w.srcStep)
+	}
 }
 
 func (w rowWalk) seekIndexed(prefetching bool) {
@@ -57,43 +61,57 @@ func (w rowWalk) seekIndexed(prefetching bool) {
 // emitRows has a loop for each class of row length, so that a short row takes one or two moves.
 func emitRows(e *emitter) {
 	walkRows(e, func(w rowWalk) {
+		dstAhead := w.newGPR(field("DstAhead"))
 		var classes []arm
 		for size := 1; size <= lineSize; size *= 2 {
-			classes = append(classes, arm{"<", 2 * size, func() { w.shortRows(size) }})
+			classes = append(classes, arm{"<", 2 * size, func() { w.shortRows(size, dstAhead) }})
 		}
-		w.choose(w.run, classes, w.longRows)
+		w.choose(w.run, classes, func() { w.longRows(dstAhead) })
 	})
 }
 
 // shortRows copies rows of at least size bytes, and less than twice that.
-func (w rowWalk) shortRows(size int) {
-	prefetching := size >= laneSize
-	loop := func(move func()) {
-		w.eachRow(prefetching, func() {
-			if prefetching {
-				w.prefetch(at(w.src).by(w.ahead))
+func (w rowWalk) shortRows(size int, dstAhead gpr) {
+	prefetch := func(offset int) {
+		w.prefetch(at(w.src).by(w.ahead).plus(offset))
+		w.prefetch(at(w.dst).by(dstAhead).plus(offset))
+	}
+	loop := func(longest int, move func()) {
+		if size < laneSize && w.index == 0 {
+			w.tinyRows(func() { prefetch(0) }, move)
+			return
+		}
+		w.eachRow(true, func() {
+			for offset := 0; offset < longest; offset += lineSize {
+				prefetch(offset)
 			}
 			move()
 		})
 	}
-	exact := func() { loop(func() { w.copy(size, at(w.dst), at(w.src)) }) }
+	exact := func() { loop(size, func() { w.copy(size, at(w.dst), at(w.src)) }) }
 	if size == 1 {
 		exact()
 		return
 	}
 	w.choose(w.run, []arm{{"==", size, exact}}, func() {
-		loop(func() {
-			if size == lineSize {
-				w.prefetch(at(w.src).by(w.ahead).plus(lineSize))
-			}
-			w.copyEnds(size, w.dst, w.src, w.run)
-		})
+		loop(2*size, func() { w.copyEnds(size, w.dst, w.src, w.run) })
 	})
 }
 
+// tinyRows takes several rows to a turn of the loop, and to a prefetch.
+func (w rowWalk) tinyRows(prefetch, move func()) {
+	const group = 4
+	w.eachGroup(w.left, group, func() {
+		prefetch()
+		for range group {
+			w.oneRow(false, move)
+		}
+	})
+	w.eachGroup(w.left, 1, func() { w.oneRow(false, move) })
+}
+
 // longRows copies the ends of each row unaligned, and what lies between a cache line of dst at a time.
-func (w rowWalk) longRows() {
-	dstAhead := w.newGPR(field("DstAhead"))
+func (w rowWalk) longRows(dstAhead gpr) {
 	w.eachRow(true, func() {
 		w.prefetch(at(w.src).by(w.ahead))
 		w.prefetch(at(w.dst).by(dstAhead))

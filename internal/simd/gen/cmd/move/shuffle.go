@@ -81,12 +81,13 @@ func (s shuffler) laneSteps(windows int, kind storeKind) {
 		s.broadcast(laneSize, indices[w], s.indices(w))
 	}
 	offsets, later := s.offsets(windows)
-	// Steps come in groups that cover about a cache line or two of a dense source.
+	// Steps come in groups that cover about a cache line or two of a dense source. A group loads before
+	// it stores, as Intel's cores stall a load behind an earlier store to the same place in another page.
 	group := max(2, lineSize/laneSize/windows)
 	groupStep := s.newGPR(s.srcStep)
 	s.compute(groupStep, "*=", group)
 	for _, steps := range []int{group, 1} {
-		s.eachGroup(steps, func() {
+		s.eachGroup(s.left, steps, func() {
 			if steps > 1 {
 				s.prefetchWindows(offsets, later)
 				s.compute(later, "+=", groupStep)
@@ -104,17 +105,6 @@ func (s shuffler) laneSteps(windows int, kind storeKind) {
 			}
 		})
 	}
-}
-
-// eachGroup emits a loop over the whole groups of so many steps that are left. A group should load before
-// it stores: Intel's cores stall a load behind an earlier store to the same place in another page.
-func (s shuffler) eachGroup(steps int, body func()) {
-	s.when(s.left, ">=", steps, func() {
-		s.doWhile(s.left, ">=", steps, func() {
-			body()
-			s.compute(s.left, "-=", steps)
-		})
-	})
 }
 
 // gather returns a register with the result of one step in each of its first lanes.
@@ -165,7 +155,7 @@ func (s shuffler) permuteSteps(windows int, kind storeKind) {
 	x.setPermuteMasks(indices)
 	offsets, later := s.offsets(windows)
 	for _, steps := range []int{max(2, 4/windows), 1} {
-		s.eachGroup(steps, func() {
+		s.eachGroup(s.left, steps, func() {
 			results := make([]vreg, steps)
 			for i := range results {
 				results[i] = s.newVector()
