@@ -47,6 +47,19 @@ func takeLine[I index](t *taker, p *patch, offsets *offsetList, row, column, n i
 	}
 	dst, src, indices := at(t.dst, destination), at(t.src, source), at(t.indices, lookup)
 	dstStep, srcStep, indexStep := p.columnStep[destination], p.columnStep[source], p.columnStep[lookup]
+	if indexStep == 0 && t.cell < move.Line {
+		i, ok := position(int64(*(*I)(indices)), t.dim)
+		if ok {
+			move.Rows(t.tier, &move.Block{
+				Dst: dst, Src: unsafe.Add(src, i*t.stride), Run: t.cell, Count: n, DstStep: dstStep, SrcStep: srcStep,
+				Ahead: n * srcStep, DstAhead: n * dstStep,
+			})
+		}
+		return ok
+	}
+	if srcStep == 0 && row+1 < p.rows {
+		t.prefetchShare(unsafe.Add(src, p.rowStep[source]), p, column, n)
+	}
 	switch t.cell {
 	case 1:
 		return pick[[1]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
@@ -70,6 +83,19 @@ func takeLine[I index](t *taker, p *patch, offsets *offsetList, row, column, n i
 	return true
 }
 
+// prefetchShare fetches a share of the source line at next, in proportion to n columns of a row.
+// Indices that will touch most of a line in no order would otherwise miss the cache one by one.
+func (t *taker) prefetchShare(next unsafe.Pointer, p *patch, column, n int) {
+	size := t.dim * t.stride
+	if p.rowStep[source] == 0 || size < 4*move.Line || size > singleTile || size > p.columns*move.Line/2 {
+		return
+	}
+	perColumn := ceilDiv(size, p.columns)
+	if first := column * perColumn; first < size-t.stride {
+		move.Prefetch(t.tier, unsafe.Add(next, first), min(n*perColumn, size-first))
+	}
+}
+
 // position wraps a negative index, and reports whether the result is in range.
 func position(i int64, dim int) (int, bool) {
 	if uint64(i) < uint64(dim) {
@@ -84,6 +110,14 @@ func position(i int64, dim int) (int, bool) {
 //
 //go:noinline
 func pick[T any, I index](dst, src, indices unsafe.Pointer, dstStep, srcStep, indexStep, n, dim, stride int) bool {
+	if size := int(unsafe.Sizeof(*new(T))); n >= 4 && dstStep == size && stride == size &&
+		srcStep == 0 && indexStep == int(unsafe.Sizeof(I(0))) {
+		done := 4 * pickFours(unsafe.Slice((*[4]T)(dst), n/4), unsafe.Slice((*T)(src), dim), unsafe.Slice((*[4]I)(indices), n/4))
+		if n -= done; n == 0 {
+			return true
+		}
+		dst, indices = unsafe.Add(dst, done*dstStep), unsafe.Add(indices, done*indexStep)
+	}
 	for {
 		i, ok := position(int64(*(*I)(indices)), dim)
 		if !ok {
@@ -95,6 +129,25 @@ func pick[T any, I index](dst, src, indices unsafe.Pointer, dstStep, srcStep, in
 		}
 		dst, src, indices = unsafe.Add(dst, dstStep), unsafe.Add(src, srcStep), unsafe.Add(indices, indexStep)
 	}
+}
+
+// pickFours is pick for dense operands. It stops at a negative or bad index, and returns how many fours it did.
+//
+//go:noinline
+func pickFours[T any, I index](dst [][4]T, src []T, indices [][4]I) int {
+	dst, dim := dst[:len(indices)], uint64(len(src))
+	for k := range indices {
+		four, to := &indices[k], &dst[k]
+		a, b, c, d := uint64(four[0]), uint64(four[1]), uint64(four[2]), uint64(four[3])
+		if a >= dim || b >= dim || c >= dim || d >= dim {
+			return k
+		}
+		to[0] = src[a]
+		to[1] = src[b]
+		to[2] = src[c]
+		to[3] = src[d]
+	}
+	return len(indices)
 }
 
 //go:noinline

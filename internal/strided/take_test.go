@@ -18,7 +18,9 @@ func checkTake[I index](c *checker, l layout, indexStrides []int, dim int) {
 	count, indexOrigin := positions.span(indexStrides)
 	indices := make([]I, count)
 	for i := range indices {
-		indices[i] = I(c.random.IntN(2*dim) - dim)
+		if indices[i] = I(c.random.IntN(dim)); c.random.IntN(20) == 0 {
+			indices[i] -= I(dim)
+		}
 	}
 	src, target := c.source[arena-dim*block:], c.target[:dstSize+64]
 	var picked []int
@@ -55,6 +57,16 @@ func TestTakeRowsOfEveryLength(t *testing.T) {
 		checkTake[int32](c, layout{1, []int{40, 7, n}, []int{7*n + n%2, n, 1}, []int{n, 0, 1}}, []int{0, 1, 0}, 9)
 	}
 	checkTake[int32](c, layout{8, []int{2, 140000}, []int{140000, 1}, []int{0, 1}}, []int{1, 0}, 3)
+}
+
+func TestTakeElements(t *testing.T) {
+	c := newChecker(t)
+	for _, width := range widths {
+		for _, n := range []int{1, 3, 4, 9, 255, 1030} {
+			checkTake[int32](c, layout{width, []int{n}, []int{1}, []int{0}}, []int{1}, 700)
+			checkTake[int64](c, layout{width, []int{3, n}, []int{n + 1, 1}, []int{0, 0}}, []int{n, 1}, 700)
+		}
+	}
 }
 
 func TestTakeRandomLayouts(t *testing.T) {

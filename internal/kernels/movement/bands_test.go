@@ -8,16 +8,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func random(dt tensor.DType, shape ...int) *tensor.Tensor {
 	size := dt.Size()
@@ -26,12 +20,12 @@ func random(dt tensor.DType, shape ...int) *tensor.Tensor {
 	}
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
-	return must(tensor.FromBytes(dt, data, shape...))
+	return check.Must(tensor.FromBytes(dt, data, shape...))
 }
 
 func expectSame(t *testing.T, what string, got, want *tensor.Tensor) {
 	t.Helper()
-	if !slices.Equal(got.Shape(), want.Shape()) || !bytes.Equal(must(got.Bytes()), must(want.Bytes())) {
+	if !slices.Equal(got.Shape(), want.Shape()) || !bytes.Equal(check.Must(got.Bytes()), check.Must(want.Bytes())) {
 		t.Errorf("%s differs from the reference", what)
 	}
 }
@@ -49,11 +43,11 @@ func TestConcatAndSplitInBands(t *testing.T) {
 	} {
 		var parts []*tensor.Tensor
 		for _, c.shape[c.axis] = range c.sizes {
-			parts = append(parts, must(random(tensor.C128, c.shape...).Flip(0)))
+			parts = append(parts, check.Must(random(tensor.C128, c.shape...).Flip(0)))
 		}
-		want := must(ops.Concat(parts, c.axis, ops.Kernel("reference")))
-		expectSame(t, fmt.Sprint("Concat of ", c), must(ops.Concat(parts, c.axis)), want)
-		for i, part := range must(ops.Split(want, c.axis, c.sizes)) {
+		want := check.Must(ops.Concat(parts, c.axis, ops.Kernel("reference")))
+		expectSame(t, fmt.Sprint("Concat of ", c), check.Must(ops.Concat(parts, c.axis)), want)
+		for i, part := range check.Must(ops.Split(want, c.axis, c.sizes)) {
 			expectSame(t, fmt.Sprint("Split of ", c), part, parts[i])
 		}
 	}
@@ -67,10 +61,10 @@ func TestStagedBands(t *testing.T) {
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	x, generic := random(tensor.F32, 3, 30011, 29), ops.Kernel("cpu/generic")
-	parts := []*tensor.Tensor{x, must(x.Narrow(2, 1, 3))}
-	expectSame(t, "Concat", must(ops.Concat(parts, 2)), must(ops.Concat(parts, 2, generic)))
+	parts := []*tensor.Tensor{x, check.Must(x.Narrow(2, 1, 3))}
+	expectSame(t, "Concat", check.Must(ops.Concat(parts, 2)), check.Must(ops.Concat(parts, 2, generic)))
 	before, after, mode := []int{0, 1, 2}, []int{1, 2, 1}, ops.Mode("reflect")
-	expectSame(t, "Pad", must(ops.Pad(x, before, after, mode)), must(ops.Pad(x, before, after, mode, generic)))
+	expectSame(t, "Pad", check.Must(ops.Pad(x, before, after, mode)), check.Must(ops.Pad(x, before, after, mode, generic)))
 }
 
 func TestPadInBands(t *testing.T) {
@@ -79,10 +73,10 @@ func TestPadInBands(t *testing.T) {
 		{[]int{2, 40, 12, 9}, []int{1, 2, 1, 0}, []int{2, 0, 1, 3}},
 		{[]int{2, 500, 5, 3}, []int{0, 1, 2, 0}, []int{1, 1, 1, 0}},
 	} {
-		x := must(random(tensor.C128, c.shape...).Flip(1))
+		x := check.Must(random(tensor.C128, c.shape...).Flip(1))
 		for _, mode := range []string{"constant", "edge", "reflect"} {
-			want := must(ops.Pad(x, c.before, c.after, ops.Mode(mode), ops.Kernel("reference")))
-			expectSame(t, fmt.Sprint(mode, " Pad of ", c), must(ops.Pad(x, c.before, c.after, ops.Mode(mode))), want)
+			want := check.Must(ops.Pad(x, c.before, c.after, ops.Mode(mode), ops.Kernel("reference")))
+			expectSame(t, fmt.Sprint(mode, " Pad of ", c), check.Must(ops.Pad(x, c.before, c.after, ops.Mode(mode))), want)
 		}
 	}
 }

@@ -57,6 +57,9 @@ func Stream(tier isa.Tier, b *Block) { stream(tier, b) }
 // Fence orders streamed stores before later ones.
 func Fence(tier isa.Tier) { fence(tier, nil) }
 
+// Prefetch asks for n bytes at p to be brought into the cache.
+func Prefetch(tier isa.Tier, p unsafe.Pointer, n int) { prefetch(tier, &Block{Src: p, Run: n}) }
+
 // Splat fills each row with copies of its source row's one element. Ahead applies to Dst.
 // Width is a power of two up to Lane, and Run a multiple of it that is at least Lane.
 func Splat(tier isa.Tier, b *Block) { splat(tier, b) }

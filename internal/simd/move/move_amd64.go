@@ -91,6 +91,23 @@ func transposeAVX2(b *Block)
 //go:noescape
 func transposeAVX512(b *Block)
 
+func prefetch(tier isa.Tier, b *Block) {
+	switch tier {
+	case isa.AVX2:
+		prefetchAVX2(b)
+	case isa.AVX512:
+		prefetchAVX512(b)
+	default:
+		prefetchGo(b)
+	}
+}
+
+//go:noescape
+func prefetchAVX2(b *Block)
+
+//go:noescape
+func prefetchAVX512(b *Block)
+
 func fence(tier isa.Tier, b *Block) {
 	switch tier {
 	case isa.AVX2:

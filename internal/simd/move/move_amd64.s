@@ -4604,6 +4604,22 @@ done1:
 	VZEROUPPER
 	RET
 
+// func prefetchAVX2(b *struct{})
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $128-8
+	MOVQ b+0(FP), AX
+	MOVQ Block_Src+0(AX), BX
+	MOVQ Block_Run+0(AX), CX
+
+loop1:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, CX
+	CMPQ       CX, $+0
+	JGT        loop1
+	VZEROUPPER
+	RET
+
 // func fenceAVX2(b *struct{})
 // Requires: AVX, MMX+
 TEXT ·fenceAVX2(SB), NOSPLIT, $128-8
@@ -9257,6 +9273,22 @@ done64:
 
 skip63:
 done1:
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(b *struct{})
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $128-8
+	MOVQ b+0(FP), AX
+	MOVQ Block_Src+0(AX), BX
+	MOVQ Block_Run+0(AX), CX
+
+loop1:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, CX
+	CMPQ       CX, $+0
+	JGT        loop1
 	VZEROUPPER
 	RET
 

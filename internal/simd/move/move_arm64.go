@@ -66,6 +66,18 @@ func transpose(tier isa.Tier, b *Block) {
 //go:noescape
 func transposeNEON(b *Block)
 
+func prefetch(tier isa.Tier, b *Block) {
+	switch tier {
+	case isa.NEON:
+		prefetchNEON(b)
+	default:
+		prefetchGo(b)
+	}
+}
+
+//go:noescape
+func prefetchNEON(b *Block)
+
 func fence(tier isa.Tier, b *Block) {
 	switch tier {
 	case isa.NEON:

@@ -5191,6 +5191,20 @@ skip33:
 done1:
 	RET
 
+// func prefetchNEON(b *Block)
+TEXT ·prefetchNEON(SB), NOSPLIT, $128-8
+	MOVD b+0(FP), R1
+	MOVD (Block_Src+0)(R1), R2
+	MOVD (Block_Run+0)(R1), R3
+
+loop1:
+	PRFM (R2), PLDL1KEEP
+	ADD $64, R2
+	SUB $64, R3
+	CMP $0, R3
+	BGT loop1
+	RET
+
 // func fenceNEON(b *Block)
 TEXT ·fenceNEON(SB), NOSPLIT, $128-8
 	MOVD b+0(FP), R1

@@ -41,6 +41,13 @@ func transpose(tier isa.Tier, b *Block) {
 	}
 }
 
+func prefetch(tier isa.Tier, b *Block) {
+	switch tier {
+	default:
+		prefetchGo(b)
+	}
+}
+
 func fence(tier isa.Tier, b *Block) {
 	switch tier {
 	default:

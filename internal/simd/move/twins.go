@@ -57,6 +57,8 @@ func shortRows[T piece](b *Block) {
 
 func streamGo(b *Block) { rowsGo(b) }
 
+func prefetchGo(*Block) {}
+
 func fenceGo(*Block) {}
 
 func splatGo(b *Block) {

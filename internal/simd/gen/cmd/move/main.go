@@ -30,6 +30,7 @@ var routines = []struct {
 	{"splat", emitSplat},
 	{"shuffle", emitShuffle},
 	{"transpose", emitTranspose},
+	{"prefetch", emitPrefetch},
 	{"fence", func(e *emitter) { e.fence() }},
 }
 

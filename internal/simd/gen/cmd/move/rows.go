@@ -186,3 +186,12 @@ func (w rowWalk) splatRows(width int) {
 		})
 	})
 }
+
+func emitPrefetch(e *emitter) {
+	src, left := e.newGPR(field("Src")), e.newGPR(field("Run"))
+	e.doWhile(left, ">", 0, func() {
+		e.prefetch(at(src))
+		e.compute(src, "+=", lineSize)
+		e.compute(left, "-=", lineSize)
+	})
+}
