@@ -40,6 +40,8 @@ func BenchmarkMap(b *testing.B) {
 		{"row-bfloat16", &vmath.Add[tensor.BF16], 2048, 2048, []layout{dense, row}},
 		{"row-float16", &vmath.Add[tensor.F16], 2048, 2048, []layout{dense, row}},
 		{"column", add, 2048, 2048, []layout{dense, column}},
+		{"column-2131", add, 1999, 2131, []layout{dense, column}},
+		{"row-2131-float16", &vmath.Add[tensor.F16], 1999, 2131, []layout{dense, row}},
 		{"column-100", add, 40000, 100, []layout{dense, column}},
 		{"column-8", add, 1 << 19, 8, []layout{dense, column}},
 		{"column-3", add, 1 << 20, 3, []layout{dense, column}},

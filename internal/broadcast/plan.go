@@ -1,6 +1,7 @@
 package broadcast
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/isa"
@@ -14,6 +15,7 @@ const (
 	transposedTile = 32 << 10 // so that it covers several cache lines in both directions
 	directTile     = 64 << 10 // only to bound the time spent in assembly
 	transposedRun  = 128      // the height of a transposed tile
+	repeatedRun    = 2 << 10  // how much of a row is laid out, of an operand that is constant along it
 	longRow        = 256      // from here on, a call for each row costs less than copying the rows together
 )
 
@@ -32,6 +34,7 @@ type plan struct {
 	split    int
 	tile     [loop.MaxRank]int // the extent of a full tile, from the split axis on
 	packed   [loop.MaxRank]int // the strides of a tile in a buffer
+	call     int               // the most elements in a call, and so in a row of a buffer
 
 	grid    loop.Nest // walks the tiles
 	corners loop.Nest // likewise, but its two offsets are the tile's first index on the split axis and on the last
@@ -84,16 +87,28 @@ func (p *plan) crossing(width int) int {
 func (p *plan) tileInOrder(width int) {
 	last := p.nest.Rank - 1
 	p.tileWhole(bufferedTile / width)
-	if last > 0 && p.nest.Shape[last]*width >= longRow && (p.split == last || p.copiesRows()) {
-		p.tileRows(bufferedTile/width/p.nest.Shape[last], bufferedTile/width)
+	row := p.nest.Shape[last]
+	if last > 0 && row*width >= longRow && (p.split == last || p.copiesRows()) {
+		p.tileRows(bufferedTile/width/row, bufferedTile/width)
 	}
 	switch {
-	case p.buffered || p.cost > 1: // costly tiles are long enough, and stay small for threads to share
-	case last > 0:
-		p.tileRows(directTile/width/p.nest.Shape[last], directTile/width)
-	default:
+	case p.cost > 1: // these tiles take long enough, and stay small for threads to share
+	case last == 0 && !p.buffered:
 		p.tileWhole(directTile / width)
+	case last > 0 && !p.buffered:
+		p.tileRows(directTile/width/row, directTile/width)
+	case last > 0 && row*width > repeatedRun && p.repeatsOnly():
+		p.tileRows(min(directTile/width/row, 2*bufferedTile/repeatedRun), directTile/width)
+		p.call = repeatedRun / width
+		p.packed[p.split] = p.call
 	}
+}
+
+// repeatsOnly reports whether every operand is either dense or constant along the last axis.
+func (p *plan) repeatsOnly() bool {
+	return !slices.ContainsFunc(p.nest.Strides[:p.nest.Operands], func(strides [loop.MaxRank]int) bool {
+		return strides[p.nest.Rank-1]&^1 != 0
+	})
 }
 
 // copiesRows reports whether the tiles keep copying an operand whose rows could be used where they lie.
@@ -122,6 +137,7 @@ func (p *plan) tileWhole(size int) {
 		piece -= piece % alignedPiece
 	}
 	p.tile[p.split], p.byRows = min(piece, p.nest.Shape[p.split]), false
+	p.call = p.tile[p.split] * inner
 	p.chooseBuffers(p.split)
 }
 
@@ -130,6 +146,7 @@ func (p *plan) tileRows(rows, columns int) {
 	last := p.nest.Rank - 1
 	p.split, p.byRows = last-1, true
 	p.tile[p.split], p.tile[last] = max(1, min(rows, p.nest.Shape[p.split])), min(columns, p.nest.Shape[last])
+	p.call = p.tile[last]
 	p.chooseBuffers(last)
 }
 
@@ -169,11 +186,8 @@ func (p *plan) makeGrid() {
 // outgrowsCache reports whether the destination is best written past the cache.
 func (p *plan) outgrowsCache() bool {
 	const fewEdges = 16 * vmath.StreamAlignment
-	dst, call := p.operands[0], p.packed[p.split]
-	if !p.byRows {
-		call *= p.tile[p.split]
-	}
-	if call*dst.width < fewEdges {
+	dst := p.operands[0]
+	if p.call*dst.width < fewEdges {
 		return false
 	}
 	read := 0

@@ -1,6 +1,7 @@
 package broadcast
 
 import (
+	"math/bits"
 	"sync"
 	"unsafe"
 
@@ -50,58 +51,63 @@ func (p *plan) runTiles(first, end int) {
 }
 
 func (w *worker) runTile(offsets *[loop.MaxOperands]int) {
-	var at Pointers
-	var pitch [loop.MaxOperands]int // bytes between rows
-	split, rank := w.split, w.nest.Rank
+	split, last := w.split, w.nest.Rank-1
+	rows, n := 1, w.shape[split]*w.packed[split]
+	if w.byRows {
+		rows, n = w.shape[split], w.shape[last]
+		w.shape[last] = min(n, w.call)
+	}
+	shape, packed := w.shape[split:last+1], w.packed[split:last+1]
+
+	var places [loop.MaxOperands]place
 	for k := range w.nest.Operands {
-		o := &w.operands[k]
+		o, strides := &w.operands[k], w.nest.Strides[k][split:last+1]
+		data := unsafe.Add(o.data, offsets[k]*o.width)
 		if !o.buffered {
-			at[k], pitch[k] = unsafe.Add(o.data, offsets[k]*o.width), w.nest.Strides[k][split]*o.width
+			places[k] = place{data, strides[0] * o.width, o.width}
 			continue
 		}
-		at[k], pitch[k] = unsafe.Pointer(&w.buffers[k]), w.packed[split]*o.width
-		want, held := contents{offsets[k], w.shape[split], w.shape[rank-1]}, &w.held[k]
+		places[k] = place{unsafe.Pointer(&w.buffers[k]), packed[0] * o.width, o.width}
+		if n > w.call { // the row is constant, so each call can start at its beginning
+			places[k].step = 0
+		}
+		want, held := contents{offsets[k], shape[0], w.shape[last]}, &w.held[k]
 		if k > 0 && (want.offset != held.offset || want.rows > held.rows || want.columns > held.columns) {
-			strided.Copy(w.tier, o.width, w.shape[split:rank], at[k], w.packed[split:rank],
-				unsafe.Add(o.data, offsets[k]*o.width), w.nest.Strides[k][split:rank])
+			strided.Copy(w.tier, o.width, shape, places[k].start, packed, data, strides)
 			*held = want
 		}
 	}
 
-	rows, n := 1, w.shape[split]*w.packed[split]
-	if w.byRows {
-		rows, n = w.shape[split], w.shape[rank-1]
-	}
 	for row := range rows {
-		dst, x := unsafe.Add(at[0], row*pitch[0]), unsafe.Add(at[1], row*pitch[1])
-		y, z := unsafe.Add(at[2], row*pitch[2]), unsafe.Add(at[3], row*pitch[3])
-		if w.streaming {
-			w.stream(dst, x, y, z, n)
-		} else {
-			w.routine(dst, x, y, z, n, false)
-		}
+		w.runRow(&places, row, n)
 	}
 
 	if o := &w.operands[0]; o.buffered {
-		strided.Copy(w.tier, o.width, w.shape[split:rank], unsafe.Add(o.data, offsets[0]*o.width), w.nest.Strides[0][split:rank],
-			at[0], w.packed[split:rank])
+		strided.Copy(w.tier, o.width, shape, unsafe.Add(o.data, offsets[0]*o.width), w.nest.Strides[0][split:last+1], places[0].start, packed)
 	}
 }
 
-// stream runs the routine with ordinary stores up to the first cache line, and streaming ones from there.
-func (p *plan) stream(dst, x, y, z unsafe.Pointer, n int) {
-	o := &p.operands
-	gap := int(-uintptr(dst) % vmath.StreamAlignment)
-	if gap == 0 {
-		p.routine(dst, x, y, z, n, true)
-		return
+// A place is where the routine finds an operand's tile. Distances are in bytes.
+type place struct {
+	start       unsafe.Pointer
+	pitch, step int
+}
+
+func (l *place) at(row, column int) unsafe.Pointer {
+	return unsafe.Add(l.start, row*l.pitch+column*l.step)
+}
+
+// runRow calls the routine for n elements. Streaming stores begin at the first cache line.
+func (p *plan) runRow(l *[loop.MaxOperands]place, row, n int) {
+	for done := 0; done < n; {
+		dst, count, streaming := l[0].at(row, done), min(n-done, p.call), p.streaming
+		if gap := int(-uintptr(dst) % vmath.StreamAlignment); streaming && gap > 0 {
+			streaming = false
+			if width := l[0].step; gap&(width-1) == 0 {
+				count = min(count, gap>>bits.TrailingZeros(uint(width)))
+			}
+		}
+		p.routine(dst, l[1].at(row, done), l[2].at(row, done), l[3].at(row, done), count, streaming)
+		done += count
 	}
-	head := gap / o[0].width
-	if head >= n || head*o[0].width != gap {
-		p.routine(dst, x, y, z, n, false)
-		return
-	}
-	p.routine(dst, x, y, z, head, false)
-	p.routine(unsafe.Add(dst, gap), unsafe.Add(x, head*o[1].width), unsafe.Add(y, head*o[2].width), unsafe.Add(z, head*o[3].width),
-		n-head, true)
 }

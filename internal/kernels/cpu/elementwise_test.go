@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
@@ -24,16 +25,9 @@ var mapCalls = [][]string{
 	3: {"Where", "Clip"},
 }
 
-func noError[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // mapInput returns small values, many of them equal, and none 0 in an integer dtype.
 func mapInput(random *rand.Rand, dt tensor.DType, shape ...int) *tensor.Tensor {
-	values := make([]float64, noError(tensor.Zeros(dt, shape...)).Len())
+	values := make([]float64, check.Must(tensor.Zeros(dt, shape...)).Len())
 	for i := range values {
 		values[i] = float64(4+random.IntN(20)) / 4
 		if random.IntN(3) == 0 && !tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64).Has(dt) {
@@ -43,22 +37,22 @@ func mapInput(random *rand.Rand, dt tensor.DType, shape ...int) *tensor.Tensor {
 			values[i] = float64(random.IntN(2))
 		}
 	}
-	return noError(ops.Cast(noError(tensor.FromSlice(values, shape...)), dt, ops.Kernel("reference")))
+	return check.Must(ops.Cast(check.Must(tensor.FromSlice(values, shape...)), dt, ops.Kernel("reference")))
 }
 
 func checkMap(t *testing.T, op string, inputs []*tensor.Tensor, attrs map[string]any) (ran bool) {
 	t.Helper()
 	values := func(results []*tensor.Tensor) []float64 {
-		return noError(tensor.Values[float64](noError(ops.Cast(results[0], tensor.F64, ops.Kernel("reference")))))
+		return check.Must(tensor.Values[float64](check.Must(ops.Cast(results[0], tensor.F64, ops.Kernel("reference")))))
 	}
 	reference, err := ops.Call(op, inputs, attrs, ops.Kernel("reference"))
 	if errors.Is(err, tensor.ErrArgument) {
 		return false
 	}
-	want := values(noError(reference, err))
+	want := values(check.Must(reference, err))
 	tolerance := map[tensor.DType]float64{tensor.F16: 1e-3, tensor.BF16: 8e-3, tensor.F32: 1e-6, tensor.F64: 1e-14}[reference[0].DType()]
 	for _, tier := range isa.Usable() {
-		for i, got := range values(noError(ops.Call(op, inputs, attrs, ops.Kernel("cpu/"+tier.String())))) {
+		for i, got := range values(check.Must(ops.Call(op, inputs, attrs, ops.Kernel("cpu/"+tier.String())))) {
 			if got != want[i] && math.IsNaN(got) != math.IsNaN(want[i]) || math.Abs(got-want[i]) > tolerance*math.Abs(want[i]) {
 				t.Fatalf("%s %v of %v on %v: element %d is %v, want %v", op, attrs, inputs[len(inputs)-1].DType(), tier, i, got, want[i])
 			}
@@ -91,7 +85,7 @@ func TestElementwiseOpsMatchReference(t *testing.T) {
 		}
 	}
 	for _, from := range dtypes {
-		input := []*tensor.Tensor{noError(mapInput(random, from, 7, 6).Permute(1, 0))}
+		input := []*tensor.Tensor{check.Must(mapInput(random, from, 7, 6).Permute(1, 0))}
 		checkMap(t, "GELU", input, map[string]any{"approximate": true})
 		for _, to := range dtypes {
 			if !checkMap(t, "Cast", input, map[string]any{"to": to.String()}) {
@@ -107,7 +101,7 @@ func BenchmarkSmallAdd(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				noError(ops.Add(x, y, ops.Into(out)))
+				check.Must(ops.Add(x, y, ops.Into(out)))
 			}
 		})
 	}

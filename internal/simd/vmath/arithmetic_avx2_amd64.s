@@ -166,17 +166,28 @@ skip5:
 
 // func addU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -202,14 +213,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPADDW  Y1, Y0, Y0
@@ -231,13 +242,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPADDW  Y1, Y0, Y0
@@ -247,119 +258,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPADDW       Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -385,14 +407,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPADDD  Y1, Y0, Y0
@@ -414,13 +436,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPADDD  Y1, Y0, Y0
@@ -430,98 +452,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPADDD       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addU64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -547,14 +580,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -576,13 +609,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -592,77 +625,88 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPADDQ       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Y0
@@ -680,14 +724,14 @@ loop3:
 	ADDQ       $+32, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VADDPS    Y1, Y0, Y0
@@ -703,13 +747,13 @@ loop5:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VADDPS    Y1, Y0, Y0
@@ -720,104 +764,115 @@ loop7:
 	ADDQ      $+16, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	VADDPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip15
+	JEQ       skip16
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatffff0000<>+0(SB), Y0
-	VMOVUPS splat00007fff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatffff0000<>+0(SB), Y0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    splat00000001<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VMOVUPS    (DX), Y3
@@ -865,14 +920,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -918,13 +973,13 @@ loop5:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -950,75 +1005,75 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (SI), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (SI), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (SI), X3, X3
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (DX), X4, X4
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DX), X4, X4
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DX), X4, X4
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip16:
+skip17:
 	VPSLLD       $+16, Y3, Y5
 	VPSLLD       $+16, Y4, Y6
 	VADDPS       Y6, Y5, Y5
@@ -1037,48 +1092,59 @@ skip16:
 	VANDPS       Y0, Y1, Y1
 	VORPS        Y1, Y6, Y6
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X6, (CX)
 	VEXTRACTF128 $+1, Y6, X6
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X6, (CX)
 	VPSRLDQ $+8, X6, X6
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X6, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1104,14 +1170,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1133,13 +1199,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1149,98 +1215,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VADDPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1266,14 +1343,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPD  Y1, Y0, Y0
@@ -1295,13 +1372,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPD  Y1, Y0, Y0
@@ -1311,78 +1388,89 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VADDPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addC64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1408,14 +1496,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1437,13 +1525,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
@@ -1453,99 +1541,110 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VADDPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addC128AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1571,14 +1670,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPD  Y1, Y0, Y0
@@ -1600,13 +1699,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VADDPD  Y1, Y0, Y0
@@ -1616,61 +1715,61 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VADDPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1836,17 +1935,28 @@ skip5:
 
 // func subU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1872,14 +1982,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -1901,13 +2011,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -1917,119 +2027,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPSUBW       Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2055,14 +2176,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -2084,13 +2205,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -2100,98 +2221,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPSUBD       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2217,14 +2349,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -2246,13 +2378,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -2262,77 +2394,88 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPSUBQ       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Y0
@@ -2350,14 +2493,14 @@ loop3:
 	ADDQ       $+32, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VSUBPS    Y1, Y0, Y0
@@ -2373,13 +2516,13 @@ loop5:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VSUBPS    Y1, Y0, Y0
@@ -2390,104 +2533,115 @@ loop7:
 	ADDQ      $+16, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	VSUBPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip15
+	JEQ       skip16
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatffff0000<>+0(SB), Y0
-	VMOVUPS splat00007fff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatffff0000<>+0(SB), Y0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    splat00000001<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VMOVUPS    (DX), Y3
@@ -2535,14 +2689,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -2588,13 +2742,13 @@ loop5:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -2620,75 +2774,75 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (SI), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (SI), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (SI), X3, X3
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (DX), X4, X4
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DX), X4, X4
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DX), X4, X4
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip16:
+skip17:
 	VPSLLD       $+16, Y3, Y5
 	VPSLLD       $+16, Y4, Y6
 	VSUBPS       Y6, Y5, Y5
@@ -2707,48 +2861,59 @@ skip16:
 	VANDPS       Y0, Y1, Y1
 	VORPS        Y1, Y6, Y6
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X6, (CX)
 	VEXTRACTF128 $+1, Y6, X6
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X6, (CX)
 	VPSRLDQ $+8, X6, X6
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X6, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2774,14 +2939,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -2803,13 +2968,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -2819,98 +2984,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VSUBPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2936,14 +3112,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -2965,13 +3141,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -2981,78 +3157,89 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VSUBPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subC64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3078,14 +3265,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -3107,13 +3294,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -3123,99 +3310,110 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VSUBPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subC128AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3241,14 +3439,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -3270,13 +3468,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -3286,61 +3484,61 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VSUBPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3500,17 +3698,28 @@ skip5:
 
 // func mulU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3536,14 +3745,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMULLW Y1, Y0, Y0
@@ -3565,13 +3774,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMULLW Y1, Y0, Y0
@@ -3581,119 +3790,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPMULLW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3719,14 +3939,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMULLD Y1, Y0, Y0
@@ -3748,13 +3968,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMULLD Y1, Y0, Y0
@@ -3764,98 +3984,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPMULLD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Y0
@@ -3873,14 +4104,14 @@ loop3:
 	ADDQ       $+32, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VMULPS    Y1, Y0, Y0
@@ -3896,13 +4127,13 @@ loop5:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VMULPS    Y1, Y0, Y0
@@ -3913,104 +4144,115 @@ loop7:
 	ADDQ      $+16, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	VMULPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip15
+	JEQ       skip16
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatffff0000<>+0(SB), Y0
-	VMOVUPS splat00007fff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatffff0000<>+0(SB), Y0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    splat00000001<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VMOVUPS    (DX), Y3
@@ -4058,14 +4300,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -4111,13 +4353,13 @@ loop5:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -4143,75 +4385,75 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (SI), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (SI), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (SI), X3, X3
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (DX), X4, X4
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DX), X4, X4
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DX), X4, X4
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip16:
+skip17:
 	VPSLLD       $+16, Y3, Y5
 	VPSLLD       $+16, Y4, Y6
 	VMULPS       Y6, Y5, Y5
@@ -4230,48 +4472,59 @@ skip16:
 	VANDPS       Y0, Y1, Y1
 	VORPS        Y1, Y6, Y6
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X6, (CX)
 	VEXTRACTF128 $+1, Y6, X6
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X6, (CX)
 	VPSRLDQ $+8, X6, X6
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X6, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -4297,14 +4550,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMULPS  Y1, Y0, Y0
@@ -4326,13 +4579,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMULPS  Y1, Y0, Y0
@@ -4342,98 +4595,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VMULPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -4459,14 +4723,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMULPD  Y1, Y0, Y0
@@ -4488,13 +4752,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMULPD  Y1, Y0, Y0
@@ -4504,61 +4768,61 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VMULPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4840,17 +5104,28 @@ skip5:
 
 // func divF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Y0
@@ -4868,14 +5143,14 @@ loop3:
 	ADDQ       $+32, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VDIVPS    Y1, Y0, Y0
@@ -4891,13 +5166,13 @@ loop5:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VDIVPS    Y1, Y0, Y0
@@ -4908,104 +5183,115 @@ loop7:
 	ADDQ      $+16, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	VDIVPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip15
+	JEQ       skip16
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func divBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatffff0000<>+0(SB), Y0
-	VMOVUPS splat00007fff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatffff0000<>+0(SB), Y0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    splat00000001<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VMOVUPS    (DX), Y3
@@ -5053,14 +5339,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -5106,13 +5392,13 @@ loop5:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y3
 	VMOVUPS (BX), Y4
 	VPSLLD  $+16, Y3, Y5
@@ -5138,75 +5424,75 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (SI), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (SI), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (SI), X3, X3
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (DX), X4, X4
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DX), X4, X4
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DX), X4, X4
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip16:
+skip17:
 	VPSLLD       $+16, Y3, Y5
 	VPSLLD       $+16, Y4, Y6
 	VDIVPS       Y6, Y5, Y5
@@ -5225,48 +5511,59 @@ skip16:
 	VANDPS       Y0, Y1, Y1
 	VORPS        Y1, Y6, Y6
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X6, (CX)
 	VEXTRACTF128 $+1, Y6, X6
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X6, (CX)
 	VPSRLDQ $+8, X6, X6
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X6, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func divF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -5292,14 +5589,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -5321,13 +5618,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -5337,98 +5634,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VDIVPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func divF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -5454,14 +5762,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -5483,13 +5791,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -5499,61 +5807,61 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VDIVPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8341,17 +8649,28 @@ skip5:
 
 // func negU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8370,14 +8689,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPSUBW  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8394,13 +8713,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPSUBW  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8408,87 +8727,98 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPSUBW       Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func negU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8507,14 +8837,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPSUBD  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8531,13 +8861,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPSUBD  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8545,73 +8875,84 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VPSUBD       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func negU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8630,14 +8971,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPSUBQ  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8654,13 +8995,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPSUBQ  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8668,59 +9009,70 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VPSUBQ       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func flipSignU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·flipSignU16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat80008000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VMOVUPS    splat80008000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8739,14 +9091,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (CX)
@@ -8763,13 +9115,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (CX)
@@ -8777,87 +9129,98 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VXORPS       Y0, Y1, Y1
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X1, (CX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X1, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func flipSignU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·flipSignU32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat80000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat80000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8876,14 +9239,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (CX)
@@ -8900,13 +9263,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (CX)
@@ -8914,73 +9277,84 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VXORPS       Y0, Y1, Y1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X1, (CX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func flipSignU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·flipSignU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat8000000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat8000000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8999,14 +9373,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (CX)
@@ -9023,13 +9397,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (CX)
@@ -9037,43 +9411,43 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VXORPS       Y0, Y1, Y1
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X1, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -9199,17 +9573,28 @@ skip5:
 
 // func absI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·absI16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -9232,14 +9617,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPSUBW  Y1, Y0, Y2
 	VPMAXSW Y2, Y1, Y1
@@ -9260,13 +9645,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPSUBW  Y1, Y0, Y2
 	VPMAXSW Y2, Y1, Y1
@@ -9275,88 +9660,99 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPSUBW       Y1, Y0, Y0
 	VPMAXSW      Y0, Y1, Y1
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X1, (CX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X1, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func absI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·absI32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -9379,14 +9775,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPSUBD  Y1, Y0, Y2
 	VPMAXSD Y2, Y1, Y1
@@ -9407,13 +9803,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPSUBD  Y1, Y0, Y2
 	VPMAXSD Y2, Y1, Y1
@@ -9422,74 +9818,85 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VPSUBD       Y1, Y0, Y0
 	VPMAXSD      Y0, Y1, Y1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X1, (CX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func absI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·absI64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -9516,14 +9923,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y1
 	VPSUBQ    Y1, Y0, Y2
 	VPCMPGTQ  Y2, Y1, Y3
@@ -9548,13 +9955,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y1
 	VPSUBQ    Y1, Y0, Y2
 	VPCMPGTQ  Y2, Y1, Y3
@@ -9564,61 +9971,72 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VPSUBQ       Y1, Y0, Y0
 	VPCMPGTQ     Y0, Y1, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clearSignU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clearSignU16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat80008000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VMOVUPS    splat80008000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -9637,14 +10055,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VANDNPS Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -9661,13 +10079,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VANDNPS Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -9675,87 +10093,98 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VANDNPS      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clearSignU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clearSignU32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat80000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat80000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -9774,14 +10203,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VANDNPS Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -9798,13 +10227,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VANDNPS Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -9812,73 +10241,84 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VANDNPS      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clearSignU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clearSignU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat8000000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat8000000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -9897,14 +10337,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VANDNPS Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -9921,13 +10361,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VANDNPS Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -9935,43 +10375,43 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VANDNPS      Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -10088,16 +10528,27 @@ skip5:
 
 // func copyU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·copyU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -10112,14 +10563,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, (CX)
 	VMOVUPS 32(DX), Y0
@@ -10132,210 +10583,232 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (BX), X0, X0
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
+
+skip12:
+	TESTQ      $+8, AX
+	JEQ        skip13
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip13:
+	TESTQ        $+8, AX
+	JEQ          skip14
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip14:
+	TESTQ   $+4, AX
+	JEQ     skip15
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip15:
+	TESTQ   $+2, AX
+	JEQ     skip16
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip16:
+	TESTQ   $+1, AX
+	JEQ     skip17
+	VPEXTRW $+0, X0, (CX)
+
+skip17:
+skip9:
+	VZEROUPPER
+	RET
+
+// func copyU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·copyU32AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (DX), Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $-32, AX
+	CMPQ       AX, $+32
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS 32(DX), Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS 64(DX), Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS 96(DX), Y0
+	VMOVUPS Y0, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+8
+	JGE     loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
 	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
 skip10:
-	TESTQ   $+4, AX
+	TESTQ   $+2, AX
 	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
 skip11:
-	TESTQ      $+8, AX
+	TESTQ      $+4, AX
 	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	TESTQ        $+8, AX
+	TESTQ        $+4, AX
 	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
 skip13:
-	TESTQ   $+4, AX
+	TESTQ   $+2, AX
 	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
 skip14:
-	TESTQ   $+2, AX
-	JEQ     skip15
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+1, AX
-	JEQ     skip16
-	VPEXTRW $+0, X0, (CX)
-
-skip16:
-skip8:
-	VZEROUPPER
-	RET
-
-// func copyU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·copyU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
-
-loop3:
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-	VMOVUPS    (DX), Y0
-	VMOVNTPS   Y0, (CX)
-	VMOVUPS    32(DX), Y0
-	VMOVNTPS   Y0, 32(CX)
-	VMOVUPS    64(DX), Y0
-	VMOVNTPS   Y0, 64(CX)
-	VMOVUPS    96(DX), Y0
-	VMOVNTPS   Y0, 96(CX)
-	ADDQ       $+128, CX
-	ADDQ       $+128, DX
-	ADDQ       $-32, AX
-	CMPQ       AX, $+32
-	JGE        loop3
-
-skip2:
-skip1:
-	CMPQ AX, $+32
-	JLT  skip4
-
-loop5:
-	VMOVUPS (DX), Y0
-	VMOVUPS Y0, (CX)
-	VMOVUPS 32(DX), Y0
-	VMOVUPS Y0, 32(CX)
-	VMOVUPS 64(DX), Y0
-	VMOVUPS Y0, 64(CX)
-	VMOVUPS 96(DX), Y0
-	VMOVUPS Y0, 96(CX)
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	ADDQ    $-32, AX
-	CMPQ    AX, $+32
-	JGE     loop5
-
-skip4:
-	CMPQ AX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS (DX), Y0
-	VMOVUPS Y0, (CX)
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	ADDQ    $-8, AX
-	CMPQ    AX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    AX, $+0
-	JLE     skip8
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X0, X0, X0
-	TESTQ   $+1, AX
-	JEQ     skip9
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X0, X0
-	VPINSRD $+0, (BX), X0, X0
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (BX), X0, X0
-
-skip10:
-	TESTQ      $+4, AX
-	JEQ        skip11
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip11:
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip13:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func copyU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·copyU64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -10350,14 +10823,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, (CX)
 	VMOVUPS 32(DX), Y0
@@ -10370,70 +10843,81 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y0
 	VROUNDPS   $+9, Y0, Y0
@@ -10447,14 +10931,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VROUNDPS  $+9, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -10467,13 +10951,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VROUNDPS  $+9, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -10482,78 +10966,89 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $+9, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
@@ -10589,14 +11084,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+9, Y4, Y4
@@ -10631,13 +11126,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+9, Y4, Y4
@@ -10657,36 +11152,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD    X4, Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+9, Y4, Y4
@@ -10702,40 +11197,51 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -10754,14 +11260,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS  (DX), Y0
 	VROUNDPS $+9, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -10778,13 +11284,13 @@ loop5:
 	ADDQ     $+128, DX
 	ADDQ     $-32, AX
 	CMPQ     AX, $+32
-	JGE      loop5
+	JGE      loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS  (DX), Y0
 	VROUNDPS $+9, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -10792,72 +11298,83 @@ loop7:
 	ADDQ     $+32, DX
 	ADDQ     $-8, AX
 	CMPQ     AX, $+8
-	JGE      loop7
+	JGE      loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VROUNDPS     $+9, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -10876,14 +11393,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS  (DX), Y0
 	VROUNDPD $+9, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -10900,13 +11417,13 @@ loop5:
 	ADDQ     $+128, DX
 	ADDQ     $-16, AX
 	CMPQ     AX, $+16
-	JGE      loop5
+	JGE      loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS  (DX), Y0
 	VROUNDPD $+9, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -10914,58 +11431,69 @@ loop7:
 	ADDQ     $+32, DX
 	ADDQ     $-4, AX
 	CMPQ     AX, $+4
-	JGE      loop7
+	JGE      loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	VROUNDPD     $+9, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y0
 	VROUNDPS   $+10, Y0, Y0
@@ -10979,14 +11507,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VROUNDPS  $+10, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -10999,13 +11527,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VROUNDPS  $+10, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -11014,78 +11542,89 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $+10, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
@@ -11121,14 +11660,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+10, Y4, Y4
@@ -11163,13 +11702,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+10, Y4, Y4
@@ -11189,36 +11728,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD    X4, Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+10, Y4, Y4
@@ -11234,40 +11773,51 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -11286,14 +11836,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS  (DX), Y0
 	VROUNDPS $+10, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11310,13 +11860,13 @@ loop5:
 	ADDQ     $+128, DX
 	ADDQ     $-32, AX
 	CMPQ     AX, $+32
-	JGE      loop5
+	JGE      loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS  (DX), Y0
 	VROUNDPS $+10, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11324,72 +11874,83 @@ loop7:
 	ADDQ     $+32, DX
 	ADDQ     $-8, AX
 	CMPQ     AX, $+8
-	JGE      loop7
+	JGE      loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VROUNDPS     $+10, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -11408,14 +11969,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS  (DX), Y0
 	VROUNDPD $+10, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11432,13 +11993,13 @@ loop5:
 	ADDQ     $+128, DX
 	ADDQ     $-16, AX
 	CMPQ     AX, $+16
-	JGE      loop5
+	JGE      loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS  (DX), Y0
 	VROUNDPD $+10, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11446,58 +12007,69 @@ loop7:
 	ADDQ     $+32, DX
 	ADDQ     $-4, AX
 	CMPQ     AX, $+4
-	JGE      loop7
+	JGE      loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	VROUNDPD     $+10, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y0
 	VROUNDPS   $+8, Y0, Y0
@@ -11511,14 +12083,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VROUNDPS  $+8, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -11531,13 +12103,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VROUNDPS  $+8, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -11546,78 +12118,89 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $+8, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
@@ -11653,14 +12236,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+8, Y4, Y4
@@ -11695,13 +12278,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+8, Y4, Y4
@@ -11721,36 +12304,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD    X4, Y4
 	VPSLLD       $+16, Y4, Y4
 	VROUNDPS     $+8, Y4, Y4
@@ -11766,40 +12349,51 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -11818,14 +12412,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS  (DX), Y0
 	VROUNDPS $+8, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11842,13 +12436,13 @@ loop5:
 	ADDQ     $+128, DX
 	ADDQ     $-32, AX
 	CMPQ     AX, $+32
-	JGE      loop5
+	JGE      loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS  (DX), Y0
 	VROUNDPS $+8, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11856,72 +12450,83 @@ loop7:
 	ADDQ     $+32, DX
 	ADDQ     $-8, AX
 	CMPQ     AX, $+8
-	JGE      loop7
+	JGE      loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VROUNDPS     $+8, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -11940,14 +12545,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS  (DX), Y0
 	VROUNDPD $+8, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11964,13 +12569,13 @@ loop5:
 	ADDQ     $+128, DX
 	ADDQ     $-16, AX
 	CMPQ     AX, $+16
-	JGE      loop5
+	JGE      loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS  (DX), Y0
 	VROUNDPD $+8, Y0, Y0
 	VMOVUPS  Y0, (CX)
@@ -11978,58 +12583,69 @@ loop7:
 	ADDQ     $+32, DX
 	ADDQ     $-4, AX
 	CMPQ     AX, $+4
-	JGE      loop7
+	JGE      loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	VROUNDPD     $+8, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y0
 	VSQRTPS    Y0, Y0
@@ -12043,14 +12659,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VSQRTPS   Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -12063,13 +12679,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VSQRTPS   Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -12078,78 +12694,89 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	VSQRTPS   Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
@@ -12185,14 +12812,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VSQRTPS      Y4, Y4
@@ -12227,13 +12854,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VSQRTPS      Y4, Y4
@@ -12253,36 +12880,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD    X4, Y4
 	VPSLLD       $+16, Y4, Y4
 	VSQRTPS      Y4, Y4
@@ -12298,40 +12925,51 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -12350,14 +12988,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -12374,13 +13012,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -12388,72 +13026,83 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VSQRTPS      Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -12472,14 +13121,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -12496,13 +13145,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -12510,59 +13159,70 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	VSQRTPD      Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func rsqrtF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·rsqrtF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat3f800000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y1
 	VSQRTPS    Y1, Y1
@@ -12578,14 +13238,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y1
 	VSQRTPS   Y1, Y1
 	VDIVPS    Y1, Y0, Y1
@@ -12600,13 +13260,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y1
 	VSQRTPS   Y1, Y1
 	VDIVPS    Y1, Y0, Y1
@@ -12616,80 +13276,91 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	VCVTPH2PS X1, Y1
 	VSQRTPS   Y1, Y1
 	VDIVPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func rsqrtBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·rsqrtBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	VMOVUPS splat00000001<>+0(SB), Y1
-	VMOVUPS splat00400000<>+0(SB), Y2
-	VMOVUPS splat00007fff<>+0(SB), Y3
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat3f800000<>+0(SB), Y0
+	VMOVUPS    splat00000001<>+0(SB), Y1
+	VMOVUPS    splat00400000<>+0(SB), Y2
+	VMOVUPS    splat00007fff<>+0(SB), Y3
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y5
 	VPSLLD       $+16, Y5, Y5
@@ -12727,14 +13398,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y5
 	VPSLLD       $+16, Y5, Y5
 	VSQRTPS      Y5, Y5
@@ -12771,13 +13442,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y5
 	VPSLLD       $+16, Y5, Y5
 	VSQRTPS      Y5, Y5
@@ -12798,36 +13469,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X5, X5
 	VPINSRW $+0, (BX), X5, X5
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (BX), X5, X5
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (BX), X5, X5
 
-skip11:
+skip12:
 	VPMOVZXWD    X5, Y5
 	VPSLLD       $+16, Y5, Y5
 	VSQRTPS      Y5, Y5
@@ -12844,41 +13515,52 @@ skip11:
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X0, (CX)
 	VPSRLDQ      $+8, X0, X0
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func rsqrtF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·rsqrtF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat3f800000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -12901,14 +13583,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VSQRTPS Y1, Y1
 	VDIVPS  Y1, Y0, Y1
@@ -12929,13 +13611,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VSQRTPS Y1, Y1
 	VDIVPS  Y1, Y0, Y1
@@ -12944,74 +13626,85 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VSQRTPS      Y1, Y1
 	VDIVPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func rsqrtF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·rsqrtF64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat3ff0000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -13034,14 +13727,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VSQRTPD Y1, Y1
 	VDIVPD  Y1, Y0, Y1
@@ -13062,13 +13755,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VSQRTPD Y1, Y1
 	VDIVPD  Y1, Y0, Y1
@@ -13077,60 +13770,71 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VSQRTPD      Y1, Y1
 	VDIVPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func reciprocalF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·reciprocalF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat3f800000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y1
 	VDIVPS     Y1, Y0, Y1
@@ -13144,14 +13848,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y1
 	VDIVPS    Y1, Y0, Y1
 	VCVTPS2PH $+0, Y1, X1
@@ -13164,13 +13868,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y1
 	VDIVPS    Y1, Y0, Y1
 	VCVTPS2PH $+0, Y1, X1
@@ -13179,78 +13883,89 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	VCVTPH2PS X1, Y1
 	VDIVPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func reciprocalBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·reciprocalBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	VMOVUPS splat00007fff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	VMOVUPS splatffff0000<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat3f800000<>+0(SB), Y0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    splat00000001<>+0(SB), Y2
+	VMOVUPS    splatffff0000<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), Y4
 	VPSLLD     $+16, Y4, Y5
@@ -13290,14 +14005,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y4
 	VPSLLD  $+16, Y4, Y5
 	VDIVPS  Y5, Y0, Y5
@@ -13336,13 +14051,13 @@ loop5:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y4
 	VPSLLD  $+16, Y4, Y5
 	VDIVPS  Y5, Y0, Y5
@@ -13364,43 +14079,43 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip12:
+skip13:
 	VPSLLD       $+16, Y4, Y5
 	VDIVPS       Y5, Y0, Y5
 	VPADDD       Y1, Y5, Y6
@@ -13417,48 +14132,59 @@ skip12:
 	VANDPS       Y3, Y1, Y1
 	VORPS        Y1, Y6, Y6
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X6, (CX)
 	VEXTRACTF128 $+1, Y6, X6
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X6, (CX)
 	VPSRLDQ $+8, X6, X6
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X6, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func reciprocalF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·reciprocalF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat3f800000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -13477,14 +14203,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VDIVPS  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -13501,13 +14227,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VDIVPS  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -13515,73 +14241,84 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VDIVPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func reciprocalF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·reciprocalF64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat3ff0000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -13600,14 +14337,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VDIVPD  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -13624,13 +14361,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VDIVPD  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -13638,43 +14375,43 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VDIVPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 

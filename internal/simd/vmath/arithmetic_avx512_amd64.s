@@ -62,17 +62,28 @@ skip5:
 
 // func addU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -102,14 +113,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPADDW  Z1, Z0, Z0
@@ -131,13 +142,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPADDW  Z1, Z0, Z0
@@ -147,11 +158,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -160,23 +171,34 @@ skip6:
 	VPADDW      Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -206,14 +228,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPADDD  Z1, Z0, Z0
@@ -235,13 +257,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPADDD  Z1, Z0, Z0
@@ -251,11 +273,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -264,23 +286,34 @@ skip6:
 	VPADDD      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -310,14 +343,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPADDQ  Z1, Z0, Z0
@@ -339,13 +372,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPADDQ  Z1, Z0, Z0
@@ -355,11 +388,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -368,23 +401,34 @@ skip6:
 	VPADDQ      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Z0
@@ -402,14 +446,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VADDPS    Z1, Z0, Z0
@@ -425,13 +469,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VADDPS    Z1, Z0, Z0
@@ -442,11 +486,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -458,7 +502,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -474,10 +518,21 @@ TEXT ·addBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), SI
 	TESTQ        $+1, SI
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, SI
+	ANDQ         $-64, SI
+	CMPQ         SI, AX
+	JGE          skip2
+	IMULQ        $+2, SI
+	PREFETCHT0   (CX)(SI*1)
+	MOVQ         AX, SI
+	IMULQ        $+2, SI
+	PREFETCHT0   -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -527,14 +582,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -580,13 +635,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -612,11 +667,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -641,23 +696,34 @@ skip6:
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -687,14 +753,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
@@ -716,13 +782,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
@@ -732,11 +798,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -745,23 +811,34 @@ skip6:
 	VADDPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -791,14 +868,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPD  Z1, Z0, Z0
@@ -820,13 +897,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPD  Z1, Z0, Z0
@@ -836,11 +913,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -849,24 +926,35 @@ skip6:
 	VADDPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addC64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addC64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -896,14 +984,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
@@ -925,13 +1013,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
@@ -941,11 +1029,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -954,24 +1042,35 @@ skip6:
 	VADDPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func addC128AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·addC128AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1001,14 +1100,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPD  Z1, Z0, Z0
@@ -1030,13 +1129,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VADDPD  Z1, Z0, Z0
@@ -1046,11 +1145,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1059,7 +1158,7 @@ skip6:
 	VADDPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1121,17 +1220,28 @@ skip5:
 
 // func subU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1161,14 +1271,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPSUBW  Z1, Z0, Z0
@@ -1190,13 +1300,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPSUBW  Z1, Z0, Z0
@@ -1206,11 +1316,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1219,23 +1329,34 @@ skip6:
 	VPSUBW      Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1265,14 +1386,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPSUBD  Z1, Z0, Z0
@@ -1294,13 +1415,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPSUBD  Z1, Z0, Z0
@@ -1310,11 +1431,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1323,23 +1444,34 @@ skip6:
 	VPSUBD      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1369,14 +1501,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPSUBQ  Z1, Z0, Z0
@@ -1398,13 +1530,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPSUBQ  Z1, Z0, Z0
@@ -1414,11 +1546,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1427,23 +1559,34 @@ skip6:
 	VPSUBQ      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Z0
@@ -1461,14 +1604,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VSUBPS    Z1, Z0, Z0
@@ -1484,13 +1627,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VSUBPS    Z1, Z0, Z0
@@ -1501,11 +1644,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1517,7 +1660,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1533,10 +1676,21 @@ TEXT ·subBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), SI
 	TESTQ        $+1, SI
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, SI
+	ANDQ         $-64, SI
+	CMPQ         SI, AX
+	JGE          skip2
+	IMULQ        $+2, SI
+	PREFETCHT0   (CX)(SI*1)
+	MOVQ         AX, SI
+	IMULQ        $+2, SI
+	PREFETCHT0   -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1586,14 +1740,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -1639,13 +1793,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -1671,11 +1825,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1700,23 +1854,34 @@ skip6:
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1746,14 +1911,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -1775,13 +1940,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -1791,11 +1956,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1804,23 +1969,34 @@ skip6:
 	VSUBPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1850,14 +2026,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -1879,13 +2055,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -1895,11 +2071,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1908,24 +2084,35 @@ skip6:
 	VSUBPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subC64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subC64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1955,14 +2142,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -1984,13 +2171,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -2000,11 +2187,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2013,24 +2200,35 @@ skip6:
 	VSUBPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func subC128AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·subC128AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	ADDQ       AX, AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2060,14 +2258,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -2089,13 +2287,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -2105,11 +2303,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2118,7 +2316,7 @@ skip6:
 	VSUBPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2186,17 +2384,28 @@ skip5:
 
 // func mulU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2226,14 +2435,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMULLW Z1, Z0, Z0
@@ -2255,13 +2464,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMULLW Z1, Z0, Z0
@@ -2271,11 +2480,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2284,23 +2493,34 @@ skip6:
 	VPMULLW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2330,14 +2550,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMULLD Z1, Z0, Z0
@@ -2359,13 +2579,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMULLD Z1, Z0, Z0
@@ -2375,11 +2595,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2388,23 +2608,34 @@ skip6:
 	VPMULLD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Z0
@@ -2422,14 +2653,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VMULPS    Z1, Z0, Z0
@@ -2445,13 +2676,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VMULPS    Z1, Z0, Z0
@@ -2462,11 +2693,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2478,7 +2709,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2494,10 +2725,21 @@ TEXT ·mulBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), SI
 	TESTQ        $+1, SI
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, SI
+	ANDQ         $-64, SI
+	CMPQ         SI, AX
+	JGE          skip2
+	IMULQ        $+2, SI
+	PREFETCHT0   (CX)(SI*1)
+	MOVQ         AX, SI
+	IMULQ        $+2, SI
+	PREFETCHT0   -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2547,14 +2789,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -2600,13 +2842,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -2632,11 +2874,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2661,23 +2903,34 @@ skip6:
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2707,14 +2960,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMULPS  Z1, Z0, Z0
@@ -2736,13 +2989,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMULPS  Z1, Z0, Z0
@@ -2752,11 +3005,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2765,23 +3018,34 @@ skip6:
 	VMULPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func mulF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2811,14 +3075,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMULPD  Z1, Z0, Z0
@@ -2840,13 +3104,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMULPD  Z1, Z0, Z0
@@ -2856,11 +3120,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2869,7 +3133,7 @@ skip6:
 	VMULPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3069,17 +3333,28 @@ skip5:
 
 // func divF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Z0
@@ -3097,14 +3372,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VDIVPS    Z1, Z0, Z0
@@ -3120,13 +3395,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VDIVPS    Z1, Z0, Z0
@@ -3137,11 +3412,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -3153,7 +3428,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3169,10 +3444,21 @@ TEXT ·divBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), SI
 	TESTQ        $+1, SI
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, SI
+	ANDQ         $-64, SI
+	CMPQ         SI, AX
+	JGE          skip2
+	IMULQ        $+2, SI
+	PREFETCHT0   (CX)(SI*1)
+	MOVQ         AX, SI
+	IMULQ        $+2, SI
+	PREFETCHT0   -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3222,14 +3508,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -3275,13 +3561,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z3
 	VMOVUPS (BX), Z4
 	VPSLLD  $+16, Z3, Z5
@@ -3307,11 +3593,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -3336,23 +3622,34 @@ skip6:
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func divF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -3382,14 +3679,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -3411,13 +3708,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -3427,11 +3724,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -3440,23 +3737,34 @@ skip6:
 	VDIVPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func divF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·divF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -3486,14 +3794,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VDIVPD  Z1, Z0, Z0
@@ -3515,13 +3823,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VDIVPD  Z1, Z0, Z0
@@ -3531,11 +3839,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -3544,7 +3852,7 @@ skip6:
 	VDIVPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5187,17 +5495,28 @@ skip5:
 
 // func negU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU16AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-128, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5218,14 +5537,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPSUBW  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5242,13 +5561,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPSUBW  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5256,11 +5575,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5268,23 +5587,34 @@ skip6:
 	VPSUBW      Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func negU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU32AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5305,14 +5635,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPSUBD  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5329,13 +5659,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPSUBD  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5343,11 +5673,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5355,23 +5685,34 @@ skip6:
 	VPSUBD      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func negU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·negU64AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5392,14 +5733,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPSUBQ  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5416,13 +5757,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPSUBQ  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5430,11 +5771,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5442,7 +5783,7 @@ skip6:
 	VPSUBQ      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5455,10 +5796,21 @@ TEXT ·flipSignU16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+128
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-128, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5479,14 +5831,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (CX)
@@ -5503,13 +5855,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (CX)
@@ -5517,11 +5869,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5529,7 +5881,7 @@ skip6:
 	VXORPS      Z0, Z1, Z1
 	VMOVDQU16   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5542,10 +5894,21 @@ TEXT ·flipSignU32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5566,14 +5929,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (CX)
@@ -5590,13 +5953,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (CX)
@@ -5604,11 +5967,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5616,7 +5979,7 @@ skip6:
 	VXORPS      Z0, Z1, Z1
 	VMOVDQU32   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5629,10 +5992,21 @@ TEXT ·flipSignU64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5653,14 +6027,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (CX)
@@ -5677,13 +6051,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (CX)
@@ -5691,11 +6065,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5703,7 +6077,7 @@ skip6:
 	VXORPS      Z0, Z1, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5763,17 +6137,28 @@ skip5:
 
 // func absI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·absI16AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-128, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5798,14 +6183,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPSUBW  Z1, Z0, Z2
 	VPMAXSW Z2, Z1, Z1
@@ -5826,13 +6211,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPSUBW  Z1, Z0, Z2
 	VPMAXSW Z2, Z1, Z1
@@ -5841,11 +6226,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5854,23 +6239,34 @@ skip6:
 	VPMAXSW     Z0, Z1, Z1
 	VMOVDQU16   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func absI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·absI32AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5895,14 +6291,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPSUBD  Z1, Z0, Z2
 	VPMAXSD Z2, Z1, Z1
@@ -5923,13 +6319,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPSUBD  Z1, Z0, Z2
 	VPMAXSD Z2, Z1, Z1
@@ -5938,11 +6334,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5951,23 +6347,34 @@ skip6:
 	VPMAXSD     Z0, Z1, Z1
 	VMOVDQU32   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func absI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·absI64AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5996,14 +6403,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z1
 	VPSUBQ    Z1, Z0, Z2
 	VPCMPQ    $+1, Z1, Z2, K1
@@ -6028,13 +6435,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z1
 	VPSUBQ    Z1, Z0, Z2
 	VPCMPQ    $+1, Z1, Z2, K1
@@ -6044,11 +6451,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6058,7 +6465,7 @@ skip6:
 	VPBLENDMQ   Z1, Z0, K2, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6071,10 +6478,21 @@ TEXT ·clearSignU16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+128
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-128, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6095,14 +6513,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VANDNPS Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -6119,13 +6537,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VANDNPS Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -6133,11 +6551,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6145,7 +6563,7 @@ skip6:
 	VANDNPS     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6158,10 +6576,21 @@ TEXT ·clearSignU32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6182,14 +6611,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VANDNPS Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -6206,13 +6635,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VANDNPS Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -6220,11 +6649,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6232,7 +6661,7 @@ skip6:
 	VANDNPS     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6245,10 +6674,21 @@ TEXT ·clearSignU64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6269,14 +6709,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VANDNPS Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -6293,13 +6733,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VANDNPS Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -6307,11 +6747,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6319,7 +6759,7 @@ skip6:
 	VANDNPS     Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6370,16 +6810,27 @@ skip5:
 
 // func copyU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·copyU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-128, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6396,14 +6847,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, (CX)
 	VMOVUPS 64(DX), Z0
@@ -6416,46 +6867,57 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, (CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
 	VMOVDQU16.Z (DX), K1, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func copyU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·copyU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6472,14 +6934,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, (CX)
 	VMOVUPS 64(DX), Z0
@@ -6492,46 +6954,57 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, (CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func copyU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·copyU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6548,14 +7021,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, (CX)
 	VMOVUPS 64(DX), Z0
@@ -6568,46 +7041,57 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS Z0, (CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+9, Z0, Z0
@@ -6621,14 +7105,14 @@ loop3:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+9, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
@@ -6641,13 +7125,13 @@ loop5:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+9, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
@@ -6656,11 +7140,11 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6670,7 +7154,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6685,10 +7169,21 @@ TEXT ·floorBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
@@ -6720,14 +7215,14 @@ loop3:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
 	VRNDSCALEPS $+9, Z3, Z3
@@ -6758,13 +7253,13 @@ loop5:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
 	VRNDSCALEPS $+9, Z3, Z3
@@ -6782,11 +7277,11 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6805,22 +7300,33 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	PREFETCHT0  1152(DX)
@@ -6841,14 +7347,14 @@ loop3:
 	ADDQ        $+256, DX
 	ADDQ        $-64, AX
 	CMPQ        AX, $+64
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPS $+9, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -6865,13 +7371,13 @@ loop5:
 	ADDQ        $+256, DX
 	ADDQ        $-64, AX
 	CMPQ        AX, $+64
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPS $+9, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -6879,11 +7385,11 @@ loop7:
 	ADDQ        $+64, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6891,22 +7397,33 @@ skip6:
 	VRNDSCALEPS $+9, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func floorF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·floorF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	PREFETCHT0  1152(DX)
@@ -6927,14 +7444,14 @@ loop3:
 	ADDQ        $+256, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPD $+9, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -6951,13 +7468,13 @@ loop5:
 	ADDQ        $+256, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPD $+9, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -6965,11 +7482,11 @@ loop7:
 	ADDQ        $+64, DX
 	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6977,22 +7494,33 @@ skip6:
 	VRNDSCALEPD $+9, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+10, Z0, Z0
@@ -7006,14 +7534,14 @@ loop3:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+10, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
@@ -7026,13 +7554,13 @@ loop5:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+10, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
@@ -7041,11 +7569,11 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7055,7 +7583,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7070,10 +7598,21 @@ TEXT ·ceilBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
@@ -7105,14 +7644,14 @@ loop3:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
 	VRNDSCALEPS $+10, Z3, Z3
@@ -7143,13 +7682,13 @@ loop5:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
 	VRNDSCALEPS $+10, Z3, Z3
@@ -7167,11 +7706,11 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7190,22 +7729,33 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	PREFETCHT0  1152(DX)
@@ -7226,14 +7776,14 @@ loop3:
 	ADDQ        $+256, DX
 	ADDQ        $-64, AX
 	CMPQ        AX, $+64
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPS $+10, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7250,13 +7800,13 @@ loop5:
 	ADDQ        $+256, DX
 	ADDQ        $-64, AX
 	CMPQ        AX, $+64
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPS $+10, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7264,11 +7814,11 @@ loop7:
 	ADDQ        $+64, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7276,22 +7826,33 @@ skip6:
 	VRNDSCALEPS $+10, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func ceilF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·ceilF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	PREFETCHT0  1152(DX)
@@ -7312,14 +7873,14 @@ loop3:
 	ADDQ        $+256, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPD $+10, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7336,13 +7897,13 @@ loop5:
 	ADDQ        $+256, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPD $+10, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7350,11 +7911,11 @@ loop7:
 	ADDQ        $+64, DX
 	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7362,22 +7923,33 @@ skip6:
 	VRNDSCALEPD $+10, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+8, Z0, Z0
@@ -7391,14 +7963,14 @@ loop3:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+8, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
@@ -7411,13 +7983,13 @@ loop5:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS   (DX), Z0
 	VRNDSCALEPS $+8, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
@@ -7426,11 +7998,11 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7440,7 +8012,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7455,10 +8027,21 @@ TEXT ·roundBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
@@ -7490,14 +8073,14 @@ loop3:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
 	VRNDSCALEPS $+8, Z3, Z3
@@ -7528,13 +8111,13 @@ loop5:
 	ADDQ        $+64, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD   (DX), Z3
 	VPSLLD      $+16, Z3, Z3
 	VRNDSCALEPS $+8, Z3, Z3
@@ -7552,11 +8135,11 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7575,22 +8158,33 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	PREFETCHT0  1152(DX)
@@ -7611,14 +8205,14 @@ loop3:
 	ADDQ        $+256, DX
 	ADDQ        $-64, AX
 	CMPQ        AX, $+64
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPS $+8, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7635,13 +8229,13 @@ loop5:
 	ADDQ        $+256, DX
 	ADDQ        $-64, AX
 	CMPQ        AX, $+64
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPS $+8, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7649,11 +8243,11 @@ loop7:
 	ADDQ        $+64, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7661,22 +8255,33 @@ skip6:
 	VRNDSCALEPS $+8, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func roundF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·roundF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	PREFETCHT0  1152(DX)
@@ -7697,14 +8302,14 @@ loop3:
 	ADDQ        $+256, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPD $+8, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7721,13 +8326,13 @@ loop5:
 	ADDQ        $+256, DX
 	ADDQ        $-32, AX
 	CMPQ        AX, $+32
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Z0
 	VRNDSCALEPD $+8, Z0, Z0
 	VMOVUPS     Z0, (CX)
@@ -7735,11 +8340,11 @@ loop7:
 	ADDQ        $+64, DX
 	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7747,22 +8352,33 @@ skip6:
 	VRNDSCALEPD $+8, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Z0
 	VSQRTPS    Z0, Z0
@@ -7776,14 +8392,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VSQRTPS   Z0, Z0
 	VCVTPS2PH $+0, Z0, Y0
@@ -7796,13 +8412,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VSQRTPS   Z0, Z0
 	VCVTPS2PH $+0, Z0, Y0
@@ -7811,11 +8427,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7825,7 +8441,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7840,10 +8456,21 @@ TEXT ·sqrtBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Z3
 	VPSLLD     $+16, Z3, Z3
@@ -7875,14 +8502,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VSQRTPS   Z3, Z3
@@ -7913,13 +8540,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VSQRTPS   Z3, Z3
@@ -7937,11 +8564,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7960,22 +8587,33 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -7996,14 +8634,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)
@@ -8020,13 +8658,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)
@@ -8034,11 +8672,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8046,22 +8684,33 @@ skip6:
 	VSQRTPS     Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func sqrtF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·sqrtF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -8082,14 +8731,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (CX)
@@ -8106,13 +8755,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VSQRTPD Z0, Z0
 	VMOVUPS Z0, (CX)
@@ -8120,11 +8769,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8132,7 +8781,7 @@ skip6:
 	VSQRTPD     Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8145,10 +8794,21 @@ TEXT ·rsqrtF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Z1
 	VSQRTPS    Z1, Z1
@@ -8164,14 +8824,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z1
 	VSQRTPS   Z1, Z1
 	VDIVPS    Z1, Z0, Z1
@@ -8186,13 +8846,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z1
 	VSQRTPS   Z1, Z1
 	VDIVPS    Z1, Z0, Z1
@@ -8202,11 +8862,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8217,7 +8877,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8233,10 +8893,21 @@ TEXT ·rsqrtBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $+16, Z4, Z4
@@ -8270,14 +8941,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z4
 	VPSLLD    $+16, Z4, Z4
 	VSQRTPS   Z4, Z4
@@ -8310,13 +8981,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z4
 	VPSLLD    $+16, Z4, Z4
 	VSQRTPS   Z4, Z4
@@ -8335,11 +9006,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8359,7 +9030,7 @@ skip6:
 	VPMOVDW     Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8372,10 +9043,21 @@ TEXT ·rsqrtF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -8400,14 +9082,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VSQRTPS Z1, Z1
 	VDIVPS  Z1, Z0, Z1
@@ -8428,13 +9110,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VSQRTPS Z1, Z1
 	VDIVPS  Z1, Z0, Z1
@@ -8443,11 +9125,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8456,7 +9138,7 @@ skip6:
 	VDIVPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8469,10 +9151,21 @@ TEXT ·rsqrtF64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -8497,14 +9190,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VSQRTPD Z1, Z1
 	VDIVPD  Z1, Z0, Z1
@@ -8525,13 +9218,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VSQRTPD Z1, Z1
 	VDIVPD  Z1, Z0, Z1
@@ -8540,11 +9233,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8553,7 +9246,7 @@ skip6:
 	VDIVPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8566,10 +9259,21 @@ TEXT ·reciprocalF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Z1
 	VDIVPS     Z1, Z0, Z1
@@ -8583,14 +9287,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z1
 	VDIVPS    Z1, Z0, Z1
 	VCVTPS2PH $+0, Z1, Y1
@@ -8603,13 +9307,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z1
 	VDIVPS    Z1, Z0, Z1
 	VCVTPS2PH $+0, Z1, Y1
@@ -8618,11 +9322,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8632,7 +9336,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8648,10 +9352,21 @@ TEXT ·reciprocalBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Z4
@@ -8692,14 +9407,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z4
 	VPSLLD  $+16, Z4, Z5
 	VDIVPS  Z5, Z0, Z5
@@ -8738,13 +9453,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z4
 	VPSLLD  $+16, Z4, Z5
 	VDIVPS  Z5, Z0, Z5
@@ -8766,11 +9481,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8792,7 +9507,7 @@ skip6:
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8805,10 +9520,21 @@ TEXT ·reciprocalF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -8829,14 +9555,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VDIVPS  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -8853,13 +9579,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VDIVPS  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -8867,11 +9593,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8879,7 +9605,7 @@ skip6:
 	VDIVPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8892,10 +9618,21 @@ TEXT ·reciprocalF64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -8916,14 +9653,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VDIVPD  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -8940,13 +9677,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VDIVPD  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -8954,11 +9691,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8966,7 +9703,7 @@ skip6:
 	VDIVPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 

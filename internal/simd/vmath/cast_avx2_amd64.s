@@ -1741,17 +1741,28 @@ skip5:
 
 // func castToU16FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X1
 	VPMINUB    X1, X0, X1
@@ -1773,14 +1784,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBW X1, Y1
@@ -1801,13 +1812,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBW X1, Y1
@@ -1816,87 +1827,98 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ   $+8, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip12:
+skip13:
 	VPMINUB      X1, X0, X0
 	VPMOVZXBW    X0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU16FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromI8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXBW  X0, Y0
@@ -1914,14 +1936,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXBW X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -1938,13 +1960,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXBW X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -1952,87 +1974,98 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	TESTQ   $+8, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip12:
+skip13:
 	VPMOVSXBW    X0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU16FromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromU32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1088(DX)
 	VMOVUPS      (DX), Y1
@@ -2059,14 +2092,14 @@ loop3:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), Y1
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
@@ -2091,13 +2124,13 @@ loop5:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), Y1
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
@@ -2107,59 +2140,59 @@ loop7:
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2247,16 +2280,27 @@ skip5:
 
 // func castToU16FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromU8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXBW  X0, Y0
@@ -2274,14 +2318,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXBW X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -2298,13 +2342,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXBW X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -2312,89 +2356,100 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	TESTQ   $+8, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip12:
+skip13:
 	VPMOVZXBW    X0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI16FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI16FromF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatc7000000<>+0(SB), Y0
-	VMOVUPS splat46fffe00<>+0(SB), Y1
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatc7000000<>+0(SB), Y0
+	VMOVUPS    splat46fffe00<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -2440,14 +2495,14 @@ loop3:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS    (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -2492,13 +2547,13 @@ loop5:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS    (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -2513,36 +2568,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VCVTPH2PS    X3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -2553,43 +2608,54 @@ skip11:
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI16FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI16FromBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatc7000000<>+0(SB), Y0
-	VMOVUPS splat46fffe00<>+0(SB), Y1
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatc7000000<>+0(SB), Y0
+	VMOVUPS    splat46fffe00<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y3
 	VPSLLD       $+16, Y3, Y3
@@ -2639,14 +2705,14 @@ loop3:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -2695,13 +2761,13 @@ loop5:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -2717,36 +2783,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -2758,43 +2824,54 @@ skip11:
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI16FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI16FromF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatc7000000<>+0(SB), Y0
-	VMOVUPS splat46fffe00<>+0(SB), Y1
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatc7000000<>+0(SB), Y0
+	VMOVUPS    splat46fffe00<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1088(DX)
 	VMOVUPS      (DX), Y3
@@ -2841,14 +2918,14 @@ loop3:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -2893,13 +2970,13 @@ loop5:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -2914,36 +2991,36 @@ loop7:
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip12:
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
 	VMAXPS       Y4, Y0, Y0
@@ -2953,25 +3030,25 @@ skip11:
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3073,17 +3150,28 @@ skip5:
 
 // func castToU32FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -3105,14 +3193,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -3133,13 +3221,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -3148,73 +3236,84 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	VPMINUB      X1, X0, X0
 	VPMOVZXBD    X0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromI8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXBD  X0, Y0
@@ -3232,14 +3331,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3256,13 +3355,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3270,72 +3369,83 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVSXBD    X0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXWD  X0, Y0
@@ -3353,14 +3463,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3377,13 +3487,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3391,73 +3501,84 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVSXWD    X0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS table91c148ca5b48b295<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    table91c148ca5b48b295<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1088(DX)
 	VMOVUPS      (DX), Y1
@@ -3484,14 +3605,14 @@ loop3:
 	ADDQ         $+128, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), Y1
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
@@ -3516,13 +3637,13 @@ loop5:
 	ADDQ         $+128, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), Y1
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
@@ -3532,60 +3653,71 @@ loop7:
 	ADDQ         $+32, DX
 	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSS X1, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromU8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXBD  X0, Y0
@@ -3603,14 +3735,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3627,13 +3759,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3641,72 +3773,83 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXBD    X0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXWD  X0, Y0
@@ -3724,14 +3867,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3748,13 +3891,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -3762,75 +3905,86 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXWD    X0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI32FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatcf000000<>+0(SB), Y0
-	VMOVUPS splat4f000000<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatcf000000<>+0(SB), Y0
+	VMOVUPS    splat4f000000<>+0(SB), Y1
+	VMOVUPS    splat7fffffff<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y3
 	VCMPPS     $+0, Y3, Y3, Y4
@@ -3868,14 +4022,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS  (DX), Y3
 	VCMPPS     $+0, Y3, Y3, Y4
 	VANDPS     Y3, Y4, Y4
@@ -3912,13 +4066,13 @@ loop5:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS  (DX), Y3
 	VCMPPS     $+0, Y3, Y3, Y4
 	VANDPS     Y3, Y4, Y4
@@ -3931,36 +4085,36 @@ loop7:
 	ADDQ       $+16, DX
 	ADDQ       $-8, AX
 	CMPQ       AX, $+8
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VCVTPH2PS    X3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -3969,43 +4123,54 @@ skip11:
 	VCVTTPS2DQ   Y0, Y0
 	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X2, (CX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X2, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI32FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatcf000000<>+0(SB), Y0
-	VMOVUPS splat4f000000<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatcf000000<>+0(SB), Y0
+	VMOVUPS    splat4f000000<>+0(SB), Y1
+	VMOVUPS    splat7fffffff<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Y3
 	VPSLLD     $+16, Y3, Y3
@@ -4047,14 +4212,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD  (DX), Y3
 	VPSLLD     $+16, Y3, Y3
 	VCMPPS     $+0, Y3, Y3, Y4
@@ -4095,13 +4260,13 @@ loop5:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD  (DX), Y3
 	VPSLLD     $+16, Y3, Y3
 	VCMPPS     $+0, Y3, Y3, Y4
@@ -4115,36 +4280,36 @@ loop7:
 	ADDQ       $+16, DX
 	ADDQ       $-8, AX
 	CMPQ       AX, $+8
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -4154,43 +4319,54 @@ skip11:
 	VCVTTPS2DQ   Y0, Y0
 	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X2, (CX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X2, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI32FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatcf000000<>+0(SB), Y0
-	VMOVUPS splat4f000000<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splatcf000000<>+0(SB), Y0
+	VMOVUPS    splat4f000000<>+0(SB), Y1
+	VMOVUPS    splat7fffffff<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -4229,14 +4405,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), Y3
 	VCMPPS     $+0, Y3, Y3, Y4
 	VANDPS     Y3, Y4, Y4
@@ -4273,13 +4449,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), Y3
 	VCMPPS     $+0, Y3, Y3, Y4
 	VANDPS     Y3, Y4, Y4
@@ -4292,36 +4468,36 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-8, AX
 	CMPQ       AX, $+8
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip12:
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
 	VMAXPS       Y4, Y0, Y0
@@ -4329,42 +4505,53 @@ skip11:
 	VCVTTPS2DQ   Y0, Y0
 	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X2, (CX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X2, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToI32FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToI32FromF64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splatc1e0000000000000<>+0(SB), Y0
-	VMOVUPS splat41dfffffffc00000<>+0(SB), Y1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splatc1e0000000000000<>+0(SB), Y0
+	VMOVUPS    splat41dfffffffc00000<>+0(SB), Y1
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0  1024(DX)
 	PREFETCHT0  1088(DX)
 	VMOVUPS     (DX), Y2
@@ -4399,14 +4586,14 @@ loop3:
 	ADDQ        $+128, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop3
+	JGE         loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS     (DX), Y2
 	VCMPPD      $+0, Y2, Y2, Y3
 	VANDPS      Y2, Y3, Y3
@@ -4439,13 +4626,13 @@ loop5:
 	ADDQ        $+128, DX
 	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop5
+	JGE         loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS     (DX), Y2
 	VCMPPD      $+0, Y2, Y2, Y3
 	VANDPS      Y2, Y3, Y3
@@ -4457,63 +4644,74 @@ loop7:
 	ADDQ        $+32, DX
 	ADDQ        $-4, AX
 	CMPQ        AX, $+4
-	JGE         loop7
+	JGE         loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip10:
+skip11:
 	VCMPPD      $+0, Y2, Y2, Y3
 	VANDPS      Y2, Y3, Y3
 	VMAXPD      Y3, Y0, Y0
 	VMINPD      Y0, Y1, Y1
 	VCVTTPD2DQY Y1, X1
 	TESTQ       $+2, AX
-	JEQ         skip11
+	JEQ         skip12
 	VMOVSD      X1, (CX)
 	VPSRLDQ     $+8, X1, X1
 	ADDQ        $+8, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSS X1, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSS     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -4535,14 +4733,14 @@ loop3:
 	ADDQ       $+16, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSS    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBQ X1, Y1
@@ -4563,13 +4761,13 @@ loop5:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSS    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBQ X1, Y1
@@ -4578,59 +4776,70 @@ loop7:
 	ADDQ      $+4, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	VPMINUB      X1, X0, X0
 	VPMOVZXBQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromI8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSS     (DX), X0
 	VPMOVSXBQ  X0, Y0
@@ -4648,14 +4857,14 @@ loop3:
 	ADDQ       $+16, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSS    (DX), X0
 	VPMOVSXBQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4672,13 +4881,13 @@ loop5:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSS    (DX), X0
 	VPMOVSXBQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4686,58 +4895,69 @@ loop7:
 	ADDQ      $+4, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVSXBQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXWQ  X0, Y0
@@ -4755,14 +4975,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXWQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4779,13 +4999,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXWQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4793,58 +5013,69 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVSXWQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXDQ  X0, Y0
@@ -4862,14 +5093,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXDQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4886,13 +5117,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXDQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4900,58 +5131,69 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVSXDQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromU8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSS     (DX), X0
 	VPMOVZXBQ  X0, Y0
@@ -4969,14 +5211,14 @@ loop3:
 	ADDQ       $+16, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSS    (DX), X0
 	VPMOVZXBQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -4993,13 +5235,13 @@ loop5:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSS    (DX), X0
 	VPMOVZXBQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -5007,58 +5249,69 @@ loop7:
 	ADDQ      $+4, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVZXBQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXWQ  X0, Y0
@@ -5076,14 +5329,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXWQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -5100,13 +5353,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXWQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -5114,58 +5367,69 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVZXWQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXDQ  X0, Y0
@@ -5183,14 +5447,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXDQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -5207,13 +5471,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXDQ X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -5221,43 +5485,43 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVZXDQ    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6265,19 +6529,30 @@ skip5:
 
 // func castToU16FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat477fff00<>+0(SB), Y1
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat477fff00<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -6323,14 +6598,14 @@ loop3:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS    (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -6375,13 +6650,13 @@ loop5:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS    (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -6396,36 +6671,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VCVTPH2PS    X3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -6436,43 +6711,54 @@ skip11:
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU16FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromBF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat477fff00<>+0(SB), Y1
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat477fff00<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y3
 	VPSLLD       $+16, Y3, Y3
@@ -6522,14 +6808,14 @@ loop3:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -6578,13 +6864,13 @@ loop5:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -6600,36 +6886,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $+16, Y3, Y3
 	VCMPPS       $+0, Y3, Y3, Y4
@@ -6641,43 +6927,54 @@ skip11:
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU16FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromF32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat477fff00<>+0(SB), Y1
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat477fff00<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1088(DX)
 	VMOVUPS      (DX), Y3
@@ -6724,14 +7021,14 @@ loop3:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -6776,13 +7073,13 @@ loop5:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), Y3
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
@@ -6797,36 +7094,36 @@ loop7:
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip12:
 	VCMPPS       $+0, Y3, Y3, Y4
 	VANDPS       Y3, Y4, Y4
 	VMAXPS       Y4, Y0, Y0
@@ -6836,25 +7133,25 @@ skip11:
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X1, (CX)
 	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7956,17 +8253,28 @@ skip5:
 
 // func castToF16FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -7996,14 +8304,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -8032,13 +8340,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -8049,75 +8357,86 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	VPMINUB   X1, X0, X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromI8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXBD  X0, Y0
@@ -8143,14 +8462,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8175,13 +8494,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8191,74 +8510,85 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXWD  X0, Y0
@@ -8284,14 +8614,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8316,13 +8646,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8332,74 +8662,85 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -8422,14 +8763,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -8450,13 +8791,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -8465,58 +8806,58 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8679,16 +9020,27 @@ skip5:
 
 // func castToF16FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromU8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXBD  X0, Y0
@@ -8714,14 +9066,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8746,13 +9098,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8762,74 +9114,85 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXWD  X0, Y0
@@ -8855,14 +9218,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8887,13 +9250,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -8903,59 +9266,59 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -9220,16 +9583,27 @@ skip5:
 
 // func castToF16FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Y0
 	VPSLLD     $+16, Y0, Y0
@@ -9243,14 +9617,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Y0
 	VPSLLD    $+16, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -9263,13 +9637,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Y0
 	VPSLLD    $+16, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
@@ -9278,74 +9652,85 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXWD X0, Y0
 	VPSLLD    $+16, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -9364,14 +9749,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VCVTPS2PH $+0, Y0, X0
 	VMOVUPS   X0, (CX)
@@ -9388,13 +9773,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VCVTPS2PH $+0, Y0, X0
 	VMOVUPS   X0, (CX)
@@ -9402,57 +9787,57 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -9552,21 +9937,32 @@ skip5:
 
 // func castToBF16FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	VMOVUPS splat00000001<>+0(SB), Y1
-	VMOVUPS splat00400000<>+0(SB), Y2
-	VMOVUPS splat00007fff<>+0(SB), Y3
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	VMOVUPS    splat00000001<>+0(SB), Y1
+	VMOVUPS    splat00400000<>+0(SB), Y2
+	VMOVUPS    splat00007fff<>+0(SB), Y3
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VMOVSD       (DX), X5
 	VPMINUB      X5, X0, X5
@@ -9636,14 +10032,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD       (DX), X5
 	VPMINUB      X5, X0, X5
 	VPMOVZXBD    X5, Y5
@@ -9712,13 +10108,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD       (DX), X5
 	VPMINUB      X5, X0, X5
 	VPMOVZXBD    X5, Y5
@@ -9739,36 +10135,36 @@ loop7:
 	ADDQ         $+8, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X5, X5
 	VPINSRB $+0, (BX), X5, X5
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X5, X5
 	VPINSRW $+0, (BX), X5, X5
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (BX), X5, X5
 
-skip11:
+skip12:
 	VPMINUB      X5, X0, X0
 	VPMOVZXBD    X0, Y0
 	VCVTDQ2PS    Y0, Y0
@@ -9784,44 +10180,55 @@ skip11:
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X0, (CX)
 	VPSRLDQ      $+8, X0, X0
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToBF16FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromI8AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VMOVSD       (DX), X4
 	VPMOVSXBD    X4, Y4
@@ -9887,14 +10294,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD       (DX), X4
 	VPMOVSXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -9959,13 +10366,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD       (DX), X4
 	VPMOVSXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -9985,36 +10392,36 @@ loop7:
 	ADDQ         $+8, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X4, X4
 	VPINSRB $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVSXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
@@ -10029,44 +10436,55 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToBF16FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromI16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), X4
 	VPMOVSXWD    X4, Y4
@@ -10132,14 +10550,14 @@ loop3:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), X4
 	VPMOVSXWD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -10204,13 +10622,13 @@ loop5:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), X4
 	VPMOVSXWD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -10230,36 +10648,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVSXWD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
@@ -10274,45 +10692,56 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToBF16FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromI32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat000000ffffffffff<>+0(SB), Y0
-	VMOVUPS splat00000001<>+0(SB), Y1
-	VMOVUPS splat00400000<>+0(SB), Y2
-	VMOVUPS splat00007fff<>+0(SB), Y3
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat000000ffffffffff<>+0(SB), Y0
+	VMOVUPS    splat00000001<>+0(SB), Y1
+	VMOVUPS    splat00400000<>+0(SB), Y2
+	VMOVUPS    splat00007fff<>+0(SB), Y3
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X5
 	VCVTDQ2PD  X5, Y5
@@ -10386,14 +10815,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), X5
 	VCVTDQ2PD  X5, Y5
 	VANDPS     Y0, Y5, Y6
@@ -10466,13 +10895,13 @@ loop5:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), X5
 	VCVTDQ2PD  X5, Y5
 	VANDPS     Y0, Y5, Y6
@@ -10494,29 +10923,29 @@ loop7:
 	ADDQ       $+16, DX
 	ADDQ       $-4, AX
 	CMPQ       AX, $+4
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (BX), X5, X5
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (BX), X5, X5
 
-skip10:
+skip11:
 	VCVTDQ2PD  X5, Y5
 	VANDPS     Y0, Y5, Y6
 	VPADDQ     Y0, Y6, Y6
@@ -10533,18 +10962,18 @@ skip10:
 	VPSRLD     $+16, X0, X0
 	VPSHUFB    X4, X0, X0
 	TESTQ      $+2, AX
-	JEQ        skip11
+	JEQ        skip12
 	VMOVSS     X0, (CX)
 	VPSRLDQ    $+4, X0, X0
 	ADDQ       $+4, CX
 
-skip11:
+skip12:
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	VPEXTRW $+0, X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -10739,20 +11168,31 @@ skip5:
 
 // func castToBF16FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromU8AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VMOVSD       (DX), X4
 	VPMOVZXBD    X4, Y4
@@ -10818,14 +11258,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD       (DX), X4
 	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -10890,13 +11330,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD       (DX), X4
 	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -10916,36 +11356,36 @@ loop7:
 	ADDQ         $+8, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X4, X4
 	VPINSRB $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
@@ -10960,44 +11400,55 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToBF16FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromU16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), X4
 	VPMOVZXWD    X4, Y4
@@ -11063,14 +11514,14 @@ loop3:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), X4
 	VPMOVZXWD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -11135,13 +11586,13 @@ loop5:
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), X4
 	VPMOVZXWD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -11161,36 +11612,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
@@ -11205,25 +11656,25 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -11557,20 +12008,31 @@ skip5:
 
 // func castToBF16FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y4
 	VPSRLD       $+16, Y4, Y5
@@ -11602,14 +12064,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS    (DX), Y4
 	VPSRLD       $+16, Y4, Y5
 	VANDPS       Y0, Y5, Y5
@@ -11640,13 +12102,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS    (DX), Y4
 	VPSRLD       $+16, Y4, Y5
 	VANDPS       Y0, Y5, Y5
@@ -11664,36 +12126,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	VCVTPH2PS    X4, Y4
 	VPSRLD       $+16, Y4, Y5
 	VANDPS       Y0, Y5, Y5
@@ -11707,44 +12169,55 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToBF16FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1088(DX)
 	VMOVUPS      (DX), Y4
@@ -11803,14 +12276,14 @@ loop3:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS      (DX), Y4
 	VPSRLD       $+16, Y4, Y5
 	VANDPS       Y0, Y5, Y5
@@ -11867,13 +12340,13 @@ loop5:
 	ADDQ         $+128, DX
 	ADDQ         $-32, AX
 	CMPQ         AX, $+32
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS      (DX), Y4
 	VPSRLD       $+16, Y4, Y5
 	VANDPS       Y0, Y5, Y5
@@ -11891,36 +12364,36 @@ loop7:
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip11:
+skip12:
 	VPSRLD       $+16, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VCMPPS       $+4, Y4, Y4, Y0
@@ -11933,25 +12406,25 @@ skip11:
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X4, (CX)
 	VPSRLDQ      $+8, X4, X4
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X4, (CX)
 	VPSRLDQ $+4, X4, X4
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X4, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -12087,17 +12560,28 @@ skip5:
 
 // func castToF32FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -12123,14 +12607,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -12155,13 +12639,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -12171,74 +12655,85 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	VPMINUB      X1, X0, X0
 	VPMOVZXBD    X0, Y0
 	VCVTDQ2PS    Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromI8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXBD  X0, Y0
@@ -12260,14 +12755,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12288,13 +12783,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12303,73 +12798,84 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVSXBD    X0, Y0
 	VCVTDQ2PS    Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXWD  X0, Y0
@@ -12391,14 +12897,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12419,13 +12925,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12434,73 +12940,84 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVSXWD    X0, Y0
 	VCVTDQ2PS    Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -12519,14 +13036,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)
@@ -12543,13 +13060,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)
@@ -12557,57 +13074,57 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	VCVTDQ2PS    Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -12749,16 +13266,27 @@ skip5:
 
 // func castToF32FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromU8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXBD  X0, Y0
@@ -12780,14 +13308,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12808,13 +13336,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12823,73 +13351,84 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXBD    X0, Y0
 	VCVTDQ2PS    Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXWD  X0, Y0
@@ -12911,14 +13450,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12939,13 +13478,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
@@ -12954,58 +13493,58 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXWD    X0, Y0
 	VCVTDQ2PS    Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -13228,16 +13767,27 @@ skip5:
 
 // func castToF32FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y0
 	VMOVNTPS   Y0, (CX)
@@ -13251,14 +13801,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VMOVUPS   Y0, (CX)
 	VCVTPH2PS 16(DX), Y0
@@ -13271,85 +13821,96 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VMOVUPS   Y0, (CX)
 	ADDQ      $+32, CX
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS    X0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromBF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Y0
 	VPSLLD     $+16, Y0, Y0
@@ -13367,14 +13928,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Y0
 	VPSLLD    $+16, Y0, Y0
 	VMOVUPS   Y0, (CX)
@@ -13391,13 +13952,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Y0
 	VPSLLD    $+16, Y0, Y0
 	VMOVUPS   Y0, (CX)
@@ -13405,73 +13966,84 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip11:
+skip12:
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $+16, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -13490,14 +14062,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)
@@ -13514,13 +14086,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)
@@ -13528,59 +14100,70 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-4, AX
 	CMPQ       AX, $+4
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	VCVTPD2PSY Y0, X0
 	TESTQ      $+2, AX
-	JEQ        skip11
+	JEQ        skip12
 	VMOVSD     X0, (CX)
 	VPSRLDQ    $+8, X0, X0
 	ADDQ       $+8, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSS X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromBoolAVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat01010101<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat01010101<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSS     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -13606,14 +14189,14 @@ loop3:
 	ADDQ       $+16, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSS    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, X1
@@ -13638,13 +14221,13 @@ loop5:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSS    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, X1
@@ -13654,60 +14237,71 @@ loop7:
 	ADDQ      $+4, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	VPMINUB      X1, X0, X0
 	VPMOVZXBD    X0, X0
 	VCVTDQ2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromI8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSS     (DX), X0
 	VPMOVSXBD  X0, X0
@@ -13729,14 +14323,14 @@ loop3:
 	ADDQ       $+16, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSS    (DX), X0
 	VPMOVSXBD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -13757,13 +14351,13 @@ loop5:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSS    (DX), X0
 	VPMOVSXBD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -13772,59 +14366,70 @@ loop7:
 	ADDQ      $+4, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVSXBD    X0, X0
 	VCVTDQ2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXWD  X0, X0
@@ -13846,14 +14451,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXWD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -13874,13 +14479,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXWD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -13889,59 +14494,70 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVSXWD    X0, X0
 	VCVTDQ2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VCVTDQ2PD  X0, Y0
@@ -13959,14 +14575,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VCVTDQ2PD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -13983,13 +14599,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VCVTDQ2PD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -13997,43 +14613,43 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VCVTDQ2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -14136,16 +14752,27 @@ skip5:
 
 // func castToF64FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromU8AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSS     (DX), X0
 	VPMOVZXBD  X0, X0
@@ -14167,14 +14794,14 @@ loop3:
 	ADDQ       $+16, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSS    (DX), X0
 	VPMOVZXBD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -14195,13 +14822,13 @@ loop5:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSS    (DX), X0
 	VPMOVZXBD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -14210,59 +14837,70 @@ loop7:
 	ADDQ      $+4, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, BX
 	VPSLLDQ $+1, X0, X0
 	VPINSRB $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVZXBD    X0, X0
 	VCVTDQ2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXWD  X0, X0
@@ -14284,14 +14922,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXWD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -14312,13 +14950,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXWD X0, X0
 	VCVTDQ2PD X0, Y0
@@ -14327,44 +14965,44 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVZXWD    X0, X0
 	VCVTDQ2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -14549,16 +15187,27 @@ skip5:
 
 // func castToF64FromF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), X0
 	VCVTPS2PD  X0, Y0
@@ -14576,14 +15225,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), X0
 	VCVTPS2PD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -14600,13 +15249,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), X0
 	VCVTPS2PD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -14614,59 +15263,70 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VCVTPH2PS    X0, X0
 	VCVTPS2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromBF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), X0
 	VPSLLD     $+16, X0, X0
@@ -14688,14 +15348,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), X0
 	VPSLLD    $+16, X0, X0
 	VCVTPS2PD X0, Y0
@@ -14716,13 +15376,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), X0
 	VPSLLD    $+16, X0, X0
 	VCVTPS2PD X0, Y0
@@ -14731,60 +15391,71 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VPMOVZXWD    X0, X0
 	VPSLLD       $+16, X0, X0
 	VCVTPS2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VCVTPS2PD  X0, Y0
@@ -14802,14 +15473,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VCVTPS2PD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -14826,13 +15497,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VCVTPS2PD X0, Y0
 	VMOVUPS   Y0, (CX)
@@ -14840,43 +15511,43 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip10:
+skip11:
 	VCVTPS2PD    X0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 

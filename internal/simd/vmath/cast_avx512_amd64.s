@@ -978,10 +978,21 @@ TEXT ·castToU16FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+128
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-128, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -1004,14 +1015,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y1
 	VPMINUB   Y1, Y0, Y1
 	VPMOVZXBW Y1, Z1
@@ -1032,13 +1043,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-128, AX
 	CMPQ      AX, $+128
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y1
 	VPMINUB   Y1, Y0, Y1
 	VPMOVZXBW Y1, Z1
@@ -1047,11 +1058,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -1060,22 +1071,33 @@ skip6:
 	VPMOVZXBW  Y0, Z0
 	VMOVDQU16  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU16FromI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromI8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-128, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -1094,14 +1116,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVSXBW Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -1118,13 +1140,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-128, AX
 	CMPQ      AX, $+128
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVSXBW Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -1132,11 +1154,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -1144,22 +1166,33 @@ skip6:
 	VPMOVSXBW  Y0, Z0
 	VMOVDQU16  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU16FromU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1180,14 +1213,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VPMOVDW Z0, Y0
 	VMOVUPS Y0, (CX)
@@ -1204,13 +1237,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VPMOVDW Z0, Y0
 	VMOVUPS Y0, (CX)
@@ -1218,11 +1251,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -1230,7 +1263,7 @@ skip6:
 	VPMOVDW     Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1285,16 +1318,27 @@ skip5:
 
 // func castToU16FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU16FromU8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-128, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -1313,14 +1357,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVZXBW Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -1337,13 +1381,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-128, AX
 	CMPQ      AX, $+128
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVZXBW Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -1351,11 +1395,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -1363,7 +1407,7 @@ skip6:
 	VPMOVZXBW  Y0, Z0
 	VMOVDQU16  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1378,10 +1422,21 @@ TEXT ·castToI16FromF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VCVTPH2PS  (DX), Z3
@@ -1420,14 +1475,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS  (DX), Z3
 	VCMPPS     $+0, Z3, Z3, K1
 	VPBLENDMD  Z3, Z0, K1, Z3
@@ -1464,13 +1519,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS  (DX), Z3
 	VCMPPS     $+0, Z3, Z3, K1
 	VPBLENDMD  Z3, Z0, K1, Z3
@@ -1483,11 +1538,11 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -1501,7 +1556,7 @@ skip6:
 	VPMOVDW     Z2, Y2
 	VMOVDQU16   Y2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1516,10 +1571,21 @@ TEXT ·castToI16FromBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VPMOVZXWD  (DX), Z3
@@ -1562,14 +1628,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD  (DX), Z3
 	VPSLLD     $+16, Z3, Z3
 	VCMPPS     $+0, Z3, Z3, K1
@@ -1610,13 +1676,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD  (DX), Z3
 	VPSLLD     $+16, Z3, Z3
 	VCMPPS     $+0, Z3, Z3, K1
@@ -1630,11 +1696,11 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -1649,7 +1715,7 @@ skip6:
 	VPMOVDW     Z2, Y2
 	VMOVDQU16   Y2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1664,10 +1730,21 @@ TEXT ·castToI16FromF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1708,14 +1785,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), Z3
 	VCMPPS     $+0, Z3, Z3, K1
 	VPBLENDMD  Z3, Z0, K1, Z3
@@ -1752,13 +1829,13 @@ loop5:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), Z3
 	VCMPPS     $+0, Z3, Z3, K1
 	VPBLENDMD  Z3, Z0, K1, Z3
@@ -1771,11 +1848,11 @@ loop7:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -1788,7 +1865,7 @@ skip6:
 	VPMOVDW     Z2, Y2
 	VMOVDQU16   Y2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1873,10 +1950,21 @@ TEXT ·castToU32FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X1
 	VPMINUB    X1, X0, X1
@@ -1898,14 +1986,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Z1
@@ -1926,13 +2014,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Z1
@@ -1941,11 +2029,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -1954,22 +2042,33 @@ skip6:
 	VPMOVZXBD  X0, Z0
 	VMOVDQU32  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromI8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXBD  X0, Z0
@@ -1987,14 +2086,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXBD X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2011,13 +2110,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXBD X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2025,11 +2124,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -2037,22 +2136,33 @@ skip6:
 	VPMOVSXBD  X0, Z0
 	VMOVDQU32  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -2071,14 +2181,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVSXWD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2095,13 +2205,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVSXWD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2109,11 +2219,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2121,22 +2231,33 @@ skip6:
 	VPMOVSXWD   Y0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2157,14 +2278,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VPMOVQD Z0, Y0
 	VMOVUPS Y0, (CX)
@@ -2181,13 +2302,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VPMOVQD Z0, Y0
 	VMOVUPS Y0, (CX)
@@ -2195,11 +2316,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2207,22 +2328,33 @@ skip6:
 	VPMOVQD     Z0, Y0
 	VMOVDQU32   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromU8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXBD  X0, Z0
@@ -2240,14 +2372,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXBD X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2264,13 +2396,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXBD X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2278,11 +2410,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -2290,22 +2422,33 @@ skip6:
 	VPMOVZXBD  X0, Z0
 	VMOVDQU32  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU32FromU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU32FromU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -2324,14 +2467,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVZXWD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2348,13 +2491,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVZXWD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -2362,11 +2505,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2374,7 +2517,7 @@ skip6:
 	VPMOVZXWD   Y0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2390,10 +2533,21 @@ TEXT ·castToI32FromF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VCVTPH2PS  (DX), Z4
@@ -2432,14 +2586,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS  (DX), Z4
 	VCMPPS     $+0, Z4, Z4, K1
 	VPBLENDMD  Z4, Z0, K1, Z4
@@ -2476,13 +2630,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS  (DX), Z4
 	VCMPPS     $+0, Z4, Z4, K1
 	VPBLENDMD  Z4, Z0, K1, Z4
@@ -2495,11 +2649,11 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2513,7 +2667,7 @@ skip6:
 	VPBLENDMD   Z1, Z3, K2, Z3
 	VMOVDQU32   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2529,10 +2683,21 @@ TEXT ·castToI32FromBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VPMOVZXWD  (DX), Z4
@@ -2575,14 +2740,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $+16, Z4, Z4
 	VCMPPS     $+0, Z4, Z4, K1
@@ -2623,13 +2788,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $+16, Z4, Z4
 	VCMPPS     $+0, Z4, Z4, K1
@@ -2643,11 +2808,11 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2662,7 +2827,7 @@ skip6:
 	VPBLENDMD   Z1, Z3, K2, Z3
 	VMOVDQU32   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2678,10 +2843,21 @@ TEXT ·castToI32FromF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2722,14 +2898,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), Z4
 	VCMPPS     $+0, Z4, Z4, K1
 	VPBLENDMD  Z4, Z0, K1, Z4
@@ -2766,13 +2942,13 @@ loop5:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), Z4
 	VCMPPS     $+0, Z4, Z4, K1
 	VPBLENDMD  Z4, Z0, K1, Z4
@@ -2785,11 +2961,11 @@ loop7:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2802,7 +2978,7 @@ skip6:
 	VPBLENDMD   Z1, Z3, K2, Z3
 	VMOVDQU32   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2817,10 +2993,21 @@ TEXT ·castToI32FromF64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2857,14 +3044,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), Z3
 	VCMPPD     $+0, Z3, Z3, K1
 	VPBLENDMQ  Z3, Z0, K1, Z3
@@ -2897,13 +3084,13 @@ loop5:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), Z3
 	VCMPPD     $+0, Z3, Z3, K1
 	VPBLENDMQ  Z3, Z0, K1, Z3
@@ -2915,11 +3102,11 @@ loop7:
 	ADDQ       $+64, DX
 	ADDQ       $-8, AX
 	CMPQ       AX, $+8
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -2931,7 +3118,7 @@ skip6:
 	VCVTTPD2DQ  Z2, Y2
 	VMOVDQU32   Y2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2944,10 +3131,21 @@ TEXT ·castToU64FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -2969,14 +3167,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBQ X1, Z1
@@ -2997,13 +3195,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBQ X1, Z1
@@ -3012,11 +3210,11 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -3025,22 +3223,33 @@ skip6:
 	VPMOVZXBQ  X0, Z0
 	VMOVDQU64  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromI8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXBQ  X0, Z0
@@ -3058,14 +3267,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXBQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3082,13 +3291,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXBQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3096,11 +3305,11 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -3108,22 +3317,33 @@ skip6:
 	VPMOVSXBQ  X0, Z0
 	VMOVDQU64  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXWQ  X0, Z0
@@ -3141,14 +3361,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXWQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3165,13 +3385,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXWQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3179,11 +3399,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -3191,22 +3411,33 @@ skip6:
 	VPMOVSXWQ   X0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -3225,14 +3456,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVSXDQ Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3249,13 +3480,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVSXDQ Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3263,11 +3494,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -3275,22 +3506,33 @@ skip6:
 	VPMOVSXDQ   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromU8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXBQ  X0, Z0
@@ -3308,14 +3550,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXBQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3332,13 +3574,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXBQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3346,11 +3588,11 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -3358,22 +3600,33 @@ skip6:
 	VPMOVZXBQ  X0, Z0
 	VMOVDQU64  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXWQ  X0, Z0
@@ -3391,14 +3644,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXWQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3415,13 +3668,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXWQ X0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3429,11 +3682,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -3441,22 +3694,33 @@ skip6:
 	VPMOVZXWQ   X0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToU64FromU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToU64FromU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -3475,14 +3739,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVZXDQ Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3499,13 +3763,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVZXDQ Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -3513,11 +3777,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -3525,7 +3789,7 @@ skip6:
 	VPMOVZXDQ   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4283,10 +4547,21 @@ TEXT ·castToU16FromF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VCVTPH2PS  (DX), Z2
@@ -4325,14 +4600,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS  (DX), Z2
 	VCMPPS     $+0, Z2, Z2, K1
 	VPBLENDMD  Z2, Z0, K1, Z2
@@ -4369,13 +4644,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS  (DX), Z2
 	VCMPPS     $+0, Z2, Z2, K1
 	VPBLENDMD  Z2, Z0, K1, Z2
@@ -4388,11 +4663,11 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4406,7 +4681,7 @@ skip6:
 	VPMOVDW     Z1, Y1
 	VMOVDQU16   Y1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4420,10 +4695,21 @@ TEXT ·castToU16FromBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VPMOVZXWD  (DX), Z2
@@ -4466,14 +4752,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD  (DX), Z2
 	VPSLLD     $+16, Z2, Z2
 	VCMPPS     $+0, Z2, Z2, K1
@@ -4514,13 +4800,13 @@ loop5:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD  (DX), Z2
 	VPSLLD     $+16, Z2, Z2
 	VCMPPS     $+0, Z2, Z2, K1
@@ -4534,11 +4820,11 @@ loop7:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4553,7 +4839,7 @@ skip6:
 	VPMOVDW     Z1, Y1
 	VMOVDQU16   Y1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4567,10 +4853,21 @@ TEXT ·castToU16FromF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4611,14 +4908,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS    (DX), Z2
 	VCMPPS     $+0, Z2, Z2, K1
 	VPBLENDMD  Z2, Z0, K1, Z2
@@ -4655,13 +4952,13 @@ loop5:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop5
+	JGE        loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS    (DX), Z2
 	VCMPPS     $+0, Z2, Z2, K1
 	VPBLENDMD  Z2, Z0, K1, Z2
@@ -4674,11 +4971,11 @@ loop7:
 	ADDQ       $+64, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop7
+	JGE        loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4691,7 +4988,7 @@ skip6:
 	VPMOVDW     Z1, Y1
 	VMOVDQU16   Y1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5547,10 +5844,21 @@ TEXT ·castToF16FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X1
 	VPMINUB    X1, X0, X1
@@ -5580,14 +5888,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Z1
@@ -5616,13 +5924,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Z1
@@ -5633,11 +5941,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -5648,22 +5956,33 @@ skip6:
 	VCVTPS2PH  $+0, Z0, Y0
 	VMOVDQU16  Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromI8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXBD  X0, Z0
@@ -5689,14 +6008,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -5721,13 +6040,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -5737,11 +6056,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -5751,22 +6070,33 @@ skip6:
 	VCVTPS2PH  $+0, Z0, Y0
 	VMOVDQU16  Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -5793,14 +6123,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVSXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -5825,13 +6155,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVSXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -5841,11 +6171,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5855,22 +6185,33 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5895,14 +6236,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VCVTDQ2PS Z0, Z0
 	VCVTPS2PH $+0, Z0, Y0
@@ -5923,13 +6264,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VCVTDQ2PS Z0, Z0
 	VCVTPS2PH $+0, Z0, Y0
@@ -5938,11 +6279,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5951,7 +6292,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6090,16 +6431,27 @@ skip5:
 
 // func castToF16FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromU8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXBD  X0, Z0
@@ -6125,14 +6477,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -6157,13 +6509,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -6173,11 +6525,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -6187,22 +6539,33 @@ skip6:
 	VCVTPS2PH  $+0, Z0, Y0
 	VMOVDQU16  Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -6229,14 +6592,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVZXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -6261,13 +6624,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVZXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -6277,11 +6640,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6291,7 +6654,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6508,16 +6871,27 @@ skip5:
 
 // func castToF16FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromBF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Z0
 	VPSLLD     $+16, Z0, Z0
@@ -6531,14 +6905,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z0
 	VPSLLD    $+16, Z0, Z0
 	VCVTPS2PH $+0, Z0, Y0
@@ -6551,13 +6925,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z0
 	VPSLLD    $+16, Z0, Z0
 	VCVTPS2PH $+0, Z0, Y0
@@ -6566,11 +6940,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6580,22 +6954,33 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF16FromF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF16FromF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6616,14 +7001,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VCVTPS2PH $+0, Z0, Y0
 	VMOVUPS   Y0, (CX)
@@ -6640,13 +7025,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VCVTPS2PH $+0, Z0, Y0
 	VMOVUPS   Y0, (CX)
@@ -6654,11 +7039,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6666,7 +7051,7 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6752,10 +7137,21 @@ TEXT ·castToBF16FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X4
 	VPMINUB    X4, X0, X4
@@ -6817,14 +7213,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X4
 	VPMINUB   X4, X0, X4
 	VPMOVZXBD X4, Z4
@@ -6885,13 +7281,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X4
 	VPMINUB   X4, X0, X4
 	VPMOVZXBD X4, Z4
@@ -6910,11 +7306,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -6933,7 +7329,7 @@ skip6:
 	VPMOVDW    Z0, Y0
 	VMOVDQU16  Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6948,10 +7344,21 @@ TEXT ·castToBF16FromI8AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X3
 	VPMOVSXBD  X3, Z3
@@ -7009,14 +7416,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X3
 	VPMOVSXBD X3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -7073,13 +7480,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X3
 	VPMOVSXBD X3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -7097,11 +7504,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -7119,7 +7526,7 @@ skip6:
 	VPMOVDW    Z3, Y3
 	VMOVDQU16  Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7134,10 +7541,21 @@ TEXT ·castToBF16FromI16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -7196,14 +7614,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VPMOVSXWD Y3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -7260,13 +7678,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VPMOVSXWD Y3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -7284,11 +7702,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7306,7 +7724,7 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7322,10 +7740,21 @@ TEXT ·castToBF16FromI32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y4
@@ -7400,14 +7829,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y4
 	VCVTDQ2PD Y4, Z4
 	VANDPS    Z0, Z4, Z5
@@ -7480,13 +7909,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y4
 	VCVTDQ2PD Y4, Z4
 	VANDPS    Z0, Z4, Z5
@@ -7508,11 +7937,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -7534,7 +7963,7 @@ skip6:
 	VPMOVDW     Y0, X0
 	VMOVDQU16   X0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7717,10 +8146,21 @@ TEXT ·castToBF16FromU8AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X3
 	VPMOVZXBD  X3, Z3
@@ -7778,14 +8218,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X3
 	VPMOVZXBD X3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -7842,13 +8282,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X3
 	VPMOVZXBD X3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -7866,11 +8306,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -7888,7 +8328,7 @@ skip6:
 	VPMOVDW    Z3, Y3
 	VMOVDQU16  Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -7903,10 +8343,21 @@ TEXT ·castToBF16FromU16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -7965,14 +8416,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VPMOVZXWD Y3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -8029,13 +8480,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VPMOVZXWD Y3, Z3
 	VCVTDQ2PS Z3, Z3
@@ -8053,11 +8504,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8075,7 +8526,7 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8371,10 +8822,21 @@ TEXT ·castToBF16FromF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Z3
 	VPSRLD     $+16, Z3, Z4
@@ -8402,14 +8864,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z3
 	VPSRLD    $+16, Z3, Z4
 	VANDPS    Z0, Z4, Z4
@@ -8436,13 +8898,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z3
 	VPSRLD    $+16, Z3, Z4
 	VANDPS    Z0, Z4, Z4
@@ -8458,11 +8920,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8479,7 +8941,7 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8494,10 +8956,21 @@ TEXT ·castToBF16FromF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -8550,14 +9023,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z3
 	VPSRLD    $+16, Z3, Z4
 	VANDPS    Z0, Z4, Z4
@@ -8606,13 +9079,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z3
 	VPSRLD    $+16, Z3, Z4
 	VANDPS    Z0, Z4, Z4
@@ -8628,11 +9101,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -8648,7 +9121,7 @@ skip6:
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8766,10 +9239,21 @@ TEXT ·castToF32FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X1
 	VPMINUB    X1, X0, X1
@@ -8795,14 +9279,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Z1
@@ -8827,13 +9311,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Z1
@@ -8843,11 +9327,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -8857,22 +9341,33 @@ skip6:
 	VCVTDQ2PS  Z0, Z0
 	VMOVDQU32  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromI8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXBD  X0, Z0
@@ -8894,14 +9389,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -8922,13 +9417,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -8937,11 +9432,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -8950,22 +9445,33 @@ skip6:
 	VCVTDQ2PS  Z0, Z0
 	VMOVDQU32  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -8988,14 +9494,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVSXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -9016,13 +9522,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVSXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -9031,11 +9537,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -9044,22 +9550,33 @@ skip6:
 	VCVTDQ2PS   Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -9080,14 +9597,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)
@@ -9104,13 +9621,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)
@@ -9118,11 +9635,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -9130,7 +9647,7 @@ skip6:
 	VCVTDQ2PS   Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -9248,16 +9765,27 @@ skip5:
 
 // func castToF32FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromU8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXBD  X0, Z0
@@ -9279,14 +9807,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -9307,13 +9835,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXBD X0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -9322,11 +9850,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -9335,22 +9863,33 @@ skip6:
 	VCVTDQ2PS  Z0, Z0
 	VMOVDQU32  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -9373,14 +9912,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VPMOVZXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -9401,13 +9940,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VPMOVZXWD Y0, Z0
 	VCVTDQ2PS Z0, Z0
@@ -9416,11 +9955,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -9429,7 +9968,7 @@ skip6:
 	VCVTDQ2PS   Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -9604,16 +10143,27 @@ skip5:
 
 // func castToF32FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VCVTPH2PS  (DX), Z0
@@ -9628,14 +10178,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VMOVUPS   Z0, (CX)
 	VCVTPH2PS 32(DX), Z0
@@ -9648,24 +10198,24 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VMOVUPS   Z0, (CX)
 	ADDQ      $+64, CX
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -9673,22 +10223,33 @@ skip6:
 	VCVTPH2PS   Y0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromBF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VPMOVZXWD  (DX), Z0
@@ -9707,14 +10268,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z0
 	VPSLLD    $+16, Z0, Z0
 	VMOVUPS   Z0, (CX)
@@ -9731,13 +10292,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z0
 	VPSLLD    $+16, Z0, Z0
 	VMOVUPS   Z0, (CX)
@@ -9745,11 +10306,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -9758,22 +10319,33 @@ skip6:
 	VPSLLD      $+16, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF32FromF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF32FromF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -9794,14 +10366,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)
@@ -9818,13 +10390,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)
@@ -9832,11 +10404,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -9844,7 +10416,7 @@ skip6:
 	VCVTPD2PS   Z0, Y0
 	VMOVDQU32   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -9857,10 +10429,21 @@ TEXT ·castToF64FromBoolAVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X1
 	VPMINUB    X1, X0, X1
@@ -9886,14 +10469,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -9918,13 +10501,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X1
 	VPMINUB   X1, X0, X1
 	VPMOVZXBD X1, Y1
@@ -9934,11 +10517,11 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -9948,22 +10531,33 @@ skip6:
 	VCVTDQ2PD  Y0, Z0
 	VMOVDQU64  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromI8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVSXBD  X0, Y0
@@ -9985,14 +10579,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10013,13 +10607,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10028,11 +10622,11 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -10041,22 +10635,33 @@ skip6:
 	VCVTDQ2PD  Y0, Z0
 	VMOVDQU64  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVSXWD  X0, Y0
@@ -10078,14 +10683,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10106,13 +10711,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10121,11 +10726,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -10134,22 +10739,33 @@ skip6:
 	VCVTDQ2PD   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -10168,14 +10784,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VCVTDQ2PD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -10192,13 +10808,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VCVTDQ2PD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -10206,11 +10822,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -10218,7 +10834,7 @@ skip6:
 	VCVTDQ2PD   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -10297,16 +10913,27 @@ skip5:
 
 // func castToF64FromU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromU8AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVSD     (DX), X0
 	VPMOVZXBD  X0, Y0
@@ -10328,14 +10955,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10356,13 +10983,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVSD    (DX), X0
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10371,11 +10998,11 @@ loop7:
 	ADDQ      $+8, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ       AX, $+0
-	JLE        skip8
+	JLE        skip9
 	MOVQ       $-1, BX
 	BZHIQ      AX, BX, BX
 	KMOVQ      BX, K1
@@ -10384,22 +11011,33 @@ skip6:
 	VCVTDQ2PD  Y0, Z0
 	VMOVDQU64  Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), X0
 	VPMOVZXWD  X0, Y0
@@ -10421,14 +11059,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10449,13 +11087,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), X0
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PD Y0, Z0
@@ -10464,11 +11102,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -10477,7 +11115,7 @@ skip6:
 	VCVTDQ2PD   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -10614,16 +11252,27 @@ skip5:
 
 // func castToF64FromF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y0
 	VCVTPS2PD  Y0, Z0
@@ -10641,14 +11290,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPS2PD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -10665,13 +11314,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPS2PD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -10679,11 +11328,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -10692,22 +11341,33 @@ skip6:
 	VCVTPS2PD   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromBF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Y0
 	VPSLLD     $+16, Y0, Y0
@@ -10729,14 +11389,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Y0
 	VPSLLD    $+16, Y0, Y0
 	VCVTPS2PD Y0, Z0
@@ -10757,13 +11417,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Y0
 	VPSLLD    $+16, Y0, Y0
 	VCVTPS2PD Y0, Z0
@@ -10772,11 +11432,11 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -10786,22 +11446,33 @@ skip6:
 	VCVTPS2PD   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func castToF64FromF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToF64FromF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y0
@@ -10820,14 +11491,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VCVTPS2PD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -10844,13 +11515,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VCVTPS2PD Y0, Z0
 	VMOVUPS   Z0, (CX)
@@ -10858,11 +11529,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -10870,7 +11541,7 @@ skip6:
 	VCVTPS2PD   Y0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 

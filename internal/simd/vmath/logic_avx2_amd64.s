@@ -1285,8 +1285,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU8AVX2(SB), NOSPLIT, $0-41
+// func notequalU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat01010101<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -1455,8 +1455,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU16AVX2(SB), NOSPLIT, $0-41
+// func notequalU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat00010001<>+0(SB), Y1
 	VMOVUPS table7497a1c10db19805<>+0(SB), Y2
@@ -1617,8 +1617,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU32AVX2(SB), NOSPLIT, $0-41
+// func notequalU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat00000001<>+0(SB), Y1
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y2
@@ -1758,8 +1758,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU64AVX2(SB), NOSPLIT, $0-41
+// func notequalU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat0000000000000001<>+0(SB), Y1
 	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y2
@@ -1878,8 +1878,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualF16AVX2(SB), NOSPLIT, $0-41
+// func notequalF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -2016,8 +2016,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualBF16AVX2(SB), NOSPLIT, $0-41
+// func notequalBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -2162,8 +2162,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualF32AVX2(SB), NOSPLIT, $0-41
+// func notequalF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -2298,8 +2298,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualF64AVX2(SB), NOSPLIT, $0-41
+// func notequalF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat0000000000000001<>+0(SB), Y0
 	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -2413,8 +2413,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualBoolAVX2(SB), NOSPLIT, $0-41
+// func notequalBoolAVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalBoolAVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat01010101<>+0(SB), Y0
 	VMOVUPS splatffffffff<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -4308,8 +4308,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI8AVX2(SB), NOSPLIT, $0-41
+// func lessequalI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat01010101<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -4478,8 +4478,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI16AVX2(SB), NOSPLIT, $0-41
+// func lessequalI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat00010001<>+0(SB), Y1
 	VMOVUPS table7497a1c10db19805<>+0(SB), Y2
@@ -4640,8 +4640,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI32AVX2(SB), NOSPLIT, $0-41
+// func lessequalI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat00000001<>+0(SB), Y1
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y2
@@ -4781,8 +4781,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI64AVX2(SB), NOSPLIT, $0-41
+// func lessequalI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
 	VMOVUPS splat0000000000000001<>+0(SB), Y1
 	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y2
@@ -4901,8 +4901,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU8AVX2(SB), NOSPLIT, $0-41
+// func lessequalU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat80808080<>+0(SB), Y0
 	VMOVUPS splatffffffff<>+0(SB), Y1
 	VMOVUPS splat01010101<>+0(SB), Y2
@@ -5080,8 +5080,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU16AVX2(SB), NOSPLIT, $0-41
+// func lessequalU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat80008000<>+0(SB), Y0
 	VMOVUPS splatffffffff<>+0(SB), Y1
 	VMOVUPS splat00010001<>+0(SB), Y2
@@ -5251,8 +5251,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU32AVX2(SB), NOSPLIT, $0-41
+// func lessequalU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat80000000<>+0(SB), Y0
 	VMOVUPS splatffffffff<>+0(SB), Y1
 	VMOVUPS splat00000001<>+0(SB), Y2
@@ -5401,8 +5401,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU64AVX2(SB), NOSPLIT, $0-41
+// func lessequalU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat8000000000000000<>+0(SB), Y0
 	VMOVUPS splatffffffff<>+0(SB), Y1
 	VMOVUPS splat0000000000000001<>+0(SB), Y2
@@ -5530,8 +5530,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualF16AVX2(SB), NOSPLIT, $0-41
+// func lessequalF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -5668,8 +5668,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualBF16AVX2(SB), NOSPLIT, $0-41
+// func lessequalBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -5814,8 +5814,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualF32AVX2(SB), NOSPLIT, $0-41
+// func lessequalF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -5950,8 +5950,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualF64AVX2(SB), NOSPLIT, $0-41
+// func lessequalF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat0000000000000001<>+0(SB), Y0
 	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -6065,8 +6065,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNF16AVX2(SB), NOSPLIT, $0-41
+// func isnanF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -6171,8 +6171,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNBF16AVX2(SB), NOSPLIT, $0-41
+// func isnanBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -6281,8 +6281,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNF32AVX2(SB), NOSPLIT, $0-41
+// func isnanF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -6386,8 +6386,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNF64AVX2(SB), NOSPLIT, $0-41
+// func isnanF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat0000000000000001<>+0(SB), Y0
 	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
@@ -7316,19 +7316,30 @@ skip5:
 
 // func whereU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·whereU16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1088(BX)
@@ -7364,14 +7375,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXBW (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -7402,13 +7413,13 @@ loop5:
 	ADDQ      $+128, SI
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXBW (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -7421,155 +7432,166 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+0, DI
 	ADDQ    DX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, DI
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (DI), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DI), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DI), X1, X1
 
-skip11:
+skip12:
 	TESTQ   $+8, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DI), X1, X1
 
-skip12:
+skip13:
 	VPMOVZXBW X1, Y1
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X2, X2, X2
 	TESTQ     $+1, AX
-	JEQ       skip13
+	JEQ       skip14
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X2, X2
 	VPINSRW   $+0, (DX), X2, X2
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip16:
+skip17:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    SI, DX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (DX), X3, X3
 
-skip17:
+skip18:
 	TESTQ   $+2, AX
-	JEQ     skip18
+	JEQ     skip19
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (DX), X3, X3
 
-skip18:
+skip19:
 	TESTQ   $+4, AX
-	JEQ     skip19
+	JEQ     skip20
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DX), X3, X3
 
-skip19:
+skip20:
 	TESTQ      $+8, AX
-	JEQ        skip20
+	JEQ        skip21
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip20:
+skip21:
 	VPCMPEQW     Y0, Y1, Y1
 	VPBLENDVB    Y1, Y3, Y2, Y2
 	TESTQ        $+8, AX
-	JEQ          skip21
+	JEQ          skip22
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip21:
+skip22:
 	TESTQ   $+4, AX
-	JEQ     skip22
+	JEQ     skip23
 	VMOVSD  X2, (CX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
-skip22:
+skip23:
 	TESTQ   $+2, AX
-	JEQ     skip23
+	JEQ     skip24
 	VMOVSS  X2, (CX)
 	VPSRLDQ $+4, X2, X2
 	ADDQ    $+4, CX
 
-skip23:
+skip24:
 	TESTQ   $+1, AX
-	JEQ     skip24
+	JEQ     skip25
 	VPEXTRW $+0, X2, (CX)
 
-skip24:
-skip8:
+skip25:
+skip9:
 	VZEROUPPER
 	RET
 
 // func whereU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·whereU32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1088(BX)
@@ -7605,14 +7627,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXBD (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -7643,13 +7665,13 @@ loop5:
 	ADDQ      $+128, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXBD (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -7662,127 +7684,138 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+0, DI
 	ADDQ    DX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, DI
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (DI), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DI), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DI), X1, X1
 
-skip11:
+skip12:
 	VPMOVZXBD X1, Y1
 	MOVQ      AX, DX
 	SHLQ      $+2, DX
 	ADDQ      BX, DX
 	VXORPS    X2, X2, X2
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-4, DX
 	VPSLLDQ   $+4, X2, X2
 	VPINSRD   $+0, (DX), X2, X2
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip14:
+skip15:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    SI, DX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (DX), X3, X3
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DX), X3, X3
 
-skip16:
+skip17:
 	TESTQ      $+4, AX
-	JEQ        skip17
+	JEQ        skip18
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip17:
+skip18:
 	VPCMPEQD     Y0, Y1, Y1
 	VBLENDVPS    Y1, Y3, Y2, Y2
 	TESTQ        $+4, AX
-	JEQ          skip18
+	JEQ          skip19
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSD  X2, (CX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
-skip19:
+skip20:
 	TESTQ  $+1, AX
-	JEQ    skip20
+	JEQ    skip21
 	VMOVSS X2, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func whereU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·whereU64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-16, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1088(BX)
@@ -7818,14 +7851,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXBQ (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -7856,13 +7889,13 @@ loop5:
 	ADDQ      $+128, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXBQ (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -7875,81 +7908,81 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+0, DI
 	ADDQ    DX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-1, DI
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (DI), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DI), X1, X1
 
-skip10:
+skip11:
 	VPMOVZXBQ X1, Y1
 	MOVQ      AX, DX
 	SHLQ      $+3, DX
 	ADDQ      BX, DX
 	VXORPS    X2, X2, X2
 	TESTQ     $+1, AX
-	JEQ       skip11
+	JEQ       skip12
 	ADDQ      $-8, DX
 	VPSLLDQ   $+8, X2, X2
 	VPINSRQ   $+0, (DX), X2, X2
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    SI, DX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DX), X3, X3
 
-skip13:
+skip14:
 	TESTQ      $+2, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip14:
+skip15:
 	VPCMPEQQ     Y0, Y1, Y1
 	VBLENDVPS    Y1, Y3, Y2, Y2
 	TESTQ        $+2, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ  $+1, AX
-	JEQ    skip16
+	JEQ    skip17
 	VMOVSD X2, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 

@@ -610,8 +610,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU8AVX512(SB), NOSPLIT, $0-41
+// func notequalU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU8AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -672,8 +672,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU16AVX512(SB), NOSPLIT, $0-41
+// func notequalU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00010001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -738,8 +738,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU32AVX512(SB), NOSPLIT, $0-41
+// func notequalU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU32AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -804,8 +804,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualU64AVX512(SB), NOSPLIT, $0-41
+// func notequalU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalU64AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -870,8 +870,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualF16AVX512(SB), NOSPLIT, $0-41
+// func notequalF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -938,8 +938,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualBF16AVX512(SB), NOSPLIT, $0-41
+// func notequalBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalBF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -1014,8 +1014,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualF32AVX512(SB), NOSPLIT, $0-41
+// func notequalF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalF32AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -1080,8 +1080,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualF64AVX512(SB), NOSPLIT, $0-41
+// func notequalF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalF64AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -1146,8 +1146,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func notEqualBoolAVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·notEqualBoolAVX512(SB), NOSPLIT, $0-41
+// func notequalBoolAVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·notequalBoolAVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2012,8 +2012,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI8AVX512(SB), NOSPLIT, $0-41
+// func lessequalI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI8AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2074,8 +2074,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI16AVX512(SB), NOSPLIT, $0-41
+// func lessequalI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00010001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2140,8 +2140,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI32AVX512(SB), NOSPLIT, $0-41
+// func lessequalI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI32AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2206,8 +2206,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualI64AVX512(SB), NOSPLIT, $0-41
+// func lessequalI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalI64AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2272,8 +2272,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU8AVX512(SB), NOSPLIT, $0-41
+// func lessequalU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU8AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2334,8 +2334,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU16AVX512(SB), NOSPLIT, $0-41
+// func lessequalU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00010001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2400,8 +2400,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU32AVX512(SB), NOSPLIT, $0-41
+// func lessequalU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU32AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2466,8 +2466,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualU64AVX512(SB), NOSPLIT, $0-41
+// func lessequalU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalU64AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2532,8 +2532,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualF16AVX512(SB), NOSPLIT, $0-41
+// func lessequalF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2600,8 +2600,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualBF16AVX512(SB), NOSPLIT, $0-41
+// func lessequalBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalBF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2676,8 +2676,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualF32AVX512(SB), NOSPLIT, $0-41
+// func lessequalF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalF32AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2742,8 +2742,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func lessEqualF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·lessEqualF64AVX512(SB), NOSPLIT, $0-41
+// func lessequalF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·lessequalF64AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2808,8 +2808,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNF16AVX512(SB), NOSPLIT, $0-41
+// func isnanF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2868,8 +2868,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNBF16AVX512(SB), NOSPLIT, $0-41
+// func isnanBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanBF16AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2932,8 +2932,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNF32AVX512(SB), NOSPLIT, $0-41
+// func isnanF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanF32AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -2991,8 +2991,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func isNaNF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·isNaNF64AVX512(SB), NOSPLIT, $0-41
+// func isnanF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·isnanF64AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	MOVQ         n+32(FP), AX
@@ -3369,19 +3369,30 @@ skip5:
 
 // func whereU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·whereU16AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-128, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3422,14 +3433,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXBW (DX), Z1
 	VMOVUPS   (BX), Z2
 	VMOVUPS   (SI), Z3
@@ -3460,13 +3471,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-128, AX
 	CMPQ      AX, $+128
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXBW (DX), Z1
 	VMOVUPS   (BX), Z2
 	VMOVUPS   (SI), Z3
@@ -3479,11 +3490,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3495,25 +3506,36 @@ skip6:
 	VPBLENDMW   Z3, Z2, K2, Z2
 	VMOVDQU16   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func whereU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·whereU32AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1088(BX)
@@ -3553,14 +3575,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXBD (DX), Z1
 	VMOVUPS   (BX), Z2
 	VMOVUPS   (SI), Z3
@@ -3591,13 +3613,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXBD (DX), Z1
 	VMOVUPS   (BX), Z2
 	VMOVUPS   (SI), Z3
@@ -3610,11 +3632,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3626,25 +3648,36 @@ skip6:
 	VPBLENDMD   Z3, Z2, K2, Z2
 	VMOVDQU32   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func whereU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·whereU64AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1088(BX)
@@ -3684,14 +3717,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXBQ (DX), Z1
 	VMOVUPS   (BX), Z2
 	VMOVUPS   (SI), Z3
@@ -3722,13 +3755,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXBQ (DX), Z1
 	VMOVUPS   (BX), Z2
 	VMOVUPS   (SI), Z3
@@ -3741,11 +3774,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3757,7 +3790,7 @@ skip6:
 	VPBLENDMQ   Z3, Z2, K2, Z2
 	VMOVDQU64   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 

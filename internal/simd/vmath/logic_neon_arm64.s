@@ -1021,8 +1021,8 @@ skip17:
 skip5:
 	RET
 
-// func notEqualU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualU8NEON(SB), NOSPLIT, $0-41
+// func notequalU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalU8NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -1157,8 +1157,8 @@ skip17:
 skip5:
 	RET
 
-// func notEqualU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualU16NEON(SB), NOSPLIT, $0-41
+// func notequalU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalU16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00010001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1280,8 +1280,8 @@ skip14:
 skip5:
 	RET
 
-// func notEqualU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualU32NEON(SB), NOSPLIT, $0-41
+// func notequalU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalU32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1389,8 +1389,8 @@ skip11:
 skip5:
 	RET
 
-// func notEqualU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualU64NEON(SB), NOSPLIT, $0-41
+// func notequalU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalU64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat0000000000000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1484,8 +1484,8 @@ skip8:
 skip5:
 	RET
 
-// func notEqualF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualF16NEON(SB), NOSPLIT, $0-41
+// func notequalF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1601,8 +1601,8 @@ skip11:
 skip5:
 	RET
 
-// func notEqualBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualBF16NEON(SB), NOSPLIT, $0-41
+// func notequalBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1726,8 +1726,8 @@ skip11:
 skip5:
 	RET
 
-// func notEqualF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualF32NEON(SB), NOSPLIT, $0-41
+// func notequalF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalF32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1835,8 +1835,8 @@ skip11:
 skip5:
 	RET
 
-// func notEqualF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualF64NEON(SB), NOSPLIT, $0-41
+// func notequalF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalF64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat0000000000000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -1930,8 +1930,8 @@ skip8:
 skip5:
 	RET
 
-// func notEqualBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·notEqualBoolNEON(SB), NOSPLIT, $0-41
+// func notequalBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·notequalBoolNEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -3398,8 +3398,8 @@ skip8:
 skip5:
 	RET
 
-// func lessEqualI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualI8NEON(SB), NOSPLIT, $0-41
+// func lessequalI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalI8NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -3530,8 +3530,8 @@ skip17:
 skip5:
 	RET
 
-// func lessEqualI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualI16NEON(SB), NOSPLIT, $0-41
+// func lessequalI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalI16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00010001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -3649,8 +3649,8 @@ skip14:
 skip5:
 	RET
 
-// func lessEqualI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualI32NEON(SB), NOSPLIT, $0-41
+// func lessequalI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalI32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -3754,8 +3754,8 @@ skip11:
 skip5:
 	RET
 
-// func lessEqualI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualI64NEON(SB), NOSPLIT, $0-41
+// func lessequalI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalI64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat0000000000000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -3845,8 +3845,8 @@ skip8:
 skip5:
 	RET
 
-// func lessEqualU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualU8NEON(SB), NOSPLIT, $0-41
+// func lessequalU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalU8NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -3977,8 +3977,8 @@ skip17:
 skip5:
 	RET
 
-// func lessEqualU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualU16NEON(SB), NOSPLIT, $0-41
+// func lessequalU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalU16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00010001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4096,8 +4096,8 @@ skip14:
 skip5:
 	RET
 
-// func lessEqualU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualU32NEON(SB), NOSPLIT, $0-41
+// func lessequalU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalU32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4201,8 +4201,8 @@ skip11:
 skip5:
 	RET
 
-// func lessEqualU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualU64NEON(SB), NOSPLIT, $0-41
+// func lessequalU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalU64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat0000000000000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4292,8 +4292,8 @@ skip8:
 skip5:
 	RET
 
-// func lessEqualF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualF16NEON(SB), NOSPLIT, $0-41
+// func lessequalF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4405,8 +4405,8 @@ skip11:
 skip5:
 	RET
 
-// func lessEqualBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualBF16NEON(SB), NOSPLIT, $0-41
+// func lessequalBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4526,8 +4526,8 @@ skip11:
 skip5:
 	RET
 
-// func lessEqualF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualF32NEON(SB), NOSPLIT, $0-41
+// func lessequalF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalF32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4631,8 +4631,8 @@ skip11:
 skip5:
 	RET
 
-// func lessEqualF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·lessEqualF64NEON(SB), NOSPLIT, $0-41
+// func lessequalF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·lessequalF64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat0000000000000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4722,8 +4722,8 @@ skip8:
 skip5:
 	RET
 
-// func isNaNF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·isNaNF16NEON(SB), NOSPLIT, $0-41
+// func isnanF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·isnanF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4813,8 +4813,8 @@ skip9:
 skip5:
 	RET
 
-// func isNaNBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·isNaNBF16NEON(SB), NOSPLIT, $0-41
+// func isnanBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·isnanBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4908,8 +4908,8 @@ skip9:
 skip5:
 	RET
 
-// func isNaNF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·isNaNF32NEON(SB), NOSPLIT, $0-41
+// func isnanF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·isnanF32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
@@ -4995,8 +4995,8 @@ skip9:
 skip5:
 	RET
 
-// func isNaNF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·isNaNF64NEON(SB), NOSPLIT, $0-41
+// func isnanF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·isnanF64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat0000000000000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0

@@ -7839,8 +7839,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func siLUF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·siLUF16AVX2(SB), NOSPLIT, $0-41
+// func siluF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·siluF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatc2dc0000<>+0(SB), Y0
 	VMOVUPS splat4b4000bf<>+0(SB), Y1
 	VMOVUPS splat3f800000<>+0(SB), Y2
@@ -8026,8 +8026,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func siLUBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·siLUBF16AVX2(SB), NOSPLIT, $0-41
+// func siluBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·siluBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatc2dc0000<>+0(SB), Y0
 	VMOVUPS splat4b4000bf<>+0(SB), Y1
 	VMOVUPS splat3f800000<>+0(SB), Y2
@@ -8257,8 +8257,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func siLUF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·siLUF32AVX2(SB), NOSPLIT, $0-41
+// func siluF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·siluF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatc2dc0000<>+0(SB), Y0
 	VMOVUPS splat4b4000bf<>+0(SB), Y1
 	VMOVUPS splat3f800000<>+0(SB), Y2
@@ -8439,8 +8439,8 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func siLUF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·siLUF64AVX2(SB), NOSPLIT, $0-41
+// func siluF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·siluF64AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
 	VMOVUPS splatc087c00000000000<>+0(SB), Y1
 	VMOVUPS splat43380000000004ff<>+0(SB), Y2
@@ -8631,14 +8631,12 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func gELUF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4b4000bf<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	VMOVUPS splat41680000<>+0(SB), Y3
-	VMOVUPS splatbf38aa3b<>+0(SB), Y4
-	VMOVUPS splat3fb17200<>+0(SB), Y5
+// func geluF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·geluF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat4b400040<>+0(SB), Y1
+	VMOVUPS splat41680000<>+0(SB), Y2
+	VMOVUPS splat1ecc42c5<>+0(SB), Y3
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -8646,125 +8644,134 @@ TEXT ·gELUF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	VANDPS       Y2, Y6, Y8
-	VANDPS       Y2, Y7, Y9
-	VMINPS       Y8, Y3, Y8
-	VMINPS       Y9, Y3, Y9
-	VMULPS       Y8, Y8, Y10
-	VMULPS       Y9, Y9, Y11
-	VFMADD213PS  Y0, Y4, Y10
-	VFMADD213PS  Y0, Y4, Y11
-	VSUBPS       Y0, Y10, Y12
-	VSUBPS       Y0, Y11, Y13
-	VMULPS       Y5, Y12, Y14
-	VMULPS       Y5, Y13, Y15
-	VFMADD231PS  Y8, Y8, Y14
-	VFMADD231PS  Y9, Y9, Y15
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y12, Y14
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y13, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y12
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y13
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y12
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y13
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y12
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y13
-	VFMADD213PS  Y1, Y14, Y12
-	VFMADD213PS  Y1, Y15, Y13
-	VPSLLD       $+23, Y10, Y10
-	VPSLLD       $+23, Y11, Y11
-	VMULPS       Y10, Y12, Y12
-	VMULPS       Y11, Y13, Y13
-	VMULPS       Y12, Y8, Y12
-	VMULPS       Y13, Y9, Y13
-	VXORPS       X10, X10, X10
-	VXORPS       X11, X11, X11
-	VCMPPS       $+1, Y6, Y10, Y10
-	VCMPPS       $+1, Y7, Y11, Y11
-	VANDPS       Y1, Y10, Y10
-	VANDPS       Y1, Y11, Y11
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	VANDPS       Y0, Y4, Y6
+	VANDPS       Y0, Y5, Y7
+	VPMINSD      Y6, Y2, Y6
+	VPMINSD      Y7, Y2, Y7
+	VMOVUPS      splat207c0412<>+0(SB), Y8
+	VFMADD231PS  Y3, Y6, Y8
+	VMOVUPS      splat207c0412<>+0(SB), Y9
+	VFMADD231PS  Y3, Y7, Y9
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y6, Y8
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y9
+	VFMADD213PS  splat2229e14d<>+0(SB), Y6, Y8
+	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y9
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y6, Y8
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y9
+	VADDPS       splat411df002<>+0(SB), Y6, Y10
+	VADDPS       splat411df002<>+0(SB), Y7, Y11
+	VFMADD213PS  splat4235f94b<>+0(SB), Y6, Y10
+	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y11
+	VFMADD213PS  splat42e90afe<>+0(SB), Y6, Y10
+	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y11
+	VFMADD213PS  splat43223fab<>+0(SB), Y6, Y10
+	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y6, Y10
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y11
+	VDIVPS       Y10, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VMULPS       Y6, Y6, Y10
+	VMULPS       Y7, Y7, Y11
+	VMOVUPS      Y1, Y12
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
+	VMOVUPS      Y1, Y13
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
+	VSUBPS       Y1, Y12, Y14
+	VSUBPS       Y1, Y13, Y15
+	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
+	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
+	VFNMADD231PS Y6, Y6, Y10
+	VFNMADD231PS Y7, Y7, Y11
+	VSUBPS       Y10, Y14, Y14
+	VSUBPS       Y11, Y15, Y15
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y10
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y11
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y10
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y11
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y10
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y11
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y10
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y11
+	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y10
+	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y11
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y10
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y11
+	VPSLLD       $+23, Y12, Y12
+	VPSLLD       $+23, Y13, Y13
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
 	VMULPS       Y10, Y6, Y6
 	VMULPS       Y11, Y7, Y7
-	VMOVUPS      splat207c0412<>+0(SB), Y10
-	VMOVUPS      splat207c0412<>+0(SB), Y11
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y10
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y11
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y8, Y10
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y9, Y11
-	VFMADD213PS  splat2229e14d<>+0(SB), Y8, Y10
-	VFMADD213PS  splat2229e14d<>+0(SB), Y9, Y11
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y8, Y10
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y9, Y11
-	VADDPS       splat411df002<>+0(SB), Y8, Y14
-	VADDPS       splat411df002<>+0(SB), Y9, Y15
-	VFMADD213PS  splat4235f94b<>+0(SB), Y8, Y14
-	VFMADD213PS  splat4235f94b<>+0(SB), Y9, Y15
-	VFMADD213PS  splat42e90afe<>+0(SB), Y8, Y14
-	VFMADD213PS  splat42e90afe<>+0(SB), Y9, Y15
-	VFMADD213PS  splat43223fab<>+0(SB), Y8, Y14
-	VFMADD213PS  splat43223fab<>+0(SB), Y9, Y15
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y8, Y14
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y9, Y15
-	VDIVPS       Y14, Y10, Y10
-	VDIVPS       Y15, Y11, Y11
-	VFNMADD231PS Y10, Y12, Y6
-	VFNMADD231PS Y11, Y13, Y7
-	VCVTPS2PH    $+0, Y6, X6
+	VMULPS       splat3f000000<>+0(SB), Y4, Y10
+	VMULPS       splat3f000000<>+0(SB), Y5, Y11
+	VANDPS       Y0, Y10, Y12
+	VANDPS       Y0, Y11, Y13
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y13, Y11, Y11
+	VFNMADD231PS Y8, Y6, Y10
+	VFNMADD231PS Y9, Y7, Y11
+	VANDPS       Y0, Y10, Y10
+	VANDPS       Y0, Y11, Y11
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VANDPS       splat80000000<>+0(SB), Y5, Y5
+	VORPS        Y4, Y10, Y10
+	VORPS        Y5, Y11, Y11
+	VCVTPS2PH    $+0, Y10, X10
+	VCVTPS2PH    $+0, Y11, X11
+	VMOVUPS      X10, (CX)
+	VMOVUPS      X11, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VCVTPH2PS    (DX), Y4
+	VANDPS       Y0, Y4, Y5
+	VPMINSD      Y5, Y2, Y5
+	VMOVUPS      splat207c0412<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y6
+	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y6
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y6
+	VADDPS       splat411df002<>+0(SB), Y5, Y7
+	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y7
+	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y7
+	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y7
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMULPS       Y5, Y5, Y7
+	VMOVUPS      Y1, Y8
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y7, Y8
+	VSUBPS       Y1, Y8, Y9
+	VFMADD132PS  splat3fb17218<>+0(SB), Y7, Y9
+	VFNMADD231PS Y5, Y5, Y7
+	VSUBPS       Y7, Y9, Y9
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y7
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y9, Y7
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y9, Y7
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y9, Y7
+	VFMADD213PS  splatbefffffb<>+0(SB), Y9, Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y9, Y7
+	VPSLLD       $+23, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VMULPS       splat3f000000<>+0(SB), Y4, Y7
+	VANDPS       Y0, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y7, Y7
 	VCVTPS2PH    $+0, Y7, X7
-	VMOVUPS      X6, (CX)
-	VMOVUPS      X7, 16(CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
-	CMPQ         AX, $+16
-	JGE          loop2
-
-skip1:
-	CMPQ AX, $+8
-	JLT  skip3
-
-loop4:
-	VCVTPH2PS    (DX), Y6
-	VANDPS       Y2, Y6, Y7
-	VMINPS       Y7, Y3, Y7
-	VMULPS       Y7, Y7, Y8
-	VFMADD213PS  Y0, Y4, Y8
-	VSUBPS       Y0, Y8, Y9
-	VMULPS       Y5, Y9, Y10
-	VFMADD231PS  Y7, Y7, Y10
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y9, Y10
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y9
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y10, Y9
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbefffffb<>+0(SB), Y10, Y9
-	VFMADD213PS  Y1, Y10, Y9
-	VPSLLD       $+23, Y8, Y8
-	VMULPS       Y8, Y9, Y9
-	VMULPS       Y9, Y7, Y9
-	VXORPS       X8, X8, X8
-	VCMPPS       $+1, Y6, Y8, Y8
-	VANDPS       Y1, Y8, Y8
-	VMULPS       Y8, Y6, Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y8
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y8
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y8
-	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y8
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y8
-	VADDPS       splat411df002<>+0(SB), Y7, Y10
-	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y10
-	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y10
-	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y10
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y10
-	VDIVPS       Y10, Y8, Y8
-	VFNMADD231PS Y8, Y9, Y6
-	VCVTPS2PH    $+0, Y6, X6
-	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -8777,94 +8784,94 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip8:
-	VCVTPH2PS    X6, Y6
-	VANDPS       Y2, Y6, Y2
-	VMINPS       Y2, Y3, Y3
-	VMULPS       Y3, Y3, Y2
-	VFMADD213PS  Y0, Y4, Y2
-	VSUBPS       Y0, Y2, Y0
-	VMULPS       Y5, Y0, Y5
-	VFMADD231PS  Y3, Y3, Y5
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y0, Y5
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y0
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y5, Y0
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbefffffb<>+0(SB), Y5, Y0
-	VFMADD213PS  Y1, Y5, Y0
-	VPSLLD       $+23, Y2, Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
-	VXORPS       X2, X2, X2
-	VCMPPS       $+1, Y6, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPS       Y2, Y6, Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y1
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y1
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y1
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y1
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y1
-	VADDPS       splat411df002<>+0(SB), Y3, Y2
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y2
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y2
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y2
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y2
-	VDIVPS       Y2, Y1, Y1
-	VFNMADD231PS Y1, Y0, Y6
-	VCVTPS2PH    $+0, Y6, X6
+	VCVTPH2PS    X4, Y4
+	VANDPS       Y0, Y4, Y5
+	VPMINSD      Y5, Y2, Y2
+	VFMADD213PS  splat207c0412<>+0(SB), Y2, Y3
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y2, Y3
+	VFMADD213PS  splat2229e14d<>+0(SB), Y2, Y3
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y2, Y3
+	VADDPS       splat411df002<>+0(SB), Y2, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y2, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y2, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y2, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y2, Y5
+	VDIVPS       Y5, Y3, Y3
+	VMULPS       Y2, Y2, Y5
+	VMOVUPS      Y1, Y6
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
+	VSUBPS       Y1, Y6, Y1
+	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y1
+	VFNMADD231PS Y2, Y2, Y5
+	VSUBPS       Y5, Y1, Y1
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y1, Y5
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y1, Y5
+	VFMADD213PS  splatbefffffb<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VPSLLD       $+23, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+	VMULPS       splat3f000000<>+0(SB), Y4, Y1
+	VANDPS       Y0, Y1, Y5
+	VADDPS       Y5, Y1, Y1
+	VFNMADD231PS Y3, Y2, Y1
+	VANDPS       Y0, Y1, Y1
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y1, Y1
+	VCVTPS2PH    $+0, Y1, X1
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X6, (CX)
-	VPSRLDQ      $+8, X6, X6
+	VMOVSD       X1, (CX)
+	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X6, (CX)
+	VPEXTRW $+0, X1, (CX)
 
 skip11:
 skip5:
 	VZEROUPPER
 	RET
 
-// func gELUBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4b4000bf<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	VMOVUPS splat41680000<>+0(SB), Y3
-	VMOVUPS splatbf38aa3b<>+0(SB), Y4
-	VMOVUPS splat3fb17200<>+0(SB), Y5
+// func geluBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·geluBF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat4b400040<>+0(SB), Y1
+	VMOVUPS splat41680000<>+0(SB), Y2
+	VMOVUPS splat1ecc42c5<>+0(SB), Y3
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -8872,158 +8879,167 @@ TEXT ·gELUBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VPMOVZXWD    (DX), Y6
-	VPMOVZXWD    16(DX), Y7
-	VPSLLD       $+16, Y6, Y6
-	VPSLLD       $+16, Y7, Y7
-	VANDPS       Y2, Y6, Y8
-	VANDPS       Y2, Y7, Y9
-	VMINPS       Y8, Y3, Y8
-	VMINPS       Y9, Y3, Y9
-	VMULPS       Y8, Y8, Y10
-	VMULPS       Y9, Y9, Y11
-	VFMADD213PS  Y0, Y4, Y10
-	VFMADD213PS  Y0, Y4, Y11
-	VSUBPS       Y0, Y10, Y12
-	VSUBPS       Y0, Y11, Y13
-	VMULPS       Y5, Y12, Y14
-	VMULPS       Y5, Y13, Y15
-	VFMADD231PS  Y8, Y8, Y14
-	VFMADD231PS  Y9, Y9, Y15
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y12, Y14
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y13, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y12
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y13
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y12
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y13
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y12
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y13
-	VFMADD213PS  Y1, Y14, Y12
-	VFMADD213PS  Y1, Y15, Y13
-	VPSLLD       $+23, Y10, Y10
-	VPSLLD       $+23, Y11, Y11
-	VMULPS       Y10, Y12, Y12
-	VMULPS       Y11, Y13, Y13
-	VMULPS       Y12, Y8, Y12
-	VMULPS       Y13, Y9, Y13
-	VXORPS       X10, X10, X10
-	VXORPS       X11, X11, X11
-	VCMPPS       $+1, Y6, Y10, Y10
-	VCMPPS       $+1, Y7, Y11, Y11
-	VANDPS       Y1, Y10, Y10
-	VANDPS       Y1, Y11, Y11
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $+16, Y4, Y4
+	VPSLLD       $+16, Y5, Y5
+	VANDPS       Y0, Y4, Y6
+	VANDPS       Y0, Y5, Y7
+	VPMINSD      Y6, Y2, Y6
+	VPMINSD      Y7, Y2, Y7
+	VMOVUPS      splat207c0412<>+0(SB), Y8
+	VFMADD231PS  Y3, Y6, Y8
+	VMOVUPS      splat207c0412<>+0(SB), Y9
+	VFMADD231PS  Y3, Y7, Y9
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y6, Y8
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y9
+	VFMADD213PS  splat2229e14d<>+0(SB), Y6, Y8
+	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y9
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y6, Y8
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y9
+	VADDPS       splat411df002<>+0(SB), Y6, Y10
+	VADDPS       splat411df002<>+0(SB), Y7, Y11
+	VFMADD213PS  splat4235f94b<>+0(SB), Y6, Y10
+	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y11
+	VFMADD213PS  splat42e90afe<>+0(SB), Y6, Y10
+	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y11
+	VFMADD213PS  splat43223fab<>+0(SB), Y6, Y10
+	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y6, Y10
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y11
+	VDIVPS       Y10, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VMULPS       Y6, Y6, Y10
+	VMULPS       Y7, Y7, Y11
+	VMOVUPS      Y1, Y12
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
+	VMOVUPS      Y1, Y13
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
+	VSUBPS       Y1, Y12, Y14
+	VSUBPS       Y1, Y13, Y15
+	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
+	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
+	VFNMADD231PS Y6, Y6, Y10
+	VFNMADD231PS Y7, Y7, Y11
+	VSUBPS       Y10, Y14, Y14
+	VSUBPS       Y11, Y15, Y15
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y10
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y11
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y10
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y11
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y10
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y11
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y10
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y11
+	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y10
+	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y11
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y10
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y11
+	VPSLLD       $+23, Y12, Y12
+	VPSLLD       $+23, Y13, Y13
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
 	VMULPS       Y10, Y6, Y6
 	VMULPS       Y11, Y7, Y7
-	VMOVUPS      splat207c0412<>+0(SB), Y10
-	VMOVUPS      splat207c0412<>+0(SB), Y11
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y10
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y11
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y8, Y10
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y9, Y11
-	VFMADD213PS  splat2229e14d<>+0(SB), Y8, Y10
-	VFMADD213PS  splat2229e14d<>+0(SB), Y9, Y11
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y8, Y10
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y9, Y11
-	VADDPS       splat411df002<>+0(SB), Y8, Y14
-	VADDPS       splat411df002<>+0(SB), Y9, Y15
-	VFMADD213PS  splat4235f94b<>+0(SB), Y8, Y14
-	VFMADD213PS  splat4235f94b<>+0(SB), Y9, Y15
-	VFMADD213PS  splat42e90afe<>+0(SB), Y8, Y14
-	VFMADD213PS  splat42e90afe<>+0(SB), Y9, Y15
-	VFMADD213PS  splat43223fab<>+0(SB), Y8, Y14
-	VFMADD213PS  splat43223fab<>+0(SB), Y9, Y15
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y8, Y14
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y9, Y15
-	VDIVPS       Y14, Y10, Y10
-	VDIVPS       Y15, Y11, Y11
-	VFNMADD231PS Y10, Y12, Y6
-	VFNMADD231PS Y11, Y13, Y7
-	VPSRLD       $+16, Y6, Y8
-	VPSRLD       $+16, Y7, Y9
-	VANDPS       splat00000001<>+0(SB), Y8, Y8
-	VANDPS       splat00000001<>+0(SB), Y9, Y9
-	VCMPPS       $+4, Y6, Y6, Y10
-	VCMPPS       $+4, Y7, Y7, Y11
-	VORPS        splat00400000<>+0(SB), Y6, Y12
-	VORPS        splat00400000<>+0(SB), Y7, Y13
-	VPADDD       splat00007fff<>+0(SB), Y6, Y6
+	VMULPS       splat3f000000<>+0(SB), Y4, Y10
+	VMULPS       splat3f000000<>+0(SB), Y5, Y11
+	VANDPS       Y0, Y10, Y12
+	VANDPS       Y0, Y11, Y13
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y13, Y11, Y11
+	VFNMADD231PS Y8, Y6, Y10
+	VFNMADD231PS Y9, Y7, Y11
+	VANDPS       Y0, Y10, Y10
+	VANDPS       Y0, Y11, Y11
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VANDPS       splat80000000<>+0(SB), Y5, Y5
+	VORPS        Y4, Y10, Y10
+	VORPS        Y5, Y11, Y11
+	VPSRLD       $+16, Y10, Y4
+	VPSRLD       $+16, Y11, Y5
+	VANDPS       splat00000001<>+0(SB), Y4, Y4
+	VANDPS       splat00000001<>+0(SB), Y5, Y5
+	VCMPPS       $+4, Y10, Y10, Y6
+	VCMPPS       $+4, Y11, Y11, Y7
+	VORPS        splat00400000<>+0(SB), Y10, Y8
+	VORPS        splat00400000<>+0(SB), Y11, Y9
+	VPADDD       splat00007fff<>+0(SB), Y10, Y10
+	VPADDD       splat00007fff<>+0(SB), Y11, Y11
+	VPADDD       Y4, Y10, Y10
+	VPADDD       Y5, Y11, Y11
+	VBLENDVPS    Y6, Y8, Y10, Y10
+	VBLENDVPS    Y7, Y9, Y11, Y11
+	VPSRLD       $+16, Y10, Y10
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y11, Y11
+	VEXTRACTF128 $+1, Y10, X4
+	VEXTRACTF128 $+1, Y11, X5
+	VORPS        X4, X10, X10
+	VORPS        X5, X11, X11
+	VMOVUPS      X10, (CX)
+	VMOVUPS      X11, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VPMOVZXWD    (DX), Y4
+	VPSLLD       $+16, Y4, Y4
+	VANDPS       Y0, Y4, Y5
+	VPMINSD      Y5, Y2, Y5
+	VMOVUPS      splat207c0412<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y6
+	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y6
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y6
+	VADDPS       splat411df002<>+0(SB), Y5, Y7
+	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y7
+	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y7
+	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y7
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMULPS       Y5, Y5, Y7
+	VMOVUPS      Y1, Y8
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y7, Y8
+	VSUBPS       Y1, Y8, Y9
+	VFMADD132PS  splat3fb17218<>+0(SB), Y7, Y9
+	VFNMADD231PS Y5, Y5, Y7
+	VSUBPS       Y7, Y9, Y9
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y7
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y9, Y7
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y9, Y7
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y9, Y7
+	VFMADD213PS  splatbefffffb<>+0(SB), Y9, Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y9, Y7
+	VPSLLD       $+23, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VMULPS       splat3f000000<>+0(SB), Y4, Y7
+	VANDPS       Y0, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y7, Y7
+	VPSRLD       $+16, Y7, Y4
+	VANDPS       splat00000001<>+0(SB), Y4, Y4
+	VCMPPS       $+4, Y7, Y7, Y5
+	VORPS        splat00400000<>+0(SB), Y7, Y6
 	VPADDD       splat00007fff<>+0(SB), Y7, Y7
-	VPADDD       Y8, Y6, Y6
-	VPADDD       Y9, Y7, Y7
-	VBLENDVPS    Y10, Y12, Y6, Y6
-	VBLENDVPS    Y11, Y13, Y7, Y7
-	VPSRLD       $+16, Y6, Y6
+	VPADDD       Y4, Y7, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y7
 	VPSRLD       $+16, Y7, Y7
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y6, Y6
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y7, Y7
-	VEXTRACTF128 $+1, Y6, X8
-	VEXTRACTF128 $+1, Y7, X9
-	VORPS        X8, X6, X6
-	VORPS        X9, X7, X7
-	VMOVUPS      X6, (CX)
-	VMOVUPS      X7, 16(CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
-	CMPQ         AX, $+16
-	JGE          loop2
-
-skip1:
-	CMPQ AX, $+8
-	JLT  skip3
-
-loop4:
-	VPMOVZXWD    (DX), Y6
-	VPSLLD       $+16, Y6, Y6
-	VANDPS       Y2, Y6, Y7
-	VMINPS       Y7, Y3, Y7
-	VMULPS       Y7, Y7, Y8
-	VFMADD213PS  Y0, Y4, Y8
-	VSUBPS       Y0, Y8, Y9
-	VMULPS       Y5, Y9, Y10
-	VFMADD231PS  Y7, Y7, Y10
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y9, Y10
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y9
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y10, Y9
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbefffffb<>+0(SB), Y10, Y9
-	VFMADD213PS  Y1, Y10, Y9
-	VPSLLD       $+23, Y8, Y8
-	VMULPS       Y8, Y9, Y9
-	VMULPS       Y9, Y7, Y9
-	VXORPS       X8, X8, X8
-	VCMPPS       $+1, Y6, Y8, Y8
-	VANDPS       Y1, Y8, Y8
-	VMULPS       Y8, Y6, Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y8
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y8
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y8
-	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y8
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y8
-	VADDPS       splat411df002<>+0(SB), Y7, Y10
-	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y10
-	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y10
-	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y10
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y10
-	VDIVPS       Y10, Y8, Y8
-	VFNMADD231PS Y8, Y9, Y6
-	VPSRLD       $+16, Y6, Y7
-	VANDPS       splat00000001<>+0(SB), Y7, Y7
-	VCMPPS       $+4, Y6, Y6, Y8
-	VORPS        splat00400000<>+0(SB), Y6, Y9
-	VPADDD       splat00007fff<>+0(SB), Y6, Y6
-	VPADDD       Y7, Y6, Y6
-	VBLENDVPS    Y8, Y9, Y6, Y6
-	VPSRLD       $+16, Y6, Y6
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y6, Y6
-	VEXTRACTF128 $+1, Y6, X7
-	VORPS        X7, X6, X6
-	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y7, X4
+	VORPS        X4, X7, X7
+	VMOVUPS      X7, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -9036,105 +9052,105 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip8:
-	VPMOVZXWD    X6, Y6
-	VPSLLD       $+16, Y6, Y6
-	VANDPS       Y2, Y6, Y2
-	VMINPS       Y2, Y3, Y3
-	VMULPS       Y3, Y3, Y2
-	VFMADD213PS  Y0, Y4, Y2
-	VSUBPS       Y0, Y2, Y0
-	VMULPS       Y5, Y0, Y5
-	VFMADD231PS  Y3, Y3, Y5
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y0, Y5
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y0
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y5, Y0
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbefffffb<>+0(SB), Y5, Y0
-	VFMADD213PS  Y1, Y5, Y0
-	VPSLLD       $+23, Y2, Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
-	VXORPS       X2, X2, X2
-	VCMPPS       $+1, Y6, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPS       Y2, Y6, Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y1
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y1
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y1
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y1
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y1
-	VADDPS       splat411df002<>+0(SB), Y3, Y2
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y2
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y2
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y2
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y2
-	VDIVPS       Y2, Y1, Y1
-	VFNMADD231PS Y1, Y0, Y6
-	VPSRLD       $+16, Y6, Y0
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $+16, Y4, Y4
+	VANDPS       Y0, Y4, Y5
+	VPMINSD      Y5, Y2, Y2
+	VFMADD213PS  splat207c0412<>+0(SB), Y2, Y3
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y2, Y3
+	VFMADD213PS  splat2229e14d<>+0(SB), Y2, Y3
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y2, Y3
+	VADDPS       splat411df002<>+0(SB), Y2, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y2, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y2, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y2, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y2, Y5
+	VDIVPS       Y5, Y3, Y3
+	VMULPS       Y2, Y2, Y5
+	VMOVUPS      Y1, Y6
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
+	VSUBPS       Y1, Y6, Y1
+	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y1
+	VFNMADD231PS Y2, Y2, Y5
+	VSUBPS       Y5, Y1, Y1
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y1, Y5
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y1, Y5
+	VFMADD213PS  splatbefffffb<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VPSLLD       $+23, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+	VMULPS       splat3f000000<>+0(SB), Y4, Y1
+	VANDPS       Y0, Y1, Y5
+	VADDPS       Y5, Y1, Y1
+	VFNMADD231PS Y3, Y2, Y1
+	VANDPS       Y0, Y1, Y1
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y1, Y1
+	VPSRLD       $+16, Y1, Y0
 	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y6, Y6, Y1
-	VORPS        splat00400000<>+0(SB), Y6, Y2
-	VPADDD       splat00007fff<>+0(SB), Y6, Y6
-	VPADDD       Y0, Y6, Y6
-	VBLENDVPS    Y1, Y2, Y6, Y6
-	VPSRLD       $+16, Y6, Y6
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y6, Y6
-	VEXTRACTF128 $+1, Y6, X0
-	VORPS        X0, X6, X6
+	VCMPPS       $+4, Y1, Y1, Y2
+	VORPS        splat00400000<>+0(SB), Y1, Y3
+	VPADDD       splat00007fff<>+0(SB), Y1, Y1
+	VPADDD       Y0, Y1, Y1
+	VBLENDVPS    Y2, Y3, Y1, Y1
+	VPSRLD       $+16, Y1, Y1
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y1, Y1
+	VEXTRACTF128 $+1, Y1, X0
+	VORPS        X0, X1, X1
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X6, (CX)
-	VPSRLDQ      $+8, X6, X6
+	VMOVSD       X1, (CX)
+	VPSRLDQ      $+8, X1, X1
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X6, (CX)
+	VPEXTRW $+0, X1, (CX)
 
 skip11:
 skip5:
 	VZEROUPPER
 	RET
 
-// func gELUF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4b4000bf<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	VMOVUPS splat41680000<>+0(SB), Y3
-	VMOVUPS splatbf38aa3b<>+0(SB), Y4
-	VMOVUPS splat3fb17200<>+0(SB), Y5
+// func geluF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·geluF32AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat4b400040<>+0(SB), Y1
+	VMOVUPS splat41680000<>+0(SB), Y2
+	VMOVUPS splat1ecc42c5<>+0(SB), Y3
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -9142,76 +9158,82 @@ TEXT ·gELUF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	VANDPS       Y2, Y6, Y8
-	VANDPS       Y2, Y7, Y9
-	VMINPS       Y8, Y3, Y8
-	VMINPS       Y9, Y3, Y9
-	VMULPS       Y8, Y8, Y10
-	VMULPS       Y9, Y9, Y11
-	VFMADD213PS  Y0, Y4, Y10
-	VFMADD213PS  Y0, Y4, Y11
-	VSUBPS       Y0, Y10, Y12
-	VSUBPS       Y0, Y11, Y13
-	VMULPS       Y5, Y12, Y14
-	VMULPS       Y5, Y13, Y15
-	VFMADD231PS  Y8, Y8, Y14
-	VFMADD231PS  Y9, Y9, Y15
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y12, Y14
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y13, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y12
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y13
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y12
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y13
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y12
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y13
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y12
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y13
-	VFMADD213PS  Y1, Y14, Y12
-	VFMADD213PS  Y1, Y15, Y13
-	VPSLLD       $+23, Y10, Y10
-	VPSLLD       $+23, Y11, Y11
-	VMULPS       Y10, Y12, Y12
-	VMULPS       Y11, Y13, Y13
-	VMULPS       Y12, Y8, Y12
-	VMULPS       Y13, Y9, Y13
-	VXORPS       X10, X10, X10
-	VXORPS       X11, X11, X11
-	VCMPPS       $+1, Y6, Y10, Y10
-	VCMPPS       $+1, Y7, Y11, Y11
-	VANDPS       Y1, Y10, Y10
-	VANDPS       Y1, Y11, Y11
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VANDPS       Y0, Y4, Y6
+	VANDPS       Y0, Y5, Y7
+	VPMINSD      Y6, Y2, Y6
+	VPMINSD      Y7, Y2, Y7
+	VMOVUPS      splat207c0412<>+0(SB), Y8
+	VFMADD231PS  Y3, Y6, Y8
+	VMOVUPS      splat207c0412<>+0(SB), Y9
+	VFMADD231PS  Y3, Y7, Y9
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y6, Y8
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y9
+	VFMADD213PS  splat2229e14d<>+0(SB), Y6, Y8
+	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y9
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y6, Y8
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y9
+	VADDPS       splat411df002<>+0(SB), Y6, Y10
+	VADDPS       splat411df002<>+0(SB), Y7, Y11
+	VFMADD213PS  splat4235f94b<>+0(SB), Y6, Y10
+	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y11
+	VFMADD213PS  splat42e90afe<>+0(SB), Y6, Y10
+	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y11
+	VFMADD213PS  splat43223fab<>+0(SB), Y6, Y10
+	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y6, Y10
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y11
+	VDIVPS       Y10, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VMULPS       Y6, Y6, Y10
+	VMULPS       Y7, Y7, Y11
+	VMOVUPS      Y1, Y12
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
+	VMOVUPS      Y1, Y13
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
+	VSUBPS       Y1, Y12, Y14
+	VSUBPS       Y1, Y13, Y15
+	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
+	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
+	VFNMADD231PS Y6, Y6, Y10
+	VFNMADD231PS Y7, Y7, Y11
+	VSUBPS       Y10, Y14, Y14
+	VSUBPS       Y11, Y15, Y15
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y10
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y11
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y10
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y11
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y10
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y11
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y10
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y11
+	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y10
+	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y11
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y10
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y11
+	VPSLLD       $+23, Y12, Y12
+	VPSLLD       $+23, Y13, Y13
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
 	VMULPS       Y10, Y6, Y6
 	VMULPS       Y11, Y7, Y7
-	VMOVUPS      splat207c0412<>+0(SB), Y10
-	VMOVUPS      splat207c0412<>+0(SB), Y11
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y8, Y10
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y9, Y11
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y8, Y10
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y9, Y11
-	VFMADD213PS  splat2229e14d<>+0(SB), Y8, Y10
-	VFMADD213PS  splat2229e14d<>+0(SB), Y9, Y11
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y8, Y10
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y9, Y11
-	VADDPS       splat411df002<>+0(SB), Y8, Y14
-	VADDPS       splat411df002<>+0(SB), Y9, Y15
-	VFMADD213PS  splat4235f94b<>+0(SB), Y8, Y14
-	VFMADD213PS  splat4235f94b<>+0(SB), Y9, Y15
-	VFMADD213PS  splat42e90afe<>+0(SB), Y8, Y14
-	VFMADD213PS  splat42e90afe<>+0(SB), Y9, Y15
-	VFMADD213PS  splat43223fab<>+0(SB), Y8, Y14
-	VFMADD213PS  splat43223fab<>+0(SB), Y9, Y15
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y8, Y14
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y9, Y15
-	VDIVPS       Y14, Y10, Y10
-	VDIVPS       Y15, Y11, Y11
-	VFNMADD231PS Y10, Y12, Y6
-	VFNMADD231PS Y11, Y13, Y7
-	VMOVUPS      Y6, (CX)
-	VMOVUPS      Y7, 32(CX)
+	VMULPS       splat3f000000<>+0(SB), Y4, Y10
+	VMULPS       splat3f000000<>+0(SB), Y5, Y11
+	VANDPS       Y0, Y10, Y12
+	VANDPS       Y0, Y11, Y13
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y13, Y11, Y11
+	VFNMADD231PS Y8, Y6, Y10
+	VFNMADD231PS Y9, Y7, Y11
+	VANDPS       Y0, Y10, Y10
+	VANDPS       Y0, Y11, Y11
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VANDPS       splat80000000<>+0(SB), Y5, Y5
+	VORPS        Y4, Y10, Y10
+	VORPS        Y5, Y11, Y11
+	VMOVUPS      Y10, (CX)
+	VMOVUPS      Y11, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-16, AX
@@ -9223,41 +9245,44 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      (DX), Y6
-	VANDPS       Y2, Y6, Y7
-	VMINPS       Y7, Y3, Y7
-	VMULPS       Y7, Y7, Y8
-	VFMADD213PS  Y0, Y4, Y8
-	VSUBPS       Y0, Y8, Y9
-	VMULPS       Y5, Y9, Y10
-	VFMADD231PS  Y7, Y7, Y10
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y9, Y10
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y9
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y10, Y9
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y10, Y9
-	VFMADD213PS  splatbefffffb<>+0(SB), Y10, Y9
-	VFMADD213PS  Y1, Y10, Y9
+	VMOVUPS      (DX), Y4
+	VANDPS       Y0, Y4, Y5
+	VPMINSD      Y5, Y2, Y5
+	VMOVUPS      splat207c0412<>+0(SB), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y6
+	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y6
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y6
+	VADDPS       splat411df002<>+0(SB), Y5, Y7
+	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y7
+	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y7
+	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y7
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMULPS       Y5, Y5, Y7
+	VMOVUPS      Y1, Y8
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y7, Y8
+	VSUBPS       Y1, Y8, Y9
+	VFMADD132PS  splat3fb17218<>+0(SB), Y7, Y9
+	VFNMADD231PS Y5, Y5, Y7
+	VSUBPS       Y7, Y9, Y9
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y7
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y9, Y7
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y9, Y7
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y9, Y7
+	VFMADD213PS  splatbefffffb<>+0(SB), Y9, Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y9, Y7
 	VPSLLD       $+23, Y8, Y8
-	VMULPS       Y8, Y9, Y9
-	VMULPS       Y9, Y7, Y9
-	VXORPS       X8, X8, X8
-	VCMPPS       $+1, Y6, Y8, Y8
-	VANDPS       Y1, Y8, Y8
-	VMULPS       Y8, Y6, Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y8
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y7, Y8
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y8
-	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y8
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y8
-	VADDPS       splat411df002<>+0(SB), Y7, Y10
-	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y10
-	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y10
-	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y10
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y10
-	VDIVPS       Y10, Y8, Y8
-	VFNMADD231PS Y8, Y9, Y6
-	VMOVUPS      Y6, (CX)
+	VPADDD       Y8, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VMULPS       splat3f000000<>+0(SB), Y4, Y7
+	VANDPS       Y0, Y7, Y8
+	VADDPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y7, Y7
+	VMOVUPS      Y7, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
@@ -9270,92 +9295,90 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip7:
 	TESTQ      $+4, AX
 	JEQ        skip8
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip8:
-	VANDPS       Y2, Y6, Y2
-	VMINPS       Y2, Y3, Y3
-	VMULPS       Y3, Y3, Y2
-	VFMADD213PS  Y0, Y4, Y2
-	VSUBPS       Y0, Y2, Y0
-	VMULPS       Y5, Y0, Y5
-	VFMADD231PS  Y3, Y3, Y5
-	VFMADD231PS  splat363fbe8e<>+0(SB), Y0, Y5
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y0
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y5, Y0
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y5, Y0
-	VFMADD213PS  splatbefffffb<>+0(SB), Y5, Y0
-	VFMADD213PS  Y1, Y5, Y0
-	VPSLLD       $+23, Y2, Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y0, Y3, Y0
-	VXORPS       X2, X2, X2
-	VCMPPS       $+1, Y6, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPS       Y2, Y6, Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y1
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y1
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y1
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y1
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y1
-	VADDPS       splat411df002<>+0(SB), Y3, Y2
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y2
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y2
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y2
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y2
-	VDIVPS       Y2, Y1, Y1
-	VFNMADD231PS Y1, Y0, Y6
+	VANDPS       Y0, Y4, Y5
+	VPMINSD      Y5, Y2, Y2
+	VFMADD213PS  splat207c0412<>+0(SB), Y2, Y3
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y2, Y3
+	VFMADD213PS  splat2229e14d<>+0(SB), Y2, Y3
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y2, Y3
+	VADDPS       splat411df002<>+0(SB), Y2, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y2, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y2, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y2, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y2, Y5
+	VDIVPS       Y5, Y3, Y3
+	VMULPS       Y2, Y2, Y5
+	VMOVUPS      Y1, Y6
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
+	VSUBPS       Y1, Y6, Y1
+	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y1
+	VFNMADD231PS Y2, Y2, Y5
+	VSUBPS       Y5, Y1, Y1
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y1, Y5
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y1, Y5
+	VFMADD213PS  splatbefffffb<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VPSLLD       $+23, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+	VMULPS       splat3f000000<>+0(SB), Y4, Y1
+	VANDPS       Y0, Y1, Y5
+	VADDPS       Y5, Y1, Y1
+	VFNMADD231PS Y3, Y2, Y1
+	VANDPS       Y0, Y1, Y1
+	VANDPS       splat80000000<>+0(SB), Y4, Y4
+	VORPS        Y4, Y1, Y1
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
 skip10:
 	TESTQ  $+1, AX
 	JEQ    skip11
-	VMOVSS X6, (CX)
+	VMOVSS X1, (CX)
 
 skip11:
 skip5:
 	VZEROUPPER
 	RET
 
-// func gELUF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUF64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat43380000000004ff<>+0(SB), Y0
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
-	VMOVUPS splat7fffffffffffffff<>+0(SB), Y2
-	VMOVUPS splat404359999999999a<>+0(SB), Y3
-	VMOVUPS splatbfe71547652b82fe<>+0(SB), Y4
-	VMOVUPS splat3ff62e42fefa3800<>+0(SB), Y5
+// func geluF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·geluF64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat404359999999999a<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -9363,108 +9386,120 @@ TEXT ·gELUF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	VANDPS       Y2, Y6, Y8
-	VANDPS       Y2, Y7, Y9
-	VMINPD       Y8, Y3, Y8
-	VMINPD       Y9, Y3, Y9
-	VMULPD       Y8, Y8, Y10
-	VMULPD       Y9, Y9, Y11
-	VFMADD213PD  Y0, Y4, Y10
-	VFMADD213PD  Y0, Y4, Y11
-	VSUBPD       Y0, Y10, Y12
-	VSUBPD       Y0, Y11, Y13
-	VMULPD       Y5, Y12, Y14
-	VMULPD       Y5, Y13, Y15
-	VFMADD231PD  Y8, Y8, Y14
-	VFMADD231PD  Y9, Y9, Y15
-	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y12, Y14
-	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y13, Y15
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y12
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y13
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y14, Y12
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y15, Y13
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y14, Y12
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y15, Y13
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y14, Y12
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y15, Y13
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y14, Y12
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y15, Y13
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y14, Y12
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y15, Y13
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y14, Y12
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y15, Y13
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y14, Y12
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y15, Y13
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y14, Y12
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y15, Y13
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y14, Y12
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y15, Y13
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y14, Y12
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y15, Y13
-	VFMADD213PD  Y1, Y14, Y12
-	VFMADD213PD  Y1, Y15, Y13
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VANDPS       Y0, Y2, Y4
+	VANDPS       Y0, Y3, Y5
+	VPCMPGTQ     Y1, Y4, Y6
+	VPCMPGTQ     Y1, Y5, Y7
+	VBLENDVPS    Y6, Y1, Y4, Y4
+	VBLENDVPS    Y7, Y1, Y5, Y5
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y6
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y7
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y4, Y6
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y5, Y7
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y4, Y6
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y5, Y7
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y4, Y6
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y5, Y7
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y4, Y6
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y5, Y7
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y4, Y6
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y5, Y7
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y4, Y6
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y5, Y7
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y4, Y6
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y5, Y7
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y4, Y6
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y5, Y7
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y4, Y6
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y5, Y7
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y4, Y8
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y5, Y9
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y4, Y8
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y5, Y9
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y4, Y8
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y5, Y9
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y4, Y8
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y5, Y9
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y4, Y8
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y5, Y9
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y4, Y8
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y5, Y9
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y4, Y8
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y5, Y9
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y4, Y8
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y5, Y9
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y4, Y8
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y5, Y9
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y4, Y8
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y5, Y9
+	VDIVPD       Y8, Y6, Y6
+	VDIVPD       Y9, Y7, Y7
+	VMULPD       Y4, Y4, Y8
+	VMULPD       Y5, Y5, Y9
+	VMOVUPS      splat4338000000000100<>+0(SB), Y10
+	VMOVUPS      splat4338000000000100<>+0(SB), Y11
+	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y8, Y10
+	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y9, Y11
+	VSUBPD       splat4338000000000100<>+0(SB), Y10, Y12
+	VSUBPD       splat4338000000000100<>+0(SB), Y11, Y13
+	VMOVUPS      Y8, Y14
+	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y12, Y14
+	VMOVUPS      Y9, Y15
+	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y13, Y15
+	VFNMADD231PD Y4, Y4, Y8
+	VFNMADD231PD Y5, Y5, Y9
+	VSUBPD       Y8, Y14, Y14
+	VSUBPD       Y9, Y15, Y15
+	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y12, Y14
+	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y13, Y15
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y8
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y9
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y14, Y8
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y15, Y9
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y14, Y8
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y15, Y9
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y14, Y8
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y15, Y9
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y14, Y8
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y15, Y9
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y14, Y8
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y15, Y9
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y14, Y8
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y15, Y9
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y14, Y8
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y15, Y9
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y14, Y8
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y15, Y9
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y14, Y8
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y15, Y9
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y14, Y8
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y15, Y9
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y14, Y8
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y15, Y9
 	VPSLLQ       $+52, Y10, Y10
 	VPSLLQ       $+52, Y11, Y11
-	VMULPD       Y10, Y12, Y12
-	VMULPD       Y11, Y13, Y13
-	VMULPD       Y12, Y8, Y12
-	VMULPD       Y13, Y9, Y13
-	VXORPS       X10, X10, X10
-	VXORPS       X11, X11, X11
-	VCMPPD       $+1, Y6, Y10, Y10
-	VCMPPD       $+1, Y7, Y11, Y11
-	VANDPS       Y1, Y10, Y10
-	VANDPS       Y1, Y11, Y11
-	VMULPD       Y10, Y6, Y6
-	VMULPD       Y11, Y7, Y7
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y10
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y11
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y8, Y10
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y9, Y11
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y8, Y10
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y9, Y11
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y8, Y10
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y9, Y11
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y8, Y10
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y9, Y11
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y8, Y10
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y9, Y11
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y8, Y10
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y9, Y11
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y8, Y10
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y9, Y11
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y8, Y10
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y9, Y11
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y8, Y10
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y9, Y11
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y8, Y14
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y8, Y14
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y8, Y14
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y8, Y14
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y9, Y15
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y8, Y14
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y9, Y15
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y8, Y14
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y9, Y15
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y8, Y14
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y9, Y15
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y8, Y14
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y9, Y15
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y8, Y14
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y9, Y15
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y8, Y14
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y9, Y15
-	VDIVPD       Y14, Y10, Y10
-	VDIVPD       Y15, Y11, Y11
-	VFNMADD231PD Y10, Y12, Y6
-	VFNMADD231PD Y11, Y13, Y7
-	VMOVUPS      Y6, (CX)
-	VMOVUPS      Y7, 32(CX)
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y11, Y9, Y9
+	VMULPD       Y8, Y4, Y4
+	VMULPD       Y9, Y5, Y5
+	VMULPD       splat3fe0000000000000<>+0(SB), Y2, Y8
+	VMULPD       splat3fe0000000000000<>+0(SB), Y3, Y9
+	VANDPS       Y0, Y8, Y10
+	VANDPS       Y0, Y9, Y11
+	VADDPD       Y10, Y8, Y8
+	VADDPD       Y11, Y9, Y9
+	VFNMADD231PD Y6, Y4, Y8
+	VFNMADD231PD Y7, Y5, Y9
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VANDPS       splat8000000000000000<>+0(SB), Y3, Y3
+	VORPS        Y2, Y8, Y8
+	VORPS        Y3, Y9, Y9
+	VMOVUPS      Y8, (CX)
+	VMOVUPS      Y9, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-8, AX
@@ -9476,57 +9511,63 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      (DX), Y6
-	VANDPS       Y2, Y6, Y7
-	VMINPD       Y7, Y3, Y7
-	VMULPD       Y7, Y7, Y8
-	VFMADD213PD  Y0, Y4, Y8
-	VSUBPD       Y0, Y8, Y9
-	VMULPD       Y5, Y9, Y10
-	VFMADD231PD  Y7, Y7, Y10
-	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y9, Y10
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y9
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y10, Y9
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y10, Y9
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y10, Y9
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y10, Y9
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y10, Y9
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y10, Y9
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y10, Y9
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y10, Y9
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y10, Y9
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y10, Y9
-	VFMADD213PD  Y1, Y10, Y9
-	VPSLLQ       $+52, Y8, Y8
-	VMULPD       Y8, Y9, Y9
-	VMULPD       Y9, Y7, Y9
-	VXORPS       X8, X8, X8
-	VCMPPD       $+1, Y6, Y8, Y8
-	VANDPS       Y1, Y8, Y8
-	VMULPD       Y8, Y6, Y6
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y8
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y7, Y8
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y7, Y8
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y7, Y8
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y7, Y8
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y7, Y8
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y7, Y8
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y7, Y8
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y7, Y8
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y7, Y8
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y7, Y10
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y7, Y10
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y7, Y10
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y7, Y10
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y7, Y10
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y7, Y10
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y7, Y10
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y7, Y10
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y7, Y10
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y7, Y10
-	VDIVPD       Y10, Y8, Y8
-	VFNMADD231PD Y8, Y9, Y6
-	VMOVUPS      Y6, (CX)
+	VMOVUPS      (DX), Y2
+	VANDPS       Y0, Y2, Y3
+	VPCMPGTQ     Y1, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y4
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y4
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y4
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y3, Y4
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y3, Y4
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y3, Y4
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y3, Y4
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y4
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y4
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y4
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y5
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y5
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y5
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y5
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y5
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y5
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y5
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y5
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y5
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y5
+	VDIVPD       Y5, Y4, Y4
+	VMULPD       Y3, Y3, Y5
+	VMOVUPS      splat4338000000000100<>+0(SB), Y6
+	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y5, Y6
+	VSUBPD       splat4338000000000100<>+0(SB), Y6, Y7
+	VMOVUPS      Y5, Y8
+	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y7, Y8
+	VFNMADD231PD Y3, Y3, Y5
+	VSUBPD       Y5, Y8, Y8
+	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y7, Y8
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y5
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y8, Y5
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y8, Y5
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y8, Y5
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y8, Y5
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y8, Y5
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y8, Y5
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y8, Y5
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y8, Y5
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y8, Y5
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y8, Y5
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y8, Y5
+	VPSLLQ       $+52, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VMULPD       Y5, Y3, Y3
+	VMULPD       splat3fe0000000000000<>+0(SB), Y2, Y5
+	VANDPS       Y0, Y5, Y6
+	VADDPD       Y6, Y5, Y5
+	VFNMADD231PD Y4, Y3, Y5
+	VANDPS       Y0, Y5, Y5
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y5, Y5
+	VMOVUPS      Y5, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-4, AX
@@ -9539,48 +9580,24 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
+	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
 
 skip6:
 	TESTQ      $+2, AX
 	JEQ        skip7
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip7:
-	VANDPS       Y2, Y6, Y2
-	VMINPD       Y2, Y3, Y3
-	VMULPD       Y3, Y3, Y2
-	VFMADD213PD  Y0, Y4, Y2
-	VSUBPD       Y0, Y2, Y0
-	VMULPD       Y5, Y0, Y5
-	VFMADD231PD  Y3, Y3, Y5
-	VFMADD231PD  splat3d3ef35793c76730<>+0(SB), Y0, Y5
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y0
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y5, Y0
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y5, Y0
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y5, Y0
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y5, Y0
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y5, Y0
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y5, Y0
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y5, Y0
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y5, Y0
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y5, Y0
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y5, Y0
-	VFMADD213PD  Y1, Y5, Y0
-	VPSLLQ       $+52, Y2, Y2
-	VMULPD       Y2, Y0, Y0
-	VMULPD       Y0, Y3, Y0
-	VXORPS       X2, X2, X2
-	VCMPPD       $+1, Y6, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPD       Y2, Y6, Y6
+	VANDPS       Y0, Y2, Y3
+	VPCMPGTQ     Y1, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
 	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y1
 	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y1
 	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y1
@@ -9591,361 +9608,153 @@ skip7:
 	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y1
 	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y1
 	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y1
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y2
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y2
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y2
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y2
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y2
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y2
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y2
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y2
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y2
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y2
-	VDIVPD       Y2, Y1, Y1
-	VFNMADD231PD Y1, Y0, Y6
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y4
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y4
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y4
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y4
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y4
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y4
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y4
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y4
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y4
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y4
+	VDIVPD       Y4, Y1, Y1
+	VMULPD       Y3, Y3, Y4
+	VMOVUPS      splat4338000000000100<>+0(SB), Y5
+	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y4, Y5
+	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y6, Y7
+	VFNMADD231PD Y3, Y3, Y4
+	VSUBPD       Y4, Y7, Y7
+	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y6, Y7
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y4
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y7, Y4
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y7, Y4
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y7, Y4
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y7, Y4
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y7, Y4
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y7, Y4
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y7, Y4
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y7, Y4
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y7, Y4
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y7, Y4
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y4
+	VPSLLQ       $+52, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VMULPD       Y4, Y3, Y3
+	VMULPD       splat3fe0000000000000<>+0(SB), Y2, Y4
+	VANDPS       Y0, Y4, Y5
+	VADDPD       Y5, Y4, Y4
+	VFNMADD231PD Y1, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y4, Y4
 	TESTQ        $+2, AX
 	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
+	VMOVUPS      X4, (CX)
+	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, CX
 
 skip8:
 	TESTQ  $+1, AX
 	JEQ    skip9
-	VMOVSD X6, (CX)
+	VMOVSD X4, (CX)
 
 skip9:
 skip5:
 	VZEROUPPER
 	RET
 
-// func gELUTanhF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUTanhF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat41b2e930<>+0(SB), Y0
-	VMOVUPS splat4b4000bf<>+0(SB), Y1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+16
-	JLT     skip1
+// func gelutanhF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·gelutanhF16AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	CMPQ AX, $+16
+	JLT  skip1
 
 loop2:
-	VCVTPH2PS   (DX), Y2
-	VCVTPH2PS   16(DX), Y3
-	VANDPS      splat7fffffff<>+0(SB), Y2, Y4
-	VANDPS      splat7fffffff<>+0(SB), Y3, Y5
-	VMOVUPS     splat41300000<>+0(SB), Y6
-	VMOVUPS     splat41300000<>+0(SB), Y7
-	VMINPS      Y4, Y6, Y6
-	VMINPS      Y5, Y7, Y7
-	VMOVUPS     Y0, Y4
-	VFMADD231PS Y6, Y6, Y4
-	VMOVUPS     Y0, Y5
-	VFMADD231PS Y7, Y7, Y5
-	VSUBPS      Y4, Y0, Y8
-	VSUBPS      Y5, Y0, Y9
-	VFMADD231PS Y6, Y6, Y8
-	VFMADD231PS Y7, Y7, Y9
-	VADDPS      splatb5913094<>+0(SB), Y8, Y8
-	VADDPS      splatb5913094<>+0(SB), Y9, Y9
-	VMULPS      Y4, Y6, Y10
-	VMULPS      Y5, Y7, Y11
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y10
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y11
-	VSUBPS      Y1, Y10, Y12
-	VSUBPS      Y1, Y11, Y13
-	VMULPS      splat411b6c00<>+0(SB), Y12, Y14
-	VMULPS      splat411b6c00<>+0(SB), Y13, Y15
-	VFMADD231PS Y4, Y6, Y14
-	VFMADD231PS Y5, Y7, Y15
-	VFMADD231PS Y8, Y6, Y14
-	VFMADD231PS Y9, Y7, Y15
-	VFMADD231PS splat396ab6bc<>+0(SB), Y12, Y14
-	VFMADD231PS splat396ab6bc<>+0(SB), Y13, Y15
-	VMOVUPS     splat3591c7a5<>+0(SB), Y4
-	VMOVUPS     splat3591c7a5<>+0(SB), Y5
-	VFMADD231PS splatb283ba05<>+0(SB), Y14, Y4
-	VFMADD231PS splatb283ba05<>+0(SB), Y15, Y5
-	VFMADD213PS splatb87dfb87<>+0(SB), Y14, Y4
-	VFMADD213PS splatb87dfb87<>+0(SB), Y15, Y5
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y14, Y4
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y15, Y5
-	VFMADD213PS splatbd922277<>+0(SB), Y14, Y4
-	VFMADD213PS splatbd922277<>+0(SB), Y15, Y5
-	VFMADD213PS splat3f800000<>+0(SB), Y14, Y4
-	VFMADD213PS splat3f800000<>+0(SB), Y15, Y5
-	VPSLLD      $+23, Y10, Y10
-	VPSLLD      $+23, Y11, Y11
-	VMULPS      Y10, Y4, Y4
-	VMULPS      Y11, Y5, Y5
-	VMOVUPS     splatc1300000<>+0(SB), Y6
-	VMOVUPS     splatc1300000<>+0(SB), Y7
-	VCMPPS      $+1, Y2, Y6, Y6
-	VCMPPS      $+1, Y3, Y7, Y7
-	VANDPS      Y4, Y6, Y6
-	VANDPS      Y5, Y7, Y7
-	VMULPS      Y6, Y2, Y6
-	VMULPS      Y7, Y3, Y7
-	VMULPS      splat1f800000<>+0(SB), Y6, Y6
-	VMULPS      splat1f800000<>+0(SB), Y7, Y7
-	VCMPPS      $+1, splat00000000<>+0(SB), Y2, Y8
-	VCMPPS      $+1, splat00000000<>+0(SB), Y3, Y9
-	VBLENDVPS   Y8, Y6, Y2, Y2
-	VBLENDVPS   Y9, Y7, Y3, Y3
-	VMOVUPS     splat3f800000<>+0(SB), Y6
-	VMOVUPS     splat3f800000<>+0(SB), Y7
-	VFMADD231PS splat1f800000<>+0(SB), Y4, Y6
-	VFMADD231PS splat1f800000<>+0(SB), Y5, Y7
-	VDIVPS      Y6, Y2, Y2
-	VDIVPS      Y7, Y3, Y3
-	VCVTPS2PH   $+0, Y2, X2
-	VCVTPS2PH   $+0, Y3, X3
-	VMOVUPS     X2, (CX)
-	VMOVUPS     X3, 16(CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
-	CMPQ        AX, $+16
-	JGE         loop2
-
-skip1:
-	CMPQ AX, $+8
-	JLT  skip3
-
-loop4:
-	VCVTPH2PS   (DX), Y2
-	VANDPS      splat7fffffff<>+0(SB), Y2, Y3
-	VMOVUPS     splat41300000<>+0(SB), Y4
-	VMINPS      Y3, Y4, Y4
-	VMOVUPS     Y0, Y3
-	VFMADD231PS Y4, Y4, Y3
-	VSUBPS      Y3, Y0, Y5
-	VFMADD231PS Y4, Y4, Y5
-	VADDPS      splatb5913094<>+0(SB), Y5, Y5
-	VMULPS      Y3, Y4, Y6
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y6
-	VSUBPS      Y1, Y6, Y7
-	VMULPS      splat411b6c00<>+0(SB), Y7, Y8
-	VFMADD231PS Y3, Y4, Y8
-	VFMADD231PS Y5, Y4, Y8
-	VFMADD231PS splat396ab6bc<>+0(SB), Y7, Y8
-	VMOVUPS     splat3591c7a5<>+0(SB), Y3
-	VFMADD231PS splatb283ba05<>+0(SB), Y8, Y3
-	VFMADD213PS splatb87dfb87<>+0(SB), Y8, Y3
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y8, Y3
-	VFMADD213PS splatbd922277<>+0(SB), Y8, Y3
-	VFMADD213PS splat3f800000<>+0(SB), Y8, Y3
-	VPSLLD      $+23, Y6, Y6
-	VMULPS      Y6, Y3, Y3
-	VMOVUPS     splatc1300000<>+0(SB), Y4
-	VCMPPS      $+1, Y2, Y4, Y4
-	VANDPS      Y3, Y4, Y4
-	VMULPS      Y4, Y2, Y4
-	VMULPS      splat1f800000<>+0(SB), Y4, Y4
-	VCMPPS      $+1, splat00000000<>+0(SB), Y2, Y5
-	VBLENDVPS   Y5, Y4, Y2, Y2
-	VMOVUPS     splat3f800000<>+0(SB), Y4
-	VFMADD231PS splat1f800000<>+0(SB), Y3, Y4
-	VDIVPS      Y4, Y2, Y2
-	VCVTPS2PH   $+0, Y2, X2
-	VMOVUPS     X2, (CX)
-	ADDQ        $+16, CX
-	ADDQ        $+16, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (BX), X2, X2
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
-
-skip8:
-	VCVTPH2PS   X2, Y2
-	VANDPS      splat7fffffff<>+0(SB), Y2, Y3
-	VMOVUPS     splat41300000<>+0(SB), Y4
-	VMINPS      Y3, Y4, Y4
-	VMOVUPS     Y0, Y3
-	VFMADD231PS Y4, Y4, Y3
-	VSUBPS      Y3, Y0, Y0
-	VFMADD231PS Y4, Y4, Y0
-	VADDPS      splatb5913094<>+0(SB), Y0, Y0
-	VMULPS      Y3, Y4, Y5
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y5
-	VSUBPS      Y1, Y5, Y1
-	VMULPS      splat411b6c00<>+0(SB), Y1, Y6
-	VFMADD231PS Y3, Y4, Y6
-	VFMADD231PS Y0, Y4, Y6
-	VFMADD231PS splat396ab6bc<>+0(SB), Y1, Y6
-	VMOVUPS     splat3591c7a5<>+0(SB), Y0
-	VFMADD231PS splatb283ba05<>+0(SB), Y6, Y0
-	VFMADD213PS splatb87dfb87<>+0(SB), Y6, Y0
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y6, Y0
-	VFMADD213PS splatbd922277<>+0(SB), Y6, Y0
-	VFMADD213PS splat3f800000<>+0(SB), Y6, Y0
-	VPSLLD      $+23, Y5, Y5
-	VMULPS      Y5, Y0, Y0
-	VMOVUPS     splatc1300000<>+0(SB), Y1
-	VCMPPS      $+1, Y2, Y1, Y1
-	VANDPS      Y0, Y1, Y1
-	VMULPS      Y1, Y2, Y1
-	VMULPS      splat1f800000<>+0(SB), Y1, Y1
-	VCMPPS      $+1, splat00000000<>+0(SB), Y2, Y3
-	VBLENDVPS   Y3, Y1, Y2, Y2
-	VMOVUPS     splat3f800000<>+0(SB), Y1
-	VFMADD231PS splat1f800000<>+0(SB), Y0, Y1
-	VDIVPS      Y1, Y2, Y2
-	VCVTPS2PH   $+0, Y2, X2
-	TESTQ       $+4, AX
-	JEQ         skip9
-	VMOVSD      X2, (CX)
-	VPSRLDQ     $+8, X2, X2
-	ADDQ        $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X2, (CX)
-
-skip11:
-skip5:
-	VZEROUPPER
-	RET
-
-// func gELUTanhBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUTanhBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat41b2e930<>+0(SB), Y0
-	VMOVUPS splat4b4000bf<>+0(SB), Y1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+16
-	JLT     skip1
-
-loop2:
-	VPMOVZXWD    (DX), Y2
-	VPMOVZXWD    16(DX), Y3
-	VPSLLD       $+16, Y2, Y2
-	VPSLLD       $+16, Y3, Y3
-	VANDPS       splat7fffffff<>+0(SB), Y2, Y4
-	VANDPS       splat7fffffff<>+0(SB), Y3, Y5
-	VMOVUPS      splat41300000<>+0(SB), Y6
-	VMOVUPS      splat41300000<>+0(SB), Y7
-	VMINPS       Y4, Y6, Y6
-	VMINPS       Y5, Y7, Y7
-	VMOVUPS      Y0, Y4
-	VFMADD231PS  Y6, Y6, Y4
-	VMOVUPS      Y0, Y5
-	VFMADD231PS  Y7, Y7, Y5
-	VSUBPS       Y4, Y0, Y8
-	VSUBPS       Y5, Y0, Y9
-	VFMADD231PS  Y6, Y6, Y8
-	VFMADD231PS  Y7, Y7, Y9
-	VADDPS       splatb5913094<>+0(SB), Y8, Y8
-	VADDPS       splatb5913094<>+0(SB), Y9, Y9
-	VMULPS       Y4, Y6, Y10
-	VMULPS       Y5, Y7, Y11
-	VFMADD132PS  splatbdd2d3e8<>+0(SB), Y1, Y10
-	VFMADD132PS  splatbdd2d3e8<>+0(SB), Y1, Y11
-	VSUBPS       Y1, Y10, Y12
-	VSUBPS       Y1, Y11, Y13
-	VMULPS       splat411b6c00<>+0(SB), Y12, Y14
-	VMULPS       splat411b6c00<>+0(SB), Y13, Y15
-	VFMADD231PS  Y4, Y6, Y14
-	VFMADD231PS  Y5, Y7, Y15
-	VFMADD231PS  Y8, Y6, Y14
-	VFMADD231PS  Y9, Y7, Y15
-	VFMADD231PS  splat396ab6bc<>+0(SB), Y12, Y14
-	VFMADD231PS  splat396ab6bc<>+0(SB), Y13, Y15
-	VMOVUPS      splat3591c7a5<>+0(SB), Y4
-	VMOVUPS      splat3591c7a5<>+0(SB), Y5
-	VFMADD231PS  splatb283ba05<>+0(SB), Y14, Y4
-	VFMADD231PS  splatb283ba05<>+0(SB), Y15, Y5
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y14, Y4
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbd922277<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbd922277<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
+	VCVTPH2PS    (DX), Y0
+	VCVTPH2PS    16(DX), Y1
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
+	VMOVUPS      splat41300000<>+0(SB), Y4
+	VMOVUPS      splat41300000<>+0(SB), Y5
+	VPMINSD      Y2, Y4, Y4
+	VPMINSD      Y3, Y5, Y5
+	VMOVUPS      splat41b2e930<>+0(SB), Y2
+	VFMADD231PS  Y4, Y4, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VFMADD231PS  Y5, Y5, Y3
+	VMOVUPS      splat41b2e930<>+0(SB), Y6
+	VMOVUPS      splat41b2e930<>+0(SB), Y7
+	VSUBPS       Y2, Y6, Y6
+	VSUBPS       Y3, Y7, Y7
+	VFMADD231PS  Y4, Y4, Y6
+	VFMADD231PS  Y5, Y5, Y7
+	VADDPS       splatb5913094<>+0(SB), Y6, Y6
+	VADDPS       splatb5913094<>+0(SB), Y7, Y7
+	VMULPS       Y2, Y4, Y8
+	VMULPS       Y3, Y5, Y9
+	VMOVUPS      splat4b400040<>+0(SB), Y10
+	VMOVUPS      splat4b400040<>+0(SB), Y11
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y8, Y10
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y9, Y11
+	VSUBPS       splat4b400040<>+0(SB), Y10, Y12
+	VSUBPS       splat4b400040<>+0(SB), Y11, Y13
+	VMOVUPS      Y8, Y14
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y12, Y14
+	VMOVUPS      Y9, Y15
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y13, Y15
+	VFNMADD231PS Y2, Y4, Y8
+	VFNMADD231PS Y3, Y5, Y9
+	VSUBPS       Y8, Y14, Y14
+	VSUBPS       Y9, Y15, Y15
+	VFMADD231PS  Y6, Y4, Y14
+	VFMADD231PS  Y7, Y5, Y15
+	VFMADD231PS  splatb49288ae<>+0(SB), Y12, Y14
+	VFMADD231PS  splatb49288ae<>+0(SB), Y13, Y15
+	VMOVUPS      splat3591c7a5<>+0(SB), Y2
+	VMOVUPS      splat3591c7a5<>+0(SB), Y3
+	VFMADD231PS  splatb283ba05<>+0(SB), Y14, Y2
+	VFMADD231PS  splatb283ba05<>+0(SB), Y15, Y3
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y14, Y2
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y15, Y3
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y14, Y2
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y15, Y3
+	VFMADD213PS  splatbd922277<>+0(SB), Y14, Y2
+	VFMADD213PS  splatbd922277<>+0(SB), Y15, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y2
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y3
 	VPSLLD       $+23, Y10, Y10
 	VPSLLD       $+23, Y11, Y11
-	VMULPS       Y10, Y4, Y4
-	VMULPS       Y11, Y5, Y5
-	VMOVUPS      splatc1300000<>+0(SB), Y6
-	VMOVUPS      splatc1300000<>+0(SB), Y7
-	VCMPPS       $+1, Y2, Y6, Y6
-	VCMPPS       $+1, Y3, Y7, Y7
-	VANDPS       Y4, Y6, Y6
-	VANDPS       Y5, Y7, Y7
-	VMULPS       Y6, Y2, Y6
-	VMULPS       Y7, Y3, Y7
-	VMULPS       splat1f800000<>+0(SB), Y6, Y6
-	VMULPS       splat1f800000<>+0(SB), Y7, Y7
-	VCMPPS       $+1, splat00000000<>+0(SB), Y2, Y8
-	VCMPPS       $+1, splat00000000<>+0(SB), Y3, Y9
-	VBLENDVPS    Y8, Y6, Y2, Y2
-	VBLENDVPS    Y9, Y7, Y3, Y3
-	VMOVUPS      splat3f800000<>+0(SB), Y6
-	VMOVUPS      splat3f800000<>+0(SB), Y7
-	VFMADD231PS  splat1f800000<>+0(SB), Y4, Y6
-	VFMADD231PS  splat1f800000<>+0(SB), Y5, Y7
-	VDIVPS       Y6, Y2, Y2
-	VDIVPS       Y7, Y3, Y3
-	VPSRLD       $+16, Y2, Y4
-	VPSRLD       $+16, Y3, Y5
-	VANDPS       splat00000001<>+0(SB), Y4, Y4
-	VANDPS       splat00000001<>+0(SB), Y5, Y5
-	VCMPPS       $+4, Y2, Y2, Y6
-	VCMPPS       $+4, Y3, Y3, Y7
-	VORPS        splat00400000<>+0(SB), Y2, Y8
-	VORPS        splat00400000<>+0(SB), Y3, Y9
-	VPADDD       splat00007fff<>+0(SB), Y2, Y2
-	VPADDD       splat00007fff<>+0(SB), Y3, Y3
-	VPADDD       Y4, Y2, Y2
-	VPADDD       Y5, Y3, Y3
-	VBLENDVPS    Y6, Y8, Y2, Y2
-	VBLENDVPS    Y7, Y9, Y3, Y3
-	VPSRLD       $+16, Y2, Y2
-	VPSRLD       $+16, Y3, Y3
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y3, Y3
-	VEXTRACTF128 $+1, Y2, X4
-	VEXTRACTF128 $+1, Y3, X5
-	VORPS        X4, X2, X2
-	VORPS        X5, X3, X3
-	VMOVUPS      X2, (CX)
-	VMOVUPS      X3, 16(CX)
+	VPADDD       Y10, Y2, Y2
+	VPADDD       Y11, Y3, Y3
+	VMOVUPS      splatc1300000<>+0(SB), Y4
+	VMOVUPS      splatc1300000<>+0(SB), Y5
+	VCMPPS       $+1, Y0, Y4, Y4
+	VCMPPS       $+1, Y1, Y5, Y5
+	VANDPS       Y2, Y4, Y4
+	VANDPS       Y3, Y5, Y5
+	VMULPS       Y4, Y0, Y4
+	VMULPS       Y5, Y1, Y5
+	VMULPS       splat1f800000<>+0(SB), Y4, Y4
+	VMULPS       splat1f800000<>+0(SB), Y5, Y5
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y6
+	VCMPPS       $+1, splat00000000<>+0(SB), Y1, Y7
+	VBLENDVPS    Y6, Y4, Y0, Y0
+	VBLENDVPS    Y7, Y5, Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VFMADD231PS  splat1f800000<>+0(SB), Y2, Y4
+	VFMADD231PS  splat1f800000<>+0(SB), Y3, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VCVTPS2PH    $+0, Y0, X0
+	VCVTPS2PH    $+0, Y1, X1
+	VMOVUPS      X0, (CX)
+	VMOVUPS      X1, 16(CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
@@ -9957,53 +9766,46 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y2
-	VPSLLD       $+16, Y2, Y2
-	VANDPS       splat7fffffff<>+0(SB), Y2, Y3
-	VMOVUPS      splat41300000<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y4
-	VMOVUPS      Y0, Y3
-	VFMADD231PS  Y4, Y4, Y3
-	VSUBPS       Y3, Y0, Y5
-	VFMADD231PS  Y4, Y4, Y5
-	VADDPS       splatb5913094<>+0(SB), Y5, Y5
-	VMULPS       Y3, Y4, Y6
-	VFMADD132PS  splatbdd2d3e8<>+0(SB), Y1, Y6
-	VSUBPS       Y1, Y6, Y7
-	VMULPS       splat411b6c00<>+0(SB), Y7, Y8
-	VFMADD231PS  Y3, Y4, Y8
-	VFMADD231PS  Y5, Y4, Y8
-	VFMADD231PS  splat396ab6bc<>+0(SB), Y7, Y8
-	VMOVUPS      splat3591c7a5<>+0(SB), Y3
-	VFMADD231PS  splatb283ba05<>+0(SB), Y8, Y3
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbd922277<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
-	VPSLLD       $+23, Y6, Y6
-	VMULPS       Y6, Y3, Y3
-	VMOVUPS      splatc1300000<>+0(SB), Y4
-	VCMPPS       $+1, Y2, Y4, Y4
-	VANDPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y4
-	VMULPS       splat1f800000<>+0(SB), Y4, Y4
-	VCMPPS       $+1, splat00000000<>+0(SB), Y2, Y5
-	VBLENDVPS    Y5, Y4, Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y4
-	VFMADD231PS  splat1f800000<>+0(SB), Y3, Y4
-	VDIVPS       Y4, Y2, Y2
-	VPSRLD       $+16, Y2, Y3
-	VANDPS       splat00000001<>+0(SB), Y3, Y3
-	VCMPPS       $+4, Y2, Y2, Y4
-	VORPS        splat00400000<>+0(SB), Y2, Y5
-	VPADDD       splat00007fff<>+0(SB), Y2, Y2
-	VPADDD       Y3, Y2, Y2
-	VBLENDVPS    Y4, Y5, Y2, Y2
-	VPSRLD       $+16, Y2, Y2
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
-	VEXTRACTF128 $+1, Y2, X3
-	VORPS        X3, X2, X2
-	VMOVUPS      X2, (CX)
+	VCVTPH2PS    (DX), Y0
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VPMINSD      Y1, Y2, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VFMADD231PS  Y2, Y2, Y3
+	VADDPS       splatb5913094<>+0(SB), Y3, Y3
+	VMULPS       Y1, Y2, Y4
+	VMOVUPS      splat4b400040<>+0(SB), Y5
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
+	VFNMADD231PS Y1, Y2, Y4
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
+	VMOVUPS      splat3591c7a5<>+0(SB), Y1
+	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
+	VPSLLD       $+23, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      splatc1300000<>+0(SB), Y2
+	VCMPPS       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       splat1f800000<>+0(SB), Y2, Y2
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y0, Y0
+	VCVTPS2PH    $+0, Y0, X0
+	VMOVUPS      X0, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -10016,229 +9818,512 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (BX), X2, X2
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (BX), X0, X0
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (BX), X0, X0
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
 
 skip8:
-	VPMOVZXWD    X2, Y2
-	VPSLLD       $+16, Y2, Y2
-	VANDPS       splat7fffffff<>+0(SB), Y2, Y3
-	VMOVUPS      splat41300000<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y4
-	VMOVUPS      Y0, Y3
-	VFMADD231PS  Y4, Y4, Y3
-	VSUBPS       Y3, Y0, Y0
-	VFMADD231PS  Y4, Y4, Y0
-	VADDPS       splatb5913094<>+0(SB), Y0, Y0
-	VMULPS       Y3, Y4, Y5
-	VFMADD132PS  splatbdd2d3e8<>+0(SB), Y1, Y5
-	VSUBPS       Y1, Y5, Y1
-	VMULPS       splat411b6c00<>+0(SB), Y1, Y6
-	VFMADD231PS  Y3, Y4, Y6
-	VFMADD231PS  Y0, Y4, Y6
-	VFMADD231PS  splat396ab6bc<>+0(SB), Y1, Y6
-	VMOVUPS      splat3591c7a5<>+0(SB), Y0
-	VFMADD231PS  splatb283ba05<>+0(SB), Y6, Y0
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y6, Y0
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y6, Y0
-	VFMADD213PS  splatbd922277<>+0(SB), Y6, Y0
-	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y0
+	VCVTPH2PS    X0, Y0
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VPMINSD      Y1, Y2, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VFMADD231PS  Y2, Y2, Y3
+	VADDPS       splatb5913094<>+0(SB), Y3, Y3
+	VMULPS       Y1, Y2, Y4
+	VMOVUPS      splat4b400040<>+0(SB), Y5
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
+	VFNMADD231PS Y1, Y2, Y4
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
+	VMOVUPS      splat3591c7a5<>+0(SB), Y1
+	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
 	VPSLLD       $+23, Y5, Y5
-	VMULPS       Y5, Y0, Y0
-	VMOVUPS      splatc1300000<>+0(SB), Y1
-	VCMPPS       $+1, Y2, Y1, Y1
-	VANDPS       Y0, Y1, Y1
-	VMULPS       Y1, Y2, Y1
-	VMULPS       splat1f800000<>+0(SB), Y1, Y1
-	VCMPPS       $+1, splat00000000<>+0(SB), Y2, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VFMADD231PS  splat1f800000<>+0(SB), Y0, Y1
-	VDIVPS       Y1, Y2, Y2
-	VPSRLD       $+16, Y2, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y2, Y2, Y1
-	VORPS        splat00400000<>+0(SB), Y2, Y3
-	VPADDD       splat00007fff<>+0(SB), Y2, Y2
-	VPADDD       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	VPSRLD       $+16, Y2, Y2
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
-	VEXTRACTF128 $+1, Y2, X0
-	VORPS        X0, X2, X2
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      splatc1300000<>+0(SB), Y2
+	VCMPPS       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       splat1f800000<>+0(SB), Y2, Y2
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y0, Y0
+	VCVTPS2PH    $+0, Y0, X0
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X2, (CX)
-	VPSRLDQ      $+8, X2, X2
+	VMOVSD       X0, (CX)
+	VPSRLDQ      $+8, X0, X0
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X2, (CX)
+	VPEXTRW $+0, X0, (CX)
 
 skip11:
 skip5:
 	VZEROUPPER
 	RET
 
-// func gELUTanhF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUTanhF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat41b2e930<>+0(SB), Y0
-	VMOVUPS splat4b4000bf<>+0(SB), Y1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+16
-	JLT     skip1
+// func gelutanhBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·gelutanhBF16AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	CMPQ AX, $+16
+	JLT  skip1
 
 loop2:
-	VMOVUPS     (DX), Y2
-	VMOVUPS     32(DX), Y3
-	VANDPS      splat7fffffff<>+0(SB), Y2, Y4
-	VANDPS      splat7fffffff<>+0(SB), Y3, Y5
-	VMOVUPS     splat41300000<>+0(SB), Y6
-	VMOVUPS     splat41300000<>+0(SB), Y7
-	VMINPS      Y4, Y6, Y6
-	VMINPS      Y5, Y7, Y7
-	VMOVUPS     Y0, Y4
-	VFMADD231PS Y6, Y6, Y4
-	VMOVUPS     Y0, Y5
-	VFMADD231PS Y7, Y7, Y5
-	VSUBPS      Y4, Y0, Y8
-	VSUBPS      Y5, Y0, Y9
-	VFMADD231PS Y6, Y6, Y8
-	VFMADD231PS Y7, Y7, Y9
-	VADDPS      splatb5913094<>+0(SB), Y8, Y8
-	VADDPS      splatb5913094<>+0(SB), Y9, Y9
-	VMULPS      Y4, Y6, Y10
-	VMULPS      Y5, Y7, Y11
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y10
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y11
-	VSUBPS      Y1, Y10, Y12
-	VSUBPS      Y1, Y11, Y13
-	VMULPS      splat411b6c00<>+0(SB), Y12, Y14
-	VMULPS      splat411b6c00<>+0(SB), Y13, Y15
-	VFMADD231PS Y4, Y6, Y14
-	VFMADD231PS Y5, Y7, Y15
-	VFMADD231PS Y8, Y6, Y14
-	VFMADD231PS Y9, Y7, Y15
-	VFMADD231PS splat396ab6bc<>+0(SB), Y12, Y14
-	VFMADD231PS splat396ab6bc<>+0(SB), Y13, Y15
-	VMOVUPS     splat3591c7a5<>+0(SB), Y4
-	VMOVUPS     splat3591c7a5<>+0(SB), Y5
-	VFMADD231PS splatb283ba05<>+0(SB), Y14, Y4
-	VFMADD231PS splatb283ba05<>+0(SB), Y15, Y5
-	VFMADD213PS splatb87dfb87<>+0(SB), Y14, Y4
-	VFMADD213PS splatb87dfb87<>+0(SB), Y15, Y5
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y14, Y4
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y15, Y5
-	VFMADD213PS splatbd922277<>+0(SB), Y14, Y4
-	VFMADD213PS splatbd922277<>+0(SB), Y15, Y5
-	VFMADD213PS splat3f800000<>+0(SB), Y14, Y4
-	VFMADD213PS splat3f800000<>+0(SB), Y15, Y5
-	VPSLLD      $+23, Y10, Y10
-	VPSLLD      $+23, Y11, Y11
-	VMULPS      Y10, Y4, Y4
-	VMULPS      Y11, Y5, Y5
-	VMOVUPS     splatc1300000<>+0(SB), Y6
-	VMOVUPS     splatc1300000<>+0(SB), Y7
-	VCMPPS      $+1, Y2, Y6, Y6
-	VCMPPS      $+1, Y3, Y7, Y7
-	VANDPS      Y4, Y6, Y6
-	VANDPS      Y5, Y7, Y7
-	VMULPS      Y6, Y2, Y6
-	VMULPS      Y7, Y3, Y7
-	VMULPS      splat1f800000<>+0(SB), Y6, Y6
-	VMULPS      splat1f800000<>+0(SB), Y7, Y7
-	VCMPPS      $+1, splat00000000<>+0(SB), Y2, Y8
-	VCMPPS      $+1, splat00000000<>+0(SB), Y3, Y9
-	VBLENDVPS   Y8, Y6, Y2, Y2
-	VBLENDVPS   Y9, Y7, Y3, Y3
-	VMOVUPS     splat3f800000<>+0(SB), Y6
-	VMOVUPS     splat3f800000<>+0(SB), Y7
-	VFMADD231PS splat1f800000<>+0(SB), Y4, Y6
-	VFMADD231PS splat1f800000<>+0(SB), Y5, Y7
-	VDIVPS      Y6, Y2, Y2
-	VDIVPS      Y7, Y3, Y3
-	VMOVUPS     Y2, (CX)
-	VMOVUPS     Y3, 32(CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $-16, AX
-	CMPQ        AX, $+16
-	JGE         loop2
+	VPMOVZXWD    (DX), Y0
+	VPMOVZXWD    16(DX), Y1
+	VPSLLD       $+16, Y0, Y0
+	VPSLLD       $+16, Y1, Y1
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
+	VMOVUPS      splat41300000<>+0(SB), Y4
+	VMOVUPS      splat41300000<>+0(SB), Y5
+	VPMINSD      Y2, Y4, Y4
+	VPMINSD      Y3, Y5, Y5
+	VMOVUPS      splat41b2e930<>+0(SB), Y2
+	VFMADD231PS  Y4, Y4, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VFMADD231PS  Y5, Y5, Y3
+	VMOVUPS      splat41b2e930<>+0(SB), Y6
+	VMOVUPS      splat41b2e930<>+0(SB), Y7
+	VSUBPS       Y2, Y6, Y6
+	VSUBPS       Y3, Y7, Y7
+	VFMADD231PS  Y4, Y4, Y6
+	VFMADD231PS  Y5, Y5, Y7
+	VADDPS       splatb5913094<>+0(SB), Y6, Y6
+	VADDPS       splatb5913094<>+0(SB), Y7, Y7
+	VMULPS       Y2, Y4, Y8
+	VMULPS       Y3, Y5, Y9
+	VMOVUPS      splat4b400040<>+0(SB), Y10
+	VMOVUPS      splat4b400040<>+0(SB), Y11
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y8, Y10
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y9, Y11
+	VSUBPS       splat4b400040<>+0(SB), Y10, Y12
+	VSUBPS       splat4b400040<>+0(SB), Y11, Y13
+	VMOVUPS      Y8, Y14
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y12, Y14
+	VMOVUPS      Y9, Y15
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y13, Y15
+	VFNMADD231PS Y2, Y4, Y8
+	VFNMADD231PS Y3, Y5, Y9
+	VSUBPS       Y8, Y14, Y14
+	VSUBPS       Y9, Y15, Y15
+	VFMADD231PS  Y6, Y4, Y14
+	VFMADD231PS  Y7, Y5, Y15
+	VFMADD231PS  splatb49288ae<>+0(SB), Y12, Y14
+	VFMADD231PS  splatb49288ae<>+0(SB), Y13, Y15
+	VMOVUPS      splat3591c7a5<>+0(SB), Y2
+	VMOVUPS      splat3591c7a5<>+0(SB), Y3
+	VFMADD231PS  splatb283ba05<>+0(SB), Y14, Y2
+	VFMADD231PS  splatb283ba05<>+0(SB), Y15, Y3
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y14, Y2
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y15, Y3
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y14, Y2
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y15, Y3
+	VFMADD213PS  splatbd922277<>+0(SB), Y14, Y2
+	VFMADD213PS  splatbd922277<>+0(SB), Y15, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y2
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y3
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VPADDD       Y10, Y2, Y2
+	VPADDD       Y11, Y3, Y3
+	VMOVUPS      splatc1300000<>+0(SB), Y4
+	VMOVUPS      splatc1300000<>+0(SB), Y5
+	VCMPPS       $+1, Y0, Y4, Y4
+	VCMPPS       $+1, Y1, Y5, Y5
+	VANDPS       Y2, Y4, Y4
+	VANDPS       Y3, Y5, Y5
+	VMULPS       Y4, Y0, Y4
+	VMULPS       Y5, Y1, Y5
+	VMULPS       splat1f800000<>+0(SB), Y4, Y4
+	VMULPS       splat1f800000<>+0(SB), Y5, Y5
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y6
+	VCMPPS       $+1, splat00000000<>+0(SB), Y1, Y7
+	VBLENDVPS    Y6, Y4, Y0, Y0
+	VBLENDVPS    Y7, Y5, Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VFMADD231PS  splat1f800000<>+0(SB), Y2, Y4
+	VFMADD231PS  splat1f800000<>+0(SB), Y3, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VPSRLD       $+16, Y0, Y2
+	VPSRLD       $+16, Y1, Y3
+	VANDPS       splat00000001<>+0(SB), Y2, Y2
+	VANDPS       splat00000001<>+0(SB), Y3, Y3
+	VCMPPS       $+4, Y0, Y0, Y4
+	VCMPPS       $+4, Y1, Y1, Y5
+	VORPS        splat00400000<>+0(SB), Y0, Y6
+	VORPS        splat00400000<>+0(SB), Y1, Y7
+	VPADDD       splat00007fff<>+0(SB), Y0, Y0
+	VPADDD       splat00007fff<>+0(SB), Y1, Y1
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y3, Y1, Y1
+	VBLENDVPS    Y4, Y6, Y0, Y0
+	VBLENDVPS    Y5, Y7, Y1, Y1
+	VPSRLD       $+16, Y0, Y0
+	VPSRLD       $+16, Y1, Y1
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y0, Y0
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y1, Y1
+	VEXTRACTF128 $+1, Y0, X2
+	VEXTRACTF128 $+1, Y1, X3
+	VORPS        X2, X0, X0
+	VORPS        X3, X1, X1
+	VMOVUPS      X0, (CX)
+	VMOVUPS      X1, 16(CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
 
 skip1:
 	CMPQ AX, $+8
 	JLT  skip3
 
 loop4:
-	VMOVUPS     (DX), Y2
-	VANDPS      splat7fffffff<>+0(SB), Y2, Y3
-	VMOVUPS     splat41300000<>+0(SB), Y4
-	VMINPS      Y3, Y4, Y4
-	VMOVUPS     Y0, Y3
-	VFMADD231PS Y4, Y4, Y3
-	VSUBPS      Y3, Y0, Y5
-	VFMADD231PS Y4, Y4, Y5
-	VADDPS      splatb5913094<>+0(SB), Y5, Y5
-	VMULPS      Y3, Y4, Y6
-	VFMADD132PS splatbdd2d3e8<>+0(SB), Y1, Y6
-	VSUBPS      Y1, Y6, Y7
-	VMULPS      splat411b6c00<>+0(SB), Y7, Y8
-	VFMADD231PS Y3, Y4, Y8
-	VFMADD231PS Y5, Y4, Y8
-	VFMADD231PS splat396ab6bc<>+0(SB), Y7, Y8
-	VMOVUPS     splat3591c7a5<>+0(SB), Y3
-	VFMADD231PS splatb283ba05<>+0(SB), Y8, Y3
-	VFMADD213PS splatb87dfb87<>+0(SB), Y8, Y3
-	VFMADD213PS splat3b26d5f4<>+0(SB), Y8, Y3
-	VFMADD213PS splatbd922277<>+0(SB), Y8, Y3
-	VFMADD213PS splat3f800000<>+0(SB), Y8, Y3
-	VPSLLD      $+23, Y6, Y6
-	VMULPS      Y6, Y3, Y3
-	VMOVUPS     splatc1300000<>+0(SB), Y4
-	VCMPPS      $+1, Y2, Y4, Y4
-	VANDPS      Y3, Y4, Y4
-	VMULPS      Y4, Y2, Y4
-	VMULPS      splat1f800000<>+0(SB), Y4, Y4
-	VCMPPS      $+1, splat00000000<>+0(SB), Y2, Y5
-	VBLENDVPS   Y5, Y4, Y2, Y2
-	VMOVUPS     splat3f800000<>+0(SB), Y4
-	VFMADD231PS splat1f800000<>+0(SB), Y3, Y4
-	VDIVPS      Y4, Y2, Y2
-	VMOVUPS     Y2, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop4
+	VPMOVZXWD    (DX), Y0
+	VPSLLD       $+16, Y0, Y0
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VPMINSD      Y1, Y2, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VFMADD231PS  Y2, Y2, Y3
+	VADDPS       splatb5913094<>+0(SB), Y3, Y3
+	VMULPS       Y1, Y2, Y4
+	VMOVUPS      splat4b400040<>+0(SB), Y5
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
+	VFNMADD231PS Y1, Y2, Y4
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
+	VMOVUPS      splat3591c7a5<>+0(SB), Y1
+	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
+	VPSLLD       $+23, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      splatc1300000<>+0(SB), Y2
+	VCMPPS       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       splat1f800000<>+0(SB), Y2, Y2
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y0, Y0
+	VPSRLD       $+16, Y0, Y1
+	VANDPS       splat00000001<>+0(SB), Y1, Y1
+	VCMPPS       $+4, Y0, Y0, Y2
+	VORPS        splat00400000<>+0(SB), Y0, Y3
+	VPADDD       splat00007fff<>+0(SB), Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VBLENDVPS    Y2, Y3, Y0, Y0
+	VPSRLD       $+16, Y0, Y0
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y0, Y0
+	VEXTRACTF128 $+1, Y0, X1
+	VORPS        X1, X0, X0
+	VMOVUPS      X0, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X0, X0
+	VPINSRW $+0, (BX), X0, X0
+
+skip6:
+	TESTQ   $+2, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (BX), X0, X0
+
+skip7:
+	TESTQ   $+4, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
+
+skip8:
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $+16, Y0, Y0
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VPMINSD      Y1, Y2, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VFMADD231PS  Y2, Y2, Y3
+	VADDPS       splatb5913094<>+0(SB), Y3, Y3
+	VMULPS       Y1, Y2, Y4
+	VMOVUPS      splat4b400040<>+0(SB), Y5
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
+	VFNMADD231PS Y1, Y2, Y4
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
+	VMOVUPS      splat3591c7a5<>+0(SB), Y1
+	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
+	VPSLLD       $+23, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      splatc1300000<>+0(SB), Y2
+	VCMPPS       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       splat1f800000<>+0(SB), Y2, Y2
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y0, Y0
+	VPSRLD       $+16, Y0, Y1
+	VANDPS       splat00000001<>+0(SB), Y1, Y1
+	VCMPPS       $+4, Y0, Y0, Y2
+	VORPS        splat00400000<>+0(SB), Y0, Y3
+	VPADDD       splat00007fff<>+0(SB), Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VBLENDVPS    Y2, Y3, Y0, Y0
+	VPSRLD       $+16, Y0, Y0
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y0, Y0
+	VEXTRACTF128 $+1, Y0, X1
+	VORPS        X1, X0, X0
+	TESTQ        $+4, AX
+	JEQ          skip9
+	VMOVSD       X0, (CX)
+	VPSRLDQ      $+8, X0, X0
+	ADDQ         $+8, CX
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip10:
+	TESTQ   $+1, AX
+	JEQ     skip11
+	VPEXTRW $+0, X0, (CX)
+
+skip11:
+skip5:
+	VZEROUPPER
+	RET
+
+// func gelutanhF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·gelutanhF32AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	CMPQ AX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
+	VMOVUPS      splat41300000<>+0(SB), Y4
+	VMOVUPS      splat41300000<>+0(SB), Y5
+	VPMINSD      Y2, Y4, Y4
+	VPMINSD      Y3, Y5, Y5
+	VMOVUPS      splat41b2e930<>+0(SB), Y2
+	VFMADD231PS  Y4, Y4, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VFMADD231PS  Y5, Y5, Y3
+	VMOVUPS      splat41b2e930<>+0(SB), Y6
+	VMOVUPS      splat41b2e930<>+0(SB), Y7
+	VSUBPS       Y2, Y6, Y6
+	VSUBPS       Y3, Y7, Y7
+	VFMADD231PS  Y4, Y4, Y6
+	VFMADD231PS  Y5, Y5, Y7
+	VADDPS       splatb5913094<>+0(SB), Y6, Y6
+	VADDPS       splatb5913094<>+0(SB), Y7, Y7
+	VMULPS       Y2, Y4, Y8
+	VMULPS       Y3, Y5, Y9
+	VMOVUPS      splat4b400040<>+0(SB), Y10
+	VMOVUPS      splat4b400040<>+0(SB), Y11
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y8, Y10
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y9, Y11
+	VSUBPS       splat4b400040<>+0(SB), Y10, Y12
+	VSUBPS       splat4b400040<>+0(SB), Y11, Y13
+	VMOVUPS      Y8, Y14
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y12, Y14
+	VMOVUPS      Y9, Y15
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y13, Y15
+	VFNMADD231PS Y2, Y4, Y8
+	VFNMADD231PS Y3, Y5, Y9
+	VSUBPS       Y8, Y14, Y14
+	VSUBPS       Y9, Y15, Y15
+	VFMADD231PS  Y6, Y4, Y14
+	VFMADD231PS  Y7, Y5, Y15
+	VFMADD231PS  splatb49288ae<>+0(SB), Y12, Y14
+	VFMADD231PS  splatb49288ae<>+0(SB), Y13, Y15
+	VMOVUPS      splat3591c7a5<>+0(SB), Y2
+	VMOVUPS      splat3591c7a5<>+0(SB), Y3
+	VFMADD231PS  splatb283ba05<>+0(SB), Y14, Y2
+	VFMADD231PS  splatb283ba05<>+0(SB), Y15, Y3
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y14, Y2
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y15, Y3
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y14, Y2
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y15, Y3
+	VFMADD213PS  splatbd922277<>+0(SB), Y14, Y2
+	VFMADD213PS  splatbd922277<>+0(SB), Y15, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y2
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y3
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VPADDD       Y10, Y2, Y2
+	VPADDD       Y11, Y3, Y3
+	VMOVUPS      splatc1300000<>+0(SB), Y4
+	VMOVUPS      splatc1300000<>+0(SB), Y5
+	VCMPPS       $+1, Y0, Y4, Y4
+	VCMPPS       $+1, Y1, Y5, Y5
+	VANDPS       Y2, Y4, Y4
+	VANDPS       Y3, Y5, Y5
+	VMULPS       Y4, Y0, Y4
+	VMULPS       Y5, Y1, Y5
+	VMULPS       splat1f800000<>+0(SB), Y4, Y4
+	VMULPS       splat1f800000<>+0(SB), Y5, Y5
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y6
+	VCMPPS       $+1, splat00000000<>+0(SB), Y1, Y7
+	VBLENDVPS    Y6, Y4, Y0, Y0
+	VBLENDVPS    Y7, Y5, Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VFMADD231PS  splat1f800000<>+0(SB), Y2, Y4
+	VFMADD231PS  splat1f800000<>+0(SB), Y3, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, AX
+	CMPQ         AX, $+16
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y0
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VPMINSD      Y1, Y2, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VFMADD231PS  Y2, Y2, Y3
+	VADDPS       splatb5913094<>+0(SB), Y3, Y3
+	VMULPS       Y1, Y2, Y4
+	VMOVUPS      splat4b400040<>+0(SB), Y5
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
+	VFNMADD231PS Y1, Y2, Y4
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
+	VMOVUPS      splat3591c7a5<>+0(SB), Y1
+	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
+	VPSLLD       $+23, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      splatc1300000<>+0(SB), Y2
+	VCMPPS       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       splat1f800000<>+0(SB), Y2, Y2
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop4
 
 skip3:
 	CMPQ    AX, $+0
@@ -10246,237 +10331,248 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (BX), X0, X0
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
 
 skip7:
 	TESTQ      $+4, AX
 	JEQ        skip8
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VMOVUPS    (BX), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip8:
-	VANDPS       splat7fffffff<>+0(SB), Y2, Y3
-	VMOVUPS      splat41300000<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y4
-	VMOVUPS      Y0, Y3
-	VFMADD231PS  Y4, Y4, Y3
-	VSUBPS       Y3, Y0, Y0
-	VFMADD231PS  Y4, Y4, Y0
-	VADDPS       splatb5913094<>+0(SB), Y0, Y0
-	VMULPS       Y3, Y4, Y5
-	VFMADD132PS  splatbdd2d3e8<>+0(SB), Y1, Y5
-	VSUBPS       Y1, Y5, Y1
-	VMULPS       splat411b6c00<>+0(SB), Y1, Y6
-	VFMADD231PS  Y3, Y4, Y6
-	VFMADD231PS  Y0, Y4, Y6
-	VFMADD231PS  splat396ab6bc<>+0(SB), Y1, Y6
-	VMOVUPS      splat3591c7a5<>+0(SB), Y0
-	VFMADD231PS  splatb283ba05<>+0(SB), Y6, Y0
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y6, Y0
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y6, Y0
-	VFMADD213PS  splatbd922277<>+0(SB), Y6, Y0
-	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y0
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VPMINSD      Y1, Y2, Y2
+	VMOVUPS      splat41b2e930<>+0(SB), Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMOVUPS      splat41b2e930<>+0(SB), Y3
+	VSUBPS       Y1, Y3, Y3
+	VFMADD231PS  Y2, Y2, Y3
+	VADDPS       splatb5913094<>+0(SB), Y3, Y3
+	VMULPS       Y1, Y2, Y4
+	VMOVUPS      splat4b400040<>+0(SB), Y5
+	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
+	VFNMADD231PS Y1, Y2, Y4
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
+	VMOVUPS      splat3591c7a5<>+0(SB), Y1
+	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
+	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
+	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
 	VPSLLD       $+23, Y5, Y5
-	VMULPS       Y5, Y0, Y0
-	VMOVUPS      splatc1300000<>+0(SB), Y1
-	VCMPPS       $+1, Y2, Y1, Y1
-	VANDPS       Y0, Y1, Y1
-	VMULPS       Y1, Y2, Y1
-	VMULPS       splat1f800000<>+0(SB), Y1, Y1
-	VCMPPS       $+1, splat00000000<>+0(SB), Y2, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VFMADD231PS  splat1f800000<>+0(SB), Y0, Y1
-	VDIVPS       Y1, Y2, Y2
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      splatc1300000<>+0(SB), Y2
+	VCMPPS       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y2
+	VMULPS       splat1f800000<>+0(SB), Y2, Y2
+	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y0, Y0
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
 skip10:
 	TESTQ  $+1, AX
 	JEQ    skip11
-	VMOVSS X2, (CX)
+	VMOVSS X0, (CX)
 
 skip11:
 skip5:
 	VZEROUPPER
 	RET
 
-// func gELUTanhF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·gELUTanhF64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat40365d25edd9ed82<>+0(SB), Y0
-	VXORPS  X1, X1, X1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
+// func gelutanhF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·gelutanhF64AVX2(SB), NOSPLIT, $0-41
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	CMPQ AX, $+8
+	JLT  skip1
 
 loop2:
-	VMOVUPS     (DX), Y2
-	VMOVUPS     32(DX), Y3
-	VANDPS      splat7fffffffffffffff<>+0(SB), Y2, Y4
-	VANDPS      splat7fffffffffffffff<>+0(SB), Y3, Y5
-	VMOVUPS     splat4036000000000000<>+0(SB), Y6
-	VMOVUPS     splat4036000000000000<>+0(SB), Y7
-	VMINPD      Y4, Y6, Y6
-	VMINPD      Y5, Y7, Y7
-	VMOVUPS     Y0, Y4
-	VFMADD231PD Y6, Y6, Y4
-	VMOVUPS     Y0, Y5
-	VFMADD231PD Y7, Y7, Y5
-	VSUBPD      Y4, Y0, Y8
-	VSUBPD      Y5, Y0, Y9
-	VFMADD231PD Y6, Y6, Y8
-	VFMADD231PD Y7, Y7, Y9
-	VADDPD      Y1, Y8, Y8
-	VADDPD      Y1, Y9, Y9
-	VMULPD      Y4, Y6, Y10
-	VMULPD      Y5, Y7, Y11
-	VMOVUPS     splat43380000000004ff<>+0(SB), Y12
-	VMOVUPS     splat43380000000004ff<>+0(SB), Y13
-	VFMADD231PD splatbfba5a7cf7572a98<>+0(SB), Y10, Y12
-	VFMADD231PD splatbfba5a7cf7572a98<>+0(SB), Y11, Y13
-	VSUBPD      splat43380000000004ff<>+0(SB), Y12, Y10
-	VSUBPD      splat43380000000004ff<>+0(SB), Y13, Y11
-	VMULPD      splat40236d9d56d77000<>+0(SB), Y10, Y14
-	VMULPD      splat40236d9d56d77000<>+0(SB), Y11, Y15
-	VFMADD231PD Y4, Y6, Y14
-	VFMADD231PD Y5, Y7, Y15
-	VFMADD231PD Y8, Y6, Y14
-	VFMADD231PD Y9, Y7, Y15
-	VFMADD231PD splat3d8491e31aafc20b<>+0(SB), Y10, Y14
-	VFMADD231PD splat3d8491e31aafc20b<>+0(SB), Y11, Y15
-	VMOVUPS     splat3c3170aedadb4e07<>+0(SB), Y4
-	VMOVUPS     splat3c3170aedadb4e07<>+0(SB), Y5
-	VFMADD231PD splatbbbcd06b286e3f60<>+0(SB), Y14, Y4
-	VFMADD231PD splatbbbcd06b286e3f60<>+0(SB), Y15, Y5
-	VFMADD213PD splatbca30b4c4c4d922f<>+0(SB), Y14, Y4
-	VFMADD213PD splatbca30b4c4c4d922f<>+0(SB), Y15, Y5
-	VFMADD213PD splat3d12c40275efdc21<>+0(SB), Y14, Y4
-	VFMADD213PD splat3d12c40275efdc21<>+0(SB), Y15, Y5
-	VFMADD213PD splatbd806fdea231c1a3<>+0(SB), Y14, Y4
-	VFMADD213PD splatbd806fdea231c1a3<>+0(SB), Y15, Y5
-	VFMADD213PD splat3de931f5ebc63e83<>+0(SB), Y14, Y4
-	VFMADD213PD splat3de931f5ebc63e83<>+0(SB), Y15, Y5
-	VFMADD213PD splatbe508d296d14bb7d<>+0(SB), Y14, Y4
-	VFMADD213PD splatbe508d296d14bb7d<>+0(SB), Y15, Y5
-	VFMADD213PD splat3eb21f2fa009259b<>+0(SB), Y14, Y4
-	VFMADD213PD splat3eb21f2fa009259b<>+0(SB), Y15, Y5
-	VFMADD213PD splatbf0fbef79d39b011<>+0(SB), Y14, Y4
-	VFMADD213PD splatbf0fbef79d39b011<>+0(SB), Y15, Y5
-	VFMADD213PD splat3f64dad5c19dbec4<>+0(SB), Y14, Y4
-	VFMADD213PD splat3f64dad5c19dbec4<>+0(SB), Y15, Y5
-	VFMADD213PD splatbfb2444f2a4d8b4b<>+0(SB), Y14, Y4
-	VFMADD213PD splatbfb2444f2a4d8b4b<>+0(SB), Y15, Y5
-	VFMADD213PD splat3ff0000000000000<>+0(SB), Y14, Y4
-	VFMADD213PD splat3ff0000000000000<>+0(SB), Y15, Y5
-	VPSLLQ      $+52, Y12, Y12
-	VPSLLQ      $+52, Y13, Y13
-	VMULPD      Y12, Y4, Y4
-	VMULPD      Y13, Y5, Y5
-	VMOVUPS     splatc036000000000000<>+0(SB), Y6
-	VMOVUPS     splatc036000000000000<>+0(SB), Y7
-	VCMPPD      $+1, Y2, Y6, Y6
-	VCMPPD      $+1, Y3, Y7, Y7
-	VANDPS      Y4, Y6, Y6
-	VANDPS      Y5, Y7, Y7
-	VMULPD      Y6, Y2, Y6
-	VMULPD      Y7, Y3, Y7
-	VMULPD      splat2ff0000000000000<>+0(SB), Y6, Y6
-	VMULPD      splat2ff0000000000000<>+0(SB), Y7, Y7
-	VCMPPD      $+1, Y1, Y2, Y8
-	VCMPPD      $+1, Y1, Y3, Y9
-	VBLENDVPS   Y8, Y6, Y2, Y2
-	VBLENDVPS   Y9, Y7, Y3, Y3
-	VMOVUPS     splat3ff0000000000000<>+0(SB), Y6
-	VMOVUPS     splat3ff0000000000000<>+0(SB), Y7
-	VFMADD231PD splat2ff0000000000000<>+0(SB), Y4, Y6
-	VFMADD231PD splat2ff0000000000000<>+0(SB), Y5, Y7
-	VDIVPD      Y6, Y2, Y2
-	VDIVPD      Y7, Y3, Y3
-	VMOVUPS     Y2, (CX)
-	VMOVUPS     Y3, 32(CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y3
+	VPCMPGTQ     splat4036000000000000<>+0(SB), Y2, Y4
+	VPCMPGTQ     splat4036000000000000<>+0(SB), Y3, Y5
+	VBLENDVPS    Y4, splat4036000000000000<>+0(SB), Y2, Y2
+	VBLENDVPS    Y5, splat4036000000000000<>+0(SB), Y3, Y3
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y4
+	VFMADD231PD  Y2, Y2, Y4
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y5
+	VFMADD231PD  Y3, Y3, Y5
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y6
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y7
+	VSUBPD       Y4, Y6, Y6
+	VSUBPD       Y5, Y7, Y7
+	VFMADD231PD  Y2, Y2, Y6
+	VFMADD231PD  Y3, Y3, Y7
+	VADDPD       splat00000000<>+0(SB), Y6, Y6
+	VADDPD       splat00000000<>+0(SB), Y7, Y7
+	VMULPD       Y4, Y2, Y8
+	VMULPD       Y5, Y3, Y9
+	VMOVUPS      splat4338000000000100<>+0(SB), Y10
+	VMOVUPS      splat4338000000000100<>+0(SB), Y11
+	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y8, Y10
+	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y9, Y11
+	VSUBPD       splat4338000000000100<>+0(SB), Y10, Y12
+	VSUBPD       splat4338000000000100<>+0(SB), Y11, Y13
+	VMOVUPS      Y8, Y14
+	VFMADD231PD  splat40236d9d56d77524<>+0(SB), Y12, Y14
+	VMOVUPS      Y9, Y15
+	VFMADD231PD  splat40236d9d56d77524<>+0(SB), Y13, Y15
+	VFNMADD231PD Y4, Y2, Y8
+	VFNMADD231PD Y5, Y3, Y9
+	VSUBPD       Y8, Y14, Y14
+	VSUBPD       Y9, Y15, Y15
+	VFMADD231PD  Y6, Y2, Y14
+	VFMADD231PD  Y7, Y3, Y15
+	VFMADD231PD  splat3cce31aafc20b4bd<>+0(SB), Y12, Y14
+	VFMADD231PD  splat3cce31aafc20b4bd<>+0(SB), Y13, Y15
+	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y2
+	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y3
+	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y14, Y2
+	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y15, Y3
+	VPSLLQ       $+52, Y10, Y10
+	VPSLLQ       $+52, Y11, Y11
+	VPADDQ       Y10, Y2, Y2
+	VPADDQ       Y11, Y3, Y3
+	VMOVUPS      splatc036000000000000<>+0(SB), Y4
+	VMOVUPS      splatc036000000000000<>+0(SB), Y5
+	VCMPPD       $+1, Y0, Y4, Y4
+	VCMPPD       $+1, Y1, Y5, Y5
+	VANDPS       Y2, Y4, Y4
+	VANDPS       Y3, Y5, Y5
+	VMULPD       Y4, Y0, Y4
+	VMULPD       Y5, Y1, Y5
+	VMULPD       splat2ff0000000000000<>+0(SB), Y4, Y4
+	VMULPD       splat2ff0000000000000<>+0(SB), Y5, Y5
+	VCMPPD       $+1, splat00000000<>+0(SB), Y0, Y6
+	VCMPPD       $+1, splat00000000<>+0(SB), Y1, Y7
+	VBLENDVPS    Y6, Y4, Y0, Y0
+	VBLENDVPS    Y7, Y5, Y1, Y1
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y4
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y5
+	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y2, Y4
+	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y3, Y5
+	VDIVPD       Y4, Y0, Y0
+	VDIVPD       Y5, Y1, Y1
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
 
 skip1:
 	CMPQ AX, $+4
 	JLT  skip3
 
 loop4:
-	VMOVUPS     (DX), Y2
-	VANDPS      splat7fffffffffffffff<>+0(SB), Y2, Y3
-	VMOVUPS     splat4036000000000000<>+0(SB), Y4
-	VMINPD      Y3, Y4, Y4
-	VMOVUPS     Y0, Y3
-	VFMADD231PD Y4, Y4, Y3
-	VSUBPD      Y3, Y0, Y5
-	VFMADD231PD Y4, Y4, Y5
-	VADDPD      Y1, Y5, Y5
-	VMULPD      Y3, Y4, Y6
-	VMOVUPS     splat43380000000004ff<>+0(SB), Y7
-	VFMADD231PD splatbfba5a7cf7572a98<>+0(SB), Y6, Y7
-	VSUBPD      splat43380000000004ff<>+0(SB), Y7, Y6
-	VMULPD      splat40236d9d56d77000<>+0(SB), Y6, Y8
-	VFMADD231PD Y3, Y4, Y8
-	VFMADD231PD Y5, Y4, Y8
-	VFMADD231PD splat3d8491e31aafc20b<>+0(SB), Y6, Y8
-	VMOVUPS     splat3c3170aedadb4e07<>+0(SB), Y3
-	VFMADD231PD splatbbbcd06b286e3f60<>+0(SB), Y8, Y3
-	VFMADD213PD splatbca30b4c4c4d922f<>+0(SB), Y8, Y3
-	VFMADD213PD splat3d12c40275efdc21<>+0(SB), Y8, Y3
-	VFMADD213PD splatbd806fdea231c1a3<>+0(SB), Y8, Y3
-	VFMADD213PD splat3de931f5ebc63e83<>+0(SB), Y8, Y3
-	VFMADD213PD splatbe508d296d14bb7d<>+0(SB), Y8, Y3
-	VFMADD213PD splat3eb21f2fa009259b<>+0(SB), Y8, Y3
-	VFMADD213PD splatbf0fbef79d39b011<>+0(SB), Y8, Y3
-	VFMADD213PD splat3f64dad5c19dbec4<>+0(SB), Y8, Y3
-	VFMADD213PD splatbfb2444f2a4d8b4b<>+0(SB), Y8, Y3
-	VFMADD213PD splat3ff0000000000000<>+0(SB), Y8, Y3
-	VPSLLQ      $+52, Y7, Y7
-	VMULPD      Y7, Y3, Y3
-	VMOVUPS     splatc036000000000000<>+0(SB), Y4
-	VCMPPD      $+1, Y2, Y4, Y4
-	VANDPS      Y3, Y4, Y4
-	VMULPD      Y4, Y2, Y4
-	VMULPD      splat2ff0000000000000<>+0(SB), Y4, Y4
-	VCMPPD      $+1, Y1, Y2, Y5
-	VBLENDVPS   Y5, Y4, Y2, Y2
-	VMOVUPS     splat3ff0000000000000<>+0(SB), Y4
-	VFMADD231PD splat2ff0000000000000<>+0(SB), Y3, Y4
-	VDIVPD      Y4, Y2, Y2
-	VMOVUPS     Y2, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-4, AX
-	CMPQ        AX, $+4
-	JGE         loop4
+	VMOVUPS      (DX), Y0
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
+	VPCMPGTQ     splat4036000000000000<>+0(SB), Y1, Y2
+	VBLENDVPS    Y2, splat4036000000000000<>+0(SB), Y1, Y1
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y2
+	VFMADD231PD  Y1, Y1, Y2
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VFMADD231PD  Y1, Y1, Y3
+	VADDPD       splat00000000<>+0(SB), Y3, Y3
+	VMULPD       Y2, Y1, Y4
+	VMOVUPS      splat4338000000000100<>+0(SB), Y5
+	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y4, Y5
+	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PD  splat40236d9d56d77524<>+0(SB), Y6, Y7
+	VFNMADD231PD Y2, Y1, Y4
+	VSUBPD       Y4, Y7, Y7
+	VFMADD231PD  Y3, Y1, Y7
+	VFMADD231PD  splat3cce31aafc20b4bd<>+0(SB), Y6, Y7
+	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y1
+	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
+	VPSLLQ       $+52, Y5, Y5
+	VPADDQ       Y5, Y1, Y1
+	VMOVUPS      splatc036000000000000<>+0(SB), Y2
+	VCMPPD       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPD       Y2, Y0, Y2
+	VMULPD       splat2ff0000000000000<>+0(SB), Y2, Y2
+	VCMPPD       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y2
+	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y1, Y2
+	VDIVPD       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
 
 skip3:
 	CMPQ    AX, $+0
@@ -10484,71 +10580,74 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
 
 skip6:
 	TESTQ      $+2, AX
 	JEQ        skip7
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VMOVUPS    (BX), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip7:
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y3
-	VMOVUPS      splat4036000000000000<>+0(SB), Y4
-	VMINPD       Y3, Y4, Y4
-	VMOVUPS      Y0, Y3
-	VFMADD231PD  Y4, Y4, Y3
-	VSUBPD       Y3, Y0, Y0
-	VFMADD231PD  Y4, Y4, Y0
-	VADDPD       Y1, Y0, Y0
-	VMULPD       Y3, Y4, Y5
-	VMOVUPS      splat43380000000004ff<>+0(SB), Y6
-	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y5, Y6
-	VSUBPD       splat43380000000004ff<>+0(SB), Y6, Y5
-	VMULPD       splat40236d9d56d77000<>+0(SB), Y5, Y7
-	VFMADD231PD  Y3, Y4, Y7
-	VFMADD231PD  Y0, Y4, Y7
-	VFMADD231PD  splat3d8491e31aafc20b<>+0(SB), Y5, Y7
-	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y0
-	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y7, Y0
-	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y7, Y0
-	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y7, Y0
-	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y7, Y0
-	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y7, Y0
-	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y7, Y0
-	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y7, Y0
-	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y7, Y0
-	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y7, Y0
-	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y7, Y0
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y0
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y0, Y0
-	VMOVUPS      splatc036000000000000<>+0(SB), Y3
-	VCMPPD       $+1, Y2, Y3, Y3
-	VANDPS       Y0, Y3, Y3
-	VMULPD       Y3, Y2, Y3
-	VMULPD       splat2ff0000000000000<>+0(SB), Y3, Y3
-	VCMPPD       $+1, Y1, Y2, Y1
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y1
-	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y0, Y1
-	VDIVPD       Y1, Y2, Y2
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
+	VPCMPGTQ     splat4036000000000000<>+0(SB), Y1, Y2
+	VBLENDVPS    Y2, splat4036000000000000<>+0(SB), Y1, Y1
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y2
+	VFMADD231PD  Y1, Y1, Y2
+	VMOVUPS      splat40365d25edd9ed82<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VFMADD231PD  Y1, Y1, Y3
+	VADDPD       splat00000000<>+0(SB), Y3, Y3
+	VMULPD       Y2, Y1, Y4
+	VMOVUPS      splat4338000000000100<>+0(SB), Y5
+	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y4, Y5
+	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PD  splat40236d9d56d77524<>+0(SB), Y6, Y7
+	VFNMADD231PD Y2, Y1, Y4
+	VSUBPD       Y4, Y7, Y7
+	VFMADD231PD  Y3, Y1, Y7
+	VFMADD231PD  splat3cce31aafc20b4bd<>+0(SB), Y6, Y7
+	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y1
+	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
+	VPSLLQ       $+52, Y5, Y5
+	VPADDQ       Y5, Y1, Y1
+	VMOVUPS      splatc036000000000000<>+0(SB), Y2
+	VCMPPD       $+1, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	VMULPD       Y2, Y0, Y2
+	VMULPD       splat2ff0000000000000<>+0(SB), Y2, Y2
+	VCMPPD       $+1, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y2
+	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y1, Y2
+	VDIVPD       Y2, Y0, Y0
 	TESTQ        $+2, AX
 	JEQ          skip8
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
 skip8:
 	TESTQ  $+1, AX
 	JEQ    skip9
-	VMOVSD X2, (CX)
+	VMOVSD X0, (CX)
 
 skip9:
 skip5:
@@ -10825,12 +10924,6 @@ DATA splat362e9faa<>+16(SB)/8, $0x362e9faa362e9faa
 DATA splat362e9faa<>+24(SB)/8, $0x362e9faa362e9faa
 GLOBL splat362e9faa<>(SB), RODATA|NOPTR, $32
 
-DATA splat363fbe8e<>+0(SB)/8, $0x363fbe8e363fbe8e
-DATA splat363fbe8e<>+8(SB)/8, $0x363fbe8e363fbe8e
-DATA splat363fbe8e<>+16(SB)/8, $0x363fbe8e363fbe8e
-DATA splat363fbe8e<>+24(SB)/8, $0x363fbe8e363fbe8e
-GLOBL splat363fbe8e<>(SB), RODATA|NOPTR, $32
-
 DATA splat36c2b32788000000<>+0(SB)/8, $0x36c2b32788000000
 DATA splat36c2b32788000000<>+8(SB)/8, $0x36c2b32788000000
 DATA splat36c2b32788000000<>+16(SB)/8, $0x36c2b32788000000
@@ -10842,12 +10935,6 @@ DATA splat389dc0db62000000<>+8(SB)/8, $0x389dc0db62000000
 DATA splat389dc0db62000000<>+16(SB)/8, $0x389dc0db62000000
 DATA splat389dc0db62000000<>+24(SB)/8, $0x389dc0db62000000
 GLOBL splat389dc0db62000000<>(SB), RODATA|NOPTR, $32
-
-DATA splat396ab6bc<>+0(SB)/8, $0x396ab6bc396ab6bc
-DATA splat396ab6bc<>+8(SB)/8, $0x396ab6bc396ab6bc
-DATA splat396ab6bc<>+16(SB)/8, $0x396ab6bc396ab6bc
-DATA splat396ab6bc<>+24(SB)/8, $0x396ab6bc396ab6bc
-GLOBL splat396ab6bc<>(SB), RODATA|NOPTR, $32
 
 DATA splat3a7f47d4d3000000<>+0(SB)/8, $0x3a7f47d4d3000000
 DATA splat3a7f47d4d3000000<>+8(SB)/8, $0x3a7f47d4d3000000
@@ -10903,11 +10990,23 @@ DATA splat3c85555555555555<>+16(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+24(SB)/8, $0x3c85555555555555
 GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $32
 
+DATA splat3c8abc9e3b39803f<>+0(SB)/8, $0x3c8abc9e3b39803f
+DATA splat3c8abc9e3b39803f<>+8(SB)/8, $0x3c8abc9e3b39803f
+DATA splat3c8abc9e3b39803f<>+16(SB)/8, $0x3c8abc9e3b39803f
+DATA splat3c8abc9e3b39803f<>+24(SB)/8, $0x3c8abc9e3b39803f
+GLOBL splat3c8abc9e3b39803f<>(SB), RODATA|NOPTR, $32
+
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+16(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+24(SB)/8, $0x3ca1a62633145c07
 GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $32
+
+DATA splat3cce31aafc20b4bd<>+0(SB)/8, $0x3cce31aafc20b4bd
+DATA splat3cce31aafc20b4bd<>+8(SB)/8, $0x3cce31aafc20b4bd
+DATA splat3cce31aafc20b4bd<>+16(SB)/8, $0x3cce31aafc20b4bd
+DATA splat3cce31aafc20b4bd<>+24(SB)/8, $0x3cce31aafc20b4bd
+GLOBL splat3cce31aafc20b4bd<>(SB), RODATA|NOPTR, $32
 
 DATA splat3ce8828b644f2c62<>+0(SB)/8, $0x3ce8828b644f2c62
 DATA splat3ce8828b644f2c62<>+8(SB)/8, $0x3ce8828b644f2c62
@@ -10933,23 +11032,11 @@ DATA splat3d35f5d5<>+16(SB)/8, $0x3d35f5d53d35f5d5
 DATA splat3d35f5d5<>+24(SB)/8, $0x3d35f5d53d35f5d5
 GLOBL splat3d35f5d5<>(SB), RODATA|NOPTR, $32
 
-DATA splat3d3ef35793c76730<>+0(SB)/8, $0x3d3ef35793c76730
-DATA splat3d3ef35793c76730<>+8(SB)/8, $0x3d3ef35793c76730
-DATA splat3d3ef35793c76730<>+16(SB)/8, $0x3d3ef35793c76730
-DATA splat3d3ef35793c76730<>+24(SB)/8, $0x3d3ef35793c76730
-GLOBL splat3d3ef35793c76730<>(SB), RODATA|NOPTR, $32
-
 DATA splat3d5c72fc<>+0(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+8(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+16(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+24(SB)/8, $0x3d5c72fc3d5c72fc
 GLOBL splat3d5c72fc<>(SB), RODATA|NOPTR, $32
-
-DATA splat3d8491e31aafc20b<>+0(SB)/8, $0x3d8491e31aafc20b
-DATA splat3d8491e31aafc20b<>+8(SB)/8, $0x3d8491e31aafc20b
-DATA splat3d8491e31aafc20b<>+16(SB)/8, $0x3d8491e31aafc20b
-DATA splat3d8491e31aafc20b<>+24(SB)/8, $0x3d8491e31aafc20b
-GLOBL splat3d8491e31aafc20b<>(SB), RODATA|NOPTR, $32
 
 DATA splat3de6123cb08262f7<>+0(SB)/8, $0x3de6123cb08262f7
 DATA splat3de6123cb08262f7<>+8(SB)/8, $0x3de6123cb08262f7
@@ -11245,11 +11332,11 @@ DATA splat3fac6b08d704a0bf<>+16(SB)/8, $0x3fac6b08d704a0bf
 DATA splat3fac6b08d704a0bf<>+24(SB)/8, $0x3fac6b08d704a0bf
 GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $32
 
-DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
-DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
-DATA splat3fb17200<>+16(SB)/8, $0x3fb172003fb17200
-DATA splat3fb17200<>+24(SB)/8, $0x3fb172003fb17200
-GLOBL splat3fb17200<>(SB), RODATA|NOPTR, $32
+DATA splat3fb17218<>+0(SB)/8, $0x3fb172183fb17218
+DATA splat3fb17218<>+8(SB)/8, $0x3fb172183fb17218
+DATA splat3fb17218<>+16(SB)/8, $0x3fb172183fb17218
+DATA splat3fb17218<>+24(SB)/8, $0x3fb172183fb17218
+GLOBL splat3fb17218<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fb2f684bda12f68<>+0(SB)/8, $0x3fb2f684bda12f68
 DATA splat3fb2f684bda12f68<>+8(SB)/8, $0x3fb2f684bda12f68
@@ -11467,11 +11554,11 @@ DATA splat3ff0000000000005<>+16(SB)/8, $0x3ff0000000000005
 DATA splat3ff0000000000005<>+24(SB)/8, $0x3ff0000000000005
 GLOBL splat3ff0000000000005<>(SB), RODATA|NOPTR, $32
 
-DATA splat3ff62e42fefa3800<>+0(SB)/8, $0x3ff62e42fefa3800
-DATA splat3ff62e42fefa3800<>+8(SB)/8, $0x3ff62e42fefa3800
-DATA splat3ff62e42fefa3800<>+16(SB)/8, $0x3ff62e42fefa3800
-DATA splat3ff62e42fefa3800<>+24(SB)/8, $0x3ff62e42fefa3800
-GLOBL splat3ff62e42fefa3800<>(SB), RODATA|NOPTR, $32
+DATA splat3ff62e42fefa39ef<>+0(SB)/8, $0x3ff62e42fefa39ef
+DATA splat3ff62e42fefa39ef<>+8(SB)/8, $0x3ff62e42fefa39ef
+DATA splat3ff62e42fefa39ef<>+16(SB)/8, $0x3ff62e42fefa39ef
+DATA splat3ff62e42fefa39ef<>+24(SB)/8, $0x3ff62e42fefa39ef
+GLOBL splat3ff62e42fefa39ef<>(SB), RODATA|NOPTR, $32
 
 DATA splat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
@@ -11503,11 +11590,11 @@ DATA splat4017ae147ae147ae<>+16(SB)/8, $0x4017ae147ae147ae
 DATA splat4017ae147ae147ae<>+24(SB)/8, $0x4017ae147ae147ae
 GLOBL splat4017ae147ae147ae<>(SB), RODATA|NOPTR, $32
 
-DATA splat40236d9d56d77000<>+0(SB)/8, $0x40236d9d56d77000
-DATA splat40236d9d56d77000<>+8(SB)/8, $0x40236d9d56d77000
-DATA splat40236d9d56d77000<>+16(SB)/8, $0x40236d9d56d77000
-DATA splat40236d9d56d77000<>+24(SB)/8, $0x40236d9d56d77000
-GLOBL splat40236d9d56d77000<>(SB), RODATA|NOPTR, $32
+DATA splat40236d9d56d77524<>+0(SB)/8, $0x40236d9d56d77524
+DATA splat40236d9d56d77524<>+8(SB)/8, $0x40236d9d56d77524
+DATA splat40236d9d56d77524<>+16(SB)/8, $0x40236d9d56d77524
+DATA splat40236d9d56d77524<>+24(SB)/8, $0x40236d9d56d77524
+GLOBL splat40236d9d56d77524<>(SB), RODATA|NOPTR, $32
 
 DATA splat403174d4608be8df<>+0(SB)/8, $0x403174d4608be8df
 DATA splat403174d4608be8df<>+8(SB)/8, $0x403174d4608be8df
@@ -11683,11 +11770,11 @@ DATA splat411174e780d695fa<>+16(SB)/8, $0x411174e780d695fa
 DATA splat411174e780d695fa<>+24(SB)/8, $0x411174e780d695fa
 GLOBL splat411174e780d695fa<>(SB), RODATA|NOPTR, $32
 
-DATA splat411b6c00<>+0(SB)/8, $0x411b6c00411b6c00
-DATA splat411b6c00<>+8(SB)/8, $0x411b6c00411b6c00
-DATA splat411b6c00<>+16(SB)/8, $0x411b6c00411b6c00
-DATA splat411b6c00<>+24(SB)/8, $0x411b6c00411b6c00
-GLOBL splat411b6c00<>(SB), RODATA|NOPTR, $32
+DATA splat411b6ceb<>+0(SB)/8, $0x411b6ceb411b6ceb
+DATA splat411b6ceb<>+8(SB)/8, $0x411b6ceb411b6ceb
+DATA splat411b6ceb<>+16(SB)/8, $0x411b6ceb411b6ceb
+DATA splat411b6ceb<>+24(SB)/8, $0x411b6ceb411b6ceb
+GLOBL splat411b6ceb<>(SB), RODATA|NOPTR, $32
 
 DATA splat411df002<>+0(SB)/8, $0x411df002411df002
 DATA splat411df002<>+8(SB)/8, $0x411df002411df002
@@ -11923,6 +12010,12 @@ DATA splat4338000000000000<>+16(SB)/8, $0x4338000000000000
 DATA splat4338000000000000<>+24(SB)/8, $0x4338000000000000
 GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat4338000000000100<>+0(SB)/8, $0x4338000000000100
+DATA splat4338000000000100<>+8(SB)/8, $0x4338000000000100
+DATA splat4338000000000100<>+16(SB)/8, $0x4338000000000100
+DATA splat4338000000000100<>+24(SB)/8, $0x4338000000000100
+GLOBL splat4338000000000100<>(SB), RODATA|NOPTR, $32
+
 DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+16(SB)/8, $0x43380000000003ff
@@ -12012,6 +12105,12 @@ DATA splat4b400000<>+8(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+16(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+24(SB)/8, $0x4b4000004b400000
 GLOBL splat4b400000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4b400040<>+0(SB)/8, $0x4b4000404b400040
+DATA splat4b400040<>+8(SB)/8, $0x4b4000404b400040
+DATA splat4b400040<>+16(SB)/8, $0x4b4000404b400040
+DATA splat4b400040<>+24(SB)/8, $0x4b4000404b400040
+GLOBL splat4b400040<>(SB), RODATA|NOPTR, $32
 
 DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
 DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
@@ -12103,6 +12202,12 @@ DATA splatb3bbbd2e<>+16(SB)/8, $0xb3bbbd2eb3bbbd2e
 DATA splatb3bbbd2e<>+24(SB)/8, $0xb3bbbd2eb3bbbd2e
 GLOBL splatb3bbbd2e<>(SB), RODATA|NOPTR, $32
 
+DATA splatb49288ae<>+0(SB)/8, $0xb49288aeb49288ae
+DATA splatb49288ae<>+8(SB)/8, $0xb49288aeb49288ae
+DATA splatb49288ae<>+16(SB)/8, $0xb49288aeb49288ae
+DATA splatb49288ae<>+24(SB)/8, $0xb49288aeb49288ae
+GLOBL splatb49288ae<>(SB), RODATA|NOPTR, $32
+
 DATA splatb5913094<>+0(SB)/8, $0xb5913094b5913094
 DATA splatb5913094<>+8(SB)/8, $0xb5913094b5913094
 DATA splatb5913094<>+16(SB)/8, $0xb5913094b5913094
@@ -12175,11 +12280,11 @@ DATA splatbdaad591c9f70ed0<>+16(SB)/8, $0xbdaad591c9f70ed0
 DATA splatbdaad591c9f70ed0<>+24(SB)/8, $0xbdaad591c9f70ed0
 GLOBL splatbdaad591c9f70ed0<>(SB), RODATA|NOPTR, $32
 
-DATA splatbdd2d3e8<>+0(SB)/8, $0xbdd2d3e8bdd2d3e8
-DATA splatbdd2d3e8<>+8(SB)/8, $0xbdd2d3e8bdd2d3e8
-DATA splatbdd2d3e8<>+16(SB)/8, $0xbdd2d3e8bdd2d3e8
-DATA splatbdd2d3e8<>+24(SB)/8, $0xbdd2d3e8bdd2d3e8
-GLOBL splatbdd2d3e8<>(SB), RODATA|NOPTR, $32
+DATA splatbdd2d3e7<>+0(SB)/8, $0xbdd2d3e7bdd2d3e7
+DATA splatbdd2d3e7<>+8(SB)/8, $0xbdd2d3e7bdd2d3e7
+DATA splatbdd2d3e7<>+16(SB)/8, $0xbdd2d3e7bdd2d3e7
+DATA splatbdd2d3e7<>+24(SB)/8, $0xbdd2d3e7bdd2d3e7
+GLOBL splatbdd2d3e7<>(SB), RODATA|NOPTR, $32
 
 DATA splatbe1d9f7c<>+0(SB)/8, $0xbe1d9f7cbe1d9f7c
 DATA splatbe1d9f7c<>+8(SB)/8, $0xbe1d9f7cbe1d9f7c

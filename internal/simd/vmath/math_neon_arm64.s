@@ -9127,8 +9127,8 @@ skip7:
 skip5:
 	RET
 
-// func siLUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·siLUF16NEON(SB), NOSPLIT, $0-41
+// func siluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·siluF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splatc2dc0000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat4b4000bf<>(SB), R0
@@ -9334,8 +9334,8 @@ skip9:
 skip5:
 	RET
 
-// func siLUBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·siLUBF16NEON(SB), NOSPLIT, $0-41
+// func siluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·siluBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splatc2dc0000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat4b4000bf<>(SB), R0
@@ -9587,8 +9587,8 @@ skip9:
 skip5:
 	RET
 
-// func siLUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·siLUF32NEON(SB), NOSPLIT, $0-41
+// func siluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·siluF32NEON(SB), NOSPLIT, $0-41
 	MOVD $splatc2dc0000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat4b4000bf<>(SB), R0
@@ -9786,8 +9786,8 @@ skip9:
 skip5:
 	RET
 
-// func siLUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·siLUF64NEON(SB), NOSPLIT, $0-41
+// func siluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·siluF64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splatc087c00000000000<>(SB), R0
@@ -10026,47 +10026,44 @@ skip7:
 skip5:
 	RET
 
-// func gELUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat4b4000bf<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat3f800000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
+// func geluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4b400040<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat41680000<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splatbf38aa3b<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3fb17200<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat363fbe8e<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3b2b9d5c<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatb987d3cd<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbcaaad37<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3dfffee2<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatbefffffb<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
-	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat207c0412<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $splat1ecc42c5<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat218e0c7d<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splat2229e14d<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splat2241c8b3<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $splat411df002<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat4235f94b<>(SB), R0
-	WORD $0x3dc00013 // ldr q19, [x0]
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat42e90afe<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat43223fab<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat42c1c8b2<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatbf38aa3b<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3fb17218<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3b2b9d5c<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatb987d3cd<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splatbcaaad37<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10074,431 +10071,124 @@ TEXT ·gELUF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400054 // ldr d20, [x2, #0]
-	WORD $0xfd400455 // ldr d21, [x2, #8]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x4e221e96 // and v22.16b, v20.16b, v2.16b
-	WORD $0x4e221eb7 // and v23.16b, v21.16b, v2.16b
-	WORD $0x4eb6f476 // fmin v22.4s, v3.4s, v22.4s
-	WORD $0x4eb7f477 // fmin v23.4s, v3.4s, v23.4s
-	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
-	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
-	WORD $0x4e24cf1a // fmla v26.4s, v24.4s, v4.4s
-	WORD $0x4e24cf3b // fmla v27.4s, v25.4s, v4.4s
-	WORD $0x4ea0d758 // fsub v24.4s, v26.4s, v0.4s
-	WORD $0x4ea0d779 // fsub v25.4s, v27.4s, v0.4s
-	WORD $0x6e25df1c // fmul v28.4s, v24.4s, v5.4s
-	WORD $0x6e25df3d // fmul v29.4s, v25.4s, v5.4s
-	WORD $0x4e36cedc // fmla v28.4s, v22.4s, v22.4s
-	WORD $0x4e37cefd // fmla v29.4s, v23.4s, v23.4s
-	WORD $0x4e26cf1c // fmla v28.4s, v24.4s, v6.4s
-	WORD $0x4e26cf3d // fmla v29.4s, v25.4s, v6.4s
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x4eb46c54 // smin v20.4s, v2.4s, v20.4s
+	WORD $0x4eb56c55 // smin v21.4s, v2.4s, v21.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4e24ce96 // fmla v22.4s, v20.4s, v4.4s
+	WORD $0x4e24ceb7 // fmla v23.4s, v21.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
+	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
 	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
 	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e28cf98 // fmla v24.4s, v28.4s, v8.4s
-	WORD $0x4e28cfb9 // fmla v25.4s, v29.4s, v8.4s
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
-	WORD $0x4e3dcf3f // fmla v31.4s, v25.4s, v29.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
-	WORD $0x4e3ccfd8 // fmla v24.4s, v30.4s, v28.4s
-	WORD $0x4e3dcff9 // fmla v25.4s, v31.4s, v29.4s
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
-	WORD $0x4e3dcf3f // fmla v31.4s, v25.4s, v29.4s
-	WORD $0x4ea11c38 // mov v24.16b, v1.16b
-	WORD $0x4ea11c39 // mov v25.16b, v1.16b
-	WORD $0x4e3ccfd8 // fmla v24.4s, v30.4s, v28.4s
-	WORD $0x4e3dcff9 // fmla v25.4s, v31.4s, v29.4s
-	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
-	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
-	WORD $0x6e38ded8 // fmul v24.4s, v22.4s, v24.4s
-	WORD $0x6e39def9 // fmul v25.4s, v23.4s, v25.4s
-	WORD $0x6eace69a // fcmgt v26.4s, v20.4s, v12.4s
-	WORD $0x6eace6bb // fcmgt v27.4s, v21.4s, v12.4s
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
-	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
-	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4ead1dba // mov v26.16b, v13.16b
-	WORD $0x4ead1dbb // mov v27.16b, v13.16b
-	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
-	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
-	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
-	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
-	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4eb01e1b // mov v27.16b, v16.16b
-	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb11e3c // mov v28.16b, v17.16b
-	WORD $0x4eb11e3d // mov v29.16b, v17.16b
-	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
-	WORD $0x4e32d6fb // fadd v27.4s, v23.4s, v18.4s
-	WORD $0x4eb31e7e // mov v30.16b, v19.16b
-	WORD $0x4eb31e7f // mov v31.16b, v19.16b
-	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
-	MOVD $splat42e90afe<>(SB), R3
-	MOVD $splat42e90afe<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
-	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
-	MOVD $splat43223fab<>(SB), R3
-	MOVD $splat43223fab<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
-	MOVD $splat42c1c8b2<>(SB), R3
-	MOVD $splat42c1c8b2<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
-	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
-	WORD $0x6e3aff9c // fdiv v28.4s, v28.4s, v26.4s
-	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
-	WORD $0x4ebccf14 // fmls v20.4s, v24.4s, v28.4s
-	WORD $0x4ebdcf35 // fmls v21.4s, v25.4s, v29.4s
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
-	WORD $0xfd000034 // str d20, [x1, #0]
-	WORD $0xfd000435 // str d21, [x1, #8]
-	ADD $16, R1
-	ADD $16, R2
-	SUB $8, R0
-	CMP $8, R0
-	BGE loop2
-
-skip1:
-	CMP $4, R0
-	BLT skip3
-
-loop4:
-	WORD $0xfd400054 // ldr d20, [x2, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e221e95 // and v21.16b, v20.16b, v2.16b
-	WORD $0x4eb5f475 // fmin v21.4s, v3.4s, v21.4s
-	WORD $0x6e35deb6 // fmul v22.4s, v21.4s, v21.4s
-	WORD $0x4ea01c17 // mov v23.16b, v0.16b
-	WORD $0x4e24ced7 // fmla v23.4s, v22.4s, v4.4s
-	WORD $0x4ea0d6f6 // fsub v22.4s, v23.4s, v0.4s
-	WORD $0x6e25ded8 // fmul v24.4s, v22.4s, v5.4s
-	WORD $0x4e35ceb8 // fmla v24.4s, v21.4s, v21.4s
-	WORD $0x4e26ced8 // fmla v24.4s, v22.4s, v6.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e38ced9 // fmla v25.4s, v22.4s, v24.4s
+	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
+	WORD $0x4e28d6b7 // fadd v23.4s, v21.4s, v8.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4ea91d3b // mov v27.16b, v9.16b
+	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
+	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
 	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e38cf36 // fmla v22.4s, v25.4s, v24.4s
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e38ced9 // fmla v25.4s, v22.4s, v24.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e38cf36 // fmla v22.4s, v25.4s, v24.4s
-	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
-	WORD $0x6e36deb6 // fmul v22.4s, v21.4s, v22.4s
-	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
-	WORD $0x4ead1db7 // mov v23.16b, v13.16b
-	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
-	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb11e38 // mov v24.16b, v17.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4e32d6b7 // fadd v23.4s, v21.4s, v18.4s
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	MOVD $splat42e90afe<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	MOVD $splat43223fab<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	MOVD $splat42c1c8b2<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
-	WORD $0x4eb8ced4 // fmls v20.4s, v22.4s, v24.4s
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	WORD $0xfd000034 // str d20, [x1, #0]
-	ADD $8, R1
-	ADD $8, R2
-	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
-
-skip7:
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
-	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
-	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4e24cc55 // fmla v21.4s, v2.4s, v4.4s
-	WORD $0x4ea0d6a0 // fsub v0.4s, v21.4s, v0.4s
-	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
-	WORD $0x4e23cc65 // fmla v5.4s, v3.4s, v3.4s
-	WORD $0x4e26cc05 // fmla v5.4s, v0.4s, v6.4s
-	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
-	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e25cd60 // fmla v0.4s, v11.4s, v5.4s
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	WORD $0x6e35dc00 // fmul v0.4s, v0.4s, v21.4s
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6eace68c // fcmgt v12.4s, v20.4s, v12.4s
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
-	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
-	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
-	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4e32d472 // fadd v18.4s, v3.4s, v18.4s
-	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
-	MOVD $splat42e90afe<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23ce61 // fmla v1.4s, v19.4s, v3.4s
-	MOVD $splat43223fab<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $splat42c1c8b2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x6e21fe31 // fdiv v17.4s, v17.4s, v1.4s
-	WORD $0x4eb1cc14 // fmls v20.4s, v0.4s, v17.4s
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000034 // str s20, [x1, #0]
-	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000034 // str h20, [x1, #0]
-
-skip9:
-
-skip5:
-	RET
-
-// func gELUBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUBF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat4b4000bf<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat3f800000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat7fffffff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat41680000<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splatbf38aa3b<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3fb17200<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat363fbe8e<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3b2b9d5c<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatb987d3cd<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbcaaad37<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3dfffee2<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatbefffffb<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
-	WORD $0x4f00e40c // movi v12.16b, #0
-	MOVD $splat207c0412<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat1ecc42c5<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat218e0c7d<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat2229e14d<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat2241c8b3<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	MOVD $splat411df002<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
-	MOVD $splat4235f94b<>(SB), R0
-	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD n+32(FP), R0
-	MOVD dst+0(FP), R1
-	MOVD x+8(FP), R2
-	CMP $8, R0
-	BLT skip1
-
-loop2:
-	WORD $0xfd400054 // ldr d20, [x2, #0]
-	WORD $0xfd400455 // ldr d21, [x2, #8]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x4e221e96 // and v22.16b, v20.16b, v2.16b
-	WORD $0x4e221eb7 // and v23.16b, v21.16b, v2.16b
-	WORD $0x4eb6f476 // fmin v22.4s, v3.4s, v22.4s
-	WORD $0x4eb7f477 // fmin v23.4s, v3.4s, v23.4s
-	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
-	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
-	WORD $0x4e24cf1a // fmla v26.4s, v24.4s, v4.4s
-	WORD $0x4e24cf3b // fmla v27.4s, v25.4s, v4.4s
-	WORD $0x4ea0d758 // fsub v24.4s, v26.4s, v0.4s
-	WORD $0x4ea0d779 // fsub v25.4s, v27.4s, v0.4s
-	WORD $0x6e25df1c // fmul v28.4s, v24.4s, v5.4s
-	WORD $0x6e25df3d // fmul v29.4s, v25.4s, v5.4s
-	WORD $0x4e36cedc // fmla v28.4s, v22.4s, v22.4s
-	WORD $0x4e37cefd // fmla v29.4s, v23.4s, v23.4s
-	WORD $0x4e26cf1c // fmla v28.4s, v24.4s, v6.4s
-	WORD $0x4e26cf3d // fmla v29.4s, v25.4s, v6.4s
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e28cf98 // fmla v24.4s, v28.4s, v8.4s
-	WORD $0x4e28cfb9 // fmla v25.4s, v29.4s, v8.4s
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
-	WORD $0x4e3dcf3f // fmla v31.4s, v25.4s, v29.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
-	WORD $0x4e3ccfd8 // fmla v24.4s, v30.4s, v28.4s
-	WORD $0x4e3dcff9 // fmla v25.4s, v31.4s, v29.4s
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
-	WORD $0x4e3dcf3f // fmla v31.4s, v25.4s, v29.4s
-	WORD $0x4ea11c38 // mov v24.16b, v1.16b
-	WORD $0x4ea11c39 // mov v25.16b, v1.16b
-	WORD $0x4e3ccfd8 // fmla v24.4s, v30.4s, v28.4s
-	WORD $0x4e3dcff9 // fmla v25.4s, v31.4s, v29.4s
-	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
-	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
-	WORD $0x6e38ded8 // fmul v24.4s, v22.4s, v24.4s
-	WORD $0x6e39def9 // fmul v25.4s, v23.4s, v25.4s
-	WORD $0x6eace69a // fcmgt v26.4s, v20.4s, v12.4s
-	WORD $0x6eace6bb // fcmgt v27.4s, v21.4s, v12.4s
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
-	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
-	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4ead1dba // mov v26.16b, v13.16b
-	WORD $0x4ead1dbb // mov v27.16b, v13.16b
-	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
-	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
-	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
-	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
-	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4eb01e1b // mov v27.16b, v16.16b
-	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
+	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
+	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
+	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
+	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
+	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
+	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
+	WORD $0x4eb61ede // mov v30.16b, v22.16b
+	WORD $0x4eb71eff // mov v31.16b, v23.16b
+	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
+	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
+	WORD $0x4eb4ce96 // fmls v22.4s, v20.4s, v20.4s
+	WORD $0x4eb5ceb7 // fmls v23.4s, v21.4s, v21.4s
+	WORD $0x4eb6d7de // fsub v30.4s, v30.4s, v22.4s
+	WORD $0x4eb7d7ff // fsub v31.4s, v31.4s, v23.4s
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4e30cfd6 // fmla v22.4s, v30.4s, v16.4s
+	WORD $0x4e30cff7 // fmla v23.4s, v31.4s, v16.4s
 	WORD $0x4eb11e3c // mov v28.16b, v17.16b
 	WORD $0x4eb11e3d // mov v29.16b, v17.16b
-	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
-	WORD $0x4e32d6fb // fadd v27.4s, v23.4s, v18.4s
-	WORD $0x4eb31e7e // mov v30.16b, v19.16b
-	WORD $0x4eb31e7f // mov v31.16b, v19.16b
-	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
-	MOVD $splat42e90afe<>(SB), R3
-	MOVD $splat42e90afe<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
-	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
-	MOVD $splat43223fab<>(SB), R3
-	MOVD $splat43223fab<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
-	MOVD $splat42c1c8b2<>(SB), R3
-	MOVD $splat42c1c8b2<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
-	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
-	WORD $0x6e3aff9c // fdiv v28.4s, v28.4s, v26.4s
-	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
-	WORD $0x4ebccf14 // fmls v20.4s, v24.4s, v28.4s
-	WORD $0x4ebdcf35 // fmls v21.4s, v25.4s, v29.4s
-	WORD $0x6f300696 // ushr v22.4s, v20.4s, #16
-	WORD $0x6f3006b7 // ushr v23.4s, v21.4s, #16
-	MOVD $splat00000001<>(SB), R3
-	MOVD $splat00000001<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e381ed6 // and v22.16b, v22.16b, v24.16b
-	WORD $0x4e391ef7 // and v23.16b, v23.16b, v25.16b
-	WORD $0x4e34e698 // fcmeq v24.4s, v20.4s, v20.4s
-	WORD $0x4e35e6b9 // fcmeq v25.4s, v21.4s, v21.4s
-	WORD $0x6e205b18 // mvn v24.16b, v24.16b
-	WORD $0x6e205b39 // mvn v25.16b, v25.16b
-	MOVD $splat00400000<>(SB), R3
-	MOVD $splat00400000<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4eba1e9a // orr v26.16b, v20.16b, v26.16b
-	WORD $0x4ebb1ebb // orr v27.16b, v21.16b, v27.16b
-	MOVD $splat00007fff<>(SB), R3
-	MOVD $splat00007fff<>(SB), R4
+	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
+	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	MOVD $splat3dfffee2<>(SB), R3
+	MOVD $splat3dfffee2<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
+	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	MOVD $splatbefffffb<>(SB), R3
+	MOVD $splatbefffffb<>(SB), R4
 	WORD $0x3dc0007c // ldr q28, [x3]
 	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4ebc8694 // add v20.4s, v20.4s, v28.4s
-	WORD $0x4ebd86b5 // add v21.4s, v21.4s, v29.4s
-	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
-	WORD $0x4eb786b5 // add v21.4s, v21.4s, v23.4s
-	WORD $0x6e741f58 // bsl v24.16b, v26.16b, v20.16b
-	WORD $0x6e751f79 // bsl v25.16b, v27.16b, v21.16b
-	WORD $0x6f300718 // ushr v24.4s, v24.4s, #16
-	WORD $0x6f300739 // ushr v25.4s, v25.4s, #16
-	WORD $0x0e612b18 // xtn v24.4h, v24.4s
-	WORD $0x0e612b39 // xtn v25.4h, v25.4s
-	WORD $0xfd000038 // str d24, [x1, #0]
-	WORD $0xfd000439 // str d25, [x1, #8]
+	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
+	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	MOVD $splat3f800000<>(SB), R3
+	MOVD $splat3f800000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
+	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
+	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
+	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
+	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	MOVD $splat3f000000<>(SB), R3
+	MOVD $splat3f000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
+	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
+	WORD $0x4e201eda // and v26.16b, v22.16b, v0.16b
+	WORD $0x4e201efb // and v27.16b, v23.16b, v0.16b
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4eb8ce96 // fmls v22.4s, v20.4s, v24.4s
+	WORD $0x4eb9ceb7 // fmls v23.4s, v21.4s, v25.4s
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	MOVD $splat80000000<>(SB), R3
+	MOVD $splat80000000<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
+	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
+	WORD $0x0e216ad6 // fcvtn v22.4h, v22.4s
+	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
+	WORD $0xfd000036 // str d22, [x1, #0]
+	WORD $0xfd000437 // str d23, [x1, #8]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $8, R0
@@ -10510,73 +10200,65 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400054 // ldr d20, [x2, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e221e95 // and v21.16b, v20.16b, v2.16b
-	WORD $0x4eb5f475 // fmin v21.4s, v3.4s, v21.4s
-	WORD $0x6e35deb6 // fmul v22.4s, v21.4s, v21.4s
-	WORD $0x4ea01c17 // mov v23.16b, v0.16b
-	WORD $0x4e24ced7 // fmla v23.4s, v22.4s, v4.4s
-	WORD $0x4ea0d6f6 // fsub v22.4s, v23.4s, v0.4s
-	WORD $0x6e25ded8 // fmul v24.4s, v22.4s, v5.4s
-	WORD $0x4e35ceb8 // fmla v24.4s, v21.4s, v21.4s
-	WORD $0x4e26ced8 // fmla v24.4s, v22.4s, v6.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e38ced9 // fmla v25.4s, v22.4s, v24.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e38cf36 // fmla v22.4s, v25.4s, v24.4s
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e38ced9 // fmla v25.4s, v22.4s, v24.4s
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4eb36c53 // smin v19.4s, v2.4s, v19.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4e24ce74 // fmla v20.4s, v19.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4e28d674 // fadd v20.4s, v19.4s, v8.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	WORD $0x6e34feb5 // fdiv v21.4s, v21.4s, v20.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
 	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e38cf36 // fmla v22.4s, v25.4s, v24.4s
-	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
-	WORD $0x6e36deb6 // fmul v22.4s, v21.4s, v22.4s
-	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
-	WORD $0x4ead1db7 // mov v23.16b, v13.16b
-	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
-	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb11e38 // mov v24.16b, v17.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4e32d6b7 // fadd v23.4s, v21.4s, v18.4s
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	MOVD $splat42e90afe<>(SB), R3
+	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
+	WORD $0x4ea1d6d7 // fsub v23.4s, v22.4s, v1.4s
+	WORD $0x4eb41e98 // mov v24.16b, v20.16b
+	WORD $0x4e2ecef8 // fmla v24.4s, v23.4s, v14.4s
+	WORD $0x4eb3ce74 // fmls v20.4s, v19.4s, v19.4s
+	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
+	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
+	WORD $0x4e30cf14 // fmla v20.4s, v24.4s, v16.4s
+	WORD $0x4eb11e37 // mov v23.16b, v17.16b
+	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	MOVD $splat3dfffee2<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	MOVD $splatbefffffb<>(SB), R3
 	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	MOVD $splat43223fab<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	MOVD $splat42c1c8b2<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
-	WORD $0x4eb8ced4 // fmls v20.4s, v22.4s, v24.4s
-	WORD $0x6f300695 // ushr v21.4s, v20.4s, #16
-	MOVD $splat00000001<>(SB), R3
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x4e361eb5 // and v21.16b, v21.16b, v22.16b
-	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
-	WORD $0x6e205ad6 // mvn v22.16b, v22.16b
-	MOVD $splat00400000<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4eb71e97 // orr v23.16b, v20.16b, v23.16b
-	MOVD $splat00007fff<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
-	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
-	WORD $0x6e741ef6 // bsl v22.16b, v23.16b, v20.16b
-	WORD $0x6f3006d6 // ushr v22.4s, v22.4s, #16
-	WORD $0x0e612ad6 // xtn v22.4h, v22.4s
-	WORD $0xfd000036 // str d22, [x1, #0]
+	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	MOVD $splat3f800000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	MOVD $splat3f000000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
+	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
+	WORD $0x4e36d694 // fadd v20.4s, v20.4s, v22.4s
+	WORD $0x4eb5ce74 // fmls v20.4s, v19.4s, v21.4s
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	MOVD $splat80000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
+	WORD $0xfd000034 // str d20, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -10589,75 +10271,66 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
+	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
+	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
 
 skip7:
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
-	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
-	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4e24cc55 // fmla v21.4s, v2.4s, v4.4s
-	WORD $0x4ea0d6a0 // fsub v0.4s, v21.4s, v0.4s
-	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
-	WORD $0x4e23cc65 // fmla v5.4s, v3.4s, v3.4s
-	WORD $0x4e26cc05 // fmla v5.4s, v0.4s, v6.4s
-	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
-	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e25cd60 // fmla v0.4s, v11.4s, v5.4s
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	WORD $0x6e35dc00 // fmul v0.4s, v0.4s, v21.4s
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6eace68c // fcmgt v12.4s, v20.4s, v12.4s
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
-	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
-	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
-	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4e32d472 // fadd v18.4s, v3.4s, v18.4s
-	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
-	MOVD $splat42e90afe<>(SB), R2
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4eb36c42 // smin v2.4s, v2.4s, v19.4s
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
+	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4e30ccaf // fmla v15.4s, v5.4s, v16.4s
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	MOVD $splat3dfffee2<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23ce61 // fmla v1.4s, v19.4s, v3.4s
-	MOVD $splat43223fab<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $splat42c1c8b2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x6e21fe31 // fdiv v17.4s, v17.4s, v1.4s
-	WORD $0x4eb1cc14 // fmls v20.4s, v0.4s, v17.4s
-	WORD $0x6f300680 // ushr v0.4s, v20.4s, #16
-	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x4e34e681 // fcmeq v1.4s, v20.4s, v20.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4ea21e82 // orr v2.16b, v20.16b, v2.16b
-	MOVD $splat00007fff<>(SB), R2
+	WORD $0x4e25ce21 // fmla v1.4s, v17.4s, v5.4s
+	MOVD $splatbefffffb<>(SB), R2
 	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea38694 // add v20.4s, v20.4s, v3.4s
-	WORD $0x4ea08694 // add v20.4s, v20.4s, v0.4s
-	WORD $0x6e741c41 // bsl v1.16b, v2.16b, v20.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	MOVD $splat3f800000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	MOVD $splat3f000000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x6e21de41 // fmul v1.4s, v18.4s, v1.4s
+	WORD $0x4e201c23 // and v3.16b, v1.16b, v0.16b
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4ea7cc41 // fmls v1.4s, v2.4s, v7.4s
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	MOVD $splat80000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	TBZ $1, R0, skip8
 	WORD $0xbd000021 // str s1, [x1, #0]
 	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
@@ -10672,1039 +10345,43 @@ skip9:
 skip5:
 	RET
 
-// func gELUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUF32NEON(SB), NOSPLIT, $0-41
-	MOVD $splat4b4000bf<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat3f800000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
+// func geluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·geluBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4b400040<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat41680000<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splatbf38aa3b<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3fb17200<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat363fbe8e<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3b2b9d5c<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatb987d3cd<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbcaaad37<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3dfffee2<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatbefffffb<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
-	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat207c0412<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $splat1ecc42c5<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat218e0c7d<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splat2229e14d<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splat2241c8b3<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $splat411df002<>(SB), R0
-	WORD $0x3dc00012 // ldr q18, [x0]
+	WORD $0x3dc00008 // ldr q8, [x0]
 	MOVD $splat4235f94b<>(SB), R0
-	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD n+32(FP), R0
-	MOVD dst+0(FP), R1
-	MOVD x+8(FP), R2
-	CMP $8, R0
-	BLT skip1
-
-loop2:
-	WORD $0x3dc00054 // ldr q20, [x2, #0]
-	WORD $0x3dc00455 // ldr q21, [x2, #16]
-	WORD $0x4e221e96 // and v22.16b, v20.16b, v2.16b
-	WORD $0x4e221eb7 // and v23.16b, v21.16b, v2.16b
-	WORD $0x4eb6f476 // fmin v22.4s, v3.4s, v22.4s
-	WORD $0x4eb7f477 // fmin v23.4s, v3.4s, v23.4s
-	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
-	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
-	WORD $0x4e24cf1a // fmla v26.4s, v24.4s, v4.4s
-	WORD $0x4e24cf3b // fmla v27.4s, v25.4s, v4.4s
-	WORD $0x4ea0d758 // fsub v24.4s, v26.4s, v0.4s
-	WORD $0x4ea0d779 // fsub v25.4s, v27.4s, v0.4s
-	WORD $0x6e25df1c // fmul v28.4s, v24.4s, v5.4s
-	WORD $0x6e25df3d // fmul v29.4s, v25.4s, v5.4s
-	WORD $0x4e36cedc // fmla v28.4s, v22.4s, v22.4s
-	WORD $0x4e37cefd // fmla v29.4s, v23.4s, v23.4s
-	WORD $0x4e26cf1c // fmla v28.4s, v24.4s, v6.4s
-	WORD $0x4e26cf3d // fmla v29.4s, v25.4s, v6.4s
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e28cf98 // fmla v24.4s, v28.4s, v8.4s
-	WORD $0x4e28cfb9 // fmla v25.4s, v29.4s, v8.4s
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
-	WORD $0x4e3dcf3f // fmla v31.4s, v25.4s, v29.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
-	WORD $0x4e3ccfd8 // fmla v24.4s, v30.4s, v28.4s
-	WORD $0x4e3dcff9 // fmla v25.4s, v31.4s, v29.4s
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e3ccf1e // fmla v30.4s, v24.4s, v28.4s
-	WORD $0x4e3dcf3f // fmla v31.4s, v25.4s, v29.4s
-	WORD $0x4ea11c38 // mov v24.16b, v1.16b
-	WORD $0x4ea11c39 // mov v25.16b, v1.16b
-	WORD $0x4e3ccfd8 // fmla v24.4s, v30.4s, v28.4s
-	WORD $0x4e3dcff9 // fmla v25.4s, v31.4s, v29.4s
-	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
-	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
-	WORD $0x6e38ded8 // fmul v24.4s, v22.4s, v24.4s
-	WORD $0x6e39def9 // fmul v25.4s, v23.4s, v25.4s
-	WORD $0x6eace69a // fcmgt v26.4s, v20.4s, v12.4s
-	WORD $0x6eace6bb // fcmgt v27.4s, v21.4s, v12.4s
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
-	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
-	WORD $0x6e3bdeb5 // fmul v21.4s, v21.4s, v27.4s
-	WORD $0x4ead1dba // mov v26.16b, v13.16b
-	WORD $0x4ead1dbb // mov v27.16b, v13.16b
-	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
-	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
-	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
-	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
-	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4eb01e1a // mov v26.16b, v16.16b
-	WORD $0x4eb01e1b // mov v27.16b, v16.16b
-	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
-	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
-	WORD $0x4eb11e3c // mov v28.16b, v17.16b
-	WORD $0x4eb11e3d // mov v29.16b, v17.16b
-	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
-	WORD $0x4e32d6da // fadd v26.4s, v22.4s, v18.4s
-	WORD $0x4e32d6fb // fadd v27.4s, v23.4s, v18.4s
-	WORD $0x4eb31e7e // mov v30.16b, v19.16b
-	WORD $0x4eb31e7f // mov v31.16b, v19.16b
-	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
-	MOVD $splat42e90afe<>(SB), R3
-	MOVD $splat42e90afe<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
-	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
-	MOVD $splat43223fab<>(SB), R3
-	MOVD $splat43223fab<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
-	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
-	MOVD $splat42c1c8b2<>(SB), R3
-	MOVD $splat42c1c8b2<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e36cfda // fmla v26.4s, v30.4s, v22.4s
-	WORD $0x4e37cffb // fmla v27.4s, v31.4s, v23.4s
-	WORD $0x6e3aff9c // fdiv v28.4s, v28.4s, v26.4s
-	WORD $0x6e3bffbd // fdiv v29.4s, v29.4s, v27.4s
-	WORD $0x4ebccf14 // fmls v20.4s, v24.4s, v28.4s
-	WORD $0x4ebdcf35 // fmls v21.4s, v25.4s, v29.4s
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	ADD $32, R1
-	ADD $32, R2
-	SUB $8, R0
-	CMP $8, R0
-	BGE loop2
-
-skip1:
-	CMP $4, R0
-	BLT skip3
-
-loop4:
-	WORD $0x3dc00054 // ldr q20, [x2, #0]
-	WORD $0x4e221e95 // and v21.16b, v20.16b, v2.16b
-	WORD $0x4eb5f475 // fmin v21.4s, v3.4s, v21.4s
-	WORD $0x6e35deb6 // fmul v22.4s, v21.4s, v21.4s
-	WORD $0x4ea01c17 // mov v23.16b, v0.16b
-	WORD $0x4e24ced7 // fmla v23.4s, v22.4s, v4.4s
-	WORD $0x4ea0d6f6 // fsub v22.4s, v23.4s, v0.4s
-	WORD $0x6e25ded8 // fmul v24.4s, v22.4s, v5.4s
-	WORD $0x4e35ceb8 // fmla v24.4s, v21.4s, v21.4s
-	WORD $0x4e26ced8 // fmla v24.4s, v22.4s, v6.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e28cf16 // fmla v22.4s, v24.4s, v8.4s
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e38ced9 // fmla v25.4s, v22.4s, v24.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e38cf36 // fmla v22.4s, v25.4s, v24.4s
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e38ced9 // fmla v25.4s, v22.4s, v24.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e38cf36 // fmla v22.4s, v25.4s, v24.4s
-	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x6e37ded6 // fmul v22.4s, v22.4s, v23.4s
-	WORD $0x6e36deb6 // fmul v22.4s, v21.4s, v22.4s
-	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
-	WORD $0x4ead1db7 // mov v23.16b, v13.16b
-	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
-	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eb11e38 // mov v24.16b, v17.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4e32d6b7 // fadd v23.4s, v21.4s, v18.4s
-	WORD $0x4eb31e79 // mov v25.16b, v19.16b
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	MOVD $splat42e90afe<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	MOVD $splat43223fab<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	MOVD $splat42c1c8b2<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	WORD $0x6e37ff18 // fdiv v24.4s, v24.4s, v23.4s
-	WORD $0x4eb8ced4 // fmls v20.4s, v22.4s, v24.4s
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD $16, R1
-	ADD $16, R2
-	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
-
-skip7:
-	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
-	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
-	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4e24cc55 // fmla v21.4s, v2.4s, v4.4s
-	WORD $0x4ea0d6a0 // fsub v0.4s, v21.4s, v0.4s
-	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
-	WORD $0x4e23cc65 // fmla v5.4s, v3.4s, v3.4s
-	WORD $0x4e26cc05 // fmla v5.4s, v0.4s, v6.4s
-	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
-	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e25cd60 // fmla v0.4s, v11.4s, v5.4s
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	WORD $0x6e35dc00 // fmul v0.4s, v0.4s, v21.4s
-	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
-	WORD $0x6eace68c // fcmgt v12.4s, v20.4s, v12.4s
-	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
-	WORD $0x4e23cdaf // fmla v15.4s, v13.4s, v3.4s
-	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
-	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4e32d472 // fadd v18.4s, v3.4s, v18.4s
-	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
-	MOVD $splat42e90afe<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23ce61 // fmla v1.4s, v19.4s, v3.4s
-	MOVD $splat43223fab<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $splat42c1c8b2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x6e21fe31 // fdiv v17.4s, v17.4s, v1.4s
-	WORD $0x4eb1cc14 // fmls v20.4s, v0.4s, v17.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000034 // str d20, [x1, #0]
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000034 // str s20, [x1, #0]
-
-skip9:
-
-skip5:
-	RET
-
-// func gELUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUF64NEON(SB), NOSPLIT, $0-41
-	MOVD $splat43380000000004ff<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat3ff0000000000000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat7fffffffffffffff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat404359999999999a<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splatbfe71547652b82fe<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat3ff62e42fefa3800<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3d3ef35793c76730<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat3df28afc3335cdc2<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splatbdaad591c9f70ed0<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splatbe371df494f126f0<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3e7a019972d79147<>(SB), R0
+	MOVD $splat42e90afe<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatbeba01a01116a1dc<>(SB), R0
+	MOVD $splat43223fab<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat3ef6c16c1856bb49<>(SB), R0
+	MOVD $splat42c1c8b2<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splatbf3111111112f9ec<>(SB), R0
+	MOVD $splatbf38aa3b<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat3f65555555550147<>(SB), R0
+	MOVD $splat3fb17218<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splatbf955555555554b3<>(SB), R0
+	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splat3fc000000000000b<>(SB), R0
+	MOVD $splatb987d3cd<>(SB), R0
 	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splatbfe0000000000000<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
-	WORD $0x4f00e412 // movi v18.16b, #0
-	MOVD $splat30256c4a48260a36<>(SB), R0
-	WORD $0x3dc00013 // ldr q19, [x0]
-	MOVD n+32(FP), R0
-	MOVD dst+0(FP), R1
-	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
-
-loop2:
-	WORD $0x3dc00054 // ldr q20, [x2, #0]
-	WORD $0x3dc00455 // ldr q21, [x2, #16]
-	WORD $0x4e221e96 // and v22.16b, v20.16b, v2.16b
-	WORD $0x4e221eb7 // and v23.16b, v21.16b, v2.16b
-	WORD $0x4ef6f476 // fmin v22.2d, v3.2d, v22.2d
-	WORD $0x4ef7f477 // fmin v23.2d, v3.2d, v23.2d
-	WORD $0x6e76ded8 // fmul v24.2d, v22.2d, v22.2d
-	WORD $0x6e77def9 // fmul v25.2d, v23.2d, v23.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
-	WORD $0x4e64cf1a // fmla v26.2d, v24.2d, v4.2d
-	WORD $0x4e64cf3b // fmla v27.2d, v25.2d, v4.2d
-	WORD $0x4ee0d758 // fsub v24.2d, v26.2d, v0.2d
-	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
-	WORD $0x6e65df1c // fmul v28.2d, v24.2d, v5.2d
-	WORD $0x6e65df3d // fmul v29.2d, v25.2d, v5.2d
-	WORD $0x4e76cedc // fmla v28.2d, v22.2d, v22.2d
-	WORD $0x4e77cefd // fmla v29.2d, v23.2d, v23.2d
-	WORD $0x4e66cf1c // fmla v28.2d, v24.2d, v6.2d
-	WORD $0x4e66cf3d // fmla v29.2d, v25.2d, v6.2d
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e68cf98 // fmla v24.2d, v28.2d, v8.2d
-	WORD $0x4e68cfb9 // fmla v25.2d, v29.2d, v8.2d
-	WORD $0x4ea91d3e // mov v30.16b, v9.16b
-	WORD $0x4ea91d3f // mov v31.16b, v9.16b
-	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
-	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
-	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
-	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
-	WORD $0x4eab1d7e // mov v30.16b, v11.16b
-	WORD $0x4eab1d7f // mov v31.16b, v11.16b
-	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
-	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
-	WORD $0x4eac1d98 // mov v24.16b, v12.16b
-	WORD $0x4eac1d99 // mov v25.16b, v12.16b
-	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
-	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
-	WORD $0x4ead1dbe // mov v30.16b, v13.16b
-	WORD $0x4ead1dbf // mov v31.16b, v13.16b
-	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
-	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
-	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
-	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
-	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
-	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
-	WORD $0x4eaf1dfe // mov v30.16b, v15.16b
-	WORD $0x4eaf1dff // mov v31.16b, v15.16b
-	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
-	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
-	WORD $0x4eb01e18 // mov v24.16b, v16.16b
-	WORD $0x4eb01e19 // mov v25.16b, v16.16b
-	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
-	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
-	WORD $0x4eb11e3e // mov v30.16b, v17.16b
-	WORD $0x4eb11e3f // mov v31.16b, v17.16b
-	WORD $0x4e7ccf1e // fmla v30.2d, v24.2d, v28.2d
-	WORD $0x4e7dcf3f // fmla v31.2d, v25.2d, v29.2d
-	WORD $0x4ea11c38 // mov v24.16b, v1.16b
-	WORD $0x4ea11c39 // mov v25.16b, v1.16b
-	WORD $0x4e7ccfd8 // fmla v24.2d, v30.2d, v28.2d
-	WORD $0x4e7dcff9 // fmla v25.2d, v31.2d, v29.2d
-	WORD $0x4f74575a // shl v26.2d, v26.2d, #52
-	WORD $0x4f74577b // shl v27.2d, v27.2d, #52
-	WORD $0x6e7adf18 // fmul v24.2d, v24.2d, v26.2d
-	WORD $0x6e7bdf39 // fmul v25.2d, v25.2d, v27.2d
-	WORD $0x6e78ded8 // fmul v24.2d, v22.2d, v24.2d
-	WORD $0x6e79def9 // fmul v25.2d, v23.2d, v25.2d
-	WORD $0x6ef2e69a // fcmgt v26.2d, v20.2d, v18.2d
-	WORD $0x6ef2e6bb // fcmgt v27.2d, v21.2d, v18.2d
-	WORD $0x4e211f5a // and v26.16b, v26.16b, v1.16b
-	WORD $0x4e211f7b // and v27.16b, v27.16b, v1.16b
-	WORD $0x6e7ade94 // fmul v20.2d, v20.2d, v26.2d
-	WORD $0x6e7bdeb5 // fmul v21.2d, v21.2d, v27.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4eb31e7b // mov v27.16b, v19.16b
-	MOVD $splat2fd9884533d3e434<>(SB), R3
-	MOVD $splat2fd9884533d3e434<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
-	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
-	MOVD $splat30619bb9cc6e32a7<>(SB), R3
-	MOVD $splat30619bb9cc6e32a7<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
-	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
-	MOVD $splat3092568e30209499<>(SB), R3
-	MOVD $splat3092568e30209499<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
-	MOVD $splat30ba76e4d013cd66<>(SB), R3
-	MOVD $splat30ba76e4d013cd66<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
-	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
-	MOVD $splat30db58adfc0b4092<>(SB), R3
-	MOVD $splat30db58adfc0b4092<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
-	MOVD $splat30f43c26c876a2bc<>(SB), R3
-	MOVD $splat30f43c26c876a2bc<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
-	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
-	MOVD $splat3104c310b1057e58<>(SB), R3
-	MOVD $splat3104c310b1057e58<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
-	MOVD $splat310b11733bf38e7f<>(SB), R3
-	MOVD $splat310b11733bf38e7f<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
-	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
-	MOVD $splat310174e780d695f9<>(SB), R3
-	MOVD $splat310174e780d695f9<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e76cf9a // fmla v26.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbb // fmla v27.2d, v29.2d, v23.2d
-	MOVD $splat403ad989d43d6f02<>(SB), R3
-	MOVD $splat403ad989d43d6f02<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e7cd6dc // fadd v28.2d, v22.2d, v28.2d
-	WORD $0x4e7dd6fd // fadd v29.2d, v23.2d, v29.2d
-	MOVD $splat40762198b0769d2a<>(SB), R3
-	MOVD $splat40762198b0769d2a<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	MOVD $splat40a73173c2ca6b9d<>(SB), R3
-	MOVD $splat40a73173c2ca6b9d<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R3
-	MOVD $splat40d0ed4f60548dae<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R3
-	MOVD $splat40f1d7894596aae8<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	MOVD $splat410b594b7f43239b<>(SB), R3
-	MOVD $splat410b594b7f43239b<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	MOVD $splat411df672621baacb<>(SB), R3
-	MOVD $splat411df672621baacb<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	MOVD $splat41265f40ead99de1<>(SB), R3
-	MOVD $splat41265f40ead99de1<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	MOVD $splat41247f8f586c0327<>(SB), R3
-	MOVD $splat41247f8f586c0327<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e76cfdc // fmla v28.2d, v30.2d, v22.2d
-	WORD $0x4e77cffd // fmla v29.2d, v31.2d, v23.2d
-	MOVD $splat411174e780d695fa<>(SB), R3
-	MOVD $splat411174e780d695fa<>(SB), R4
-	WORD $0x3dc0007e // ldr q30, [x3]
-	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e76cf9e // fmla v30.2d, v28.2d, v22.2d
-	WORD $0x4e77cfbf // fmla v31.2d, v29.2d, v23.2d
-	WORD $0x6e7eff5a // fdiv v26.2d, v26.2d, v30.2d
-	WORD $0x6e7fff7b // fdiv v27.2d, v27.2d, v31.2d
-	WORD $0x4efacf14 // fmls v20.2d, v24.2d, v26.2d
-	WORD $0x4efbcf35 // fmls v21.2d, v25.2d, v27.2d
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	ADD $32, R1
-	ADD $32, R2
-	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
-
-skip1:
-	CMP $2, R0
-	BLT skip3
-
-loop4:
-	WORD $0x3dc00054 // ldr q20, [x2, #0]
-	WORD $0x4e221e95 // and v21.16b, v20.16b, v2.16b
-	WORD $0x4ef5f475 // fmin v21.2d, v3.2d, v21.2d
-	WORD $0x6e75deb6 // fmul v22.2d, v21.2d, v21.2d
-	WORD $0x4ea01c17 // mov v23.16b, v0.16b
-	WORD $0x4e64ced7 // fmla v23.2d, v22.2d, v4.2d
-	WORD $0x4ee0d6f6 // fsub v22.2d, v23.2d, v0.2d
-	WORD $0x6e65ded8 // fmul v24.2d, v22.2d, v5.2d
-	WORD $0x4e75ceb8 // fmla v24.2d, v21.2d, v21.2d
-	WORD $0x4e66ced8 // fmla v24.2d, v22.2d, v6.2d
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e68cf16 // fmla v22.2d, v24.2d, v8.2d
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
-	WORD $0x4ead1db9 // mov v25.16b, v13.16b
-	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
-	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
-	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
-	WORD $0x4eb01e16 // mov v22.16b, v16.16b
-	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
-	WORD $0x4eb11e39 // mov v25.16b, v17.16b
-	WORD $0x4e78ced9 // fmla v25.2d, v22.2d, v24.2d
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e78cf36 // fmla v22.2d, v25.2d, v24.2d
-	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
-	WORD $0x6e77ded6 // fmul v22.2d, v22.2d, v23.2d
-	WORD $0x6e76deb6 // fmul v22.2d, v21.2d, v22.2d
-	WORD $0x6ef2e697 // fcmgt v23.2d, v20.2d, v18.2d
-	WORD $0x4e211ef7 // and v23.16b, v23.16b, v1.16b
-	WORD $0x6e77de94 // fmul v20.2d, v20.2d, v23.2d
-	WORD $0x4eb31e77 // mov v23.16b, v19.16b
-	MOVD $splat2fd9884533d3e434<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e78ceb7 // fmla v23.2d, v21.2d, v24.2d
-	MOVD $splat30619bb9cc6e32a7<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
-	MOVD $splat3092568e30209499<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
-	MOVD $splat30ba76e4d013cd66<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
-	MOVD $splat30db58adfc0b4092<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
-	MOVD $splat30f43c26c876a2bc<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
-	MOVD $splat3104c310b1057e58<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
-	MOVD $splat310b11733bf38e7f<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
-	MOVD $splat310174e780d695f9<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
-	MOVD $splat403ad989d43d6f02<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e78d6b8 // fadd v24.2d, v21.2d, v24.2d
-	MOVD $splat40762198b0769d2a<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
-	MOVD $splat40a73173c2ca6b9d<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
-	MOVD $splat410b594b7f43239b<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
-	MOVD $splat411df672621baacb<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
-	MOVD $splat41265f40ead99de1<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
-	MOVD $splat41247f8f586c0327<>(SB), R3
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x4e75cf38 // fmla v24.2d, v25.2d, v21.2d
-	MOVD $splat411174e780d695fa<>(SB), R3
-	WORD $0x3dc00079 // ldr q25, [x3]
-	WORD $0x4e75cf19 // fmla v25.2d, v24.2d, v21.2d
-	WORD $0x6e79fef7 // fdiv v23.2d, v23.2d, v25.2d
-	WORD $0x4ef7ced4 // fmls v20.2d, v22.2d, v23.2d
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD $16, R1
-	ADD $16, R2
-	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
-
-skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
-
-skip6:
-	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
-	WORD $0x4ee2f463 // fmin v3.2d, v3.2d, v2.2d
-	WORD $0x6e63dc62 // fmul v2.2d, v3.2d, v3.2d
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4e64cc55 // fmla v21.2d, v2.2d, v4.2d
-	WORD $0x4ee0d6a0 // fsub v0.2d, v21.2d, v0.2d
-	WORD $0x6e65dc05 // fmul v5.2d, v0.2d, v5.2d
-	WORD $0x4e63cc65 // fmla v5.2d, v3.2d, v3.2d
-	WORD $0x4e66cc05 // fmla v5.2d, v0.2d, v6.2d
-	WORD $0x4e68cca7 // fmla v7.2d, v5.2d, v8.2d
-	WORD $0x4e65cce9 // fmla v9.2d, v7.2d, v5.2d
-	WORD $0x4e65cd2a // fmla v10.2d, v9.2d, v5.2d
-	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
-	WORD $0x4e65cd6c // fmla v12.2d, v11.2d, v5.2d
-	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
-	WORD $0x4e65cdae // fmla v14.2d, v13.2d, v5.2d
-	WORD $0x4e65cdcf // fmla v15.2d, v14.2d, v5.2d
-	WORD $0x4e65cdf0 // fmla v16.2d, v15.2d, v5.2d
-	WORD $0x4e65ce11 // fmla v17.2d, v16.2d, v5.2d
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e65ce20 // fmla v0.2d, v17.2d, v5.2d
-	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
-	WORD $0x6e75dc00 // fmul v0.2d, v0.2d, v21.2d
-	WORD $0x6e60dc60 // fmul v0.2d, v3.2d, v0.2d
-	WORD $0x6ef2e692 // fcmgt v18.2d, v20.2d, v18.2d
-	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
-	WORD $0x6e72de94 // fmul v20.2d, v20.2d, v18.2d
-	MOVD $splat2fd9884533d3e434<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e61cc73 // fmla v19.2d, v3.2d, v1.2d
-	MOVD $splat30619bb9cc6e32a7<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63ce61 // fmla v1.2d, v19.2d, v3.2d
-	MOVD $splat3092568e30209499<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
-	MOVD $splat30ba76e4d013cd66<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	MOVD $splat30db58adfc0b4092<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
-	MOVD $splat30f43c26c876a2bc<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	MOVD $splat3104c310b1057e58<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
-	MOVD $splat310b11733bf38e7f<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	MOVD $splat310174e780d695f9<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
-	MOVD $splat403ad989d43d6f02<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
-	MOVD $splat40762198b0769d2a<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	MOVD $splat40a73173c2ca6b9d<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	MOVD $splat410b594b7f43239b<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	MOVD $splat411df672621baacb<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	MOVD $splat41265f40ead99de1<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	MOVD $splat41247f8f586c0327<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	MOVD $splat411174e780d695fa<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
-	WORD $0x4ee2cc14 // fmls v20.2d, v0.2d, v2.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000034 // str d20, [x1, #0]
-
-skip7:
-
-skip5:
-	RET
-
-// func gELUTanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUTanhF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat41b2e930<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat4b4000bf<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat3f800000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat1f800000<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat7fffffff<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat41300000<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splatb5913094<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splatbdd2d3e8<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat411b6c00<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat396ab6bc<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3591c7a5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatb283ba05<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatb87dfb87<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat3b26d5f4<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbd922277<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splatc1300000<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	MOVD n+32(FP), R0
-	MOVD dst+0(FP), R1
-	MOVD x+8(FP), R2
-	CMP $8, R0
-	BLT skip1
-
-loop2:
-	WORD $0xfd400051 // ldr d17, [x2, #0]
-	WORD $0xfd400452 // ldr d18, [x2, #8]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x4e241e33 // and v19.16b, v17.16b, v4.16b
-	WORD $0x4e241e54 // and v20.16b, v18.16b, v4.16b
-	WORD $0x4eb3f4b3 // fmin v19.4s, v5.4s, v19.4s
-	WORD $0x4eb4f4b4 // fmin v20.4s, v5.4s, v20.4s
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4ea01c16 // mov v22.16b, v0.16b
-	WORD $0x4e33ce75 // fmla v21.4s, v19.4s, v19.4s
-	WORD $0x4e34ce96 // fmla v22.4s, v20.4s, v20.4s
-	WORD $0x4eb5d417 // fsub v23.4s, v0.4s, v21.4s
-	WORD $0x4eb6d418 // fsub v24.4s, v0.4s, v22.4s
-	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
-	WORD $0x4e34ce98 // fmla v24.4s, v20.4s, v20.4s
-	WORD $0x4e26d6f7 // fadd v23.4s, v23.4s, v6.4s
-	WORD $0x4e26d718 // fadd v24.4s, v24.4s, v6.4s
-	WORD $0x6e35de79 // fmul v25.4s, v19.4s, v21.4s
-	WORD $0x6e36de9a // fmul v26.4s, v20.4s, v22.4s
-	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4e27cf3b // fmla v27.4s, v25.4s, v7.4s
-	WORD $0x4e27cf5c // fmla v28.4s, v26.4s, v7.4s
-	WORD $0x4ea1d779 // fsub v25.4s, v27.4s, v1.4s
-	WORD $0x4ea1d79a // fsub v26.4s, v28.4s, v1.4s
-	WORD $0x6e28df3d // fmul v29.4s, v25.4s, v8.4s
-	WORD $0x6e28df5e // fmul v30.4s, v26.4s, v8.4s
-	WORD $0x4e35ce7d // fmla v29.4s, v19.4s, v21.4s
-	WORD $0x4e36ce9e // fmla v30.4s, v20.4s, v22.4s
-	WORD $0x4e37ce7d // fmla v29.4s, v19.4s, v23.4s
-	WORD $0x4e38ce9e // fmla v30.4s, v20.4s, v24.4s
-	WORD $0x4e29cf3d // fmla v29.4s, v25.4s, v9.4s
-	WORD $0x4e29cf5e // fmla v30.4s, v26.4s, v9.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e2bcfb3 // fmla v19.4s, v29.4s, v11.4s
-	WORD $0x4e2bcfd4 // fmla v20.4s, v30.4s, v11.4s
-	WORD $0x4eac1d95 // mov v21.16b, v12.16b
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4e3dce75 // fmla v21.4s, v19.4s, v29.4s
-	WORD $0x4e3ece96 // fmla v22.4s, v20.4s, v30.4s
-	WORD $0x4ead1db3 // mov v19.16b, v13.16b
-	WORD $0x4ead1db4 // mov v20.16b, v13.16b
-	WORD $0x4e3dceb3 // fmla v19.4s, v21.4s, v29.4s
-	WORD $0x4e3eced4 // fmla v20.4s, v22.4s, v30.4s
-	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4e3dce75 // fmla v21.4s, v19.4s, v29.4s
-	WORD $0x4e3ece96 // fmla v22.4s, v20.4s, v30.4s
-	WORD $0x4ea21c53 // mov v19.16b, v2.16b
-	WORD $0x4ea21c54 // mov v20.16b, v2.16b
-	WORD $0x4e3dceb3 // fmla v19.4s, v21.4s, v29.4s
-	WORD $0x4e3eced4 // fmla v20.4s, v22.4s, v30.4s
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4f37579c // shl v28.4s, v28.4s, #23
-	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
-	WORD $0x6e3cde94 // fmul v20.4s, v20.4s, v28.4s
-	WORD $0x6eafe635 // fcmgt v21.4s, v17.4s, v15.4s
-	WORD $0x6eafe656 // fcmgt v22.4s, v18.4s, v15.4s
-	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
-	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
-	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
-	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
-	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
-	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
-	WORD $0x6eb1e617 // fcmgt v23.4s, v16.4s, v17.4s
-	WORD $0x6eb2e618 // fcmgt v24.4s, v16.4s, v18.4s
-	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
-	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
-	WORD $0x4ea21c51 // mov v17.16b, v2.16b
-	WORD $0x4ea21c52 // mov v18.16b, v2.16b
-	WORD $0x4e23ce71 // fmla v17.4s, v19.4s, v3.4s
-	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
-	WORD $0x6e31fef7 // fdiv v23.4s, v23.4s, v17.4s
-	WORD $0x6e32ff18 // fdiv v24.4s, v24.4s, v18.4s
-	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
-	WORD $0x0e216b18 // fcvtn v24.4h, v24.4s
-	WORD $0xfd000037 // str d23, [x1, #0]
-	WORD $0xfd000438 // str d24, [x1, #8]
-	ADD $16, R1
-	ADD $16, R2
-	SUB $8, R0
-	CMP $8, R0
-	BGE loop2
-
-skip1:
-	CMP $4, R0
-	BLT skip3
-
-loop4:
-	WORD $0xfd400051 // ldr d17, [x2, #0]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x4e241e32 // and v18.16b, v17.16b, v4.16b
-	WORD $0x4eb2f4b2 // fmin v18.4s, v5.4s, v18.4s
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4e32ce53 // fmla v19.4s, v18.4s, v18.4s
-	WORD $0x4eb3d414 // fsub v20.4s, v0.4s, v19.4s
-	WORD $0x4e32ce54 // fmla v20.4s, v18.4s, v18.4s
-	WORD $0x4e26d694 // fadd v20.4s, v20.4s, v6.4s
-	WORD $0x6e33de55 // fmul v21.4s, v18.4s, v19.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e27ceb6 // fmla v22.4s, v21.4s, v7.4s
-	WORD $0x4ea1d6d5 // fsub v21.4s, v22.4s, v1.4s
-	WORD $0x6e28deb7 // fmul v23.4s, v21.4s, v8.4s
-	WORD $0x4e33ce57 // fmla v23.4s, v18.4s, v19.4s
-	WORD $0x4e34ce57 // fmla v23.4s, v18.4s, v20.4s
-	WORD $0x4e29ceb7 // fmla v23.4s, v21.4s, v9.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e2bcef2 // fmla v18.4s, v23.4s, v11.4s
-	WORD $0x4eac1d93 // mov v19.16b, v12.16b
-	WORD $0x4e37ce53 // fmla v19.4s, v18.4s, v23.4s
-	WORD $0x4ead1db2 // mov v18.16b, v13.16b
-	WORD $0x4e37ce72 // fmla v18.4s, v19.4s, v23.4s
-	WORD $0x4eae1dd3 // mov v19.16b, v14.16b
-	WORD $0x4e37ce53 // fmla v19.4s, v18.4s, v23.4s
-	WORD $0x4ea21c52 // mov v18.16b, v2.16b
-	WORD $0x4e37ce72 // fmla v18.4s, v19.4s, v23.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x6e36de52 // fmul v18.4s, v18.4s, v22.4s
-	WORD $0x6eafe633 // fcmgt v19.4s, v17.4s, v15.4s
-	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
-	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	WORD $0x6eb1e614 // fcmgt v20.4s, v16.4s, v17.4s
-	WORD $0x6e711e74 // bsl v20.16b, v19.16b, v17.16b
-	WORD $0x4ea21c51 // mov v17.16b, v2.16b
-	WORD $0x4e23ce51 // fmla v17.4s, v18.4s, v3.4s
-	WORD $0x6e31fe94 // fdiv v20.4s, v20.4s, v17.4s
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	WORD $0xfd000034 // str d20, [x1, #0]
-	ADD $8, R1
-	ADD $8, R2
-	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
-
-skip7:
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x4e241e24 // and v4.16b, v17.16b, v4.16b
-	WORD $0x4ea4f4a5 // fmin v5.4s, v5.4s, v4.4s
-	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
-	WORD $0x4ea11c32 // mov v18.16b, v1.16b
-	WORD $0x4e27ccd2 // fmla v18.4s, v6.4s, v7.4s
-	WORD $0x4ea1d641 // fsub v1.4s, v18.4s, v1.4s
-	WORD $0x6e28dc28 // fmul v8.4s, v1.4s, v8.4s
-	WORD $0x4e24cca8 // fmla v8.4s, v5.4s, v4.4s
-	WORD $0x4e20cca8 // fmla v8.4s, v5.4s, v0.4s
-	WORD $0x4e29cc28 // fmla v8.4s, v1.4s, v9.4s
-	WORD $0x4e2bcd0a // fmla v10.4s, v8.4s, v11.4s
-	WORD $0x4e28cd4c // fmla v12.4s, v10.4s, v8.4s
-	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
-	WORD $0x6eafe62f // fcmgt v15.4s, v17.4s, v15.4s
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	WORD $0x6eb1e610 // fcmgt v16.4s, v16.4s, v17.4s
-	WORD $0x6e711df0 // bsl v16.16b, v15.16b, v17.16b
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x6e22fe10 // fdiv v16.4s, v16.4s, v2.4s
-	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000030 // str s16, [x1, #0]
-	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000030 // str h16, [x1, #0]
-
-skip9:
-
-skip5:
-	RET
-
-// func gELUTanhBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUTanhBF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat41b2e930<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat4b4000bf<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat3f800000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat1f800000<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat7fffffff<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat41300000<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splatb5913094<>(SB), R0
-	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splatbdd2d3e8<>(SB), R0
-	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat411b6c00<>(SB), R0
-	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat396ab6bc<>(SB), R0
-	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3591c7a5<>(SB), R0
-	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splatb283ba05<>(SB), R0
-	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splatb87dfb87<>(SB), R0
-	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat3b26d5f4<>(SB), R0
-	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splatbd922277<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splatc1300000<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
-	WORD $0x4f00e410 // movi v16.16b, #0
-	MOVD $splat00000001<>(SB), R0
+	MOVD $splatbcaaad37<>(SB), R0
 	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -11719,102 +10396,144 @@ loop2:
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	WORD $0x4e241e54 // and v20.16b, v18.16b, v4.16b
-	WORD $0x4e241e75 // and v21.16b, v19.16b, v4.16b
-	WORD $0x4eb4f4b4 // fmin v20.4s, v5.4s, v20.4s
-	WORD $0x4eb5f4b5 // fmin v21.4s, v5.4s, v21.4s
-	WORD $0x4ea01c16 // mov v22.16b, v0.16b
-	WORD $0x4ea01c17 // mov v23.16b, v0.16b
-	WORD $0x4e34ce96 // fmla v22.4s, v20.4s, v20.4s
-	WORD $0x4e35ceb7 // fmla v23.4s, v21.4s, v21.4s
-	WORD $0x4eb6d418 // fsub v24.4s, v0.4s, v22.4s
-	WORD $0x4eb7d419 // fsub v25.4s, v0.4s, v23.4s
-	WORD $0x4e34ce98 // fmla v24.4s, v20.4s, v20.4s
-	WORD $0x4e35ceb9 // fmla v25.4s, v21.4s, v21.4s
-	WORD $0x4e26d718 // fadd v24.4s, v24.4s, v6.4s
-	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
-	WORD $0x6e36de9a // fmul v26.4s, v20.4s, v22.4s
-	WORD $0x6e37debb // fmul v27.4s, v21.4s, v23.4s
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4e27cf5c // fmla v28.4s, v26.4s, v7.4s
-	WORD $0x4e27cf7d // fmla v29.4s, v27.4s, v7.4s
-	WORD $0x4ea1d79a // fsub v26.4s, v28.4s, v1.4s
-	WORD $0x4ea1d7bb // fsub v27.4s, v29.4s, v1.4s
-	WORD $0x6e28df5e // fmul v30.4s, v26.4s, v8.4s
-	WORD $0x6e28df7f // fmul v31.4s, v27.4s, v8.4s
-	WORD $0x4e36ce9e // fmla v30.4s, v20.4s, v22.4s
-	WORD $0x4e37cebf // fmla v31.4s, v21.4s, v23.4s
-	WORD $0x4e38ce9e // fmla v30.4s, v20.4s, v24.4s
-	WORD $0x4e39cebf // fmla v31.4s, v21.4s, v25.4s
-	WORD $0x4e29cf5e // fmla v30.4s, v26.4s, v9.4s
-	WORD $0x4e29cf7f // fmla v31.4s, v27.4s, v9.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e2bcfd4 // fmla v20.4s, v30.4s, v11.4s
-	WORD $0x4e2bcff5 // fmla v21.4s, v31.4s, v11.4s
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x4eb46c54 // smin v20.4s, v2.4s, v20.4s
+	WORD $0x4eb56c55 // smin v21.4s, v2.4s, v21.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4e24ce96 // fmla v22.4s, v20.4s, v4.4s
+	WORD $0x4e24ceb7 // fmla v23.4s, v21.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
+	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
+	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
+	WORD $0x4e28d6b7 // fadd v23.4s, v21.4s, v8.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4ea91d3b // mov v27.16b, v9.16b
+	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
+	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
+	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
 	WORD $0x4eac1d96 // mov v22.16b, v12.16b
 	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e3ece96 // fmla v22.4s, v20.4s, v30.4s
-	WORD $0x4e3fceb7 // fmla v23.4s, v21.4s, v31.4s
-	WORD $0x4ead1db4 // mov v20.16b, v13.16b
-	WORD $0x4ead1db5 // mov v21.16b, v13.16b
-	WORD $0x4e3eced4 // fmla v20.4s, v22.4s, v30.4s
-	WORD $0x4e3fcef5 // fmla v21.4s, v23.4s, v31.4s
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4e3ece96 // fmla v22.4s, v20.4s, v30.4s
-	WORD $0x4e3fceb7 // fmla v23.4s, v21.4s, v31.4s
-	WORD $0x4ea21c54 // mov v20.16b, v2.16b
-	WORD $0x4ea21c55 // mov v21.16b, v2.16b
-	WORD $0x4e3eced4 // fmla v20.4s, v22.4s, v30.4s
-	WORD $0x4e3fcef5 // fmla v21.4s, v23.4s, v31.4s
-	WORD $0x4f37579c // shl v28.4s, v28.4s, #23
-	WORD $0x4f3757bd // shl v29.4s, v29.4s, #23
-	WORD $0x6e3cde94 // fmul v20.4s, v20.4s, v28.4s
-	WORD $0x6e3ddeb5 // fmul v21.4s, v21.4s, v29.4s
-	WORD $0x6eafe656 // fcmgt v22.4s, v18.4s, v15.4s
-	WORD $0x6eafe677 // fcmgt v23.4s, v19.4s, v15.4s
-	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
-	WORD $0x4e351ef7 // and v23.16b, v23.16b, v21.16b
+	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
+	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
+	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
+	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
+	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
+	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
+	WORD $0x4eb61ede // mov v30.16b, v22.16b
+	WORD $0x4eb71eff // mov v31.16b, v23.16b
+	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
+	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
+	WORD $0x4eb4ce96 // fmls v22.4s, v20.4s, v20.4s
+	WORD $0x4eb5ceb7 // fmls v23.4s, v21.4s, v21.4s
+	WORD $0x4eb6d7de // fsub v30.4s, v30.4s, v22.4s
+	WORD $0x4eb7d7ff // fsub v31.4s, v31.4s, v23.4s
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4e30cfd6 // fmla v22.4s, v30.4s, v16.4s
+	WORD $0x4e30cff7 // fmla v23.4s, v31.4s, v16.4s
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
+	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	MOVD $splat3dfffee2<>(SB), R3
+	MOVD $splat3dfffee2<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
+	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	MOVD $splatbefffffb<>(SB), R3
+	MOVD $splatbefffffb<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
+	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	MOVD $splat3f800000<>(SB), R3
+	MOVD $splat3f800000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
+	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
+	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
+	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
+	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	MOVD $splat3f000000<>(SB), R3
+	MOVD $splat3f000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
 	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
 	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
-	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
-	WORD $0x6eb2e618 // fcmgt v24.4s, v16.4s, v18.4s
-	WORD $0x6eb3e619 // fcmgt v25.4s, v16.4s, v19.4s
-	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
-	WORD $0x6e731ef9 // bsl v25.16b, v23.16b, v19.16b
-	WORD $0x4ea21c52 // mov v18.16b, v2.16b
-	WORD $0x4ea21c53 // mov v19.16b, v2.16b
-	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
-	WORD $0x4e23ceb3 // fmla v19.4s, v21.4s, v3.4s
-	WORD $0x6e32ff18 // fdiv v24.4s, v24.4s, v18.4s
-	WORD $0x6e33ff39 // fdiv v25.4s, v25.4s, v19.4s
-	WORD $0x6f300712 // ushr v18.4s, v24.4s, #16
-	WORD $0x6f300733 // ushr v19.4s, v25.4s, #16
-	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
-	WORD $0x4e311e73 // and v19.16b, v19.16b, v17.16b
-	WORD $0x4e38e714 // fcmeq v20.4s, v24.4s, v24.4s
-	WORD $0x4e39e735 // fcmeq v21.4s, v25.4s, v25.4s
+	WORD $0x4e201eda // and v26.16b, v22.16b, v0.16b
+	WORD $0x4e201efb // and v27.16b, v23.16b, v0.16b
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4eb8ce96 // fmls v22.4s, v20.4s, v24.4s
+	WORD $0x4eb9ceb7 // fmls v23.4s, v21.4s, v25.4s
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	MOVD $splat80000000<>(SB), R3
+	MOVD $splat80000000<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
+	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
+	WORD $0x6f3006d2 // ushr v18.4s, v22.4s, #16
+	WORD $0x6f3006f3 // ushr v19.4s, v23.4s, #16
+	MOVD $splat00000001<>(SB), R3
+	MOVD $splat00000001<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4e36e6d4 // fcmeq v20.4s, v22.4s, v22.4s
+	WORD $0x4e37e6f5 // fcmeq v21.4s, v23.4s, v23.4s
 	WORD $0x6e205a94 // mvn v20.16b, v20.16b
 	WORD $0x6e205ab5 // mvn v21.16b, v21.16b
 	MOVD $splat00400000<>(SB), R3
 	MOVD $splat00400000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4eb61f16 // orr v22.16b, v24.16b, v22.16b
-	WORD $0x4eb71f37 // orr v23.16b, v25.16b, v23.16b
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4eb81ed8 // orr v24.16b, v22.16b, v24.16b
+	WORD $0x4eb91ef9 // orr v25.16b, v23.16b, v25.16b
 	MOVD $splat00007fff<>(SB), R3
 	MOVD $splat00007fff<>(SB), R4
 	WORD $0x3dc0007a // ldr q26, [x3]
 	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4eba8718 // add v24.4s, v24.4s, v26.4s
-	WORD $0x4ebb8739 // add v25.4s, v25.4s, v27.4s
-	WORD $0x4eb28718 // add v24.4s, v24.4s, v18.4s
-	WORD $0x4eb38739 // add v25.4s, v25.4s, v19.4s
-	WORD $0x6e781ed4 // bsl v20.16b, v22.16b, v24.16b
-	WORD $0x6e791ef5 // bsl v21.16b, v23.16b, v25.16b
+	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
+	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
+	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
+	WORD $0x4eb386f7 // add v23.4s, v23.4s, v19.4s
+	WORD $0x6e761f14 // bsl v20.16b, v24.16b, v22.16b
+	WORD $0x6e771f35 // bsl v21.16b, v25.16b, v23.16b
 	WORD $0x6f300694 // ushr v20.4s, v20.4s, #16
 	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
 	WORD $0x0e612a94 // xtn v20.4h, v20.4s
@@ -11835,54 +10554,75 @@ loop4:
 	WORD $0xfd400052 // ldr d18, [x2, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4e241e53 // and v19.16b, v18.16b, v4.16b
-	WORD $0x4eb3f4b3 // fmin v19.4s, v5.4s, v19.4s
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
-	WORD $0x4e33ce74 // fmla v20.4s, v19.4s, v19.4s
-	WORD $0x4eb4d415 // fsub v21.4s, v0.4s, v20.4s
-	WORD $0x4e33ce75 // fmla v21.4s, v19.4s, v19.4s
-	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
-	WORD $0x6e34de76 // fmul v22.4s, v19.4s, v20.4s
-	WORD $0x4ea11c37 // mov v23.16b, v1.16b
-	WORD $0x4e27ced7 // fmla v23.4s, v22.4s, v7.4s
-	WORD $0x4ea1d6f6 // fsub v22.4s, v23.4s, v1.4s
-	WORD $0x6e28ded8 // fmul v24.4s, v22.4s, v8.4s
-	WORD $0x4e34ce78 // fmla v24.4s, v19.4s, v20.4s
-	WORD $0x4e35ce78 // fmla v24.4s, v19.4s, v21.4s
-	WORD $0x4e29ced8 // fmla v24.4s, v22.4s, v9.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e2bcf13 // fmla v19.4s, v24.4s, v11.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4eb36c53 // smin v19.4s, v2.4s, v19.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4e24ce74 // fmla v20.4s, v19.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4e28d674 // fadd v20.4s, v19.4s, v8.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
 	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e38ce74 // fmla v20.4s, v19.4s, v24.4s
-	WORD $0x4ead1db3 // mov v19.16b, v13.16b
-	WORD $0x4e38ce93 // fmla v19.4s, v20.4s, v24.4s
-	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
-	WORD $0x4e38ce74 // fmla v20.4s, v19.4s, v24.4s
-	WORD $0x4ea21c53 // mov v19.16b, v2.16b
-	WORD $0x4e38ce93 // fmla v19.4s, v20.4s, v24.4s
-	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x6e37de73 // fmul v19.4s, v19.4s, v23.4s
-	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
-	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	WORD $0x6e34feb5 // fdiv v21.4s, v21.4s, v20.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
+	WORD $0x4ea1d6d7 // fsub v23.4s, v22.4s, v1.4s
+	WORD $0x4eb41e98 // mov v24.16b, v20.16b
+	WORD $0x4e2ecef8 // fmla v24.4s, v23.4s, v14.4s
+	WORD $0x4eb3ce74 // fmls v20.4s, v19.4s, v19.4s
+	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
+	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
+	WORD $0x4e30cf14 // fmla v20.4s, v24.4s, v16.4s
+	WORD $0x4eb11e37 // mov v23.16b, v17.16b
+	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	MOVD $splat3dfffee2<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	MOVD $splatbefffffb<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	MOVD $splat3f800000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	MOVD $splat3f000000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
-	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
-	WORD $0x6eb2e615 // fcmgt v21.4s, v16.4s, v18.4s
-	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
-	WORD $0x4ea21c52 // mov v18.16b, v2.16b
-	WORD $0x4e23ce72 // fmla v18.4s, v19.4s, v3.4s
-	WORD $0x6e32feb5 // fdiv v21.4s, v21.4s, v18.4s
-	WORD $0x6f3006b2 // ushr v18.4s, v21.4s, #16
-	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
-	WORD $0x4e35e6b3 // fcmeq v19.4s, v21.4s, v21.4s
+	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
+	WORD $0x4e36d694 // fadd v20.4s, v20.4s, v22.4s
+	WORD $0x4eb5ce74 // fmls v20.4s, v19.4s, v21.4s
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	MOVD $splat80000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x6f300692 // ushr v18.4s, v20.4s, #16
+	MOVD $splat00000001<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
 	WORD $0x6e205a73 // mvn v19.16b, v19.16b
 	MOVD $splat00400000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4eb41eb4 // orr v20.16b, v21.16b, v20.16b
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4eb51e95 // orr v21.16b, v20.16b, v21.16b
 	MOVD $splat00007fff<>(SB), R3
 	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x4eb686b5 // add v21.4s, v21.4s, v22.4s
-	WORD $0x4eb286b5 // add v21.4s, v21.4s, v18.4s
-	WORD $0x6e751e93 // bsl v19.16b, v20.16b, v21.16b
+	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
 	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
 	WORD $0x0e612a73 // xtn v19.4h, v19.4s
 	WORD $0xfd000033 // str d19, [x1, #0]
@@ -11913,51 +10653,1156 @@ skip6:
 skip7:
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4e241e44 // and v4.16b, v18.16b, v4.16b
-	WORD $0x4ea4f4a5 // fmin v5.4s, v5.4s, v4.4s
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4eb36c42 // smin v2.4s, v2.4s, v19.4s
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
+	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4e30ccaf // fmla v15.4s, v5.4s, v16.4s
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	MOVD $splat3dfffee2<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e25ce21 // fmla v1.4s, v17.4s, v5.4s
+	MOVD $splatbefffffb<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	MOVD $splat3f800000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	MOVD $splat3f000000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x6e21de41 // fmul v1.4s, v18.4s, v1.4s
+	WORD $0x4e201c23 // and v3.16b, v1.16b, v0.16b
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4ea7cc41 // fmls v1.4s, v2.4s, v7.4s
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	MOVD $splat80000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
+	WORD $0x6f300420 // ushr v0.4s, v1.4s, #16
+	MOVD $splat00000001<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4e21e422 // fcmeq v2.4s, v1.4s, v1.4s
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	MOVD $splat00400000<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4ea31c23 // orr v3.16b, v1.16b, v3.16b
+	MOVD $splat00007fff<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	TBZ $1, R0, skip8
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip9:
+
+skip5:
+	RET
+
+// func geluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4b400040<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat41680000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat207c0412<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat1ecc42c5<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat218e0c7d<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat2229e14d<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat2241c8b3<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat411df002<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat4235f94b<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat42e90afe<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat43223fab<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat42c1c8b2<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splatbf38aa3b<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat3fb17218<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3b2b9d5c<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatb987d3cd<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splatbcaaad37<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
+	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
+	WORD $0x4eb46c54 // smin v20.4s, v2.4s, v20.4s
+	WORD $0x4eb56c55 // smin v21.4s, v2.4s, v21.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4e24ce96 // fmla v22.4s, v20.4s, v4.4s
+	WORD $0x4e24ceb7 // fmla v23.4s, v21.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
+	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
+	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
+	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
+	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
+	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
+	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
+	WORD $0x4e28d6b7 // fadd v23.4s, v21.4s, v8.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4ea91d3b // mov v27.16b, v9.16b
+	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
+	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
+	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
+	WORD $0x4eac1d96 // mov v22.16b, v12.16b
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
+	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
+	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
+	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
+	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
+	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
+	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
+	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
+	WORD $0x4eb61ede // mov v30.16b, v22.16b
+	WORD $0x4eb71eff // mov v31.16b, v23.16b
+	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
+	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
+	WORD $0x4eb4ce96 // fmls v22.4s, v20.4s, v20.4s
+	WORD $0x4eb5ceb7 // fmls v23.4s, v21.4s, v21.4s
+	WORD $0x4eb6d7de // fsub v30.4s, v30.4s, v22.4s
+	WORD $0x4eb7d7ff // fsub v31.4s, v31.4s, v23.4s
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4e30cfd6 // fmla v22.4s, v30.4s, v16.4s
+	WORD $0x4e30cff7 // fmla v23.4s, v31.4s, v16.4s
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
+	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	MOVD $splat3dfffee2<>(SB), R3
+	MOVD $splat3dfffee2<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
+	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	MOVD $splatbefffffb<>(SB), R3
+	MOVD $splatbefffffb<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
+	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	MOVD $splat3f800000<>(SB), R3
+	MOVD $splat3f800000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
+	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
+	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
+	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
+	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	MOVD $splat3f000000<>(SB), R3
+	MOVD $splat3f000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
+	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
+	WORD $0x4e201eda // and v26.16b, v22.16b, v0.16b
+	WORD $0x4e201efb // and v27.16b, v23.16b, v0.16b
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4eb8ce96 // fmls v22.4s, v20.4s, v24.4s
+	WORD $0x4eb9ceb7 // fmls v23.4s, v21.4s, v25.4s
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	MOVD $splat80000000<>(SB), R3
+	MOVD $splat80000000<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
+	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4eb36c53 // smin v19.4s, v2.4s, v19.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4e24ce74 // fmla v20.4s, v19.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4e28d674 // fadd v20.4s, v19.4s, v8.4s
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	WORD $0x6e34feb5 // fdiv v21.4s, v21.4s, v20.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
+	WORD $0x4ea1d6d7 // fsub v23.4s, v22.4s, v1.4s
+	WORD $0x4eb41e98 // mov v24.16b, v20.16b
+	WORD $0x4e2ecef8 // fmla v24.4s, v23.4s, v14.4s
+	WORD $0x4eb3ce74 // fmls v20.4s, v19.4s, v19.4s
+	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
+	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
+	WORD $0x4e30cf14 // fmla v20.4s, v24.4s, v16.4s
+	WORD $0x4eb11e37 // mov v23.16b, v17.16b
+	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	MOVD $splat3dfffee2<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	MOVD $splatbefffffb<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	MOVD $splat3f800000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	MOVD $splat3f000000<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
+	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
+	WORD $0x4e36d694 // fadd v20.4s, v20.4s, v22.4s
+	WORD $0x4eb5ce74 // fmls v20.4s, v19.4s, v21.4s
+	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	MOVD $splat80000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip6
+	SUB $4, R3
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip7:
+	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
+	WORD $0x4eb36c42 // smin v2.4s, v2.4s, v19.4s
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
+	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4e30ccaf // fmla v15.4s, v5.4s, v16.4s
+	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	MOVD $splat3dfffee2<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e25ce21 // fmla v1.4s, v17.4s, v5.4s
+	MOVD $splatbefffffb<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	MOVD $splat3f800000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	MOVD $splat3f000000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x6e21de41 // fmul v1.4s, v18.4s, v1.4s
+	WORD $0x4e201c23 // and v3.16b, v1.16b, v0.16b
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4ea7cc41 // fmls v1.4s, v2.4s, v7.4s
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	MOVD $splat80000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
+	TBZ $1, R0, skip8
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip9:
+
+skip5:
+	RET
+
+// func geluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·geluF64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat404359999999999a<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4338000000000100<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat30256c4a48260a36<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat2fd9884533d3e434<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat30619bb9cc6e32a7<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3092568e30209499<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat30ba76e4d013cd66<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat30db58adfc0b4092<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat30f43c26c876a2bc<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3104c310b1057e58<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splat310b11733bf38e7f<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splat310174e780d695f9<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat403ad989d43d6f02<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splat40762198b0769d2a<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat40a73173c2ca6b9d<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x4ee13654 // cmgt v20.2d, v18.2d, v1.2d
+	WORD $0x4ee13675 // cmgt v21.2d, v19.2d, v1.2d
+	WORD $0x6e721c34 // bsl v20.16b, v1.16b, v18.16b
+	WORD $0x6e731c35 // bsl v21.16b, v1.16b, v19.16b
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4e64ce92 // fmla v18.2d, v20.2d, v4.2d
+	WORD $0x4e64ceb3 // fmla v19.2d, v21.2d, v4.2d
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
+	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
+	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
+	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
+	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
+	WORD $0x4ea81d12 // mov v18.16b, v8.16b
+	WORD $0x4ea81d13 // mov v19.16b, v8.16b
+	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
+	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
+	WORD $0x4ea91d36 // mov v22.16b, v9.16b
+	WORD $0x4ea91d37 // mov v23.16b, v9.16b
+	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
+	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
+	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
+	WORD $0x4eab1d76 // mov v22.16b, v11.16b
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
+	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4eac1d93 // mov v19.16b, v12.16b
+	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
+	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
+	WORD $0x4e6dd696 // fadd v22.2d, v20.2d, v13.2d
+	WORD $0x4e6dd6b7 // fadd v23.2d, v21.2d, v13.2d
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
+	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R3
+	MOVD $splat40d0ed4f60548dae<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R3
+	MOVD $splat40f1d7894596aae8<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
+	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	MOVD $splat410b594b7f43239b<>(SB), R3
+	MOVD $splat410b594b7f43239b<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	MOVD $splat411df672621baacb<>(SB), R3
+	MOVD $splat411df672621baacb<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
+	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	MOVD $splat41265f40ead99de1<>(SB), R3
+	MOVD $splat41265f40ead99de1<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	MOVD $splat41247f8f586c0327<>(SB), R3
+	MOVD $splat41247f8f586c0327<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
+	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	MOVD $splat411174e780d695fa<>(SB), R3
+	MOVD $splat411174e780d695fa<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
+	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	WORD $0x6e78fe52 // fdiv v18.2d, v18.2d, v24.2d
+	WORD $0x6e79fe73 // fdiv v19.2d, v19.2d, v25.2d
+	WORD $0x6e74de96 // fmul v22.2d, v20.2d, v20.2d
+	WORD $0x6e75deb7 // fmul v23.2d, v21.2d, v21.2d
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c59 // mov v25.16b, v2.16b
+	MOVD $splatbfe71547652b82fe<>(SB), R3
+	MOVD $splatbfe71547652b82fe<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7aced8 // fmla v24.2d, v22.2d, v26.2d
+	WORD $0x4e7bcef9 // fmla v25.2d, v23.2d, v27.2d
+	WORD $0x4ee2d71a // fsub v26.2d, v24.2d, v2.2d
+	WORD $0x4ee2d73b // fsub v27.2d, v25.2d, v2.2d
+	WORD $0x4eb61edc // mov v28.16b, v22.16b
+	WORD $0x4eb71efd // mov v29.16b, v23.16b
+	MOVD $splat3ff62e42fefa39ef<>(SB), R3
+	MOVD $splat3ff62e42fefa39ef<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e7ecf5c // fmla v28.2d, v26.2d, v30.2d
+	WORD $0x4e7fcf7d // fmla v29.2d, v27.2d, v31.2d
+	WORD $0x4ef4ce96 // fmls v22.2d, v20.2d, v20.2d
+	WORD $0x4ef5ceb7 // fmls v23.2d, v21.2d, v21.2d
+	WORD $0x4ef6d79c // fsub v28.2d, v28.2d, v22.2d
+	WORD $0x4ef7d7bd // fsub v29.2d, v29.2d, v23.2d
+	MOVD $splat3c8abc9e3b39803f<>(SB), R3
+	MOVD $splat3c8abc9e3b39803f<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
+	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
+	MOVD $splat3df28afc3335cdc2<>(SB), R3
+	MOVD $splat3df28afc3335cdc2<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	MOVD $splatbdaad591c9f70ed0<>(SB), R3
+	MOVD $splatbdaad591c9f70ed0<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	MOVD $splatbe371df494f126f0<>(SB), R3
+	MOVD $splatbe371df494f126f0<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3e7a019972d79147<>(SB), R3
+	MOVD $splat3e7a019972d79147<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
+	MOVD $splatbeba01a01116a1dc<>(SB), R3
+	MOVD $splatbeba01a01116a1dc<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3ef6c16c1856bb49<>(SB), R3
+	MOVD $splat3ef6c16c1856bb49<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
+	MOVD $splatbf3111111112f9ec<>(SB), R3
+	MOVD $splatbf3111111112f9ec<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3f65555555550147<>(SB), R3
+	MOVD $splat3f65555555550147<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
+	MOVD $splatbf955555555554b3<>(SB), R3
+	MOVD $splatbf955555555554b3<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3fc000000000000b<>(SB), R3
+	MOVD $splat3fc000000000000b<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
+	MOVD $splatbfe0000000000000<>(SB), R3
+	MOVD $splatbfe0000000000000<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
+	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	MOVD $splat3ff0000000000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
+	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
+	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
+	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
+	WORD $0x4ef886d6 // add v22.2d, v22.2d, v24.2d
+	WORD $0x4ef986f7 // add v23.2d, v23.2d, v25.2d
+	WORD $0x6e76de94 // fmul v20.2d, v20.2d, v22.2d
+	WORD $0x6e77deb5 // fmul v21.2d, v21.2d, v23.2d
+	MOVD $splat3fe0000000000000<>(SB), R3
+	MOVD $splat3fe0000000000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x6e76de16 // fmul v22.2d, v16.2d, v22.2d
+	WORD $0x6e77de37 // fmul v23.2d, v17.2d, v23.2d
+	WORD $0x4e201ed8 // and v24.16b, v22.16b, v0.16b
+	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
+	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
+	WORD $0x4e79d6f7 // fadd v23.2d, v23.2d, v25.2d
+	WORD $0x4ef2ce96 // fmls v22.2d, v20.2d, v18.2d
+	WORD $0x4ef3ceb7 // fmls v23.2d, v21.2d, v19.2d
+	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
+	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	MOVD $splat8000000000000000<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD $0x4eb01ed6 // orr v22.16b, v22.16b, v16.16b
+	WORD $0x4eb11ef7 // orr v23.16b, v23.16b, v17.16b
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
+	ADD $32, R1
+	ADD $32, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4ee13632 // cmgt v18.2d, v17.2d, v1.2d
+	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4e64ce51 // fmla v17.2d, v18.2d, v4.2d
+	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
+	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
+	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
+	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
+	WORD $0x4ea81d11 // mov v17.16b, v8.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eab1d73 // mov v19.16b, v11.16b
+	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
+	WORD $0x4eac1d91 // mov v17.16b, v12.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4e6dd653 // fadd v19.2d, v18.2d, v13.2d
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
+	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	MOVD $splat410b594b7f43239b<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
+	MOVD $splat411df672621baacb<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	MOVD $splat41265f40ead99de1<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
+	MOVD $splat41247f8f586c0327<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	MOVD $splat411174e780d695fa<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
+	WORD $0x6e74fe31 // fdiv v17.2d, v17.2d, v20.2d
+	WORD $0x6e72de53 // fmul v19.2d, v18.2d, v18.2d
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	MOVD $splatbfe71547652b82fe<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e75ce74 // fmla v20.2d, v19.2d, v21.2d
+	WORD $0x4ee2d695 // fsub v21.2d, v20.2d, v2.2d
+	WORD $0x4eb31e76 // mov v22.16b, v19.16b
+	MOVD $splat3ff62e42fefa39ef<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e77ceb6 // fmla v22.2d, v21.2d, v23.2d
+	WORD $0x4ef2ce53 // fmls v19.2d, v18.2d, v18.2d
+	WORD $0x4ef3d6d6 // fsub v22.2d, v22.2d, v19.2d
+	MOVD $splat3c8abc9e3b39803f<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
+	MOVD $splat3df28afc3335cdc2<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	MOVD $splatbdaad591c9f70ed0<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e75ced3 // fmla v19.2d, v22.2d, v21.2d
+	MOVD $splatbe371df494f126f0<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
+	MOVD $splat3e7a019972d79147<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
+	MOVD $splatbeba01a01116a1dc<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
+	MOVD $splat3ef6c16c1856bb49<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
+	MOVD $splatbf3111111112f9ec<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
+	MOVD $splat3f65555555550147<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
+	MOVD $splatbf955555555554b3<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
+	MOVD $splat3fc000000000000b<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
+	MOVD $splatbfe0000000000000<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
+	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
+	WORD $0x4ef48673 // add v19.2d, v19.2d, v20.2d
+	WORD $0x6e73de52 // fmul v18.2d, v18.2d, v19.2d
+	MOVD $splat3fe0000000000000<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6e73de13 // fmul v19.2d, v16.2d, v19.2d
+	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
+	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
+	WORD $0x4ef1ce53 // fmls v19.2d, v18.2d, v17.2d
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
+	WORD $0x4eb01e73 // orr v19.16b, v19.16b, v16.16b
+	WORD $0x3d800033 // str q19, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip6:
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4ee13632 // cmgt v18.2d, v17.2d, v1.2d
+	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
+	WORD $0x4e64ce43 // fmla v3.2d, v18.2d, v4.2d
+	WORD $0x4e72cc65 // fmla v5.2d, v3.2d, v18.2d
+	WORD $0x4e72cca6 // fmla v6.2d, v5.2d, v18.2d
+	WORD $0x4e72ccc7 // fmla v7.2d, v6.2d, v18.2d
+	WORD $0x4e72cce8 // fmla v8.2d, v7.2d, v18.2d
+	WORD $0x4e72cd09 // fmla v9.2d, v8.2d, v18.2d
+	WORD $0x4e72cd2a // fmla v10.2d, v9.2d, v18.2d
+	WORD $0x4e72cd4b // fmla v11.2d, v10.2d, v18.2d
+	WORD $0x4e72cd6c // fmla v12.2d, v11.2d, v18.2d
+	WORD $0x4e6dd64d // fadd v13.2d, v18.2d, v13.2d
+	WORD $0x4e72cdae // fmla v14.2d, v13.2d, v18.2d
+	WORD $0x4e72cdcf // fmla v15.2d, v14.2d, v18.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e72cde1 // fmla v1.2d, v15.2d, v18.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e72cc23 // fmla v3.2d, v1.2d, v18.2d
+	MOVD $splat410b594b7f43239b<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e72cc61 // fmla v1.2d, v3.2d, v18.2d
+	MOVD $splat411df672621baacb<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e72cc23 // fmla v3.2d, v1.2d, v18.2d
+	MOVD $splat41265f40ead99de1<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e72cc61 // fmla v1.2d, v3.2d, v18.2d
+	MOVD $splat41247f8f586c0327<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e72cc23 // fmla v3.2d, v1.2d, v18.2d
+	MOVD $splat411174e780d695fa<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e72cc61 // fmla v1.2d, v3.2d, v18.2d
+	WORD $0x6e61fd8c // fdiv v12.2d, v12.2d, v1.2d
+	WORD $0x6e72de41 // fmul v1.2d, v18.2d, v18.2d
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	MOVD $splatbfe71547652b82fe<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e64cc23 // fmla v3.2d, v1.2d, v4.2d
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	MOVD $splat3ff62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00045 // ldr q5, [x2]
+	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
+	WORD $0x4ef2ce41 // fmls v1.2d, v18.2d, v18.2d
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	MOVD $splat3c8abc9e3b39803f<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	MOVD $splat3df28afc3335cdc2<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	MOVD $splatbdaad591c9f70ed0<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
+	MOVD $splatbe371df494f126f0<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	MOVD $splat3e7a019972d79147<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	MOVD $splatbeba01a01116a1dc<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	MOVD $splat3ef6c16c1856bb49<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	MOVD $splatbf3111111112f9ec<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	MOVD $splat3f65555555550147<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	MOVD $splatbf955555555554b3<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	MOVD $splat3fc000000000000b<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	MOVD $splatbfe0000000000000<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	MOVD $splat3ff0000000000000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	WORD $0x6e61de52 // fmul v18.2d, v18.2d, v1.2d
+	MOVD $splat3fe0000000000000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x6e61de01 // fmul v1.2d, v16.2d, v1.2d
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4eecce41 // fmls v1.2d, v18.2d, v12.2d
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	MOVD $splat8000000000000000<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4eb01c21 // orr v1.16b, v1.16b, v16.16b
+	TBZ $0, R0, skip7
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip7:
+
+skip5:
+	RET
+
+// func gelutanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·gelutanhF16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat41b2e930<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4b400040<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat1f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat41300000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatb5913094<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbdd2d3e7<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat411b6ceb<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatb49288ae<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3591c7a5<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatb283ba05<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatb87dfb87<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3b26d5f4<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbd922277<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatc1300000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0xfd400451 // ldr d17, [x2, #8]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x4e241e12 // and v18.16b, v16.16b, v4.16b
+	WORD $0x4e241e33 // and v19.16b, v17.16b, v4.16b
+	WORD $0x4eb26cb2 // smin v18.4s, v5.4s, v18.4s
+	WORD $0x4eb36cb3 // smin v19.4s, v5.4s, v19.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e32ce54 // fmla v20.4s, v18.4s, v18.4s
+	WORD $0x4e33ce75 // fmla v21.4s, v19.4s, v19.4s
+	WORD $0x4eb4d416 // fsub v22.4s, v0.4s, v20.4s
+	WORD $0x4eb5d417 // fsub v23.4s, v0.4s, v21.4s
+	WORD $0x4e32ce56 // fmla v22.4s, v18.4s, v18.4s
+	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
+	WORD $0x4e26d6d6 // fadd v22.4s, v22.4s, v6.4s
+	WORD $0x4e26d6f7 // fadd v23.4s, v23.4s, v6.4s
+	WORD $0x6e34de58 // fmul v24.4s, v18.4s, v20.4s
+	WORD $0x6e35de79 // fmul v25.4s, v19.4s, v21.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e27cf1a // fmla v26.4s, v24.4s, v7.4s
+	WORD $0x4e27cf3b // fmla v27.4s, v25.4s, v7.4s
+	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
+	WORD $0x4e28cf9e // fmla v30.4s, v28.4s, v8.4s
+	WORD $0x4e28cfbf // fmla v31.4s, v29.4s, v8.4s
+	WORD $0x4eb4ce58 // fmls v24.4s, v18.4s, v20.4s
+	WORD $0x4eb5ce79 // fmls v25.4s, v19.4s, v21.4s
+	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
+	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
+	WORD $0x4e36ce5e // fmla v30.4s, v18.4s, v22.4s
+	WORD $0x4e37ce7f // fmla v31.4s, v19.4s, v23.4s
+	WORD $0x4e29cf9e // fmla v30.4s, v28.4s, v9.4s
+	WORD $0x4e29cfbf // fmla v31.4s, v29.4s, v9.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e2bcfd2 // fmla v18.4s, v30.4s, v11.4s
+	WORD $0x4e2bcff3 // fmla v19.4s, v31.4s, v11.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4e3ece54 // fmla v20.4s, v18.4s, v30.4s
+	WORD $0x4e3fce75 // fmla v21.4s, v19.4s, v31.4s
+	WORD $0x4ead1db2 // mov v18.16b, v13.16b
+	WORD $0x4ead1db3 // mov v19.16b, v13.16b
+	WORD $0x4e3ece92 // fmla v18.4s, v20.4s, v30.4s
+	WORD $0x4e3fceb3 // fmla v19.4s, v21.4s, v31.4s
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
+	WORD $0x4e3ece54 // fmla v20.4s, v18.4s, v30.4s
+	WORD $0x4e3fce75 // fmla v21.4s, v19.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c53 // mov v19.16b, v2.16b
+	WORD $0x4e3ece92 // fmla v18.4s, v20.4s, v30.4s
+	WORD $0x4e3fceb3 // fmla v19.4s, v21.4s, v31.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x6eafe614 // fcmgt v20.4s, v16.4s, v15.4s
+	WORD $0x6eafe635 // fcmgt v21.4s, v17.4s, v15.4s
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e34de14 // fmul v20.4s, v16.4s, v20.4s
+	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x6eb0e6d6 // fcmgt v22.4s, v22.4s, v16.4s
+	WORD $0x6eb1e6f7 // fcmgt v23.4s, v23.4s, v17.4s
+	WORD $0x6e701e96 // bsl v22.16b, v20.16b, v16.16b
+	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e23ce50 // fmla v16.4s, v18.4s, v3.4s
+	WORD $0x4e23ce71 // fmla v17.4s, v19.4s, v3.4s
+	WORD $0x6e30fed6 // fdiv v22.4s, v22.4s, v16.4s
+	WORD $0x6e31fef7 // fdiv v23.4s, v23.4s, v17.4s
+	WORD $0x0e216ad6 // fcvtn v22.4h, v22.4s
+	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
+	WORD $0xfd000036 // str d22, [x1, #0]
+	WORD $0xfd000437 // str d23, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e241e11 // and v17.16b, v16.16b, v4.16b
+	WORD $0x4eb16cb1 // smin v17.4s, v5.4s, v17.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e31ce32 // fmla v18.4s, v17.4s, v17.4s
+	WORD $0x4eb2d413 // fsub v19.4s, v0.4s, v18.4s
+	WORD $0x4e31ce33 // fmla v19.4s, v17.4s, v17.4s
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	WORD $0x6e32de34 // fmul v20.4s, v17.4s, v18.4s
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4e27ce95 // fmla v21.4s, v20.4s, v7.4s
+	WORD $0x4ea1d6b6 // fsub v22.4s, v21.4s, v1.4s
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e28ced7 // fmla v23.4s, v22.4s, v8.4s
+	WORD $0x4eb2ce34 // fmls v20.4s, v17.4s, v18.4s
+	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
+	WORD $0x4e33ce37 // fmla v23.4s, v17.4s, v19.4s
+	WORD $0x4e29ced7 // fmla v23.4s, v22.4s, v9.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e2bcef1 // fmla v17.4s, v23.4s, v11.4s
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e37ce32 // fmla v18.4s, v17.4s, v23.4s
+	WORD $0x4ead1db1 // mov v17.16b, v13.16b
+	WORD $0x4e37ce51 // fmla v17.4s, v18.4s, v23.4s
+	WORD $0x4eae1dd2 // mov v18.16b, v14.16b
+	WORD $0x4e37ce32 // fmla v18.4s, v17.4s, v23.4s
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e37ce51 // fmla v17.4s, v18.4s, v23.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x6eb0e673 // fcmgt v19.4s, v19.4s, v16.4s
+	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
+	WORD $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
+	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
+	WORD $0xfd000033 // str d19, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
+	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R3
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+
+skip7:
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
+	WORD $0x4ea46ca5 // smin v5.4s, v5.4s, v4.4s
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
 	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
 	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
-	WORD $0x4ea11c33 // mov v19.16b, v1.16b
-	WORD $0x4e27ccd3 // fmla v19.4s, v6.4s, v7.4s
-	WORD $0x4ea1d661 // fsub v1.4s, v19.4s, v1.4s
-	WORD $0x6e28dc28 // fmul v8.4s, v1.4s, v8.4s
-	WORD $0x4e24cca8 // fmla v8.4s, v5.4s, v4.4s
-	WORD $0x4e20cca8 // fmla v8.4s, v5.4s, v0.4s
-	WORD $0x4e29cc28 // fmla v8.4s, v1.4s, v9.4s
-	WORD $0x4e2bcd0a // fmla v10.4s, v8.4s, v11.4s
-	WORD $0x4e28cd4c // fmla v12.4s, v10.4s, v8.4s
-	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4e27ccd1 // fmla v17.4s, v6.4s, v7.4s
+	WORD $0x4ea1d621 // fsub v1.4s, v17.4s, v1.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x4e28cc27 // fmla v7.4s, v1.4s, v8.4s
+	WORD $0x4ea4cca6 // fmls v6.4s, v5.4s, v4.4s
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
+	WORD $0x4e29cc27 // fmla v7.4s, v1.4s, v9.4s
+	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
+	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
+	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
-	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	WORD $0x6e33dc00 // fmul v0.4s, v0.4s, v19.4s
-	WORD $0x6eafe64f // fcmgt v15.4s, v18.4s, v15.4s
+	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
+	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
 	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
 	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	WORD $0x6eb2e610 // fcmgt v16.4s, v16.4s, v18.4s
-	WORD $0x6e721df0 // bsl v16.16b, v15.16b, v18.16b
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x6eb0e421 // fcmgt v1.4s, v1.4s, v16.4s
+	WORD $0x6e701de1 // bsl v1.16b, v15.16b, v16.16b
 	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x6e22fe10 // fdiv v16.4s, v16.4s, v2.4s
-	WORD $0x6f300600 // ushr v0.4s, v16.4s, #16
-	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
-	WORD $0x4e30e601 // fcmeq v1.4s, v16.4s, v16.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4ea21e02 // orr v2.16b, v16.16b, v2.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea38610 // add v16.4s, v16.4s, v3.4s
-	WORD $0x4ea08610 // add v16.4s, v16.4s, v0.4s
-	WORD $0x6e701c41 // bsl v1.16b, v2.16b, v16.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
 	TBZ $1, R0, skip8
 	WORD $0xbd000021 // str s1, [x1, #0]
 	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
@@ -11972,11 +11817,11 @@ skip9:
 skip5:
 	RET
 
-// func gELUTanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUTanhF32NEON(SB), NOSPLIT, $0-41
+// func gelutanhBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·gelutanhBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat41b2e930<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat4b4000bf<>(SB), R0
+	MOVD $splat4b400040<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
@@ -11988,11 +11833,11 @@ TEXT ·gELUTanhF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD $splatb5913094<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splatbdd2d3e8<>(SB), R0
+	MOVD $splatbdd2d3e7<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat411b6c00<>(SB), R0
+	MOVD $splat411b6ceb<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat396ab6bc<>(SB), R0
+	MOVD $splatb49288ae<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3591c7a5<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
@@ -12006,7 +11851,6 @@ TEXT ·gELUTanhF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splatc1300000<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	WORD $0x4f00e410 // movi v16.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -12014,82 +11858,408 @@ TEXT ·gELUTanhF32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00051 // ldr q17, [x2, #0]
-	WORD $0x3dc00452 // ldr q18, [x2, #16]
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0xfd400451 // ldr d17, [x2, #8]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4e241e12 // and v18.16b, v16.16b, v4.16b
 	WORD $0x4e241e33 // and v19.16b, v17.16b, v4.16b
-	WORD $0x4e241e54 // and v20.16b, v18.16b, v4.16b
-	WORD $0x4eb3f4b3 // fmin v19.4s, v5.4s, v19.4s
-	WORD $0x4eb4f4b4 // fmin v20.4s, v5.4s, v20.4s
+	WORD $0x4eb26cb2 // smin v18.4s, v5.4s, v18.4s
+	WORD $0x4eb36cb3 // smin v19.4s, v5.4s, v19.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
 	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4e32ce54 // fmla v20.4s, v18.4s, v18.4s
 	WORD $0x4e33ce75 // fmla v21.4s, v19.4s, v19.4s
-	WORD $0x4e34ce96 // fmla v22.4s, v20.4s, v20.4s
+	WORD $0x4eb4d416 // fsub v22.4s, v0.4s, v20.4s
 	WORD $0x4eb5d417 // fsub v23.4s, v0.4s, v21.4s
-	WORD $0x4eb6d418 // fsub v24.4s, v0.4s, v22.4s
+	WORD $0x4e32ce56 // fmla v22.4s, v18.4s, v18.4s
 	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
-	WORD $0x4e34ce98 // fmla v24.4s, v20.4s, v20.4s
+	WORD $0x4e26d6d6 // fadd v22.4s, v22.4s, v6.4s
 	WORD $0x4e26d6f7 // fadd v23.4s, v23.4s, v6.4s
-	WORD $0x4e26d718 // fadd v24.4s, v24.4s, v6.4s
+	WORD $0x6e34de58 // fmul v24.4s, v18.4s, v20.4s
 	WORD $0x6e35de79 // fmul v25.4s, v19.4s, v21.4s
-	WORD $0x6e36de9a // fmul v26.4s, v20.4s, v22.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
 	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e27cf1a // fmla v26.4s, v24.4s, v7.4s
 	WORD $0x4e27cf3b // fmla v27.4s, v25.4s, v7.4s
-	WORD $0x4e27cf5c // fmla v28.4s, v26.4s, v7.4s
-	WORD $0x4ea1d779 // fsub v25.4s, v27.4s, v1.4s
-	WORD $0x4ea1d79a // fsub v26.4s, v28.4s, v1.4s
-	WORD $0x6e28df3d // fmul v29.4s, v25.4s, v8.4s
-	WORD $0x6e28df5e // fmul v30.4s, v26.4s, v8.4s
-	WORD $0x4e35ce7d // fmla v29.4s, v19.4s, v21.4s
-	WORD $0x4e36ce9e // fmla v30.4s, v20.4s, v22.4s
-	WORD $0x4e37ce7d // fmla v29.4s, v19.4s, v23.4s
-	WORD $0x4e38ce9e // fmla v30.4s, v20.4s, v24.4s
-	WORD $0x4e29cf3d // fmla v29.4s, v25.4s, v9.4s
-	WORD $0x4e29cf5e // fmla v30.4s, v26.4s, v9.4s
+	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
+	WORD $0x4e28cf9e // fmla v30.4s, v28.4s, v8.4s
+	WORD $0x4e28cfbf // fmla v31.4s, v29.4s, v8.4s
+	WORD $0x4eb4ce58 // fmls v24.4s, v18.4s, v20.4s
+	WORD $0x4eb5ce79 // fmls v25.4s, v19.4s, v21.4s
+	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
+	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
+	WORD $0x4e36ce5e // fmla v30.4s, v18.4s, v22.4s
+	WORD $0x4e37ce7f // fmla v31.4s, v19.4s, v23.4s
+	WORD $0x4e29cf9e // fmla v30.4s, v28.4s, v9.4s
+	WORD $0x4e29cfbf // fmla v31.4s, v29.4s, v9.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
 	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e2bcfb3 // fmla v19.4s, v29.4s, v11.4s
-	WORD $0x4e2bcfd4 // fmla v20.4s, v30.4s, v11.4s
+	WORD $0x4e2bcfd2 // fmla v18.4s, v30.4s, v11.4s
+	WORD $0x4e2bcff3 // fmla v19.4s, v31.4s, v11.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
 	WORD $0x4eac1d95 // mov v21.16b, v12.16b
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4e3dce75 // fmla v21.4s, v19.4s, v29.4s
-	WORD $0x4e3ece96 // fmla v22.4s, v20.4s, v30.4s
+	WORD $0x4e3ece54 // fmla v20.4s, v18.4s, v30.4s
+	WORD $0x4e3fce75 // fmla v21.4s, v19.4s, v31.4s
+	WORD $0x4ead1db2 // mov v18.16b, v13.16b
 	WORD $0x4ead1db3 // mov v19.16b, v13.16b
-	WORD $0x4ead1db4 // mov v20.16b, v13.16b
-	WORD $0x4e3dceb3 // fmla v19.4s, v21.4s, v29.4s
-	WORD $0x4e3eced4 // fmla v20.4s, v22.4s, v30.4s
+	WORD $0x4e3ece92 // fmla v18.4s, v20.4s, v30.4s
+	WORD $0x4e3fceb3 // fmla v19.4s, v21.4s, v31.4s
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
 	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4e3dce75 // fmla v21.4s, v19.4s, v29.4s
-	WORD $0x4e3ece96 // fmla v22.4s, v20.4s, v30.4s
-	WORD $0x4ea21c53 // mov v19.16b, v2.16b
-	WORD $0x4ea21c54 // mov v20.16b, v2.16b
-	WORD $0x4e3dceb3 // fmla v19.4s, v21.4s, v29.4s
-	WORD $0x4e3eced4 // fmla v20.4s, v22.4s, v30.4s
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4f37579c // shl v28.4s, v28.4s, #23
-	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
-	WORD $0x6e3cde94 // fmul v20.4s, v20.4s, v28.4s
-	WORD $0x6eafe635 // fcmgt v21.4s, v17.4s, v15.4s
-	WORD $0x6eafe656 // fcmgt v22.4s, v18.4s, v15.4s
-	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
-	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
-	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
-	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
-	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
-	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
-	WORD $0x6eb1e617 // fcmgt v23.4s, v16.4s, v17.4s
-	WORD $0x6eb2e618 // fcmgt v24.4s, v16.4s, v18.4s
-	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
-	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
-	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e3ece54 // fmla v20.4s, v18.4s, v30.4s
+	WORD $0x4e3fce75 // fmla v21.4s, v19.4s, v31.4s
 	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c53 // mov v19.16b, v2.16b
+	WORD $0x4e3ece92 // fmla v18.4s, v20.4s, v30.4s
+	WORD $0x4e3fceb3 // fmla v19.4s, v21.4s, v31.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x6eafe614 // fcmgt v20.4s, v16.4s, v15.4s
+	WORD $0x6eafe635 // fcmgt v21.4s, v17.4s, v15.4s
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e34de14 // fmul v20.4s, v16.4s, v20.4s
+	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x6eb0e6d6 // fcmgt v22.4s, v22.4s, v16.4s
+	WORD $0x6eb1e6f7 // fcmgt v23.4s, v23.4s, v17.4s
+	WORD $0x6e701e96 // bsl v22.16b, v20.16b, v16.16b
+	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e23ce50 // fmla v16.4s, v18.4s, v3.4s
 	WORD $0x4e23ce71 // fmla v17.4s, v19.4s, v3.4s
-	WORD $0x4e23ce92 // fmla v18.4s, v20.4s, v3.4s
+	WORD $0x6e30fed6 // fdiv v22.4s, v22.4s, v16.4s
 	WORD $0x6e31fef7 // fdiv v23.4s, v23.4s, v17.4s
-	WORD $0x6e32ff18 // fdiv v24.4s, v24.4s, v18.4s
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0x6f3006d0 // ushr v16.4s, v22.4s, #16
+	WORD $0x6f3006f1 // ushr v17.4s, v23.4s, #16
+	MOVD $splat00000001<>(SB), R3
+	MOVD $splat00000001<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD $0x4e36e6d2 // fcmeq v18.4s, v22.4s, v22.4s
+	WORD $0x4e37e6f3 // fcmeq v19.4s, v23.4s, v23.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
+	WORD $0x6e205a73 // mvn v19.16b, v19.16b
+	MOVD $splat00400000<>(SB), R3
+	MOVD $splat00400000<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4eb41ed4 // orr v20.16b, v22.16b, v20.16b
+	WORD $0x4eb51ef5 // orr v21.16b, v23.16b, v21.16b
+	MOVD $splat00007fff<>(SB), R3
+	MOVD $splat00007fff<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	WORD $0x4eb986f7 // add v23.4s, v23.4s, v25.4s
+	WORD $0x4eb086d6 // add v22.4s, v22.4s, v16.4s
+	WORD $0x4eb186f7 // add v23.4s, v23.4s, v17.4s
+	WORD $0x6e761e92 // bsl v18.16b, v20.16b, v22.16b
+	WORD $0x6e771eb3 // bsl v19.16b, v21.16b, v23.16b
+	WORD $0x6f300652 // ushr v18.4s, v18.4s, #16
+	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
+	WORD $0x0e612a52 // xtn v18.4h, v18.4s
+	WORD $0x0e612a73 // xtn v19.4h, v19.4s
+	WORD $0xfd000032 // str d18, [x1, #0]
+	WORD $0xfd000433 // str d19, [x1, #8]
+	ADD $16, R1
+	ADD $16, R2
+	SUB $8, R0
+	CMP $8, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e241e11 // and v17.16b, v16.16b, v4.16b
+	WORD $0x4eb16cb1 // smin v17.4s, v5.4s, v17.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e31ce32 // fmla v18.4s, v17.4s, v17.4s
+	WORD $0x4eb2d413 // fsub v19.4s, v0.4s, v18.4s
+	WORD $0x4e31ce33 // fmla v19.4s, v17.4s, v17.4s
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	WORD $0x6e32de34 // fmul v20.4s, v17.4s, v18.4s
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4e27ce95 // fmla v21.4s, v20.4s, v7.4s
+	WORD $0x4ea1d6b6 // fsub v22.4s, v21.4s, v1.4s
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e28ced7 // fmla v23.4s, v22.4s, v8.4s
+	WORD $0x4eb2ce34 // fmls v20.4s, v17.4s, v18.4s
+	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
+	WORD $0x4e33ce37 // fmla v23.4s, v17.4s, v19.4s
+	WORD $0x4e29ced7 // fmla v23.4s, v22.4s, v9.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e2bcef1 // fmla v17.4s, v23.4s, v11.4s
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e37ce32 // fmla v18.4s, v17.4s, v23.4s
+	WORD $0x4ead1db1 // mov v17.16b, v13.16b
+	WORD $0x4e37ce51 // fmla v17.4s, v18.4s, v23.4s
+	WORD $0x4eae1dd2 // mov v18.16b, v14.16b
+	WORD $0x4e37ce32 // fmla v18.4s, v17.4s, v23.4s
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e37ce51 // fmla v17.4s, v18.4s, v23.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x6eb0e673 // fcmgt v19.4s, v19.4s, v16.4s
+	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
+	WORD $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
+	WORD $0x6f300670 // ushr v16.4s, v19.4s, #16
+	MOVD $splat00000001<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
+	WORD $0x4e33e671 // fcmeq v17.4s, v19.4s, v19.4s
+	WORD $0x6e205a31 // mvn v17.16b, v17.16b
+	MOVD $splat00400000<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4eb21e72 // orr v18.16b, v19.16b, v18.16b
+	MOVD $splat00007fff<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	WORD $0x4eb08673 // add v19.4s, v19.4s, v16.4s
+	WORD $0x6e731e51 // bsl v17.16b, v18.16b, v19.16b
+	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
+	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	WORD $0xfd000031 // str d17, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip6
+	SUB $2, R3
+	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
+	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $4, R3
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+
+skip7:
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
+	WORD $0x4ea46ca5 // smin v5.4s, v5.4s, v4.4s
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4e27ccd1 // fmla v17.4s, v6.4s, v7.4s
+	WORD $0x4ea1d621 // fsub v1.4s, v17.4s, v1.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x4e28cc27 // fmla v7.4s, v1.4s, v8.4s
+	WORD $0x4ea4cca6 // fmls v6.4s, v5.4s, v4.4s
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
+	WORD $0x4e29cc27 // fmla v7.4s, v1.4s, v9.4s
+	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
+	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
+	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
+	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
+	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
+	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
+	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x6eb0e421 // fcmgt v1.4s, v1.4s, v16.4s
+	WORD $0x6e701de1 // bsl v1.16b, v15.16b, v16.16b
+	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	WORD $0x6f300420 // ushr v0.4s, v1.4s, #16
+	MOVD $splat00000001<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4e21e422 // fcmeq v2.4s, v1.4s, v1.4s
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	MOVD $splat00400000<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4ea31c23 // orr v3.16b, v1.16b, v3.16b
+	MOVD $splat00007fff<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	TBZ $1, R0, skip8
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip9:
+
+skip5:
+	RET
+
+// func gelutanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·gelutanhF32NEON(SB), NOSPLIT, $0-41
+	MOVD $splat41b2e930<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat4b400040<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat1f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat41300000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatb5913094<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splatbdd2d3e7<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat411b6ceb<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splatb49288ae<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat3591c7a5<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $splatb283ba05<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD $splatb87dfb87<>(SB), R0
+	WORD $0x3dc0000c // ldr q12, [x0]
+	MOVD $splat3b26d5f4<>(SB), R0
+	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbd922277<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splatc1300000<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $8, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e241e12 // and v18.16b, v16.16b, v4.16b
+	WORD $0x4e241e33 // and v19.16b, v17.16b, v4.16b
+	WORD $0x4eb26cb2 // smin v18.4s, v5.4s, v18.4s
+	WORD $0x4eb36cb3 // smin v19.4s, v5.4s, v19.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e32ce54 // fmla v20.4s, v18.4s, v18.4s
+	WORD $0x4e33ce75 // fmla v21.4s, v19.4s, v19.4s
+	WORD $0x4eb4d416 // fsub v22.4s, v0.4s, v20.4s
+	WORD $0x4eb5d417 // fsub v23.4s, v0.4s, v21.4s
+	WORD $0x4e32ce56 // fmla v22.4s, v18.4s, v18.4s
+	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
+	WORD $0x4e26d6d6 // fadd v22.4s, v22.4s, v6.4s
+	WORD $0x4e26d6f7 // fadd v23.4s, v23.4s, v6.4s
+	WORD $0x6e34de58 // fmul v24.4s, v18.4s, v20.4s
+	WORD $0x6e35de79 // fmul v25.4s, v19.4s, v21.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e27cf1a // fmla v26.4s, v24.4s, v7.4s
+	WORD $0x4e27cf3b // fmla v27.4s, v25.4s, v7.4s
+	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
+	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
+	WORD $0x4e28cf9e // fmla v30.4s, v28.4s, v8.4s
+	WORD $0x4e28cfbf // fmla v31.4s, v29.4s, v8.4s
+	WORD $0x4eb4ce58 // fmls v24.4s, v18.4s, v20.4s
+	WORD $0x4eb5ce79 // fmls v25.4s, v19.4s, v21.4s
+	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
+	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
+	WORD $0x4e36ce5e // fmla v30.4s, v18.4s, v22.4s
+	WORD $0x4e37ce7f // fmla v31.4s, v19.4s, v23.4s
+	WORD $0x4e29cf9e // fmla v30.4s, v28.4s, v9.4s
+	WORD $0x4e29cfbf // fmla v31.4s, v29.4s, v9.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e2bcfd2 // fmla v18.4s, v30.4s, v11.4s
+	WORD $0x4e2bcff3 // fmla v19.4s, v31.4s, v11.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4e3ece54 // fmla v20.4s, v18.4s, v30.4s
+	WORD $0x4e3fce75 // fmla v21.4s, v19.4s, v31.4s
+	WORD $0x4ead1db2 // mov v18.16b, v13.16b
+	WORD $0x4ead1db3 // mov v19.16b, v13.16b
+	WORD $0x4e3ece92 // fmla v18.4s, v20.4s, v30.4s
+	WORD $0x4e3fceb3 // fmla v19.4s, v21.4s, v31.4s
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
+	WORD $0x4e3ece54 // fmla v20.4s, v18.4s, v30.4s
+	WORD $0x4e3fce75 // fmla v21.4s, v19.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c53 // mov v19.16b, v2.16b
+	WORD $0x4e3ece92 // fmla v18.4s, v20.4s, v30.4s
+	WORD $0x4e3fceb3 // fmla v19.4s, v21.4s, v31.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x6eafe614 // fcmgt v20.4s, v16.4s, v15.4s
+	WORD $0x6eafe635 // fcmgt v21.4s, v17.4s, v15.4s
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e34de14 // fmul v20.4s, v16.4s, v20.4s
+	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x6eb0e6d6 // fcmgt v22.4s, v22.4s, v16.4s
+	WORD $0x6eb1e6f7 // fcmgt v23.4s, v23.4s, v17.4s
+	WORD $0x6e701e96 // bsl v22.16b, v20.16b, v16.16b
+	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e23ce50 // fmla v16.4s, v18.4s, v3.4s
+	WORD $0x4e23ce71 // fmla v17.4s, v19.4s, v3.4s
+	WORD $0x6e30fed6 // fdiv v22.4s, v22.4s, v16.4s
+	WORD $0x6e31fef7 // fdiv v23.4s, v23.4s, v17.4s
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $8, R0
@@ -12101,44 +12271,47 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00051 // ldr q17, [x2, #0]
-	WORD $0x4e241e32 // and v18.16b, v17.16b, v4.16b
-	WORD $0x4eb2f4b2 // fmin v18.4s, v5.4s, v18.4s
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4e32ce53 // fmla v19.4s, v18.4s, v18.4s
-	WORD $0x4eb3d414 // fsub v20.4s, v0.4s, v19.4s
-	WORD $0x4e32ce54 // fmla v20.4s, v18.4s, v18.4s
-	WORD $0x4e26d694 // fadd v20.4s, v20.4s, v6.4s
-	WORD $0x6e33de55 // fmul v21.4s, v18.4s, v19.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e27ceb6 // fmla v22.4s, v21.4s, v7.4s
-	WORD $0x4ea1d6d5 // fsub v21.4s, v22.4s, v1.4s
-	WORD $0x6e28deb7 // fmul v23.4s, v21.4s, v8.4s
-	WORD $0x4e33ce57 // fmla v23.4s, v18.4s, v19.4s
-	WORD $0x4e34ce57 // fmla v23.4s, v18.4s, v20.4s
-	WORD $0x4e29ceb7 // fmla v23.4s, v21.4s, v9.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e2bcef2 // fmla v18.4s, v23.4s, v11.4s
-	WORD $0x4eac1d93 // mov v19.16b, v12.16b
-	WORD $0x4e37ce53 // fmla v19.4s, v18.4s, v23.4s
-	WORD $0x4ead1db2 // mov v18.16b, v13.16b
-	WORD $0x4e37ce72 // fmla v18.4s, v19.4s, v23.4s
-	WORD $0x4eae1dd3 // mov v19.16b, v14.16b
-	WORD $0x4e37ce53 // fmla v19.4s, v18.4s, v23.4s
-	WORD $0x4ea21c52 // mov v18.16b, v2.16b
-	WORD $0x4e37ce72 // fmla v18.4s, v19.4s, v23.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x6e36de52 // fmul v18.4s, v18.4s, v22.4s
-	WORD $0x6eafe633 // fcmgt v19.4s, v17.4s, v15.4s
-	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
-	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
-	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
-	WORD $0x6eb1e614 // fcmgt v20.4s, v16.4s, v17.4s
-	WORD $0x6e711e74 // bsl v20.16b, v19.16b, v17.16b
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x4e241e11 // and v17.16b, v16.16b, v4.16b
+	WORD $0x4eb16cb1 // smin v17.4s, v5.4s, v17.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e31ce32 // fmla v18.4s, v17.4s, v17.4s
+	WORD $0x4eb2d413 // fsub v19.4s, v0.4s, v18.4s
+	WORD $0x4e31ce33 // fmla v19.4s, v17.4s, v17.4s
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	WORD $0x6e32de34 // fmul v20.4s, v17.4s, v18.4s
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4e27ce95 // fmla v21.4s, v20.4s, v7.4s
+	WORD $0x4ea1d6b6 // fsub v22.4s, v21.4s, v1.4s
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e28ced7 // fmla v23.4s, v22.4s, v8.4s
+	WORD $0x4eb2ce34 // fmls v20.4s, v17.4s, v18.4s
+	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
+	WORD $0x4e33ce37 // fmla v23.4s, v17.4s, v19.4s
+	WORD $0x4e29ced7 // fmla v23.4s, v22.4s, v9.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e2bcef1 // fmla v17.4s, v23.4s, v11.4s
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e37ce32 // fmla v18.4s, v17.4s, v23.4s
+	WORD $0x4ead1db1 // mov v17.16b, v13.16b
+	WORD $0x4e37ce51 // fmla v17.4s, v18.4s, v23.4s
+	WORD $0x4eae1dd2 // mov v18.16b, v14.16b
+	WORD $0x4e37ce32 // fmla v18.4s, v17.4s, v23.4s
 	WORD $0x4ea21c51 // mov v17.16b, v2.16b
-	WORD $0x4e23ce51 // fmla v17.4s, v18.4s, v3.4s
-	WORD $0x6e31fe94 // fdiv v20.4s, v20.4s, v17.4s
-	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x4e37ce51 // fmla v17.4s, v18.4s, v23.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	WORD $0x6eafe612 // fcmgt v18.4s, v16.4s, v15.4s
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x6eb0e673 // fcmgt v19.4s, v19.4s, v16.4s
+	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
+	WORD $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
+	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
@@ -12151,84 +12324,87 @@ skip3:
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R0, skip6
 	SUB $4, R3
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $8, R3
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408471 // ld1 {v17.d}[0], [x3]
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
 
 skip7:
-	WORD $0x4e241e24 // and v4.16b, v17.16b, v4.16b
-	WORD $0x4ea4f4a5 // fmin v5.4s, v5.4s, v4.4s
+	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
+	WORD $0x4ea46ca5 // smin v5.4s, v5.4s, v4.4s
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
 	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
 	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
-	WORD $0x4ea11c32 // mov v18.16b, v1.16b
-	WORD $0x4e27ccd2 // fmla v18.4s, v6.4s, v7.4s
-	WORD $0x4ea1d641 // fsub v1.4s, v18.4s, v1.4s
-	WORD $0x6e28dc28 // fmul v8.4s, v1.4s, v8.4s
-	WORD $0x4e24cca8 // fmla v8.4s, v5.4s, v4.4s
-	WORD $0x4e20cca8 // fmla v8.4s, v5.4s, v0.4s
-	WORD $0x4e29cc28 // fmla v8.4s, v1.4s, v9.4s
-	WORD $0x4e2bcd0a // fmla v10.4s, v8.4s, v11.4s
-	WORD $0x4e28cd4c // fmla v12.4s, v10.4s, v8.4s
-	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4e27ccd1 // fmla v17.4s, v6.4s, v7.4s
+	WORD $0x4ea1d621 // fsub v1.4s, v17.4s, v1.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x4e28cc27 // fmla v7.4s, v1.4s, v8.4s
+	WORD $0x4ea4cca6 // fmls v6.4s, v5.4s, v4.4s
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
+	WORD $0x4e29cc27 // fmla v7.4s, v1.4s, v9.4s
+	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
+	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
+	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
+	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
-	WORD $0x6eafe62f // fcmgt v15.4s, v17.4s, v15.4s
+	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
+	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
 	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
 	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	WORD $0x6eb1e610 // fcmgt v16.4s, v16.4s, v17.4s
-	WORD $0x6e711df0 // bsl v16.16b, v15.16b, v17.16b
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x6eb0e421 // fcmgt v1.4s, v1.4s, v16.4s
+	WORD $0x6e701de1 // bsl v1.16b, v15.16b, v16.16b
 	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x6e22fe10 // fdiv v16.4s, v16.4s, v2.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	TBZ $1, R0, skip8
-	WORD $0xfd000030 // str d16, [x1, #0]
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000030 // str s16, [x1, #0]
+	WORD $0xbd000021 // str s1, [x1, #0]
 
 skip9:
 
 skip5:
 	RET
 
-// func gELUTanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·gELUTanhF64NEON(SB), NOSPLIT, $0-41
-	MOVD $splat40365d25edd9ed82<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	MOVD $splat43380000000004ff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat3ff0000000000000<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat2ff0000000000000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat7fffffffffffffff<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+// func gelutanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·gelutanhF64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat4036000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat40365d25edd9ed82<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat4338000000000100<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat2ff0000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatbfba5a7cf7572a98<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat40236d9d56d77000<>(SB), R0
+	MOVD $splat40236d9d56d77524<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3d8491e31aafc20b<>(SB), R0
+	MOVD $splat3cce31aafc20b4bd<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3c3170aedadb4e07<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
@@ -12242,10 +12418,6 @@ TEXT ·gELUTanhF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splat3de931f5ebc63e83<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatbe508d296d14bb7d<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splat3eb21f2fa009259b<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -12253,116 +12425,126 @@ TEXT ·gELUTanhF64NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	WORD $0x3dc00453 // ldr q19, [x2, #16]
-	WORD $0x4e251e54 // and v20.16b, v18.16b, v5.16b
-	WORD $0x4e251e75 // and v21.16b, v19.16b, v5.16b
-	WORD $0x4ef4f4d4 // fmin v20.2d, v6.2d, v20.2d
-	WORD $0x4ef5f4d5 // fmin v21.2d, v6.2d, v21.2d
-	WORD $0x4ea01c16 // mov v22.16b, v0.16b
-	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e261e12 // and v18.16b, v16.16b, v6.16b
+	WORD $0x4e261e33 // and v19.16b, v17.16b, v6.16b
+	WORD $0x4ee03654 // cmgt v20.2d, v18.2d, v0.2d
+	WORD $0x4ee03675 // cmgt v21.2d, v19.2d, v0.2d
+	WORD $0x6e721c14 // bsl v20.16b, v0.16b, v18.16b
+	WORD $0x6e731c15 // bsl v21.16b, v0.16b, v19.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e74ce92 // fmla v18.2d, v20.2d, v20.2d
+	WORD $0x4e75ceb3 // fmla v19.2d, v21.2d, v21.2d
+	WORD $0x4ef2d436 // fsub v22.2d, v1.2d, v18.2d
+	WORD $0x4ef3d437 // fsub v23.2d, v1.2d, v19.2d
 	WORD $0x4e74ce96 // fmla v22.2d, v20.2d, v20.2d
 	WORD $0x4e75ceb7 // fmla v23.2d, v21.2d, v21.2d
-	WORD $0x4ef6d418 // fsub v24.2d, v0.2d, v22.2d
-	WORD $0x4ef7d419 // fsub v25.2d, v0.2d, v23.2d
-	WORD $0x4e74ce98 // fmla v24.2d, v20.2d, v20.2d
-	WORD $0x4e75ceb9 // fmla v25.2d, v21.2d, v21.2d
-	WORD $0x4e61d718 // fadd v24.2d, v24.2d, v1.2d
-	WORD $0x4e61d739 // fadd v25.2d, v25.2d, v1.2d
-	WORD $0x6e76de9a // fmul v26.2d, v20.2d, v22.2d
-	WORD $0x6e77debb // fmul v27.2d, v21.2d, v23.2d
-	WORD $0x4ea21c5c // mov v28.16b, v2.16b
-	WORD $0x4ea21c5d // mov v29.16b, v2.16b
-	WORD $0x4e67cf5c // fmla v28.2d, v26.2d, v7.2d
-	WORD $0x4e67cf7d // fmla v29.2d, v27.2d, v7.2d
-	WORD $0x4ee2d79a // fsub v26.2d, v28.2d, v2.2d
-	WORD $0x4ee2d7bb // fsub v27.2d, v29.2d, v2.2d
-	WORD $0x6e68df5e // fmul v30.2d, v26.2d, v8.2d
-	WORD $0x6e68df7f // fmul v31.2d, v27.2d, v8.2d
+	WORD $0x4e62d6d6 // fadd v22.2d, v22.2d, v2.2d
+	WORD $0x4e62d6f7 // fadd v23.2d, v23.2d, v2.2d
+	WORD $0x6e72de98 // fmul v24.2d, v20.2d, v18.2d
+	WORD $0x6e73deb9 // fmul v25.2d, v21.2d, v19.2d
+	WORD $0x4ea31c7a // mov v26.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4e67cf1a // fmla v26.2d, v24.2d, v7.2d
+	WORD $0x4e67cf3b // fmla v27.2d, v25.2d, v7.2d
+	WORD $0x4ee3d75c // fsub v28.2d, v26.2d, v3.2d
+	WORD $0x4ee3d77d // fsub v29.2d, v27.2d, v3.2d
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
+	WORD $0x4e68cf9e // fmla v30.2d, v28.2d, v8.2d
+	WORD $0x4e68cfbf // fmla v31.2d, v29.2d, v8.2d
+	WORD $0x4ef2ce98 // fmls v24.2d, v20.2d, v18.2d
+	WORD $0x4ef3ceb9 // fmls v25.2d, v21.2d, v19.2d
+	WORD $0x4ef8d7de // fsub v30.2d, v30.2d, v24.2d
+	WORD $0x4ef9d7ff // fsub v31.2d, v31.2d, v25.2d
 	WORD $0x4e76ce9e // fmla v30.2d, v20.2d, v22.2d
 	WORD $0x4e77cebf // fmla v31.2d, v21.2d, v23.2d
-	WORD $0x4e78ce9e // fmla v30.2d, v20.2d, v24.2d
-	WORD $0x4e79cebf // fmla v31.2d, v21.2d, v25.2d
-	WORD $0x4e69cf5e // fmla v30.2d, v26.2d, v9.2d
-	WORD $0x4e69cf7f // fmla v31.2d, v27.2d, v9.2d
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e6bcfd4 // fmla v20.2d, v30.2d, v11.2d
-	WORD $0x4e6bcff5 // fmla v21.2d, v31.2d, v11.2d
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
-	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
-	WORD $0x4ead1db4 // mov v20.16b, v13.16b
-	WORD $0x4ead1db5 // mov v21.16b, v13.16b
-	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
-	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
-	WORD $0x4eae1dd6 // mov v22.16b, v14.16b
-	WORD $0x4eae1dd7 // mov v23.16b, v14.16b
-	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
-	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
-	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
-	WORD $0x4eaf1df5 // mov v21.16b, v15.16b
-	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
-	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
-	WORD $0x4eb01e16 // mov v22.16b, v16.16b
-	WORD $0x4eb01e17 // mov v23.16b, v16.16b
-	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
-	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
-	WORD $0x4eb11e34 // mov v20.16b, v17.16b
-	WORD $0x4eb11e35 // mov v21.16b, v17.16b
-	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
-	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
-	MOVD $splatbf0fbef79d39b011<>(SB), R3
-	MOVD $splatbf0fbef79d39b011<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
-	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
-	MOVD $splat3f64dad5c19dbec4<>(SB), R3
-	MOVD $splat3f64dad5c19dbec4<>(SB), R4
+	WORD $0x4e69cf9e // fmla v30.2d, v28.2d, v9.2d
+	WORD $0x4e69cfbf // fmla v31.2d, v29.2d, v9.2d
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
+	WORD $0x4e6bcfd2 // fmla v18.2d, v30.2d, v11.2d
+	WORD $0x4e6bcff3 // fmla v19.2d, v31.2d, v11.2d
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4e7ece54 // fmla v20.2d, v18.2d, v30.2d
+	WORD $0x4e7fce75 // fmla v21.2d, v19.2d, v31.2d
+	WORD $0x4ead1db2 // mov v18.16b, v13.16b
+	WORD $0x4ead1db3 // mov v19.16b, v13.16b
+	WORD $0x4e7ece92 // fmla v18.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb3 // fmla v19.2d, v21.2d, v31.2d
+	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
+	WORD $0x4eae1dd5 // mov v21.16b, v14.16b
+	WORD $0x4e7ece54 // fmla v20.2d, v18.2d, v30.2d
+	WORD $0x4e7fce75 // fmla v21.2d, v19.2d, v31.2d
+	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
+	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
+	WORD $0x4e7ece92 // fmla v18.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb3 // fmla v19.2d, v21.2d, v31.2d
+	MOVD $splatbe508d296d14bb7d<>(SB), R3
+	MOVD $splatbe508d296d14bb7d<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
-	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
+	WORD $0x4e7ece54 // fmla v20.2d, v18.2d, v30.2d
+	WORD $0x4e7fce75 // fmla v21.2d, v19.2d, v31.2d
+	MOVD $splat3eb21f2fa009259b<>(SB), R3
+	MOVD $splat3eb21f2fa009259b<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7ece92 // fmla v18.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb3 // fmla v19.2d, v21.2d, v31.2d
+	MOVD $splatbf0fbef79d39b011<>(SB), R3
+	MOVD $splatbf0fbef79d39b011<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e7ece54 // fmla v20.2d, v18.2d, v30.2d
+	WORD $0x4e7fce75 // fmla v21.2d, v19.2d, v31.2d
+	MOVD $splat3f64dad5c19dbec4<>(SB), R3
+	MOVD $splat3f64dad5c19dbec4<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7ece92 // fmla v18.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb3 // fmla v19.2d, v21.2d, v31.2d
 	MOVD $splatbfb2444f2a4d8b4b<>(SB), R3
 	MOVD $splatbfb2444f2a4d8b4b<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ece96 // fmla v22.2d, v20.2d, v30.2d
-	WORD $0x4e7fceb7 // fmla v23.2d, v21.2d, v31.2d
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4ea31c75 // mov v21.16b, v3.16b
-	WORD $0x4e7eced4 // fmla v20.2d, v22.2d, v30.2d
-	WORD $0x4e7fcef5 // fmla v21.2d, v23.2d, v31.2d
-	WORD $0x4f74579c // shl v28.2d, v28.2d, #52
-	WORD $0x4f7457bd // shl v29.2d, v29.2d, #52
-	WORD $0x6e7cde94 // fmul v20.2d, v20.2d, v28.2d
-	WORD $0x6e7ddeb5 // fmul v21.2d, v21.2d, v29.2d
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e7ece54 // fmla v20.2d, v18.2d, v30.2d
+	WORD $0x4e7fce75 // fmla v21.2d, v19.2d, v31.2d
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e7ece92 // fmla v18.2d, v20.2d, v30.2d
+	WORD $0x4e7fceb3 // fmla v19.2d, v21.2d, v31.2d
+	WORD $0x4f74575a // shl v26.2d, v26.2d, #52
+	WORD $0x4f74577b // shl v27.2d, v27.2d, #52
+	WORD $0x4efa8652 // add v18.2d, v18.2d, v26.2d
+	WORD $0x4efb8673 // add v19.2d, v19.2d, v27.2d
 	MOVD $splatc036000000000000<>(SB), R3
 	MOVD $splatc036000000000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x6ef6e656 // fcmgt v22.2d, v18.2d, v22.2d
-	WORD $0x6ef7e677 // fcmgt v23.2d, v19.2d, v23.2d
-	WORD $0x4e341ed6 // and v22.16b, v22.16b, v20.16b
-	WORD $0x4e351ef7 // and v23.16b, v23.16b, v21.16b
-	WORD $0x6e76de56 // fmul v22.2d, v18.2d, v22.2d
-	WORD $0x6e77de77 // fmul v23.2d, v19.2d, v23.2d
-	WORD $0x6e64ded6 // fmul v22.2d, v22.2d, v4.2d
-	WORD $0x6e64def7 // fmul v23.2d, v23.2d, v4.2d
-	WORD $0x6ef2e438 // fcmgt v24.2d, v1.2d, v18.2d
-	WORD $0x6ef3e439 // fcmgt v25.2d, v1.2d, v19.2d
-	WORD $0x6e721ed8 // bsl v24.16b, v22.16b, v18.16b
-	WORD $0x6e731ef9 // bsl v25.16b, v23.16b, v19.16b
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4ea31c73 // mov v19.16b, v3.16b
-	WORD $0x4e64ce92 // fmla v18.2d, v20.2d, v4.2d
-	WORD $0x4e64ceb3 // fmla v19.2d, v21.2d, v4.2d
-	WORD $0x6e72ff18 // fdiv v24.2d, v24.2d, v18.2d
-	WORD $0x6e73ff39 // fdiv v25.2d, v25.2d, v19.2d
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x6ef4e614 // fcmgt v20.2d, v16.2d, v20.2d
+	WORD $0x6ef5e635 // fcmgt v21.2d, v17.2d, v21.2d
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e74de14 // fmul v20.2d, v16.2d, v20.2d
+	WORD $0x6e75de35 // fmul v21.2d, v17.2d, v21.2d
+	WORD $0x6e65de94 // fmul v20.2d, v20.2d, v5.2d
+	WORD $0x6e65deb5 // fmul v21.2d, v21.2d, v5.2d
+	WORD $0x6ef0e456 // fcmgt v22.2d, v2.2d, v16.2d
+	WORD $0x6ef1e457 // fcmgt v23.2d, v2.2d, v17.2d
+	WORD $0x6e701e96 // bsl v22.16b, v20.16b, v16.16b
+	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
+	WORD $0x4ea41c90 // mov v16.16b, v4.16b
+	WORD $0x4ea41c91 // mov v17.16b, v4.16b
+	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
+	WORD $0x4e65ce71 // fmla v17.2d, v19.2d, v5.2d
+	WORD $0x6e70fed6 // fdiv v22.2d, v22.2d, v16.2d
+	WORD $0x6e71fef7 // fdiv v23.2d, v23.2d, v17.2d
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -12374,61 +12556,66 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	WORD $0x4e251e53 // and v19.16b, v18.16b, v5.16b
-	WORD $0x4ef3f4d3 // fmin v19.2d, v6.2d, v19.2d
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
-	WORD $0x4e73ce74 // fmla v20.2d, v19.2d, v19.2d
-	WORD $0x4ef4d415 // fsub v21.2d, v0.2d, v20.2d
-	WORD $0x4e73ce75 // fmla v21.2d, v19.2d, v19.2d
-	WORD $0x4e61d6b5 // fadd v21.2d, v21.2d, v1.2d
-	WORD $0x6e74de76 // fmul v22.2d, v19.2d, v20.2d
-	WORD $0x4ea21c57 // mov v23.16b, v2.16b
-	WORD $0x4e67ced7 // fmla v23.2d, v22.2d, v7.2d
-	WORD $0x4ee2d6f6 // fsub v22.2d, v23.2d, v2.2d
-	WORD $0x6e68ded8 // fmul v24.2d, v22.2d, v8.2d
-	WORD $0x4e74ce78 // fmla v24.2d, v19.2d, v20.2d
-	WORD $0x4e75ce78 // fmla v24.2d, v19.2d, v21.2d
-	WORD $0x4e69ced8 // fmla v24.2d, v22.2d, v9.2d
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e6bcf13 // fmla v19.2d, v24.2d, v11.2d
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
-	WORD $0x4ead1db3 // mov v19.16b, v13.16b
-	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
-	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
-	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
-	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
-	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
-	WORD $0x4eb01e14 // mov v20.16b, v16.16b
-	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
-	WORD $0x4eb11e33 // mov v19.16b, v17.16b
-	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x4e261e11 // and v17.16b, v16.16b, v6.16b
+	WORD $0x4ee03632 // cmgt v18.2d, v17.2d, v0.2d
+	WORD $0x6e711c12 // bsl v18.16b, v0.16b, v17.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4e72ce51 // fmla v17.2d, v18.2d, v18.2d
+	WORD $0x4ef1d433 // fsub v19.2d, v1.2d, v17.2d
+	WORD $0x4e72ce53 // fmla v19.2d, v18.2d, v18.2d
+	WORD $0x4e62d673 // fadd v19.2d, v19.2d, v2.2d
+	WORD $0x6e71de54 // fmul v20.2d, v18.2d, v17.2d
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4e67ce95 // fmla v21.2d, v20.2d, v7.2d
+	WORD $0x4ee3d6b6 // fsub v22.2d, v21.2d, v3.2d
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e68ced7 // fmla v23.2d, v22.2d, v8.2d
+	WORD $0x4ef1ce54 // fmls v20.2d, v18.2d, v17.2d
+	WORD $0x4ef4d6f7 // fsub v23.2d, v23.2d, v20.2d
+	WORD $0x4e73ce57 // fmla v23.2d, v18.2d, v19.2d
+	WORD $0x4e69ced7 // fmla v23.2d, v22.2d, v9.2d
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e6bcef1 // fmla v17.2d, v23.2d, v11.2d
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e77ce32 // fmla v18.2d, v17.2d, v23.2d
+	WORD $0x4ead1db1 // mov v17.16b, v13.16b
+	WORD $0x4e77ce51 // fmla v17.2d, v18.2d, v23.2d
+	WORD $0x4eae1dd2 // mov v18.16b, v14.16b
+	WORD $0x4e77ce32 // fmla v18.2d, v17.2d, v23.2d
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e77ce51 // fmla v17.2d, v18.2d, v23.2d
+	MOVD $splatbe508d296d14bb7d<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e77ce32 // fmla v18.2d, v17.2d, v23.2d
+	MOVD $splat3eb21f2fa009259b<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e77ce51 // fmla v17.2d, v18.2d, v23.2d
 	MOVD $splatbf0fbef79d39b011<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e77ce32 // fmla v18.2d, v17.2d, v23.2d
 	MOVD $splat3f64dad5c19dbec4<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e77ce51 // fmla v17.2d, v18.2d, v23.2d
 	MOVD $splatbfb2444f2a4d8b4b<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e78ce74 // fmla v20.2d, v19.2d, v24.2d
-	WORD $0x4ea31c73 // mov v19.16b, v3.16b
-	WORD $0x4e78ce93 // fmla v19.2d, v20.2d, v24.2d
-	WORD $0x4f7456f7 // shl v23.2d, v23.2d, #52
-	WORD $0x6e77de73 // fmul v19.2d, v19.2d, v23.2d
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e77ce32 // fmla v18.2d, v17.2d, v23.2d
+	WORD $0x4ea41c91 // mov v17.16b, v4.16b
+	WORD $0x4e77ce51 // fmla v17.2d, v18.2d, v23.2d
+	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
+	WORD $0x4ef58631 // add v17.2d, v17.2d, v21.2d
 	MOVD $splatc036000000000000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x6ef4e654 // fcmgt v20.2d, v18.2d, v20.2d
-	WORD $0x4e331e94 // and v20.16b, v20.16b, v19.16b
-	WORD $0x6e74de54 // fmul v20.2d, v18.2d, v20.2d
-	WORD $0x6e64de94 // fmul v20.2d, v20.2d, v4.2d
-	WORD $0x6ef2e435 // fcmgt v21.2d, v1.2d, v18.2d
-	WORD $0x6e721e95 // bsl v21.16b, v20.16b, v18.16b
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4e64ce72 // fmla v18.2d, v19.2d, v4.2d
-	WORD $0x6e72feb5 // fdiv v21.2d, v21.2d, v18.2d
-	WORD $0x3d800035 // str q21, [x1, #0]
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x6ef2e612 // fcmgt v18.2d, v16.2d, v18.2d
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e72de12 // fmul v18.2d, v16.2d, v18.2d
+	WORD $0x6e65de52 // fmul v18.2d, v18.2d, v5.2d
+	WORD $0x6ef0e453 // fcmgt v19.2d, v2.2d, v16.2d
+	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
+	WORD $0x4ea41c90 // mov v16.16b, v4.16b
+	WORD $0x4e65ce30 // fmla v16.2d, v17.2d, v5.2d
+	WORD $0x6e70fe73 // fdiv v19.2d, v19.2d, v16.2d
+	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
@@ -12441,60 +12628,67 @@ skip3:
 	MOVD R0, R3
 	LSL $3, R3
 	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R0, skip6
 	SUB $8, R3
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
 
 skip6:
-	WORD $0x4e251e45 // and v5.16b, v18.16b, v5.16b
-	WORD $0x4ee5f4c6 // fmin v6.2d, v6.2d, v5.2d
-	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	WORD $0x4e66ccc5 // fmla v5.2d, v6.2d, v6.2d
-	WORD $0x4ee5d400 // fsub v0.2d, v0.2d, v5.2d
-	WORD $0x4e66ccc0 // fmla v0.2d, v6.2d, v6.2d
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6e65dcd3 // fmul v19.2d, v6.2d, v5.2d
-	WORD $0x4ea21c54 // mov v20.16b, v2.16b
-	WORD $0x4e67ce74 // fmla v20.2d, v19.2d, v7.2d
-	WORD $0x4ee2d682 // fsub v2.2d, v20.2d, v2.2d
-	WORD $0x6e68dc48 // fmul v8.2d, v2.2d, v8.2d
-	WORD $0x4e65ccc8 // fmla v8.2d, v6.2d, v5.2d
-	WORD $0x4e60ccc8 // fmla v8.2d, v6.2d, v0.2d
-	WORD $0x4e69cc48 // fmla v8.2d, v2.2d, v9.2d
-	WORD $0x4e6bcd0a // fmla v10.2d, v8.2d, v11.2d
-	WORD $0x4e68cd4c // fmla v12.2d, v10.2d, v8.2d
-	WORD $0x4e68cd8d // fmla v13.2d, v12.2d, v8.2d
-	WORD $0x4e68cdae // fmla v14.2d, v13.2d, v8.2d
-	WORD $0x4e68cdcf // fmla v15.2d, v14.2d, v8.2d
-	WORD $0x4e68cdf0 // fmla v16.2d, v15.2d, v8.2d
-	WORD $0x4e68ce11 // fmla v17.2d, v16.2d, v8.2d
+	WORD $0x4e261e06 // and v6.16b, v16.16b, v6.16b
+	WORD $0x4ee034d1 // cmgt v17.2d, v6.2d, v0.2d
+	WORD $0x6e661c11 // bsl v17.16b, v0.16b, v6.16b
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4e71ce20 // fmla v0.2d, v17.2d, v17.2d
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x4e71ce21 // fmla v1.2d, v17.2d, v17.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x6e60de26 // fmul v6.2d, v17.2d, v0.2d
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4e67ccd2 // fmla v18.2d, v6.2d, v7.2d
+	WORD $0x4ee3d643 // fsub v3.2d, v18.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x4e68cc67 // fmla v7.2d, v3.2d, v8.2d
+	WORD $0x4ee0ce26 // fmls v6.2d, v17.2d, v0.2d
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e61ce27 // fmla v7.2d, v17.2d, v1.2d
+	WORD $0x4e69cc67 // fmla v7.2d, v3.2d, v9.2d
+	WORD $0x4e6bccea // fmla v10.2d, v7.2d, v11.2d
+	WORD $0x4e67cd4c // fmla v12.2d, v10.2d, v7.2d
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4e67cdae // fmla v14.2d, v13.2d, v7.2d
+	WORD $0x4e67cdcf // fmla v15.2d, v14.2d, v7.2d
+	MOVD $splatbe508d296d14bb7d<>(SB), R2
+	WORD $0x3dc00040 // ldr q0, [x2]
+	WORD $0x4e67cde0 // fmla v0.2d, v15.2d, v7.2d
+	MOVD $splat3eb21f2fa009259b<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
 	MOVD $splatbf0fbef79d39b011<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e68ce20 // fmla v0.2d, v17.2d, v8.2d
+	WORD $0x4e67cc20 // fmla v0.2d, v1.2d, v7.2d
 	MOVD $splat3f64dad5c19dbec4<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e68cc02 // fmla v2.2d, v0.2d, v8.2d
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
 	MOVD $splatbfb2444f2a4d8b4b<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e68cc40 // fmla v0.2d, v2.2d, v8.2d
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	WORD $0x4e68cc02 // fmla v2.2d, v0.2d, v8.2d
-	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
-	WORD $0x6e74dc42 // fmul v2.2d, v2.2d, v20.2d
+	WORD $0x4e67cc20 // fmla v0.2d, v1.2d, v7.2d
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
+	WORD $0x4f745652 // shl v18.2d, v18.2d, #52
+	WORD $0x4ef28421 // add v1.2d, v1.2d, v18.2d
 	MOVD $splatc036000000000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6ee0e640 // fcmgt v0.2d, v18.2d, v0.2d
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x6e60de40 // fmul v0.2d, v18.2d, v0.2d
-	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	WORD $0x6ef2e421 // fcmgt v1.2d, v1.2d, v18.2d
-	WORD $0x6e721c01 // bsl v1.16b, v0.16b, v18.16b
-	WORD $0x4e64cc43 // fmla v3.2d, v2.2d, v4.2d
-	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
+	WORD $0x6ee0e600 // fcmgt v0.2d, v16.2d, v0.2d
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x6e60de00 // fmul v0.2d, v16.2d, v0.2d
+	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
+	WORD $0x6ef0e442 // fcmgt v2.2d, v2.2d, v16.2d
+	WORD $0x6e701c02 // bsl v2.16b, v0.16b, v16.16b
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
 	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0xfd000022 // str d2, [x1, #0]
 
 skip7:
 
@@ -12677,10 +12871,6 @@ DATA splat362e9faa<>+0(SB)/8, $0x362e9faa362e9faa
 DATA splat362e9faa<>+8(SB)/8, $0x362e9faa362e9faa
 GLOBL splat362e9faa<>(SB), RODATA|NOPTR, $16
 
-DATA splat363fbe8e<>+0(SB)/8, $0x363fbe8e363fbe8e
-DATA splat363fbe8e<>+8(SB)/8, $0x363fbe8e363fbe8e
-GLOBL splat363fbe8e<>(SB), RODATA|NOPTR, $16
-
 DATA splat36c2b32788000000<>+0(SB)/8, $0x36c2b32788000000
 DATA splat36c2b32788000000<>+8(SB)/8, $0x36c2b32788000000
 GLOBL splat36c2b32788000000<>(SB), RODATA|NOPTR, $16
@@ -12688,10 +12878,6 @@ GLOBL splat36c2b32788000000<>(SB), RODATA|NOPTR, $16
 DATA splat389dc0db62000000<>+0(SB)/8, $0x389dc0db62000000
 DATA splat389dc0db62000000<>+8(SB)/8, $0x389dc0db62000000
 GLOBL splat389dc0db62000000<>(SB), RODATA|NOPTR, $16
-
-DATA splat396ab6bc<>+0(SB)/8, $0x396ab6bc396ab6bc
-DATA splat396ab6bc<>+8(SB)/8, $0x396ab6bc396ab6bc
-GLOBL splat396ab6bc<>(SB), RODATA|NOPTR, $16
 
 DATA splat3a7f47d4d3000000<>+0(SB)/8, $0x3a7f47d4d3000000
 DATA splat3a7f47d4d3000000<>+8(SB)/8, $0x3a7f47d4d3000000
@@ -12729,9 +12915,17 @@ DATA splat3c85555555555555<>+0(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+8(SB)/8, $0x3c85555555555555
 GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $16
 
+DATA splat3c8abc9e3b39803f<>+0(SB)/8, $0x3c8abc9e3b39803f
+DATA splat3c8abc9e3b39803f<>+8(SB)/8, $0x3c8abc9e3b39803f
+GLOBL splat3c8abc9e3b39803f<>(SB), RODATA|NOPTR, $16
+
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
 GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $16
+
+DATA splat3cce31aafc20b4bd<>+0(SB)/8, $0x3cce31aafc20b4bd
+DATA splat3cce31aafc20b4bd<>+8(SB)/8, $0x3cce31aafc20b4bd
+GLOBL splat3cce31aafc20b4bd<>(SB), RODATA|NOPTR, $16
 
 DATA splat3ce8828b644f2c62<>+0(SB)/8, $0x3ce8828b644f2c62
 DATA splat3ce8828b644f2c62<>+8(SB)/8, $0x3ce8828b644f2c62
@@ -12749,17 +12943,9 @@ DATA splat3d35f5d5<>+0(SB)/8, $0x3d35f5d53d35f5d5
 DATA splat3d35f5d5<>+8(SB)/8, $0x3d35f5d53d35f5d5
 GLOBL splat3d35f5d5<>(SB), RODATA|NOPTR, $16
 
-DATA splat3d3ef35793c76730<>+0(SB)/8, $0x3d3ef35793c76730
-DATA splat3d3ef35793c76730<>+8(SB)/8, $0x3d3ef35793c76730
-GLOBL splat3d3ef35793c76730<>(SB), RODATA|NOPTR, $16
-
 DATA splat3d5c72fc<>+0(SB)/8, $0x3d5c72fc3d5c72fc
 DATA splat3d5c72fc<>+8(SB)/8, $0x3d5c72fc3d5c72fc
 GLOBL splat3d5c72fc<>(SB), RODATA|NOPTR, $16
-
-DATA splat3d8491e31aafc20b<>+0(SB)/8, $0x3d8491e31aafc20b
-DATA splat3d8491e31aafc20b<>+8(SB)/8, $0x3d8491e31aafc20b
-GLOBL splat3d8491e31aafc20b<>(SB), RODATA|NOPTR, $16
 
 DATA splat3de6123cb08262f7<>+0(SB)/8, $0x3de6123cb08262f7
 DATA splat3de6123cb08262f7<>+8(SB)/8, $0x3de6123cb08262f7
@@ -12957,9 +13143,9 @@ DATA splat3fac6b08d704a0bf<>+0(SB)/8, $0x3fac6b08d704a0bf
 DATA splat3fac6b08d704a0bf<>+8(SB)/8, $0x3fac6b08d704a0bf
 GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $16
 
-DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
-DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
-GLOBL splat3fb17200<>(SB), RODATA|NOPTR, $16
+DATA splat3fb17218<>+0(SB)/8, $0x3fb172183fb17218
+DATA splat3fb17218<>+8(SB)/8, $0x3fb172183fb17218
+GLOBL splat3fb17218<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fb2f684bda12f68<>+0(SB)/8, $0x3fb2f684bda12f68
 DATA splat3fb2f684bda12f68<>+8(SB)/8, $0x3fb2f684bda12f68
@@ -13105,9 +13291,9 @@ DATA splat3ff0000000000005<>+0(SB)/8, $0x3ff0000000000005
 DATA splat3ff0000000000005<>+8(SB)/8, $0x3ff0000000000005
 GLOBL splat3ff0000000000005<>(SB), RODATA|NOPTR, $16
 
-DATA splat3ff62e42fefa3800<>+0(SB)/8, $0x3ff62e42fefa3800
-DATA splat3ff62e42fefa3800<>+8(SB)/8, $0x3ff62e42fefa3800
-GLOBL splat3ff62e42fefa3800<>(SB), RODATA|NOPTR, $16
+DATA splat3ff62e42fefa39ef<>+0(SB)/8, $0x3ff62e42fefa39ef
+DATA splat3ff62e42fefa39ef<>+8(SB)/8, $0x3ff62e42fefa39ef
+GLOBL splat3ff62e42fefa39ef<>(SB), RODATA|NOPTR, $16
 
 DATA splat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
@@ -13129,9 +13315,9 @@ DATA splat4017ae147ae147ae<>+0(SB)/8, $0x4017ae147ae147ae
 DATA splat4017ae147ae147ae<>+8(SB)/8, $0x4017ae147ae147ae
 GLOBL splat4017ae147ae147ae<>(SB), RODATA|NOPTR, $16
 
-DATA splat40236d9d56d77000<>+0(SB)/8, $0x40236d9d56d77000
-DATA splat40236d9d56d77000<>+8(SB)/8, $0x40236d9d56d77000
-GLOBL splat40236d9d56d77000<>(SB), RODATA|NOPTR, $16
+DATA splat40236d9d56d77524<>+0(SB)/8, $0x40236d9d56d77524
+DATA splat40236d9d56d77524<>+8(SB)/8, $0x40236d9d56d77524
+GLOBL splat40236d9d56d77524<>(SB), RODATA|NOPTR, $16
 
 DATA splat403174d4608be8df<>+0(SB)/8, $0x403174d4608be8df
 DATA splat403174d4608be8df<>+8(SB)/8, $0x403174d4608be8df
@@ -13249,9 +13435,9 @@ DATA splat411174e780d695fa<>+0(SB)/8, $0x411174e780d695fa
 DATA splat411174e780d695fa<>+8(SB)/8, $0x411174e780d695fa
 GLOBL splat411174e780d695fa<>(SB), RODATA|NOPTR, $16
 
-DATA splat411b6c00<>+0(SB)/8, $0x411b6c00411b6c00
-DATA splat411b6c00<>+8(SB)/8, $0x411b6c00411b6c00
-GLOBL splat411b6c00<>(SB), RODATA|NOPTR, $16
+DATA splat411b6ceb<>+0(SB)/8, $0x411b6ceb411b6ceb
+DATA splat411b6ceb<>+8(SB)/8, $0x411b6ceb411b6ceb
+GLOBL splat411b6ceb<>(SB), RODATA|NOPTR, $16
 
 DATA splat411df002<>+0(SB)/8, $0x411df002411df002
 DATA splat411df002<>+8(SB)/8, $0x411df002411df002
@@ -13409,6 +13595,10 @@ DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
 DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
 GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat4338000000000100<>+0(SB)/8, $0x4338000000000100
+DATA splat4338000000000100<>+8(SB)/8, $0x4338000000000100
+GLOBL splat4338000000000100<>(SB), RODATA|NOPTR, $16
+
 DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
 DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
 GLOBL splat43380000000003ff<>(SB), RODATA|NOPTR, $16
@@ -13468,6 +13658,10 @@ GLOBL splat4b000096<>(SB), RODATA|NOPTR, $16
 DATA splat4b400000<>+0(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+8(SB)/8, $0x4b4000004b400000
 GLOBL splat4b400000<>(SB), RODATA|NOPTR, $16
+
+DATA splat4b400040<>+0(SB)/8, $0x4b4000404b400040
+DATA splat4b400040<>+8(SB)/8, $0x4b4000404b400040
+GLOBL splat4b400040<>(SB), RODATA|NOPTR, $16
 
 DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
 DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
@@ -13529,6 +13723,10 @@ DATA splatb3bbbd2e<>+0(SB)/8, $0xb3bbbd2eb3bbbd2e
 DATA splatb3bbbd2e<>+8(SB)/8, $0xb3bbbd2eb3bbbd2e
 GLOBL splatb3bbbd2e<>(SB), RODATA|NOPTR, $16
 
+DATA splatb49288ae<>+0(SB)/8, $0xb49288aeb49288ae
+DATA splatb49288ae<>+8(SB)/8, $0xb49288aeb49288ae
+GLOBL splatb49288ae<>(SB), RODATA|NOPTR, $16
+
 DATA splatb5913094<>+0(SB)/8, $0xb5913094b5913094
 DATA splatb5913094<>+8(SB)/8, $0xb5913094b5913094
 GLOBL splatb5913094<>(SB), RODATA|NOPTR, $16
@@ -13577,9 +13775,9 @@ DATA splatbdaad591c9f70ed0<>+0(SB)/8, $0xbdaad591c9f70ed0
 DATA splatbdaad591c9f70ed0<>+8(SB)/8, $0xbdaad591c9f70ed0
 GLOBL splatbdaad591c9f70ed0<>(SB), RODATA|NOPTR, $16
 
-DATA splatbdd2d3e8<>+0(SB)/8, $0xbdd2d3e8bdd2d3e8
-DATA splatbdd2d3e8<>+8(SB)/8, $0xbdd2d3e8bdd2d3e8
-GLOBL splatbdd2d3e8<>(SB), RODATA|NOPTR, $16
+DATA splatbdd2d3e7<>+0(SB)/8, $0xbdd2d3e7bdd2d3e7
+DATA splatbdd2d3e7<>+8(SB)/8, $0xbdd2d3e7bdd2d3e7
+GLOBL splatbdd2d3e7<>(SB), RODATA|NOPTR, $16
 
 DATA splatbe1d9f7c<>+0(SB)/8, $0xbe1d9f7cbe1d9f7c
 DATA splatbe1d9f7c<>+8(SB)/8, $0xbe1d9f7cbe1d9f7c

@@ -225,14 +225,14 @@ var Clip = Op{
 
 // ReLU is max(a, 0).
 var ReLU = Op{
-	tensor.I8:   {&reLUI8, [4]uint8{1, 1}, 1, false},
-	tensor.I16:  {&reLUI16, [4]uint8{2, 2}, 1, true},
-	tensor.I32:  {&reLUI32, [4]uint8{4, 4}, 1, true},
-	tensor.I64:  {&reLUI64, [4]uint8{8, 8}, 1, true},
-	tensor.F16:  {&reLUF16, [4]uint8{2, 2}, 1, true},
-	tensor.BF16: {&reLUBF16, [4]uint8{2, 2}, 1, true},
-	tensor.F32:  {&reLUF32, [4]uint8{4, 4}, 1, true},
-	tensor.F64:  {&reLUF64, [4]uint8{8, 8}, 1, true},
+	tensor.I8:   {&reluI8, [4]uint8{1, 1}, 1, false},
+	tensor.I16:  {&reluI16, [4]uint8{2, 2}, 1, true},
+	tensor.I32:  {&reluI32, [4]uint8{4, 4}, 1, true},
+	tensor.I64:  {&reluI64, [4]uint8{8, 8}, 1, true},
+	tensor.F16:  {&reluF16, [4]uint8{2, 2}, 1, true},
+	tensor.BF16: {&reluBF16, [4]uint8{2, 2}, 1, true},
+	tensor.F32:  {&reluF32, [4]uint8{4, 4}, 1, true},
+	tensor.F64:  {&reluF64, [4]uint8{8, 8}, 1, true},
 	tensor.U8:   {&copyU8, [4]uint8{1, 1}, 1, false},
 	tensor.U16:  {&copyU16, [4]uint8{2, 2}, 1, true},
 	tensor.U32:  {&copyU32, [4]uint8{4, 4}, 1, true},
@@ -276,21 +276,21 @@ var Equal = Op{
 
 // NotEqual is a != b.
 var NotEqual = Op{
-	tensor.I8:   {&notEqualU8, [4]uint8{1, 1, 1}, 1, false},
-	tensor.I16:  {&notEqualU16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.I32:  {&notEqualU32, [4]uint8{1, 4, 4}, 1, false},
-	tensor.I64:  {&notEqualU64, [4]uint8{1, 8, 8}, 1, false},
-	tensor.U8:   {&notEqualU8, [4]uint8{1, 1, 1}, 1, false},
-	tensor.U16:  {&notEqualU16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.U32:  {&notEqualU32, [4]uint8{1, 4, 4}, 1, false},
-	tensor.U64:  {&notEqualU64, [4]uint8{1, 8, 8}, 1, false},
-	tensor.F16:  {&notEqualF16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.BF16: {&notEqualBF16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.F32:  {&notEqualF32, [4]uint8{1, 4, 4}, 1, false},
-	tensor.F64:  {&notEqualF64, [4]uint8{1, 8, 8}, 1, false},
-	tensor.Bool: {&notEqualBool, [4]uint8{1, 1, 1}, 1, false},
-	tensor.C64:  {&tiers{notEqualC64Generic}, [4]uint8{1, 8, 8}, 4, false},
-	tensor.C128: {&tiers{notEqualC128Generic}, [4]uint8{1, 16, 16}, 4, false},
+	tensor.I8:   {&notequalU8, [4]uint8{1, 1, 1}, 1, false},
+	tensor.I16:  {&notequalU16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.I32:  {&notequalU32, [4]uint8{1, 4, 4}, 1, false},
+	tensor.I64:  {&notequalU64, [4]uint8{1, 8, 8}, 1, false},
+	tensor.U8:   {&notequalU8, [4]uint8{1, 1, 1}, 1, false},
+	tensor.U16:  {&notequalU16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.U32:  {&notequalU32, [4]uint8{1, 4, 4}, 1, false},
+	tensor.U64:  {&notequalU64, [4]uint8{1, 8, 8}, 1, false},
+	tensor.F16:  {&notequalF16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.BF16: {&notequalBF16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.F32:  {&notequalF32, [4]uint8{1, 4, 4}, 1, false},
+	tensor.F64:  {&notequalF64, [4]uint8{1, 8, 8}, 1, false},
+	tensor.Bool: {&notequalBool, [4]uint8{1, 1, 1}, 1, false},
+	tensor.C64:  {&tiers{notequalC64Generic}, [4]uint8{1, 8, 8}, 4, false},
+	tensor.C128: {&tiers{notequalC128Generic}, [4]uint8{1, 16, 16}, 4, false},
 }
 
 // Less is a < b.
@@ -311,26 +311,26 @@ var Less = Op{
 
 // LessEqual is a <= b.
 var LessEqual = Op{
-	tensor.I8:   {&lessEqualI8, [4]uint8{1, 1, 1}, 1, false},
-	tensor.I16:  {&lessEqualI16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.I32:  {&lessEqualI32, [4]uint8{1, 4, 4}, 1, false},
-	tensor.I64:  {&lessEqualI64, [4]uint8{1, 8, 8}, 1, false},
-	tensor.U8:   {&lessEqualU8, [4]uint8{1, 1, 1}, 1, false},
-	tensor.U16:  {&lessEqualU16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.U32:  {&lessEqualU32, [4]uint8{1, 4, 4}, 1, false},
-	tensor.U64:  {&lessEqualU64, [4]uint8{1, 8, 8}, 1, false},
-	tensor.F16:  {&lessEqualF16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.BF16: {&lessEqualBF16, [4]uint8{1, 2, 2}, 1, false},
-	tensor.F32:  {&lessEqualF32, [4]uint8{1, 4, 4}, 1, false},
-	tensor.F64:  {&lessEqualF64, [4]uint8{1, 8, 8}, 1, false},
+	tensor.I8:   {&lessequalI8, [4]uint8{1, 1, 1}, 1, false},
+	tensor.I16:  {&lessequalI16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.I32:  {&lessequalI32, [4]uint8{1, 4, 4}, 1, false},
+	tensor.I64:  {&lessequalI64, [4]uint8{1, 8, 8}, 1, false},
+	tensor.U8:   {&lessequalU8, [4]uint8{1, 1, 1}, 1, false},
+	tensor.U16:  {&lessequalU16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.U32:  {&lessequalU32, [4]uint8{1, 4, 4}, 1, false},
+	tensor.U64:  {&lessequalU64, [4]uint8{1, 8, 8}, 1, false},
+	tensor.F16:  {&lessequalF16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.BF16: {&lessequalBF16, [4]uint8{1, 2, 2}, 1, false},
+	tensor.F32:  {&lessequalF32, [4]uint8{1, 4, 4}, 1, false},
+	tensor.F64:  {&lessequalF64, [4]uint8{1, 8, 8}, 1, false},
 }
 
 // IsNaN is a != a.
 var IsNaN = Op{
-	tensor.F16:  {&isNaNF16, [4]uint8{1, 2}, 1, false},
-	tensor.BF16: {&isNaNBF16, [4]uint8{1, 2}, 1, false},
-	tensor.F32:  {&isNaNF32, [4]uint8{1, 4}, 1, false},
-	tensor.F64:  {&isNaNF64, [4]uint8{1, 8}, 1, false},
+	tensor.F16:  {&isnanF16, [4]uint8{1, 2}, 1, false},
+	tensor.BF16: {&isnanBF16, [4]uint8{1, 2}, 1, false},
+	tensor.F32:  {&isnanF32, [4]uint8{1, 4}, 1, false},
+	tensor.F64:  {&isnanF64, [4]uint8{1, 8}, 1, false},
 }
 
 // And is a && b.
@@ -438,26 +438,26 @@ var Sigmoid = Op{
 
 // SiLU is a·Sigmoid(a).
 var SiLU = Op{
-	tensor.F16:  {&siLUF16, [4]uint8{2, 2}, 6, false},
-	tensor.BF16: {&siLUBF16, [4]uint8{2, 2}, 6, false},
-	tensor.F32:  {&siLUF32, [4]uint8{4, 4}, 6, false},
-	tensor.F64:  {&siLUF64, [4]uint8{8, 8}, 6, false},
+	tensor.F16:  {&siluF16, [4]uint8{2, 2}, 6, false},
+	tensor.BF16: {&siluBF16, [4]uint8{2, 2}, 6, false},
+	tensor.F32:  {&siluF32, [4]uint8{4, 4}, 6, false},
+	tensor.F64:  {&siluF64, [4]uint8{8, 8}, 6, false},
 }
 
 // GELU is a·Φ(a).
 var GELU = Op{
-	tensor.F16:  {&gELUF16, [4]uint8{2, 2}, 8, false},
-	tensor.BF16: {&gELUBF16, [4]uint8{2, 2}, 8, false},
-	tensor.F32:  {&gELUF32, [4]uint8{4, 4}, 8, false},
-	tensor.F64:  {&gELUF64, [4]uint8{8, 8}, 8, false},
+	tensor.F16:  {&geluF16, [4]uint8{2, 2}, 8, false},
+	tensor.BF16: {&geluBF16, [4]uint8{2, 2}, 8, false},
+	tensor.F32:  {&geluF32, [4]uint8{4, 4}, 8, false},
+	tensor.F64:  {&geluF64, [4]uint8{8, 8}, 8, false},
 }
 
 // GELUTanh is the tanh form of GELU.
 var GELUTanh = Op{
-	tensor.F16:  {&gELUTanhF16, [4]uint8{2, 2}, 8, false},
-	tensor.BF16: {&gELUTanhBF16, [4]uint8{2, 2}, 8, false},
-	tensor.F32:  {&gELUTanhF32, [4]uint8{4, 4}, 8, false},
-	tensor.F64:  {&gELUTanhF64, [4]uint8{8, 8}, 8, false},
+	tensor.F16:  {&gelutanhF16, [4]uint8{2, 2}, 8, false},
+	tensor.BF16: {&gelutanhBF16, [4]uint8{2, 2}, 8, false},
+	tensor.F32:  {&gelutanhF32, [4]uint8{4, 4}, 8, false},
+	tensor.F64:  {&gelutanhF64, [4]uint8{8, 8}, 8, false},
 }
 
 // castToBool converts a to Bool.

@@ -166,17 +166,28 @@ skip5:
 
 // func maximumI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -202,14 +213,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXSW Y1, Y0, Y0
@@ -231,13 +242,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXSW Y1, Y0, Y0
@@ -247,119 +258,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPMAXSW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -385,14 +407,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -414,13 +436,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -430,98 +452,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPMAXSD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumI64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -551,14 +584,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VMOVUPS   (BX), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -584,13 +617,13 @@ loop5:
 	ADDQ      $+128, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VMOVUPS   (BX), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -601,62 +634,62 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPCMPGTQ     Y1, Y0, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y1
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -822,17 +855,28 @@ skip5:
 
 // func maximumU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -858,14 +902,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXUW Y1, Y0, Y0
@@ -887,13 +931,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXUW Y1, Y0, Y0
@@ -903,119 +947,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPMAXUW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1041,14 +1096,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXUD Y1, Y0, Y0
@@ -1070,13 +1125,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMAXUD Y1, Y0, Y0
@@ -1086,99 +1141,110 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPMAXUD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat8000000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat8000000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1216,14 +1282,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y1
 	VMOVUPS   (BX), Y2
 	VXORPS    Y0, Y2, Y3
@@ -1257,13 +1323,13 @@ loop5:
 	ADDQ      $+128, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y1
 	VMOVUPS   (BX), Y2
 	VXORPS    Y0, Y2, Y3
@@ -1276,80 +1342,91 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip12:
+skip13:
 	VXORPS       Y0, Y2, Y3
 	VXORPS       Y0, Y1, Y0
 	VPCMPGTQ     Y3, Y0, Y0
 	VBLENDVPS    Y0, Y1, Y2, Y2
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X2, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Y0
@@ -1371,14 +1448,14 @@ loop3:
 	ADDQ       $+32, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VMAXPS    Y1, Y0, Y1
@@ -1398,13 +1475,13 @@ loop5:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VMAXPS    Y1, Y0, Y1
@@ -1417,107 +1494,118 @@ loop7:
 	ADDQ      $+16, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	VMAXPS    Y1, Y0, Y1
 	VCMPPS    $+4, Y0, Y0, Y0
 	VORPS     Y0, Y1, Y1
 	VCVTPS2PH $+0, Y1, X1
 	TESTQ     $+4, AX
-	JEQ       skip15
+	JEQ       skip16
 	VMOVSD    X1, (CX)
 	VPSRLDQ   $+8, X1, X1
 	ADDQ      $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X1, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1024(BX)
 	VPMOVZXWD    (DX), Y4
@@ -1563,14 +1651,14 @@ loop3:
 	ADDQ         $+32, BX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMOVZXWD    (BX), Y5
@@ -1614,13 +1702,13 @@ loop5:
 	ADDQ         $+32, BX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMOVZXWD    (BX), Y5
@@ -1645,36 +1733,36 @@ loop7:
 	ADDQ         $+16, BX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (SI), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (SI), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (SI), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD X4, Y4
 	VPSLLD    $+16, Y4, Y4
 	MOVQ      AX, DX
@@ -1682,26 +1770,26 @@ skip11:
 	ADDQ      BX, DX
 	VXORPS    X5, X5, X5
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X5, X5
 	VPINSRW   $+0, (DX), X5, X5
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (DX), X5, X5
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DX), X5, X5
 
-skip14:
+skip15:
 	VPMOVZXWD    X5, Y5
 	VPSLLD       $+16, Y5, Y5
 	VMAXPS       Y5, Y4, Y5
@@ -1719,41 +1807,52 @@ skip14:
 	VEXTRACTF128 $+1, Y5, X0
 	VORPS        X0, X5, X5
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVSD       X5, (CX)
 	VPSRLDQ      $+8, X5, X5
 	ADDQ         $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X5, (CX)
 	VPSRLDQ $+4, X5, X5
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X5, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1787,14 +1886,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMAXPS  Y1, Y0, Y1
@@ -1824,13 +1923,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMAXPS  Y1, Y0, Y1
@@ -1842,100 +1941,111 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VMAXPS       Y1, Y0, Y1
 	VCMPPS       $+4, Y0, Y0, Y0
 	VORPS        Y0, Y1, Y1
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X1, (CX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X1, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -1969,14 +2079,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMAXPD  Y1, Y0, Y1
@@ -2006,13 +2116,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMAXPD  Y1, Y0, Y1
@@ -2024,63 +2134,63 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VMAXPD       Y1, Y0, Y1
 	VCMPPD       $+4, Y0, Y0, Y0
 	VORPS        Y0, Y1, Y1
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2246,17 +2356,28 @@ skip5:
 
 // func minimumI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2282,14 +2403,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINSW Y1, Y0, Y0
@@ -2311,13 +2432,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINSW Y1, Y0, Y0
@@ -2327,119 +2448,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPMINSW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2465,14 +2597,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINSD Y1, Y0, Y0
@@ -2494,13 +2626,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINSD Y1, Y0, Y0
@@ -2510,98 +2642,109 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPMINSD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumI64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2631,14 +2774,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VMOVUPS   (BX), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -2664,13 +2807,13 @@ loop5:
 	ADDQ      $+128, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VMOVUPS   (BX), Y1
 	VPCMPGTQ  Y0, Y1, Y2
@@ -2681,62 +2824,62 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPCMPGTQ     Y0, Y1, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y1
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2902,17 +3045,28 @@ skip5:
 
 // func minimumU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -2938,14 +3092,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINUW Y1, Y0, Y0
@@ -2967,13 +3121,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINUW Y1, Y0, Y0
@@ -2983,119 +3137,130 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	VPMINUW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip17
+	JEQ          skip18
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip17:
+skip18:
 	TESTQ   $+4, AX
-	JEQ     skip18
+	JEQ     skip19
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3121,14 +3286,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINUD Y1, Y0, Y0
@@ -3150,13 +3315,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VPMINUD Y1, Y0, Y0
@@ -3166,99 +3331,110 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VPMINUD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X0, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat8000000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat8000000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3296,14 +3472,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y1
 	VMOVUPS   (BX), Y2
 	VXORPS    Y0, Y1, Y3
@@ -3337,13 +3513,13 @@ loop5:
 	ADDQ      $+128, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y1
 	VMOVUPS   (BX), Y2
 	VXORPS    Y0, Y1, Y3
@@ -3356,80 +3532,91 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip12:
+skip13:
 	VXORPS       Y0, Y1, Y3
 	VXORPS       Y0, Y2, Y0
 	VPCMPGTQ     Y3, Y0, Y0
 	VBLENDVPS    Y0, Y1, Y2, Y2
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X2, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Y0
@@ -3451,14 +3638,14 @@ loop3:
 	ADDQ       $+32, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VMINPS    Y1, Y0, Y1
@@ -3478,13 +3665,13 @@ loop5:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VMINPS    Y1, Y0, Y1
@@ -3497,107 +3684,118 @@ loop7:
 	ADDQ      $+16, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	VMINPS    Y1, Y0, Y1
 	VCMPPS    $+4, Y0, Y0, Y0
 	VORPS     Y0, Y1, Y1
 	VCVTPS2PH $+0, Y1, X1
 	TESTQ     $+4, AX
-	JEQ       skip15
+	JEQ       skip16
 	VMOVSD    X1, (CX)
 	VPSRLDQ   $+8, X1, X1
 	ADDQ      $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X1, (CX)
 	VPSRLDQ $+4, X1, X1
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X1, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1024(BX)
 	VPMOVZXWD    (DX), Y4
@@ -3643,14 +3841,14 @@ loop3:
 	ADDQ         $+32, BX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMOVZXWD    (BX), Y5
@@ -3694,13 +3892,13 @@ loop5:
 	ADDQ         $+32, BX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMOVZXWD    (BX), Y5
@@ -3725,36 +3923,36 @@ loop7:
 	ADDQ         $+16, BX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, SI
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (SI), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (SI), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (SI), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD X4, Y4
 	VPSLLD    $+16, Y4, Y4
 	MOVQ      AX, DX
@@ -3762,26 +3960,26 @@ skip11:
 	ADDQ      BX, DX
 	VXORPS    X5, X5, X5
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X5, X5
 	VPINSRW   $+0, (DX), X5, X5
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (DX), X5, X5
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DX), X5, X5
 
-skip14:
+skip15:
 	VPMOVZXWD    X5, Y5
 	VPSLLD       $+16, Y5, Y5
 	VMINPS       Y5, Y4, Y5
@@ -3799,41 +3997,52 @@ skip14:
 	VEXTRACTF128 $+1, Y5, X0
 	VORPS        X0, X5, X5
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVSD       X5, (CX)
 	VPSRLDQ      $+8, X5, X5
 	ADDQ         $+8, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSS  X5, (CX)
 	VPSRLDQ $+4, X5, X5
 	ADDQ    $+4, CX
 
-skip16:
+skip17:
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	VPEXTRW $+0, X5, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -3867,14 +4076,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMINPS  Y1, Y0, Y1
@@ -3904,13 +4113,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMINPS  Y1, Y0, Y1
@@ -3922,100 +4131,111 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	VMINPS       Y1, Y0, Y1
 	VCMPPS       $+4, Y0, Y0, Y0
 	VORPS        Y0, Y1, Y1
 	TESTQ        $+4, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	VMOVSD  X1, (CX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, CX
 
-skip16:
+skip17:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip18
 	VMOVSS X1, (CX)
 
-skip17:
-skip8:
+skip18:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -4049,14 +4269,14 @@ loop3:
 	ADDQ       $+128, BX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMINPD  Y1, Y0, Y1
@@ -4086,13 +4306,13 @@ loop5:
 	ADDQ    $+128, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMINPD  Y1, Y0, Y1
@@ -4104,63 +4324,63 @@ loop7:
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VMINPD       Y1, Y0, Y1
 	VCMPPD       $+4, Y0, Y0, Y0
 	VORPS        Y0, Y1, Y1
 	TESTQ        $+2, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSD X1, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4375,18 +4595,29 @@ skip5:
 
 // func clipI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipI16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -4423,14 +4654,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -4461,13 +4692,13 @@ loop5:
 	ADDQ    $+128, SI
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -4480,153 +4711,164 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+1, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (DI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X2, X2
 	VPINSRW $+0, (DX), X2, X2
 
-skip17:
+skip18:
 	TESTQ   $+2, AX
-	JEQ     skip18
+	JEQ     skip19
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip18:
+skip19:
 	TESTQ   $+4, AX
-	JEQ     skip19
+	JEQ     skip20
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip19:
+skip20:
 	TESTQ      $+8, AX
-	JEQ        skip20
+	JEQ        skip21
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip20:
+skip21:
 	VPMAXSW      Y1, Y0, Y0
 	VPMINSW      Y2, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip21
+	JEQ          skip22
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip21:
+skip22:
 	TESTQ   $+4, AX
-	JEQ     skip22
+	JEQ     skip23
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip22:
+skip23:
 	TESTQ   $+2, AX
-	JEQ     skip23
+	JEQ     skip24
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip23:
+skip24:
 	TESTQ   $+1, AX
-	JEQ     skip24
+	JEQ     skip25
 	VPEXTRW $+0, X0, (CX)
 
-skip24:
-skip8:
+skip25:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipI32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -4663,14 +4905,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -4701,13 +4943,13 @@ loop5:
 	ADDQ    $+128, SI
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -4720,125 +4962,136 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+2, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip16:
+skip17:
 	TESTQ      $+4, AX
-	JEQ        skip17
+	JEQ        skip18
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip17:
+skip18:
 	VPMAXSD      Y1, Y0, Y0
 	VPMINSD      Y2, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip18
+	JEQ          skip19
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip19:
+skip20:
 	TESTQ  $+1, AX
-	JEQ    skip20
+	JEQ    skip21
 	VMOVSS X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipI64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-16, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -4883,14 +5136,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y0
 	VMOVUPS   (BX), Y1
 	VMOVUPS   (SI), Y2
@@ -4929,13 +5182,13 @@ loop5:
 	ADDQ      $+128, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y0
 	VMOVUPS   (BX), Y1
 	VMOVUPS   (SI), Y2
@@ -4950,82 +5203,82 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+3, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip13:
+skip14:
 	TESTQ      $+2, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip14:
+skip15:
 	VPCMPGTQ     Y1, Y0, Y3
 	VBLENDVPS    Y3, Y0, Y1, Y1
 	VPCMPGTQ     Y1, Y2, Y0
 	VBLENDVPS    Y0, Y1, Y2, Y2
 	TESTQ        $+2, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ  $+1, AX
-	JEQ    skip16
+	JEQ    skip17
 	VMOVSD X2, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5240,18 +5493,29 @@ skip5:
 
 // func clipU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipU16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -5288,14 +5552,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -5326,13 +5590,13 @@ loop5:
 	ADDQ    $+128, SI
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -5345,153 +5609,164 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+1, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (DI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+2, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	TESTQ   $+4, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip15:
+skip16:
 	TESTQ      $+8, AX
-	JEQ        skip16
+	JEQ        skip17
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip17:
 	MOVQ    AX, DX
 	SHLQ    $+1, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip17
+	JEQ     skip18
 	ADDQ    $-2, DX
 	VPSLLDQ $+2, X2, X2
 	VPINSRW $+0, (DX), X2, X2
 
-skip17:
+skip18:
 	TESTQ   $+2, AX
-	JEQ     skip18
+	JEQ     skip19
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip18:
+skip19:
 	TESTQ   $+4, AX
-	JEQ     skip19
+	JEQ     skip20
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip19:
+skip20:
 	TESTQ      $+8, AX
-	JEQ        skip20
+	JEQ        skip21
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip20:
+skip21:
 	VPMAXUW      Y1, Y0, Y0
 	VPMINUW      Y2, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip21
+	JEQ          skip22
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip21:
+skip22:
 	TESTQ   $+4, AX
-	JEQ     skip22
+	JEQ     skip23
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip22:
+skip23:
 	TESTQ   $+2, AX
-	JEQ     skip23
+	JEQ     skip24
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip23:
+skip24:
 	TESTQ   $+1, AX
-	JEQ     skip24
+	JEQ     skip25
 	VPEXTRW $+0, X0, (CX)
 
-skip24:
-skip8:
+skip25:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipU32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -5528,14 +5803,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -5566,13 +5841,13 @@ loop5:
 	ADDQ    $+128, SI
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -5585,126 +5860,137 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+2, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip16:
+skip17:
 	TESTQ      $+4, AX
-	JEQ        skip17
+	JEQ        skip18
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip17:
+skip18:
 	VPMAXUD      Y1, Y0, Y0
 	VPMINUD      Y2, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip18
+	JEQ          skip19
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip19:
+skip20:
 	TESTQ  $+1, AX
-	JEQ    skip20
+	JEQ    skip21
 	VMOVSS X0, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat8000000000000000<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat8000000000000000<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-16, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -5765,14 +6051,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -5827,13 +6113,13 @@ loop5:
 	ADDQ      $+128, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y1
 	VMOVUPS   (BX), Y2
 	VMOVUPS   (SI), Y3
@@ -5852,65 +6138,65 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+3, DI
 	ADDQ    DX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DI), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    SI, DX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DX), X3, X3
 
-skip13:
+skip14:
 	TESTQ      $+2, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip14:
+skip15:
 	VXORPS       Y0, Y2, Y4
 	VXORPS       Y0, Y1, Y5
 	VPCMPGTQ     Y4, Y5, Y5
@@ -5920,35 +6206,46 @@ skip14:
 	VPCMPGTQ     Y1, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y3, Y3
 	TESTQ        $+2, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ  $+1, AX
-	JEQ    skip16
+	JEQ    skip17
 	VMOVSD X3, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipF16AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-16, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1024(SI)
@@ -5980,14 +6277,14 @@ loop3:
 	ADDQ       $+32, SI
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VCVTPH2PS (SI), Y2
@@ -6016,13 +6313,13 @@ loop5:
 	ADDQ      $+32, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y0
 	VCVTPH2PS (BX), Y1
 	VCVTPH2PS (SI), Y2
@@ -6040,88 +6337,88 @@ loop7:
 	ADDQ      $+16, SI
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+1, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (DI), X0, X0
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip11:
+skip12:
 	VCVTPH2PS X0, Y0
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      BX, DX
 	VXORPS    X1, X1, X1
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X1, X1
 	VPINSRW   $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip14:
+skip15:
 	VCVTPH2PS X1, Y1
 	MOVQ      AX, DX
 	SHLQ      $+1, DX
 	ADDQ      SI, DX
 	VXORPS    X2, X2, X2
 	TESTQ     $+1, AX
-	JEQ       skip15
+	JEQ       skip16
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X2, X2
 	VPINSRW   $+0, (DX), X2, X2
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip16:
+skip17:
 	TESTQ   $+4, AX
-	JEQ     skip17
+	JEQ     skip18
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip17:
+skip18:
 	VCVTPH2PS X2, Y2
 	VMAXPS    Y1, Y0, Y1
 	VCMPPS    $+4, Y0, Y0, Y0
@@ -6131,46 +6428,57 @@ skip17:
 	VORPS     Y1, Y2, Y2
 	VCVTPS2PH $+0, Y2, X2
 	TESTQ     $+4, AX
-	JEQ       skip18
+	JEQ       skip19
 	VMOVSD    X2, (CX)
 	VPSRLDQ   $+8, X2, X2
 	ADDQ      $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X2, (CX)
 	VPSRLDQ $+4, X2, X2
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X2, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00400000<>+0(SB), Y1
-	VMOVUPS splat00007fff<>+0(SB), Y2
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00400000<>+0(SB), Y1
+	VMOVUPS    splat00007fff<>+0(SB), Y2
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-16, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	PREFETCHT0   1024(BX)
 	PREFETCHT0   1024(SI)
@@ -6228,14 +6536,14 @@ loop3:
 	ADDQ         $+32, SI
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMOVZXWD    (BX), Y5
@@ -6290,13 +6598,13 @@ loop5:
 	ADDQ         $+32, SI
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMOVZXWD    (BX), Y5
@@ -6327,36 +6635,36 @@ loop7:
 	ADDQ         $+16, SI
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+1, DI
 	ADDQ    DX, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (DI), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DI), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip11:
+skip12:
 	VPMOVZXWD X4, Y4
 	VPSLLD    $+16, Y4, Y4
 	MOVQ      AX, DX
@@ -6364,26 +6672,26 @@ skip11:
 	ADDQ      BX, DX
 	VXORPS    X5, X5, X5
 	TESTQ     $+1, AX
-	JEQ       skip12
+	JEQ       skip13
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X5, X5
 	VPINSRW   $+0, (DX), X5, X5
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (DX), X5, X5
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DX), X5, X5
 
-skip14:
+skip15:
 	VPMOVZXWD X5, Y5
 	VPSLLD    $+16, Y5, Y5
 	MOVQ      AX, DX
@@ -6391,26 +6699,26 @@ skip14:
 	ADDQ      SI, DX
 	VXORPS    X6, X6, X6
 	TESTQ     $+1, AX
-	JEQ       skip15
+	JEQ       skip16
 	ADDQ      $-2, DX
 	VPSLLDQ   $+2, X6, X6
 	VPINSRW   $+0, (DX), X6, X6
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (DX), X6, X6
 
-skip16:
+skip17:
 	TESTQ   $+4, AX
-	JEQ     skip17
+	JEQ     skip18
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DX), X6, X6
 
-skip17:
+skip18:
 	VPMOVZXWD    X6, Y6
 	VPSLLD       $+16, Y6, Y6
 	VMAXPS       Y5, Y4, Y5
@@ -6431,42 +6739,53 @@ skip17:
 	VEXTRACTF128 $+1, Y6, X0
 	VORPS        X0, X6, X6
 	TESTQ        $+4, AX
-	JEQ          skip18
+	JEQ          skip19
 	VMOVSD       X6, (CX)
 	VPSRLDQ      $+8, X6, X6
 	ADDQ         $+8, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip19:
+skip20:
 	TESTQ   $+1, AX
-	JEQ     skip20
+	JEQ     skip21
 	VPEXTRW $+0, X6, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipF32AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -6519,14 +6838,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -6573,13 +6892,13 @@ loop5:
 	ADDQ    $+128, SI
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -6596,86 +6915,86 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+2, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip11:
+skip12:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip12
+	JEQ     skip13
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DX), X1, X1
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip13:
+skip14:
 	TESTQ      $+4, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip14:
+skip15:
 	MOVQ    AX, DX
 	SHLQ    $+2, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip15
+	JEQ     skip16
 	ADDQ    $-4, DX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (DX), X2, X2
 
-skip15:
+skip16:
 	TESTQ   $+2, AX
-	JEQ     skip16
+	JEQ     skip17
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip16:
+skip17:
 	TESTQ      $+4, AX
-	JEQ        skip17
+	JEQ        skip18
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip17:
+skip18:
 	VMAXPS       Y1, Y0, Y1
 	VCMPPS       $+4, Y0, Y0, Y0
 	VORPS        Y0, Y1, Y1
@@ -6683,42 +7002,53 @@ skip17:
 	VCMPPS       $+4, Y1, Y1, Y1
 	VORPS        Y1, Y2, Y2
 	TESTQ        $+4, AX
-	JEQ          skip18
+	JEQ          skip19
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip18:
+skip19:
 	TESTQ   $+2, AX
-	JEQ     skip19
+	JEQ     skip20
 	VMOVSD  X2, (CX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, CX
 
-skip19:
+skip20:
 	TESTQ  $+1, AX
-	JEQ    skip20
+	JEQ    skip21
 	VMOVSS X2, (CX)
 
-skip20:
-skip8:
+skip21:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-16, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1024(BX)
@@ -6771,14 +7101,14 @@ loop3:
 	ADDQ       $+128, SI
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -6825,13 +7155,13 @@ loop5:
 	ADDQ    $+128, SI
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y0
 	VMOVUPS (BX), Y1
 	VMOVUPS (SI), Y2
@@ -6848,65 +7178,65 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, DI
 	SHLQ    $+3, DI
 	ADDQ    DX, DI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (DI), X0, X0
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip10:
+skip11:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    BX, DX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+2, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	MOVQ    AX, DX
 	SHLQ    $+3, DX
 	ADDQ    SI, DX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip13
+	JEQ     skip14
 	ADDQ    $-8, DX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (DX), X2, X2
 
-skip13:
+skip14:
 	TESTQ      $+2, AX
-	JEQ        skip14
+	JEQ        skip15
 	ADDQ       $-16, DX
 	VMOVUPS    (DX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip14:
+skip15:
 	VMAXPD       Y1, Y0, Y1
 	VCMPPD       $+4, Y0, Y0, Y0
 	VORPS        Y0, Y1, Y1
@@ -6914,23 +7244,23 @@ skip14:
 	VCMPPD       $+4, Y1, Y1, Y1
 	VORPS        Y1, Y2, Y2
 	TESTQ        $+2, AX
-	JEQ          skip15
+	JEQ          skip16
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip15:
+skip16:
 	TESTQ  $+1, AX
-	JEQ    skip16
+	JEQ    skip17
 	VMOVSD X2, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI8AVX2(SB), NOSPLIT, $0-41
+// func reluI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI8AVX2(SB), NOSPLIT, $0-41
 	VXORPS X0, X0, X0
 	MOVQ   n+32(FP), AX
 	MOVQ   dst+0(FP), CX
@@ -7045,19 +7375,30 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func reLUI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+// func reluI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI16AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -7076,14 +7417,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPMAXSW Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7100,13 +7441,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPMAXSW Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7114,87 +7455,98 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPMAXSW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+// func reluI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI32AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -7213,14 +7565,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPMAXSD Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7237,13 +7589,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPMAXSD Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7251,73 +7603,84 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VPMAXSD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+// func reluI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI64AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -7340,14 +7703,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y1
 	VPCMPGTQ  Y1, Y0, Y2
 	VBLENDVPS Y2, Y0, Y1, Y1
@@ -7368,13 +7731,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y1
 	VPCMPGTQ  Y1, Y0, Y2
 	VBLENDVPS Y2, Y0, Y1, Y1
@@ -7383,60 +7746,71 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VPCMPGTQ     Y1, Y0, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y1
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X1, (CX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X1, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+// func reluF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluF16AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y1
 	VMAXPS     Y1, Y0, Y1
@@ -7450,14 +7824,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y1
 	VMAXPS    Y1, Y0, Y1
 	VCVTPS2PH $+0, Y1, X1
@@ -7470,13 +7844,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y1
 	VMAXPS    Y1, Y0, Y1
 	VCVTPS2PH $+0, Y1, X1
@@ -7485,78 +7859,89 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	VCVTPH2PS X1, Y1
 	VMAXPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X0, (CX)
 	VPSRLDQ   $+8, X0, X0
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUBF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat00007fff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	VMOVUPS splatffff0000<>+0(SB), Y3
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+// func reluBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluBF16AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    splat00000001<>+0(SB), Y2
+	VMOVUPS    splatffff0000<>+0(SB), Y3
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VMOVUPS    (DX), Y4
 	VPSLLD     $+16, Y4, Y5
@@ -7596,14 +7981,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y4
 	VPSLLD  $+16, Y4, Y5
 	VMAXPS  Y5, Y0, Y5
@@ -7642,13 +8027,13 @@ loop5:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y4
 	VPSLLD  $+16, Y4, Y5
 	VMAXPS  Y5, Y0, Y5
@@ -7670,43 +8055,43 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (BX), X4, X4
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (BX), X4, X4
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (BX), X4, X4
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip12:
+skip13:
 	VPSLLD       $+16, Y4, Y5
 	VMAXPS       Y5, Y0, Y5
 	VPADDD       Y1, Y5, Y6
@@ -7723,48 +8108,59 @@ skip12:
 	VANDPS       Y3, Y1, Y1
 	VORPS        Y1, Y6, Y6
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X6, (CX)
 	VEXTRACTF128 $+1, Y6, X6
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X6, (CX)
 	VPSRLDQ $+8, X6, X6
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X6, (CX)
 	VPSRLDQ $+4, X6, X6
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X6, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUF32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+// func reluF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluF32AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -7783,14 +8179,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VMAXPS  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7807,13 +8203,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VMAXPS  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7821,73 +8217,84 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VMAXPS       Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUF64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+// func reluF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluF64AVX2(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -7906,14 +8313,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VMAXPD  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7930,13 +8337,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VMAXPD  Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -7944,43 +8351,43 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-4, AX
 	CMPQ    AX, $+4
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip10:
+skip11:
 	VMAXPD       Y1, Y0, Y0
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X0, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8102,17 +8509,28 @@ skip5:
 
 // func signU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signU16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00010001<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VMOVUPS    splat00010001<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8131,14 +8549,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPMINUW Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8155,13 +8573,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPMINUW Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8169,87 +8587,98 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip12:
+skip13:
 	VPMINUW      Y1, Y0, Y0
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X0, (CX)
 	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X0, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signU32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat00000001<>+0(SB), Y0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y1
@@ -8268,14 +8697,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Y1
 	VPMINUD Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8292,13 +8721,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Y1
 	VPMINUD Y1, Y0, Y1
 	VMOVUPS Y1, (CX)
@@ -8306,74 +8735,85 @@ loop7:
 	ADDQ    $+32, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (BX), X1, X1
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (BX), X1, X1
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip11:
+skip12:
 	VPMINUD      Y1, Y0, Y0
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X0, (CX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X0, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signU64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat0000000000000001<>+0(SB), Y0
-	VMOVUPS splat8000000000000000<>+0(SB), Y1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VMOVUPS    splat0000000000000001<>+0(SB), Y0
+	VMOVUPS    splat8000000000000000<>+0(SB), Y1
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y2
@@ -8404,14 +8844,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y2
 	VXORPS    Y0, Y1, Y3
 	VXORPS    Y1, Y2, Y4
@@ -8440,13 +8880,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y2
 	VXORPS    Y0, Y1, Y3
 	VXORPS    Y1, Y2, Y4
@@ -8457,46 +8897,46 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip10:
+skip11:
 	VXORPS       Y0, Y1, Y3
 	VXORPS       Y1, Y2, Y1
 	VPCMPGTQ     Y3, Y1, Y1
 	VBLENDVPS    Y1, Y0, Y2, Y2
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X2, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -8632,19 +9072,30 @@ skip5:
 
 // func signI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signI16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat00010001<>+0(SB), Y1
-	VMOVUPS splatffffffff<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat00010001<>+0(SB), Y1
+	VMOVUPS    splatffffffff<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -8675,14 +9126,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VPCMPGTW  Y3, Y0, Y4
 	VPCMPGTW  Y0, Y3, Y5
@@ -8711,13 +9162,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VPCMPGTW  Y3, Y0, Y4
 	VPCMPGTW  Y0, Y3, Y5
@@ -8728,92 +9179,103 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	TESTQ      $+8, AX
-	JEQ        skip12
+	JEQ        skip13
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip12:
+skip13:
 	VPCMPGTW     Y3, Y0, Y4
 	VPCMPGTW     Y0, Y3, Y0
 	VPBLENDVB    Y0, Y1, Y3, Y3
 	VPBLENDVB    Y4, Y2, Y3, Y3
 	TESTQ        $+8, AX
-	JEQ          skip13
+	JEQ          skip14
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip13:
+skip14:
 	TESTQ   $+4, AX
-	JEQ     skip14
+	JEQ     skip15
 	VMOVSD  X3, (CX)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, CX
 
-skip14:
+skip15:
 	TESTQ   $+2, AX
-	JEQ     skip15
+	JEQ     skip16
 	VMOVSS  X3, (CX)
 	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
-skip15:
+skip16:
 	TESTQ   $+1, AX
-	JEQ     skip16
+	JEQ     skip17
 	VPEXTRW $+0, X3, (CX)
 
-skip16:
-skip8:
+skip17:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signI32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat00000001<>+0(SB), Y1
-	VMOVUPS splatffffffff<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat00000001<>+0(SB), Y1
+	VMOVUPS    splatffffffff<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -8844,14 +9306,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VPCMPGTD  Y3, Y0, Y4
 	VPCMPGTD  Y0, Y3, Y5
@@ -8880,13 +9342,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VPCMPGTD  Y3, Y0, Y4
 	VPCMPGTD  Y0, Y3, Y5
@@ -8897,78 +9359,89 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip12:
 	VPCMPGTD     Y3, Y0, Y4
 	VPCMPGTD     Y0, Y3, Y0
 	VBLENDVPS    Y0, Y1, Y3, Y3
 	VBLENDVPS    Y4, Y2, Y3, Y3
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X3, (CX)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X3, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signI64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat0000000000000001<>+0(SB), Y1
-	VMOVUPS splatffffffff<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat0000000000000001<>+0(SB), Y1
+	VMOVUPS    splatffffffff<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -8999,14 +9472,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VPCMPGTQ  Y3, Y0, Y4
 	VPCMPGTQ  Y0, Y3, Y5
@@ -9035,13 +9508,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VPCMPGTQ  Y3, Y0, Y4
 	VPCMPGTQ  Y0, Y3, Y5
@@ -9052,64 +9525,75 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip10:
+skip11:
 	VPCMPGTQ     Y3, Y0, Y4
 	VPCMPGTQ     Y0, Y3, Y0
 	VBLENDVPS    Y0, Y1, Y3, Y3
 	VBLENDVPS    Y4, Y2, Y3, Y3
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X3, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splatbf800000<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat3f800000<>+0(SB), Y1
+	VMOVUPS    splatbf800000<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Y3
 	VCMPPS     $+1, Y0, Y3, Y4
@@ -9129,14 +9613,14 @@ loop3:
 	ADDQ       $+32, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Y3
 	VCMPPS    $+1, Y0, Y3, Y4
 	VCMPPS    $+1, Y3, Y0, Y5
@@ -9155,13 +9639,13 @@ loop5:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Y3
 	VCMPPS    $+1, Y0, Y3, Y4
 	VCMPPS    $+1, Y3, Y0, Y5
@@ -9173,36 +9657,36 @@ loop7:
 	ADDQ      $+16, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X3, X3
 	VPINSRW $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip11:
+skip12:
 	VCVTPH2PS X3, Y3
 	VCMPPS    $+1, Y0, Y3, Y4
 	VCMPPS    $+1, Y3, Y0, Y0
@@ -9210,47 +9694,58 @@ skip11:
 	VBLENDVPS Y4, Y2, Y3, Y3
 	VCVTPS2PH $+0, Y3, X3
 	TESTQ     $+4, AX
-	JEQ       skip12
+	JEQ       skip13
 	VMOVSD    X3, (CX)
 	VPSRLDQ   $+8, X3, X3
 	ADDQ      $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X3, (CX)
 	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X3, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signBF16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splatbf800000<>+0(SB), Y2
-	VMOVUPS splat00000001<>+0(SB), Y3
-	VMOVUPS splat00400000<>+0(SB), Y4
-	VMOVUPS splat00007fff<>+0(SB), Y5
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y6
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat3f800000<>+0(SB), Y1
+	VMOVUPS    splatbf800000<>+0(SB), Y2
+	VMOVUPS    splat00000001<>+0(SB), Y3
+	VMOVUPS    splat00400000<>+0(SB), Y4
+	VMOVUPS    splat00007fff<>+0(SB), Y5
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y6
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y7
 	VPSLLD       $+16, Y7, Y7
@@ -9292,14 +9787,14 @@ loop3:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop3
+	JGE          loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD    (DX), Y7
 	VPSLLD       $+16, Y7, Y7
 	VCMPPS       $+1, Y0, Y7, Y8
@@ -9340,13 +9835,13 @@ loop5:
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop5
+	JGE          loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD    (DX), Y7
 	VPSLLD       $+16, Y7, Y7
 	VCMPPS       $+1, Y0, Y7, Y8
@@ -9369,36 +9864,36 @@ loop7:
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop7
+	JGE          loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X7, X7
 	VPINSRW $+0, (BX), X7, X7
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (BX), X7, X7
 
-skip10:
+skip11:
 	TESTQ   $+4, AX
-	JEQ     skip11
+	JEQ     skip12
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip11:
+skip12:
 	VPMOVZXWD    X7, Y7
 	VPSLLD       $+16, Y7, Y7
 	VCMPPS       $+1, Y0, Y7, Y8
@@ -9417,43 +9912,54 @@ skip11:
 	VEXTRACTF128 $+1, Y7, X0
 	VORPS        X0, X7, X7
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVSD       X7, (CX)
 	VPSRLDQ      $+8, X7, X7
 	ADDQ         $+8, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSS  X7, (CX)
 	VPSRLDQ $+4, X7, X7
 	ADDQ    $+4, CX
 
-skip13:
+skip14:
 	TESTQ   $+1, AX
-	JEQ     skip14
+	JEQ     skip15
 	VPEXTRW $+0, X7, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signF32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splatbf800000<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat3f800000<>+0(SB), Y1
+	VMOVUPS    splatbf800000<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -9484,14 +9990,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VCMPPS    $+1, Y0, Y3, Y4
 	VCMPPS    $+1, Y3, Y0, Y5
@@ -9520,13 +10026,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VCMPPS    $+1, Y0, Y3, Y4
 	VCMPPS    $+1, Y3, Y0, Y5
@@ -9537,78 +10043,89 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ   $+2, AX
-	JEQ     skip10
+	JEQ     skip11
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip10:
+skip11:
 	TESTQ      $+4, AX
-	JEQ        skip11
+	JEQ        skip12
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip12:
 	VCMPPS       $+1, Y0, Y3, Y4
 	VCMPPS       $+1, Y3, Y0, Y0
 	VBLENDVPS    Y0, Y1, Y3, Y3
 	VBLENDVPS    Y4, Y2, Y3, Y3
 	TESTQ        $+4, AX
-	JEQ          skip12
+	JEQ          skip13
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip12:
+skip13:
 	TESTQ   $+2, AX
-	JEQ     skip13
+	JEQ     skip14
 	VMOVSD  X3, (CX)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, CX
 
-skip13:
+skip14:
 	TESTQ  $+1, AX
-	JEQ    skip14
+	JEQ    skip15
 	VMOVSS X3, (CX)
 
-skip14:
-skip8:
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
 // func signF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·signF64AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
-	VMOVUPS splatbff0000000000000<>+0(SB), Y2
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+16
-	JLT     skip2
+	VXORPS     X0, X0, X0
+	VMOVUPS    splat3ff0000000000000<>+0(SB), Y1
+	VMOVUPS    splatbff0000000000000<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-16, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Y3
@@ -9639,14 +10156,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+16
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Y3
 	VCMPPD    $+1, Y0, Y3, Y4
 	VCMPPD    $+1, Y3, Y0, Y5
@@ -9675,13 +10192,13 @@ loop5:
 	ADDQ      $+128, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+4
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Y3
 	VCMPPD    $+1, Y0, Y3, Y4
 	VCMPPD    $+1, Y3, Y0, Y5
@@ -9692,46 +10209,46 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ    AX, $+0
-	JLE     skip8
+	JLE     skip9
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
-	JEQ     skip9
+	JEQ     skip10
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (BX), X3, X3
 
-skip9:
+skip10:
 	TESTQ      $+2, AX
-	JEQ        skip10
+	JEQ        skip11
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip10:
+skip11:
 	VCMPPD       $+1, Y0, Y3, Y4
 	VCMPPD       $+1, Y3, Y0, Y0
 	VBLENDVPS    Y0, Y1, Y3, Y3
 	VBLENDVPS    Y4, Y2, Y3, Y3
 	TESTQ        $+2, AX
-	JEQ          skip11
+	JEQ          skip12
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip11:
+skip12:
 	TESTQ  $+1, AX
-	JEQ    skip12
+	JEQ    skip13
 	VMOVSD X3, (CX)
 
-skip12:
-skip8:
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 

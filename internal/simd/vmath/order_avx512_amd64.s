@@ -62,17 +62,28 @@ skip5:
 
 // func maximumI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -102,14 +113,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXSW Z1, Z0, Z0
@@ -131,13 +142,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXSW Z1, Z0, Z0
@@ -147,11 +158,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -160,23 +171,34 @@ skip6:
 	VPMAXSW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -206,14 +228,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXSD Z1, Z0, Z0
@@ -235,13 +257,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXSD Z1, Z0, Z0
@@ -251,11 +273,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -264,23 +286,34 @@ skip6:
 	VPMAXSD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumI64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -314,14 +347,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPQ    $+1, Z0, Z1, K1
@@ -347,13 +380,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPQ    $+1, Z0, Z1, K1
@@ -364,11 +397,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -378,7 +411,7 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -440,17 +473,28 @@ skip5:
 
 // func maximumU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -480,14 +524,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXUW Z1, Z0, Z0
@@ -509,13 +553,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXUW Z1, Z0, Z0
@@ -525,11 +569,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -538,23 +582,34 @@ skip6:
 	VPMAXUW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -584,14 +639,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXUD Z1, Z0, Z0
@@ -613,13 +668,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMAXUD Z1, Z0, Z0
@@ -629,11 +684,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -642,23 +697,34 @@ skip6:
 	VPMAXUD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -692,14 +758,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPUQ   $+1, Z0, Z1, K1
@@ -725,13 +791,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPUQ   $+1, Z0, Z1, K1
@@ -742,11 +808,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -756,23 +822,34 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Z0
@@ -794,14 +871,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VMAXPS    Z1, Z0, Z1
@@ -821,13 +898,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VMAXPS    Z1, Z0, Z1
@@ -840,11 +917,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -858,7 +935,7 @@ skip6:
 	VCVTPS2PH   $+0, Z1, Y1
 	VMOVDQU16   Y1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -874,10 +951,21 @@ TEXT ·maximumBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), SI
 	TESTQ        $+1, SI
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, SI
+	ANDQ         $-32, SI
+	CMPQ         SI, AX
+	JGE          skip2
+	IMULQ        $+2, SI
+	PREFETCHT0   (CX)(SI*1)
+	MOVQ         AX, SI
+	IMULQ        $+2, SI
+	PREFETCHT0   -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VPMOVZXWD  (DX), Z3
@@ -919,14 +1007,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VPMOVZXWD (BX), Z4
@@ -966,13 +1054,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VPMOVZXWD (BX), Z4
@@ -995,11 +1083,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1023,23 +1111,34 @@ skip6:
 	VPMOVDW     Z4, Y4
 	VMOVDQU16   Y4, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1077,14 +1176,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMAXPS    Z1, Z0, Z1
@@ -1114,13 +1213,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMAXPS    Z1, Z0, Z1
@@ -1132,11 +1231,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1147,23 +1246,34 @@ skip6:
 	VPBLENDMD   Z0, Z1, K2, Z1
 	VMOVDQU32   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func maximumF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·maximumF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1201,14 +1311,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMAXPD    Z1, Z0, Z1
@@ -1238,13 +1348,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMAXPD    Z1, Z0, Z1
@@ -1256,11 +1366,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1271,7 +1381,7 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1333,17 +1443,28 @@ skip5:
 
 // func minimumI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1373,14 +1494,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINSW Z1, Z0, Z0
@@ -1402,13 +1523,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINSW Z1, Z0, Z0
@@ -1418,11 +1539,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1431,23 +1552,34 @@ skip6:
 	VPMINSW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1477,14 +1609,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINSD Z1, Z0, Z0
@@ -1506,13 +1638,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINSD Z1, Z0, Z0
@@ -1522,11 +1654,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1535,23 +1667,34 @@ skip6:
 	VPMINSD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumI64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1585,14 +1728,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPQ    $+1, Z1, Z0, K1
@@ -1618,13 +1761,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPQ    $+1, Z1, Z0, K1
@@ -1635,11 +1778,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1649,7 +1792,7 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1711,17 +1854,28 @@ skip5:
 
 // func minimumU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-128, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1751,14 +1905,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINUW Z1, Z0, Z0
@@ -1780,13 +1934,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINUW Z1, Z0, Z0
@@ -1796,11 +1950,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1809,23 +1963,34 @@ skip6:
 	VPMINUW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1855,14 +2020,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINUD Z1, Z0, Z0
@@ -1884,13 +2049,13 @@ loop5:
 	ADDQ    $+256, BX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VPMINUD Z1, Z0, Z0
@@ -1900,11 +2065,11 @@ loop7:
 	ADDQ    $+64, BX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -1913,23 +2078,34 @@ skip6:
 	VPMINUD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -1963,14 +2139,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPUQ   $+1, Z1, Z0, K1
@@ -1996,13 +2172,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VPCMPUQ   $+1, Z1, Z0, K1
@@ -2013,11 +2189,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2027,23 +2203,34 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+2, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+2, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VCVTPH2PS  (DX), Z0
@@ -2065,14 +2252,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VMINPS    Z1, Z0, Z1
@@ -2092,13 +2279,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VMINPS    Z1, Z0, Z1
@@ -2111,11 +2298,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2129,7 +2316,7 @@ skip6:
 	VCVTPS2PH   $+0, Z1, Y1
 	VMOVDQU16   Y1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2145,10 +2332,21 @@ TEXT ·minimumBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), SI
 	TESTQ        $+1, SI
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, SI
+	ANDQ         $-32, SI
+	CMPQ         SI, AX
+	JGE          skip2
+	IMULQ        $+2, SI
+	PREFETCHT0   (CX)(SI*1)
+	MOVQ         AX, SI
+	IMULQ        $+2, SI
+	PREFETCHT0   -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	VPMOVZXWD  (DX), Z3
@@ -2190,14 +2388,14 @@ loop3:
 	ADDQ       $+64, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VPMOVZXWD (BX), Z4
@@ -2237,13 +2435,13 @@ loop5:
 	ADDQ      $+64, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VPMOVZXWD (BX), Z4
@@ -2266,11 +2464,11 @@ loop7:
 	ADDQ      $+32, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2294,23 +2492,34 @@ skip6:
 	VPMOVDW     Z4, Y4
 	VMOVDQU16   Y4, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-64, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+4, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+4, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2348,14 +2557,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMINPS    Z1, Z0, Z1
@@ -2385,13 +2594,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMINPS    Z1, Z0, Z1
@@ -2403,11 +2612,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2418,23 +2627,34 @@ skip6:
 	VPBLENDMD   Z0, Z1, K2, Z1
 	VMOVDQU32   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func minimumF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·minimumF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVBQZX stream+40(FP), SI
-	TESTQ   $+1, SI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-32, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2472,14 +2692,14 @@ loop3:
 	ADDQ       $+256, BX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMINPD    Z1, Z0, Z1
@@ -2509,13 +2729,13 @@ loop5:
 	ADDQ      $+256, BX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMINPD    Z1, Z0, Z1
@@ -2527,11 +2747,11 @@ loop7:
 	ADDQ      $+64, BX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, SI
 	BZHIQ       AX, SI, SI
 	KMOVQ       SI, K1
@@ -2542,7 +2762,7 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2615,18 +2835,29 @@ skip5:
 
 // func clipI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipI16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-128, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2669,14 +2900,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -2707,13 +2938,13 @@ loop5:
 	ADDQ    $+256, SI
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -2726,11 +2957,11 @@ loop7:
 	ADDQ    $+64, SI
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -2741,24 +2972,35 @@ skip6:
 	VPMINSW     Z2, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipI32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2801,14 +3043,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -2839,13 +3081,13 @@ loop5:
 	ADDQ    $+256, SI
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -2858,11 +3100,11 @@ loop7:
 	ADDQ    $+64, SI
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -2873,24 +3115,35 @@ skip6:
 	VPMINSD     Z2, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipI64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -2941,14 +3194,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -2987,13 +3240,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -3008,11 +3261,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3025,7 +3278,7 @@ skip6:
 	VPBLENDMQ   Z1, Z2, K2, Z2
 	VMOVDQU64   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3098,18 +3351,29 @@ skip5:
 
 // func clipU16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipU16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-128, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -3152,14 +3416,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -3190,13 +3454,13 @@ loop5:
 	ADDQ    $+256, SI
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -3209,11 +3473,11 @@ loop7:
 	ADDQ    $+64, SI
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3224,24 +3488,35 @@ skip6:
 	VPMINUW     Z2, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipU32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipU32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -3284,14 +3559,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -3322,13 +3597,13 @@ loop5:
 	ADDQ    $+256, SI
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z0
 	VMOVUPS (BX), Z1
 	VMOVUPS (SI), Z2
@@ -3341,11 +3616,11 @@ loop7:
 	ADDQ    $+64, SI
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3356,24 +3631,35 @@ skip6:
 	VPMINUD     Z2, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipU64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -3424,14 +3710,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -3470,13 +3756,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -3491,11 +3777,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3508,24 +3794,35 @@ skip6:
 	VPBLENDMQ   Z1, Z2, K2, Z2
 	VMOVDQU64   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipF16AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+2, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+2, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1024(SI)
@@ -3557,14 +3854,14 @@ loop3:
 	ADDQ       $+64, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VCVTPH2PS (SI), Z2
@@ -3593,13 +3890,13 @@ loop5:
 	ADDQ      $+64, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z0
 	VCVTPH2PS (BX), Z1
 	VCVTPH2PS (SI), Z2
@@ -3617,11 +3914,11 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3640,7 +3937,7 @@ skip6:
 	VCVTPS2PH   $+0, Z2, Y2
 	VMOVDQU16   Y2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3657,10 +3954,21 @@ TEXT ·clipBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), DI
 	TESTQ        $+1, DI
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, DI
+	ANDQ         $-32, DI
+	CMPQ         DI, AX
+	JGE          skip2
+	IMULQ        $+2, DI
+	PREFETCHT0   (CX)(DI*1)
+	MOVQ         AX, DI
+	IMULQ        $+2, DI
+	PREFETCHT0   -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1024(BX)
 	PREFETCHT0 1024(SI)
@@ -3714,14 +4022,14 @@ loop3:
 	ADDQ       $+64, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VPMOVZXWD (BX), Z4
@@ -3772,13 +4080,13 @@ loop5:
 	ADDQ      $+64, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z3
 	VPSLLD    $+16, Z3, Z3
 	VPMOVZXWD (BX), Z4
@@ -3807,11 +4115,11 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -3841,24 +4149,35 @@ skip6:
 	VPMOVDW     Z5, Y5
 	VMOVDQU16   Y5, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipF32AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-64, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+4, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+4, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -3917,14 +4236,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -3971,13 +4290,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -3994,11 +4313,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -4013,24 +4332,35 @@ skip6:
 	VPBLENDMD   Z1, Z2, K2, Z2
 	VMOVDQU32   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
 // func clipF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·clipF64AVX512(SB), NOSPLIT, $0-41
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	MOVQ    z+24(FP), SI
-	MOVBQZX stream+40(FP), DI
-	TESTQ   $+1, DI
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVQ       z+24(FP), SI
+	MOVBQZX    stream+40(FP), DI
+	TESTQ      $+1, DI
+	JEQ        skip1
+	MOVQ       AX, DI
+	ANDQ       $-32, DI
+	CMPQ       DI, AX
+	JGE        skip2
+	IMULQ      $+8, DI
+	PREFETCHT0 (CX)(DI*1)
+	MOVQ       AX, DI
+	IMULQ      $+8, DI
+	PREFETCHT0 -1(CX)(DI*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4089,14 +4419,14 @@ loop3:
 	ADDQ       $+256, SI
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -4143,13 +4473,13 @@ loop5:
 	ADDQ      $+256, SI
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z0
 	VMOVUPS   (BX), Z1
 	VMOVUPS   (SI), Z2
@@ -4166,11 +4496,11 @@ loop7:
 	ADDQ      $+64, SI
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, DI
 	BZHIQ       AX, DI, DI
 	KMOVQ       DI, K1
@@ -4185,12 +4515,12 @@ skip6:
 	VPBLENDMQ   Z1, Z2, K2, Z2
 	VMOVDQU64   Z2, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI8AVX512(SB), NOSPLIT, $0-41
+// func reluI8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI8AVX512(SB), NOSPLIT, $0-41
 	VXORPS X0, X0, X0
 	MOVQ   n+32(FP), AX
 	MOVQ   dst+0(FP), CX
@@ -4239,19 +4569,30 @@ skip5:
 	VZEROUPPER
 	RET
 
-// func reLUI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI16AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+128
-	JLT     skip2
+// func reluI16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI16AVX512(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-128, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4272,14 +4613,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPMAXSW Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4296,13 +4637,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPMAXSW Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4310,11 +4651,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4322,23 +4663,34 @@ skip6:
 	VPMAXSW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI32AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+// func reluI32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI32AVX512(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4359,14 +4711,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPMAXSD Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4383,13 +4735,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPMAXSD Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4397,11 +4749,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4409,23 +4761,34 @@ skip6:
 	VPMAXSD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUI64AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+// func reluI64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluI64AVX512(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4450,14 +4813,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z1
 	VPCMPQ    $+1, Z0, Z1, K1
 	VPBLENDMQ Z0, Z1, K1, Z1
@@ -4478,13 +4841,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z1
 	VPCMPQ    $+1, Z0, Z1, K1
 	VPBLENDMQ Z0, Z1, K1, Z1
@@ -4493,11 +4856,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4506,23 +4869,34 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUF16AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+// func reluF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluF16AVX512(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Z1
 	VMAXPS     Z1, Z0, Z1
@@ -4536,14 +4910,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z1
 	VMAXPS    Z1, Z0, Z1
 	VCVTPS2PH $+0, Z1, Y1
@@ -4556,13 +4930,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z1
 	VMAXPS    Z1, Z0, Z1
 	VCVTPS2PH $+0, Z1, Y1
@@ -4571,11 +4945,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4585,12 +4959,12 @@ skip6:
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUBF16AVX512(SB), NOSPLIT, $0-41
+// func reluBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluBF16AVX512(SB), NOSPLIT, $0-41
 	VXORPS       X0, X0, X0
 	VBROADCASTSD splat00007fff<>+0(SB), Z1
 	VBROADCASTSD splat00000001<>+0(SB), Z2
@@ -4601,10 +4975,21 @@ TEXT ·reLUBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VMOVUPS    (DX), Z4
@@ -4645,14 +5030,14 @@ loop3:
 	ADDQ       $+128, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z4
 	VPSLLD  $+16, Z4, Z5
 	VMAXPS  Z5, Z0, Z5
@@ -4691,13 +5076,13 @@ loop5:
 	ADDQ    $+128, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z4
 	VPSLLD  $+16, Z4, Z5
 	VMAXPS  Z5, Z0, Z5
@@ -4719,11 +5104,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4745,23 +5130,34 @@ skip6:
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUF32AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+64
-	JLT     skip2
+// func reluF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluF32AVX512(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-64, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+4, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+4, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4782,14 +5178,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VMAXPS  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4806,13 +5202,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VMAXPS  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4820,11 +5216,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4832,23 +5228,34 @@ skip6:
 	VMAXPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
-// func reLUF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·reLUF64AVX512(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVBQZX stream+40(FP), BX
-	TESTQ   $+1, BX
-	JEQ     skip1
-	CMPQ    AX, $+32
-	JLT     skip2
+// func reluF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·reluF64AVX512(SB), NOSPLIT, $0-41
+	VXORPS     X0, X0, X0
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+8, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+8, BX
+	PREFETCHT0 -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -4869,14 +5276,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VMAXPD  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4893,13 +5300,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VMAXPD  Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -4907,11 +5314,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-8, AX
 	CMPQ    AX, $+8
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -4919,7 +5326,7 @@ skip6:
 	VMAXPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4982,10 +5389,21 @@ TEXT ·signU16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+128
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-128, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5006,14 +5424,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPMINUW Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5030,13 +5448,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-128, AX
 	CMPQ    AX, $+128
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPMINUW Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5044,11 +5462,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-32, AX
 	CMPQ    AX, $+32
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5056,7 +5474,7 @@ skip6:
 	VPMINUW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5069,10 +5487,21 @@ TEXT ·signU32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5093,14 +5522,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS (DX), Z1
 	VPMINUD Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5117,13 +5546,13 @@ loop5:
 	ADDQ    $+256, DX
 	ADDQ    $-64, AX
 	CMPQ    AX, $+64
-	JGE     loop5
+	JGE     loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS (DX), Z1
 	VPMINUD Z1, Z0, Z1
 	VMOVUPS Z1, (CX)
@@ -5131,11 +5560,11 @@ loop7:
 	ADDQ    $+64, DX
 	ADDQ    $-16, AX
 	CMPQ    AX, $+16
-	JGE     loop7
+	JGE     loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5143,7 +5572,7 @@ skip6:
 	VPMINUD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5156,10 +5585,21 @@ TEXT ·signU64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5184,14 +5624,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z1
 	VPCMPUQ   $+1, Z1, Z0, K1
 	VPBLENDMQ Z0, Z1, K1, Z1
@@ -5212,13 +5652,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z1
 	VPCMPUQ   $+1, Z1, Z0, K1
 	VPBLENDMQ Z0, Z1, K1, Z1
@@ -5227,11 +5667,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5240,7 +5680,7 @@ skip6:
 	VPBLENDMQ   Z0, Z1, K2, Z1
 	VMOVDQU64   Z1, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5319,10 +5759,21 @@ TEXT ·signI16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+128
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-128, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+128
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5355,14 +5806,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-128, AX
 	CMPQ       AX, $+128
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+128
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z3
 	VPCMPW    $+1, Z0, Z3, K1
 	VPCMPW    $+1, Z3, Z0, K2
@@ -5391,13 +5842,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-128, AX
 	CMPQ      AX, $+128
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+32
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z3
 	VPCMPW    $+1, Z0, Z3, K1
 	VPCMPW    $+1, Z3, Z0, K2
@@ -5408,11 +5859,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5423,7 +5874,7 @@ skip6:
 	VPBLENDMW   Z2, Z3, K2, Z3
 	VMOVDQU16   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5438,10 +5889,21 @@ TEXT ·signI32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5474,14 +5936,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z3
 	VPCMPD    $+1, Z0, Z3, K1
 	VPCMPD    $+1, Z3, Z0, K2
@@ -5510,13 +5972,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z3
 	VPCMPD    $+1, Z0, Z3, K1
 	VPCMPD    $+1, Z3, Z0, K2
@@ -5527,11 +5989,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5542,7 +6004,7 @@ skip6:
 	VPBLENDMD   Z2, Z3, K2, Z3
 	VMOVDQU32   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5557,10 +6019,21 @@ TEXT ·signI64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5593,14 +6066,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z3
 	VPCMPQ    $+1, Z0, Z3, K1
 	VPCMPQ    $+1, Z3, Z0, K2
@@ -5629,13 +6102,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z3
 	VPCMPQ    $+1, Z0, Z3, K1
 	VPCMPQ    $+1, Z3, Z0, K2
@@ -5646,11 +6119,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5661,7 +6134,7 @@ skip6:
 	VPBLENDMQ   Z2, Z3, K2, Z3
 	VMOVDQU64   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5676,10 +6149,21 @@ TEXT ·signF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VCVTPH2PS  (DX), Z3
 	VCMPPS     $+1, Z0, Z3, K1
@@ -5699,14 +6183,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VCVTPH2PS (DX), Z3
 	VCMPPS    $+1, Z0, Z3, K1
 	VCMPPS    $+1, Z3, Z0, K2
@@ -5725,13 +6209,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VCVTPH2PS (DX), Z3
 	VCMPPS    $+1, Z0, Z3, K1
 	VCMPPS    $+1, Z3, Z0, K2
@@ -5743,11 +6227,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5760,7 +6244,7 @@ skip6:
 	VCVTPS2PH   $+0, Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5778,10 +6262,21 @@ TEXT ·signBF16AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+2, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+2, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	VPMOVZXWD  (DX), Z6
 	VPSLLD     $+16, Z6, Z6
@@ -5819,14 +6314,14 @@ loop3:
 	ADDQ       $+64, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VPMOVZXWD (DX), Z6
 	VPSLLD    $+16, Z6, Z6
 	VCMPPS    $+1, Z0, Z6, K1
@@ -5863,13 +6358,13 @@ loop5:
 	ADDQ      $+64, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VPMOVZXWD (DX), Z6
 	VPSLLD    $+16, Z6, Z6
 	VCMPPS    $+1, Z0, Z6, K1
@@ -5890,11 +6385,11 @@ loop7:
 	ADDQ      $+32, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -5916,7 +6411,7 @@ skip6:
 	VPMOVDW     Z6, Y6
 	VMOVDQU16   Y6, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5931,10 +6426,21 @@ TEXT ·signF32AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+64
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-64, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+4, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+4, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+64
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -5967,14 +6473,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-64, AX
 	CMPQ       AX, $+64
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+64
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z3
 	VCMPPS    $+1, Z0, Z3, K1
 	VCMPPS    $+1, Z3, Z0, K2
@@ -6003,13 +6509,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-64, AX
 	CMPQ      AX, $+64
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+16
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z3
 	VCMPPS    $+1, Z0, Z3, K1
 	VCMPPS    $+1, Z3, Z0, K2
@@ -6020,11 +6526,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-16, AX
 	CMPQ      AX, $+16
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6035,7 +6541,7 @@ skip6:
 	VPBLENDMD   Z2, Z3, K2, Z3
 	VMOVDQU32   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -6050,10 +6556,21 @@ TEXT ·signF64AVX512(SB), NOSPLIT, $0-41
 	MOVBQZX      stream+40(FP), BX
 	TESTQ        $+1, BX
 	JEQ          skip1
-	CMPQ         AX, $+32
-	JLT          skip2
+	MOVQ         AX, BX
+	ANDQ         $-32, BX
+	CMPQ         BX, AX
+	JGE          skip2
+	IMULQ        $+8, BX
+	PREFETCHT0   (CX)(BX*1)
+	MOVQ         AX, BX
+	IMULQ        $+8, BX
+	PREFETCHT0   -1(CX)(BX*1)
 
-loop3:
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	PREFETCHT0 1152(DX)
@@ -6086,14 +6603,14 @@ loop3:
 	ADDQ       $+256, DX
 	ADDQ       $-32, AX
 	CMPQ       AX, $+32
-	JGE        loop3
+	JGE        loop4
 
-skip2:
+skip3:
 skip1:
 	CMPQ AX, $+32
-	JLT  skip4
+	JLT  skip5
 
-loop5:
+loop6:
 	VMOVUPS   (DX), Z3
 	VCMPPD    $+1, Z0, Z3, K1
 	VCMPPD    $+1, Z3, Z0, K2
@@ -6122,13 +6639,13 @@ loop5:
 	ADDQ      $+256, DX
 	ADDQ      $-32, AX
 	CMPQ      AX, $+32
-	JGE       loop5
+	JGE       loop6
 
-skip4:
+skip5:
 	CMPQ AX, $+8
-	JLT  skip6
+	JLT  skip7
 
-loop7:
+loop8:
 	VMOVUPS   (DX), Z3
 	VCMPPD    $+1, Z0, Z3, K1
 	VCMPPD    $+1, Z3, Z0, K2
@@ -6139,11 +6656,11 @@ loop7:
 	ADDQ      $+64, DX
 	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop7
+	JGE       loop8
 
-skip6:
+skip7:
 	CMPQ        AX, $+0
-	JLE         skip8
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
@@ -6154,7 +6671,7 @@ skip6:
 	VPBLENDMQ   Z2, Z3, K2, Z3
 	VMOVDQU64   Z3, K1, (CX)
 
-skip8:
+skip9:
 	VZEROUPPER
 	RET
 

@@ -4278,8 +4278,8 @@ skip9:
 skip5:
 	RET
 
-// func reLUI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUI8NEON(SB), NOSPLIT, $0-41
+// func reluI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluI8NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4372,8 +4372,8 @@ skip13:
 skip5:
 	RET
 
-// func reLUI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUI16NEON(SB), NOSPLIT, $0-41
+// func reluI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluI16NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4460,8 +4460,8 @@ skip11:
 skip5:
 	RET
 
-// func reLUI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUI32NEON(SB), NOSPLIT, $0-41
+// func reluI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluI32NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4536,8 +4536,8 @@ skip9:
 skip5:
 	RET
 
-// func reLUI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUI64NEON(SB), NOSPLIT, $0-41
+// func reluI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluI64NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4606,8 +4606,8 @@ skip7:
 skip5:
 	RET
 
-// func reLUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUF16NEON(SB), NOSPLIT, $0-41
+// func reluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4684,8 +4684,8 @@ skip9:
 skip5:
 	RET
 
-// func reLUBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUBF16NEON(SB), NOSPLIT, $0-41
+// func reluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD $splat00007fff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
@@ -4828,8 +4828,8 @@ skip11:
 skip5:
 	RET
 
-// func reLUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUF32NEON(SB), NOSPLIT, $0-41
+// func reluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
@@ -4904,8 +4904,8 @@ skip9:
 skip5:
 	RET
 
-// func reLUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·reLUF64NEON(SB), NOSPLIT, $0-41
+// func reluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·reluF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1

@@ -1026,69 +1026,69 @@ func clipF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func clipF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI8Generic, isa.AVX2: reLUI8AVX2, isa.AVX512: reLUI8AVX512}
+var reluI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI8Generic, isa.AVX2: reluI8AVX2, isa.AVX512: reluI8AVX512}
 
 //go:noescape
-func reLUI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI16Generic, isa.AVX2: reLUI16AVX2, isa.AVX512: reLUI16AVX512}
-
-//go:noescape
-func reLUI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+var reluI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI16Generic, isa.AVX2: reluI16AVX2, isa.AVX512: reluI16AVX512}
 
 //go:noescape
-func reLUI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI32Generic, isa.AVX2: reLUI32AVX2, isa.AVX512: reLUI32AVX512}
+func reluI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI32Generic, isa.AVX2: reluI32AVX2, isa.AVX512: reluI32AVX512}
 
 //go:noescape
-func reLUI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI64Generic, isa.AVX2: reLUI64AVX2, isa.AVX512: reLUI64AVX512}
+func reluI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI64Generic, isa.AVX2: reluI64AVX2, isa.AVX512: reluI64AVX512}
 
 //go:noescape
-func reLUI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUF16Generic, isa.AVX2: reLUF16AVX2, isa.AVX512: reLUF16AVX512}
+func reluI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluF16Generic, isa.AVX2: reluF16AVX2, isa.AVX512: reluF16AVX512}
 
 //go:noescape
-func reLUF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUBF16Generic, isa.AVX2: reLUBF16AVX2, isa.AVX512: reLUBF16AVX512}
+func reluF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluBF16Generic, isa.AVX2: reluBF16AVX2, isa.AVX512: reluBF16AVX512}
 
 //go:noescape
-func reLUBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUF32Generic, isa.AVX2: reLUF32AVX2, isa.AVX512: reLUF32AVX512}
+func reluBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluF32Generic, isa.AVX2: reluF32AVX2, isa.AVX512: reluF32AVX512}
 
 //go:noescape
-func reLUF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUF64Generic, isa.AVX2: reLUF64AVX2, isa.AVX512: reLUF64AVX512}
+func reluF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func reLUF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluF64Generic, isa.AVX2: reluF64AVX2, isa.AVX512: reluF64AVX512}
 
 //go:noescape
-func reLUF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func reluF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var signU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: signU8Generic, isa.AVX2: signU8AVX2, isa.AVX512: signU8AVX512}
 
@@ -1258,77 +1258,77 @@ func equalBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func equalBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU8Generic, isa.AVX2: notEqualU8AVX2, isa.AVX512: notEqualU8AVX512}
+var notequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU8Generic, isa.AVX2: notequalU8AVX2, isa.AVX512: notequalU8AVX512}
 
 //go:noescape
-func notEqualU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU16Generic, isa.AVX2: notEqualU16AVX2, isa.AVX512: notEqualU16AVX512}
-
-//go:noescape
-func notEqualU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+var notequalU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU16Generic, isa.AVX2: notequalU16AVX2, isa.AVX512: notequalU16AVX512}
 
 //go:noescape
-func notEqualU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU32Generic, isa.AVX2: notEqualU32AVX2, isa.AVX512: notEqualU32AVX512}
+func notequalU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU32Generic, isa.AVX2: notequalU32AVX2, isa.AVX512: notequalU32AVX512}
 
 //go:noescape
-func notEqualU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU64Generic, isa.AVX2: notEqualU64AVX2, isa.AVX512: notEqualU64AVX512}
+func notequalU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU64Generic, isa.AVX2: notequalU64AVX2, isa.AVX512: notequalU64AVX512}
 
 //go:noescape
-func notEqualU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualF16Generic, isa.AVX2: notEqualF16AVX2, isa.AVX512: notEqualF16AVX512}
+func notequalU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF16Generic, isa.AVX2: notequalF16AVX2, isa.AVX512: notequalF16AVX512}
 
 //go:noescape
-func notEqualF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualBF16Generic, isa.AVX2: notEqualBF16AVX2, isa.AVX512: notEqualBF16AVX512}
+func notequalF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalBF16Generic, isa.AVX2: notequalBF16AVX2, isa.AVX512: notequalBF16AVX512}
 
 //go:noescape
-func notEqualBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualF32Generic, isa.AVX2: notEqualF32AVX2, isa.AVX512: notEqualF32AVX512}
+func notequalBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF32Generic, isa.AVX2: notequalF32AVX2, isa.AVX512: notequalF32AVX512}
 
 //go:noescape
-func notEqualF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualF64Generic, isa.AVX2: notEqualF64AVX2, isa.AVX512: notEqualF64AVX512}
+func notequalF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF64Generic, isa.AVX2: notequalF64AVX2, isa.AVX512: notequalF64AVX512}
 
 //go:noescape
-func notEqualF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualBoolGeneric, isa.AVX2: notEqualBoolAVX2, isa.AVX512: notEqualBoolAVX512}
+func notequalF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func notEqualBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalBoolGeneric, isa.AVX2: notequalBoolAVX2, isa.AVX512: notequalBoolAVX512}
 
 //go:noescape
-func notEqualBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func notequalBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var lessI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessI8Generic, isa.AVX2: lessI8AVX2, isa.AVX512: lessI8AVX512}
 
@@ -1426,133 +1426,133 @@ func lessF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func lessF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI8Generic, isa.AVX2: lessEqualI8AVX2, isa.AVX512: lessEqualI8AVX512}
+var lessequalI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI8Generic, isa.AVX2: lessequalI8AVX2, isa.AVX512: lessequalI8AVX512}
 
 //go:noescape
-func lessEqualI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI16Generic, isa.AVX2: lessEqualI16AVX2, isa.AVX512: lessEqualI16AVX512}
-
-//go:noescape
-func lessEqualI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+var lessequalI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI16Generic, isa.AVX2: lessequalI16AVX2, isa.AVX512: lessequalI16AVX512}
 
 //go:noescape
-func lessEqualI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI32Generic, isa.AVX2: lessEqualI32AVX2, isa.AVX512: lessEqualI32AVX512}
+func lessequalI16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI32Generic, isa.AVX2: lessequalI32AVX2, isa.AVX512: lessequalI32AVX512}
 
 //go:noescape
-func lessEqualI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI64Generic, isa.AVX2: lessEqualI64AVX2, isa.AVX512: lessEqualI64AVX512}
+func lessequalI32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI64Generic, isa.AVX2: lessequalI64AVX2, isa.AVX512: lessequalI64AVX512}
 
 //go:noescape
-func lessEqualI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU8Generic, isa.AVX2: lessEqualU8AVX2, isa.AVX512: lessEqualU8AVX512}
+func lessequalI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU8Generic, isa.AVX2: lessequalU8AVX2, isa.AVX512: lessequalU8AVX512}
 
 //go:noescape
-func lessEqualU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU16Generic, isa.AVX2: lessEqualU16AVX2, isa.AVX512: lessEqualU16AVX512}
+func lessequalU8AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU8AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU16Generic, isa.AVX2: lessequalU16AVX2, isa.AVX512: lessequalU16AVX512}
 
 //go:noescape
-func lessEqualU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU32Generic, isa.AVX2: lessEqualU32AVX2, isa.AVX512: lessEqualU32AVX512}
+func lessequalU16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU32Generic, isa.AVX2: lessequalU32AVX2, isa.AVX512: lessequalU32AVX512}
 
 //go:noescape
-func lessEqualU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU64Generic, isa.AVX2: lessEqualU64AVX2, isa.AVX512: lessEqualU64AVX512}
+func lessequalU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU64Generic, isa.AVX2: lessequalU64AVX2, isa.AVX512: lessequalU64AVX512}
 
 //go:noescape
-func lessEqualU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualF16Generic, isa.AVX2: lessEqualF16AVX2, isa.AVX512: lessEqualF16AVX512}
+func lessequalU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalF16Generic, isa.AVX2: lessequalF16AVX2, isa.AVX512: lessequalF16AVX512}
 
 //go:noescape
-func lessEqualF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualBF16Generic, isa.AVX2: lessEqualBF16AVX2, isa.AVX512: lessEqualBF16AVX512}
+func lessequalF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalBF16Generic, isa.AVX2: lessequalBF16AVX2, isa.AVX512: lessequalBF16AVX512}
 
 //go:noescape
-func lessEqualBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualF32Generic, isa.AVX2: lessEqualF32AVX2, isa.AVX512: lessEqualF32AVX512}
+func lessequalBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalF32Generic, isa.AVX2: lessequalF32AVX2, isa.AVX512: lessequalF32AVX512}
 
 //go:noescape
-func lessEqualF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualF64Generic, isa.AVX2: lessEqualF64AVX2, isa.AVX512: lessEqualF64AVX512}
+func lessequalF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func lessEqualF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalF64Generic, isa.AVX2: lessequalF64AVX2, isa.AVX512: lessequalF64AVX512}
 
 //go:noescape
-func lessEqualF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var isNaNF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNF16Generic, isa.AVX2: isNaNF16AVX2, isa.AVX512: isNaNF16AVX512}
+func lessequalF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func isNaNF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanF16Generic, isa.AVX2: isnanF16AVX2, isa.AVX512: isnanF16AVX512}
 
 //go:noescape
-func isNaNF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var isNaNBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNBF16Generic, isa.AVX2: isNaNBF16AVX2, isa.AVX512: isNaNBF16AVX512}
+func isnanF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func isNaNBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func isnanF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanBF16Generic, isa.AVX2: isnanBF16AVX2, isa.AVX512: isnanBF16AVX512}
 
 //go:noescape
-func isNaNBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var isNaNF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNF32Generic, isa.AVX2: isNaNF32AVX2, isa.AVX512: isNaNF32AVX512}
+func isnanBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func isNaNF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func isnanBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanF32Generic, isa.AVX2: isnanF32AVX2, isa.AVX512: isnanF32AVX512}
 
 //go:noescape
-func isNaNF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var isNaNF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNF64Generic, isa.AVX2: isNaNF64AVX2, isa.AVX512: isNaNF64AVX512}
+func isnanF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func isNaNF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func isnanF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanF64Generic, isa.AVX2: isnanF64AVX2, isa.AVX512: isnanF64AVX512}
 
 //go:noescape
-func isNaNF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func isnanF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func isnanF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var andBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andBoolGeneric, isa.AVX2: andBoolAVX2, isa.AVX512: andBoolAVX512}
 
@@ -1874,101 +1874,101 @@ func sigmoidF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func sigmoidF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var siLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF16Generic, isa.AVX2: siLUF16AVX2, isa.AVX512: siLUF16AVX512}
+var siluF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluF16Generic, isa.AVX2: siluF16AVX2, isa.AVX512: siluF16AVX512}
 
 //go:noescape
-func siLUF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func siLUF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var siLUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUBF16Generic, isa.AVX2: siLUBF16AVX2, isa.AVX512: siLUBF16AVX512}
-
-//go:noescape
-func siLUBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+var siluBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluBF16Generic, isa.AVX2: siluBF16AVX2, isa.AVX512: siluBF16AVX512}
 
 //go:noescape
-func siLUBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var siLUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF32Generic, isa.AVX2: siLUF32AVX2, isa.AVX512: siLUF32AVX512}
+func siluBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func siLUF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var siluF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluF32Generic, isa.AVX2: siluF32AVX2, isa.AVX512: siluF32AVX512}
 
 //go:noescape
-func siLUF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var siLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF64Generic, isa.AVX2: siLUF64AVX2, isa.AVX512: siLUF64AVX512}
+func siluF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func siLUF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var siluF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluF64Generic, isa.AVX2: siluF64AVX2, isa.AVX512: siluF64AVX512}
 
 //go:noescape
-func siLUF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF16Generic, isa.AVX2: gELUF16AVX2, isa.AVX512: gELUF16AVX512}
+func siluF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var geluF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluF16Generic, isa.AVX2: geluF16AVX2, isa.AVX512: geluF16AVX512}
 
 //go:noescape
-func gELUF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUBF16Generic, isa.AVX2: gELUBF16AVX2, isa.AVX512: gELUBF16AVX512}
+func geluF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var geluBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluBF16Generic, isa.AVX2: geluBF16AVX2, isa.AVX512: geluBF16AVX512}
 
 //go:noescape
-func gELUBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF32Generic, isa.AVX2: gELUF32AVX2, isa.AVX512: gELUF32AVX512}
+func geluBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var geluF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluF32Generic, isa.AVX2: geluF32AVX2, isa.AVX512: geluF32AVX512}
 
 //go:noescape
-func gELUF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF64Generic, isa.AVX2: gELUF64AVX2, isa.AVX512: gELUF64AVX512}
+func geluF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var geluF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluF64Generic, isa.AVX2: geluF64AVX2, isa.AVX512: geluF64AVX512}
 
 //go:noescape
-func gELUF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUTanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF16Generic, isa.AVX2: gELUTanhF16AVX2, isa.AVX512: gELUTanhF16AVX512}
+func geluF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUTanhF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhF16Generic, isa.AVX2: gelutanhF16AVX2, isa.AVX512: gelutanhF16AVX512}
 
 //go:noescape
-func gELUTanhF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUTanhBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhBF16Generic, isa.AVX2: gELUTanhBF16AVX2, isa.AVX512: gELUTanhBF16AVX512}
+func gelutanhF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUTanhBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func gelutanhF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhBF16Generic, isa.AVX2: gelutanhBF16AVX2, isa.AVX512: gelutanhBF16AVX512}
 
 //go:noescape
-func gELUTanhBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUTanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF32Generic, isa.AVX2: gELUTanhF32AVX2, isa.AVX512: gELUTanhF32AVX512}
+func gelutanhBF16AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUTanhF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func gelutanhBF16AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhF32Generic, isa.AVX2: gelutanhF32AVX2, isa.AVX512: gelutanhF32AVX512}
 
 //go:noescape
-func gELUTanhF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUTanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF64Generic, isa.AVX2: gELUTanhF64AVX2, isa.AVX512: gELUTanhF64AVX512}
+func gelutanhF32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
-func gELUTanhF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func gelutanhF32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhF64Generic, isa.AVX2: gelutanhF64AVX2, isa.AVX512: gelutanhF64AVX512}
 
 //go:noescape
-func gELUTanhF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func gelutanhF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func gelutanhF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToBoolFromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBoolFromU8Generic, isa.AVX2: castToBoolFromU8AVX2, isa.AVX512: castToBoolFromU8AVX512}
 

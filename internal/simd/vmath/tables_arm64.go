@@ -645,45 +645,45 @@ var clipF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 //go:noescape
 func clipF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI8Generic, isa.NEON: reLUI8NEON}
+var reluI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI8Generic, isa.NEON: reluI8NEON}
 
 //go:noescape
-func reLUI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI16Generic, isa.NEON: reLUI16NEON}
-
-//go:noescape
-func reLUI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI32Generic, isa.NEON: reLUI32NEON}
+var reluI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI16Generic, isa.NEON: reluI16NEON}
 
 //go:noescape
-func reLUI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUI64Generic, isa.NEON: reLUI64NEON}
-
-//go:noescape
-func reLUI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUF16Generic, isa.NEON: reLUF16NEON}
+var reluI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI32Generic, isa.NEON: reluI32NEON}
 
 //go:noescape
-func reLUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUBF16Generic, isa.NEON: reLUBF16NEON}
-
-//go:noescape
-func reLUBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var reLUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUF32Generic, isa.NEON: reLUF32NEON}
+var reluI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluI64Generic, isa.NEON: reluI64NEON}
 
 //go:noescape
-func reLUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var reLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reLUF64Generic, isa.NEON: reLUF64NEON}
+var reluF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluF16Generic, isa.NEON: reluF16NEON}
 
 //go:noescape
-func reLUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func reluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluBF16Generic, isa.NEON: reluBF16NEON}
+
+//go:noescape
+func reluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluF32Generic, isa.NEON: reluF32NEON}
+
+//go:noescape
+func reluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var reluF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: reluF64Generic, isa.NEON: reluF64NEON}
+
+//go:noescape
+func reluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var signU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: signU8Generic, isa.NEON: signU8NEON}
 
@@ -790,50 +790,50 @@ var equalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func equalBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU8Generic, isa.NEON: notEqualU8NEON}
+var notequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU8Generic, isa.NEON: notequalU8NEON}
 
 //go:noescape
-func notEqualU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU16Generic, isa.NEON: notEqualU16NEON}
-
-//go:noescape
-func notEqualU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU32Generic, isa.NEON: notEqualU32NEON}
+var notequalU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU16Generic, isa.NEON: notequalU16NEON}
 
 //go:noescape
-func notEqualU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualU64Generic, isa.NEON: notEqualU64NEON}
-
-//go:noescape
-func notEqualU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualF16Generic, isa.NEON: notEqualF16NEON}
+var notequalU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU32Generic, isa.NEON: notequalU32NEON}
 
 //go:noescape
-func notEqualF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualBF16Generic, isa.NEON: notEqualBF16NEON}
-
-//go:noescape
-func notEqualBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualF32Generic, isa.NEON: notEqualF32NEON}
+var notequalU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU64Generic, isa.NEON: notequalU64NEON}
 
 //go:noescape
-func notEqualF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var notEqualF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualF64Generic, isa.NEON: notEqualF64NEON}
-
-//go:noescape
-func notEqualF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var notEqualBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notEqualBoolGeneric, isa.NEON: notEqualBoolNEON}
+var notequalF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF16Generic, isa.NEON: notequalF16NEON}
 
 //go:noescape
-func notEqualBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func notequalF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalBF16Generic, isa.NEON: notequalBF16NEON}
+
+//go:noescape
+func notequalBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF32Generic, isa.NEON: notequalF32NEON}
+
+//go:noescape
+func notequalF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF64Generic, isa.NEON: notequalF64NEON}
+
+//go:noescape
+func notequalF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var notequalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalBoolGeneric, isa.NEON: notequalBoolNEON}
+
+//go:noescape
+func notequalBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var lessI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessI8Generic, isa.NEON: lessI8NEON}
 
@@ -895,85 +895,85 @@ var lessF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 //go:noescape
 func lessF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI8Generic, isa.NEON: lessEqualI8NEON}
+var lessequalI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI8Generic, isa.NEON: lessequalI8NEON}
 
 //go:noescape
-func lessEqualI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI16Generic, isa.NEON: lessEqualI16NEON}
-
-//go:noescape
-func lessEqualI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI32Generic, isa.NEON: lessEqualI32NEON}
+var lessequalI16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI16Generic, isa.NEON: lessequalI16NEON}
 
 //go:noescape
-func lessEqualI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualI64Generic, isa.NEON: lessEqualI64NEON}
-
-//go:noescape
-func lessEqualI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU8Generic, isa.NEON: lessEqualU8NEON}
+var lessequalI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI32Generic, isa.NEON: lessequalI32NEON}
 
 //go:noescape
-func lessEqualU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU16Generic, isa.NEON: lessEqualU16NEON}
-
-//go:noescape
-func lessEqualU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU32Generic, isa.NEON: lessEqualU32NEON}
+var lessequalI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalI64Generic, isa.NEON: lessequalI64NEON}
 
 //go:noescape
-func lessEqualU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalI64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualU64Generic, isa.NEON: lessEqualU64NEON}
-
-//go:noescape
-func lessEqualU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualF16Generic, isa.NEON: lessEqualF16NEON}
+var lessequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU8Generic, isa.NEON: lessequalU8NEON}
 
 //go:noescape
-func lessEqualF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualBF16Generic, isa.NEON: lessEqualBF16NEON}
-
-//go:noescape
-func lessEqualBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var lessEqualF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualF32Generic, isa.NEON: lessEqualF32NEON}
+var lessequalU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU16Generic, isa.NEON: lessequalU16NEON}
 
 //go:noescape
-func lessEqualF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var lessEqualF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessEqualF64Generic, isa.NEON: lessEqualF64NEON}
-
-//go:noescape
-func lessEqualF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var isNaNF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNF16Generic, isa.NEON: isNaNF16NEON}
+var lessequalU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU32Generic, isa.NEON: lessequalU32NEON}
 
 //go:noescape
-func isNaNF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var isNaNBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNBF16Generic, isa.NEON: isNaNBF16NEON}
-
-//go:noescape
-func isNaNBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var isNaNF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNF32Generic, isa.NEON: isNaNF32NEON}
+var lessequalU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalU64Generic, isa.NEON: lessequalU64NEON}
 
 //go:noescape
-func isNaNF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var isNaNF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isNaNF64Generic, isa.NEON: isNaNF64NEON}
+var lessequalF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalF16Generic, isa.NEON: lessequalF16NEON}
 
 //go:noescape
-func isNaNF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func lessequalF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalBF16Generic, isa.NEON: lessequalBF16NEON}
+
+//go:noescape
+func lessequalBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalF32Generic, isa.NEON: lessequalF32NEON}
+
+//go:noescape
+func lessequalF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var lessequalF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessequalF64Generic, isa.NEON: lessequalF64NEON}
+
+//go:noescape
+func lessequalF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanF16Generic, isa.NEON: isnanF16NEON}
+
+//go:noescape
+func isnanF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanBF16Generic, isa.NEON: isnanBF16NEON}
+
+//go:noescape
+func isnanBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanF32Generic, isa.NEON: isnanF32NEON}
+
+//go:noescape
+func isnanF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var isnanF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: isnanF64Generic, isa.NEON: isnanF64NEON}
+
+//go:noescape
+func isnanF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var andBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: andBoolGeneric, isa.NEON: andBoolNEON}
 
@@ -1175,65 +1175,65 @@ var sigmoidF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool
 //go:noescape
 func sigmoidF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var siLUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF16Generic, isa.NEON: siLUF16NEON}
+var siluF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluF16Generic, isa.NEON: siluF16NEON}
 
 //go:noescape
-func siLUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var siLUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUBF16Generic, isa.NEON: siLUBF16NEON}
-
-//go:noescape
-func siLUBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var siLUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF32Generic, isa.NEON: siLUF32NEON}
+var siluBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluBF16Generic, isa.NEON: siluBF16NEON}
 
 //go:noescape
-func siLUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var siLUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siLUF64Generic, isa.NEON: siLUF64NEON}
-
-//go:noescape
-func siLUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF16Generic, isa.NEON: gELUF16NEON}
+var siluF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluF32Generic, isa.NEON: siluF32NEON}
 
 //go:noescape
-func gELUF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var gELUBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUBF16Generic, isa.NEON: gELUBF16NEON}
-
-//go:noescape
-func gELUBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF32Generic, isa.NEON: gELUF32NEON}
+var siluF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: siluF64Generic, isa.NEON: siluF64NEON}
 
 //go:noescape
-func gELUF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func siluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var gELUF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUF64Generic, isa.NEON: gELUF64NEON}
-
-//go:noescape
-func gELUF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUTanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF16Generic, isa.NEON: gELUTanhF16NEON}
+var geluF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluF16Generic, isa.NEON: geluF16NEON}
 
 //go:noescape
-func gELUTanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var gELUTanhBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhBF16Generic, isa.NEON: gELUTanhBF16NEON}
-
-//go:noescape
-func gELUTanhBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-
-var gELUTanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF32Generic, isa.NEON: gELUTanhF32NEON}
+var geluBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluBF16Generic, isa.NEON: geluBF16NEON}
 
 //go:noescape
-func gELUTanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
-var gELUTanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gELUTanhF64Generic, isa.NEON: gELUTanhF64NEON}
+var geluF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluF32Generic, isa.NEON: geluF32NEON}
 
 //go:noescape
-func gELUTanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+func geluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var geluF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: geluF64Generic, isa.NEON: geluF64NEON}
+
+//go:noescape
+func geluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhF16Generic, isa.NEON: gelutanhF16NEON}
+
+//go:noescape
+func gelutanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhBF16Generic, isa.NEON: gelutanhBF16NEON}
+
+//go:noescape
+func gelutanhBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhF32Generic, isa.NEON: gelutanhF32NEON}
+
+//go:noescape
+func gelutanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var gelutanhF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: gelutanhF64Generic, isa.NEON: gelutanhF64NEON}
+
+//go:noescape
+func gelutanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var castToBoolFromU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: castToBoolFromU8Generic, isa.NEON: castToBoolFromU8NEON}
 

@@ -1320,7 +1320,7 @@ func clipF64Generic(dst, x, y, z unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUI8Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluI8Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[int8](dst, n)
 	as := elements[int8](x, n)
 	for i := range out {
@@ -1329,7 +1329,7 @@ func reLUI8Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUI16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluI16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[int16](dst, n)
 	as := elements[int16](x, n)
 	for i := range out {
@@ -1338,7 +1338,7 @@ func reLUI16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUI32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluI32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[int32](dst, n)
 	as := elements[int32](x, n)
 	for i := range out {
@@ -1347,7 +1347,7 @@ func reLUI32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUI64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluI64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[int64](dst, n)
 	as := elements[int64](x, n)
 	for i := range out {
@@ -1356,7 +1356,7 @@ func reLUI64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -1365,7 +1365,7 @@ func reLUF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -1374,7 +1374,7 @@ func reLUBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float32](dst, n)
 	as := elements[float32](x, n)
 	for i := range out {
@@ -1383,7 +1383,7 @@ func reLUF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func reLUF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func reluF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float64](dst, n)
 	as := elements[float64](x, n)
 	for i := range out {
@@ -1610,7 +1610,7 @@ func equalC128Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint8](x, n)
 	bs := elements[uint8](y, n)
@@ -1620,7 +1620,7 @@ func notEqualU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	bs := elements[uint16](y, n)
@@ -1630,7 +1630,7 @@ func notEqualU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint32](x, n)
 	bs := elements[uint32](y, n)
@@ -1640,7 +1640,7 @@ func notEqualU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint64](x, n)
 	bs := elements[uint64](y, n)
@@ -1650,7 +1650,7 @@ func notEqualU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	bs := elements[uint16](y, n)
@@ -1660,7 +1660,7 @@ func notEqualF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	bs := elements[uint16](y, n)
@@ -1670,7 +1670,7 @@ func notEqualBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[float32](x, n)
 	bs := elements[float32](y, n)
@@ -1680,7 +1680,7 @@ func notEqualF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[float64](x, n)
 	bs := elements[float64](y, n)
@@ -1690,7 +1690,7 @@ func notEqualF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint8](x, n)
 	bs := elements[uint8](y, n)
@@ -1700,7 +1700,7 @@ func notEqualBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualC64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalC64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[complex64](x, n)
 	bs := elements[complex64](y, n)
@@ -1710,7 +1710,7 @@ func notEqualC64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notEqualC128Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func notequalC128Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[complex128](x, n)
 	bs := elements[complex128](y, n)
@@ -1840,7 +1840,7 @@ func lessF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualI8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalI8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[int8](x, n)
 	bs := elements[int8](y, n)
@@ -1850,7 +1850,7 @@ func lessEqualI8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualI16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalI16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[int16](x, n)
 	bs := elements[int16](y, n)
@@ -1860,7 +1860,7 @@ func lessEqualI16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualI32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalI32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[int32](x, n)
 	bs := elements[int32](y, n)
@@ -1870,7 +1870,7 @@ func lessEqualI32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualI64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalI64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[int64](x, n)
 	bs := elements[int64](y, n)
@@ -1880,7 +1880,7 @@ func lessEqualI64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint8](x, n)
 	bs := elements[uint8](y, n)
@@ -1890,7 +1890,7 @@ func lessEqualU8Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	bs := elements[uint16](y, n)
@@ -1900,7 +1900,7 @@ func lessEqualU16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint32](x, n)
 	bs := elements[uint32](y, n)
@@ -1910,7 +1910,7 @@ func lessEqualU32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint64](x, n)
 	bs := elements[uint64](y, n)
@@ -1920,7 +1920,7 @@ func lessEqualU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	bs := elements[uint16](y, n)
@@ -1930,7 +1930,7 @@ func lessEqualF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	bs := elements[uint16](y, n)
@@ -1940,7 +1940,7 @@ func lessEqualBF16Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[float32](x, n)
 	bs := elements[float32](y, n)
@@ -1950,7 +1950,7 @@ func lessEqualF32Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func lessEqualF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func lessequalF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[float64](x, n)
 	bs := elements[float64](y, n)
@@ -1960,7 +1960,7 @@ func lessEqualF64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func isNaNF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func isnanF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -1969,7 +1969,7 @@ func isNaNF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func isNaNBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func isnanBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -1978,7 +1978,7 @@ func isNaNBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func isNaNF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func isnanF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[float32](x, n)
 	for i := range out {
@@ -1987,7 +1987,7 @@ func isNaNF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func isNaNF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func isnanF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
 	as := elements[float64](x, n)
 	for i := range out {
@@ -2382,7 +2382,7 @@ func sigmoidF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func siLUF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func siluF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -2391,7 +2391,7 @@ func siLUF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func siLUBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func siluBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -2400,7 +2400,7 @@ func siLUBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func siLUF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func siluF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float32](dst, n)
 	as := elements[float32](x, n)
 	for i := range out {
@@ -2409,7 +2409,7 @@ func siLUF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func siLUF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func siluF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float64](dst, n)
 	as := elements[float64](x, n)
 	for i := range out {
@@ -2418,7 +2418,7 @@ func siLUF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func geluF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -2427,7 +2427,7 @@ func gELUF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func geluBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -2436,7 +2436,7 @@ func gELUBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func geluF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float32](dst, n)
 	as := elements[float32](x, n)
 	for i := range out {
@@ -2445,7 +2445,7 @@ func gELUF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func geluF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float64](dst, n)
 	as := elements[float64](x, n)
 	for i := range out {
@@ -2454,7 +2454,7 @@ func gELUF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUTanhF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func gelutanhF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -2463,7 +2463,7 @@ func gELUTanhF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUTanhBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func gelutanhBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint16](dst, n)
 	as := elements[uint16](x, n)
 	for i := range out {
@@ -2472,7 +2472,7 @@ func gELUTanhBF16Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUTanhF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func gelutanhF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float32](dst, n)
 	as := elements[float32](x, n)
 	for i := range out {
@@ -2481,7 +2481,7 @@ func gELUTanhF32Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func gELUTanhF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
+func gelutanhF64Generic(dst, x, _, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[float64](dst, n)
 	as := elements[float64](x, n)
 	for i := range out {

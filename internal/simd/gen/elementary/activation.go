@@ -42,10 +42,12 @@ func SiLU(f *vec.Func, x vec.Vec) vec.Vec {
 // GELU returns x * Φ(x), as max(x, 0) - |x| Φ(-|x|).
 func GELU(f *vec.Func, x vec.Vec) vec.Vec {
 	p := precisionOf(f, x)
-	a := f.AtMost(f.Abs(x), p.number(p.pick(14.5, 38.7)))
+	a := p.magnitudeUpTo(x, p.pick(14.5, 38.7))
+	ratio := p.evaluate(normalTailFit, a, p.unboost())
 	tail := f.Mul(a, p.decay(0.5, a, a))
-	positive := f.Mul(x, f.Select(f.Less(p.number(0), x), p.number(1), p.number(0)))
-	return f.NegMulAdd(tail, p.evaluate(normalTailFit, a, p.unboost()), positive)
+	half := f.Mul(x, p.number(0.5))
+	y := f.NegMulAdd(tail, ratio, f.Add(half, f.Abs(half)))
+	return f.Or(f.Abs(y), f.SignBit(x))
 }
 
 // GELUTanh returns x/2 * (1 + tanh(√(2/π) (x + 0.044715 x³))), as x * Sigmoid(rate * x (x² + k)).
@@ -58,7 +60,7 @@ func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 	)
 	p := precisionOf(f, x)
 	limit := p.pick(11, 22)
-	a := f.AtMost(f.Abs(x), p.number(limit))
+	a := p.magnitudeUpTo(x, limit)
 	leading := p.number(p.pick(kHigh, k))
 	sum := f.MulAdd(a, a, leading)
 	lost := f.Add(f.MulAdd(a, a, f.Sub(leading, sum)), p.number(p.pick(k-kHigh, 0)))
@@ -73,3 +75,8 @@ func (p precision) gate(x vec.Vec, lowest float64, boosted vec.Vec) vec.Vec {
 }
 
 func (p precision) negativeAbs(x vec.Vec) vec.Vec { return p.Or(x, p.number(math.Copysign(0, -1))) }
+
+// magnitudeUpTo returns min(|x|, limit), and limit for NaN. Comparing the bits leaves the float units free.
+func (p precision) magnitudeUpTo(x vec.Vec, limit float64) vec.Vec {
+	return p.AtMost(p.Abs(x).As(p.typ.Int()), p.number(limit).As(p.typ.Int())).As(p.typ)
+}

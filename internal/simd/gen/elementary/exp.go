@@ -58,17 +58,20 @@ func (p precision) boostedExp(x vec.Vec, scale float64) vec.Vec {
 	return p.Mul(p.expSeries(r, scale, 1), p.power(bits))
 }
 
-// decay returns e^(-rate * a * b) * 2^boost, where b is the sum of its parts, largest first.
-// Rounding the product would cost as many ulps as the exponent is large, so it is only formed inside FMAs.
+// decay returns e^(-rate * a * b) * 2^boost, where b is the sum of its parts, largest first, and nothing is NaN.
+// Rounding the product costs as many ulps as the exponent is large, so its error is carried along.
 func (p precision) decay(rate float64, a vec.Vec, b ...vec.Vec) vec.Vec {
-	period := math.Ln2 / rate
-	spare := uint(p.pick(29+8, 11)) // bits, so that n*periodHigh is exact
-	periodHigh := math.Float64frombits(math.Float64bits(period) >> spare << spare)
-	n, bits := p.nearest(p.Mul(a, b[0]), -1/period, p.bias+p.boost())
-	r := p.Mul(n, p.number(periodHigh))
-	for _, part := range b {
+	period := p.pick(float64(float32(math.Ln2/rate)), math.Ln2/rate)
+	product := p.Mul(a, b[0])
+	n, bits := p.nearest(product, -1/period, p.boost())
+	r := p.Sub(p.MulAdd(n, p.number(period), product), p.NegMulAdd(a, b[0], product))
+	for _, part := range b[1:] {
 		r = p.MulAdd(a, part, r)
 	}
-	periodLow := (math.FMA(-periodHigh, rate, ln2Double) + (math.Ln2 - ln2Double)) / rate
-	return p.Mul(p.expSeries(p.MulAdd(n, p.number(periodLow), r), 1, -rate), p.power(bits))
+	// What period lost in rounding is left out where it only adds up to a few ulps at the far end of the tail.
+	lost := math.FMA(-period, rate, ln2Double) + (math.Ln2 - ln2Double)
+	if math.Abs(lost)*float64(p.bias) > math.Ldexp(3, -p.mantissaBits) {
+		r = p.MulAdd(n, p.number(lost/rate), r)
+	}
+	return p.Add(p.expSeries(r, 1, -rate).As(bits.Type()), p.Shl(bits, p.mantissaBits)).As(p.typ)
 }

@@ -132,6 +132,17 @@ func inPairs(f *vec.Func, compute vectorFunc, inputs []vec.Vec) vec.Vec {
 // prefetchDistance is how many bytes ahead a streaming loop asks for its inputs.
 const prefetchDistance = 1024
 
+// prefetchRemainder asks for the lines of dst that follow the last whole chunk. They take ordinary stores,
+// and a miss there would hold up the streaming stores of the next call.
+func (l loop) prefetchRemainder(f *vec.Func, dst, n vec.Int, chunk int) {
+	size := vec.Imm(l.operands[0].stored.Size())
+	whole := f.AndInt(n, vec.Imm(-chunk))
+	f.If(whole.Less(n), func() {
+		f.Prefetch(dst.At(0).Plus(f.MulInt(whole, size)))
+		f.Prefetch(dst.At(-1).Plus(f.MulInt(n, size)))
+	})
+}
+
 // emit is the loop in assembly.
 func (l loop) emit(f *vec.Func) {
 	n, lanes, unroll := f.Arg("n"), l.lanes(f), l.unroll()
@@ -152,6 +163,7 @@ func (l loop) emit(f *vec.Func) {
 	}
 	if l.streams() && f.Tier() != vec.NEON {
 		f.If(f.Arg("stream").HasBit(0), func() {
+			l.prefetchRemainder(f, pointers[0], n, unroll*lanes)
 			f.Chunks(n, unroll*lanes, func() {
 				for k := 1; k < len(pointers); k++ {
 					for line := 0; line < unroll*lanes*l.operands[k].stored.Size(); line += 64 {

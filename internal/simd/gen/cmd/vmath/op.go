@@ -64,7 +64,7 @@ func (o op) loops() []loop {
 			if r.rawBits {
 				d = key.bits()
 			}
-			l.name = cmp.Or(r.sharedAs, strings.ToLower(o.name[:1])+o.name[1:]) + d.name
+			l.name = cmp.Or(r.sharedAs, strings.ToLower(o.name)) + d.name
 			for _, letter := range o.operands {
 				l.operands = append(l.operands, map[rune]dtype{'T': d, 'B': boolean}[letter])
 			}
