@@ -2,6 +2,6 @@
 
 package guard
 
-import "testing"
-
-func pages(_ testing.TB, size int) []byte { return make([]byte, size) }
+func mapPages(size int) ([]byte, func() error, error) {
+	return make([]byte, size), func() error { return nil }, nil
+}

@@ -3,24 +3,20 @@
 package guard
 
 import (
+	"errors"
 	"syscall"
-	"testing"
 )
 
-func pages(t testing.TB, size int) []byte {
+func mapPages(size int) ([]byte, func() error, error) {
 	page := syscall.Getpagesize()
 	all, err := syscall.Mmap(-1, 0, size+2*page, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	if err != nil {
-		t.Fatal(err)
+		return nil, nil, err
 	}
-	t.Cleanup(func() {
-		if err := syscall.Munmap(all); err != nil {
-			t.Error(err)
-		}
-	})
+	free := func() error { return syscall.Munmap(all) }
 	inner := all[page : page+size : page+size]
 	if err := syscall.Mprotect(inner, syscall.PROT_READ|syscall.PROT_WRITE); err != nil {
-		t.Fatal(err)
+		return nil, nil, errors.Join(err, free())
 	}
-	return inner
+	return inner, free, nil
 }

@@ -1,0 +1,67 @@
+package conformance
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/device/driver"
+	_ "github.com/tenon/tenon/ops/cuda"
+	_ "github.com/tenon/tenon/ops/opencl"
+	"github.com/tenon/tenon/ops/opstest"
+	"github.com/tenon/tenon/tensor"
+)
+
+var (
+	cases   = flag.Int("cases", 0, "calls for each op and dtype")
+	opNames = flag.String("ops", "", "the ops to check, with commas")
+	kernels = flag.String("kernels", "", "the kernels to check, with commas")
+	dtypes  = flag.String("dtypes", "", "the dtypes to check, with commas")
+	only    = flag.String("only", "", "the one case to run, as a fault names it")
+)
+
+func list(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+}
+
+func TestKernels(t *testing.T) {
+	for _, platform := range []string{"cpu", "cuda", "opencl"} {
+		t.Run(platform, func(t *testing.T) {
+			d, err := device.Open(platform)
+			if err != nil && !slices.Contains(list(os.Getenv("TENON_REQUIRE")), platform) {
+				t.Skip(err)
+			} else if err != nil {
+				t.Fatal(err)
+			}
+			if err := opstest.TestDevice(d, configFor(t, d)); err != nil {
+				t.Errorf("%v\nThe flag -only runs one case.", err)
+			}
+		})
+	}
+}
+
+func configFor(t *testing.T, d *device.Device) opstest.Config {
+	config := opstest.Config{Cases: *cases, Ops: list(*opNames), Kernels: list(*kernels), Only: *only}
+	for _, name := range list(*dtypes) {
+		dt, err := tensor.ParseDType(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		config.Types |= tensor.SetOf(dt)
+	}
+	if *cases > 0 || *opNames+*kernels+*dtypes != "" {
+		return config
+	}
+	if testing.Short() {
+		config.Cases = opstest.Quick
+	}
+	if info := d.Info(); info.Platform == "opencl" && info.Kind == driver.CPU {
+		// Such a device takes about a second to compile each program.
+		config.Ops, config.Types = []string{"Slice", "Gather", "Div", "Sum", "Softmax"}, tensor.SetOf(tensor.F32)
+		config.Cases = opstest.Quick
+	}
+	return config
+}

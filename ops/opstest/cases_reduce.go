@@ -1,0 +1,123 @@
+package opstest
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+var (
+	// summands cannot overflow, which would depend on the order.
+	summands = []distribution{standard, normal(1, 0.1), integers, integers, constant, subnormals, sprinkled(integers, tame)}
+	factors  = []distribution{nearOne, nearOne, sprinkled(nearOne, tame)}
+	ranked   = []distribution{
+		standard, normal(-9, 1), integers, constant, sorted, anyBits, each(extreme), each(tame),
+		sprinkled(standard, tame), sprinkled(integers, extreme),
+	}
+)
+
+func init() {
+	define(reduction(true, summands), tolerance{eitherZero: true, slack: sumSlack}, "Sum")
+	define(reduction(true, summands), tolerance{eitherZero: true, ulps: 3, slack: sumSlack}, "Mean")
+	define(reduction(true, factors), tolerance{slack: productSlack}, "Prod")
+	define(reduction(false, ranked), tolerance{eitherZero: true}, "Max", "Min")
+	define(argExtreme, tolerance{}, "ArgMax", "ArgMin")
+	define(alongAxis(summands), tolerance{eitherZero: true, slack: sumSlack}, "CumSum")
+	define(topK, tolerance{}, "TopK")
+}
+
+// nearOne keeps a product of any length in range.
+func nearOne(g *generator, a *array) {
+	spread := 0.5 / math.Sqrt(float64(a.len()))
+	for i := range a.len() {
+		a.setFloat(i, pick(g, -1.0, 1)*math.Exp(spread*g.NormFloat64()))
+	}
+}
+
+func reduction(takesEmpty bool, floats []distribution) func(*generator) call {
+	return func(g *generator) call {
+		shape := g.shape(0)
+		c := callOf(attrs{"keepdims": g.oneIn(3)})
+		axes := g.Perm(len(shape))
+		if len(shape) > 0 && !g.oneIn(5) {
+			axes = axes[:pick(g, 1, 1, g.between(1, len(shape)))]
+			spelt := make([]int, len(axes))
+			for i, axis := range axes {
+				spelt[i] = g.spell(axis, len(shape))
+			}
+			c.attrs["axes"] = spelt
+		}
+		for _, axis := range axes {
+			if !takesEmpty {
+				shape[axis] = max(shape[axis], 1)
+			}
+		}
+		c.inputs = []*array{g.data(shape, floats...)}
+		return c
+	}
+}
+
+// axisOf prefers the last axis, as callers do.
+func (g *generator) axisOf(shape []int) int {
+	return pick(g, len(shape)-1, g.IntN(len(shape)), g.IntN(len(shape)))
+}
+
+func alongAxis(floats []distribution) func(*generator) call {
+	return func(g *generator) call {
+		shape := g.shape(1)
+		return callOf(attrs{"axis": g.spell(g.axisOf(shape), len(shape))}, g.data(shape, floats...))
+	}
+}
+
+func argExtreme(g *generator) call {
+	shape := g.shape(1)
+	axis := g.axisOf(shape)
+	shape[axis] = max(shape[axis], 1)
+	return callOf(attrs{"axis": g.spell(axis, len(shape)), "keepdims": g.oneIn(3)}, g.data(shape, ranked...))
+}
+
+func topK(g *generator) call {
+	shape := g.shape(1)
+	axis := g.axisOf(shape)
+	dim := shape[axis]
+	k := min(pick(g, 1, g.between(2, 8), g.length(64), g.length(512), g.IntN(dim+1), dim), dim)
+	return callOf(attrs{"axis": g.spell(axis, len(shape)), "k": k}, g.data(shape, ranked...))
+}
+
+// terms returns how many elements go into one of the output, at most.
+func (t *trial) terms() int {
+	x := t.inputs[0]
+	if axis, ok := t.attrs["axis"].(int); ok {
+		return x.shape[(axis+len(x.shape))%len(x.shape)]
+	}
+	return x.len() / t.want[0].len()
+}
+
+// sumSlack is the bound of a pairwise sum, in proportion to the same op on the magnitudes.
+// Sums of small integers have none, so that even one missing term shows.
+func sumSlack(t *trial) []float64 {
+	x := t.inputs[0]
+	magnitudes, whole := newArray(tensor.F64, x.shape), true
+	for i, v := range x.floats() {
+		if !math.IsNaN(v) && !math.IsInf(v, 0) {
+			magnitudes.setFloat(i, math.Abs(v))
+			whole = whole && v == math.Trunc(v)
+		}
+	}
+	sums, err := runReference(t.op, callOf(t.attrs, magnitudes), ops.Option{})
+	if err != nil || whole {
+		return make([]float64, t.want[0].len())
+	}
+	return scaled(sums[0].floats(), roundings(t.terms()))
+}
+
+func productSlack(t *trial) []float64 { return scaled(t.want[0].floats(), 2*float64(t.terms())) }
+
+// scaled replaces each value by its magnitude times a factor.
+func scaled(values []float64, factor float64) []float64 {
+	for i, v := range values {
+		values[i] = math.Abs(v) * factor
+	}
+	return values
+}
