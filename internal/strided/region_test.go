@@ -97,7 +97,11 @@ func (c *checker) check(l layout) {
 	dstSize, dstOrigin := l.span(l.dst)
 	dstOrigin += border + []int{0, c.random.IntN(16) * l.width % 64, c.random.IntN(64)}[c.random.IntN(3)]
 	target := c.target[:dstSize+3*border]
-	for _, src := range [][]byte{c.source[:srcSize], c.source[arena-srcSize:]} {
+	sources := [][]byte{c.source[:srcSize], c.source[arena-srcSize:]}
+	if testing.Short() {
+		sources = sources[c.random.IntN(2):][:1]
+	}
+	for _, src := range sources {
 		c.want = append(c.want[:0], c.noise[:len(target)]...)
 		l.visit(0, dstOrigin, srcOrigin, func(to, from int) { copy(c.want[to:to+l.width], src[from:]) })
 		for _, tier := range isa.Usable() {

@@ -13,6 +13,13 @@ import (
 
 var randomLayouts = flag.Int("layouts", 4000, "how many random layouts to copy")
 
+func layoutCount() int {
+	if testing.Short() {
+		return *randomLayouts / 10
+	}
+	return *randomLayouts
+}
+
 var widths = []int{1, 2, 4, 8, 16}
 
 // sweep returns the numbers from lo to hi, or under -short some of them.
@@ -107,7 +114,11 @@ func TestTransposes(t *testing.T) {
 		c.check(permuted(width, []int{1400 / width, 333}, 1, 0))
 		c.check(permuted(width, []int{90, 430 / width, 3}, 1, 0, 2))
 		c.check(layout{width, []int{70, 300}, []int{300, 1}, []int{-2, 141}})
-		for _, fan := range []int{2, 3, 7, 63 / width} {
+		fans := []int{3, 2, 7, 63 / width}
+		if testing.Short() {
+			fans = fans[:1]
+		}
+		for _, fan := range fans {
 			c.check(permuted(width, []int{1300 / width, 500/fan + 1, fan}, 2, 1, 0))
 			c.check(layout{width, []int{fan, 40, 33}, dense(fan, 40, 33), []int{-1, -fan, 41 * fan}})
 		}
@@ -187,11 +198,7 @@ func (c *checker) randomLayout(limit int) layout {
 
 func TestRandomLayouts(t *testing.T) {
 	c := newChecker(t)
-	count := *randomLayouts
-	if testing.Short() {
-		count /= 10
-	}
-	for i := range count {
+	for i := range layoutCount() {
 		l := c.randomLayout(arena / 8)
 		if i%10 == 0 {
 			l.src = nil

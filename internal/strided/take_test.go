@@ -71,7 +71,7 @@ func TestTakeElements(t *testing.T) {
 
 func TestTakeRandomLayouts(t *testing.T) {
 	c := newChecker(t)
-	for i := range *randomLayouts / 8 {
+	for i := range layoutCount() / 6 {
 		l := c.randomLayout(arena / 8)
 		if i%2 == 0 {
 			checkTake[int32](c, l, c.view(l.shape, true), 1+c.random.IntN(8))

@@ -11,6 +11,7 @@ import (
 const (
 	// A transposed tile reads and writes runs of about longRun bytes, as far as stagedTile bytes allow.
 	longRun    = 1024
+	shortRun   = 256
 	stagedTile = 256 << 10
 	// A tile's sides are multiples of tileUnit, which leaves its last piece long enough for move.Transpose.
 	tileUnit = 32
@@ -58,7 +59,11 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	}
 	cells := func(bytes int) int { return max(tileUnit, bytes/p.cell&^(tileUnit-1)) }
 	tileColumns := min(columns.n, cells(longRun))
-	tileRows := min(densest.n, cells(min(stagedTile/tileColumns, max(longRun, cachedTile/tileColumns))))
+	readRun := min(longRun, stagedTile/tileColumns)
+	if tileColumns*p.cell <= shortRun { // then a tile that stays in L1 still has runs worth reading
+		readRun = max(shortRun, cachedTile/tileColumns)
+	}
+	tileRows := min(densest.n, cells(readRun))
 	p.tile(rows, tileRows/p.fan.n, max(tileColumns, cells(cachedTile/tileRows)))
 	return true
 }
@@ -72,7 +77,7 @@ func (p *plan) transpose(t *tile) {
 	out := move.Block{Run: run, Count: t.rows.n, DstStep: t.rows.dst, DstAhead: 2 * t.rows.dst}
 	// An odd number of lines from row to row spreads a column over all the cache sets.
 	pitch := (run+move.Line-1)&^(move.Line-1) | move.Line
-	if run <= 2*move.Line {
+	if run <= shortRun {
 		if pitch = run; run == t.rows.dst && fan == 1 {
 			out.Run, out.Count, out.DstAhead = run*t.rows.n, 1, prefetchDistance
 		}

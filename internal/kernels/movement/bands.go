@@ -1,18 +1,15 @@
 package movement
 
 import (
-	"sync"
-
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/parallel"
-	"github.com/tenon/tenon/internal/strided"
 )
 
 // When an op writes or reads short rows in several passes, each pass would fetch every cache line again.
 // On the host it therefore makes all its passes over one band, a cache-sized box, before the next.
 const (
 	bandSize = 64 << 10
-	shortRow = 1024 // bytes
+	shortRow = 3 * 64 // bytes; in longer parts, most cache lines are touched by one pass alone
 )
 
 // A band is a box with one index on the axes before axis, count on that one, and everything inside it.
@@ -90,34 +87,5 @@ func eachBand(shape []int, axis, count int, visit func(*band) error) {
 				panic(err)
 			}
 		}
-	})
-}
-
-// A stage is where a band is put together when the output is too large to cache. The band can then
-// be written once, in whole cache lines, and the output's old contents are never fetched.
-type stage [bandSize]byte
-
-var stages = sync.Pool{New: func() any { return new(stage) }}
-
-// buildBands has build make each band of a box of the output, in a window that starts at the band.
-func (e Engine) buildBands(c *dispatch.Call, box window, shape []int, build func(b *band, dst window) error) {
-	axis, count := bandAxis(box.of)
-	e.total = rowSize(box.of, 0)
-	staging := strided.Streams(e.Tier, e.total, e.total)
-	eachBand(shape, axis, count, func(b *band) error {
-		dst := box
-		b.enter(&dst)
-		if !staging {
-			return build(b, dst)
-		}
-		staged, part := window{of: box.of, stage: stages.Get().(*stage)}, b.shape(shape)
-		defer stages.Put(staged.stage)
-		for i, stride := len(shape)-1, 1; i >= 0; i-- {
-			staged.strides[i], stride = stride, stride*part[i]
-		}
-		if err := build(b, staged); err != nil {
-			return err
-		}
-		return e.copy(c, part[:len(shape)], &dst, &staged)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -53,25 +52,11 @@ func TestConcatAndSplitInBands(t *testing.T) {
 	}
 }
 
-// An output too large to cache is put together on a stage. The reference is too slow for that size,
-// so the results are compared with those of the generic tier, which never stages.
-func TestStagedBands(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs large tensors")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	x, generic := random(tensor.F32, 3, 30011, 29), ops.Kernel("cpu/generic")
-	parts := []*tensor.Tensor{x, check.Must(x.Narrow(2, 1, 3))}
-	expectSame(t, "Concat", check.Must(ops.Concat(parts, 2)), check.Must(ops.Concat(parts, 2, generic)))
-	before, after, mode := []int{0, 1, 2}, []int{1, 2, 1}, ops.Mode("reflect")
-	expectSame(t, "Pad", check.Must(ops.Pad(x, before, after, mode)), check.Must(ops.Pad(x, before, after, mode, generic)))
-}
-
 func TestPadInBands(t *testing.T) {
 	for _, c := range []struct{ shape, before, after []int }{
 		{[]int{3001, 4}, []int{2, 1}, []int{3, 5}},
-		{[]int{2, 40, 12, 9}, []int{1, 2, 1, 0}, []int{2, 0, 1, 3}},
-		{[]int{2, 500, 5, 3}, []int{0, 1, 2, 0}, []int{1, 1, 1, 0}},
+		{[]int{2, 40, 14, 8}, []int{1, 2, 1, 0}, []int{2, 0, 1, 3}},
+		{[]int{2, 600, 2, 2}, []int{0, 1, 2, 0}, []int{1, 1, 1, 0}},
 	} {
 		x := check.Must(random(tensor.C128, c.shape...).Flip(1))
 		for _, mode := range []string{"constant", "edge", "reflect"} {

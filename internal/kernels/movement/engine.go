@@ -28,7 +28,6 @@ type window struct {
 	of      *dispatch.Operand
 	offset  int // from the operand's element at index 0
 	strides dims
-	stage   *stage // if not nil, the memory that stands in for the operand's
 }
 
 func whole(o *dispatch.Operand) window {
@@ -43,11 +42,7 @@ func whole(o *dispatch.Operand) window {
 func (w *window) advance(axis, count int) { w.offset += count * w.strides[axis] }
 
 func (w *window) pointer() unsafe.Pointer {
-	base := w.of.Pointer()
-	if w.stage != nil {
-		base = unsafe.Pointer(w.stage)
-	}
-	return unsafe.Add(base, w.offset*w.of.DType().Size())
+	return unsafe.Add(w.of.Pointer(), w.offset*w.of.DType().Size())
 }
 
 func isEmpty(shape []int) bool {

@@ -54,30 +54,19 @@ func (j joining) joined() (o *dispatch.Operand, parts int) {
 
 func (j joining) run() error {
 	joined, parts := j.joined()
-	switch {
-	case parts == 1 || !needsBands(joined, j.axis, parts):
-		j.engine.total = rowSize(joined, 0)
-		return j.copyBand(&everything, whole(joined))
-	case j.splitting:
-		j.splitInBands(joined)
-	default:
-		j.engine.buildBands(j.call, whole(joined), joined.Shape(), j.copyBand)
+	if parts > 1 && needsBands(joined, j.axis, parts) {
+		axis, count := bandAxis(joined)
+		eachBand(joined.Shape(), axis, count, j.copyBand)
+		return nil
 	}
-	return nil
+	j.engine.total = rowSize(joined, 0)
+	return j.copyBand(&everything)
 }
 
-func (j joining) splitInBands(joined *dispatch.Operand) {
-	axis, count := bandAxis(joined)
-	eachBand(joined.Shape(), axis, count, func(b *band) error {
-		place := whole(joined)
-		b.enter(&place)
-		return j.copyBand(b, place)
-	})
-}
-
-// copyBand copies a band of each part, to or from the joined tensor's band at place.
-func (j joining) copyBand(b *band, place window) error {
+func (j joining) copyBand(b *band) error {
 	joined, parts := j.joined()
+	place := whole(joined)
+	b.enter(&place)
 	shape := b.shape(joined.Shape())
 	for i := range parts {
 		var part window

@@ -19,30 +19,31 @@ func (e Engine) pad(c *dispatch.Call, p *opdef.PadParams) error {
 		innermost--
 	}
 	if innermost <= 0 || !needsBands(out, innermost, 1) {
-		return e.padBand(c, p, &everything, whole(out))
+		return e.padBand(c, p, &everything)
 	}
 	return e.padInBands(c, p)
 }
 
 func (e Engine) padInBands(c *dispatch.Call, p *opdef.PadParams) error {
 	box := whole(c.Output(0))
-	axis, _ := bandAxis(box.of)
+	axis, count := bandAxis(box.of)
 	shape := slices.Concat(c.Input(0).Shape()[:axis+1], box.of.Shape()[axis+1:])
 	for outer, before := range p.Before[:axis+1] {
 		box.advance(outer, before)
 	}
-	e.buildBands(c, box, shape, func(b *band, dst window) error { return e.padBand(c, p, b, dst) })
+	eachBand(shape, axis, count, func(b *band) error { return e.padBand(c, p, b) })
 	return e.grow(c, p, shape, box, axis, 0)
 }
 
-// padBand copies a band of the input to box, and pads the axes that lie wholly in the band.
-func (e Engine) padBand(c *dispatch.Call, p *opdef.PadParams, b *band, box window) error {
-	src := whole(c.Input(0))
+// padBand copies a band of the input, and pads the axes that lie wholly in the band.
+func (e Engine) padBand(c *dispatch.Call, p *opdef.PadParams, b *band) error {
+	box, src := whole(c.Output(0)), whole(c.Input(0))
 	space := b.shape(src.of.Shape())
 	shape := space[:src.of.Rank()]
-	for axis := b.axis + 1; axis < len(shape); axis++ {
-		box.advance(axis, p.Before[axis])
+	for axis, before := range p.Before {
+		box.advance(axis, before)
 	}
+	b.enter(&box)
 	b.enter(&src)
 	if err := e.copy(c, shape, &box, &src); err != nil {
 		return err
