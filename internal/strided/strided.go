@@ -17,13 +17,17 @@ import (
 // The regions must share no element. Copy writes no byte outside dst's elements, and reads none
 // outside the span from src's lowest element to its highest.
 func Copy(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
-	if !copySmall(tier, width, shape, dst, dstStrides, src, srcStrides) {
-		CopyPart(tier, 0, width, shape, dst, dstStrides, src, srcStrides)
-	}
+	CopyPart(tier, 0, width, shape, dst, dstStrides, src, srcStrides)
 }
 
 // CopyPart is Copy as one step in moving total bytes, which together may be too many to cache.
 func CopyPart(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
+	if !copySmall(tier, width, shape, dst, dstStrides, src, srcStrides) {
+		copyPlanned(tier, total, width, shape, dst, dstStrides, src, srcStrides)
+	}
+}
+
+func copyPlanned(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
 	var p plan
 	if p.start(tier, width, shape, dst, dstStrides, srcStrides) {
 		p.src, p.stores = src, chooseStores(tier, total, total)

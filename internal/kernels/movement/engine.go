@@ -18,7 +18,7 @@ import (
 type Engine struct {
 	Tier isa.Tier
 
-	total int // the bytes that a call moves in several large copies, if it does
+	total int // the bytes that a call moves in several copies, if it does
 }
 
 type dims = [tensor.MaxRank]int
@@ -59,11 +59,8 @@ func (e Engine) copy(c *dispatch.Call, shape []int, dst, src *window) error {
 	switch {
 	case isEmpty(shape):
 		return nil
-	case dst.of.OnHost() && e.total > bandSize:
-		strided.CopyPart(e.Tier, e.total, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
-		return nil
 	case dst.of.OnHost():
-		strided.Copy(e.Tier, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
+		strided.CopyPart(e.Tier, e.total, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
 		return nil
 	}
 	copier, ok := c.Stream().Driver().(driver.StridedCopier)
