@@ -1,0 +1,139 @@
+package device_test
+
+import (
+	"bytes"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/tensor"
+)
+
+const mib = 1 << 20
+
+func alloc(d *device.Device, size int) (*tensor.Tensor, error) {
+	return tensor.ZerosOn(d, tensor.U8, size)
+}
+
+// eachDevice runs a test on the host, with nothing left over from other tests, and on a new fake device.
+func eachDevice(t *testing.T, test func(*testing.T, *device.Device)) {
+	t.Helper()
+	t.Run("host", func(t *testing.T) {
+		collectUntil(t, func() bool { return device.Host().Stats().InUse == 0 })
+		check.OK(t, device.Host().Trim())
+		defer func() { check.OK(t, device.Host().SetMemoryLimit(0)) }()
+		test(t, device.Host())
+	})
+	t.Run("bare", func(t *testing.T) {
+		d, _ := fake.New(t, fake.Bare)
+		test(t, d)
+	})
+}
+
+func collectUntil(t *testing.T, done func() bool) {
+	t.Helper()
+	for range 1000 {
+		if done() {
+			return
+		}
+		runtime.GC()
+		time.Sleep(time.Millisecond)
+	}
+	t.Fatal("the collector never got there")
+}
+
+func TestPoolReusesAndTrims(t *testing.T) {
+	eachDevice(t, func(t *testing.T, d *device.Device) {
+		before := d.Stats()
+		check.Must(alloc(d, mib)).Release()
+		x := check.Must(alloc(d, mib-100))
+		during := d.Stats()
+		check.Equal(t, "allocations and reuses", [2]int64{during.Allocations - before.Allocations, during.Reuses - before.Reuses}, [2]int64{1, 1})
+		check.Equal(t, "in use and cached", [2]int64{during.InUse, during.Cached}, [2]int64{mib, 0})
+		x.Release()
+		check.Equal(t, "cached", d.Stats().Cached, mib)
+		check.OK(t, d.Trim())
+		after := d.Stats()
+		check.Equal(t, "in use and cached", [2]int64{after.InUse, after.Cached}, [2]int64{0, 0})
+		check.Equal(t, "the peak is kept", after.Peak >= mib, true)
+	})
+}
+
+func TestMemoryLimit(t *testing.T) {
+	eachDevice(t, func(t *testing.T, d *device.Device) {
+		const limit = 2*mib + 7
+		check.OK(t, d.SetMemoryLimit(limit))
+		check.Must(alloc(d, mib)).Release()
+		all := check.Must(alloc(d, limit)) // needs the cache emptied, and no rounding
+		check.Fails(t, check.ErrOf(alloc(d, mib)), device.ErrOutOfMemory, "1048576 bytes wanted", "limit of 2097159")
+		all.Release()
+		for range 20 {
+			check.Must(alloc(d, mib)) // dropped with no Release
+		}
+		check.Fails(t, d.SetMemoryLimit(-1), tensor.ErrArgument)
+	})
+}
+
+func TestRoundingNeverCausesARefusal(t *testing.T) {
+	info := fake.Info()
+	info.MaxAllocation = mib + 1
+	d, _ := fake.NewWith(t, fake.Bare, info)
+	check.Must(alloc(d, mib+1)).Release()
+	check.Fails(t, check.ErrOf(alloc(d, mib+2)), device.ErrOutOfMemory, "limit of 1048577 for one allocation")
+}
+
+func TestDroppedTensorsReturnToThePool(t *testing.T) {
+	d, _ := fake.New(t, fake.Bare)
+	check.Must(alloc(d, mib))
+	collectUntil(t, func() bool { return d.Stats().Cached == mib })
+	check.Equal(t, "in use", d.Stats().InUse, 0)
+}
+
+func TestAnIdleHostCacheShrinks(t *testing.T) {
+	check.Must(alloc(device.Host(), mib)).Release()
+	collectUntil(t, func() bool { return device.Host().Stats().Cached == 0 })
+}
+
+func TestTransfersCrossEveryStagingBoundary(t *testing.T) {
+	d, _ := fake.New(t, fake.Full)
+	other, _ := fake.New(t, fake.Bare)
+	pinned := check.Must(d.AllocPinned(17 * mib))
+	for i := range pinned.Bytes() {
+		pinned.Bytes()[i] = byte(i % 251)
+	}
+	for _, size := range []int{1, 64 << 10, 64<<10 + 1, 4 * mib, 8*mib + 5, 16*mib + 1} {
+		for _, data := range [][]byte{pinned.Bytes()[3:][:size], bytes.Clone(pinned.Bytes()[:size])} {
+			x := check.Must(tensor.Vector(data).To(d))
+			y := check.Must(x.To(other))
+			if !bytes.Equal(check.Must(x.Bytes()), data) || !bytes.Equal(check.Must(y.Bytes()), data) {
+				t.Errorf("%d bytes came back changed", size)
+			}
+			x.Release()
+			y.Release()
+		}
+	}
+	check.OK(t, pinned.Close())
+	check.OK(t, pinned.Close())
+	check.Equal(t, "the length after Close", len(pinned.Bytes()), 0)
+}
+
+func TestWrappedMemoryIsFreedWithItsLastTensor(t *testing.T) {
+	d, drv := fake.New(t, fake.Bare)
+	memory := check.Must(drv.Alloc(8))
+	copy(memory.(*fake.Memory).Bytes(), []byte{1, 0, 2, 0, 3, 0, 4, 0})
+	buffer := check.Must(d.WrapMemory(memory, 8))
+	check.Fails(t, check.ErrOf(tensor.FromBuffer(buffer, tensor.I16, 5)), tensor.ErrArgument, "has 8 bytes, want 10")
+	a, b := check.Must(tensor.FromBuffer(buffer, tensor.I16, 4)), check.Must(tensor.FromBuffer(buffer, tensor.U8, 3))
+	storage := check.Must(check.Must(a.Narrow(0, 1, 0)).Storage(d.Stream()))
+	check.Equal(t, "an empty view's buffer", storage.Buffer, nil)
+	check.Equal(t, "the buffer", check.Must(a.Storage(d.Stream())).Buffer.Driver(), memory)
+	check.Values[int16](t, a, 1, 2, 3, 4)
+	a.Release()
+	check.Values[uint8](t, b, 1, 0, 2)
+	b.Release()
+	check.Equal(t, "the memory held", drv.Held(), 0)
+	check.Fails(t, check.ErrOf(tensor.FromBuffer(buffer, tensor.U8, 1)), tensor.ErrReleased)
+}

@@ -1,0 +1,191 @@
+package device_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// withStreams runs a test with two new streams, on the host and on a fake device.
+func withStreams(t *testing.T, test func(t *testing.T, a, b *device.Stream)) {
+	t.Helper()
+	onFake, _ := fake.New(t, fake.Full)
+	for _, d := range []*device.Device{device.Host(), onFake} {
+		t.Run(d.Info().Platform, func(t *testing.T) {
+			a, b := check.Must(d.NewStream()), check.Must(d.NewStream())
+			test(t, a, b)
+			check.OK(t, a.Close())
+			check.OK(t, b.Close())
+		})
+	}
+}
+
+// hold stops a stream until the result is called.
+func hold(t *testing.T, s *device.Stream) (resume func()) {
+	t.Helper()
+	gate := make(chan struct{})
+	check.OK(t, s.Callback(func() { <-gate }))
+	return func() { close(gate) }
+}
+
+// delay gives work that wrongly fails to wait for s the time to overtake it.
+func delay(t *testing.T, s *device.Stream) {
+	t.Helper()
+	time.AfterFunc(20*time.Millisecond, hold(t, s))
+}
+
+func fill(s *device.Stream, value int32, opts ...ops.Option) *tensor.Tensor {
+	return check.Must(ops.Fill(tensor.Scalar(value), []int{3}, append(opts, ops.On(s))...))
+}
+
+func TestAReadFollowsAWriteOnAnotherStream(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, b *device.Stream) {
+		for _, reader := range []*device.Stream{b, a.Device().Stream()} {
+			delay(t, a)
+			check.Values[int32](t, check.Must(ops.Copy(fill(a, 7), ops.On(reader))), 7, 7, 7)
+		}
+	})
+}
+
+func TestAWriteFollowsReadsAndWritesOnAnotherStream(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, b *device.Stream) {
+		x, y := fill(b, 1), fill(b, 1)
+		delay(t, a)
+		old := check.Must(ops.Copy(x, ops.On(a)))
+		fill(b, 2, ops.Into(x))
+		check.Values[int32](t, old, 1, 1, 1)
+
+		delay(t, a)
+		fill(a, 3, ops.Into(y))
+		fill(b, 4, ops.Into(y))
+		check.OK(t, a.Sync())
+		check.Values[int32](t, y, 4, 4, 4)
+	})
+}
+
+func TestQueuedWorkOutlivesRelease(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, b *device.Stream) {
+		x := fill(b, 1)
+		view := check.Must(x.Flip())
+		delay(t, a)
+		kept := check.Must(ops.Copy(view, ops.On(a)))
+		x.Release()
+		view.Release()
+		// Another tensor has to take that memory in the end.
+		if d := a.Device(); d != device.Host() {
+			check.OK(t, d.SetMemoryLimit(d.Stats().InUse+d.Stats().Cached))
+		}
+		check.Values[int32](t, fill(b, 2), 2, 2, 2)
+		check.Values[int32](t, kept, 1, 1, 1)
+	})
+}
+
+func TestAHeldStreamStopsNoOther(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, b *device.Stream) {
+		weights := fill(a, 5)
+		check.OK(t, a.Sync())
+		defer hold(t, a)()
+		check.Must(ops.Copy(weights, ops.On(a))).Release()
+		check.Values[int32](t, check.Must(ops.Copy(weights, ops.On(b))), 5, 5, 5)
+	})
+}
+
+func TestAnUploadHasFinishedWithHostMemory(t *testing.T) {
+	d, _ := fake.New(t, fake.Full)
+	resume := hold(t, d.Stream())
+	var uploads []*tensor.Tensor
+	data := []int32{0}
+	for ; data[0] < 100; data[0]++ { // more than there are staging slots
+		uploads = append(uploads, check.Must(tensor.Vector(data).To(d)))
+	}
+	resume()
+	for i, x := range uploads {
+		check.Values(t, x, int32(i))
+	}
+}
+
+func TestLentMemoryIsOrderedBothWays(t *testing.T) {
+	d, _ := fake.New(t, fake.Full)
+	s := check.Must(d.NewStream())
+	delay(t, d.Stream())
+	x := fill(d.Stream(), 1)
+	memory := check.Must(x.Storage(s)).Buffer.Driver().(*fake.Memory)
+	check.OK(t, s.Sync())
+	delay(t, s)
+	fake.Run(s, func() { memory.Bytes()[4] += 8 })
+	check.Values[int32](t, check.Must(ops.Copy(x)), 1, 9, 1)
+}
+
+func TestEventsCallbacksAndWaits(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, b *device.Stream) {
+		var order []string
+		start := check.Must(a.Record())
+		check.OK(t, start.Sync())
+		resume := hold(t, a)
+		check.OK(t, a.Callback(func() { time.Sleep(time.Millisecond); order = append(order, "a") }))
+		end := check.Must(a.Record())
+		check.OK(t, b.Wait(end))
+		check.OK(t, b.Callback(func() { order = append(order, "b") }))
+		check.Equal(t, "Done while held", check.Must(end.Done()), false)
+		resume()
+		check.OK(t, b.Sync())
+		check.Equal(t, "the order", fmt.Sprint(order), "[a b]")
+		check.Equal(t, "Done", check.Must(end.Done()), true)
+		check.Equal(t, "the time covers the sleep", check.Must(end.Since(start)) >= time.Millisecond, true)
+	})
+}
+
+func TestAPanicInACallbackIsReportedOnce(t *testing.T) {
+	bare, _ := fake.New(t, fake.Bare)
+	test := func(t *testing.T, a, _ *device.Stream) {
+		check.OK(t, a.Callback(func() { panic("ouch") }))
+		check.Contains(t, fmt.Sprint(a.Sync()), "panicked: ouch")
+		check.OK(t, a.Sync())
+	}
+	withStreams(t, test)
+	test(t, bare.Stream(), nil)
+}
+
+func TestClosedStream(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, _ *device.Stream) {
+		delay(t, a)
+		x := fill(a, 6)
+		check.OK(t, a.Close())
+		check.Values[int32](t, x, 6, 6, 6)
+		for _, err := range []error{a.Sync(), check.ErrOf(a.Record()), check.ErrOf(ops.Copy(x, ops.On(a)))} {
+			check.Fails(t, err, device.ErrClosed)
+		}
+		check.Fails(t, a.Device().Stream().Close(), tensor.ErrArgument, "default stream")
+	})
+}
+
+func TestGoroutinesWriteRowsOnStreamsOfTheirOwn(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, _ *device.Stream) {
+		const rows, rounds = 16, 20
+		table := check.Must(tensor.ZerosOn(a.Device(), tensor.I32, rows, 3))
+		var all sync.WaitGroup
+		for row := range rows {
+			all.Go(func() {
+				for round := range rounds {
+					s := check.Must(a.Device().NewStream())
+					value := fill(s, int32(row*round))
+					check.Must(ops.Copy(value, ops.Into(check.Must(table.Select(0, row))), ops.On([]*device.Stream{a, s}[round%2])))
+					value.Release()
+					all.Go(func() { check.Equal(t, "Close", s.Close(), nil) })
+				}
+			})
+		}
+		all.Wait()
+		for row := range int32(rows) {
+			want := row * (rounds - 1)
+			check.Values(t, check.Must(table.Select(0, int(row))), want, want, want)
+		}
+	})
+}
