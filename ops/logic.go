@@ -7,60 +7,60 @@ import (
 
 // Equal returns a == b as bools, for any dtype. NaN equals nothing.
 func Equal(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Equal, opts, a, b)
+	return elementwise(opdef.Equal, opts, a, b)
 }
 
 // NotEqual returns a != b as bools, for any dtype.
 func NotEqual(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.NotEqual, opts, a, b)
+	return elementwise(opdef.NotEqual, opts, a, b)
 }
 
 // Less returns a < b as bools, for reals.
 func Less(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Less, opts, a, b)
+	return elementwise(opdef.Less, opts, a, b)
 }
 
 // LessEqual returns a <= b as bools, for reals.
 func LessEqual(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.LessEqual, opts, a, b)
+	return elementwise(opdef.LessEqual, opts, a, b)
 }
 
 // Greater returns a > b as bools, for reals.
 func Greater(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Greater, opts, a, b)
+	return elementwise(opdef.Greater, opts, a, b)
 }
 
 // GreaterEqual returns a >= b as bools, for reals.
 func GreaterEqual(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.GreaterEqual, opts, a, b)
+	return elementwise(opdef.GreaterEqual, opts, a, b)
 }
 
 // IsNaN returns, as bools, which floats are NaN.
 func IsNaN(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.IsNaN, opts, x)
+	return elementwise(opdef.IsNaN, opts, x)
 }
 
 // And returns a && b, for bools.
 func And(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.And, opts, a, b)
+	return elementwise(opdef.And, opts, a, b)
 }
 
 // Or returns a || b, for bools.
 func Or(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Or, opts, a, b)
+	return elementwise(opdef.Or, opts, a, b)
 }
 
 // Xor returns a != b, for bools.
 func Xor(a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Xor, opts, a, b)
+	return elementwise(opdef.Xor, opts, a, b)
 }
 
 // Not returns !x, for bools.
 func Not(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Not, opts, x)
+	return elementwise(opdef.Not, opts, x)
 }
 
 // Where returns a where the bool condition is true, and b elsewhere, for any dtype. All three broadcast.
 func Where(condition, a, b *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Where, opts, condition, a, b)
+	return elementwise(opdef.Where, opts, condition, a, b)
 }

@@ -44,16 +44,25 @@ func SliceUpdate(x, update *tensor.Tensor, begin []int, opts ...Option) (*tensor
 }
 
 // Copy returns a dense copy of any view.
-func Copy(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) { return run(opdef.Copy, opts, x) }
+func Copy(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
+	r := opdef.Copy.NewRequest()
+	r.Input(x)
+	return r.Run(opts)
+}
 
 // Transpose copies x with its axes reversed, or in the order of [Perm]. Tensor.Permute makes a view instead.
 func Transpose(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Transpose, opts, x)
+	r := opdef.Transpose.NewRequest()
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // Concat joins one or more tensors along an axis. They match on the others.
 func Concat(xs []*tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.Concat, opdef.ConcatParams{Axis: axis}, opts, xs...)
+	r := opdef.Concat.NewRequest()
+	r.Params.Axis = axis
+	r.Input(xs...)
+	return r.Run(opts)
 }
 
 // Split copies x into one tensor for each size, along an axis. The sizes sum to its length.
@@ -93,17 +102,26 @@ func Fill(value *tensor.Tensor, shape []int, opts ...Option) (*tensor.Tensor, er
 // Gather is NumPy's take: it picks the entries of an axis that indices names, and that axis becomes the axes of indices.
 // A negative index counts from the end, and one outside [-dim, dim) is an error.
 func Gather(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.Gather, opdef.GatherParams{Axis: axis}, opts, x, indices)
+	r := opdef.Gather.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x, indices)
+	return r.Run(opts)
 }
 
 // TakeAlong is NumPy's take_along_axis: each element of indices picks from the line of x through the same place.
 // The shapes match except on the axis, and an index is as for [Gather].
 func TakeAlong(x, indices *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.TakeAlong, opdef.GatherParams{Axis: axis}, opts, x, indices)
+	r := opdef.TakeAlong.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x, indices)
+	return r.Run(opts)
 }
 
 // Cast converts between any dtypes but the complex ones. A float is rounded once, to nearest even.
 // To an integer, a float is truncated and saturated, with NaN as 0, and an integer wraps. All but zero is true.
 func Cast(x *tensor.Tensor, to tensor.DType, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.Cast, opdef.CastParams{To: to}, opts, x)
+	r := opdef.Cast.NewRequest()
+	r.Params.To = to
+	r.Input(x)
+	return r.Run(opts)
 }

@@ -7,41 +7,55 @@ import (
 
 // ReLU returns Maximum(x, 0), for reals.
 func ReLU(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.ReLU, opts, x)
+	return elementwise(opdef.ReLU, opts, x)
 }
 
 // Sigmoid returns 1/(1+e⁻ˣ), for floats, within 8 ulps.
 func Sigmoid(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Sigmoid, opts, x)
+	return elementwise(opdef.Sigmoid, opts, x)
 }
 
 // SiLU returns x·Sigmoid(x), for floats, within 8 ulps.
 func SiLU(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.SiLU, opts, x)
+	return elementwise(opdef.SiLU, opts, x)
 }
 
 // GELU returns x/2·(1 + Erf(x/√2)), for floats, or with [Approximate] x/2·(1 + Tanh(√(2/π)·(x + 0.044715x³))).
 func GELU(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.GELU, opts, x)
+	r := opdef.GELU.NewRequest()
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // Softmax returns eˣ over its sum along an axis, for floats. Large values do not overflow; a line of all -Inf gives NaN.
 func Softmax(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.Softmax, opdef.SoftmaxParams{Axis: axis}, opts, x)
+	r := opdef.Softmax.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // LogSoftmax returns the logarithm of [Softmax], without the underflow of taking one after the other.
 func LogSoftmax(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.LogSoftmax, opdef.SoftmaxParams{Axis: axis}, opts, x)
+	r := opdef.LogSoftmax.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // LayerNorm returns (x - mean)/√(variance + epsilon)·scale + bias, for floats. The mean and the variance are over
 // the trailing axes of x that scale's shape names. The bias has that shape too, or is nil.
 func LayerNorm(x, scale, bias *tensor.Tensor, epsilon float64, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.LayerNorm, opdef.NormParams{Epsilon: epsilon}, opts, x, scale, bias)
+	r := opdef.LayerNorm.NewRequest()
+	r.Params.Epsilon = epsilon
+	r.Input(x, scale, bias)
+	return r.Run(opts)
 }
 
 // RMSNorm returns x/√(mean(x²) + epsilon)·scale, for floats, over the trailing axes of x that scale's shape names.
 func RMSNorm(x, scale *tensor.Tensor, epsilon float64, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.RMSNorm, opdef.NormParams{Epsilon: epsilon}, opts, x, scale)
+	r := opdef.RMSNorm.NewRequest()
+	r.Params.Epsilon = epsilon
+	r.Input(x, scale)
+	return r.Run(opts)
 }

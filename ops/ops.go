@@ -25,6 +25,7 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	_ "github.com/tenon/tenon/internal/kernels/cpu"       // the host's kernels
 	_ "github.com/tenon/tenon/internal/kernels/reference" // and those that they are tested against
+	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -40,17 +41,17 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 	return dispatch.Explain(op, inputs, attrs, opts...)
 }
 
-// run runs an op that has no required attribute.
-func run[P any](op *dispatch.Op[P], opts []Option, inputs ...*tensor.Tensor) (*tensor.Tensor, error) {
+// These helpers are not generic: once a call of a generic function is inlined into a user's package,
+// the compiler moves its options and inputs to the heap.
+
+func elementwise(op *dispatch.Op[opdef.ElementwiseParams], opts []Option, inputs ...*tensor.Tensor) (*tensor.Tensor, error) {
 	r := op.NewRequest()
 	r.Input(inputs...)
 	return r.Run(opts)
 }
 
-// runWith runs an op whose optional attributes, if it has any, default to zero.
-func runWith[P any](op *dispatch.Op[P], params P, opts []Option, inputs ...*tensor.Tensor) (*tensor.Tensor, error) {
+func reduce(op *dispatch.Op[opdef.ReduceParams], opts []Option, x *tensor.Tensor) (*tensor.Tensor, error) {
 	r := op.NewRequest()
-	r.Params = params
-	r.Input(inputs...)
+	r.Input(x)
 	return r.Run(opts)
 }

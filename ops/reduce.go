@@ -7,43 +7,52 @@ import (
 
 // Sum adds reals over all axes, or over [Axes], and gives the same dtype. It takes [KeepDims]. The sum of nothing is 0.
 func Sum(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Sum, opts, x)
+	return reduce(opdef.Sum, opts, x)
 }
 
 // Prod is [Sum] for products. The product of nothing is 1.
 func Prod(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Prod, opts, x)
+	return reduce(opdef.Prod, opts, x)
 }
 
 // Mean is [Sum] over the count, for floats. The mean of nothing is NaN.
 func Mean(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Mean, opts, x)
+	return reduce(opdef.Mean, opts, x)
 }
 
 // Max is [Sum] for the greatest value, which is NaN if any is. Over nothing it is an error.
 func Max(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Max, opts, x)
+	return reduce(opdef.Max, opts, x)
 }
 
 // Min is [Max] for the least value.
 func Min(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
-	return run(opdef.Min, opts, x)
+	return reduce(opdef.Min, opts, x)
 }
 
 // ArgMax returns the int64 index of the greatest real along an axis, which must not be empty. It takes [KeepDims].
 // The first NaN wins, or else the first of equals.
 func ArgMax(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.ArgMax, opdef.ArgParams{Axis: axis}, opts, x)
+	r := opdef.ArgMax.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // ArgMin is [ArgMax] for the least value. The first NaN wins here too.
 func ArgMin(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.ArgMin, opdef.ArgParams{Axis: axis}, opts, x)
+	r := opdef.ArgMin.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // CumSum returns the running sums of reals along an axis. Each includes its own element.
 func CumSum(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
-	return runWith(opdef.CumSum, opdef.CumSumParams{Axis: axis}, opts, x)
+	r := opdef.CumSum.NewRequest()
+	r.Params.Axis = axis
+	r.Input(x)
+	return r.Run(opts)
 }
 
 // TopK returns the k greatest reals along an axis, in descending order, and their int64 indices.

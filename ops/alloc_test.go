@@ -1,0 +1,32 @@
+//go:build !race
+
+package ops_test
+
+import (
+	"testing"
+
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The race detector makes sync.Pool drop things, so this cannot hold under it.
+func TestSmallCallsAllocateOnlyTheirResult(t *testing.T) {
+	x, row, indices := check.Iota[float32](4, 4), check.Iota[float32](4), check.Iota[int64](4)
+	for name, call := range map[string]func(ops.Option) (*tensor.Tensor, error){
+		"Slice":     func(o ops.Option) (*tensor.Tensor, error) { return ops.Slice(x, []int{1, 1}, []int{2, -1}, o) },
+		"Copy":      func(o ops.Option) (*tensor.Tensor, error) { return ops.Copy(x, o) },
+		"Transpose": func(o ops.Option) (*tensor.Tensor, error) { return ops.Transpose(x, ops.Perm(1, 0), o) },
+		"Concat":    func(o ops.Option) (*tensor.Tensor, error) { return ops.Concat([]*tensor.Tensor{x, x}, 1, o) },
+		"Pad": func(o ops.Option) (*tensor.Tensor, error) {
+			return ops.Pad(row, []int{1}, []int{2}, ops.Mode("edge"), o)
+		},
+		"Gather":    func(o ops.Option) (*tensor.Tensor, error) { return ops.Gather(x, indices, 0, o) },
+		"Add":       func(o ops.Option) (*tensor.Tensor, error) { return ops.Add(x, x, o) },
+		"Mul a row": func(o ops.Option) (*tensor.Tensor, error) { return ops.Mul(x, row, o) },
+	} {
+		dst := check.Must(call(ops.Option{}))
+		check.Equal(t, name+" with Into", testing.AllocsPerRun(100, func() { check.Must(call(ops.Into(dst))) }), 0)
+		check.Equal(t, name+" with Release", testing.AllocsPerRun(100, func() { check.Must(call(ops.Option{})).Release() }), 1)
+	}
+}
