@@ -4,6 +4,7 @@ package gpu
 // Register adds every kernel to a platform whose streams embed a gpu.Queue.
 func Register(platform string) {
 	RegisterMovement(platform)
+	registerElementwise(platform)
 	registerGather(platform)
 }
 

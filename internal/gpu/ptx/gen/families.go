@@ -2,5 +2,6 @@ package main
 
 // Importing a family of kernels declares its modules.
 import (
+	_ "github.com/tenon/tenon/internal/gpu/elementwise"
 	_ "github.com/tenon/tenon/internal/gpu/gputest"
 )

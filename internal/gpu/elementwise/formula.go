@@ -1,0 +1,102 @@
+package elementwise
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// dtypeCount is the length of a table that is indexed by dtype.
+const dtypeCount = tensor.C128 + 1
+
+// An element is a dtype as kernels/dtypes.h knows it.
+type element struct {
+	name  string // what follows get_ and put_
+	value string // the type that it is computed in
+	width int
+}
+
+func elementOf(dt tensor.DType) element {
+	value := "u32"
+	switch {
+	case dt == tensor.F64:
+		value = "double"
+	case floats.Has(dt):
+		value = "float"
+	case tensor.ComplexTypes.Has(dt):
+		value = "Complex" + strconv.Itoa(8*dt.Size())
+	case dt == tensor.I64:
+		value = "i64"
+	case dt == tensor.U64:
+		value = "u64"
+	case signed.Has(dt):
+		value = "i32"
+	}
+	return element{dt.String(), value, dt.Size()}
+}
+
+// bitsOf returns an element that carries the bits of a dt unchanged.
+func bitsOf(dt tensor.DType) element {
+	for _, same := range unsigned.List() {
+		if same.Size() == dt.Size() {
+			return elementOf(same)
+		}
+	}
+	return element{"opaque", "Pack", dt.Size()}
+}
+
+// A family is a set of formulas with as many inputs. Those whose operands have the same widths share a
+// kernel, which switches between them at run time: a kernel for each would take minutes to build.
+type family struct {
+	name     string
+	inputs   int
+	perDType bool // keeps float16 and bfloat16 apart, where together they would be slow to build
+}
+
+// A formula is what an op computes for one dtype.
+type formula struct {
+	family                family
+	dtype                 tensor.DType
+	output, first, others element
+	expression            string
+}
+
+// on returns a formula for each of dtypes, whose result has the same dtype. In the expression, V is the type
+// of the inputs, in which narrow integers have 32 bits and half types are float. U is the unsigned integer
+// of that size, and $V stands for the name of V.
+func (f family) on(dtypes tensor.TypeSet, expression string) (formulas []formula) {
+	for _, dt := range dtypes.List() {
+		formulas = append(formulas, f.formula(dt, dt, expression))
+	}
+	return formulas
+}
+
+// test is [family.on] for a result that is a bool.
+func (f family) test(dtypes tensor.TypeSet, expression string) []formula {
+	formulas := f.on(dtypes, expression)
+	for i := range formulas {
+		formulas[i].output = elementOf(tensor.Bool)
+	}
+	return formulas
+}
+
+func (f family) formula(input, output tensor.DType, expression string) formula {
+	in := elementOf(input)
+	return formula{f, input, elementOf(output), in, in, strings.ReplaceAll(expression, "$V", in.value)}
+}
+
+func (f *formula) needsFP64() bool {
+	return f.output.value == "double" || f.others.value == "double" || f.others.value == "Complex128"
+}
+
+// source returns f as a case of the switch in kernels/map.cl.
+func (f *formula) source(number int) string {
+	text := fmt.Sprintf("FORMULA(%d, %s, %s, %s, %s, %s, u%d, (%s))", number,
+		f.output.name, f.first.name, f.first.value, f.others.name, f.others.value, 8*min(max(f.others.width, 4), 8), f.expression)
+	if f.needsFP64() {
+		return "IF_FP64(" + text + ")"
+	}
+	return text
+}

@@ -1,0 +1,61 @@
+// Activations, with a small relative error in their lower tails too.
+
+// inverse_float returns 1/x, for an x that is far from both ends of the range.
+INLINE float inverse_float(float x) {
+#if HAS_PTX
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
+// DEFINE_SIGMOIDS defines sigmoid_T, and gate_T, which returns x·sigmoid(z)
+// for a z with the sign of x and the magnitude |high| + low, where low is tiny.
+//
+// Far down, the sigmoid is subnormal before the product is, so it is computed e^lift times too large.
+#define DEFINE_SIGMOIDS(T, lift, exp_minus_lift)          \
+  INLINE T sigmoid_##T(T x) {                             \
+    T e = exp(-fabs(x));                                  \
+    return (x < 0 ? e : 1) * inverse_##T(1 + e);          \
+  }                                                       \
+  INLINE T gate_##T(T x, T high, T low) {                 \
+    bool far = x < 0 && fabs(high) > 2 * lift;            \
+    T e = exp((far ? lift : 0) - fabs(high));             \
+    if (low != 0) e = fma(e, -low, e);                    \
+    T y = (x < 0 ? x * e : x) * inverse_##T(1 + e);       \
+    return far ? y * exp_minus_lift : y;                  \
+  }
+
+DEFINE_SIGMOIDS(float, 32.0f, 1.26641655e-14f)
+
+// gelu_float returns x·Φ(x), as max(x, 0) - a·Φ(-a) for a = |x|.
+INLINE float gelu_float(float x) {
+  float a = fmin(fabs(x), 15.0f);
+  // Φ(-a)·exp(a²/2) is p/q: the fit named normalTail in internal/simd/gen/elementary/fit.py.
+  float p = fma(fma(fma(fma(0.3989469f, a, 3.9381351f), a, 17.75904f), a, 42.479397f), a, 48.459984f);
+  float q = fma(fma(fma(fma(a + 9.872066f, a, 45.500805f), a, 116.54614f), a, 162.28978f), a, 96.91997f);
+  // Rounding the exponent costs as many ulps as it is large, so what it loses is put back.
+  float minus_half = -0.5f * a, exponent = minus_half * a, lost = fma(minus_half, a, -exponent);
+  float tail = fma(a, lost, a) * p * inverse_float(q) * exp(-fabs(exponent));
+  return fma(x, x > 0 ? 1.0f : 0.0f, -tail);
+}
+
+// The tanh form of GELU is x·sigmoid(x·(linear + cubic·x²)), for linear = 2√(2/π) and cubic = 0.044715·linear.
+INLINE float gelu_tanh_float(float x) {
+  // linear has so few bits that taking slope from it is exact.
+  const float linear = 1.595768f, linear_low = 1.1467522e-06f, cubic = 0.071354814f, cubic_low = 2.3988325e-09f;
+  float a = fmin(fabs(x), 16.0f), square = a * a;
+  float slope = fma(cubic, square, linear), z = a * slope;
+  float slope_low = fma(cubic, square, linear - slope) + fma(cubic, fma(a, a, -square), fma(cubic_low, square, linear_low));
+  return gate_float(x, z, fma(a, slope_low, fma(a, slope, -z)));
+}
+
+#if HAS_FP64
+INLINE double inverse_double(double x) { return 1 / x; }
+
+DEFINE_SIGMOIDS(double, 64.0, 1.6038108905486378e-28)
+
+INLINE double gelu_double(double x) { return x * (0.5 * erfc(x * -0.70710678118654752)); }
+INLINE double gelu_tanh_double(double x) { return gate_double(x, 1.5957691216057307 * x * (1 + 0.044715 * x * x), 0); }
+#endif

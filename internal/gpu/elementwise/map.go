@@ -1,0 +1,80 @@
+// Package elementwise is the broadcasting map of the GPU platforms: it applies an [Op] at every index of any views.
+//
+// The views are walked in the order of the output's addresses, a pack of neighbouring positions at a time. Each
+// operand is read in the best way that its own strides allow, so one awkward operand does not slow the others.
+// In a large map, an operand that no way suits goes through a block of scratch memory, by the strided copy.
+//
+// A new op is a line in ops.go, and new PTX from `make generate`.
+package elementwise
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Map is one application of an op. Give it the output, then the inputs, and then run it, once.
+// An input may be the very view that the output is, and must not overlap it otherwise.
+type Map struct {
+	// Fault is a 32-bit word that is set to 1 if an integer is divided by zero. It may be nil.
+	Fault driver.Memory
+
+	nest    loop.Nest
+	memory  [loop.MaxOperands]driver.Memory // nil for an input that goes by value
+	values  [loop.MaxOperands][gpu.VectorBytes]byte
+	routine routine
+}
+
+// Output sets the shape, which must not be empty, and where the results go.
+func (m *Map) Output(shape []int, r driver.Region) {
+	m.nest.Reset(shape)
+	m.Input(shape, r)
+}
+
+// Input adds an input whose shape broadcasts to the output's.
+func (m *Map) Input(shape []int, r driver.Region) {
+	m.memory[m.nest.Operands] = r.Memory
+	m.nest.Add(shape, r.Strides, r.Offset)
+}
+
+// Value adds an input that is the same element everywhere.
+func (m *Map) Value(element []byte) {
+	for rest := m.values[m.nest.Operands][:]; len(rest) > 0; {
+		rest = rest[copy(rest, element):]
+	}
+	m.nest.Add(nil, nil, 0)
+}
+
+// An Allocator gives device memory that lasts until the work that is queued after asking for it has run.
+type Allocator interface {
+	// Allocate returns size bytes that start at offset in memory, which is a multiple of [gpu.VectorBytes].
+	Allocate(size int) (memory driver.Memory, offset int, err error)
+}
+
+// Run queues op, for a last input of the given dtype.
+func (m *Map) Run(q *gpu.Queue, op *Op, dtype tensor.DType, scratch Allocator) error {
+	m.routine = op.routines[dtype]
+	m.nest.Simplify()
+	if m.nest.Len() >= tuning.largeMap {
+		if staged := m.operandsToStage(); staged != 0 {
+			return m.runStaged(q, staged, scratch)
+		}
+	}
+	return m.runDirect(q)
+}
+
+func (m *Map) runDirect(q *gpu.Queue) error {
+	limit := gpu.IndexLimit()
+	if gpu.Fits(&m.nest, limit) {
+		return m.launch(q)
+	}
+	for pieces := gpu.Split(&m.nest, limit); pieces.Next(&m.nest); {
+		piece := *m
+		piece.nest.Merge()
+		if err := piece.launch(q); err != nil {
+			return err
+		}
+	}
+	return nil
+}
