@@ -1,5 +1,12 @@
 // Activations, with a small relative error in their lower tails too.
 
+// REACHING_ONE is f(a), and exactly ±1 from where that is the nearest float or double. PoCL's tanh never gets there.
+#if IS_CUDA
+#define REACHING_ONE(f, a, in_float, in_double) f(a)
+#else
+#define REACHING_ONE(f, a, in_float, in_double) (fabs(a) > (sizeof(a) == 4 ? in_float : in_double) ? copysign((V)1, a) : f(a))
+#endif
+
 // inverse_float returns 1/x, for an x that is far from both ends of the range.
 INLINE float inverse_float(float x) {
 #if HAS_PTX
