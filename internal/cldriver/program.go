@@ -46,18 +46,18 @@ func (d compiler) Restore(src driver.Source, code []byte) (kernelcache.Program, 
 	return d.build(handle, src)
 }
 
-func (d compiler) Compile(src driver.Source) (kernelcache.Program, error) {
+func (d compiler) Compile(src driver.Source) (p kernelcache.Program, compiled bool, err error) {
 	if !d.hasCompiler {
-		return nil, fmt.Errorf("opencl: %s has no compiler, and no blob holds program %q: %w",
+		return nil, false, fmt.Errorf("opencl: %s has no compiler, and no blob holds program %q: %w",
 			d.info.Model, src.Name, errors.ErrUnsupported)
 	}
 	defer dynlib.KeepSignals()()
 	text := dynlib.CString(src.OpenCL)
 	handle, err := create(&clCreateProgramWithSource, d.context, 1, uintptr(unsafe.Pointer(&text)), 0)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		p, err = d.build(handle, src)
 	}
-	return d.build(handle, src)
+	return p, true, err
 }
 
 // build takes over a new cl_program and makes it ready to run.

@@ -75,13 +75,16 @@ const (
 	pointerRangeSize     = 12
 	memoryTypeDevice     = 2
 
+	jitInfoLog      = 3
+	jitInfoLogSize  = 4
+	jitVerbose      = 12
 	jitErrorLog     = 5
 	jitErrorLogSize = 6
 	jitInputPTX     = 1
 
 	hostAllocPortable = 1
 	streamNonBlocking = 1
-	streamPerThread   = 2 // a special CUstream
+	streamPerThread   = 2 // the last of the CUstreams that stand for one of the current context
 )
 
 func openLibrary() (*dynlib.Library, error) {

@@ -19,6 +19,8 @@ type Device struct {
 	context uintptr
 	fatal   atomic.Pointer[error]
 
+	launchNeedsContext atomic.Bool // the driver has refused a launch from a thread without it
+
 	programs *kernelcache.Cache
 	library  *gpu.Library
 }

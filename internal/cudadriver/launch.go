@@ -57,13 +57,28 @@ func (s *stream) Launch(fn driver.Function, grid driver.Grid, args []driver.Arg)
 		return errs.Argumentf("cuda: %s cannot run on %v: counts must fit 31 bits, and its groups hold at most %d threads",
 			f.name, grid, f.maxGroupSize)
 	}
-	if err := fr.enter(s.device); err != nil {
-		return err
-	}
-	if err := fr.leave(s.device, call(&cuLaunchKernel, fr.args[:]...)); err != nil {
+	if err := s.submit(fr); err != nil {
 		return fmt.Errorf("launching %s on %v: %w", f.name, grid, err)
 	}
 	return nil
+}
+
+// submit calls cuLaunchKernel. Recent drivers take the context from the stream, which saves asking
+// for the thread's. The others refuse the launch, and are given the context from then on.
+func (s *stream) submit(fr *frame) error {
+	d := s.device
+	if s.handle > streamPerThread && !d.launchNeedsContext.Load() && d.fatal.Load() == nil {
+		switch result(cuLaunchKernel.Call(fr.args[:]...)) {
+		case 0:
+			return nil
+		case invalidContext, invalidHandle, contextIsDestroyed:
+			d.launchNeedsContext.Store(true)
+		}
+	}
+	if err := fr.enter(d); err != nil {
+		return err
+	}
+	return fr.leave(d, call(&cuLaunchKernel, fr.args[:]...))
 }
 
 // setGrid writes a grid in the order of cuLaunchKernel's arguments, and reports whether it is valid.

@@ -2,9 +2,7 @@ package cudadriver
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
-	"runtime"
 	"sync"
 	"unsafe"
 
@@ -37,16 +35,13 @@ func (d *Device) Load(src driver.Source) (driver.Program, error) {
 // compiler implements [kernelcache.Compiler].
 type compiler struct{ *Device }
 
-func (d compiler) Compile(src driver.Source) (kernelcache.Program, error) {
+func (d compiler) Compile(src driver.Source) (kernelcache.Program, bool, error) {
 	m := d.newModule(src)
-	err := withJIT(src, func(count, names, values uintptr) error {
+	compiled, err := withJIT(src, func(count, names, values uintptr) error {
 		return d.call(&cuModuleLoadDataEx,
 			uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(dynlib.CString(src.PTX))), count, names, values)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return m, nil
+	return m, compiled, err
 }
 
 func (d compiler) Restore(src driver.Source, cubin []byte) (kernelcache.Program, error) {
@@ -62,47 +57,11 @@ func (d compiler) newModule(src driver.Source) *module {
 	return &module{device: d.Device, source: src, entries: parameterSizes(src.PTX), functions: map[string]*function{}}
 }
 
-// withJIT calls build with options for the driver's compiler, and adds the compiler's log to its error.
-func withJIT(src driver.Source, build func(count, names, values uintptr) error) error {
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	options := new(struct {
-		names  [2]int32
-		values [2]uintptr
-		log    [16 << 10]byte
-	})
-	pinner.Pin(options)
-	options.names = [...]int32{jitErrorLog, jitErrorLogSize}
-	options.values = [...]uintptr{uintptr(unsafe.Pointer(&options.log)), uintptr(len(options.log))}
-	err := build(uintptr(len(options.names)), uintptr(unsafe.Pointer(&options.names)), uintptr(unsafe.Pointer(&options.values)))
-	if err != nil {
-		return fmt.Errorf("building %q: %w\n%s", src.Name, err, dynlib.Text(options.log[:]))
-	}
-	return nil
-}
-
-// Binary compiles the PTX again, because only the driver's linker hands out machine code.
-// That code is relocatable and can take more registers, which is why Compile does not use it.
-func (m *module) Binary() (cubin []byte, err error) {
+func (m *module) Binary() ([]byte, error) {
 	if m.cubin != nil {
 		return m.cubin, nil
 	}
-	err = withJIT(m.source, func(count, names, values uintptr) error {
-		var linker, start, size uintptr
-		if err := m.device.call(&cuLinkCreate, count, names, values, uintptr(unsafe.Pointer(&linker))); err != nil {
-			return err
-		}
-		err := m.device.call(&cuLinkAddData, linker, jitInputPTX,
-			uintptr(unsafe.Pointer(dynlib.CString(m.source.PTX))), uintptr(len(m.source.PTX)+1), 0, 0, 0, 0)
-		if err == nil {
-			err = m.device.call(&cuLinkComplete, linker, uintptr(unsafe.Pointer(&start)), uintptr(unsafe.Pointer(&size)))
-		}
-		if err == nil {
-			cubin = bytes.Clone(dynlib.Bytes(start, int(size)))
-		}
-		return cmp.Or(err, m.device.call(&cuLinkDestroy, linker))
-	})
-	return cubin, err
+	return m.device.machineCode(m.source)
 }
 
 func (m *module) Function(name string) (driver.Function, error) {

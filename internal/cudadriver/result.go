@@ -13,8 +13,11 @@ import (
 type result int32
 
 const (
-	outOfMemory result = 2
-	notReady    result = 600
+	outOfMemory        result = 2
+	invalidContext     result = 201
+	invalidHandle      result = 400
+	notReady           result = 600
+	contextIsDestroyed result = 709
 )
 
 // fatalResults leave a context unusable until the process ends.

@@ -16,8 +16,8 @@ import (
 
 // A Compiler makes programs for one device.
 type Compiler interface {
-	// Compile builds a program from its source.
-	Compile(src driver.Source) (Program, error)
+	// Compile builds a program from its source. It reports false if the driver had the code cached.
+	Compile(src driver.Source) (p Program, compiled bool, err error)
 
 	// Restore builds a program from what its Binary method returned, with no compiler.
 	Restore(src driver.Source, code []byte) (Program, error)
@@ -114,11 +114,13 @@ func (c *Cache) obtain(src driver.Source, key digest, imported []byte) (Program,
 			return program, nil
 		}
 	}
-	program, err := c.compiler.Compile(src)
+	program, compiled, err := c.compiler.Compile(src)
 	if err != nil {
 		return nil, errors.Join(err, refusal)
 	}
-	c.compiles.Add(1)
+	if compiled {
+		c.compiles.Add(1)
+	}
 	disk.write(name, program.Binary)
 	return program, nil
 }

@@ -23,8 +23,8 @@ type text struct {
 func (p text) Binary() ([]byte, error) { return []byte(p.code), nil }
 func (text) Close() error              { return nil }
 
-func (capitalizer) Compile(src driver.Source) (Program, error) {
-	return text{code: strings.ToUpper(src.PTX + src.OpenCL + src.Options)}, nil
+func (capitalizer) Compile(src driver.Source) (Program, bool, error) {
+	return text{code: strings.ToUpper(src.PTX + src.OpenCL + src.Options)}, true, nil
 }
 
 func (c capitalizer) Restore(_ driver.Source, code []byte) (Program, error) {
@@ -44,7 +44,7 @@ func wantCompiles(t *testing.T, c *Cache, src driver.Source, want int) {
 	t.Helper()
 	before := c.Compiles()
 	got, err := c.Load(src)
-	if fresh, _ := c.compiler.Compile(src); err != nil || got != fresh {
+	if fresh, _, _ := c.compiler.Compile(src); err != nil || got != fresh {
 		t.Errorf("got %v, %v, want %v", got, err, fresh)
 	}
 	if got := c.Compiles() - before; got != want {

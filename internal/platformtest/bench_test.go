@@ -103,8 +103,11 @@ func BenchmarkOverlap(b *testing.B) {
 			check(b, first.Sync())
 			return time.Since(begun)
 		}
-		run(1, second)
-		rounds := uint32(probeRounds * run(1, second) / run(probeRounds, nil))
+		copying, computing := time.Hour, time.Hour
+		for range 8 {
+			copying, computing = min(copying, run(1, second)), min(computing, run(probeRounds, nil))
+		}
+		rounds := uint32(probeRounds * copying / computing)
 		for _, c := range []struct {
 			name   string
 			rounds uint32
@@ -128,7 +131,9 @@ func BenchmarkTransfer(b *testing.B) {
 		move := func(x *tensor.Tensor, to *device.Device) func(*testing.B) {
 			return func(b *testing.B) {
 				b.SetBytes(int64(4 * x.Len()))
-				must(x.To(to)).Release()
+				for range 3 { // fills the pools
+					must(x.To(to)).Release()
+				}
 				for b.Loop() {
 					must(x.To(to)).Release()
 					check(b, d.Stream().Sync())

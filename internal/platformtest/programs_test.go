@@ -44,11 +44,11 @@ func withChildren(t *testing.T, parent func(t *testing.T, d *device.Device)) {
 
 func TestCacheServesLaterProcesses(t *testing.T) {
 	withChildren(t, func(t *testing.T, d *device.Device) {
-		if d.Info().Platform == "cuda" {
-			t.Skip("NVIDIA's driver keeps the cache")
-		}
 		folder := t.TempDir()
 		cache := "TENON_CACHE_DIR=" + folder
+		if d.Info().Platform == "cuda" {
+			cache = "CUDA_CACHE_PATH=" + folder
+		}
 		var group sync.WaitGroup
 		for range 4 {
 			group.Go(func() { rerun(t, cache) })
@@ -56,6 +56,10 @@ func TestCacheServesLaterProcesses(t *testing.T) {
 		group.Wait()
 		rerun(t, cache, wantCompiles+"=0")
 
+		if d.Info().Platform == "cuda" { // the files are the driver's own
+			rerun(t, "CUDA_CACHE_DISABLE=1", wantCompiles+"=1")
+			return
+		}
 		files := must(filepath.Glob(filepath.Join(folder, "*")))
 		if len(files) != 1 {
 			t.Fatalf("the cache holds %q, want one file", files)
@@ -69,7 +73,7 @@ func TestCacheServesLaterProcesses(t *testing.T) {
 func TestRunsWithNoHome(t *testing.T) {
 	withChildren(t, func(t *testing.T, _ *device.Device) {
 		// PoCL has a cache of its own, which it cannot do without.
-		rerun(t, "TENON_CACHE_DIR=", "HOME=", "XDG_CACHE_HOME=", "POCL_CACHE_DIR="+t.TempDir(), wantCompiles+"=1")
+		rerun(t, "TENON_CACHE_DIR=", "HOME=", "XDG_CACHE_HOME=", "POCL_CACHE_DIR="+t.TempDir())
 	})
 }
 
@@ -79,7 +83,7 @@ func TestBlobServesLaterProcesses(t *testing.T) {
 		blob := must(platformOf(d).exportPrograms(d))
 		name := filepath.Join(t.TempDir(), "programs")
 		check(t, os.WriteFile(name, blob, 0o600))
-		rerun(t, blobFile+"="+name, wantCompiles+"=0")
+		rerun(t, blobFile+"="+name, "CUDA_CACHE_DISABLE=1", wantCompiles+"=0")
 
 		blob[len(blob)/2] ^= 1
 		wantError(t, platformOf(d).importPrograms(d, blob), tensor.ErrArgument, "damaged")
