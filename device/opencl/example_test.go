@@ -45,7 +45,7 @@ func ExampleImportPrograms() {
 	second := must(opencl.Adopt(must(opencl.DeviceID(first)), must(opencl.Context(first)), 0))
 	defer second.Close()
 	if err := opencl.ImportPrograms(second, blob); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	must(tensor.ZerosOn(second, tensor.F32, 8)).Release()
 	fmt.Println(opencl.Compiles(second), "programs compiled")

@@ -71,11 +71,18 @@ func eachPlatform(t *testing.T, test func(t *testing.T, d *device.Device)) {
 // runChild runs the tests that match pattern in a new process, with more environment variables. None may skip.
 func runChild(t *testing.T, pattern string, env ...string) {
 	t.Helper()
+	skipIfShort(t)
 	child := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.timeout=2m", "-test.run="+pattern)
 	child.Env = slices.Concat(os.Environ(), []string{childVariable + "=1"}, env)
 	output, err := child.CombinedOutput()
 	if text := string(output); err != nil || !strings.Contains(text, "--- PASS") || strings.Contains(text, "--- SKIP") {
 		t.Errorf("with %q: %v\n%s", env, err, output)
+	}
+}
+
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts other processes")
 	}
 }
 

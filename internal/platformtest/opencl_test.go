@@ -10,7 +10,9 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/device/opencl"
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/cldriver"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -32,6 +34,22 @@ func TestOpenCLWithSmallGroups(t *testing.T) {
 		flipped := must(upload(d.Stream(), want).Flip(0))
 		slices.Reverse(want)
 		wantWords(t, flipped, want)
+	}
+}
+
+func TestOpenCLWithoutFloat64FallsBack(t *testing.T) {
+	d := lesser(t, cldriver.Limits{Without: []string{"fp64"}})
+	const tiny = 0x1p-40
+	x := must(tensor.Vector([]float64{1 + tiny, 3}).To(d))
+	report := must(ops.Explain("Add", []*tensor.Tensor{x, x}, nil))
+	if !report.Fallback || !strings.Contains(report.String(), "fp64") {
+		t.Errorf("want a fallback for lack of fp64, got\n%v", report)
+	}
+	wantError(t, errorOf(ops.Add(x, x, ops.Strict())), dispatch.ErrStrict, "fp64")
+	// Moving float64 needs no such arithmetic.
+	sum := must(ops.Add(x, must(ops.Copy(must(x.Flip(0)), ops.Strict()))))
+	if got := must(tensor.Values[float64](sum)); sum.Device() != d || !slices.Equal(got, []float64{4 + tiny, 4 + tiny}) {
+		t.Errorf("got %v on %v", got, sum.Device())
 	}
 }
 

@@ -31,6 +31,7 @@ func runOneProgram(t *testing.T, d *device.Device) {
 }
 
 func withChildren(t *testing.T, parent func(t *testing.T, d *device.Device)) {
+	skipIfShort(t)
 	t.Parallel()
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		if isChild() {

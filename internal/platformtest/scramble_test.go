@@ -36,6 +36,7 @@ func init() {
 	}
 }
 
+//nolint:unparam // it is a kernel
 func scrambleOnHost(c *dispatch.Call, p *scrambleParams) error {
 	copy(dispatch.Data[uint32](c.Output(0)), scrambled(dispatch.Data[uint32](c.Input(0)), p.Rounds))
 	return nil

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package platformtest
 
@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+	"unsafe"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
@@ -23,6 +24,12 @@ func panics(f func()) (panicked bool) {
 	defer func() { _, panicked = recover().(runtime.Error) }()
 	f()
 	return false
+}
+
+func handler(t *testing.T, s syscall.Signal) uintptr {
+	var action [32]uintptr
+	foreignCode(t, "libc.so.6").call("sigaction", uintptr(s), 0, uintptr(unsafe.Pointer(&action)))
+	return action[0]
 }
 
 func TestGoKeepsItsSignals(t *testing.T) {
@@ -43,6 +50,12 @@ func TestGoKeepsItsSignals(t *testing.T) {
 			}
 			check(t, d.Stream().Sync())
 
+			// LLVM's handlers sometimes pass a signal on, so surviving one does not show that they are gone.
+			for _, s := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+				if handler(t, s) != handler(t, syscall.SIGURG) {
+					t.Errorf("the handler of %q is not Go's", s)
+				}
+			}
 			if !panics(func() { zero = *nowhere }) || !panics(func() { zero = 1 / zero }) {
 				t.Error("a fault did not panic")
 			}
