@@ -1,8 +1,11 @@
 package platformtest
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 	"unsafe"
@@ -10,7 +13,9 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/cuda"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/dynlib"
+	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -21,67 +26,78 @@ func benchEachPlatform(b *testing.B, bench func(b *testing.B, d *device.Device))
 	}
 }
 
-// timeQueueing times the host's side of launch, in bursts too short to fill the driver's queue.
-func timeQueueing(b *testing.B, s *device.Stream, launch func() error) {
-	const burst = 500
-	check(b, launch())
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		if err := launch(); err != nil {
-			b.Fatal(err)
-		}
-		if i%burst == burst-1 {
-			b.StopTimer()
-			check(b, s.Sync())
-			b.StartTimer()
+type rival struct {
+	name string
+	run  func() error
+}
+
+// alternate reports each rival's median time for a call, in bursts that take turns so that all meet the same noise.
+// The device catches up between bursts, off the clock.
+func alternate(b *testing.B, d *device.Device, burst int, rivals []rival) {
+	times := make([][]time.Duration, len(rivals))
+	for b.Loop() {
+		for i, r := range rivals {
+			begun := time.Now()
+			for range burst {
+				if err := r.run(); err != nil {
+					b.Fatal(err)
+				}
+			}
+			times[i] = append(times[i], time.Since(begun)/time.Duration(burst))
+			check.OK(b, d.Stream().Sync())
 		}
 	}
-	check(b, s.Sync())
+	b.ReportMetric(0, "ns/op")
+	for i, r := range rivals {
+		slices.Sort(times[i])
+		b.ReportMetric(float64(times[i][len(times[i])/2]), "ns/"+r.name)
+	}
 }
 
 // BenchmarkLaunch shows what each layer adds to queueing a kernel on 16 elements.
 func BenchmarkLaunch(b *testing.B) {
 	benchEachPlatform(b, func(b *testing.B, d *device.Device) {
 		x := upload(d.Stream(), sequence(16, 1))
-		if d.Info().Platform == "cuda" {
-			b.Run("bare", func(b *testing.B) { benchBareLaunch(b, x) })
+		f, l, args := function(d, "scramble"), launcher(d), []driver.Arg{pointerTo(x), word(1)}
+		matrix := check.Must(tensor.ZerosOn(d, tensor.F32, 8, 8))
+		src, dst := check.Must(tensor.ZerosOn(d, tensor.F32, 4, 4)), check.Must(tensor.ZerosOn(d, tensor.F32, 4, 4))
+		rivals := []rival{
+			{"driver", func() error { return l.Launch(f, driver.Grid{GroupSize: [3]int{16}}, args) }},
+			{"Slice", func() error { return check.ErrOf(ops.Slice(matrix, []int{1, 2}, []int{4, 4}, ops.Into(dst))) }},
+			{"Add", func() error { return check.ErrOf(ops.Add(src, src, ops.Into(dst))) }},
 		}
-		b.Run("driver", func(b *testing.B) {
-			f, l, args := function(d, "scramble"), launcher(d), []driver.Arg{pointerTo(x), word(1)}
-			timeQueueing(b, d.Stream(), func() error { return l.Launch(f, driver.Grid{GroupSize: [3]int{16}}, args) })
-		})
-		b.Run("Slice", func(b *testing.B) {
-			matrix, dst := must(tensor.ZerosOn(d, tensor.F32, 8, 8)), must(tensor.ZerosOn(d, tensor.F32, 4, 4))
-			timeQueueing(b, d.Stream(), func() error { return errorOf(ops.Slice(matrix, []int{1, 2}, []int{4, 4}, ops.Into(dst))) })
-		})
-		b.Run("Add", func(b *testing.B) {
-			v, dst := must(tensor.ZerosOn(d, tensor.F32, 16)), must(tensor.ZerosOn(d, tensor.F32, 16))
-			timeQueueing(b, d.Stream(), func() error { return errorOf(ops.Add(v, v, ops.Into(dst))) })
-		})
+		if d.Info().Platform == "cuda" {
+			rivals = append(rivals, rival{"cuLaunchKernel", bareLaunch(b, x)})
+		}
+		for _, r := range rivals {
+			check.OK(b, r.run()) // loads its kernel
+		}
+		alternate(b, d, 200, rivals) // too few to fill the driver's queue
 	})
 }
 
-func benchBareLaunch(b *testing.B, x *tensor.Tensor) {
+// bareLaunch returns a call of cuLaunchKernel that has nothing left to prepare.
+func bareLaunch(b *testing.B, x *tensor.Tensor) func() error {
 	s := x.Device().Stream()
 	f := foreignCUDA(b, x.Device())
 	var module, kernel uintptr
-	f.call("cuModuleLoadData", uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(dynlib.CString(kernelsPTX))))
-	defer f.call("cuModuleUnload", module)
+	f.call("cuModuleLoadDataEx", uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(dynlib.CString(kernelsPTX))), 0, 0, 0)
+	b.Cleanup(func() { f.call("cuModuleUnload", module) })
 	f.call("cuModuleGetFunction", uintptr(unsafe.Pointer(&kernel)), module, uintptr(unsafe.Pointer(dynlib.CString("scramble"))))
 
 	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	pointer, rounds := must(cuda.Pointer(must(x.Storage(s)).Buffer)), uint32(1)
+	b.Cleanup(pinner.Unpin)
+	pointer, rounds := check.Must(cuda.Pointer(check.Must(x.Storage(s)).Buffer)), uint32(1)
 	params := &[2]unsafe.Pointer{unsafe.Pointer(&pointer), unsafe.Pointer(&rounds)}
 	pinner.Pin(params)
-	args := []uintptr{kernel, 1, 1, 1, 16, 1, 1, 0, must(cuda.Stream(s)), uintptr(unsafe.Pointer(params)), 0}
+	args := []uintptr{kernel, 1, 1, 1, 16, 1, 1, 0, check.Must(cuda.Stream(s)), uintptr(unsafe.Pointer(params)), 0}
 	launch := f.proc("cuLaunchKernel")
-	timeQueueing(b, s, func() error {
+	return func() error {
 		if result := int32(launch.Call(args...)); result != 0 {
 			return fmt.Errorf("cuLaunchKernel returned %d", result)
 		}
 		return nil
-	})
+	}
 }
 
 // BenchmarkOverlap runs a kernel and an upload of 64 MiB that take about as long as each other.
@@ -89,58 +105,53 @@ func benchBareLaunch(b *testing.B, x *tensor.Tensor) {
 func BenchmarkOverlap(b *testing.B) {
 	benchEachPlatform(b, func(b *testing.B, d *device.Device) {
 		const size, probeRounds = 64 << 20, 1 << 20
-		pinned := must(d.AllocPinned(size))
+		pinned := check.Must(d.AllocPinned(size))
 		defer pinned.Close()
 		data, x := tensor.Vector(pinned.Bytes()), upload(d.Stream(), sequence(1, 1))
 		first, second := newStream(b, d), newStream(b, d)
-		run := func(rounds uint32, copier *device.Stream) time.Duration {
-			begun := time.Now()
-			check(b, scramble(first, x, rounds))
-			if copier != nil {
-				must(data.ToStream(copier)).Release()
-				check(b, copier.Sync())
-			}
-			check(b, first.Sync())
-			return time.Since(begun)
-		}
-		copying, computing := time.Hour, time.Hour
-		for range 8 {
-			copying, computing = min(copying, run(1, second)), min(computing, run(probeRounds, nil))
-		}
-		rounds := uint32(probeRounds * copying / computing)
-		for _, c := range []struct {
-			name   string
-			rounds uint32
-			copier *device.Stream
-		}{{"kernel", rounds, nil}, {"copy", 1, second}, {"one stream", rounds, first}, {"two streams", rounds, second}} {
-			b.Run(c.name, func(b *testing.B) {
-				for b.Loop() {
-					run(c.rounds, c.copier)
+		work := func(rounds uint32, copier *device.Stream) func() error {
+			return func() error {
+				check.OK(b, scramble(first, x, rounds))
+				if copier != nil {
+					check.Must(data.ToStream(copier)).Release()
+					check.OK(b, copier.Sync())
 				}
-			})
+				return first.Sync()
+			}
 		}
+		rounds := uint32(probeRounds * fastest(b, work(1, second)) / fastest(b, work(probeRounds, nil)))
+		alternate(b, d, 1, []rival{
+			{"kernel", work(rounds, nil)}, {"copy", work(1, second)},
+			{"one-stream", work(rounds, first)}, {"two-streams", work(rounds, second)},
+		})
 	})
 }
 
-// BenchmarkTransfer moves 64 MiB of ordinary host memory.
+func fastest(b *testing.B, run func() error) time.Duration {
+	best := time.Hour
+	for range 8 {
+		begun := time.Now()
+		check.OK(b, run())
+		best = min(best, time.Since(begun))
+	}
+	return best
+}
+
+// BenchmarkTransfer moves ordinary host memory through Tenon's staging, and by the driver's own means.
 func BenchmarkTransfer(b *testing.B) {
 	benchEachPlatform(b, func(b *testing.B, d *device.Device) {
-		onHost := tensor.Vector(sequence(16<<20, 1))
-		onDevice := must(onHost.To(d))
-		defer onDevice.Release()
-		move := func(x *tensor.Tensor, to *device.Device) func(*testing.B) {
-			return func(b *testing.B) {
-				b.SetBytes(int64(4 * x.Len()))
-				for range 3 { // fills the pools
-					must(x.To(to)).Release()
-				}
-				for b.Loop() {
-					must(x.To(to)).Release()
-					check(b, d.Stream().Sync())
-				}
-			}
+		for _, kib := range []int{4, 256, 4 << 10, 64 << 10} {
+			b.Run(fmt.Sprint(kib, "KiB"), func(b *testing.B) {
+				data, s := bytes.Repeat([]byte{1}, kib<<10), (*machine.Stream)(d.Stream())
+				buffer := check.Must(s.Alloc(len(data)))
+				defer buffer.Release()
+				alternate(b, d, 1, []rival{
+					{"up", func() error { return errors.Join(s.Upload(buffer, 0, data), s.Sync()) }},
+					{"unstaged-up", func() error { return s.Driver().Upload(buffer.Memory(), 0, data) }},
+					{"down", func() error { return s.Download(data, buffer, 0) }},
+					{"unstaged-down", func() error { return s.Driver().Download(data, buffer.Memory(), 0) }},
+				})
+			})
 		}
-		b.Run("upload", move(onHost, d))
-		b.Run("download", move(onDevice, device.Host()))
 	})
 }

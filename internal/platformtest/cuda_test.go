@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/cuda"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -20,7 +21,7 @@ func foreignCUDA(tb testing.TB, d *device.Device) foreign {
 	f := foreignCode(tb, "libcuda.so.1")
 	runtime.LockOSThread()
 	tb.Cleanup(runtime.UnlockOSThread)
-	f.call("cuCtxSetCurrent", must(cuda.Context(d)))
+	f.call("cuCtxSetCurrent", check.Must(cuda.Context(d)))
 	return f
 }
 
@@ -28,7 +29,7 @@ func TestCUDADynamicSharedMemory(t *testing.T) {
 	d := open(t, "cuda")
 	x := upload(d.Stream(), sequence(1, 1))
 	for _, size := range []int{1024, d.Info().SharedMemory, 64} {
-		check(t, launcher(d).Launch(function(d, "share"), driver.Grid{SharedMemory: size}, []driver.Arg{pointerTo(x)}))
+		check.OK(t, launcher(d).Launch(function(d, "share"), driver.Grid{SharedMemory: size}, []driver.Arg{pointerTo(x)}))
 		wantWords(t, x, []uint32{uint32(size)})
 	}
 }
@@ -40,27 +41,27 @@ func TestCUDAWrapsForeignMemoryAndStream(t *testing.T) {
 	var pointer, handle uintptr
 	f.call("cuMemAlloc_v2", uintptr(unsafe.Pointer(&pointer)), 4*n)
 	f.call("cuStreamCreate", uintptr(unsafe.Pointer(&handle)), 1)
-	s := must(cuda.AdoptStream(d, handle))
-	x := must(tensor.FromBuffer(must(cuda.WrapMemory(d, pointer+4*skipped, 4*64)), tensor.U32, 64))
+	s := check.Must(cuda.AdoptStream(d, handle))
+	x := check.Must(tensor.FromBuffer(check.Must(cuda.WrapMemory(d, pointer+4*skipped, 4*64)), tensor.U32, 64))
 
 	f.call("cuMemsetD32Async", pointer, 7, n, handle)
-	check(t, scramble(s, x, 2))
+	check.OK(t, scramble(s, x, 2))
 	want := slices.Repeat([]uint32{7}, 100)
 	copy(want[skipped:], scrambled(want[:64], 2))
-	wantWords(t, must(x.Flip(0)), want[skipped:][:64])
+	wantWords(t, check.Must(x.Flip(0)), want[skipped:][:64])
 	got := make([]uint32, len(want))
 	f.call("cuMemcpyDtoH_v2", uintptr(unsafe.Pointer(&got[0])), pointer, uintptr(4*len(got)))
 	if !slices.Equal(got, want) {
 		t.Errorf("the owner reads %x, want %x", got, want)
 	}
 
-	wantError(t, errorOf(cuda.WrapMemory(d, pointer+4, 4*n)), tensor.ErrArgument, "allocation has")
-	wantError(t, errorOf(cuda.WrapMemory(d, pointer, -1)), tensor.ErrArgument)
-	wantError(t, errorOf(cuda.WrapMemory(d, 0, 4)), tensor.ErrArgument)
-	wantError(t, errorOf(cuda.WrapMemory(d, uintptr(unsafe.Pointer(&got[0])), 4)), tensor.ErrArgument)
-	wantError(t, errorOf(cuda.AdoptStream(d, 2)), tensor.ErrArgument, "per-thread")
+	check.Fails(t, check.ErrOf(cuda.WrapMemory(d, pointer+4, 4*n)), tensor.ErrArgument, "allocation has")
+	check.Fails(t, check.ErrOf(cuda.WrapMemory(d, pointer, -1)), tensor.ErrArgument)
+	check.Fails(t, check.ErrOf(cuda.WrapMemory(d, 0, 4)), tensor.ErrArgument)
+	check.Fails(t, check.ErrOf(cuda.WrapMemory(d, uintptr(unsafe.Pointer(&got[0])), 4)), tensor.ErrArgument)
+	check.Fails(t, check.ErrOf(cuda.AdoptStream(d, 2)), tensor.ErrArgument, "per-thread")
 	x.Release()
-	check(t, s.Close())
+	check.OK(t, s.Close())
 	f.call("cuStreamDestroy_v2", handle)
 	f.call("cuMemFree_v2", pointer)
 }
@@ -69,9 +70,9 @@ func TestCUDALendsMemoryAndStream(t *testing.T) {
 	d := open(t, "cuda")
 	f, s := foreignCUDA(t, d), newStream(t, d)
 	x := upload(d.Stream(), sequence(2, 1))
-	check(t, scramble(d.Stream(), x, busyRounds))
-	storage := must(must(x.Narrow(0, 1, 1)).Storage(s))
-	f.call("cuMemsetD32Async", must(cuda.Pointer(storage.Buffer))+uintptr(4*storage.Offset), 7, 1, must(cuda.Stream(s)))
+	check.OK(t, scramble(d.Stream(), x, busyRounds))
+	storage := check.Must(check.Must(x.Narrow(0, 1, 1)).Storage(s))
+	f.call("cuMemsetD32Async", check.Must(cuda.Pointer(storage.Buffer))+uintptr(4*storage.Offset), 7, 1, check.Must(cuda.Stream(s)))
 	wantWords(t, x, append(scrambled(sequence(1, 1), busyRounds), 7))
 }
 
@@ -86,10 +87,10 @@ func TestCUDALeavesAForeignContextAlone(t *testing.T) {
 
 	s := newStream(t, d)
 	x := upload(s, sequence(777, 1))
-	check(t, scramble(s, x, 2))
+	check.OK(t, scramble(s, x, 2))
 	wantWords(t, x, scrambled(sequence(777, 1), 2))
-	wantError(t, errorOf(cuda.WrapMemory(d, pointer, 64)), tensor.ErrArgument, "primary context")
-	wantError(t, errorOf(cuda.AdoptStream(d, stream)), tensor.ErrArgument, "primary context")
+	check.Fails(t, check.ErrOf(cuda.WrapMemory(d, pointer, 64)), tensor.ErrArgument, "primary context")
+	check.Fails(t, check.ErrOf(cuda.AdoptStream(d, stream)), tensor.ErrArgument, "primary context")
 	if f.call("cuCtxGetCurrent", uintptr(unsafe.Pointer(&current))); current != context {
 		t.Errorf("the thread's context is now %#x, want %#x", current, context)
 	}
@@ -98,20 +99,20 @@ func TestCUDALeavesAForeignContextAlone(t *testing.T) {
 func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 	d := open(t, "cuda")
 	inOwnProcess(t, func() {
-		held, x := must(d.NewStream()), upload(d.Stream(), sequence(1, 1))
+		held, x := check.Must(d.NewStream()), upload(d.Stream(), sequence(1, 1))
 		release := hold(t, held)
-		check(t, scramble(held, x, 1))
-		event := must(held.Record())
-		check(t, held.Callback(func() { t.Error("a callback ran after failed work") }))
+		check.OK(t, scramble(held, x, 1))
+		event := check.Must(held.Record())
+		check.OK(t, held.Callback(func() { t.Error("a callback ran after failed work") }))
 
-		check(t, launcher(d).Launch(function(d, "scramble"), driver.Grid{}, []driver.Arg{{}, word(1)}))
+		check.OK(t, launcher(d).Launch(function(d, "scramble"), driver.Grid{}, []driver.Arg{{}, word(1)}))
 		first := d.Stream().Sync()
 		release()
 		for _, err := range []error{
-			first, d.Stream().Sync(), event.Sync(), errorOf(event.Done()), held.Sync(), held.Close(),
-			errorOf(d.NewStream()), errorOf(tensor.ZerosOn(d, tensor.U8, 1<<20)), errorOf(tensor.Values[uint32](x)),
+			first, d.Stream().Sync(), event.Sync(), check.ErrOf(event.Done()), held.Sync(), held.Close(),
+			check.ErrOf(d.NewStream()), check.ErrOf(tensor.ZerosOn(d, tensor.U8, 1<<20)), check.ErrOf(tensor.Values[uint32](x)),
 		} {
-			wantError(t, err, device.ErrUnavailable, "CUDA_ERROR_ILLEGAL_ADDRESS", "fatal")
+			check.Fails(t, err, device.ErrUnavailable, "CUDA_ERROR_ILLEGAL_ADDRESS", "fatal")
 		}
 	})
 }
@@ -157,8 +158,8 @@ func TestFakeCUDAWithTwoGPUs(t *testing.T) {
 		}
 		var current uintptr
 		f := foreignCUDA(t, second)
-		check(t, scramble(first.Stream(), upload(first.Stream(), sequence(1, 1)), 1))
-		if f.call("cuCtxGetCurrent", uintptr(unsafe.Pointer(&current))); current != must(cuda.Context(second)) {
+		check.OK(t, scramble(first.Stream(), upload(first.Stream(), sequence(1, 1)), 1))
+		if f.call("cuCtxGetCurrent", uintptr(unsafe.Pointer(&current))); current != check.Must(cuda.Context(second)) {
 			t.Error("the thread's context was not restored")
 		}
 		if features := first.Info().Features; !slices.Contains(features, "sm_75") ||
@@ -175,7 +176,7 @@ func TestFakeCUDATooOld(t *testing.T) {
 	} {
 		t.Run(setting, func(t *testing.T) {
 			withFakeDriver(t, func() {
-				wantError(t, errorOf(device.Open("cuda:0")), device.ErrUnavailable, versions...)
+				check.Fails(t, check.ErrOf(device.Open("cuda:0")), device.ErrUnavailable, versions...)
 				if best := device.Best(); best.Info().Platform == "cuda" {
 					t.Errorf("Best chose %v", best)
 				}

@@ -1,10 +1,8 @@
 package platformtest
 
 import (
-	"cmp"
 	_ "embed"
 	"encoding/binary"
-	"errors"
 	"os"
 	"os/exec"
 	"regexp"
@@ -17,6 +15,7 @@ import (
 	"github.com/tenon/tenon/device/cuda"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/device/opencl"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -72,7 +71,7 @@ func eachPlatform(t *testing.T, test func(t *testing.T, d *device.Device)) {
 func runChild(t *testing.T, pattern string, env ...string) {
 	t.Helper()
 	skipIfShort(t)
-	child := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.timeout=2m", "-test.run="+pattern)
+	child := exec.CommandContext(t.Context(), check.Must(os.Executable()), "-test.v", "-test.timeout=2m", "-test.run="+pattern)
 	child.Env = slices.Concat(os.Environ(), []string{childVariable + "=1"}, env)
 	output, err := child.CombinedOutput()
 	if text := string(output); err != nil || !strings.Contains(text, "--- PASS") || strings.Contains(text, "--- SKIP") {
@@ -102,47 +101,16 @@ func inOwnProcess(t *testing.T, test func(), env ...string) {
 	}
 }
 
-// must panics on an error in a step that is not what the test is about.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-// wantError checks that err matches kind, unless that is nil, and mentions each of the words.
-func wantError(tb testing.TB, err, kind error, words ...string) {
-	tb.Helper()
-	if err == nil || !errors.Is(err, cmp.Or(kind, err)) {
-		tb.Errorf("got error %v, want %v", err, cmp.Or(kind, errors.New("one")))
-		return
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			tb.Errorf("error %q does not mention %q", err, word)
-		}
-	}
-}
-
-func errorOf[T any](_ T, err error) error { return err }
-
 func newStream(tb testing.TB, d *device.Device) *device.Stream {
-	s := must(d.NewStream())
-	tb.Cleanup(func() { check(tb, s.Close()) })
+	s := check.Must(d.NewStream())
+	tb.Cleanup(func() { check.OK(tb, s.Close()) })
 	return s
 }
 
 // hold stops s until the result is called, or the test ends.
 func hold(t *testing.T, s *device.Stream) (release func()) {
 	released := make(chan struct{})
-	check(t, s.Callback(func() { <-released }))
+	check.OK(t, s.Callback(func() { <-released }))
 	release = sync.OnceFunc(func() { close(released) })
 	t.Cleanup(release)
 	return release
@@ -184,7 +152,7 @@ func scrambled(words []uint32, rounds int) []uint32 {
 }
 
 func upload(s *device.Stream, words []uint32) *tensor.Tensor {
-	return must(tensor.Vector(words).ToStream(s))
+	return check.Must(tensor.Vector(words).ToStream(s))
 }
 
 func wantWords(tb testing.TB, x *tensor.Tensor, want []uint32) {

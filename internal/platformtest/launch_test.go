@@ -2,6 +2,7 @@ package platformtest
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -10,16 +11,17 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/tensor"
 )
 
 func function(d *device.Device, name string) driver.Function {
-	return must(must(d.Driver().(driver.Loader).Load(kernels)).Function(name))
+	return check.Must(check.Must(d.Driver().(driver.Loader).Load(kernels)).Function(name))
 }
 
 // pointerTo lends x to launches on the default stream.
 func pointerTo(x *tensor.Tensor) driver.Arg {
-	return driver.Arg{Memory: must(x.Storage(x.Device().Stream())).Buffer.Driver()}
+	return driver.Arg{Memory: check.Must(x.Storage(x.Device().Stream())).Buffer.Driver()}
 }
 
 func launcher(d *device.Device) driver.Launcher { return d.Stream().Driver().(driver.Launcher) }
@@ -36,7 +38,7 @@ func TestInfo(t *testing.T) {
 		if !slices.ContainsFunc(listed, func(l device.Info) bool { return l.Name == info.Name && l.Model == info.Model }) {
 			t.Errorf("List gives %v", listed)
 		}
-		wantError(t, errorOf(device.Open(info.Platform+":99")), device.ErrUnavailable, info.Name)
+		check.Fails(t, check.ErrOf(device.Open(info.Platform+":99")), device.ErrUnavailable, info.Name)
 	})
 }
 
@@ -45,7 +47,7 @@ func TestLaunchCoversThreeAxes(t *testing.T) {
 		cube := upload(d.Stream(), make([]uint32, 512))
 		defer cube.Release()
 		grid := driver.Grid{Groups: [3]int{2, 4, 8}, GroupSize: [3]int{4, 2}}
-		check(t, launcher(d).Launch(function(d, "mark"), grid, []driver.Arg{pointerTo(cube)}))
+		check.OK(t, launcher(d).Launch(function(d, "mark"), grid, []driver.Arg{pointerTo(cube)}))
 		want := make([]uint32, 512)
 		for i := range want {
 			want[i] = uint32(i/64<<16 | i/8%8<<8 | i%8)
@@ -75,7 +77,7 @@ func TestLaunchRefusesBadArguments(t *testing.T) {
 				t.Errorf("%s: got %v, want ErrArgument", name, err)
 			}
 		}
-		check(t, launcher(d).Launch(f, driver.Grid{}, good))
+		check.OK(t, launcher(d).Launch(f, driver.Grid{}, good))
 		wantWords(t, x, scrambled(words, 1))
 	})
 }
@@ -88,9 +90,9 @@ func TestLoadErrors(t *testing.T) {
 			PTX:    ".version 8.0\n.target sm_75\n.address_size 64\n.entry f() { bra nowhere; }",
 			OpenCL: "kernel void f() { nowhere = 1; }",
 		})
-		wantError(t, err, nil, "broken", "nowhere")
-		wantError(t, errorOf(loader.Load(driver.Source{Name: "blank"})), tensor.ErrArgument, "blank")
-		wantError(t, errorOf(must(loader.Load(kernels)).Function("absent")), nil, "absent")
+		check.Contains(t, fmt.Sprint(err), "broken", "nowhere")
+		check.Fails(t, check.ErrOf(loader.Load(driver.Source{Name: "blank"})), tensor.ErrArgument, "blank")
+		check.Contains(t, fmt.Sprint(check.ErrOf(check.Must(loader.Load(kernels)).Function("absent"))), "absent")
 	})
 }
 
@@ -101,7 +103,7 @@ func TestLaunchAllocatesNothing(t *testing.T) {
 		f, l, args := function(d, "scramble"), launcher(d), []driver.Arg{pointerTo(x), word(0)}
 		allocations := testing.AllocsPerRun(200, func() {
 			args[1].Value[0] ^= 1
-			check(t, l.Launch(f, driver.Grid{}, args))
+			check.OK(t, l.Launch(f, driver.Grid{}, args))
 		})
 		// The race detector makes sync.Pool drop a quarter of what it is given.
 		if allocations > 0 && !raceEnabled() {

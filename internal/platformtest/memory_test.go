@@ -6,23 +6,24 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
 // emptyPool frees what earlier tests left on d, and returns the accounts.
 func emptyPool(t *testing.T, d *device.Device) device.Stats {
-	check(t, d.SetMemoryLimit(1))
+	check.OK(t, d.SetMemoryLimit(1))
 	probe, _ := tensor.Scalar(true).To(d) // if anything is in use, the device is full and collects
 	probe.Release()
-	check(t, d.SetMemoryLimit(0))
-	check(t, d.Trim())
+	check.OK(t, d.SetMemoryLimit(0))
+	check.OK(t, d.Trim())
 	return d.Stats()
 }
 
 func limitMemory(t *testing.T, d *device.Device, room int64) {
-	check(t, d.SetMemoryLimit(emptyPool(t, d).InUse+room))
-	t.Cleanup(func() { check(t, d.SetMemoryLimit(0)) })
+	check.OK(t, d.SetMemoryLimit(emptyPool(t, d).InUse+room))
+	t.Cleanup(func() { check.OK(t, d.SetMemoryLimit(0)) })
 }
 
 func TestStatisticsAndTrim(t *testing.T) {
@@ -44,7 +45,7 @@ func TestStatisticsAndTrim(t *testing.T) {
 		if got := d.Stats(); got != want {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}
-		check(t, d.Trim())
+		check.OK(t, d.Trim())
 		if got := d.Stats().Cached; got != 0 {
 			t.Errorf("%d bytes are cached after Trim", got)
 		}
@@ -56,7 +57,7 @@ func TestMemoryLimit(t *testing.T) {
 		limitMemory(t, d, 3<<20)
 		words := sequence(2<<20/4, 2)
 		x := upload(d.Stream(), words)
-		wantError(t, errorOf(tensor.Vector(words).To(d)), device.ErrOutOfMemory)
+		check.Fails(t, check.ErrOf(tensor.Vector(words).To(d)), device.ErrOutOfMemory)
 		wantWords(t, x, words)
 		x.Release()
 		upload(d.Stream(), sequence(3<<20/4, 3)).Release()
@@ -65,7 +66,7 @@ func TestMemoryLimit(t *testing.T) {
 
 func TestDriverReportsOutOfMemory(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
-		wantError(t, errorOf(d.Driver().Alloc(int(d.Info().Memory+1))), driver.ErrOutOfMemory)
+		check.Fails(t, check.ErrOf(d.Driver().Alloc(int(d.Info().Memory+1))), driver.ErrOutOfMemory)
 		wantWords(t, upload(d.Stream(), sequence(4, 4)), sequence(4, 4))
 	})
 }
@@ -79,8 +80,8 @@ func TestDroppedTensorsAreCollected(t *testing.T) {
 		}
 		kept := upload(d.Stream(), sequence(64, 5))
 		for range times {
-			check(t, errorOf(tensor.ZerosOn(d, tensor.U32, size/4)))
-			check(t, scramble(d.Stream(), kept, 1))
+			check.OK(t, check.ErrOf(tensor.ZerosOn(d, tensor.U32, size/4)))
+			check.OK(t, scramble(d.Stream(), kept, 1))
 		}
 		wantWords(t, kept, scrambled(sequence(64, 5), times))
 	})
@@ -105,7 +106,7 @@ func TestCollectionsDuringCallsFreeNothingInUse(t *testing.T) {
 		x := upload(streams[0], words)
 		for i := range 100 {
 			s := streams[i%2]
-			x = must(callScramble(x, 50, ops.On(s)))
+			x = check.Must(callScramble(x, 50, ops.On(s)))
 			upload(streams[1-i%2], make([]uint32, len(words)))
 		}
 		wantWords(t, x, scrambled(words, 100*50))

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/dynlib"
 )
 
@@ -17,12 +18,12 @@ func foreignCode(tb testing.TB, library string) foreign {
 	if runtime.GOOS != "linux" {
 		tb.Skip("the test knows only Linux's library names")
 	}
-	return foreign{tb, must(dynlib.Open(library))}
+	return foreign{tb, check.Must(dynlib.Open(library))}
 }
 
 func (f foreign) proc(name string) *dynlib.Proc {
 	p := &dynlib.Proc{Name: name}
-	check(f.tb, f.library.Bind(p))
+	check.OK(f.tb, f.library.Bind(p))
 	return p
 }
 

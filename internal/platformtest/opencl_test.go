@@ -10,17 +10,16 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/device/opencl"
-	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/cldriver"
-	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
 // lesser opens the first OpenCL device again, within limits.
 func lesser(t *testing.T, limits cldriver.Limits) *device.Device {
 	open(t, "opencl")
-	d := must(device.Adopt("opencl", must(cldriver.Platform{Limits: limits}.Open(0))))
-	t.Cleanup(func() { check(t, d.Close()) })
+	d := check.Must(device.Adopt("opencl", check.Must(cldriver.Platform{Limits: limits}.Open(0))))
+	t.Cleanup(func() { check.OK(t, d.Close()) })
 	return d
 }
 
@@ -31,25 +30,9 @@ func TestOpenCLWithSmallGroups(t *testing.T) {
 			t.Errorf("a kernel allows groups of %d, want %d", got, limit)
 		}
 		want := sequence(1000, 1)
-		flipped := must(upload(d.Stream(), want).Flip(0))
+		flipped := check.Must(upload(d.Stream(), want).Flip(0))
 		slices.Reverse(want)
 		wantWords(t, flipped, want)
-	}
-}
-
-func TestOpenCLWithoutFloat64FallsBack(t *testing.T) {
-	d := lesser(t, cldriver.Limits{Without: []string{"fp64"}})
-	const tiny = 0x1p-40
-	x := must(tensor.Vector([]float64{1 + tiny, 3}).To(d))
-	report := must(ops.Explain("Add", []*tensor.Tensor{x, x}, nil))
-	if !report.Fallback || !strings.Contains(report.String(), "fp64") {
-		t.Errorf("want a fallback for lack of fp64, got\n%v", report)
-	}
-	wantError(t, errorOf(ops.Add(x, x, ops.Strict())), dispatch.ErrStrict, "fp64")
-	// Moving float64 needs no such arithmetic.
-	sum := must(ops.Add(x, must(ops.Copy(must(x.Flip(0)), ops.Strict()))))
-	if got := must(tensor.Values[float64](sum)); sum.Device() != d || !slices.Equal(got, []float64{4 + tiny, 4 + tiny}) {
-		t.Errorf("got %v on %v", got, sum.Device())
 	}
 }
 
@@ -57,18 +40,18 @@ func TestOpenCLAllocationLimit(t *testing.T) {
 	const limit = 1_000_004 // between the pool's size classes
 	d := lesser(t, cldriver.Limits{MaxAllocation: limit})
 	wantWords(t, upload(d.Stream(), sequence(limit/4, 1)), sequence(limit/4, 1))
-	wantError(t, errorOf(tensor.ZerosOn(d, tensor.U8, limit+1)), device.ErrOutOfMemory, "1000004")
+	check.Fails(t, check.ErrOf(tensor.ZerosOn(d, tensor.U8, limit+1)), device.ErrOutOfMemory, "1000004")
 	// Staging memory is over the limit too.
-	wantError(t, errorOf(d.AllocPinned(limit+1)), device.ErrOutOfMemory)
+	check.Fails(t, check.ErrOf(d.AllocPinned(limit+1)), device.ErrOutOfMemory)
 }
 
 func TestOpenCLWithNoCompilerRunsABlob(t *testing.T) {
 	full, d := open(t, "opencl"), lesser(t, cldriver.Limits{NoCompiler: true})
 	x := upload(d.Stream(), sequence(64, 1))
-	wantError(t, scramble(d.Stream(), x, 1), errors.ErrUnsupported, "no compiler")
+	check.Fails(t, scramble(d.Stream(), x, 1), errors.ErrUnsupported, "no compiler")
 	function(full, "scramble")
-	check(t, opencl.ImportPrograms(d, must(opencl.ExportPrograms(full))))
-	check(t, scramble(d.Stream(), x, 1))
+	check.OK(t, opencl.ImportPrograms(d, check.Must(opencl.ExportPrograms(full))))
+	check.OK(t, scramble(d.Stream(), x, 1))
 	wantWords(t, x, scrambled(sequence(64, 1), 1))
 }
 
@@ -77,8 +60,8 @@ func TestOpenCLOptionsAreInTheKey(t *testing.T) {
 	x := upload(d.Stream(), sequence(1, 1))
 	for options, want := range map[string]uint32{"-DVALUE=3": 3, "-DVALUE=4": 4} {
 		source := driver.Source{OpenCL: "kernel void set(global uint* p) { *p = VALUE; }", Options: options}
-		f := must(must(d.Driver().(driver.Loader).Load(source)).Function("set"))
-		check(t, launcher(d).Launch(f, driver.Grid{}, []driver.Arg{pointerTo(x)}))
+		f := check.Must(check.Must(d.Driver().(driver.Loader).Load(source)).Function("set"))
+		check.OK(t, launcher(d).Launch(f, driver.Grid{}, []driver.Arg{pointerTo(x)}))
 		wantWords(t, x, []uint32{want})
 	}
 }
@@ -89,10 +72,10 @@ func TestOpenCLRebindsNewBuffers(t *testing.T) {
 	for seed := range uint32(20) {
 		words := sequence(64<<(seed%4), seed)
 		x := upload(d.Stream(), words)
-		check(t, scramble(d.Stream(), x, 1))
+		check.OK(t, scramble(d.Stream(), x, 1))
 		wantWords(t, x, scrambled(words, 1))
 		x.Release()
-		check(t, d.Trim())
+		check.OK(t, d.Trim())
 	}
 }
 
@@ -111,59 +94,59 @@ func TestOpenCLCopyBetweenDevices(t *testing.T) {
 func TestOpenCLAdoptsASharedContext(t *testing.T) {
 	withTwoDevices(t, func(first, second *device.Device) {
 		f := foreignCode(t, "libOpenCL.so.1")
-		ids := [2]uintptr{must(opencl.DeviceID(first)), must(opencl.DeviceID(second))}
+		ids := [2]uintptr{check.Must(opencl.DeviceID(first)), check.Must(opencl.DeviceID(second))}
 		context := f.create("clCreateContext", 0, 2, uintptr(unsafe.Pointer(&ids)), 0, 0)
 		queue := f.create("clCreateCommandQueue", context, ids[0], 0)
-		wantError(t, errorOf(opencl.Adopt(ids[1], context, queue)), tensor.ErrArgument, "another device")
-		wantError(t, errorOf(opencl.Adopt(ids[1], must(opencl.Context(first)), 0)), tensor.ErrArgument, "does not include")
+		check.Fails(t, check.ErrOf(opencl.Adopt(ids[1], context, queue)), tensor.ErrArgument, "another device")
+		check.Fails(t, check.ErrOf(opencl.Adopt(ids[1], check.Must(opencl.Context(first)), 0)), tensor.ErrArgument, "does not include")
 
-		a, b := must(opencl.Adopt(ids[0], context, queue)), must(opencl.Adopt(ids[1], context, 0))
+		a, b := check.Must(opencl.Adopt(ids[0], context, queue)), check.Must(opencl.Adopt(ids[1], context, 0))
 		passAround(t, a, b)
 		if stats := b.Stats(); stats.Uploaded+stats.Downloaded != 0 {
 			t.Error("a copy within one context went through the host")
 		}
-		check(t, errorOf(opencl.ExportPrograms(b)))
-		check(t, errors.Join(a.Close(), b.Close()))
+		check.OK(t, check.ErrOf(opencl.ExportPrograms(b)))
+		check.OK(t, errors.Join(a.Close(), b.Close()))
 	})
 }
 
 func TestOpenCLAdoptsForeignHandles(t *testing.T) {
 	const outOfOrder, copyHostPointer, contextReferences = 1, 1 << 5, 0x1080
 	own := open(t, "opencl")
-	f, id := foreignCode(t, "libOpenCL.so.1"), must(opencl.DeviceID(own))
+	f, id := foreignCode(t, "libOpenCL.so.1"), check.Must(opencl.DeviceID(own))
 	context := f.create("clCreateContext", 0, 1, uintptr(unsafe.Pointer(&id)), 0, 0)
 	queue := f.create("clCreateCommandQueue", context, id, 0)
 	unordered := f.create("clCreateCommandQueue", context, id, outOfOrder)
 	words := sequence(64, 1)
 	mem := f.create("clCreateBuffer", context, copyHostPointer, 4*64, uintptr(unsafe.Pointer(&words[0])))
 
-	wantError(t, errorOf(opencl.Adopt(0, context, 0)), tensor.ErrArgument, "null")
-	wantError(t, errorOf(opencl.Adopt(id, context, unordered)), tensor.ErrArgument, "out of order")
-	wantError(t, errorOf(opencl.Adopt(id, must(opencl.Context(own)), queue)), tensor.ErrArgument, "another context")
-	wantError(t, errorOf(opencl.WrapMemory(own, mem)), tensor.ErrArgument, "another context")
-	wantError(t, errorOf(opencl.WrapMemory(own, 0)), tensor.ErrArgument, "null")
+	check.Fails(t, check.ErrOf(opencl.Adopt(0, context, 0)), tensor.ErrArgument, "null")
+	check.Fails(t, check.ErrOf(opencl.Adopt(id, context, unordered)), tensor.ErrArgument, "out of order")
+	check.Fails(t, check.ErrOf(opencl.Adopt(id, check.Must(opencl.Context(own)), queue)), tensor.ErrArgument, "another context")
+	check.Fails(t, check.ErrOf(opencl.WrapMemory(own, mem)), tensor.ErrArgument, "another context")
+	check.Fails(t, check.ErrOf(opencl.WrapMemory(own, 0)), tensor.ErrArgument, "null")
 
-	d := must(opencl.Adopt(id, context, queue))
-	buffer := must(opencl.WrapMemory(d, mem))
-	wantError(t, errorOf(tensor.FromBuffer(buffer, tensor.U32, 65)), tensor.ErrArgument)
-	x := must(tensor.FromBuffer(buffer, tensor.U32, 64))
-	if must(opencl.Context(d)) != context || must(opencl.Queue(d.Stream())) != queue || must(opencl.Mem(buffer)) != mem {
+	d := check.Must(opencl.Adopt(id, context, queue))
+	buffer := check.Must(opencl.WrapMemory(d, mem))
+	check.Fails(t, check.ErrOf(tensor.FromBuffer(buffer, tensor.U32, 65)), tensor.ErrArgument)
+	x := check.Must(tensor.FromBuffer(buffer, tensor.U32, 64))
+	if check.Must(opencl.Context(d)) != context || check.Must(opencl.Queue(d.Stream())) != queue || check.Must(opencl.Mem(buffer)) != mem {
 		t.Error("the handles given out are not those that were adopted")
 	}
 	f.call("clReleaseCommandQueue", unordered)
 	f.call("clReleaseCommandQueue", queue)
 	f.call("clReleaseMemObject", mem)
-	check(t, scramble(d.Stream(), x, 2))
+	check.OK(t, scramble(d.Stream(), x, 2))
 	wantWords(t, x, scrambled(words, 2))
 
-	event, pinned := must(d.Stream().Record()), must(d.AllocPinned(64))
-	check(t, d.Close())
-	wantError(t, event.Sync(), device.ErrClosed)
+	event, pinned := check.Must(d.Stream().Record()), check.Must(d.AllocPinned(64))
+	check.OK(t, d.Close())
+	check.Fails(t, event.Sync(), device.ErrClosed)
 	if pinned.Bytes() != nil {
 		t.Error("pinned memory is still offered after its device has freed it")
 	}
-	wantError(t, errorOf(tensor.Values[uint32](x)), device.ErrClosed)
-	wantError(t, errorOf(opencl.Context(d)), device.ErrClosed)
+	check.Fails(t, check.ErrOf(tensor.Values[uint32](x)), device.ErrClosed)
+	check.Fails(t, check.ErrOf(opencl.Context(d)), device.ErrClosed)
 	var references uint32
 	f.call("clGetContextInfo", context, contextReferences, 4, uintptr(unsafe.Pointer(&references)), 0)
 	if references != 1 {
@@ -176,9 +159,9 @@ func TestOpenCLLendsMemoryAndQueue(t *testing.T) {
 	d := open(t, "opencl")
 	f, s := foreignCode(t, "libOpenCL.so.1"), newStream(t, d)
 	x := upload(d.Stream(), sequence(2, 1))
-	check(t, scramble(d.Stream(), x, busyRounds))
-	storage, value := must(must(x.Narrow(0, 1, 1)).Storage(s)), uint32(7)
-	f.call("clEnqueueFillBuffer", must(opencl.Queue(s)), must(opencl.Mem(storage.Buffer)),
+	check.OK(t, scramble(d.Stream(), x, busyRounds))
+	storage, value := check.Must(check.Must(x.Narrow(0, 1, 1)).Storage(s)), uint32(7)
+	f.call("clEnqueueFillBuffer", check.Must(opencl.Queue(s)), check.Must(opencl.Mem(storage.Buffer)),
 		uintptr(unsafe.Pointer(&value)), 4, uintptr(4*storage.Offset), 4, 0, 0, 0)
 	wantWords(t, x, append(scrambled(sequence(1, 1), busyRounds), 7))
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -16,23 +17,23 @@ func TestPrefer(t *testing.T) {
 	t.Parallel()
 	const wantVariable = "TENON_TEST_PREFERRED"
 	if isChild() {
-		y := must(callScramble(tensor.Vector(sequence(64, 1)), 2, ops.Prefer("cuda", "opencl", "cpu")))
+		y := check.Must(callScramble(tensor.Vector(sequence(64, 1)), 2, ops.Prefer("cuda", "opencl", "cpu")))
 		if got, want := y.Device().Name(), os.Getenv(wantVariable); got != want {
 			t.Errorf("ran on %s, want %s", got, want)
 		}
 		wantWords(t, y, scrambled(sequence(64, 1), 2))
 		if _, err := device.List(); y.Device() == device.Host() {
-			wantError(t, err, device.ErrUnavailable, "cuda: ", "opencl: ")
+			check.Fails(t, err, device.ErrUnavailable, "cuda: ", "opencl: ")
 		}
 		return
 	}
 	hidden := t.TempDir()
 	// CUDA_VISIBLE_DEVICES would hide the GPU from NVIDIA's OpenCL too, so a broken library stands in for a missing one.
-	check(t, os.WriteFile(filepath.Join(hidden, "libcuda.so.1"), nil, 0o600))
+	check.OK(t, os.WriteFile(filepath.Join(hidden, "libcuda.so.1"), nil, 0o600))
 	noCUDA := []string{"LD_LIBRARY_PATH=" + hidden + ":" + os.Getenv("LD_LIBRARY_PATH")}
 	noOpenCL := []string{"OCL_ICD_VENDORS=" + hidden, "OCL_ICD_FILENAMES="}
 	withCUDA := func(t *testing.T) []string {
-		if errorOf(device.Open("cuda")) != nil {
+		if check.ErrOf(device.Open("cuda")) != nil {
 			return []string{fakeDriver(t)}
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -20,10 +21,10 @@ const (
 // runOneProgram is what the child processes do.
 func runOneProgram(t *testing.T, d *device.Device) {
 	if name := os.Getenv(blobFile); name != "" {
-		check(t, platformOf(d).importPrograms(d, must(os.ReadFile(name))))
+		check.OK(t, platformOf(d).importPrograms(d, check.Must(os.ReadFile(name))))
 	}
 	x := upload(d.Stream(), sequence(64, 1))
-	check(t, scramble(d.Stream(), x, 3))
+	check.OK(t, scramble(d.Stream(), x, 3))
 	wantWords(t, x, scrambled(sequence(64, 1), 3))
 	if want, got := os.Getenv(wantCompiles), strconv.Itoa(platformOf(d).compiles(d)); want != "" && got != want {
 		t.Errorf("compiled %s programs, want %s", got, want)
@@ -61,11 +62,11 @@ func TestCacheServesLaterProcesses(t *testing.T) {
 			rerun(t, "CUDA_CACHE_DISABLE=1", wantCompiles+"=1")
 			return
 		}
-		files := must(filepath.Glob(filepath.Join(folder, "*")))
+		files := check.Must(filepath.Glob(filepath.Join(folder, "*")))
 		if len(files) != 1 {
 			t.Fatalf("the cache holds %q, want one file", files)
 		}
-		check(t, os.Truncate(files[0], must(os.Stat(files[0])).Size()/2))
+		check.OK(t, os.Truncate(files[0], check.Must(os.Stat(files[0])).Size()/2))
 		rerun(t, cache, wantCompiles+"=1")
 		rerun(t, cache, wantCompiles+"=0")
 	})
@@ -81,12 +82,12 @@ func TestRunsWithNoHome(t *testing.T) {
 func TestBlobServesLaterProcesses(t *testing.T) {
 	withChildren(t, func(t *testing.T, d *device.Device) {
 		function(d, "scramble")
-		blob := must(platformOf(d).exportPrograms(d))
+		blob := check.Must(platformOf(d).exportPrograms(d))
 		name := filepath.Join(t.TempDir(), "programs")
-		check(t, os.WriteFile(name, blob, 0o600))
+		check.OK(t, os.WriteFile(name, blob, 0o600))
 		rerun(t, blobFile+"="+name, "CUDA_CACHE_DISABLE=1", wantCompiles+"=0")
 
 		blob[len(blob)/2] ^= 1
-		wantError(t, platformOf(d).importPrograms(d, blob), tensor.ErrArgument, "damaged")
+		check.Fails(t, platformOf(d).importPrograms(d, blob), tensor.ErrArgument, "damaged")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
@@ -65,5 +66,5 @@ func callScramble(x *tensor.Tensor, rounds uint32, opts ...ops.Option) (*tensor.
 
 // scramble changes x in place.
 func scramble(s *device.Stream, x *tensor.Tensor, rounds uint32) error {
-	return errorOf(callScramble(x, rounds, ops.On(s), ops.Into(x)))
+	return check.ErrOf(callScramble(x, rounds, ops.On(s), ops.Into(x)))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 )
 
 // Variables, so that the compiler cannot see the faults coming.
@@ -44,11 +45,11 @@ func TestGoKeepsItsSignals(t *testing.T) {
 			signal.Notify(heard, syscall.SIGINT, syscall.SIGTERM)
 			defer signal.Stop(heard)
 			x := upload(d.Stream(), sequence(1, 1))
-			check(t, scramble(d.Stream(), x, 1))
+			check.OK(t, scramble(d.Stream(), x, 1))
 			if d.Info().Platform == "opencl" {
-				check(t, launcher(d).Launch(function(d, "divide"), driver.Grid{}, []driver.Arg{pointerTo(x), word(0)}))
+				check.OK(t, launcher(d).Launch(function(d, "divide"), driver.Grid{}, []driver.Arg{pointerTo(x), word(0)}))
 			}
-			check(t, d.Stream().Sync())
+			check.OK(t, d.Stream().Sync())
 
 			// LLVM's handlers sometimes pass a signal on, so surviving one does not show that they are gone.
 			for _, s := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
@@ -60,7 +61,7 @@ func TestGoKeepsItsSignals(t *testing.T) {
 				t.Error("a fault did not panic")
 			}
 			for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGINT} {
-				check(t, syscall.Kill(os.Getpid(), sent))
+				check.OK(t, syscall.Kill(os.Getpid(), sent))
 				if got := <-heard; got != sent {
 					t.Errorf("heard %v, want %v", got, sent)
 				}

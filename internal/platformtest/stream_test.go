@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -27,15 +28,15 @@ func TestTransfers(t *testing.T) {
 func TestPinnedMemory(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		const n = 1 << 18
-		pinned := must(d.AllocPinned(4 * n))
+		pinned := check.Must(d.AllocPinned(4 * n))
 		words := unsafe.Slice((*uint32)(unsafe.Pointer(&pinned.Bytes()[0])), n)
 		copy(words, sequence(n, 2))
 		s := newStream(t, d)
 		delay := upload(s, sequence(1, 0))
-		check(t, scramble(s, delay, busyRounds))
+		check.OK(t, scramble(s, delay, busyRounds))
 		x := upload(s, words)
 		clear(words)
-		check(t, pinned.Close())
+		check.OK(t, pinned.Close())
 		wantWords(t, x, sequence(n, 2))
 	})
 }
@@ -45,9 +46,9 @@ func TestStreamsShareTensors(t *testing.T) {
 		streams := []*device.Stream{d.Stream(), newStream(t, d), newStream(t, d)}
 		words := sequence(2, 3)
 		x := upload(streams[0], words)
-		check(t, scramble(streams[1], x, busyRounds))
+		check.OK(t, scramble(streams[1], x, busyRounds))
 		for i := range 9 {
-			check(t, scramble(streams[(i+2)%3], x, 1))
+			check.OK(t, scramble(streams[(i+2)%3], x, 1))
 		}
 		wantWords(t, x, scrambled(words, busyRounds+9))
 	})
@@ -58,9 +59,9 @@ func TestHeldStreamKeepsWhatItReads(t *testing.T) {
 		const n = 4096
 		delayed := newStream(t, d)
 		source := upload(d.Stream(), sequence(n, 4))
-		view := must(source.Flip(0))
+		view := check.Must(source.Flip(0))
 		release := hold(t, delayed)
-		result := must(ops.Copy(view, ops.On(delayed)))
+		result := check.Must(ops.Copy(view, ops.On(delayed)))
 		view.Release()
 		source.Release()
 		for range 8 { // more than the pool makes afresh, so the released memory is taken and overwritten
@@ -82,7 +83,7 @@ func TestHeldStreamHasFinishedWithHostMemory(t *testing.T) {
 			words := sequence(16, uint32(i))
 			x := upload(s, words)
 			clear(words)
-			check(t, scramble(s, x, uint32(i)))
+			check.OK(t, scramble(s, x, uint32(i)))
 			results = append(results, x)
 		}
 		release()
@@ -96,24 +97,24 @@ func TestHeldStreamHasFinishedWithHostMemory(t *testing.T) {
 // Loading a program and freeing memory wait for the whole device in some drivers.
 func TestHeldStreamStopsNoOther(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
-		check(t, d.Trim())
+		check.OK(t, d.Trim())
 		held := newStream(t, d)
 		release := hold(t, held)
 		waiting := upload(held, sequence(64, 6))
-		check(t, scramble(held, waiting, 1))
+		check.OK(t, scramble(held, waiting, 1))
 
 		fresh := kernels
 		fresh.PTX, fresh.OpenCL = fresh.PTX+"\n// new", fresh.OpenCL+"\n// new"
-		check(t, errorOf(must(d.Driver().(driver.Loader).Load(fresh)).Function("scramble")))
+		check.OK(t, check.ErrOf(check.Must(d.Driver().(driver.Loader).Load(fresh)).Function("scramble")))
 		for range 16 { // more streams than a GPU has hardware queues
 			s := newStream(t, d)
 			x := upload(s, sequence(128, 7))
-			check(t, scramble(s, x, 2))
+			check.OK(t, scramble(s, x, 2))
 			wantWords(t, x, scrambled(sequence(128, 7), 2))
 			x.Release()
 		}
-		check(t, must(d.AllocPinned(1<<16)).Close())
-		check(t, d.Trim())
+		check.OK(t, check.Must(d.AllocPinned(1<<16)).Close())
+		check.OK(t, d.Trim())
 
 		release()
 		wantWords(t, waiting, scrambled(sequence(64, 6), 1))
@@ -124,19 +125,19 @@ func TestCallbacksRunInOrder(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		s := newStream(t, d)
 		x := upload(s, sequence(1, 8))
-		check(t, scramble(s, x, busyRounds))
-		before, after := must(s.Record()), make(chan *device.Event)
+		check.OK(t, scramble(s, x, busyRounds))
+		before, after := check.Must(s.Record()), make(chan *device.Event)
 		var order []int
-		check(t, s.Callback(func() {
-			if !must(before.Done()) || must((<-after).Done()) {
+		check.OK(t, s.Callback(func() {
+			if !check.Must(before.Done()) || check.Must((<-after).Done()) {
 				t.Error("the callback did not run between the events")
 			}
 		}))
-		after <- must(s.Record())
+		after <- check.Must(s.Record())
 		for i := range 20 {
-			check(t, s.Callback(func() { order = append(order, i) }))
+			check.OK(t, s.Callback(func() { order = append(order, i) }))
 		}
-		check(t, s.Sync())
+		check.OK(t, s.Sync())
 		if len(order) != 20 || !slices.IsSorted(order) {
 			t.Errorf("callbacks ran in the order %v", order)
 		}
@@ -147,16 +148,16 @@ func TestWaitFollowsAHeldStream(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		first, second := newStream(t, d), newStream(t, d)
 		release := hold(t, first)
-		signal := must(first.Record())
-		check(t, second.Wait(signal))
-		following := must(second.Record())
+		signal := check.Must(first.Record())
+		check.OK(t, second.Wait(signal))
+		following := check.Must(second.Record())
 		time.Sleep(10 * time.Millisecond) // time to go wrong in
-		if must(signal.Done()) || must(following.Done()) {
+		if check.Must(signal.Done()) || check.Must(following.Done()) {
 			t.Error("an event happened behind a callback that has not returned")
 		}
 		release()
-		check(t, following.Sync())
-		if !must(signal.Done()) {
+		check.OK(t, following.Sync())
+		if !check.Must(signal.Done()) {
 			t.Error("the second stream did not wait")
 		}
 	})
@@ -165,12 +166,12 @@ func TestWaitFollowsAHeldStream(t *testing.T) {
 func TestWaitFollowsABusyStream(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
 		first, second := newStream(t, d), newStream(t, d)
-		check(t, scramble(first, upload(first, sequence(1, 9)), busyRounds))
-		signal := must(first.Record())
-		check(t, second.Wait(signal))
-		check(t, scramble(second, upload(second, sequence(1, 9)), 1))
-		check(t, second.Sync())
-		if !must(signal.Done()) {
+		check.OK(t, scramble(first, upload(first, sequence(1, 9)), busyRounds))
+		signal := check.Must(first.Record())
+		check.OK(t, second.Wait(signal))
+		check.OK(t, scramble(second, upload(second, sequence(1, 9)), 1))
+		check.OK(t, second.Sync())
+		if !check.Must(signal.Done()) {
 			t.Error("the second stream did not wait")
 		}
 	})
@@ -178,17 +179,17 @@ func TestWaitFollowsABusyStream(t *testing.T) {
 
 func TestEventsMeasureDeviceTime(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, d *device.Device) {
-		s := must(d.NewStream())
+		s := check.Must(d.NewStream())
 		x := upload(s, sequence(1, 10))
-		check(t, scramble(s, x, 1))
+		check.OK(t, scramble(s, x, 1))
 		begun := time.Now()
-		start := must(s.Record())
-		check(t, scramble(s, x, busyRounds))
-		end := must(s.Record())
-		check(t, s.Close())
+		start := check.Must(s.Record())
+		check.OK(t, scramble(s, x, busyRounds))
+		end := check.Must(s.Record())
+		check.OK(t, s.Close())
 		// Each round is a chain of three operations, and no device does one in less than 0.1 ns.
 		least := busyRounds * 3 * time.Nanosecond / 10
-		if got, most := must(end.Since(start)), time.Since(begun)*11/10; got < least || got > most {
+		if got, most := check.Must(end.Since(start)), time.Since(begun)*11/10; got < least || got > most {
 			t.Errorf("the events are %v apart, want between %v and %v", got, least, most)
 		}
 	})
@@ -199,10 +200,10 @@ func passAround(t *testing.T, devices ...*device.Device) {
 	words := sequence(5<<20, 11) // more than one piece, where it goes through the host
 	x := tensor.Vector(words)
 	for _, d := range append(devices, devices[0]) {
-		moved := must(x.To(d))
+		moved := check.Must(x.To(d))
 		x.Release()
 		x = moved
-		check(t, scramble(d.Stream(), x, 1))
+		check.OK(t, scramble(d.Stream(), x, 1))
 	}
 	wantWords(t, x, scrambled(words, len(devices)+1))
 	x.Release()
