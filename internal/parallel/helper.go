@@ -38,9 +38,10 @@ func (h *helper) withdraw(s *share) bool {
 	return h.mailbox.Load() == s && h.mailbox.CompareAndSwap(s, &idle)
 }
 
+// serve yields its CPU while it is idle: on a busy machine, the caller may be queued behind it.
 func (h *helper) serve() {
 	for {
-		if !spinUntil(func() bool { return h.mailbox.Load() != &idle }) && h.mailbox.CompareAndSwap(&idle, nil) {
+		if !spinUntil(func() bool { return h.mailbox.Load() != &idle }, yieldCPU) && h.mailbox.CompareAndSwap(&idle, nil) {
 			return
 		}
 		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) && !h.run(s) {
@@ -69,8 +70,8 @@ func (h *helper) run(s *share) (ok bool) {
 // newest one for the starting thread, and a thief sleeps for a timer tick before it takes that one.
 func exposeNewGoroutines() { go func() {}() }
 
-// spinUntil polls done for spinTime, and reports whether it came true.
-func spinUntil(done func() bool) bool {
+// spinUntil polls done for spinTime, and reports whether it came true. Out of patience, it calls relent between polls.
+func spinUntil(done func() bool, relent func()) bool {
 	var start time.Time
 	for {
 		for range 64 {
@@ -87,9 +88,8 @@ func spinUntil(done func() bool) bool {
 		if waited > spinTime {
 			return false
 		}
-		// On a busy machine, the thread that this one waits for may be queued behind it.
 		if waited > patience {
-			yieldCPU()
+			relent()
 		}
 	}
 }

@@ -47,7 +47,8 @@ const (
 )
 
 func chooseStores(tier isa.Tier, written, read int) storeMode {
-	exceeds := func(limit int) bool { return written >= limit/4 && read >= limit-written }
+	// Streaming is capped by the path to memory, so it gains least where most of the traffic is writes.
+	exceeds := func(limit int) bool { return written >= limit/4 && read/2*3 >= limit-written/2 }
 	if tier == isa.Generic || !exceeds(streamAbove) {
 		return cached
 	}

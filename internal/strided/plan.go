@@ -118,7 +118,7 @@ func (p *plan) choose() {
 	}
 	cells := g.Len()
 	p.cost = max(bytes, cells*cellCost)
-	p.stores = max(p.stores, chooseStores(p.tier, bytes, cells*max(p.cell, p.nearestSource())))
+	p.stores = max(p.stores, chooseStores(p.tier, bytes, p.sourceTraffic()))
 
 	switch {
 	case last.src == 0 && last.dst == p.cell && isPowerOfTwo(p.cell) && p.cell <= move.Lane && last.n*p.cell >= move.Lane:
@@ -133,15 +133,15 @@ func (p *plan) choose() {
 	}
 }
 
-// nearestSource returns the shortest step through the source, or a cache line if that is less.
-func (p *plan) nearestSource() int {
-	nearest := move.Line
-	for _, stride := range p.grid.Strides[source][:p.grid.Rank] {
+// sourceTraffic estimates the bytes in the source's cache lines.
+func (p *plan) sourceTraffic() int {
+	cells, nearest := 1, move.Line
+	for i, stride := range p.grid.Strides[source][:p.grid.Rank] {
 		if stride != 0 {
-			nearest = min(nearest, abs(stride))
+			cells, nearest = cells*p.grid.Shape[i], min(nearest, abs(stride))
 		}
 	}
-	return nearest
+	return cells * max(p.cell, nearest)
 }
 
 // crossing returns the axis along which the source is densest, or -1 if it is the last.

@@ -10,9 +10,9 @@ import (
 
 // A region within these limits costs less to copy as it comes than to plan for.
 const (
-	smallBlocks = 8    // calls of move.Rows
-	smallCount  = 64   // rows in each
-	smallRun    = 2048 // bytes in a row
+	smallBlocks = 8        // calls of move.Rows
+	smallCount  = 64       // rows in each
+	smallSize   = 16 << 10 // bytes in all
 )
 
 // copySmall copies a small region without merging or ordering its axes, and reports whether it was small.
@@ -27,7 +27,7 @@ func copySmall(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStr
 	if axis >= 0 {
 		b.Count, b.DstStep, b.SrcStep = shape[axis], dstStrides[axis]*width, srcStrides[axis]*width
 	}
-	if uint(b.Count-1) >= smallCount || uint(b.Run-1) >= smallRun {
+	if uint(b.Count-1) >= smallCount || uint(b.Run-1) >= smallSize || b.Run*b.Count > smallSize {
 		return false
 	}
 	if axis <= 0 {
@@ -38,7 +38,7 @@ func copySmall(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStr
 	for _, n := range shape[:axis] {
 		blocks *= min(n, smallBlocks+1)
 	}
-	if blocks > smallBlocks {
+	if blocks > smallBlocks || blocks*b.Run*b.Count > smallSize {
 		return false
 	}
 	var index [loop.MaxRank]int

@@ -67,7 +67,11 @@ func (s shuffler) offsets(windows int) (offsets []gpr, later gpr) {
 	return offsets, s.table
 }
 
-func (s shuffler) prefetchWindows(offsets []gpr, later gpr) {
+// prefetchStep fetches a later step's windows, and its destination on the guess that dst goes on as it is.
+func (s shuffler) prefetchStep(kind storeKind, offsets []gpr, later gpr) {
+	if kind != streamed {
+		s.prefetch(at(s.dst).plus(32 * lineSize))
+	}
 	for _, offset := range offsets {
 		s.prefetch(at(later).by(offset))
 	}
@@ -89,7 +93,7 @@ func (s shuffler) laneSteps(windows int, kind storeKind) {
 	for _, steps := range []int{group, 1} {
 		s.eachGroup(s.left, steps, func() {
 			if steps > 1 {
-				s.prefetchWindows(offsets, later)
+				s.prefetchStep(kind, offsets, later)
 				s.compute(later, "+=", groupStep)
 			}
 			lanes := min(steps, s.vector/laneSize)
@@ -159,7 +163,7 @@ func (s shuffler) permuteSteps(windows int, kind storeKind) {
 			results := make([]vreg, steps)
 			for i := range results {
 				results[i] = s.newVector()
-				s.prefetchWindows(offsets, later)
+				s.prefetchStep(kind, offsets, later)
 				for w, index := range indices {
 					x.permute(w, results[i], index, at(s.src).by(offsets[w]))
 				}
