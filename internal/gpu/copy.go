@@ -27,16 +27,22 @@ func (q *Queue) copy(m *move) error {
 // copyPiece picks the kernel. Each is tried only where those before it do not suit.
 func (q *Queue) copyPiece(m *move) error {
 	m.widen(2)
-	if m.Len() >= smallCopy && m.inner(dstOperand) == m.width {
+	if m.Len() < smallCopy {
+		return q.copyElements(m)
+	}
+	if m.inner(dstOperand) == m.width {
 		if rows, ok := m.rowsKernel(); ok {
 			return q.copyRows(m, rows)
 		}
 		if axis, ok := m.transposedAxis(); ok {
 			return q.copyTiles(m, axis)
 		}
-		if m.packs() {
-			return q.copyPacked(m)
-		}
+	}
+	if near, far, ok := m.blockedAxes(); ok {
+		return q.copyBlocks(m, near, far)
+	}
+	if m.packs() {
+		return q.copyPacked(m)
 	}
 	return q.copyElements(m)
 }

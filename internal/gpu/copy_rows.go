@@ -5,7 +5,7 @@ import "strconv"
 // Rows are measured in bytes.
 const (
 	shortestRow = 48  // that is worth covering with vectors, when its ends are aligned or nothing else helps
-	raggedRow   = 512 // that is, when its ends would need narrow stores that another kernel avoids
+	raggedRow   = 256 // that is, when its ends would need narrow stores that another kernel avoids
 )
 
 type rowsCopier struct {

@@ -55,10 +55,10 @@ var copyCases = []copyCase{
 	{"broadcast row", func(r *rand.Rand) (view, view) { return intoDense(dense(1, between(r, 513, 600)).broadcast(0, 9)) }},
 	{"broadcast column", func(r *rand.Rand) (view, view) { return intoDense(dense(45, 1).broadcast(1, between(r, 100, 140))) }},
 	{"aligned transpose", func(r *rand.Rand) (view, view) {
-		return intoDense(dense(16*between(r, 5, 18), 16*between(r, 5, 18)).permute(1, 0))
+		return intoDense(dense(16*between(r, 6, 18), 16*between(r, 5, 18)).permute(1, 0))
 	}},
 	{"transpose", func(r *rand.Rand) (view, view) {
-		return intoDense(dense(2, between(r, 65, 270), between(r, 65, 150)).permute(0, 2, 1))
+		return intoDense(dense(2, between(r, 97, 300), between(r, 65, 150)).permute(0, 2, 1))
 	}},
 	{"transposed view", func(r *rand.Rand) (view, view) {
 		src := dense(between(r, 70, 140), 150).step(1, between(r, 1, 2)).flip(r.IntN(2)).permute(1, 0)
@@ -72,6 +72,13 @@ var copyCases = []copyCase{
 	}},
 	{"from planes", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(2, between(r, 2, 20), between(r, 1100, 1300)).permute(0, 2, 1))
+	}},
+	{"transposed pixels", func(r *rand.Rand) (view, view) {
+		return intoDense(dense(2, between(r, 171, 200), between(r, 43, 50), 3).flip(r.IntN(4)).permute(0, 2, 1, 3))
+	}},
+	{"transposed into steps", func(r *rand.Rand) (view, view) {
+		n := between(r, 260, 270)
+		return dense(130, 2*n).step(1, 2), dense(n, 130).permute(1, 0)
 	}},
 	{"any order of eight axes", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(2, 3, 2, 5, 3, 2, 4, 7).flip(r.IntN(8)).permute(r.Perm(8)...))

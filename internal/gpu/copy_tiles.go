@@ -12,19 +12,32 @@ const (
 	sector         = 32 // the least that the device reads at once
 	shortestColumn = 64
 	smallestMatrix = 4096
+
+	// Up to this many elements, rows of the destination that end within a sector are better packed.
+	raggedColumn = 96
+	overlapBytes = 32
 )
 
 var copyTiles = declareMovers(moverFamily{
 	name: "copy_tiles", depths: []int{2, 2, 2, 2, 2}, defines: []string{"TILE=" + strconv.Itoa(tileVectors)},
 })
 
-// The best shape of tile for each width, as base-2 logarithms of a number of vectors:
-// those in a row of the source, and those that neighbouring work-items write in a run.
-var tileRowShifts, tileRunShifts = [5]int{4, 4, 4, 4, 4}, [5]int{2, 3, 3, 3, 3}
+// A tileShape has base-2 logarithms of numbers of vectors: those in a row of the source,
+// and those that neighbouring work-items write in a run.
+type tileShape struct{ rowShift, runShift int }
+
+// The fastest shapes for each width. Tiles that overlap are taller, and so overlap less.
+var (
+	alignedTiles     = [5]tileShape{{4, 2}, {4, 3}, {4, 4}, {4, 4}, {4, 4}}
+	overlappingTiles = [5]tileShape{{3, 2}, {3, 3}, {3, 4}, {3, 4}, {3, 4}}
+)
 
 // transposedAxis returns the axis to exchange with the innermost one through tiles, if that is worth it.
 func (m *move) transposedAxis() (int, bool) {
 	axis := m.densestSourceAxis()
+	if axis == m.Rank-2 && m.rowBytes()%sector != 0 && m.Shape[m.Rank-1] <= raggedColumn && m.packs() {
+		return 0, false
+	}
 	return axis, axis != m.Rank-1 && abs(m.Strides[srcOperand][axis]) < sector &&
 		m.rowBytes() >= shortestColumn && m.rowBytes()*m.Shape[axis] >= smallestMatrix
 }
@@ -49,18 +62,19 @@ func (q *Queue) copyTiles(m *move, axis int) error {
 		m.reverse(axis)
 	}
 	t := tiling{rows: m.Shape[m.Rank-1], columns: m.Shape[axis], lanes: VectorBytes / m.width}
-	if m.rowAlignment(dstOperand, m.Rank-1) < VectorBytes {
-		t.overlap = t.lanes
+	shapes := &alignedTiles
+	if m.rowAlignment(dstOperand, m.Rank-1) < VectorBytes || m.Strides[dstOperand][axis]%overlapBytes != 0 {
+		shapes, t.overlap = &overlappingTiles, overlapBytes/m.width
 	}
-	widthIndex := bits.TrailingZeros(uint(m.width))
-	rowShift := t.bestRowShift(tileRowShifts[widthIndex])
+	shape := shapes[bits.TrailingZeros(uint(m.width))]
+	rowShift := t.bestRowShift(shape.rowShift)
 	across, down := t.count(rowShift)
 	vectorsInColumn := tileVectors >> rowShift / t.lanes
 	p := tilesParams{
 		origins: m.origins(), rows: int32(t.rows), columns: int32(t.columns), overlap: int32(t.overlap),
 		srcPitch: int32(m.inner(srcOperand)), srcStep: int32(m.Strides[srcOperand][axis]),
 		dstPitch: int32(m.Strides[dstOperand][axis]),
-		rowShift: uint32(rowShift), runShift: uint32(min(tileRunShifts[widthIndex], bits.Len(uint(vectorsInColumn))-1)),
+		rowShift: uint32(rowShift), runShift: uint32(min(shape.runShift, bits.Len(uint(vectorsInColumn))-1)),
 		across: NewDivisor(across), down: NewDivisor(down),
 	}
 	matrices := m.Len() / (t.rows * t.columns)
@@ -95,7 +109,7 @@ func (t tiling) bestRowShift(usual int) int {
 	}
 	best := usual
 	for _, direction := range [...]int{-1, 1} {
-		for next := usual + direction; next >= 0 && tileVectors>>next >= 2*t.lanes; next += direction {
+		for next := usual + direction; next >= 0 && tileVectors>>next >= 2*max(t.overlap, sector/VectorBytes*t.lanes); next += direction {
 			if 5*tiles(next) < 4*tiles(best) {
 				best = next
 			}

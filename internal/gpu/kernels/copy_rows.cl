@@ -12,12 +12,26 @@ typedef struct {
   Rows rows;
 } RowsParams;
 
+// pick_two returns a word that starts with the elements of two lanes, each WIDTH bytes, which is 1 or 2.
+INLINE u32 pick_two(const u32* words, int lane) {
+  int a = (LEAD + lane * STEP) * WIDTH, b = a + STEP * WIDTH;
+  u32 first = a % 4, second = 4 + b % 4;
+  return permute_bytes(words[a / 4], words[b / 4], WIDTH == 1 ? first + second * 0x10 : first * 0x11 + second * 0x1100 + 0x1010);
+}
+
 INLINE uint4 pick_lanes(const Window* w) {
-  Vector in[WINDOW], out;
-  UNROLL for (int v = 0; v < WINDOW; v++) in[v].whole = window_vector(w, v);
-  if (STEP == 1) return in[0].whole;
-  UNROLL for (int j = 0; j < LANES; j++) out.lane[j] = in[(LEAD + j * STEP) / LANES].lane[(LEAD + j * STEP) % LANES];
-  return out.whole;
+  if (STEP == 1) return window_vector(w, 0);
+  u32 in[4 * WINDOW], out[4];
+  UNROLL for (int v = 0; v < WINDOW; v++) {
+    uint4 part = window_vector(w, v);
+    in[4 * v] = part.x, in[4 * v + 1] = part.y, in[4 * v + 2] = part.z, in[4 * v + 3] = part.w;
+  }
+  UNROLL for (int i = 0; i < 4; i++) {
+    if (WIDTH == 1) out[i] = permute_bytes(pick_two(in, 4 * i), pick_two(in, 4 * i + 2), 0x5410);
+    if (WIDTH == 2) out[i] = pick_two(in, 2 * i);
+    if (WIDTH == 4) out[i] = in[LEAD + i * STEP];
+  }
+  return make_uint4(out[0], out[1], out[2], out[3]);
 }
 
 KERNEL void copy_rows(COPY_POINTERS, RowsParams p) {

@@ -13,7 +13,7 @@ typedef struct {
   i32 src_pitch, src_step, dst_pitch;
   u32 row_shift;
   u32 run_shift;  // neighbouring work-items write 1 << run_shift vectors in a run
-  i32 overlap;    // rows shared with the tile above, so that each tile can write aligned vectors
+  i32 overlap;    // rows shared with the tile above, so that a tile can start at a multiple of as many
   Divisor across, down;
   Axes batch;
   Strides strides[2];
@@ -81,15 +81,19 @@ INLINE void fill_tile(LOCAL u32* tile, GLOBAL const u8* src, i32 origin, Corner 
 
 // read_column returns LANES elements of a tile, from one of them downwards.
 INLINE uint4 read_column(LOCAL const u32* tile, u32 pitch, u32 row, u32 column) {
-  Vector v;
-#if WIDTH < 4
-  LOCAL const Element* top = (LOCAL const Element*)(tile + row * pitch) + column;
-  UNROLL for (int j = 0; j < LANES; j++) v.lane[j] = top[j * pitch * (4 / WIDTH)];
+  LOCAL const u8* top = (LOCAL const u8*)(tile + row * pitch) + column * WIDTH;
+  u32 words[4], down = 4 * pitch;
+  UNROLL for (int w = 0; w < 4; w++) {
+    LOCAL const u8* at = top + 4 * w / WIDTH * down + 4 * w % WIDTH;
+#if WIDTH == 1
+    words[w] = permute_bytes(permute_bytes(at[0], at[down], 0x40), permute_bytes(at[2 * down], at[3 * down], 0x40), 0x5410);
+#elif WIDTH == 2
+    words[w] = permute_bytes(*(LOCAL const u16*)at, *(LOCAL const u16*)(at + down), 0x5410);
 #else
-  LOCAL const u32* top = tile + row * pitch + column * (WIDTH / 4);
-  UNROLL for (int w = 0; w < 4; w++) v.word[w] = top[w / (WIDTH / 4) * pitch + w % (WIDTH / 4)];
+    words[w] = *(LOCAL const u32*)at;
 #endif
-  return v.whole;
+  }
+  return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
 INLINE void drain_tile(LOCAL const u32* tile, GLOBAL u8* dst, Corner corner, const TilesParams* p) {
@@ -99,9 +103,9 @@ INLINE void drain_tile(LOCAL const u32* tile, GLOBAL u8* dst, Corner corner, con
     u32 vector = (n / LANES >> p->row_shift & -run) + (n & (run - 1));
     if (corner.column + (i32)column >= p->columns || vector * LANES + p->overlap >= tile_rows) continue;
     GLOBAL u8* line = dst + (corner.column + (i32)column) * p->dst_pitch;
-    u32 row = vector * LANES + p->overlap - misalignment(line) / WIDTH;
+    u32 row = vector * LANES + p->overlap - ((u32)(size_t)line / WIDTH & (max(p->overlap, 1) - 1));
     i32 start = (corner.row + (i32)row) * WIDTH;
-    if (start >= p->rows * WIDTH) continue;
+    if (start <= -16 || start >= p->rows * WIDTH) continue;
     store_clipped(line + start, read_column(tile, tile_pitch(p), row, column), -start, p->rows * WIDTH - start);
   }
 }

@@ -9,13 +9,12 @@ INLINE void store_clipped(GLOBAL u8* p, uint4 whole, i32 low, i32 high) {
     store16(p, whole);
     return;
   }
-  VECTOR_OF(u8) v;
-  v.whole = whole;
+  u32 words[4] = {whole.x, whole.y, whole.z, whole.w};
   UNROLL for (int at = 0; at < 16; at += 4) {
     if (at >= low && at + 4 <= high) {
-      *(GLOBAL u32*)(p + at) = v.word[at / 4];
+      *(GLOBAL u32*)(p + at) = words[at / 4];
     } else if (WIDTH < 4) {
-      NO_UNROLL for (i32 b = max(at, low); b < min(at + 4, high); b++) p[b] = (u8)(v.word[at / 4] >> 8 * (b - at));
+      NO_UNROLL for (i32 b = max(at, low); b < min(at + 4, high); b++) p[b] = (u8)(words[at / 4] >> 8 * (b - at));
     }
   }
 }
