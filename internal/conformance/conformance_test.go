@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/fake"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
 	"github.com/tenon/tenon/ops/opstest"
@@ -28,7 +29,7 @@ func list(text string) []string {
 }
 
 func TestKernels(t *testing.T) {
-	for _, platform := range []string{"cpu", "cuda", "opencl"} {
+	for _, platform := range []string{"cpu", fake.Full, fake.Bare, "cuda", "opencl"} {
 		t.Run(platform, func(t *testing.T) {
 			d, err := device.Open(platform)
 			if err != nil && !slices.Contains(list(os.Getenv("TENON_REQUIRE")), platform) {

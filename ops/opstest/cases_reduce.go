@@ -18,13 +18,27 @@ var (
 )
 
 func init() {
-	define(reduction(true, summands), tolerance{eitherZero: true, slack: sumSlack}, "Sum")
-	define(reduction(true, summands), tolerance{eitherZero: true, ulps: 3, slack: sumSlack}, "Mean")
+	define(withLongSums(reduction(true, summands), "axes"), tolerance{eitherZero: true, slack: sumSlack}, "Sum")
+	define(withLongSums(reduction(true, summands), "axes"), tolerance{eitherZero: true, ulps: 3, slack: sumSlack}, "Mean")
 	define(reduction(true, factors), tolerance{slack: productSlack}, "Prod")
 	define(reduction(false, ranked), tolerance{eitherZero: true}, "Max", "Min")
 	define(argExtreme, tolerance{}, "ArgMax", "ArgMin")
-	define(alongAxis(summands), tolerance{eitherZero: true, slack: sumSlack}, "CumSum")
+	define(withLongSums(alongAxis(summands), "axis"), tolerance{eitherZero: true, slack: sumSlack}, "CumSum")
 	define(topK, tolerance{}, "TopK")
+}
+
+// withLongSums turns two cases into a long sum of one float32 value, down the columns and along the rows.
+// Only those tell a pairwise sum from one that has too few accumulators.
+func withLongSums(generate func(*generator) call, attribute string) func(*generator) call {
+	return func(g *generator) call {
+		if g.dtype != tensor.F32 || g.number%16 != 15 {
+			return generate(g)
+		}
+		axis, shape := g.number/16%2, []int{2, 2}
+		shape[axis], g.large = g.between(60_000, 70_000), true
+		values := attrs{"axis": axis, "axes": []int{axis}}
+		return callOf(attrs{attribute: values[attribute]}, g.data(shape, constant))
+	}
 }
 
 // nearOne keeps a product of any length in range.
