@@ -33,6 +33,7 @@ func benchmarks(size int) (all []benchmark) {
 		add("value", Mul, line, flat, flat, value)
 		add("shifted", Add, line, flat, dense(line, 1), dense(line, 3))
 		add("flipped", Add, line, flat, flat, strided(line, 0, -1))
+		add("stepped", Add, []int{n / 2}, flat, flat, strided(line, 0, 2))
 		add("less", Less, line, flat, flat, flat)
 		add("where", Where, line, flat, flat, flat, flat)
 		add("to-float16", Cast[tensor.F16], line, flat, flat)
@@ -43,7 +44,9 @@ func benchmarks(size int) (all []benchmark) {
 			add(fmt.Sprint("column-", shape[1]), Add, shape, matrix, matrix, strided(shape, 0, 1, 0))
 		}
 		add("transposed", Add, even, dense(even, 0), dense(even, 0), strided(even, 0, 1, even[0]))
-		add("into-window", Add, odd, strided(odd, 1, odd[1]+2, 1), dense(odd, 0), dense(odd, 0))
+		for _, shape := range [][]int{odd, {n / 601, 601}, {n / 150, 150}, {n / 77, 77}} {
+			add(fmt.Sprint("into-window-", shape[1]), Add, shape, strided(shape, 1, shape[1]+3, 1), dense(shape, 0), dense(shape, 0))
+		}
 		if floats.Has(dt) {
 			names := []string{"relu", "exp", "tanh", "erf", "silu", "gelu", "gelu-tanh", "sin"}
 			for i, op := range []*Op{ReLU, Exp, Tanh, Erf, SiLU, GELU, GELUTanh, Sin} {

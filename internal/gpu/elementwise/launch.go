@@ -1,6 +1,9 @@
 package elementwise
 
 import (
+	"math"
+	"unsafe"
+
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/loop"
 )
@@ -11,13 +14,14 @@ var tuning = struct {
 	largeMap      int // the positions from which staging an operand repays its launches
 	blockBytes    int // of scratch memory for each staged operand
 	maxDepth      int
-}{groupsPerUnit: 16, largeMap: 1 << 19, blockBytes: 16 << 20, maxDepth: 4}
+}{groupsPerUnit: 16, largeMap: 1 << 20, blockBytes: 64 << 20, maxDepth: 4}
 
-// params mirrors MapParams in kernels/map.cl.
-type params struct {
-	formula, depth uint32
-	count, lead    int32
-	views          [loop.MaxOperands]view
+// params mirrors MapParams in kernels/map.cl, which has only as many views as operands.
+type params[Views any] struct {
+	formula, depth   uint32
+	count, lead, row int32
+	rowItems         gpu.Divisor
+	views            Views
 }
 
 // launch queues a map that fits 32-bit indices.
@@ -27,59 +31,49 @@ func (m *Map) launch(q *gpu.Queue) error {
 	if err != nil {
 		return err
 	}
-	count, lead := m.nest.Len(), m.lead()
-	sweeps := gpu.CeilDiv(lead+count, f.GroupSize*r.lanes)
+	count, c := m.nest.Len(), m.cover()
 	depth := min(r.depth, tuning.maxDepth)
-	for depth > 1 && sweeps < depth*tuning.groupsPerUnit*q.DeviceInfo().ComputeUnits {
+	for depth > 1 && count < depth*r.lanes*f.GroupSize*tuning.groupsPerUnit*q.DeviceInfo().ComputeUnits {
 		depth /= 2
 	}
-	p := params{formula: r.number, depth: uint32(depth), count: int32(count), lead: int32(lead)}
-	for k := range m.nest.Operands {
-		m.describe(&p.views[k], k, lead)
+	p := params[[loop.MaxOperands]view]{
+		formula: r.number, depth: uint32(depth), count: int32(count), lead: int32(c.lead), row: int32(c.row),
 	}
-	return gpu.Launch(q, f, gpu.CeilDiv(sweeps, depth), &p, m.memory[0], m.memory[1], m.memory[2], m.memory[3], m.Fault)
+	groups := gpu.CeilDiv(c.lead+count, depth*r.lanes*f.GroupSize)
+	if c.row != 0 {
+		items := gpu.CeilDiv(r.lanes-1+c.row, depth*r.lanes)
+		p.rowItems, groups = gpu.NewDivisor(items), gpu.CeilDiv(count/c.row*items, f.GroupSize)
+	}
+	for k := range m.nest.Operands {
+		m.describe(&p.views[k], k, c)
+	}
+	switch m.nest.Operands {
+	case 2:
+		return launchWith[[2]view](m, q, f, groups, &p)
+	case 3:
+		return launchWith[[3]view](m, q, f, groups, &p)
+	}
+	return launchWith[[4]view](m, q, f, groups, &p)
 }
 
-func (m *Map) describe(v *view, k, lead int) {
+func launchWith[Views any](m *Map, q *gpu.Queue, f *gpu.Function, groups int, p *params[[loop.MaxOperands]view]) error {
+	return gpu.Launch(q, f, groups, (*params[Views])(unsafe.Pointer(p)), m.memory[0], m.memory[1], m.memory[2], m.memory[3], m.Fault)
+}
+
+func (m *Map) describe(v *view, k int, c cover) {
 	if m.memory[k] == nil {
 		v.value = m.values[k]
 		return
 	}
-	v.origin = int64(m.nest.Offsets[k]) * int64(m.routine.widths[k])
+	v.origin, v.access = int64(m.nest.Offsets[k])*int64(m.routine.widths[k]), c.output
 	v.setAxes(&m.nest, k)
-	if v.access = m.access(k, lead); v.access == shiftedPacks {
+	if k > 0 {
+		v.access = m.access(k, c)
+	}
+	switch v.access {
+	case alignedPacks:
+		v.low, v.reach = 1<<31, math.MaxUint32
+	case shiftedPacks:
 		v.setInterior(&m.nest, k, m.routine.lanes)
 	}
-}
-
-// lead returns the number of lanes to leave empty in the first pack, so that a flat output's packs are aligned.
-func (m *Map) lead() int {
-	if skew := m.skew(0); skew != 0 && layoutOf(&m.nest, 0, m.routine.lanes).flat {
-		return skew
-	}
-	return 0
-}
-
-// skew returns the lane of an aligned pack in which operand k starts.
-func (m *Map) skew(k int) int {
-	width := m.routine.widths[k]
-	return gpu.Misalignment(m.memory[k], m.nest.Offsets[k]*width) / width & (m.routine.lanes - 1)
-}
-
-func (m *Map) access(k, lead int) access {
-	lanes := m.routine.lanes
-	l := layoutOf(&m.nest, k, lanes)
-	rowsStartPacks := l.flat || l.regular && lead == 0
-	fewCross := l.flat || l.row >= shortRow*lanes || l.row%lanes == 0 && lead == 0
-	switch {
-	case lanes == 1, l.step == 1 && rowsStartPacks && m.skew(k) == lead:
-		return alignedPacks
-	case k == 0 || !fewCross:
-		return byLanes
-	case l.step == 0:
-		return splats
-	case l.step == 1 && lanes*m.routine.widths[k] == gpu.VectorBytes && m.memory[k] != m.memory[0]:
-		return shiftedPacks // which read neighbours, so never those that others are writing
-	}
-	return byLanes
 }

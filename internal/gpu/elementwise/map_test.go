@@ -69,6 +69,7 @@ func verifyCommonViews(t *testing.T, d *gputest.Device, s subject) {
 		s.verify(t, d, shape, dense(shape, 1), column, row, inPlace)
 		s.verify(t, d, shape, dense(shape, 0), transposed, padded, strided(shape, 0, 0, 9))
 		s.verify(t, d, shape, padded, inPlace, transposed, row)
+		s.verify(t, d, shape, padded, dense(shape, 2), padded, column)
 		s.verify(t, d, shape, strided(shape, 0, 2*columns, 1), dense(shape, 0), column, row)
 	}
 }

@@ -12,6 +12,7 @@ const (
 	ints     = tensor.IntTypes
 	unsigned = ints &^ signed
 	floats   = tensor.FloatTypes
+	halves   = tensor.TypeSet(1<<tensor.F16 | 1<<tensor.BF16)
 	reals    = tensor.RealTypes
 )
 
@@ -67,8 +68,8 @@ var (
 	Erf        = define(function.on(floats, "REACHING_ONE(erf, a, 3.92f, 5.93f)"))
 	Sigmoid    = define(function.on(floats, "sigmoid_$V(a)"))
 	SiLU       = define(function.on(floats, "gate_$V(a, a, 0)"))
-	GELU       = define(function.on(floats, "gelu_$V(a)"))
-	GELUTanh   = define(function.on(floats, "gelu_tanh_$V(a)"))
+	GELU       = define(function.on(floats&^halves, "gelu_$V(a)"), function.on(halves, "rough_gelu(a)"))
+	GELUTanh   = define(function.on(floats&^halves, "gelu_tanh_$V(a)"), function.on(halves, "rough_gelu_tanh(a)"))
 	Sin        = define(trig.on(floats, "sin(a)"))
 	Cos        = define(trig.on(floats, "cos(a)"))
 
@@ -101,7 +102,7 @@ func casts() (byOutput [dtypeCount]*Op) {
 
 // conversion returns the formula of a cast. Where it is "a", C's own conversion does the rest.
 func conversion(from, to tensor.DType) string {
-	switch toHalf := to == tensor.F16 || to == tensor.BF16; {
+	switch {
 	case to == tensor.Bool:
 		return "a != 0"
 	case floats.Has(from) && ints.Has(to):
@@ -111,7 +112,7 @@ func conversion(from, to tensor.DType) string {
 			least = ^greatest
 		}
 		return fmt.Sprintf("SATURATE(a, %s, %#xu, %#xu)", elementOf(to).value, least, greatest)
-	case from == tensor.F64 && toHalf:
+	case from == tensor.F64 && halves.Has(to):
 		return "odd_double(a)"
 	case to == tensor.BF16 && ints.Has(from) && from.Size() >= 4: // float16 overflows before a float is inexact
 		if signed.Has(from) {

@@ -17,15 +17,13 @@ func (s operandSet) has(k int) bool { return s>>k&1 != 0 }
 func (m *Map) operandsToStage() (staged operandSet) {
 	const (
 		fewStreams = 8 // a row this short reads so few places in turn that the caches keep them all
-		nearStep   = 4 // wide elements this near each other are gathered at the memory's speed
+		nearStep   = 4 // elements this near each other are gathered from the same few cache lines
 	)
-	if m.access(0, m.lead()) != alignedPacks {
+	if m.routine.widths[0] < 4 && m.cover().output != alignedPacks {
 		staged = 1
 	}
 	for k := 1; k < m.nest.Operands; k++ {
-		l := layoutOf(&m.nest, k, m.routine.lanes)
-		near := max(l.step, -l.step) <= nearStep && m.routine.widths[k] >= 4
-		if l.step != 0 && l.step != 1 && l.row > fewStreams && !near {
+		if l := layoutOf(&m.nest, k, m.routine.lanes); max(l.step, -l.step) > nearStep && l.row > fewStreams {
 			staged |= 1 << k
 		}
 	}
@@ -47,8 +45,7 @@ func (m *Map) runStaged(q *gpu.Queue, staged operandSet, allocator Allocator) er
 		}
 		scratch[k] = driver.Region{Memory: memory, Offset: offset / width}
 	}
-	// blocks has an index for each block, and steps to its first element.
-	blocks := m.nest
+	blocks := m.nest // with an index for each block
 	for axis, dim := range m.nest.Shape[:m.nest.Rank] {
 		blocks.Shape[axis] = gpu.CeilDiv(dim, box[axis])
 	}

@@ -16,16 +16,12 @@ const (
 	byLanes
 )
 
-// shortRow is in packs. With shorter rows nearly every warp has a pack that crosses from one to the next,
-// and would take the path that goes by lanes as well as the quicker one.
-const shortRow = 32
-
 // A view mirrors View in kernels/view.h.
 type view struct {
 	origin        int64
 	access        access
 	step, carries uint32
-	low, high     int32
+	low, reach    uint32
 	value         [gpu.VectorBytes]byte
 	carry         [loop.MaxRank - 1]carry
 	_             uint32
@@ -40,7 +36,7 @@ type carry struct {
 type layout struct {
 	step, row int  // along the innermost axes that the operand walks as one
 	flat      bool // it has no other axes
-	regular   bool // if rows start at whole packs, and only then, they are all aligned alike
+	regular   bool // its rows, and the distances between them, are whole packs
 }
 
 // layoutOf describes operand k. It merges axes for that operand alone,
@@ -79,5 +75,5 @@ func (v *view) setInterior(n *loop.Nest, k, lanes int) {
 		reach := stride * (n.Shape[axis] - 1)
 		low, high = low+min(reach, 0), high+max(reach, 0)
 	}
-	v.low, v.high = int32(low+lanes), int32(high-2*lanes)
+	v.low, v.reach = uint32(low+lanes), uint32(max(high-low-3*lanes, 0))
 }

@@ -36,15 +36,19 @@ INLINE float inverse_float(float x) {
 
 DEFINE_SIGMOIDS(float, 32.0f, 1.26641655e-14f)
 
+// tail_ratio returns Φ(-a)·exp(a²/2), for a up to 15, by the fit named normalTail in internal/simd/gen/elementary/fit.py.
+INLINE float tail_ratio(float a) {
+  float p = fma(fma(fma(fma(0.3989469f, a, 3.9381351f), a, 17.75904f), a, 42.479397f), a, 48.459984f);
+  float q = fma(fma(fma(fma(a + 9.872066f, a, 45.500805f), a, 116.54614f), a, 162.28978f), a, 96.91997f);
+  return p * inverse_float(q);
+}
+
 // gelu_float returns x·Φ(x), as max(x, 0) - a·Φ(-a) for a = |x|.
 INLINE float gelu_float(float x) {
   float a = fmin(fabs(x), 15.0f);
-  // Φ(-a)·exp(a²/2) is p/q: the fit named normalTail in internal/simd/gen/elementary/fit.py.
-  float p = fma(fma(fma(fma(0.3989469f, a, 3.9381351f), a, 17.75904f), a, 42.479397f), a, 48.459984f);
-  float q = fma(fma(fma(fma(a + 9.872066f, a, 45.500805f), a, 116.54614f), a, 162.28978f), a, 96.91997f);
   // Rounding the exponent costs as many ulps as it is large, so what it loses is put back.
   float minus_half = -0.5f * a, exponent = minus_half * a, lost = fma(minus_half, a, -exponent);
-  float tail = fma(a, lost, a) * p * inverse_float(q) * exp(-fabs(exponent));
+  float tail = fma(a, lost, a) * tail_ratio(a) * exp(-fabs(exponent));
   return fma(x, x > 0 ? 1.0f : 0.0f, -tail);
 }
 
@@ -56,6 +60,18 @@ INLINE float gelu_tanh_float(float x) {
   float slope = fma(cubic, square, linear), z = a * slope;
   float slope_low = fma(cubic, square, linear - slope) + fma(cubic, fma(a, a, -square), fma(cubic_low, square, linear_low));
   return gate_float(x, z, fma(a, slope_low, fma(a, slope, -z)));
+}
+
+// The rough_ functions let their exponents round, which is lost in the rounding of a half type.
+// Those have twice the elements to a byte, and would otherwise not keep up with the memory.
+INLINE float rough_gelu(float x) {
+  float a = fmin(fabs(x), 15.0f);
+  return fma(x, x > 0 ? 1.0f : 0.0f, -(a * tail_ratio(a) * exp2(-0.72134752f * a * a)));
+}
+
+INLINE float rough_gelu_tanh(float x) {
+  float e = exp2(fabs(x) * fma(-0.10294324f, x * x, -2.3022082f));
+  return (x < 0 ? x * e : x) * inverse_float(1 + e);
 }
 
 #if HAS_FP64

@@ -6,9 +6,6 @@
 //   DEPTH     the most packs that a work-item takes
 //   FORMULAS  a FORMULA for each, within IF_FP64 if it needs that
 
-// SWEEP is the distance between a work-item's packs.
-#define SWEEP (GROUP_SIZE * LANES)
-
 #include "activation.h"
 #include "arithmetic.h"
 #include "dtypes.h"
@@ -18,8 +15,29 @@ typedef struct {
   u32 formula, depth;
   i32 count;
   i32 lead;  // the lanes of the first pack that lie before position 0, so that the output's packs are aligned
-  View views[4];
+  i32 row;   // unless it is 0, each run of so many positions has a lead of its own, and row_items work-items
+  Divisor row_items;
+  View views[1 + INPUTS];
 } MapParams;
+
+INLINE Share find_share(const MapParams* p, GLOBAL const u8* output) {
+  Share s;
+  if (p->row == 0) {
+    s.sweep = GROUP_SIZE * LANES;
+    i32 start = group_id() * p->depth * s.sweep - p->lead;
+    s.first = start + local_id() * LANES;
+    s.begin = 0;
+    s.end = min(start + (i32)p->depth * s.sweep, p->count);
+  } else {
+    u32 row = global_id(), item = peel(&row, p->row_items);
+    s.sweep = p->row_items.value * LANES;
+    s.begin = row * p->row;
+    s.end = s.begin < p->count ? s.begin + p->row : 0;
+    u32 lead = (misalignment(output) / WIDTH(0) + find_offset(&p->views[0], s.begin)) & (LANES - 1);
+    s.first = s.begin + item * LANES - lead;
+  }
+  return s;
+}
 
 #if HAS_FP64
 #define IF_FP64(formula) formula
@@ -47,18 +65,21 @@ INLINE Pack compute(u32 formula, const Pack* in, bool* faulted) {
 
 // Nothing is RESTRICT, because the output may be an input.
 KERNEL void map(GLOBAL u8* output, GLOBAL const u8* a, GLOBAL const u8* b, GLOBAL const u8* c, GLOBAL u32* fault, MapParams p) {
-  GLOBAL const u8* inputs[3] = {a + p.views[1].origin, b + p.views[2].origin, c + p.views[3].origin};
-  i32 start = group_id() * p.depth * SWEEP - p.lead, end = min(start + (i32)p.depth * SWEEP, p.count);
-  i32 first = start + local_id() * LANES;
+  GLOBAL const u8* inputs[3] = {a, b, c};
+  output += p.views[0].origin;
+  Share s = find_share(&p, output);
   Pack held[INPUTS][DEPTH];
-  UNROLL for (int k = 0; k < INPUTS; k++) start_loads(held[k], inputs[k], &p.views[k + 1], WIDTH(k + 1), first, end);
+  UNROLL for (int k = 0; k < INPUTS; k++) {
+    inputs[k] += p.views[k + 1].origin;
+    start_loads(held[k], inputs[k], &p.views[k + 1], WIDTH(k + 1), s);
+  }
 
   // Only the loads need to overlap. Leaving the rest rolled keeps a module small.
   bool faulted = false;
-  NO_UNROLL for (; first < end; first += SWEEP) {
+  NO_UNROLL for (; s.first < s.end; s.first += s.sweep) {
     Pack in[INPUTS];
-    UNROLL for (int k = 0; k < INPUTS; k++) in[k] = finish_load(held[k][0], inputs[k], &p.views[k + 1], WIDTH(k + 1), first, end);
-    store_pack(compute(p.formula, in, &faulted), output + p.views[0].origin, &p.views[0], WIDTH(0), first, end);
+    UNROLL for (int k = 0; k < INPUTS; k++) in[k] = finish_load(held[k][0], inputs[k], &p.views[k + 1], WIDTH(k + 1), s);
+    store_pack(compute(p.formula, in, &faulted), output, &p.views[0], WIDTH(0), s);
     UNROLL for (int k = 0; k < INPUTS; k++) {
       UNROLL for (int i = 1; i < DEPTH; i++) held[k][i - 1] = held[k][i];
     }

@@ -3,7 +3,7 @@
 #include "index.h"
 #include "pack.h"
 
-// How a pack that lies wholly inside the walk is reached. Any other goes lane by lane.
+// How a pack that lies wholly inside a work-item's share is reached. Any other goes lane by lane.
 #define BY_VALUE 0  // it is View.value
 #define ALIGNED_PACKS 1
 #define SHIFTED_PACKS 2  // it is cut from the two aligned vectors that cover it, if it is within a row
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
   i64 origin;  // in bytes
   u32 access, step, carries;
-  i32 low, high;  // the offsets from which two aligned vectors stay within the operand's span
+  u32 low, reach;  // the offsets at which start_loads may read: reach of them, from low
   u32 value[4];
   Carry carry[MAX_RANK - 1];
   u32 padding;
@@ -47,65 +47,64 @@ INLINE bool within_row(const View* v, u32 first) {
   return v->carries == 0 || peel(&first, v->carry[0].period) + LANES <= v->carry[0].period.value;
 }
 
-// A pack whose first position is first may stick out at either end of a walk of count positions.
-INLINE bool within_walk(i32 first, i32 count) { return first >= 0 && first + LANES <= count; }
+// A work-item's packs start at the positions first, first + sweep and so on, and are cut to [begin, end).
+typedef struct { i32 first, sweep, begin, end; } Share;
 
-INLINE bool is_shifted(const View* v, int width, u32 offset) {
-  return LANES > 1 && LANES * width == 16 && v->access == SHIFTED_PACKS && (i32)offset >= v->low && (i32)offset <= v->high;
-}
+INLINE bool is_whole(Share s, i32 first) { return (first >= s.begin) & (first <= s.end - LANES); }
+INLINE bool in_reach(const View* v, u32 offset) { return offset - v->low < v->reach; }
+INLINE bool can_shift(int width) { return LANES > 1 && LANES * width == 16; }
 
 // start_loads issues the first load of each of a work-item's packs, and waits for none.
-INLINE void start_loads(Pack* held, GLOBAL const u8* data, const View* v, int width, i32 first, i32 end) {
+INLINE void start_loads(Pack* held, GLOBAL const u8* data, const View* v, int width, Share s) {
   u32 positions[DEPTH], offsets[DEPTH];
-  UNROLL for (int i = 0; i < DEPTH; i++) positions[i] = first + i * SWEEP;
+  UNROLL for (int i = 0; i < DEPTH; i++) positions[i] = s.first + i * s.sweep;
   find_offsets(v, DEPTH, positions, offsets);
+  u32 skew = can_shift(width) ? misalignment(data) / width : 0;
   UNROLL for (int i = 0; i < DEPTH; i++) {
-    GLOBAL const u8* at = data + in_bytes(offsets[i], width);
-    if (LANES > 1 && LANES * width == 16) at -= misalignment(at);
+    u32 aligned = can_shift(width) ? offsets[i] - ((offsets[i] + skew) & (LANES - 1)) : offsets[i];
     held[i] = pack_of(make_uint4(v->value[0], v->value[1], v->value[2], v->value[3]));
-    if (within_walk(positions[i], end) && (v->access == ALIGNED_PACKS || is_shifted(v, width, offsets[i]))) {
-      held[i] = load_bytes(at, LANES * width);
-    }
+    if (is_whole(s, positions[i]) & in_reach(v, offsets[i])) held[i] = load_bytes(data + in_bytes(aligned, width), LANES * width);
   }
 }
 
 // BATCH lanes are gathered at once: more would cost registers on every path.
 #define BATCH LESSER(LANES, 4)
 
-// gather reads a pack lane by lane. Lanes outside the walk repeat one inside, so that they cause no fault.
-INLINE Pack gather(GLOBAL const u8* data, const View* v, int width, i32 first, i32 end) {
+// gather reads a pack lane by lane. Lanes outside the share repeat one inside, so that they cause no fault.
+INLINE Pack gather(GLOBAL const u8* data, const View* v, int width, Share s) {
   Pack p = empty_pack();
-  u32 last = min(first + LANES, end) - 1;
+  u32 last = min(s.first + LANES, s.end) - 1 - s.begin;
   UNROLL for (int lane = 0; lane < LANES; lane += BATCH) {
     u32 positions[BATCH], offsets[BATCH];
-    UNROLL for (int j = 0; j < BATCH; j++) positions[j] = min((u32)(first + lane + j), last);
+    UNROLL for (int j = 0; j < BATCH; j++) positions[j] = s.begin + min((u32)(s.first - s.begin + lane + j), last);
     find_offsets(v, BATCH, positions, offsets);
     UNROLL for (int j = 0; j < BATCH; j++) put_lane(&p, lane + j, width, load_bytes(data + in_bytes(offsets[j], width), width));
   }
   return p;
 }
 
-// finish_load returns a pack, given what start_loads left for it.
-INLINE Pack finish_load(Pack held, GLOBAL const u8* data, const View* v, int width, i32 first, i32 end) {
-  bool whole = within_walk(first, end);
+// finish_load returns the first pack of a share, given what start_loads left for it.
+INLINE Pack finish_load(Pack held, GLOBAL const u8* data, const View* v, int width, Share s) {
+  bool whole = is_whole(s, s.first);
   if (LANES == 1 || v->access == BY_VALUE || (v->access == ALIGNED_PACKS && whole)) return held;
-  if (v->access != BY_LANES && whole && within_row(v, first)) {
-    u32 offset = find_offset(v, first);
+  if (v->access != BY_LANES && whole && within_row(v, s.first)) {
+    u32 offset = find_offset(v, s.first);
     GLOBAL const u8* at = data + in_bytes(offset, width);
     if (v->access == SPLATS) return splat(load_bytes(at, width), width);
     u32 skip = misalignment(at);
-    if (is_shifted(v, width, offset)) return pack_of(realign(vector_of(held), load16(at - skip + 16), skip));
+    if (can_shift(width) && in_reach(v, offset)) return pack_of(realign(vector_of(held), load16(at - skip + 16), skip));
   }
-  return gather(data, v, width, first, end);
+  return gather(data, v, width, s);
 }
 
-INLINE void store_pack(Pack p, GLOBAL u8* data, const View* v, int width, i32 first, i32 end) {
-  if (LANES == 1 || (v->access == ALIGNED_PACKS && within_walk(first, end))) {
-    store_bytes(data + in_bytes(find_offset(v, first), width), LANES * width, p);
+// store_pack writes the first pack of a share.
+INLINE void store_pack(Pack p, GLOBAL u8* data, const View* v, int width, Share s) {
+  if (LANES == 1 || (v->access == ALIGNED_PACKS && is_whole(s, s.first))) {
+    store_bytes(data + in_bytes(find_offset(v, s.first), width), LANES * width, p);
     return;
   }
-  NO_UNROLL for (i32 position = first; position < min(first + LANES, end); position++) {
-    if (position >= 0) store_bytes(data + in_bytes(find_offset(v, position), width), width, p);
+  NO_UNROLL for (i32 position = s.first; position < min(s.first + LANES, s.end); position++) {
+    if (position >= s.begin) store_bytes(data + in_bytes(find_offset(v, position), width), width, p);
     p = drop_lane(p, width);
   }
 }
