@@ -1,0 +1,68 @@
+package main
+
+import "github.com/tenon/tenon/internal/simd/gen/vec"
+
+// across emits a pass over lines that lie side by side. Each lane of a vector belongs to a line of its own.
+func (e *emitter) across() {
+	lanes, left := e.Lanes(e.lane), e.field(lineCount)
+	e.line = e.IntVar(vec.Imm(0))
+	for _, vectors := range []int{e.widestStrip(), 1} {
+		e.Chunks(left, vectors*lanes, func() {
+			e.strip(vectors, vec.Whole(lanes))
+			e.Advance(vec.Imm(vectors*e.Bytes()), e.line)
+		})
+	}
+	e.If(left.Greater(vec.Imm(0)), func() { e.strip(1, e.First(left, lanes)) })
+}
+
+// widestStrip returns how many vectors of lines have their state in registers at once.
+func (e *emitter) widestStrip() int {
+	state := e.given
+	if e.monoid != nil {
+		state += len(e.monoid.identity(e))
+	}
+	if e.Registers() < 32 && (state > 2 || e.isLong()) {
+		return 2
+	}
+	return 4
+}
+
+// strip emits the walk down some vectors of lines.
+func (e *emitter) strip(vectors int, s vec.Span) {
+	lines := each(vectors, func(i int) values {
+		return e.prepared(func(p vec.Int) vec.Vec { return e.Load(e.lane, p.At(i*e.Bytes()), s) })
+	})
+	totals := each(vectors, func(int) values { return e.newTotals() })
+	eachTotal := func(do func(total vec.Vec, at vec.Addr)) {
+		for t := range totals[0] {
+			p := e.ofLine(firstTotal.nth(t))
+			for i := range vectors {
+				do(totals[i][t], p.At(i*e.Bytes()))
+			}
+		}
+	}
+	if e.monoid != nil {
+		e.If(e.field(resume).HasBit(0), func() {
+			eachTotal(func(total vec.Vec, at vec.Addr) { e.Set(total, e.Load(total.Type(), at, s)) })
+		})
+	}
+
+	c := e.newCursor(e.ofLine(srcData), e.ofLine(dstData))
+	e.Repeat(e.field(lineLength), func() {
+		e.prefetch(c, vectors)
+		weights := each(e.weights, func(w int) vec.Vec { return e.Broadcast(e.lane, c.weights[w].At(0)) })
+		visit := e.eagerly(vectors, func(i int) values {
+			return e.visit(c, i, s, element{position: c.position, line: lines[i], weights: weights})
+		})
+		for i := range vectors {
+			if e.accumulate(totals[i], visit(i)); e.scans {
+				e.Store(c.y.At(i*e.Bytes()), s, e.Add(lines[i][0], totals[i][0]))
+			}
+		}
+		if e.Advance(e.field(srcStep), c.x); e.writes() {
+			e.Advance(e.field(dstStep), c.y)
+		}
+		e.passPositions(c, 1)
+	})
+	eachTotal(func(total vec.Vec, at vec.Addr) { e.Store(at, s, total) })
+}

@@ -1,0 +1,122 @@
+package main
+
+import "github.com/tenon/tenon/internal/simd/gen/vec"
+
+// groupVectors is how many vectors are joined as a tree before they reach an accumulator. fold.MaxLength relies on it.
+const groupVectors = 4
+
+// along emits a pass over lines whose elements are adjacent. The lanes of a vector belong to one line.
+func (e *emitter) along() {
+	src, dst := e.field(srcData), e.field(dstData)
+	e.line = e.IntVar(vec.Imm(0))
+	e.Repeat(e.field(lineCount), func() {
+		e.alongLine(e.newCursor(src, dst))
+		e.Advance(e.field(srcLine), src)
+		if e.writes() {
+			e.Advance(e.field(dstLine), dst)
+		}
+		e.Advance(vec.Imm(e.lane.Size()), e.line)
+	})
+}
+
+func (e *emitter) alongLine(c *cursor) {
+	lanes, left := e.Lanes(e.lane), e.field(lineLength)
+	line := e.prepared(func(p vec.Int) vec.Vec { return e.Broadcast(e.lane, p.At(0)) })
+	if e.numbered {
+		e.Set(c.position, e.Add(c.position, e.Iota(e.lane.Int())))
+	}
+	loop := func(vectors int, totals values) {
+		e.Chunks(left, vectors*lanes, func() {
+			e.prefetch(c, vectors)
+			e.group(c, vectors, vec.Whole(lanes), line, totals)
+			if e.Advance(vec.Imm(vectors*e.Bytes()), c.x); e.writes() {
+				e.Advance(vec.Imm(vectors*e.Bytes()), c.y)
+			}
+			e.passPositions(c, vectors*lanes)
+		})
+	}
+	totals := e.newTotals()
+	loop(groupVectors, totals)
+	e.If(left.Greater(vec.Imm(0)), func() {
+		if e.scans {
+			e.Set(line[0], e.Add(line[0], totals[0]))
+		}
+		rest := e.newTotals()
+		loop(1, rest)
+		e.If(left.Greater(vec.Imm(0)), func() { e.group(c, 1, e.First(left, lanes), line, rest) })
+		e.accumulate(totals, rest)
+	})
+	if e.monoid != nil && !e.scans {
+		totals = e.monoid.joinLanes(e, totals)
+	}
+	for i, total := range totals {
+		e.Store(e.field(firstTotal.nth(i)).At(0).Plus(e.line), vec.Whole(1), total)
+	}
+}
+
+// group emits the work on some vectors from c, and adds them to the totals as one term.
+func (e *emitter) group(c *cursor, vectors int, s vec.Span, line, totals values) {
+	if e.scans {
+		e.scanGroup(c, vectors, s, line[0], totals[0])
+		return
+	}
+	visit := func(i int) values {
+		el := element{line: line, position: c.position}
+		el.weights = each(e.weights, func(w int) vec.Vec { return e.Load(e.lane, c.weights[w].At(i*e.Bytes()), s) })
+		if e.numbered && i > 0 {
+			el.position = e.Add(c.position, e.Const(e.lane.Int(), float64(i*e.Lanes(e.lane))))
+		}
+		return e.visit(c, i, s, el)
+	}
+	if e.monoid == nil {
+		each(vectors, visit)
+		return
+	}
+	terms := e.tree(0, vectors, e.eagerly(vectors, visit))
+	terms = each(len(terms), func(i int) vec.Vec { return e.Pad(terms[i], s, e.monoid.identity(e)[i]) })
+	e.accumulate(totals, terms)
+}
+
+// eagerly returns a stand-in for visit. If the pass is long, it has made all the visits already, interleaved.
+func (e *emitter) eagerly(vectors int, visit func(i int) values) func(i int) values {
+	if !e.isLong() || vectors == 1 {
+		return visit
+	}
+	terms := make([]values, vectors)
+	e.Interleave(vectors, func(i int) { terms[i] = visit(i) })
+	return func(i int) values { return terms[i] }
+}
+
+func (e *emitter) tree(first, end int, terms func(i int) values) values {
+	if end-first == 1 {
+		return terms(first)
+	}
+	middle := (first + end) / 2
+	return e.monoid.join(e, e.tree(first, middle, terms), e.tree(middle, end, terms))
+}
+
+// scanGroup writes running sums for some vectors. total has the same value in every lane.
+func (e *emitter) scanGroup(c *cursor, vectors int, s vec.Span, base, total vec.Vec) {
+	base = e.Add(base, total)
+	var within vec.Vec
+	for i := range vectors {
+		sums, all := e.scanLanes(e.Load(e.lane, c.x.At(i*e.Bytes()), s))
+		if i > 0 {
+			sums, all = e.Add(sums, within), e.Add(all, within)
+		}
+		within = all
+		e.Store(c.y.At(i*e.Bytes()), s, e.Add(sums, base))
+	}
+	e.Set(total, e.Add(total, within))
+}
+
+// scanLanes returns the running sums of x's lanes, and their total in every lane.
+func (e *emitter) scanLanes(x vec.Vec) (sums, total vec.Vec) {
+	sums, total = x, x
+	for group := 1; group < e.Lanes(e.lane); group *= 2 {
+		inSecondGroup := e.Table(e.lane, func(lane int) uint64 { return -uint64(lane / group % 2) })
+		neighbour := e.Swap(total, group)
+		sums, total = e.Add(sums, e.And(neighbour, inSecondGroup)), e.Add(total, neighbour)
+	}
+	return sums, total
+}

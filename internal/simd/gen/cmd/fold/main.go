@@ -1,0 +1,77 @@
+// Command fold generates the assembly of package fold: every pass of passes.go, for each of its types,
+// once for lines that run along memory and once for lines that run across it.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"strings"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+//go:generate go run .
+
+var goTypes = map[vec.Type]string{
+	vec.I32: "int32", vec.I64: "int64", vec.U32: "uint32", vec.U64: "uint64", vec.F32: "float32", vec.F64: "float64",
+}
+
+// catalogFormat lists the passes for the tests, so that a new one is tested from the start.
+const catalogFormat = "type listed struct{name string; pass *Pass}\n\nvar catalog = []listed{\n%s}\n"
+
+func main() {
+	out := vec.Package{Dir: "../../../fold", Generator: "internal/simd/gen/cmd/fold"}
+	var index, catalog strings.Builder
+	index.WriteString("import \"github.com/tenon/tenon/tensor\"\n")
+	var groups []vec.Group
+	for _, fam := range families {
+		group := vec.Group{Name: fam.name}
+		for _, p := range fam.passes {
+			fmt.Fprintf(&index, "\n// %s %s.\nvar %[1]s = Pass{\n", p.name, p.doc)
+			fmt.Fprintf(&catalog, "{%q, &%[1]s},\n", p.name)
+			for _, t := range p.types {
+				entry, routines := p.instantiate(t)
+				fmt.Fprintf(&index, "tensor.%v: {%s},\n", t, entry)
+				group.Routines = append(group.Routines, routines...)
+			}
+			index.WriteString("}\n")
+		}
+		groups = append(groups, group)
+	}
+	err := errors.Join(
+		out.Write(groups...), out.WriteGo("passes.go", "", index.String()),
+		out.WriteGo("catalog_test.go", "", fmt.Sprintf(catalogFormat, &catalog)),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// instantiate returns p's entry for a type in the index, and the routines that no other type has provided.
+func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
+	lane, stem := t, strings.ToLower(p.name[:1])+p.name[1:]
+	if p.wraps && !t.Float() {
+		lane = t.Int()
+	}
+	twin := fmt.Sprintf("%sTwin[%s]", stem, goTypes[lane])
+	if p.monoid == product && lane == vec.I64 { // only AVX-512 multiplies these
+		return fmt.Sprintf("&tiers{%s}, &tiers{%[1]s}", twin), nil
+	}
+	table := func(direction string, body func(*emitter)) string {
+		name := fmt.Sprint(stem, direction, lane)
+		if lane == t {
+			routines = append(routines, vec.Routine{
+				Name: name, Signature: "(tile unsafe.Pointer)", Twin: twin,
+				Body: func(f *vec.Func) { body(&emitter{Func: f, pass: p, lane: lane, tile: f.Arg("tile")}) },
+			})
+		}
+		return "&" + name
+	}
+	along := "nil"
+	if !p.merges {
+		along = table("Along", (*emitter).along)
+	}
+	entry = along + ", " + table("Across", (*emitter).across)
+	return entry, routines
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"github.com/tenon/tenon/internal/simd/gen/elementary"
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// A pass visits every element of a tile. It can write a result for each, total the terms of each line, or both.
+type pass struct {
+	name, doc string
+	types     []vec.Type
+	wraps     bool // unsigned integers can use the code of signed ones
+
+	given   int                                   // how many values come with each line
+	prepare func(e *emitter, given values) values // turns those into what an element needs, if they are not that
+	weights int                                   // how many come with each position: the scale, then the bias
+
+	result func(e *emitter, el element) vec.Vec // what to write, if anything
+	monoid *monoid                              // how to total, if at all
+	terms  func(e *emitter, el element) values  // by default the result, or else the element
+
+	numbered bool // whether terms needs positions
+	scans    bool // whether to write running totals, each added to the line's given value
+	merges   bool // whether it only joins totals, and so only runs across
+}
+
+// An element is a vector of the tile, with what is known about its lanes.
+type element struct {
+	x, position   vec.Vec
+	line, weights values
+}
+
+var (
+	floats = []vec.Type{vec.F32, vec.F64}
+	reals  = []vec.Type{vec.I32, vec.I64, vec.U32, vec.U64, vec.F32, vec.F64}
+)
+
+var families = []struct {
+	name   string
+	passes []pass
+}{
+	{"totals", []pass{
+		{name: "Sum", doc: "totals x", types: reals, wraps: true, monoid: sum},
+		{name: "Prod", doc: "totals the product of x", types: reals, wraps: true, monoid: product},
+		{name: "Max", doc: "totals the largest x, or NaN if there is one", types: reals, monoid: maximum},
+		{name: "Min", doc: "totals the smallest x, or NaN if there is one", types: reals, monoid: minimum},
+		{
+			name: "Scan", doc: "writes Given[0] plus the sum of x so far, and totals x",
+			types: reals, wraps: true, given: 1, monoid: sum, scans: true,
+		},
+		{
+			name: "Divide", doc: "writes x / Count", types: floats,
+			prepare: func(e *emitter, _ values) values { return values{e.scalar(count)} },
+			result:  func(e *emitter, el element) vec.Vec { return e.Div(el.x, el.line[0]) },
+		},
+	}},
+	{"search", []pass{
+		{
+			name: "ArgMax", doc: "totals the first NaN or else the first largest x, and its position as an integer of x's size",
+			types: reals, monoid: firstMaximum, numbered: true, terms: withPosition,
+		},
+		{name: "ArgMin", doc: "is ArgMax for the smallest x", types: reals, monoid: firstMinimum, numbered: true, terms: withPosition},
+		merge("ArgMax", reals, firstMaximum),
+		merge("ArgMin", reals, firstMinimum),
+	}},
+	{"softmax", []pass{
+		{name: "Peak", doc: "is a cheaper Max, whose total is unspecified if there is a NaN", types: floats, monoid: peak},
+		{
+			name: "Exp", doc: "writes and totals exp(x - Given[0]), where x is at most Given[0]", types: floats, given: 1, monoid: sum,
+			result: func(e *emitter, el element) vec.Vec {
+				return elementary.ExpNonPositive(e.Func, e.Sub(el.x, el.line[0]))
+			},
+		},
+		{
+			name: "Share", doc: "writes x times the reciprocal of Given[0]", types: floats, given: 1,
+			prepare: func(e *emitter, given values) values { return values{e.Div(e.Const(e.lane, 1), given[0])} },
+			result:  func(e *emitter, el element) vec.Vec { return e.Mul(el.x, el.line[0]) },
+		},
+		{name: "Shift", doc: "writes x - Given[0] - Given[1]", types: floats, given: 2, result: shifted},
+	}},
+	{"norm", []pass{
+		{
+			name: "Squares", doc: "totals x²", types: floats, monoid: sum,
+			terms: func(e *emitter, el element) values { return values{e.Mul(el.x, el.x)} },
+		},
+		{
+			name: "Rescale", doc: "writes x / sqrt(Given[0]/Count + Epsilon) * Scale", types: floats, given: 1, weights: 1,
+			prepare: func(e *emitter, given values) values { return values{inverseSpread(e, average(e, given[0]))} },
+			result:  func(e *emitter, el element) vec.Vec { return e.Mul(e.Mul(el.x, el.line[0]), el.weights[0]) },
+		},
+		{
+			name: "Deviations", doc: "totals d and d², where d is x - Given[0]/Count", types: floats, given: 1, monoid: twoSums,
+			prepare: func(e *emitter, given values) values { return values{average(e, given[0])} },
+			terms: func(e *emitter, el element) values {
+				d := e.Sub(el.x, el.line[0])
+				return values{d, e.Mul(d, d)}
+			},
+		},
+		merge("Deviations", floats, twoSums),
+		{
+			name: "Standardize", doc: "writes (x - mean) / sqrt(variance + Epsilon) * Scale, given the totals of Sum and Deviations",
+			types: floats, given: 3, prepare: moments, weights: 1,
+			result: func(e *emitter, el element) vec.Vec { return e.Mul(standardized(e, el), el.weights[0]) },
+		},
+		{
+			name: "StandardizeBiased", doc: "is Standardize plus Bias", types: floats, given: 3, prepare: moments, weights: 2,
+			result: func(e *emitter, el element) vec.Vec {
+				return e.MulAdd(standardized(e, el), el.weights[0], el.weights[1])
+			},
+		},
+	}},
+}
+
+// merge returns the pass that joins the two totals of another. A pass with one total can do that for itself.
+func merge(name string, types []vec.Type, m *monoid) pass {
+	return pass{
+		name: "Merge" + name, doc: "totals x and Given[0] as the two totals of " + name + ". It only runs across",
+		types: types, given: 1, monoid: m, merges: true,
+		terms: func(e *emitter, el element) values { return values{el.x, el.line[0].As(m.identity(e)[1].Type())} },
+	}
+}
+
+func withPosition(_ *emitter, el element) values { return values{el.x, el.position} }
+
+func shifted(e *emitter, el element) vec.Vec { return e.Sub(e.Sub(el.x, el.line[0]), el.line[1]) }
+
+func standardized(e *emitter, el element) vec.Vec { return e.Mul(shifted(e, el), el.line[2]) }
+
+func average(e *emitter, total vec.Vec) vec.Vec { return e.Div(total, e.scalar(count)) }
+
+func inverseSpread(e *emitter, variance vec.Vec) vec.Vec {
+	return e.Div(e.Const(e.lane, 1), e.Sqrt(e.Add(variance, e.scalar(epsilon))))
+}
+
+// moments returns the rounded mean, what the rounding lost, and the reciprocal of the standard deviation.
+func moments(e *emitter, given values) values {
+	lost := average(e, given[1])
+	variance := e.AtLeast(e.NegMulAdd(lost, lost, average(e, given[2])), e.Zero(e.lane))
+	return values{average(e, given[0]), lost, inverseSpread(e, variance)}
+}
