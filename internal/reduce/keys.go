@@ -1,0 +1,52 @@
+package reduce
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+type word interface {
+	uint8 | uint16 | uint32 | uint64
+}
+
+// An ordering turns the bits of a dtype into keys: unsigned integers that are in the order that TopK wants.
+type ordering[W word] struct {
+	sign     W // the sign bit, if there is one
+	infinity W // the bits of +Inf, if there is one
+}
+
+func orderingOf[W word](dt tensor.DType) ordering[W] {
+	var o ordering[W]
+	if !tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64).Has(dt) {
+		o.sign = ^(^W(0) >> 1)
+	}
+	infinities := [...]uint64{tensor.F16: 0x7c00, tensor.BF16: 0x7f80, tensor.F32: 0xff << 23, tensor.F64: 0x7ff << 52}
+	o.infinity = W(infinities[dt])
+	return o
+}
+
+// key makes the two zeros equal, and every NaN equal and largest.
+func (o ordering[W]) key(bits W) W {
+	if o.infinity == 0 {
+		return bits ^ o.sign
+	}
+	magnitude, negative := bits&^o.sign, -(bits >> (8*unsafe.Sizeof(bits) - 1))
+	if magnitude > o.infinity {
+		return ^W(0)
+	}
+	return o.sign + (magnitude ^ negative) - negative
+}
+
+// A strand is one line of an array.
+type strand[T any] struct {
+	first unsafe.Pointer
+	step  int // in bytes
+}
+
+func strandOf[T any](data unsafe.Pointer, offset, stride int) strand[T] {
+	size := int(unsafe.Sizeof(*new(T)))
+	return strand[T]{unsafe.Add(data, offset*size), stride * size}
+}
+
+func (s strand[T]) at(i int) *T { return (*T)(unsafe.Add(s.first, i*s.step)) }

@@ -1,0 +1,101 @@
+package reduce
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/simd/fold"
+)
+
+// A sweep is a visit to every tile of a panel.
+type sweep struct {
+	visit func(w *worker, pass *fold.Pass) // fetches what the pass needs, applies it, and delivers what it wrote
+	pass  *fold.Pass
+	merge *fold.Pass // joins the totals of two runs of tiles; nil if there are none
+	scans bool       // whether Given[0] must be the total of all earlier tiles
+}
+
+// sweep visits the current panel and returns its totals, if it has any.
+func (w *worker) sweep(s sweep) *totals {
+	total := w.push()
+	if w.parts == 1 {
+		w.sweepLeaves(&s, 0, w.leaves, total)
+		return total
+	}
+	w.sweepParts(s)
+	if s.merge == nil {
+		return total
+	}
+	for reach := 1; reach < w.parts; reach *= 2 {
+		for i := 0; i+reach < w.parts; i += 2 * reach {
+			w.merge(s.merge, w.partTotal[i], w.partTotal[i+reach])
+		}
+	}
+	w.copyTotal(total, w.partTotal[0], 0)
+	w.copyTotal(total, w.partTotal[0], 1)
+	return total
+}
+
+// sweepParts leaves the totals of each part in partTotal. A scan first takes from there the total before the part.
+func (w *worker) sweepParts(s sweep) {
+	for len(w.partTotal) < w.parts {
+		w.partTotal = append(w.partTotal, new(totals))
+	}
+	if w.sweeping = s; repaysThreads(w.panelCost()) {
+		parallel.For(w.parts, 1, w.runPartsFunc)
+	} else {
+		w.helpWithParts(0, w.parts)
+	}
+}
+
+func (w *worker) helpWithParts(first, end int) {
+	helper := newWorker(w.plan)
+	helper.panel, helper.tile = w.panel, w.tile
+	each, spare := w.leaves/w.parts, w.leaves%w.parts
+	for part := first; part < end; part++ {
+		total := w.partTotal[part]
+		if helper.depth = 0; w.sweeping.scans {
+			helper.tile.Given[0], total = total.at(0), helper.push()
+		}
+		helper.sweepLeaves(&w.sweeping, part*each+min(part, spare), (part+1)*each+min(part+1, spare), total)
+	}
+	helper.release()
+}
+
+// sweepLeaves visits a range of leaves in order, and joins their totals as a balanced tree.
+func (w *worker) sweepLeaves(s *sweep, first, end int, total *totals) {
+	if end-first == 1 || s.merge == nil {
+		w.tile.Totals, w.tile.Resume = [2]unsafe.Pointer{total.at(0), total.at(1)}, 0
+		for segment := first * w.leaf; segment < min(end*w.leaf, w.reduced.boxes); segment++ {
+			w.enter(segment)
+			s.visit(w, s.pass)
+			w.tile.Resume = 1
+		}
+		return
+	}
+	middle, depth, before := first+(end-first)/2, w.depth, w.tile.Given[0]
+	w.sweepLeaves(s, first, middle, total)
+	if s.scans {
+		next := w.push()
+		w.copyTotal(next, total, 0)
+		w.merge(s.merge, next, (*totals)(before))
+		w.tile.Given[0] = next.at(0)
+	}
+	later := w.push()
+	w.sweepLeaves(s, middle, end, later)
+	w.merge(s.merge, total, later)
+	w.depth, w.tile.Given[0] = depth, before
+}
+
+// merge joins later totals into earlier ones.
+func (w *worker) merge(pass *fold.Pass, earlier, later *totals) {
+	t := &w.overTotals
+	t.Src, t.Lines, t.Length, t.Resume = fold.Block{Data: later.at(0), Line: w.size}, w.panel.count, 1, 1
+	t.Totals, t.Given[0] = [2]unsafe.Pointer{earlier.at(0), earlier.at(1)}, later.at(1)
+	pass.Run(w.tier, w.lane, true, t)
+}
+
+// words returns the part of a total that the current panel uses.
+func (w *worker) words(t *totals, which int) []uint64 { return t[which][:(w.panel.count*w.size+7)/8] }
+
+func (w *worker) copyTotal(to, from *totals, which int) { copy(to[which][:], w.words(from, which)) }
