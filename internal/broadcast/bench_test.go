@@ -74,7 +74,8 @@ func BenchmarkMap(b *testing.B) {
 				views = append(views, view{memory: unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 4*len(values)), strides: s})
 			}
 			nest, data := describe(c.kernel, []int{c.rows, c.columns}, views)
-			for b.Loop() {
+			b.ResetTimer()
+			for range b.N { // b.Loop would time the first of several -cpu values with the wrong number of threads
 				walked := nest
 				Map(isa.Best(), c.kernel, &walked, &data)
 			}
