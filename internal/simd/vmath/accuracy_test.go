@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/scalar"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -151,6 +152,23 @@ func TestExactResults(t *testing.T) {
 			c.op[tensor.F32].Routine(tier)(unsafe.Pointer(&got), unsafe.Pointer(&c.x), unsafe.Pointer(&c.y), nil, 1, false)
 			if ulps(got, float64(c.want)) != 0 {
 				t.Errorf("case %d on %v: (%v, %v) gives %v, want %v", i, tier, c.x, c.y, got, c.want)
+			}
+		}
+	}
+}
+
+// Of the float32s from 1 up, these two lie nearest to a zero of Sin and of Cos. A sampled sweep misses them.
+func TestHardestArgumentReductions(t *testing.T) {
+	for _, c := range []struct {
+		op    *Op
+		exact func(float64) float64
+		x     float32
+	}{{&Sin, scalar.Sin, 1.5458358e+29}, {&Cos, scalar.Cos, 7.729179e+28}} {
+		for _, tier := range usable {
+			var got float32
+			c.op[tensor.F32].Routine(tier)(unsafe.Pointer(&got), unsafe.Pointer(&c.x), nil, nil, 1, false)
+			if want := c.exact(float64(c.x)); ulps(got, want) > 2 {
+				t.Errorf("%v: %v gives %v, want %v", tier, c.x, got, want)
 			}
 		}
 	}
