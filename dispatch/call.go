@@ -15,18 +15,25 @@ func (c *Call) NumInputs() int { return len(c.inputs) }
 func (c *Call) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
 
 // NumOutputs returns the number of outputs.
-func (c *Call) NumOutputs() int { return len(c.outputs) }
+func (c *Call) NumOutputs() int { return len(c.results) }
 
 // Output returns the i'th output.
-func (c *Call) Output(i int) *Operand { return (*Operand)(c.outputs[i]) }
+func (c *Call) Output(i int) *Operand { return (*Operand)(c.outputs()[i]) }
 
 // Stream returns the stream that a device's kernel queues its work on.
 // The kernel must have finished with its host operands when it returns.
-func (c *Call) Stream() *device.Stream { return (*device.Stream)(c.runsOn) }
+func (c *Call) Stream() *device.Stream { return (*device.Stream)(c.kernelStream()) }
+
+func (c *Call) kernelStream() *machine.Stream {
+	if c.runsOn == nil {
+		return host.Stream()
+	}
+	return c.runsOn
+}
 
 // Scratch returns a dense operand of any content on the kernel's device. It lasts until the kernel's work has run.
 func (c *Call) Scratch(dt tensor.DType, shape ...int) (*Operand, error) {
-	v := view.View{Device: c.runsOn.Device(), DType: uint8(dt), Width: dt.Size()}
+	v := view.View{Device: c.kernelStream().Device(), DType: uint8(dt), Width: dt.Size()}
 	if v.Width == 0 {
 		return nil, errs.Argumentf("scratch memory cannot hold %v", dt)
 	}
@@ -35,7 +42,7 @@ func (c *Call) Scratch(dt tensor.DType, shape ...int) (*Operand, error) {
 	}
 	h, err := c.temporary(&v)
 	if err == nil && v.Len > 0 {
-		err = c.runsOn.Before(h.View().Buffer, machine.Write)
+		err = c.kernelStream().Before(h.View().Buffer, machine.Write)
 	}
 	if err != nil {
 		return nil, err
@@ -52,9 +59,9 @@ func (c *Call) FaultFlag() *device.Buffer { return (*device.Buffer)(c.flag) }
 // temporary gives a dense view storage for the length of the call.
 func (c *Call) temporary(v *view.View) (*view.Handle, error) {
 	h, s := view.NewHandle(v), c.stream
-	if v.Device != s.Device() {
+	if v.Device == host {
 		s = host.Stream()
 	}
-	c.owned = append(c.owned, h)
+	c.indirect, c.owned = true, append(c.owned, h)
 	return h, h.View().Alloc(s)
 }

@@ -3,7 +3,7 @@ package dispatch
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/internal/machine"
@@ -20,18 +20,24 @@ func (c *Check) NumInputs() int { return len(c.inputs) }
 // Input returns the i'th input, or nil if it was omitted. Its data may not be read, except by [Check.Ints].
 func (c *Check) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
 
-// Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1.
-// If it is on a device, this waits for it and downloads it.
+// Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
+// If the input is on a device, this waits for it and downloads it.
 func (c *Check) Ints(i int) ([]int, error) {
-	v := c.inputs[i].View()
-	if v.Data == nil || c.queued {
+	if v := c.inputs[i].View(); !c.indirect && v.Dense && v.Width == int(unsafe.Sizeof(i)) {
+		return unsafe.Slice((*int)(v.Data), v.Len), nil
+	}
+	return c.convertInts(i)
+}
+
+func (c *Check) convertInts(i int) ([]int, error) {
+	if c.indirect {
 		if err := (*Call)(c).fetch(i); err != nil {
 			c.failure = err
 			return nil, err
 		}
 	}
 	input := c.Input(i)
-	values := (*Call)(c).newInts(v.Len)
+	values := (*Call)(c).newInts(input.Len())
 	for at := range values {
 		values[at] = input.Int(at)
 	}
@@ -40,24 +46,52 @@ func (c *Check) Ints(i int) ([]int, error) {
 
 // AddOutput declares the next output. Its dtype is that of its type variable.
 func (c *Check) AddOutput(shape ...int) {
-	i := len(c.results)
-	dt := c.types[c.op.outputs[slot(c.op.outputs, i)].variable]
-	if i < len(c.into) {
-		v := c.into[i].View()
-		if v.DType != uint8(dt) || !slices.Equal(v.Dims(), shape) {
-			c.fail(errs.Argumentf("the destination for %s is %v%v, want %v%v",
-				label(c.op.outputs, i), tensor.DType(v.DType), v.Dims(), dt, view.Printable(shape)))
-		}
-		c.results = append(c.results, c.into[i])
+	i := c.declared
+	c.declared++
+	dt := c.types[c.op.outputs[slot(c.op.outputs, i)].variable%maxTypeVariables]
+	if i >= c.destinations {
+		c.addResult(i, dt, shape)
 		return
 	}
+	dst := c.results[i]
+	if !dst.Live() || dst.View().DType != uint8(dt) || !slices.Equal(dst.View().Dims(), shape) {
+		c.inspectDestination(i, dt, shape)
+		return
+	}
+	if v := dst.View(); !v.Dense || !atRest(v) {
+		c.inspectDestination(i, dt, shape)
+	}
+}
+
+// atRest reports whether a view has elements on the host that no queued work can be using.
+func atRest(v *view.View) bool { return v.Data != nil && !v.Buffer.Queued() }
+
+func (c *Check) addResult(i int, dt tensor.DType, shape []int) {
 	result := new(view.Handle)
 	v := result.View()
-	v.DType, v.Width = uint8(dt), dt.Size()
+	v.Device, v.DType, v.Width = host, uint8(dt), dt.Size()
 	if err := v.SetDense(shape); err != nil {
 		c.fail(fmt.Errorf("%s: %w", label(c.op.outputs, i), err))
 	}
-	c.results = append(c.results, result)
+	c.results, c.indirect = append(c.results, result), c.indirect || v.Len == 0
+}
+
+// inspectDestination deals with all but the plainest.
+func (c *Check) inspectDestination(i int, dt tensor.DType, shape []int) {
+	dst := c.results[i]
+	name := func() string { return "the destination for " + label(c.op.outputs, i) }
+	if !dst.Live() && (c.report == nil || !dst.IsSpec()) {
+		c.fail(dst.Problem(name()))
+		return
+	}
+	switch v := dst.View(); {
+	case v.DType != uint8(dt) || !slices.Equal(v.Dims(), shape):
+		c.fail(errs.Argumentf("%s is %v%v, want %v%v", name(), tensor.DType(v.DType), v.Dims(), dt, view.Printable(shape)))
+	case v.Broadcast():
+		c.fail(errs.Argumentf("%s is a broadcast view, want one that repeats no element", name()))
+	default:
+		c.strided, c.indirect = c.strided || !v.Dense, c.indirect || !atRest(v)
+	}
 }
 
 // SkipGuard says that this call's data needs no guard: the rule has checked it, or it cannot be bad.
@@ -65,7 +99,7 @@ func (c *Check) SkipGuard() { c.unguarded = true }
 
 func (c *Check) fail(err error) {
 	if c.failure == nil {
-		c.failure = (*Call)(c).failed(err)
+		c.indirect, c.failure = true, (*Call)(c).failed(err)
 	}
 }
 
@@ -74,145 +108,28 @@ func (c *Call) check() error {
 	if err := c.bindInputs(); err != nil {
 		return err
 	}
-	if err := c.bindOtherVariables(); err != nil {
-		return err
-	}
-	for i, dst := range c.into {
-		if !dst.Live() && (c.report == nil || !dst.IsSpec()) {
-			return c.failed(dst.Problem("the destination for " + label(c.op.outputs, i)))
-		}
-	}
 	err := c.op.check((*Check)(c), c.params)
-	switch {
+	if err == nil && c.failure == nil && c.declared == 1 && len(c.op.outputs) == 1 && (!c.hasInto || c.destinations == 1) && !c.narrowing {
+		return nil
+	}
+	switch last := len(c.op.outputs) - 1; {
 	case c.failure != nil:
 		return c.failure
 	case err != nil:
 		return c.badArgument("%w", err)
-	case len(c.results) != len(c.op.outputs) && (len(c.results) < len(c.op.outputs) || !c.op.outputs[len(c.op.outputs)-1].Variadic):
-		return c.failed(fmt.Errorf("its shape rule gave %d outputs, but it declares %d", len(c.results), len(c.op.outputs)))
+	case c.declared <= last || c.declared > last+1 && !c.op.outputs[last].Variadic:
+		return c.failed(fmt.Errorf("its shape rule gave %d outputs, but it declares %d", c.declared, last+1))
+	case c.hasInto && c.destinations != c.declared:
+		return c.badArgument("Into has %d destinations, want %d", c.destinations, c.declared)
 	}
-	if c.hasInto {
-		if err := c.checkDestinations(); err != nil {
-			return err
-		}
-	}
-	for _, result := range c.results {
-		c.outputs = append(c.outputs, result)
-	}
-	return c.narrowLiterals()
-}
-
-func (c *Call) bindInputs() error {
-	declared := c.op.inputs
-	if len(c.inputs) != len(declared) {
-		if err := c.fitInputs(); err != nil {
-			return err
-		}
-	}
-	for i, h := range c.inputs {
-		a := &declared[slot(declared, i)]
-		if !h.Live() {
-			if h == nil && a.Optional {
-				continue
-			}
-			if c.report == nil || !h.IsSpec() {
-				return c.failed(h.Problem(label(declared, i)))
-			}
-		}
-		v := h.View()
-		if dt := tensor.DType(v.DType); dt != c.types[a.variable] {
-			if err := c.bind(i, a.variable, dt); err != nil {
-				return err
-			}
-		}
-		switch {
-		case v.Device == host:
-			c.queued = c.queued || v.Buffer != nil && v.Buffer.Queued()
-		case c.home == nil:
-			c.home = v.Device
-		case c.home != v.Device:
-			c.scattered = true
-		}
-	}
-	return nil
-}
-
-// fitInputs pads the inputs with the optional ones that were left out, and refuses any other count.
-func (c *Call) fitInputs() error {
-	declared, given := c.op.inputs, len(c.inputs)
-	for len(c.inputs) < len(declared) && declared[len(c.inputs)].Optional {
-		c.inputs = append(c.inputs, nil)
-	}
-	if len(c.inputs) == len(declared) || len(c.inputs) > len(declared) && declared[len(declared)-1].Variadic {
-		return nil
-	}
-	names := make([]string, len(declared))
-	for i, a := range declared {
-		switch names[i] = a.Name; {
-		case a.Optional:
-			names[i] = "optional " + a.Name
-		case a.Variadic:
-			names[i] = "one or more " + a.Name
-		}
-	}
-	return c.badArgument("got %d inputs, want %s", given, strings.Join(names, ", "))
-}
-
-// bind gives a type variable the dtype of an input.
-func (c *Call) bind(input, variable int, dt tensor.DType) error {
-	declared, bound := c.op.inputs, c.types[variable]
-	switch allowed := c.op.variables[variable].allowed; {
-	case bound == 0 && allowed.Has(dt):
-		c.types[variable] = dt
-		return nil
-	case bound == tensor.I32 && c.isLiteral(input):
-		return nil
-	case !allowed.Has(dt):
-		return c.badArgument("%s is %v, want one of %v; ops.Cast converts", label(declared, input), dt, allowed)
-	}
-	for other, h := range c.inputs[:input] {
-		if h != nil && declared[slot(declared, other)].variable == variable && (dt != tensor.I32 || !c.isLiteral(other)) {
-			return c.badArgument("%s is %v, want %v as %s is; dtypes convert only by ops.Cast",
-				label(declared, input), dt, bound, label(declared, other))
-		}
-	}
-	c.types[variable] = dt // only literals had bound it, and they can be narrowed
-	return nil
-}
-
-func (c *Call) bindOtherVariables() error {
-	for i := range c.op.variables {
-		if c.types[i] != 0 {
-			continue
-		}
-		v := &c.op.variables[i]
-		c.types[i] = v.fixed
-		if v.attribute != nil {
-			if c.types[i] = *field[tensor.DType](c, v.attribute); !v.allowed.Has(c.types[i]) {
-				return c.badArgument("attribute %s is %v, want one of %v", v.name, c.types[i], v.allowed)
-			}
-		}
-	}
-	return nil
-}
-
-func (c *Call) checkDestinations() error {
-	if len(c.into) != len(c.results) {
-		return c.badArgument("Into has %d destinations, want %d", len(c.into), len(c.results))
-	}
-	for i, dst := range c.into {
-		v := dst.View()
-		if v.Broadcast() {
-			return c.badArgument("the destination for %s is a broadcast view, want one that repeats no element", label(c.op.outputs, i))
-		}
-		for j, other := range c.into[:i] {
-			if view.Overlap(v, other.View()) {
+	for i, dst := range c.into() {
+		for j, other := range c.results[:i] {
+			if view.Overlap(dst.View(), other.View()) {
 				return c.badArgument("the destinations for %s and %s overlap", label(c.op.outputs, j), label(c.op.outputs, i))
 			}
 		}
-		c.queued = c.queued || v.Buffer != nil && v.Buffer.Queued()
 	}
-	return nil
+	return c.narrowLiterals()
 }
 
 // fetch makes an input readable on the host.
@@ -248,24 +165,4 @@ func (c *Call) wrap(err error) error {
 		return nil
 	}
 	return c.failed(err)
-}
-
-// guardOnHost runs the op's guard, and has its input fetched first if need be.
-func (c *Call) guardOnHost() error {
-	if err := c.fetch(c.op.guarded); err != nil {
-		return err
-	}
-	return c.runGuard()
-}
-
-func (c *Call) runGuard() error {
-	if err := c.op.guard(c, (*Operand)(c.inputs[c.op.guarded]), c.params); err != nil {
-		return c.badArgument("%w", err)
-	}
-	return nil
-}
-
-// guarding reports whether the call has data that is yet to be checked.
-func (c *Call) guarding() bool {
-	return c.op.guarded >= 0 && !c.unguarded && c.inputs[c.op.guarded] != nil && c.inputs[c.op.guarded].View().Len > 0
 }

@@ -43,9 +43,11 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 	}
 	defer c.finish()
 	report := &Report{Op: op}
-	c.report = report
-	if err := c.prepare(opts); err != nil {
-		return nil, err
+	c.indirect, c.report = true, report
+	for _, step := range []func() error{func() error { return c.wrap(errEnvironment) }, func() error { return c.apply(opts) }, c.check, c.chooseDevice} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
 	report.Device = (*device.Device)(c.device)
 	for _, result := range c.results {
@@ -126,11 +128,11 @@ func (c *Call) candidateList() string {
 // unlinkedHint notices a platform whose devices are linked without its kernels.
 func (c *Call) unlinkedHint() string {
 	platform := c.device.Platform()
-	if slices.ContainsFunc(c.registry.kernelsOf(c.op), func(k *kernel) bool { return k.platform == platform }) {
+	if slices.ContainsFunc(c.registry().kernelsOf(c.op), func(k *kernel) bool { return k.platform == platform }) {
 		return ""
 	}
 	hint := fmt.Sprintf("\n  no kernel of %s is registered for platform %s", c.op.name, platform)
-	if !c.registry.serves(platform) {
+	if !c.registry().serves(platform) {
 		hint += machine.ImportHint(platform)
 	}
 	return hint
@@ -157,7 +159,7 @@ func (c *Call) candidates() []Candidate {
 	}
 	var all []Candidate
 	for _, d := range devices {
-		for _, k := range c.registry.kernelsOf(c.op) {
+		for _, k := range c.registry().kernelsOf(c.op) {
 			if k.platform != d.Platform() {
 				continue
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
@@ -17,42 +18,57 @@ type Call struct {
 	// A Call is pooled with its lists: on the stack it would escape through the kernel's pointer.
 	op      *op
 	params  unsafe.Pointer
-	recycle func()
+	pool    *sync.Pool
+	request any // the Request that holds the Call
 
-	inputs  []*view.Handle // as the kernel gets them; nil where omitted
-	outputs []*view.Handle // as the kernel gets them
-	results []*view.Handle // as the caller gets them
-	into    []*view.Handle
-	owned   []*view.Handle // copies and scratch, released at the end
-	scratch []*view.Handle
-	fetched []fetchedInput
-
+	inputs   []*view.Handle // as the kernel gets them; nil where omitted
+	results  []*view.Handle // as the caller gets them
 	literals []*literal
 	ints     []int
+	lastUsed lastKernel
 
-	state
+	tally
+	detour
 }
 
-// state is the part of a Call that starts as zeros.
-type state struct {
-	settings
+// tally is what every call keeps track of. It starts as zeros.
+type tally struct {
 	types        [maxTypeVariables]tensor.DType
 	usedLiterals int
 	usedInts     int
+	destinations int // of the results, from Into
+	declared     int // of the results, by the shape rule
 
+	hasInto   bool
+	onHost    bool // On has named the host's default stream, which the direct path uses anyway
+	strict    bool
+	unguarded bool // the guard has nothing left to check
+	narrowing bool // a literal must become int32
+	strided   bool // an operand is not dense
+
+	// indirect is set by whatever rules out the direct path, and before anything is put in the detour.
+	indirect bool
+}
+
+// detour is what only the calls that leave the direct path use. It starts as zeros.
+type detour struct {
+	settings
 	home      *machine.Device // where the inputs are, if not all on the host
 	scattered bool            // they are on several devices
-	queued    bool            // queued work may be using a host operand
 	failure   error           // the first that Check met, outside the op's own rule
 
-	device    *machine.Device // where the outputs end
-	stream    *machine.Stream // of that device
-	runsOn    *machine.Stream // stream, or the host's default for a fallback
-	kernel    *kernel
-	flag      *machine.Buffer
-	unguarded bool // the guard has nothing left to check
-	detached  bool // queued host work still uses the Call
-	report    *Report
+	device   *machine.Device // where the outputs end
+	stream   *machine.Stream // of that device
+	runsOn   *machine.Stream // stream, or the host's default for a fallback
+	kernel   *kernel
+	flag     *machine.Buffer
+	detached bool // queued host work still uses the Call
+	report   *Report
+
+	staged  []*view.Handle // the outputs as the kernel gets them, if they differ from the results
+	owned   []*view.Handle // copies and scratch, released at the end
+	scratch []*view.Handle
+	fetched []fetchedInput
 }
 
 // A fetchedInput is one that the shape rule needed on the host.
@@ -63,35 +79,42 @@ type fetchedInput struct {
 
 // A literal is a short host vector that belongs to the Call.
 type literal struct {
-	handle *view.Handle
-	values *[view.MaxRank]int64
+	handle view.Handle
+	values [view.MaxRank]int64
 	input  int
 }
 
 var host = machine.Host()
 
-func (c *Call) init(o *op, params unsafe.Pointer, recycle func()) {
-	c.op, c.params, c.recycle, c.registry = o, params, recycle, global
-}
-
 // finish ends a call. The pooled Call must keep no tensor alive, or the collector could not free device memory.
 func (c *Call) finish() {
-	if len(c.owned)+len(c.fetched) > 0 {
+	c.inputs, c.results = empty(c.inputs), empty(c.results)
+	if c.indirect {
 		c.releaseOwned()
+		if c.detached {
+			return
+		}
+		c.detour = detour{owned: empty(c.owned), scratch: empty(c.scratch)}
 	}
-	c.inputs, c.outputs, c.results = empty(c.inputs), empty(c.outputs), empty(c.results)
-	c.into = empty(c.into)
-	if !c.detached {
-		c.state = state{settings: settings{registry: global}}
-		c.recycle()
-	}
+	c.tally = tally{}
+	c.pool.Put(c.request)
 }
 
 func (c *Call) releaseOwned() {
 	for _, h := range c.owned {
 		h.Release()
 	}
-	c.owned, c.scratch, c.fetched = empty(c.owned), empty(c.scratch), empty(c.fetched)
+}
+
+// into returns the destinations that the caller gave.
+func (c *Call) into() []*view.Handle { return c.results[:c.destinations] }
+
+// outputs returns the outputs as the kernel gets them.
+func (c *Call) outputs() []*view.Handle {
+	if c.staged != nil {
+		return c.staged
+	}
+	return c.results
 }
 
 // empty clears a list that is too short to be worth the runtime's call.
@@ -125,18 +148,9 @@ func (c *Call) keepInts(values []int) []int {
 }
 
 func (c *Call) addLiteral(values []int) {
-	if len(values) > view.MaxRank {
-		wide := make([]int64, len(values))
-		for i, value := range values {
-			wide[i] = int64(value)
-		}
-		c.inputs = append(c.inputs, (*view.Handle)(tensor.Vector(wide)))
+	if len(values) > view.MaxRank || c.usedLiterals >= len(c.literals) {
+		c.addNewLiteral(values)
 		return
-	}
-	if c.usedLiterals == len(c.literals) {
-		l := &literal{values: new([view.MaxRank]int64)}
-		l.handle = (*view.Handle)(tensor.Vector(l.values[:]))
-		c.literals = append(c.literals, l)
 	}
 	l := c.literals[c.usedLiterals]
 	c.usedLiterals++
@@ -146,7 +160,23 @@ func (c *Call) addLiteral(values []int) {
 	v := l.handle.View()
 	v.Shape[0], v.Len, v.DType, v.Width = len(values), len(values), uint8(tensor.I64), 8
 	l.input = len(c.inputs)
-	c.inputs = append(c.inputs, l.handle)
+	c.inputs = append(c.inputs, &l.handle)
+}
+
+func (c *Call) addNewLiteral(values []int) {
+	if len(values) > view.MaxRank {
+		wide := make([]int64, len(values))
+		for i, value := range values {
+			wide[i] = int64(value)
+		}
+		c.inputs = append(c.inputs, (*view.Handle)(tensor.Vector(wide)))
+		return
+	}
+	l := new(literal)
+	*l.handle.View() = *(*view.Handle)(tensor.Vector(l.values[:])).View()
+	l.handle.Activate()
+	c.literals = append(c.literals, l)
+	c.addLiteral(values)
 }
 
 func (c *Call) isLiteral(input int) bool {

@@ -35,8 +35,8 @@ type Kernel[P any] struct {
 	// to pass them by value. Otherwise they are put in device memory for it.
 	ScalarsByValue bool
 
-	// ChecksData says that a device's kernel does the work of the op's [Guard]: see [Call.FaultFlag].
-	// Otherwise the guarded input is downloaded and checked first.
+	// ChecksData says that the kernel does the work of the op's [Guard]. A device's kernel raises [Call.FaultFlag]
+	// on a bad value, and a host's returns any error. Otherwise the guarded input is checked first, on the host.
 	ChecksData bool
 
 	// Accepts, if it is not nil, can decline a call by returning why. Another kernel then gets it.
@@ -84,12 +84,7 @@ func RegisterIn[P any](r *Registry, op *Op[P], k Kernel[P]) {
 	resolved := &kernel{
 		name: k.Name, platform: k.Platform, priority: k.Priority, features: slices.Clone(k.Features),
 		strided: k.Strided, byValue: k.ScalarsByValue, checksData: k.ChecksData,
-	}
-	if run := k.Run; run != nil {
-		resolved.run = func(c *Call, p unsafe.Pointer) error { return run(c, (*P)(p)) }
-	}
-	if accepts := k.Accepts; accepts != nil {
-		resolved.accepts = func(c *Call, p unsafe.Pointer) error { return accepts(c, (*P)(p)) }
+		accepts: eraseParams(k.Accepts), run: eraseParams(k.Run),
 	}
 	err := resolved.resolve(&op.op, k.Types, k.HostMemory, k.InPlace)
 	if err == nil {

@@ -19,7 +19,7 @@ import (
 //   - an *Operand of rank 0 on the host, passed by value;
 //   - a number of fixed size, such as an int32 or a float32, or an array or struct of them, passed by value.
 func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, args ...any) error {
-	d := c.runsOn.Device()
+	d := c.kernelStream().Device()
 	f, err := d.Function(program, function)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, 
 			return fmt.Errorf("launch %s: argument %d %w", function, i, err)
 		}
 	}
-	launcher, ok := c.runsOn.Driver().(driver.Launcher)
+	launcher, ok := c.kernelStream().Driver().(driver.Launcher)
 	if !ok {
 		return fmt.Errorf("launch %s: the streams of %s launch nothing", function, d)
 	}

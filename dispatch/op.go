@@ -48,7 +48,7 @@ type Definition[P any] struct {
 }
 
 // A Guard checks the values of one input, such as indices, so that a bad one gives the same error everywhere.
-// It runs before the kernel, unless the input is on a device and the kernel has [Kernel.ChecksData].
+// It runs before the kernel, unless that has [Kernel.ChecksData].
 type Guard[P any] struct {
 	Input string
 
@@ -78,6 +78,9 @@ type op struct {
 	check           func(*Check, unsafe.Pointer) error
 	newCall         func() *Call
 
+	// inputsBindAll says that every type variable gets its dtype from a required input.
+	inputsBindAll bool
+
 	guarded int // an input, or -1
 	guard   func(*Call, *Operand, unsafe.Pointer) error
 	fault   error
@@ -86,6 +89,7 @@ type op struct {
 type argument struct {
 	Argument
 	variable int
+	allowed  tensor.TypeSet
 }
 
 type typeVariable struct {
@@ -104,8 +108,8 @@ var defined struct {
 func Define[P any](def Definition[P]) *Op[P] {
 	typed := &Op[P]{defaults: def.Defaults}
 	o := &typed.op
-	o.name, o.guarded = def.Name, -1
-	o.check = func(c *Check, p unsafe.Pointer) error { return def.Check(c, (*P)(p)) }
+	o.name, o.guarded, o.check = def.Name, -1, eraseParams(def.Check)
+	typed.requests.New = typed.makeRequest
 	o.guard = func(c *Call, values *Operand, p unsafe.Pointer) error { return def.Guard.Check(c, values, (*P)(p)) }
 	o.newCall = func() *Call { return &typed.NewRequest().call }
 
@@ -139,6 +143,11 @@ func Define[P any](def Definition[P]) *Op[P] {
 	return typed
 }
 
+// eraseParams forgets the type of a function's parameters. It is the same function: a wrapper would cost a call.
+func eraseParams[C, P any](f func(*C, *P) error) func(*C, unsafe.Pointer) error {
+	return *(*func(*C, unsafe.Pointer) error)(unsafe.Pointer(&f))
+}
+
 // Name returns the op's name.
 func (o *Op[P]) Name() string { return o.op.name }
 
@@ -150,6 +159,7 @@ func (o *op) declare(inputs, outputs []Argument, types Types) (err error) {
 		return err
 	}
 	boundByInputs := len(o.variables)
+	o.inputsBindAll = boundByInputs == len(types) && !slices.ContainsFunc(inputs, func(a Argument) bool { return a.Optional })
 	if o.outputs, err = o.declareArguments(outputs, types); err != nil {
 		return err
 	}
@@ -197,7 +207,7 @@ func (o *op) declareArguments(given []Argument, types Types) ([]argument, error)
 			variable = len(o.variables)
 			o.variables = append(o.variables, typeVariable{name: a.Type, allowed: allowed})
 		}
-		declared = append(declared, argument{a, variable})
+		declared = append(declared, argument{a, variable, allowed})
 	}
 	return declared, nil
 }

@@ -92,53 +92,81 @@ func ListAttribute(name string, values ...int) Option {
 	return o
 }
 
-// settings are what the options of a call add up to.
+// settings are what the options that rule out the direct path add up to.
 type settings struct {
-	registry    *Registry
+	private     *Registry
 	on          *machine.Stream
 	preferred   []string
 	kernelName  string
-	hasInto     bool
+	hasOn       bool
+	hasPrivate  bool
 	hasKernel   bool
-	strict      bool
 	deferFaults bool
 }
 
+func (c *Call) registry() *Registry {
+	if c.hasPrivate {
+		return c.private
+	}
+	return global
+}
+
 func (c *Call) apply(options []Option) error {
-	hasOn := false
 	for i := range options {
-		switch o := &options[i]; o.kind {
-		case 0:
-		case intoOne:
-			clear(c.into[min(1, len(c.into)):])
-			c.hasInto, c.into = true, append(c.into[:0], (*view.Handle)(o.value.(*tensor.Tensor)))
-		case intoMany:
-			c.hasInto, c.into = true, empty(c.into)
-			for _, t := range o.value.([]*tensor.Tensor) {
-				c.into = append(c.into, (*view.Handle)(t))
-			}
-		case onStream:
-			hasOn, c.on = true, (*machine.Stream)(o.value.(*device.Stream))
-		case prefer:
-			c.preferred = o.value.([]string)
-		case strict:
-			c.strict = true
-		case useKernel:
-			c.hasKernel, c.kernelName = true, o.name
-		case deferred:
-			c.deferFaults = true
-		case useRegistry:
-			c.registry = o.value.(*Registry)
-		default:
-			if err := c.applyAttribute(o); err != nil {
-				return err
-			}
+		o := &options[i]
+		if dst, ok := o.value.(*tensor.Tensor); ok && o.kind == intoOne && !c.hasInto {
+			c.hasInto, c.destinations, c.results = true, 1, append(c.results, (*view.Handle)(dst))
+		} else if err := c.applyOther(o); err != nil {
+			return err
 		}
 	}
+	if c.indirect {
+		return c.checkSettings()
+	}
+	return nil
+}
+
+func (c *Call) applyOther(o *Option) error {
+	switch o.kind {
+	case 0:
+	case intoOne:
+		c.setDestinations(o.value.(*tensor.Tensor))
+	case intoMany:
+		c.setDestinations(o.value.([]*tensor.Tensor)...)
+	case strict:
+		c.strict = true
+	case onStream:
+		if s := (*machine.Stream)(o.value.(*device.Stream)); s != host.Stream() || c.hasOn {
+			c.indirect, c.hasOn, c.on = true, true, s
+		} else {
+			c.onHost = true
+		}
+	case prefer:
+		c.indirect, c.preferred = true, o.value.([]string)
+	case useKernel:
+		c.indirect, c.hasKernel, c.kernelName = true, true, o.name
+	case deferred:
+		c.indirect, c.deferFaults = true, true
+	case useRegistry:
+		c.indirect, c.hasPrivate, c.private = true, true, o.value.(*Registry)
+	default:
+		return c.applyAttribute(o)
+	}
+	return nil
+}
+
+func (c *Call) setDestinations(dst ...*tensor.Tensor) {
+	c.hasInto, c.destinations, c.results = true, len(dst), empty(c.results)
+	for _, t := range dst {
+		c.results = append(c.results, (*view.Handle)(t))
+	}
+}
+
+func (c *Call) checkSettings() error {
 	switch {
-	case hasOn && c.on == nil:
+	case c.hasOn && c.on == nil:
 		return c.badArgument("the stream of On is nil")
-	case c.registry == nil:
+	case c.registry() == nil:
 		return c.badArgument("the registry of Using is nil")
 	case c.deferFaults && (c.on == nil || c.on == c.on.Device().Stream()):
 		return c.badArgument("Deferred needs On with a stream from NewStream, since other callers share a default stream")

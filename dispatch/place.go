@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/internal/machine"
@@ -20,7 +21,7 @@ const (
 // permit comes before every copy that the caller did not ask for. It refuses, reports or counts it.
 func (c *Call) permit(reason copyReason, name string, from *view.View, to *machine.Device) error {
 	if c.report == nil && !c.strict {
-		c.registry.counters.countCopy(from, to)
+		c.registry().counters.countCopy(from, to)
 		return nil
 	}
 	description := [...]string{
@@ -37,27 +38,11 @@ func (c *Call) permit(reason copyReason, name string, from *view.View, to *machi
 	return nil
 }
 
-// inPlaceAlready reports whether a call on the host can skip the fourth step.
-func (c *Call) inPlaceAlready() bool {
-	k := c.kernel
-	for i, h := range c.inputs {
-		if h != nil && (!k.strided && !h.View().Dense || c.clobbered(i)) {
-			return false
-		}
-	}
-	for _, dst := range c.into {
-		if !k.strided && !dst.View().Dense {
-			return false
-		}
-	}
-	return true
-}
-
 // clobbered reports whether the kernel could overwrite an input before it has read it.
 func (c *Call) clobbered(input int) bool {
 	v := c.inputs[input].View()
-	for i, dst := range c.into {
-		if c.outputs[i] != dst || !view.Overlap(v, dst.View()) {
+	for i, dst := range c.into() {
+		if c.outputs()[i] != dst || !view.Overlap(v, dst.View()) {
 			continue
 		}
 		// An input that the kernel checks must survive it, so that a fault can be described.
@@ -130,7 +115,10 @@ func (c *Call) stageOutput(reason copyReason, i int, at *machine.Device) error {
 	if err != nil {
 		return c.failed(err)
 	}
-	c.outputs[i] = h
+	if c.staged == nil {
+		c.staged = slices.Clone(c.results)
+	}
+	c.staged[i] = h
 	if h.View().Len == 0 {
 		return nil
 	}
@@ -157,11 +145,11 @@ func (c *Call) separate() error {
 	if inputBytes == 0 {
 		return nil
 	}
-	for _, dst := range c.into {
+	for _, dst := range c.into() {
 		outputBytes += dst.View().Size()
 	}
-	for i, dst := range c.into {
-		if outputBytes < inputBytes && c.outputs[i] == dst {
+	for i, dst := range c.into() {
+		if outputBytes < inputBytes && c.outputs()[i] == dst {
 			if err := c.stageOutput(overlap, i, c.device); err != nil {
 				return err
 			}
@@ -180,7 +168,7 @@ func (c *Call) separate() error {
 // deliver copies the outputs that were staged to the results.
 func (c *Call) deliver() error {
 	for i, result := range c.results {
-		if staged := c.outputs[i]; staged != result {
+		if staged := c.outputs()[i]; staged != result {
 			if err := view.Copy(c.stream, result.View(), staged.View()); err != nil {
 				return c.failed(err)
 			}

@@ -24,12 +24,14 @@ type Request[P any] struct {
 
 // NewRequest starts a call of the op.
 func (o *Op[P]) NewRequest() *Request[P] {
-	r, _ := o.requests.Get().(*Request[P])
-	if r == nil {
-		r = new(Request[P])
-		r.call.init(&o.op, unsafe.Pointer(&r.Params), func() { o.requests.Put(r) })
-	}
+	r := o.requests.Get().(*Request[P])
 	r.Params = o.defaults
+	return r
+}
+
+func (o *Op[P]) makeRequest() any {
+	r := new(Request[P])
+	r.call = Call{op: &o.op, params: unsafe.Pointer(&r.Params), pool: &o.requests, request: r}
 	return r
 }
 

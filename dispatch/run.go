@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/tenon/tenon/internal/errs"
@@ -12,13 +11,23 @@ import (
 
 // run takes a call through its five steps. If it succeeds, the caller owns c.results.
 func (c *Call) run(opts []Option) error {
-	if err := c.prepare(opts); err != nil {
+	if errEnvironment != nil {
+		return c.failed(errEnvironment)
+	}
+	if len(opts) > 0 {
+		if err := c.apply(opts); err != nil {
+			return err
+		}
+	}
+	err := c.check()
+	if err != nil {
 		return err
 	}
-	for _, dst := range c.into {
-		dst.MarkDestination()
+	if k := c.directKernel(); k != nil {
+		err = c.runDirect(k)
+	} else {
+		err = c.runIndirect()
 	}
-	err := c.execute()
 	if err != nil && !c.hasInto {
 		for _, result := range c.results {
 			result.View().Free()
@@ -27,27 +36,21 @@ func (c *Call) run(opts []Option) error {
 	return err
 }
 
-// prepare takes the first two steps.
-func (c *Call) prepare(opts []Option) error {
-	if err := isa.Err(); err != nil {
-		return c.failed(err)
-	}
-	if err := c.apply(opts); err != nil {
-		return err
-	}
-	if err := c.check(); err != nil {
-		return err
-	}
+var errEnvironment = isa.Err()
+
+// runIndirect takes the last four steps.
+func (c *Call) runIndirect() error {
+	c.indirect = true
 	if err := c.chooseDevice(); err != nil {
 		return err
 	}
-	for _, result := range c.results[len(c.into):] {
-		result.View().Device = c.device
+	for _, dst := range c.into() {
+		dst.MarkDestination()
 	}
-	return nil
-}
-
-func (c *Call) execute() error {
+	if err := c.stream.Enter(); err != nil {
+		return c.failed(err)
+	}
+	defer c.stream.Leave()
 	if c.nothingToCompute() {
 		return c.executeEmpty()
 	}
@@ -57,19 +60,7 @@ func (c *Call) execute() error {
 	if verbose {
 		c.logDispatch()
 	}
-	if c.home != nil || c.queued || !c.stream.Inline() || !c.inPlaceAlready() {
-		return c.executeInOrder()
-	}
-	// Everything is on the host, at rest and in place. The caller's handles keep it alive.
-	if c.guarding() {
-		if err := c.runGuard(); err != nil {
-			return err
-		}
-	}
-	if err := c.allocateResults(); err != nil {
-		return err
-	}
-	return c.runKernel()
+	return c.execute()
 }
 
 func (c *Call) nothingToCompute() bool {
@@ -82,21 +73,17 @@ func (c *Call) nothingToCompute() bool {
 }
 
 func (c *Call) executeEmpty() error {
-	if err := c.stream.Enter(); err != nil {
-		return c.failed(err)
-	}
-	defer c.stream.Leave()
 	if c.guarding() {
 		if err := c.guardOnHost(); err != nil {
 			return err
 		}
 	}
-	return c.allocateResults()
+	return c.allocateResults(c.stream)
 }
 
-func (c *Call) allocateResults() error {
-	for _, result := range c.results[len(c.into):] {
-		if err := result.View().Alloc(c.stream); err != nil {
+func (c *Call) allocateResults(s *machine.Stream) error {
+	for _, result := range c.results[c.destinations:] {
+		if err := result.View().Alloc(s); err != nil {
 			return c.failed(err)
 		}
 		result.Activate()
@@ -106,17 +93,17 @@ func (c *Call) allocateResults() error {
 
 func (c *Call) runKernel() error {
 	if err := c.kernel.run(c, c.params); err != nil {
-		return fmt.Errorf("%s: kernel %s: %w", c.op.name, c.kernel.name, err)
+		return c.kernelFailed(c.kernel, err)
 	}
 	return nil
 }
 
-// executeInOrder takes the last two steps when something must be copied, or waited for.
-func (c *Call) executeInOrder() error {
-	if err := c.stream.Enter(); err != nil {
-		return c.failed(err)
-	}
-	defer c.stream.Leave()
+func (c *Call) kernelFailed(k *kernel, err error) error {
+	return fmt.Errorf("%s: kernel %s: %w", c.op.name, k.name, err)
+}
+
+// execute takes the last two steps.
+func (c *Call) execute() error {
 	if err := c.permitFallback(); err != nil {
 		return err
 	}
@@ -127,13 +114,13 @@ func (c *Call) executeInOrder() error {
 		// The caller may yet change what a queued host kernel will read, so that one is guarded again.
 		c.unguarded = !c.queuesOnHost()
 	}
-	if err := c.allocateResults(); err != nil {
+	if err := c.allocateResults(c.stream); err != nil {
 		return err
 	}
 	if err := c.placeArguments(); err != nil {
 		return err
 	}
-	if err := c.eachBuffer(c.awaitBuffer); err != nil {
+	if err := c.awaitOperands(); err != nil {
 		return c.failed(err)
 	}
 	var err error
@@ -145,7 +132,7 @@ func (c *Call) executeInOrder() error {
 	default:
 		err = c.runKernel()
 	}
-	_ = c.eachBuffer(c.noteBuffer) // even a failed kernel may have queued some work
+	c.noteOperands() // even a failed kernel may have queued some work
 	if err != nil {
 		return err
 	}
@@ -154,18 +141,6 @@ func (c *Call) executeInOrder() error {
 
 func (c *Call) queuesOnHost() bool { return c.device == host && !c.stream.Inline() }
 
-// guardsFirst reports whether the host checks the call's data before the kernel is started.
-func (c *Call) guardsFirst() bool {
-	switch {
-	case !c.guarding():
-		return false
-	case c.queuesOnHost():
-		return !c.deferFaults
-	}
-	k, guarded := c.kernel, c.op.guarded
-	return !k.checksData || c.runsOn.Inline() || k.hostInputs.has(c.op.inputs, guarded) || c.inputs[guarded].View().Device == host
-}
-
 func (c *Call) permitFallback() error {
 	switch {
 	case !c.fallsBack():
@@ -173,76 +148,52 @@ func (c *Call) permitFallback() error {
 		return c.failed(errs.Newf(errs.ErrStrict, "Strict forbids running on the host, and %s has no kernel for %s:%s",
 			c.device, c.signature(), c.candidateList()))
 	case c.report == nil:
-		c.registry.counters.fallbacks.Add(1)
+		c.registry().counters.fallbacks.Add(1)
 		c.logFallback()
 	}
 	return nil
 }
 
-func (c *Call) eachBuffer(visit func(*machine.Buffer, machine.Access) error) error {
-	for kind, handles := range [...][]*view.Handle{c.inputs, c.outputs, c.scratch} {
+// buffers yields each buffer that the kernel uses, with the stream that it uses it on.
+// A device's kernel has finished with host memory when it returns.
+func (c *Call) buffers(yield func(*machine.Stream, *machine.Buffer, machine.Access) bool) {
+	for kind, handles := range [...][]*view.Handle{c.inputs, c.outputs(), c.scratch} {
 		for _, h := range handles {
-			if h != nil && h.View().Buffer != nil {
-				if err := visit(h.View().Buffer, machine.Access(kind > 0)); err != nil {
-					return err
-				}
+			if h == nil || h.View().Buffer == nil {
+				continue
+			}
+			s := c.runsOn
+			if h.View().Device != s.Device() {
+				s = host.Stream()
+			}
+			if !yield(s, h.View().Buffer, machine.Access(kind > 0)) {
+				return
 			}
 		}
 	}
-	return nil
 }
 
-// accessor returns the stream on which the kernel uses a buffer. A device's kernel uses host memory before it returns.
-func (c *Call) accessor(b *machine.Buffer) *machine.Stream {
-	if b.Device() == c.runsOn.Device() {
-		return c.runsOn
-	}
-	return host.Stream()
+func (c *Call) awaitOperands() (err error) {
+	c.buffers(func(s *machine.Stream, b *machine.Buffer, access machine.Access) bool {
+		err = s.Before(b, access)
+		return err == nil
+	})
+	return err
 }
 
-func (c *Call) awaitBuffer(b *machine.Buffer, access machine.Access) error {
-	return c.accessor(b).Before(b, access)
-}
-
-func (c *Call) noteBuffer(b *machine.Buffer, access machine.Access) error {
-	c.accessor(b).After(b, access)
-	return nil
-}
-
-// runWithFlag runs a kernel that checks its own data.
-func (c *Call) runWithFlag() (err error) {
-	if c.deferFaults {
-		if c.flag, err = c.stream.DeferredFlag(c.op.fault); err != nil {
-			return c.failed(err)
-		}
-		return c.runKernel()
-	}
-	if c.flag, err = c.stream.TakeFlag(); err != nil {
-		return c.failed(err)
-	}
-	runErr := c.runKernel()
-	raised, err := c.stream.ReadFlag(c.flag)
-	if runErr != nil || err != nil || !raised {
-		return errors.Join(runErr, c.wrap(err))
-	}
-	// The host finds the bad value again, so that the error is the same on every device.
-	values, err := view.Clone(c.stream, host, c.inputs[c.op.guarded].View())
-	if err != nil {
-		return errors.Join(c.op.fault, err)
-	}
-	defer values.Release()
-	if err := c.op.guard(c, (*Operand)(values), c.params); err != nil {
-		return c.badArgument("%w", err)
-	}
-	return c.op.fault
+func (c *Call) noteOperands() {
+	c.buffers(func(s *machine.Stream, b *machine.Buffer, access machine.Access) bool {
+		s.After(b, access)
+		return true
+	})
 }
 
 // queueOnHost leaves the kernel to a host stream. The task has references of its own,
 // since the caller may release its tensors at once.
 func (c *Call) queueOnHost() {
 	c.detached = true // the task uses its parameters and literals
-	task := &Call{op: c.op, params: c.params, state: c.state}
-	task.stream, task.runsOn = host.Stream(), host.Stream()
+	task := &Call{op: c.op, params: c.params, tally: c.tally}
+	task.kernel = c.kernel
 	share := func(handles []*view.Handle) []*view.Handle {
 		shared := make([]*view.Handle, len(handles))
 		for i, h := range handles {
@@ -253,7 +204,7 @@ func (c *Call) queueOnHost() {
 		}
 		return shared
 	}
-	task.inputs, task.outputs = share(c.inputs), share(c.outputs)
+	task.inputs, task.results = share(c.inputs), share(c.outputs())
 	stream := c.stream
 	stream.Queue(func() error {
 		defer task.releaseOwned()

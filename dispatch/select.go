@@ -14,10 +14,13 @@ import (
 // chooseDevice is the second step of a call.
 func (c *Call) chooseDevice() error {
 	var d *machine.Device
+	if c.onHost && !c.hasOn {
+		c.on = host.Stream()
+	}
 	if c.on != nil {
 		d = c.on.Device()
 	}
-	for i, dst := range c.into {
+	for i, dst := range c.into() {
 		at := dst.View().Device
 		if d != nil && at != d {
 			return c.badArgument("the destination for %s is on %s, want it on %s with the rest of On and Into", label(c.op.outputs, i), at, d)
@@ -41,6 +44,9 @@ func (c *Call) chooseDevice() error {
 	c.device, c.stream = d, c.on
 	if c.on == nil {
 		c.stream = d.Stream()
+	}
+	for _, result := range c.results[c.destinations:] {
+		result.View().Device = d
 	}
 	return nil
 }
@@ -101,7 +107,7 @@ func (c *Call) fallsBack() bool { return c.runsOn != c.stream }
 // bestKernel returns the kernel of a device that wins, or nil.
 func (c *Call) bestKernel(d *machine.Device) (best *kernel) {
 	least := math.MaxInt
-	for _, k := range c.registry.table(c.op, d).byType[c.types[0]] {
+	for _, k := range c.registry().table(c.op, d).byType[c.types[0]] {
 		if c.mismatchedVariable(k) >= 0 || c.hasKernel && k.name != c.kernelName {
 			continue
 		}

@@ -69,7 +69,7 @@ func (c *Call) logDispatch() {
 
 // logFallback warns once for each op, device and dtype, unless the caller named the kernel.
 func (c *Call) logFallback() {
-	if !c.hasKernel && !c.registry.table(c.op, c.device).fallbackLogged[c.types[0]].Swap(true) {
+	if !c.hasKernel && !c.registry().table(c.op, c.device).fallbackLogged[c.types[0]].Swap(true) {
 		slog.Warn("tenon: the device has no kernel for this call, so it runs on the host",
 			"op", c.op.name, "types", c.signature(), "device", c.device.Name(), "why", c.fallbackReason())
 	}

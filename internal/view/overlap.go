@@ -7,6 +7,9 @@ import (
 
 // Same reports whether a and b put every index in the same place.
 func Same(a, b *View) bool {
+	if a == b {
+		return true
+	}
 	if a.Device != b.Device || a.Width != b.Width || a.Rank != b.Rank || a.Buffer == nil || b.Buffer == nil {
 		return false
 	}
@@ -19,6 +22,9 @@ func Same(a, b *View) bool {
 	spaceB, startB := b.address()
 	return spaceA == spaceB && startA == startB
 }
+
+// Near reports whether two host views could overlap.
+func Near(a, b *View) bool { return a.Low < b.High && b.Low < a.High }
 
 // Overlap reports whether a and b share a byte. Where that is very costly to settle, it says that they do.
 // It compares addresses, since two buffers can wrap one piece of memory.

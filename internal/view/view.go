@@ -29,6 +29,8 @@ type View struct {
 	DType  uint8 // a tensor.DType
 	Dense  bool  // row-major, with no gaps
 
+	Low, High uintptr // the host addresses from the lowest element to the end of the highest; else 0
+
 	Shape, Strides [MaxRank]int
 }
 
@@ -94,9 +96,11 @@ func (v *View) Refresh() {
 
 // Attach points v at a buffer, or at none.
 func (v *View) Attach(b *machine.Buffer) {
-	v.Buffer, v.Data = b, nil
+	v.Buffer, v.Data, v.Low, v.High = b, nil, 0, 0
 	if b != nil && b.Host() != nil {
 		v.Data = unsafe.Add(b.Host(), v.Offset*v.Width)
+		low, high := v.Span()
+		v.Low, v.High = uintptr(v.Data)+uintptr(low*v.Width), uintptr(v.Data)+uintptr((high+1)*v.Width)
 	}
 }
 

@@ -2,6 +2,7 @@ package opdef
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/tensor"
@@ -33,30 +34,45 @@ func checkSlice(c *dispatch.Check, _ *SliceParams) error {
 		return err
 	}
 	// A begin on a device stays there, unless the output's shape depends on it.
-	readBegin := c.Input(1).Pointer() != nil
-	for axis, dim := range shape {
-		if size[axis] < -1 || size[axis] > dim {
-			return fmt.Errorf("size[%d] is %d, want -1 or a size in [0, %d] for axis %d of shape %v", axis, size[axis], dim, axis, shape)
-		}
-		readBegin = readBegin || size[axis] == -1
-	}
-	if readBegin {
-		begin, err := c.Ints(1)
-		if err != nil {
+	var begin []int
+	if c.Input(1).Pointer() != nil || slices.Contains(size, -1) {
+		if begin, err = c.Ints(1); err != nil {
 			return err
-		}
-		for axis, dim := range shape {
-			if size[axis] == -1 {
-				size[axis] = dim - begin[axis]
-			}
-			if !windowFits(dim, begin[axis], size[axis]) {
-				return errWindow(shape, axis, begin[axis], size[axis])
-			}
 		}
 		c.SkipGuard()
 	}
-	c.AddOutput(size...)
+	var window dims
+	for axis, dim := range shape {
+		length := size[axis]
+		if length < -1 || length > dim {
+			return errSize(shape, axis, length)
+		}
+		if axis < len(begin) {
+			if length == -1 {
+				length = dim - begin[axis]
+			}
+			if !windowFits(dim, begin[axis], length) {
+				return errSliceBegin(shape, size, axis, begin[axis], length)
+			}
+		}
+		window[axis] = length
+	}
+	c.AddOutput(window[:len(shape)]...)
 	return nil
+}
+
+func errSize(shape []int, axis, size int) error {
+	return fmt.Errorf("size[%d] is %d, want -1 or a size in [0, %d] for axis %d of shape %v", axis, size, shape[axis], axis, shape)
+}
+
+// errSliceBegin puts a bad size on any axis first, as a call whose begin is on a device has to.
+func errSliceBegin(shape, sizes []int, axis, begin, size int) error {
+	for later, dim := range shape {
+		if sizes[later] < -1 || sizes[later] > dim {
+			return errSize(shape, later, sizes[later])
+		}
+	}
+	return errWindow(shape, axis, begin, size)
 }
 
 func guardSlice(c *dispatch.Call, begin *dispatch.Operand, _ *SliceParams) error {

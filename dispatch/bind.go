@@ -1,0 +1,122 @@
+package dispatch
+
+import (
+	"strings"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// bindInputs gives each type variable its dtype, and notes where the inputs are.
+func (c *Call) bindInputs() error {
+	declared, inputs := c.op.inputs, c.inputs
+	plain := 0 // the leading inputs that are dense, at rest and of a right dtype
+	if len(inputs) == len(declared) {
+		for ; plain < len(inputs); plain++ {
+			h, a := inputs[plain], &declared[plain]
+			if !h.Live() {
+				break
+			}
+			v, bound := h.View(), &c.types[a.variable%maxTypeVariables]
+			if dt := tensor.DType(v.DType); !v.Dense || !atRest(v) || *bound != dt && (*bound != 0 || !a.allowed.Has(dt)) {
+				break
+			}
+			*bound = tensor.DType(v.DType)
+		}
+		if plain == len(inputs) && c.op.inputsBindAll {
+			return nil
+		}
+	} else if err := c.fitInputs(); err != nil {
+		return err
+	}
+	for i := plain; i < len(c.inputs); i++ {
+		if err := c.inspectInput(i); err != nil {
+			return err
+		}
+	}
+	return c.bindOtherVariables()
+}
+
+func (c *Call) inspectInput(i int) error {
+	h, a := c.inputs[i], &c.op.inputs[slot(c.op.inputs, i)]
+	if !h.Live() {
+		if h == nil && a.Optional {
+			return nil
+		}
+		if c.report == nil || !h.IsSpec() {
+			return c.failed(h.Problem(label(c.op.inputs, i)))
+		}
+	}
+	v := h.View()
+	c.strided, c.indirect = c.strided || !v.Dense, c.indirect || !atRest(v)
+	switch {
+	case v.Device == host:
+	case c.home == nil:
+		c.home = v.Device
+	case c.home != v.Device:
+		c.scattered = true
+	}
+	if dt := tensor.DType(v.DType); dt != c.types[a.variable] {
+		return c.bind(i, a.variable, dt)
+	}
+	return nil
+}
+
+// fitInputs pads the inputs with the optional ones that were left out, and refuses any other count.
+func (c *Call) fitInputs() error {
+	declared, given := c.op.inputs, len(c.inputs)
+	for len(c.inputs) < len(declared) && declared[len(c.inputs)].Optional {
+		c.inputs = append(c.inputs, nil)
+	}
+	if len(c.inputs) == len(declared) || len(c.inputs) > len(declared) && declared[len(declared)-1].Variadic {
+		return nil
+	}
+	names := make([]string, len(declared))
+	for i, a := range declared {
+		switch names[i] = a.Name; {
+		case a.Optional:
+			names[i] = "optional " + a.Name
+		case a.Variadic:
+			names[i] = "one or more " + a.Name
+		}
+	}
+	return c.badArgument("got %d inputs, want %s", given, strings.Join(names, ", "))
+}
+
+// bind gives a type variable the dtype of an input.
+func (c *Call) bind(input, variable int, dt tensor.DType) error {
+	declared, bound := c.op.inputs, c.types[variable]
+	switch allowed := c.op.variables[variable].allowed; {
+	case bound == 0 && allowed.Has(dt):
+		c.types[variable] = dt
+		return nil
+	case bound == tensor.I32 && c.isLiteral(input):
+		c.narrowing = true
+		return nil
+	case !allowed.Has(dt):
+		return c.badArgument("%s is %v, want one of %v; ops.Cast converts", label(declared, input), dt, allowed)
+	}
+	for other, h := range c.inputs[:input] {
+		if h != nil && declared[slot(declared, other)].variable == variable && (dt != tensor.I32 || !c.isLiteral(other)) {
+			return c.badArgument("%s is %v, want %v as %s is; dtypes convert only by ops.Cast",
+				label(declared, input), dt, bound, label(declared, other))
+		}
+	}
+	c.types[variable], c.narrowing = dt, true // only literals had bound it, and they can be narrowed
+	return nil
+}
+
+func (c *Call) bindOtherVariables() error {
+	for i := range c.op.variables {
+		if c.types[i] != 0 {
+			continue
+		}
+		v := &c.op.variables[i]
+		c.types[i] = v.fixed
+		if v.attribute != nil {
+			if c.types[i] = *field[tensor.DType](c, v.attribute); !v.allowed.Has(c.types[i]) {
+				return c.badArgument("attribute %s is %v, want one of %v", v.name, c.types[i], v.allowed)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package dispatch
+
+import (
+	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The direct path is for the usual call on the host: every operand is there, not empty, and at rest, and nothing
+// needs a copy. Steps two to four then come down to a few comparisons, and the caller's handles keep everything alive.
+
+// lastKernel spares a pooled Call the table's lookup, as long as its dtypes and the registry stay the same.
+type lastKernel struct {
+	tables *[][]*table
+	types  [maxTypeVariables]tensor.DType
+	kernel *kernel
+}
+
+// directKernel returns the kernel for a checked call, or nil if the call cannot take the direct path.
+func (c *Call) directKernel() *kernel {
+	if c.indirect {
+		return nil
+	}
+	k := c.lastUsed.kernel
+	if k == nil || c.lastUsed.types != c.types || c.lastUsed.tables != global.tables.Load() {
+		if k = c.lookUpDirect(); k == nil {
+			return nil
+		}
+	}
+	if c.strided && !k.strided {
+		return nil
+	}
+	for _, dst := range c.into() {
+		for i, h := range c.inputs {
+			if h != nil && view.Near(h.View(), dst.View()) && !(k.inPlace.has(c.op.inputs, i) && view.Same(h.View(), dst.View())) {
+				return nil
+			}
+		}
+		dst.MarkDestination()
+	}
+	return k
+}
+
+func (c *Call) lookUpDirect() *kernel {
+	if verbose {
+		return nil
+	}
+	tables := global.tables.Load()
+	for _, k := range global.table(c.op, host).byType[c.types[0]] {
+		switch {
+		case c.mismatchedVariable(k) >= 0:
+		case k.accepts != nil:
+			return c.bestKernel(host) // the choice depends on more than the dtypes
+		default:
+			c.lastUsed = lastKernel{tables, c.types, k}
+			return k
+		}
+	}
+	return nil
+}
+
+func (c *Call) runDirect(k *kernel) error {
+	if !k.checksData && c.guarding() {
+		if err := c.runGuard(); err != nil {
+			return err
+		}
+	}
+	if !c.hasInto {
+		if err := c.allocateResults(host.Stream()); err != nil {
+			return err
+		}
+	}
+	err := k.run(c, c.params)
+	if err == nil {
+		return nil
+	}
+	if k.checksData && c.guarding() {
+		if fault := c.runGuard(); fault != nil {
+			return fault
+		}
+	}
+	return c.kernelFailed(k, err)
+}
