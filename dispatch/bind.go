@@ -6,29 +6,33 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+// bindPlainInputs is bindInputs for inputs that are all dense and at rest, with the dtypes that last took the
+// direct path, which are therefore allowed. It reports whether they are such.
+func (c *Call) bindPlainInputs() bool {
+	inputs, declared := c.inputs, c.op.inputs
+	if len(inputs) != len(declared) || c.op.hasDTypeAttribute {
+		return false
+	}
+	for i, h := range inputs {
+		if !h.Live() {
+			return false
+		}
+		if v := h.View(); !v.Dense || !atRest(v) || v.DType != uint8(c.lastUsed.types[declared[i].variable%maxTypeVariables]) {
+			return false
+		}
+	}
+	c.types = c.lastUsed.types
+	return true
+}
+
 // bindInputs gives each type variable its dtype, and notes where the inputs are.
 func (c *Call) bindInputs() error {
-	declared, inputs := c.op.inputs, c.inputs
-	plain := 0 // the leading inputs that are dense, at rest and of a right dtype
-	if len(inputs) == len(declared) {
-		for ; plain < len(inputs); plain++ {
-			h, a := inputs[plain], &declared[plain]
-			if !h.Live() {
-				break
-			}
-			v, bound := h.View(), &c.types[a.variable%maxTypeVariables]
-			if dt := tensor.DType(v.DType); !v.Dense || !atRest(v) || *bound != dt && (*bound != 0 || !a.allowed.Has(dt)) {
-				break
-			}
-			*bound = tensor.DType(v.DType)
+	if len(c.inputs) != len(c.op.inputs) {
+		if err := c.fitInputs(); err != nil {
+			return err
 		}
-		if plain == len(inputs) && c.op.inputsBindAll {
-			return nil
-		}
-	} else if err := c.fitInputs(); err != nil {
-		return err
 	}
-	for i := plain; i < len(c.inputs); i++ {
+	for i := range c.inputs {
 		if err := c.inspectInput(i); err != nil {
 			return err
 		}
@@ -83,7 +87,7 @@ func (c *Call) fitInputs() error {
 }
 
 // bind gives a type variable the dtype of an input.
-func (c *Call) bind(input, variable int, dt tensor.DType) error {
+func (c *Call) bind(input int, variable uint8, dt tensor.DType) error {
 	declared, bound := c.op.inputs, c.types[variable]
 	switch allowed := c.op.variables[variable].allowed; {
 	case bound == 0 && allowed.Has(dt):

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
@@ -23,8 +22,8 @@ func (c *Check) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
 // Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
 // If the input is on a device, this waits for it and downloads it.
 func (c *Check) Ints(i int) ([]int, error) {
-	if v := c.inputs[i].View(); !c.indirect && v.Dense && v.Width == int(unsafe.Sizeof(i)) {
-		return unsafe.Slice((*int)(v.Data), v.Len), nil
+	if v := c.inputs[i].View(); !c.indirect && v.Dense && v.Width == int(unsafe.Sizeof(i)) && uint(v.Len) <= view.MaxRank {
+		return (*[view.MaxRank]int)(v.Data)[:v.Len:v.Len], nil
 	}
 	return c.convertInts(i)
 }
@@ -48,18 +47,16 @@ func (c *Check) convertInts(i int) ([]int, error) {
 func (c *Check) AddOutput(shape ...int) {
 	i := c.declared
 	c.declared++
-	dt := c.types[c.op.outputs[slot(c.op.outputs, i)].variable%maxTypeVariables]
-	if i >= c.destinations {
+	if i == 0 && c.destinations > 0 {
+		dst := c.results[0]
+		if dst.Live() && dst.View().Dense && atRest(dst.View()) && dst.View().Is(uint8(c.types[c.op.outputs[0].variable%maxTypeVariables]), shape) {
+			return
+		}
+	}
+	if dt := c.types[c.op.outputs[slot(c.op.outputs, i)].variable]; i < c.destinations {
+		c.inspectDestination(i, dt, shape)
+	} else {
 		c.addResult(i, dt, shape)
-		return
-	}
-	dst := c.results[i]
-	if !dst.Live() || dst.View().DType != uint8(dt) || !slices.Equal(dst.View().Dims(), shape) {
-		c.inspectDestination(i, dt, shape)
-		return
-	}
-	if v := dst.View(); !v.Dense || !atRest(v) {
-		c.inspectDestination(i, dt, shape)
 	}
 }
 
@@ -85,7 +82,7 @@ func (c *Check) inspectDestination(i int, dt tensor.DType, shape []int) {
 		return
 	}
 	switch v := dst.View(); {
-	case v.DType != uint8(dt) || !slices.Equal(v.Dims(), shape):
+	case !v.Is(uint8(dt), shape):
 		c.fail(errs.Argumentf("%s is %v%v, want %v%v", name(), tensor.DType(v.DType), v.Dims(), dt, view.Printable(shape)))
 	case v.Broadcast():
 		c.fail(errs.Argumentf("%s is a broadcast view, want one that repeats no element", name()))
@@ -105,13 +102,20 @@ func (c *Check) fail(err error) {
 
 // check is the first step of a call.
 func (c *Call) check() error {
-	if err := c.bindInputs(); err != nil {
-		return err
+	if !c.bindPlainInputs() {
+		if err := c.bindInputs(); err != nil {
+			return err
+		}
 	}
 	err := c.op.check((*Check)(c), c.params)
 	if err == nil && c.failure == nil && c.declared == 1 && len(c.op.outputs) == 1 && (!c.hasInto || c.destinations == 1) && !c.narrowing {
 		return nil
 	}
+	return c.concludeCheck(err)
+}
+
+// concludeCheck follows a shape rule that returned err.
+func (c *Call) concludeCheck(err error) error {
 	switch last := len(c.op.outputs) - 1; {
 	case c.failure != nil:
 		return c.failure

@@ -21,21 +21,33 @@ func (c *Call) directKernel() *kernel {
 		return nil
 	}
 	k := c.lastUsed.kernel
-	if k == nil || c.lastUsed.types != c.types || c.lastUsed.tables != global.tables.Load() {
-		if k = c.lookUpDirect(); k == nil {
-			return nil
-		}
+	if c.lastUsed.types != c.types || c.lastUsed.tables != global.tables.Load() {
+		k = c.lookUpDirect()
 	}
-	if c.strided && !k.strided {
+	if k == nil || c.strided && !k.strided {
 		return nil
 	}
+	for i := range c.destinations {
+		dst := c.results[i]
+		dst.MarkDestination()
+		for _, h := range c.inputs {
+			if h != nil && view.Near(h.View(), dst.View()) {
+				return c.ifOnlyInPlace(k)
+			}
+		}
+	}
+	return k
+}
+
+// ifOnlyInPlace returns k, unless an input comes near a destination that k cannot take it as.
+func (c *Call) ifOnlyInPlace(k *kernel) *kernel {
 	for _, dst := range c.into() {
+		dst.MarkDestination()
 		for i, h := range c.inputs {
-			if h != nil && view.Near(h.View(), dst.View()) && !(k.inPlace.has(c.op.inputs, i) && view.Same(h.View(), dst.View())) {
+			if h != nil && view.Near(h.View(), dst.View()) && (!k.inPlace.has(c.op.inputs, i) || !view.Same(h.View(), dst.View())) {
 				return nil
 			}
 		}
-		dst.MarkDestination()
 	}
 	return k
 }

@@ -148,19 +148,20 @@ func (c *Call) keepInts(values []int) []int {
 }
 
 func (c *Call) addLiteral(values []int) {
-	if len(values) > view.MaxRank || c.usedLiterals >= len(c.literals) {
+	used, input := c.usedLiterals, len(c.inputs)
+	if len(values) > view.MaxRank || uint(used) >= uint(len(c.literals)) || input == cap(c.inputs) {
 		c.addNewLiteral(values)
 		return
 	}
-	l := c.literals[c.usedLiterals]
-	c.usedLiterals++
+	l := c.literals[used]
 	for i, value := range values {
 		l.values[i] = int64(value)
 	}
 	v := l.handle.View()
 	v.Shape[0], v.Len, v.DType, v.Width = len(values), len(values), uint8(tensor.I64), 8
-	l.input = len(c.inputs)
-	c.inputs = append(c.inputs, &l.handle)
+	c.usedLiterals, l.input = used+1, input
+	c.inputs = c.inputs[:input+1]
+	c.inputs[input] = &l.handle
 }
 
 func (c *Call) addNewLiteral(values []int) {
@@ -175,7 +176,7 @@ func (c *Call) addNewLiteral(values []int) {
 	l := new(literal)
 	*l.handle.View() = *(*view.Handle)(tensor.Vector(l.values[:])).View()
 	l.handle.Activate()
-	c.literals = append(c.literals, l)
+	c.literals, c.inputs = append(c.literals, l), slices.Grow(c.inputs, 1)
 	c.addLiteral(values)
 }
 

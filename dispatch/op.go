@@ -78,8 +78,7 @@ type op struct {
 	check           func(*Check, unsafe.Pointer) error
 	newCall         func() *Call
 
-	// inputsBindAll says that every type variable gets its dtype from a required input.
-	inputsBindAll bool
+	hasDTypeAttribute bool // one that binds a type variable
 
 	guarded int // an input, or -1
 	guard   func(*Call, *Operand, unsafe.Pointer) error
@@ -88,8 +87,7 @@ type op struct {
 
 type argument struct {
 	Argument
-	variable int
-	allowed  tensor.TypeSet
+	variable uint8
 }
 
 type typeVariable struct {
@@ -159,7 +157,6 @@ func (o *op) declare(inputs, outputs []Argument, types Types) (err error) {
 		return err
 	}
 	boundByInputs := len(o.variables)
-	o.inputsBindAll = boundByInputs == len(types) && !slices.ContainsFunc(inputs, func(a Argument) bool { return a.Optional })
 	if o.outputs, err = o.declareArguments(outputs, types); err != nil {
 		return err
 	}
@@ -169,7 +166,7 @@ func (o *op) declare(inputs, outputs []Argument, types Types) (err error) {
 	for i := range o.variables {
 		v := &o.variables[i]
 		if a := o.attribute(v.name); i >= boundByInputs && a != nil && a.kind == dtypeAttribute {
-			v.attribute = a
+			v.attribute, o.hasDTypeAttribute = a, true
 			continue
 		}
 		// An omitted input binds nothing, so its variable needs a dtype to fall back on.
@@ -207,7 +204,7 @@ func (o *op) declareArguments(given []Argument, types Types) ([]argument, error)
 			variable = len(o.variables)
 			o.variables = append(o.variables, typeVariable{name: a.Type, allowed: allowed})
 		}
-		declared = append(declared, argument{a, variable, allowed})
+		declared = append(declared, argument{a, uint8(variable)})
 	}
 	return declared, nil
 }

@@ -113,10 +113,7 @@ func (c *Call) registry() *Registry {
 
 func (c *Call) apply(options []Option) error {
 	for i := range options {
-		o := &options[i]
-		if dst, ok := o.value.(*tensor.Tensor); ok && o.kind == intoOne && !c.hasInto {
-			c.hasInto, c.destinations, c.results = true, 1, append(c.results, (*view.Handle)(dst))
-		} else if err := c.applyOther(o); err != nil {
+		if err := c.applyOne(&options[i]); err != nil {
 			return err
 		}
 	}
@@ -126,7 +123,7 @@ func (c *Call) apply(options []Option) error {
 	return nil
 }
 
-func (c *Call) applyOther(o *Option) error {
+func (c *Call) applyOne(o *Option) error {
 	switch o.kind {
 	case 0:
 	case intoOne:

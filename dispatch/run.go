@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/tensor"
 )
 
 // run takes a call through its five steps. If it succeeds, the caller owns c.results.
@@ -14,10 +15,10 @@ func (c *Call) run(opts []Option) error {
 	if errEnvironment != nil {
 		return c.failed(errEnvironment)
 	}
-	if len(opts) > 0 {
-		if err := c.apply(opts); err != nil {
-			return err
-		}
+	if len(opts) == 1 && opts[0].kind == intoOne {
+		c.hasInto, c.destinations, c.results = true, 1, append(c.results, (*view.Handle)(opts[0].value.(*tensor.Tensor)))
+	} else if err := c.apply(opts); err != nil {
+		return err
 	}
 	err := c.check()
 	if err != nil {

@@ -127,6 +127,19 @@ func (v *View) Free() {
 // Dims returns the shape, not a copy.
 func (v *View) Dims() []int { return v.Shape[:v.Rank:v.Rank] }
 
+// Is reports whether v has a dtype and a shape.
+func (v *View) Is(dtype uint8, shape []int) bool {
+	if v.DType != dtype || v.Rank != len(shape) {
+		return false
+	}
+	for axis, dim := range shape {
+		if v.Shape[axis%MaxRank] != dim {
+			return false
+		}
+	}
+	return true
+}
+
 // Steps returns the strides, not a copy.
 func (v *View) Steps() []int { return v.Strides[:v.Rank:v.Rank] }
 

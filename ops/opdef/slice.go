@@ -8,8 +8,11 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// SliceParams is empty: the window starts at the input named begin, and has the output's shape.
-type SliceParams struct{}
+// SliceParams say where the window starts. It has the output's shape.
+type SliceParams struct {
+	// Begin has the values of the input named begin, if that started on the host. Otherwise it can be nil.
+	Begin []int
+}
 
 // Slice takes input, begin and size. Its guard checks a begin that the shape rule did not need.
 var Slice = dispatch.Define(dispatch.Definition[SliceParams]{
@@ -21,13 +24,13 @@ var Slice = dispatch.Define(dispatch.Definition[SliceParams]{
 	Guard:   dispatch.Guard[SliceParams]{Input: "begin", Check: guardSlice, Fault: "begin puts the window outside the input"},
 })
 
-func checkSlice(c *dispatch.Check, _ *SliceParams) error {
-	shape := c.Input(0).Shape()
-	if !isVector(c.Input(1), len(shape)) {
-		return errVector("begin", c.Input(1), len(shape))
+func checkSlice(c *dispatch.Check, p *SliceParams) error {
+	shape, beginInput, sizeInput := c.Input(0).Shape(), c.Input(1), c.Input(2)
+	if !isVector(beginInput, len(shape)) {
+		return errVector("begin", beginInput, len(shape))
 	}
-	if !isVector(c.Input(2), len(shape)) {
-		return errVector("size", c.Input(2), len(shape))
+	if !isVector(sizeInput, len(shape)) {
+		return errVector("size", sizeInput, len(shape))
 	}
 	size, err := c.Ints(2)
 	if err != nil {
@@ -35,10 +38,11 @@ func checkSlice(c *dispatch.Check, _ *SliceParams) error {
 	}
 	// A begin on a device stays there, unless the output's shape depends on it.
 	var begin []int
-	if c.Input(1).Pointer() != nil || slices.Contains(size, -1) {
+	if beginInput.Pointer() != nil || slices.Contains(size, -1) {
 		if begin, err = c.Ints(1); err != nil {
 			return err
 		}
+		p.Begin = begin
 		c.SkipGuard()
 	}
 	var window dims

@@ -10,15 +10,18 @@ import (
 )
 
 // Slice is the kernel of that op, for a begin on the host.
-func (e Engine) Slice(c *dispatch.Call, _ *opdef.SliceParams) error {
-	output, input, begin := c.Output(0), c.Input(0), c.Input(1)
-	offset := 0
-	for axis, stride := range input.Strides() {
-		offset += begin.Int(axis) * stride
+func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
+	output, input := c.Output(0), c.Input(0)
+	offset, strides := 0, input.Strides()
+	for axis, start := range p.Begin {
+		offset += start * strides[axis]
 	}
-	if output.OnHost() { // windows would add a tenth to the smallest calls
+	for axis := len(p.Begin); axis < len(strides); axis++ {
+		offset += c.Input(1).Int(axis) * strides[axis]
+	}
+	if start := input.Pointer(); start != nil { // windows would add a tenth to the smallest calls
 		width := output.DType().Size()
-		strided.Copy(e.Tier, width, output.Shape(), output.Pointer(), output.Strides(), unsafe.Add(input.Pointer(), offset*width), input.Strides())
+		strided.Copy(e.Tier, width, output.Shape(), output.Pointer(), output.Strides(), unsafe.Add(start, offset*width), strides)
 		return nil
 	}
 	dst, src := whole(output), whole(input)
