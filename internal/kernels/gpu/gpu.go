@@ -5,6 +5,7 @@ package gpu
 func Register(platform string) {
 	RegisterMovement(platform)
 	registerElementwise(platform)
+	registerReductions(platform)
 	registerGather(platform)
 }
 

@@ -4,4 +4,5 @@ package main
 import (
 	_ "github.com/tenon/tenon/internal/gpu/elementwise"
 	_ "github.com/tenon/tenon/internal/gpu/gputest"
+	_ "github.com/tenon/tenon/internal/gpu/reduce"
 )

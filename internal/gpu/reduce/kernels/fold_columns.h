@@ -1,0 +1,72 @@
+// A work-item runs down LANES lines that lie side by side in the source.
+
+#include "bytes.h"
+#include "fold_op.h"
+
+typedef struct {
+  Lines lines;  // each stands for a whole row of columns
+  Rule rule;
+  i64 src_low, src_high;  // the source lies between these
+  i64 dst_stride;         // from one column to the next
+  u32 columns;
+  Divisor slots;  // vectors in a row
+} ColumnsParams;
+
+// load_rows reads the first count of DEPTH vectors that are step apart, at any alignment.
+// It may read what lies beside them, but nothing outside the source.
+INLINE void load_rows(Vector* held, GLOBAL const Element* src, i64 at, i64 step, u32 count, const ColumnsParams* p) {
+  i64 last = at + (i64)(min(count, (u32)DEPTH) - 1) * step;
+  i32 overhang = misalignment(src + at) == 0 && step % LANES == 0 ? 0 : LANES;
+  if (LESSER(at, last) - overhang < p->src_low || GREATER(at, last) + LANES + overhang > p->src_high) {
+    UNROLL for (int i = 0; i < DEPTH; i++) {
+      if (i < count) held[i] = load_lanes(src + at + i * step, 0, (i32)LESSER(p->src_high - (at + i * step), (i64)LANES));
+    }
+  } else if (overhang == 0) {
+    UNROLL for (int i = 0; i < DEPTH; i++) {
+      if (i < count) held[i] = load_vector(src + at + i * step);
+    }
+  } else {
+    uint4 halves[DEPTH][2];
+    UNROLL for (int i = 0; i < DEPTH; i++) {
+      GLOBAL const u8* row = (GLOBAL const u8*)(src + (i < count ? at + i * step : at));
+      UNROLL for (int h = 0; h < 2; h++) halves[i][h] = load16(row - misalignment(row) + 16 * h);
+    }
+    UNROLL for (int i = 0; i < DEPTH; i++) {
+      u32 skip = misalignment(src + at + i * step) & -WIDTH;
+      if (i < count) held[i] = vector_of(realign(halves[i][0], halves[i][1], skip));
+    }
+  }
+}
+
+KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
+  u32 number = global_id(), column = peel(&number, p.slots) * LANES;
+  Task task = find_task(number, &p.lines);
+  if (task.length == 0) return;
+  Origin origin = {task.start, chunk_at(&task, &p.lines, SRC) + column, p.lines.step[SRC]};
+  Accumulator totals[LANES];
+  UNROLL for (int j = 0; j < LANES; j++) totals[j] = nothing(&p.rule);
+  NO_UNROLL for (u32 row = 0; row < task.length; row += DEPTH) {
+    Vector held[DEPTH];
+    UNROLL for (int i = 0; i < DEPTH; i++) held[i] = splat((Bits)p.rule.blank);
+    load_rows(held, src, origin.at + row * origin.step, origin.step, task.length - row, &p);
+    UNROLL for (int j = 0; j < LANES; j++) {
+      Accumulator down[DEPTH];
+      UNROLL for (int i = 0; i < DEPTH; i++) down[i] = lift(lane_of(flipped_vector(held[i], &p.rule), j), row + i);
+      totals[j] = join(totals[j], join_all(down, DEPTH));
+    }
+  }
+
+  i64 at = task.line_at[DST] + task.chunk * p.lines.step[DST] + column * p.dst_stride;
+  u32 count = min(p.columns - column, (u32)LANES);
+  if (OP != PLACE_OF_GREATEST && count == LANES && p.dst_stride == 1 && p.rule.form == AS_ELEMENT && misalignment(dst + at) == 0) {
+    Vector v = zero_vector();
+    UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, narrow(finished(totals[j], &p.rule)));
+    store_vector(dst + at, flipped_vector(v, &p.rule));
+    return;
+  }
+  // Shifting the totals down keeps them in registers without a copy of store_result for each.
+  NO_UNROLL for (u32 j = 0; j < count; j++, origin.at++) {
+    store_result(dst, src, places, src_places, at + j * p.dst_stride, totals[0], origin, &p.rule);
+    UNROLL for (int i = 0; i + 1 < LANES; i++) totals[i] = totals[i + 1];
+  }
+}

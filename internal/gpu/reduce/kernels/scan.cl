@@ -1,0 +1,109 @@
+// Running sums. A team goes along its chunk in rounds, in each of which a member takes several pieces.
+//
+// A line of one chunk is read once. A longer one is read twice: one launch stores each chunk's total,
+// those are scanned in turn, and a second launch starts each chunk from the totals before it.
+
+#include "element.h"
+#include "lines.h"
+
+#define WHOLE 0
+#define SUMMARIZE 1
+#define APPLY 2
+
+#if IS_HALF
+typedef float Total;
+#define TOTAL(x) (x)
+#define FROM_TOTAL(t) (t)
+#else
+typedef Element Total;
+#define TOTAL narrow
+#define FROM_TOTAL widen
+#endif
+
+typedef struct {
+  Lines lines;
+  u32 stage;
+  u32 rounds;  // the same for every team, since they share barriers
+} ScanParams;
+
+// dst may be the very same view as src.
+#define SCAN_POINTERS GLOBAL Element *dst, GLOBAL const Element *src, GLOBAL Total *totals
+
+DEFINE_EXCHANGE(exchange, Wide)
+
+// scan_team returns the sum of the members before this one, and replaces *value with the sum of all.
+INLINE Wide scan_team(Wide* value, Team team, LOCAL Wide* scratch) {
+  Wide before = 0;
+  NO_UNROLL for (u32 mask = 1; mask < team.lanes; mask *= 2) {
+    Wide other = exchange(*value, mask, scratch);
+    if (team.lane & mask) before += other;
+    *value += other;
+  }
+  return before;
+}
+
+// A piece is an aligned vector of the destination, or one element. place may lie outside the chunk.
+INLINE bool is_whole(i32 place, i32 length) { return place >= 0 && place + LANES <= length; }
+
+INLINE void load_pieces(Vector* held, int pieces, int piece, GLOBAL const Element* src, i64 step, i32 first, i32 stride, i32 length) {
+  bool aligned = piece > 1 && misalignment(src + first) == 0;
+  UNROLL for (int i = 0; i < pieces; i++) {
+    i32 place = first + i * stride;
+    held[i] = zero_vector();
+    if (piece == 1 && place < length) put_lane(&held[i], 0, src[place * step]);
+    if (aligned && is_whole(place, length)) held[i] = load_vector(src + place);
+  }
+  UNROLL for (int i = 0; i < pieces; i++) {
+    i32 place = first + i * stride;
+    if (piece > 1 && place < length && !(aligned && is_whole(place, length))) held[i] = load_lanes(src + place, -place, length - place);
+  }
+}
+
+INLINE void store_piece(GLOBAL Element* dst, i64 step, int piece, i32 place, i32 length, const Wide* sums, Wide base) {
+  if (place >= length) return;
+  Vector v = zero_vector();
+  UNROLL for (int j = 0; j < piece; j++) put_lane(&v, j, narrow(base + sums[j]));
+  if (piece == 1) {
+    dst[place * step] = lane_of(v, 0);
+  } else if (is_whole(place, length)) {
+    store_vector(dst + place, v);
+  } else {
+    store_lanes(dst + place, v, -place, length - place);
+  }
+}
+
+INLINE void scan(SCAN_POINTERS, const ScanParams* p, int pieces, int piece, LOCAL Wide* scratch) {
+  const Lines* lines = &p->lines;
+  Team team = find_team(lines->lane_bits, 0);
+  Task task = find_task(team.task, lines);
+  dst += chunk_at(&task, lines, DST);
+  src += chunk_at(&task, lines, SRC);
+  // The sums of earlier chunks, rounds and pieces stay apart, so that none takes many terms.
+  Wide of_chunks = 0, of_rounds = 0;
+  if (p->stage == APPLY && task.chunk > 0 && task.length > 0) of_chunks = FROM_TOTAL(totals[team.task - lines->count.value]);
+  i32 stride = team.lanes * piece, first = team.lane * piece - (piece > 1 ? misalignment(dst) / WIDTH : 0);
+  NO_UNROLL for (u32 round = 0; round < p->rounds; round++, first += pieces * stride) {
+    Vector held[GREATER(DEPTH, STRIDED_DEPTH)];
+    load_pieces(held, pieces, piece, src, lines->step[SRC], first, stride, task.length);
+    Wide of_pieces = 0;
+    UNROLL for (int i = 0; i < pieces; i++) {
+      Wide sums[LANES], total = 0;
+      UNROLL for (int j = 0; j < piece; j++) sums[j] = total += widen(lane_of(held[i], j));
+      Wide base = of_chunks + (of_rounds + (of_pieces + scan_team(&total, team, scratch)));
+      if (p->stage != SUMMARIZE) store_piece(dst, lines->step[DST], piece, first + i * stride, task.length, sums, base);
+      of_pieces += total;
+    }
+    of_rounds += of_pieces;
+  }
+  if (p->stage == SUMMARIZE && team.lane == 0 && task.length > 0) totals[team.task] = TOTAL(of_rounds);
+}
+
+KERNEL void scan_contiguous(SCAN_POINTERS, ScanParams p) {
+  SHARED Wide scratch[GROUP_SIZE];
+  scan(dst, src, totals, &p, DEPTH, LANES, scratch);
+}
+
+KERNEL void scan_strided(SCAN_POINTERS, ScanParams p) {
+  SHARED Wide scratch[GROUP_SIZE];
+  scan(dst, src, totals, &p, STRIDED_DEPTH, 1, scratch);
+}

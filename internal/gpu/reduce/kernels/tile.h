@@ -1,0 +1,125 @@
+// The part of a chunk that one work-item holds in registers: up to PIECES pieces, a team's width apart.
+// If CONTIGUOUS a piece is an aligned vector of the destination, and one element of the edges comes on top.
+// Otherwise a piece is one element, and any steps will do.
+
+#include "element.h"
+#include "lines.h"
+
+#define PIECE (CONTIGUOUS ? LANES : 1)
+// A float64 takes two registers.
+#define CAPACITY (REGISTERS * 4 / GREATER(WIDTH, 4))
+#define PIECES (CAPACITY / PIECE)
+#define EDGE CAPACITY
+#define HELD (CAPACITY + CONTIGUOUS)
+
+typedef struct {
+  Team team;
+  u32 first, pieces;
+  u32 edge;
+  bool has_edge;
+} Tile;
+
+INLINE Tile find_tile(GLOBAL const Element* dst, u32 length, Team team) {
+  Cover cover = {0, length, 0};
+  if (CONTIGUOUS) cover = cover_run(dst, length);
+  Tile t;
+  t.team = team;
+  t.first = cover.head + team.lane * PIECE;
+  t.pieces = (cover.vectors + team.lanes - 1 - team.lane) >> (31 - leading_zeros(team.lanes));
+  t.edge = edge_place(cover, team.lane);
+  t.has_edge = team.lane < cover.edges;
+  return t;
+}
+
+INLINE u32 piece_place(Tile t, int piece) { return t.first + piece * PIECE * t.team.lanes; }
+
+#define EACH_PIECE(tile, statement)                     \
+  UNROLL for (int piece = 0; piece < PIECES; piece++) { \
+    if (piece >= (tile).pieces) break;                  \
+    statement;                                          \
+  }
+
+// EACH_HELD runs a statement for each i such that held[i] is an element.
+#define EACH_HELD(tile, statement)                                                              \
+  EACH_PIECE(tile, UNROLL for (int i = piece * PIECE; i < (piece + 1) * PIECE; i++) { statement; }) \
+  if (CONTIGUOUS && (tile).has_edge) {                                                          \
+    const int i = HELD - 1;                                                                     \
+    statement;                                                                                  \
+  }
+
+#if CONTIGUOUS
+
+INLINE Vector load_piece(GLOBAL const Element* p, bool aligned) { return aligned ? load_vector(p) : load_lanes(p, 0, LANES); }
+
+INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
+  Vector raw[PIECES];
+  Bits edge = t.has_edge ? src[t.edge] : 0;
+  UNROLL for (int piece = 0; piece < PIECES; piece++) raw[piece] = zero_vector();
+  if (misalignment(src + t.first) == 0) {
+    UNROLL for (int piece = 0; piece < PIECES; piece++) {
+      if (piece < t.pieces) raw[piece] = load_vector(src + piece_place(t, piece));
+    }
+  } else {
+    EACH_PIECE(t, raw[piece] = load_lanes(src + piece_place(t, piece), 0, LANES));
+  }
+  UNROLL for (int i = 0; i < CAPACITY; i++) held[i] = widen(lane_of(raw[i / LANES], i % LANES));
+  held[EDGE] = widen(edge);
+}
+
+INLINE void store_piece(GLOBAL Element* p, const Wide* held) {
+  Vector v = zero_vector();
+  UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, narrow(held[j]));
+  store_vector(p, v);
+}
+
+INLINE void store_tile(GLOBAL Element* dst, i64 step, const Wide* held, Tile t) {
+  EACH_PIECE(t, store_piece(dst + piece_place(t, piece), held + piece * LANES));
+  if (t.has_edge) dst[t.edge] = narrow(held[EDGE]);
+}
+
+#else
+
+INLINE Vector load_piece(GLOBAL const Element* p, bool aligned) { return load_lanes(p, 0, 1); }
+
+INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
+  src += t.first * step;
+  UNROLL for (int i = 0; i < PIECES; i++, src += t.team.lanes * step) held[i] = widen(i < t.pieces ? *src : 0);
+}
+
+INLINE void store_tile(GLOBAL Element* dst, i64 step, const Wide* held, Tile t) {
+  dst += t.first * step;
+  EACH_PIECE(t, *dst = narrow(held[piece]); dst += t.team.lanes * step);
+}
+
+#endif
+
+INLINE Wide weighed(Wide x, Bits weight, bool adds) { return adds ? x + widen(weight) : x * widen(weight); }
+
+INLINE void weigh_piece(Wide* held, Vector weights, bool adds) {
+  UNROLL for (int j = 0; j < PIECE; j++) held[j] = weighed(held[j], lane_of(weights, j), adds);
+}
+
+// weigh_tile multiplies by, or adds, the contiguous weights that go with the chunk.
+INLINE void weigh_tile(Wide* held, Tile t, GLOBAL const Element* weights, bool adds) {
+  bool aligned = misalignment(weights + t.first) == 0;
+  EACH_PIECE(t, weigh_piece(held + piece * PIECE, load_piece(weights + piece_place(t, piece), aligned), adds));
+  if (CONTIGUOUS && t.has_edge) held[HELD - 1] = weighed(held[HELD - 1], weights[t.edge], adds);
+}
+
+// DEFINE_TEAM_FOLD is DEFINE_FOLD for a Team, with TEAM_SCRATCH values of scratch.
+#if CONTIGUOUS
+#define TEAM_SCRATCH FOLD_SCRATCH
+#define DEFINE_TEAM_FOLD(name, T, combine)   \
+  DEFINE_FOLD(JOIN(name, _run), T, combine) \
+  INLINE T name(T value, Team team, LOCAL T* scratch) { return JOIN(name, _run)(value, team.lanes, scratch); }
+#else
+#define TEAM_SCRATCH GROUP_SIZE
+#define DEFINE_TEAM_FOLD(name, T, combine)                                                 \
+  DEFINE_EXCHANGE(JOIN(name, _exchange), T)                                                \
+  INLINE T name(T value, Team team, LOCAL T* scratch) {                                    \
+    NO_UNROLL for (u32 mask = team.spacing; mask < team.spacing * team.lanes; mask *= 2) { \
+      value = combine(value, JOIN(name, _exchange)(value, mask, scratch));                 \
+    }                                                                                      \
+    return value;                                                                          \
+  }
+#endif

@@ -1,0 +1,73 @@
+// Finds the k greatest elements of each chunk, in order.
+
+#include "element.h"
+#include "topk.h"
+
+typedef struct {
+  Lines lines;
+  u64 sign;  // the sign bit of a signed integer, or else 0
+  u32 k;     // at most a chunk's span
+  u32 unused;
+} TopParams;
+
+#define TOP_POINTERS \
+  GLOBAL Element *RESTRICT dst, GLOBAL const Element *RESTRICT src, GLOBAL i64 *RESTRICT places, GLOBAL Finalist *RESTRICT runs
+
+// key_of orders elements as unsigned integers, with NaN on top and the zeros equal.
+INLINE Bits key_of(Bits b, const TopParams* p) {
+  if (FORMAT == INTEGER) return b ^ (Bits)p->sign;
+  const int fraction = WIDTH == 8 ? 52 : WIDTH == 4 ? 23 : FORMAT == BRAIN ? 7 : 10;
+  const Bits sign = (Bits)1 << (8 * WIDTH - 1), infinity = (sign - 1) >> fraction % (8 * WIDTH) << fraction % (8 * WIDTH);
+  Bits magnitude = b & (sign - 1);
+  return magnitude > infinity ? ~(Bits)0 : b & sign ? sign - magnitude : sign + magnitude;
+}
+
+// An Entry is a key and a place in the chunk. No two are equal, which makes any sort stable.
+#if WIDTH == 8
+typedef struct { u64 key, earliness; } Entry;
+INLINE Entry entry_of(Bits key, u32 place) {
+  Entry e = {key, ~place};
+  return e;
+}
+INLINE Bits key_in(Entry e) { return e.key; }
+INLINE u32 place_in(Entry e) { return ~(u32)e.earliness; }
+INLINE bool above(Entry a, Entry b) { return a.key > b.key || (a.key == b.key && a.earliness > b.earliness); }
+#else
+typedef u64 Entry;
+INLINE Entry entry_of(Bits key, u32 place) { return (u64)key << 32 | ~place; }
+INLINE Bits key_in(Entry e) { return (u32)(e >> 32); }
+INLINE u32 place_in(Entry e) { return ~(u32)e; }
+INLINE bool above(Entry a, Entry b) { return a > b; }
+#endif
+
+INLINE Entry no_entry(void) { return entry_of(0, ~0u); }
+
+INLINE Entry higher(Entry a, Entry b) {
+  bool first = above(a, b);
+  return entry_of(first ? key_in(a) : key_in(b), first ? place_in(a) : place_in(b));
+}
+
+DEFINE_FOLD(team_highest, Entry, higher)
+
+// top_by_rounds suits short lines and a small k: a team searches its whole line again for each result.
+KERNEL void top_by_rounds(TOP_POINTERS, TopParams p) {
+  SHARED Entry scratch[FOLD_SCRATCH];
+  Team team = find_team(p.lines.lane_bits, 0);
+  Task task = find_task(team.task, &p.lines);
+  GLOBAL const Element* line = src + task.line_at[SRC];
+  Entry last = no_entry();
+  NO_UNROLL for (u32 rank = 0; rank < p.k; rank++) {
+    Entry best = no_entry();
+    NO_UNROLL for (u32 first = team.lane; first < task.length; first += DEPTH * team.lanes) {
+      UNROLL for (int i = 0; i < DEPTH; i++) {
+        u32 place = min(first + i * team.lanes, task.length - 1);
+        Entry e = entry_of(key_of(line[place * p.lines.step[SRC]], &p), place);
+        if (rank == 0 || above(last, e)) best = higher(best, e);
+      }
+    }
+    last = team_highest(best, team.lanes, scratch);
+    if (team.lane == 0 && task.length > 0) STORE_RANK(Element, dst, src, places, task, p.lines, rank, place_in(last));
+  }
+}
+
+#include "topk_sieve.h"

@@ -1,0 +1,51 @@
+package reduce_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/tensor"
+)
+
+// tryEachKernel runs float32 problems that between them reach every kernel of some ops.
+func tryEachKernel(t *testing.T, d *gputest.Device, ops ...string) {
+	problems := []problem{along(1, 11_001, 3), along(1, 7, 5003), along(1, 3, 131, 87), along(0, 11_003, 3)}
+	for _, op := range ops {
+		for _, p := range problems {
+			if op == "LayerNorm" && p.axes[0] == 0 {
+				continue
+			}
+			call{op: op, k: min(p.shape[p.axes[0]], 1100)}.try(t, d, tensor.F32, p)
+		}
+	}
+}
+
+func TestSmallGroups(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		if testing.Short() {
+			t.Skip("each size of group needs its own builds")
+		}
+		for _, size := range []int{64, 1} {
+			t.Run(fmt.Sprint(size), func(t *testing.T) {
+				small := d.WithGroupSize(t, size)
+				tryEachKernel(t, small, "ArgMax", "Softmax")
+				if size == 1 || *sweep {
+					tryEachKernel(t, small, "CumSum", "TopK")
+					call{op: "TopK", k: 1}.try(t, small, tensor.F32, along(0, 5003))
+				}
+				if *sweep {
+					tryEachKernel(t, small, "Sum", "LayerNorm")
+				}
+			})
+		}
+	})
+}
+
+func TestPastTheIndexLimit(t *testing.T) {
+	defer gpu.LowerIndexLimit(6000)()
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		tryEachKernel(t, d, "Sum", "ArgMax", "CumSum", "TopK", "Softmax")
+	})
+}

@@ -1,0 +1,158 @@
+package reduce
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A normalizer has the kernels of one FAMILY of kernels/normalize_lines.cl.
+type normalizer struct {
+	rows, longRows, strided, merge *kernels
+	summaryFields                  int
+}
+
+var softmaxes, norms = declareNormalizer("softmax", "SOFTMAX", 2), declareNormalizer("norm", "NORM", 4)
+
+// The elements that a work-item holds. They take two registers each in float64, which gets half as many.
+const (
+	rowCapacity     = 32
+	stridedCapacity = 16
+
+	longRowGroup = 1024
+)
+
+func capacityOf(dt tensor.DType, capacity int) int { return capacity * 4 / accumulatorOf(dt).Size() }
+
+func declareNormalizer(name, family string, summaryFields int) *normalizer {
+	variant := func(suffix, source string, groupSize, contiguous, capacity int, types tensor.TypeSet) *kernels {
+		f := declare(gpu.Module{Name: name + suffix, Source: source + ".cl", GroupSize: groupSize, Defines: []string{
+			define("FAMILY", family), define("CONTIGUOUS", contiguous), define("REGISTERS", capacity),
+		}}, types)
+		return f.kernels(source)
+	}
+	return &normalizer{
+		rows:          variant("-rows", "normalize_lines", 0, 1, rowCapacity, tensor.FloatTypes),
+		longRows:      variant("-long", "normalize_lines", longRowGroup, 1, rowCapacity, tensor.FloatTypes),
+		strided:       variant("-strided", "normalize_lines", 0, 0, stridedCapacity, tensor.FloatTypes),
+		merge:         variant("-merge", "merge_summaries", 0, 0, stridedCapacity, tensor.SetOf(tensor.F32, tensor.F64)),
+		summaryFields: summaryFields,
+	}
+}
+
+// formula mirrors Formula in kernels/summary.h.
+type formula struct {
+	epsilon uint64
+	variant uint32
+	_       uint32
+}
+
+type normalizeParams struct {
+	lines       linesParams
+	formula     formula
+	scale, bias int64
+	stage       uint32
+	_           uint32
+}
+
+// A normalizing is a call of a normalizer.
+type normalizing struct {
+	Engine
+	*normalizer
+	lines       lines
+	params      normalizeParams
+	scale, bias driver.Memory
+}
+
+// Softmax stores the softmax along an axis of src, or its logarithm, in dst, which may be the very same view.
+func (e Engine) Softmax(dst, src Array, axis int, logarithm bool) error {
+	n := normalizing{Engine: e, normalizer: softmaxes}
+	if logarithm {
+		n.params.formula.variant = 1
+	}
+	n.lines.reset(axis, &src, &dst.Region, nil)
+	return n.run()
+}
+
+// A Norm is LayerNorm or RMSNorm, over the trailing axes that its scale names.
+type Norm struct {
+	Scale, Bias Array // Bias can be the zero Array
+	Epsilon     float64
+	RMS         bool // leave the mean in
+}
+
+// Normalize applies norm to src and stores the results in dst, which may be the very same view.
+func (e Engine) Normalize(dst, src Array, norm Norm) (err error) {
+	last, axes := len(src.Shape)-1, len(norm.Scale.Shape)
+	if _, ok := joinedStep(dst, axes); !ok {
+		dense, err := e.temporary(dst, last)
+		if err == nil {
+			err = e.Normalize(dense, src, norm)
+		}
+		if err != nil {
+			return err
+		}
+		return e.copy(dst, dense)
+	}
+	if _, ok := joinedStep(src, axes); !ok {
+		if src, err = e.compacted(src, last); err != nil {
+			return err
+		}
+	}
+	n := normalizing{Engine: e, normalizer: norms}
+	if n.scale, n.params.scale, err = e.denseWeights(norm.Scale); err != nil {
+		return err
+	}
+	if n.bias, n.params.bias, err = e.denseWeights(norm.Bias); err != nil {
+		return err
+	}
+	n.params.formula = norm.formula(src.DType)
+	n.lines.resetTrailing(axes, &src, &dst)
+	return n.run()
+}
+
+func (norm *Norm) formula(dt tensor.DType) formula {
+	f := formula{epsilon: uint64(math.Float32bits(float32(norm.Epsilon)))}
+	if dt == tensor.F64 {
+		f.epsilon = math.Float64bits(norm.Epsilon)
+	}
+	if norm.RMS {
+		f.variant = 1
+	}
+	return f
+}
+
+// joinedStep returns the one stride that walks the trailing axes of a, if there is one.
+func joinedStep(a Array, axes int) (step int, ok bool) {
+	var n loop.Nest
+	first := len(a.Shape) - axes
+	n.Reset(a.Shape[first:])
+	n.Add(a.Shape[first:], a.Strides[first:], 0)
+	n.Merge()
+	return n.Strides[0][0], n.Rank == 1
+}
+
+// resetTrailing makes l the lines that run through all the trailing axes, which must have a [joinedStep].
+func (l *lines) resetTrailing(axes int, src, dst *Array) {
+	first := len(src.Shape) - axes
+	l.Reset(src.Shape[:first+1])
+	for _, dim := range src.Shape[first+1:] {
+		l.Shape[first] *= dim
+	}
+	for k, a := range [...]*Array{dstOperand: dst, srcOperand: src} {
+		l.add(&a.Region)
+		l.Strides[k][first], _ = joinedStep(*a, axes)
+	}
+	l.dtype = src.DType
+	l.takeAxis(first)
+}
+
+func (e Engine) denseWeights(a Array) (memory driver.Memory, offset int64, err error) {
+	if step, ok := joinedStep(a, len(a.Shape)); !ok || step != 1 {
+		a, err = e.compacted(a, len(a.Shape)-1)
+	}
+	return a.Memory, int64(a.Offset), err
+}
