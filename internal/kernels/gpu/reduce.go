@@ -77,17 +77,17 @@ func normalize(rms bool) func(*dispatch.Call, *opdef.NormParams) error {
 }
 
 func reducer(c *dispatch.Call) reduce.Engine {
-	return reduce.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), Scratch: (*callScratch)(c)}
+	return reduce.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), Scratch: (*reduceScratch)(c)}
 }
 
 func reduceArray(o *dispatch.Operand) reduce.Array {
 	return reduce.Array{Region: region(o), Shape: o.Shape(), DType: o.DType()}
 }
 
-// callScratch is a call as a [reduce.Allocator].
-type callScratch dispatch.Call
+// reduceScratch is a call as a [reduce.Allocator].
+type reduceScratch dispatch.Call
 
-func (s *callScratch) Alloc(size int) (driver.Memory, error) {
+func (s *reduceScratch) Alloc(size int) (driver.Memory, error) {
 	o, err := (*dispatch.Call)(s).Scratch(tensor.U8, size)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,12 @@ typedef struct {
   GLOBAL Element *RESTRICT dst, GLOBAL const Element *RESTRICT src, GLOBAL i64 *RESTRICT places, \
       GLOBAL const i64 *RESTRICT src_places
 
+#if FORMAT == INTEGER
+#define is_nan(x) false
+#else
+#define is_nan(x) ((x) != (x))
+#endif
+
 // join(a, b) needs b's elements to come after a's in the line. merge takes them in any order.
 #if OP == PLACE_OF_GREATEST
 
@@ -38,7 +44,7 @@ INLINE Accumulator lift(Bits b, u32 place) {
   return a;
 }
 
-INLINE bool beats(Wide a, Wide b) { return FORMAT == INTEGER ? a > b : !(a <= b) && b == b; }
+INLINE bool beats(Wide a, Wide b) { return !(a <= b) && !is_nan(b); }
 
 INLINE Accumulator pick(bool second, Accumulator a, Accumulator b) {
   Accumulator picked = {second ? b.value : a.value, second ? b.place : a.place};
@@ -60,7 +66,7 @@ typedef Wide Accumulator;
 INLINE Accumulator lift(Bits b, u32 place) { return widen(b); }
 
 INLINE Accumulator join(Accumulator a, Accumulator b) {
-  return OP == SUM ? a + b : OP == PRODUCT ? a * b : a > b || a != a ? a : b;
+  return OP == SUM ? a + b : OP == PRODUCT ? a * b : a > b || is_nan(a) ? a : b;
 }
 
 #define merge join
