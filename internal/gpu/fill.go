@@ -19,10 +19,7 @@ func (q *Queue) Fill(element []byte, shape []int, dst driver.Region) error {
 	m.Reset(shape)
 	m.add(dst, m.width)
 	m.Simplify()
-	var value [VectorBytes]byte
-	for at := 0; at < VectorBytes; at += m.width {
-		copy(value[at:], element)
-	}
+	value := repeated(element)
 	return m.eachPiece(func(piece move) error { return q.fillPiece(&piece, value) })
 }
 
@@ -36,4 +33,12 @@ func (q *Queue) fillPiece(m *move, value [VectorBytes]byte) error {
 		m.describe(m.Rank, &p.rows.axes, p.rows.strides[:1])
 	}
 	return launchMover(q, movers.of(m.width), int(p.rows.count), &p, m.memory[dstOperand])
+}
+
+// repeated returns a vector of copies of element.
+func repeated(element []byte) (vector [VectorBytes]byte) {
+	for at := 0; at < VectorBytes; at += len(element) {
+		copy(vector[at:], element)
+	}
+	return vector
 }

@@ -41,7 +41,7 @@ func (m *move) rowBytes() int { return m.Shape[m.Rank-1] * m.width }
 // rowAlignment returns the largest power of two, up to a vector's size, at multiples of which
 // operand k is whenever the index along one axis is 0.
 func (m *move) rowAlignment(k, axis int) int {
-	bits := VectorBytes | Misalignment(m.memory[k], m.Offsets[k])
+	bits := Misalignment(m.memory[k], m.Offsets[k])
 	if k == srcOperand {
 		bits |= m.unknownOffset
 	}
@@ -50,6 +50,12 @@ func (m *move) rowAlignment(k, axis int) int {
 			bits |= stride
 		}
 	}
+	return widestDividing(bits)
+}
+
+// widestDividing returns the largest power of two, up to a vector's size, that divides every number or-ed into bits.
+func widestDividing(bits int) int {
+	bits |= VectorBytes
 	return bits & -bits
 }
 
@@ -63,7 +69,7 @@ func (m *move) widen(operands int) {
 		}
 		bits |= m.rowAlignment(k, last)
 	}
-	wide := bits & -bits
+	wide := widestDividing(bits)
 	if wide <= m.width {
 		return
 	}

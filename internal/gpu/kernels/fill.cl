@@ -8,22 +8,19 @@ typedef struct {
   Rows rows;
 } FillParams;
 
-INLINE uint4 fill_value(const FillParams* p) { return make_uint4(p->value[0], p->value[1], p->value[2], p->value[3]); }
-
 KERNEL void fill(GLOBAL u8* dst, FillParams p) {
   dst += p.origin;
+  uint4 value = make_uint4(p.value[0], p.value[1], p.value[2], p.value[3]);
   NO_UNROLL for (int i = 0; i < DEPTH && item(i) < p.rows.count; i++) {
-    store_slot(dst, find_slot(item(i), &p.rows, dst), &p.rows, fill_value(&p));
+    store_slot(dst, find_slot(item(i), &p.rows, dst), &p.rows, value);
   }
 }
 
 // fill_elements takes each row to be one element.
 KERNEL void fill_elements(GLOBAL u8* dst, FillParams p) {
-  Vector value;
-  value.whole = fill_value(&p);
   NO_UNROLL for (int i = 0; i < DEPTH && item(i) < p.rows.count; i++) {
     i32 at;
     locate(item(i), &p.rows.axes, p.rows.strides, 1, &at);
-    store_element(dst + p.origin + at, value.lane[0]);
+    store_element(dst + p.origin + at, first_element(p.value));
   }
 }

@@ -7,6 +7,7 @@ func Register(platform string) {
 	registerElementwise(platform)
 	registerReductions(platform)
 	registerGather(platform)
+	registerOnePass(platform)
 }
 
 // priority is that of the shared kernels. Those of one platform or library go above it.
