@@ -2,34 +2,36 @@ package gpu
 
 import "github.com/tenon/tenon/internal/loop"
 
-// blockBytes is how much of the destination a blocked walk writes before it turns to another axis.
-const blockBytes = 128
+// These are in bytes.
+const (
+	blockBytes = 512 // of the destination, that a blocked walk writes before it turns to another axis
+	shortStep  = 2 * sector
+)
 
-// blockedAxes finds a transpose that tiles cannot do, such as one of pixels or into steps.
+// blockedAxes finds a transpose that tiles do not suit, such as one of pixels or of many short axes.
 // Then near is an axis with short steps through the source, and far is the axis inside it
 // whose long steps would use only a part of each sector that they read.
 func (m *move) blockedAxes() (near, far int, ok bool) {
+	dst, src := &m.Strides[dstOperand], &m.Strides[srcOperand]
 	far = m.Rank - 1
-	for far > 0 && m.Shape[far]*m.Strides[dstOperand][far] < blockBytes/2 {
+	for far > 0 && m.Shape[far]*dst[far] < shortStep {
 		far--
 	}
-	if m.Rank == loop.MaxRank || abs(m.Strides[srcOperand][far]) < blockBytes || m.Strides[dstOperand][far] >= blockBytes/2 {
+	if m.Rank == loop.MaxRank || dst[far] >= shortStep || abs(src[far]) < shortStep {
 		return 0, 0, false
 	}
 	for near = far - 1; near >= 0; near-- {
-		if stride := abs(m.Strides[srcOperand][near]); stride != 0 && stride < blockBytes/2 {
-			// Where the rest is short already, the caches see the source again in time.
-			return near, far, m.Strides[dstOperand][near] > 4*blockBytes && m.Shape[far] >= m.blockLength(far)
+		if src[near] != 0 && abs(src[near]) < shortStep {
+			// If little is written between its steps, the source is still cached at the next.
+			return near, far, dst[near] > blockBytes
 		}
 	}
 	return 0, 0, false
 }
 
-func (m *move) blockLength(far int) int { return CeilDiv(blockBytes, m.Strides[dstOperand][far]) }
-
 // copyBlocks cuts far into blocks, and walks near just outside a block. What is left over takes a second launch.
 func (q *Queue) copyBlocks(m *move, near, far int) error {
-	length := m.blockLength(far)
+	length := min(m.Shape[far], CeilDiv(blockBytes, m.Strides[dstOperand][far]))
 	blocks := m.Shape[far] / length
 	if rest := *m; m.Shape[far]%length != 0 {
 		rest.Shape[far] %= length
@@ -50,5 +52,6 @@ func (q *Queue) copyBlocks(m *move, near, far int) error {
 	for axis := added; axis > far; axis-- {
 		m.Swap(axis, axis-1)
 	}
+	m.Merge()
 	return q.copyElements(m)
 }

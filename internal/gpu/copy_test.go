@@ -80,6 +80,9 @@ var copyCases = []copyCase{
 		n := between(r, 260, 270)
 		return dense(130, 2*n).step(1, 2), dense(n, 130).permute(1, 0)
 	}},
+	{"many short axes", func(r *rand.Rand) (view, view) {
+		return intoDense(dense(between(r, 17, 70), 9, 3, between(r, 5, 14)).permute(3, 1, 2, 0))
+	}},
 	{"any order of eight axes", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(2, 3, 2, 5, 3, 2, 4, 7).flip(r.IntN(8)).permute(r.Perm(8)...))
 	}},

@@ -15,7 +15,6 @@ const (
 
 	// Up to this many elements, rows of the destination that end within a sector are better packed.
 	raggedColumn = 96
-	overlapBytes = 32
 )
 
 var copyTiles = declareMovers(moverFamily{
@@ -62,9 +61,10 @@ func (q *Queue) copyTiles(m *move, axis int) error {
 		m.reverse(axis)
 	}
 	t := tiling{rows: m.Shape[m.Rank-1], columns: m.Shape[axis], lanes: VectorBytes / m.width}
-	shapes := &alignedTiles
-	if m.rowAlignment(dstOperand, m.Rank-1) < VectorBytes || m.Strides[dstOperand][axis]%overlapBytes != 0 {
-		shapes, t.overlap = &overlappingTiles, overlapBytes/m.width
+	// Writing part of a sector is slow, but for single bytes the overlap that avoids it would cost more.
+	shapes, grain := &alignedTiles, min(sector, VectorBytes*m.width)
+	if m.rowAlignment(dstOperand, m.Rank-1) < VectorBytes || m.Strides[dstOperand][axis]%grain != 0 {
+		shapes, t.overlap = &overlappingTiles, grain/m.width
 	}
 	shape := shapes[bits.TrailingZeros(uint(m.width))]
 	rowShift := t.bestRowShift(shape.rowShift)

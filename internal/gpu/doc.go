@@ -26,6 +26,22 @@
 //
 // Kernels index in 32 bits from a 64-bit offset; [Split] cuts a larger walk into pieces that fit.
 //
+// # The strided copy
+//
+// A copy merges axes, joins elements into the widest that alignment allows, and takes the first
+// of these that suits:
+//
+//	copy_rows      long rows at any alignment, reversed, or with a step of up to 4
+//	copy_tiles     transposes, through shared memory
+//	copy_elements  in blocks, for the transposes that tiles do not suit
+//	copy_packed    short rows of narrow elements, into a dense destination
+//	copy_elements  everything else, and so aligned rows, whose elements have become 16 bytes wide
+//
+// A kernel may read the gaps within its source's span, but nothing outside that span,
+// and it writes only the destination's elements.
+//
+// # Building
+//
 // OpenCL compiles a module at its first use. CUDA loads it from package ptx, whose files
 // `make generate` rebuilds.
 package gpu
