@@ -10,8 +10,10 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/device/opencl"
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/cldriver"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -33,6 +35,22 @@ func TestOpenCLWithSmallGroups(t *testing.T) {
 		flipped := check.Must(upload(d.Stream(), want).Flip(0))
 		slices.Reverse(want)
 		wantWords(t, flipped, want)
+	}
+}
+
+func TestOpenCLWithoutFloat64FallsBack(t *testing.T) {
+	d := lesser(t, cldriver.Limits{Without: []string{"fp64"}})
+	const tiny = 0x1p-40
+	x := check.Must(tensor.Vector([]float64{1 + tiny, 3}).To(d))
+	report := check.Must(ops.Explain("Add", []*tensor.Tensor{x, x}, nil))
+	if !report.Fallback || !strings.Contains(report.String(), "fp64") {
+		t.Errorf("want a fallback for lack of fp64, got\n%v", report)
+	}
+	check.Fails(t, check.ErrOf(ops.Add(x, x, ops.Strict())), dispatch.ErrStrict, "fp64")
+	// Moving float64 needs no such arithmetic.
+	sum := check.Must(ops.Add(x, check.Must(ops.Copy(check.Must(x.Flip(0)), ops.Strict()))))
+	if got := check.Must(tensor.Values[float64](sum)); sum.Device() != d || !slices.Equal(got, []float64{4 + tiny, 4 + tiny}) {
+		t.Errorf("got %v on %v", got, sum.Device())
 	}
 }
 
