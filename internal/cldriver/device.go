@@ -2,6 +2,7 @@ package cldriver
 
 import (
 	"errors"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -47,6 +48,8 @@ func newDevice(h hardware, context uintptr) (*Device, error) {
 	d.programs = kernelcache.New(compiler{d}, kernelcache.Target{
 		Device: "opencl " + h.info.Model,
 		Driver: h.info.Driver + " " + h.version + " " + h.platformVersion,
+
+		DriverCaches: strings.Contains(h.platformVersion, "PoCL"),
 	})
 	d.library = gpu.NewLibrary(d, h.info, nil)
 	if err := call(&clRetainDevice, h.id); err != nil {

@@ -35,7 +35,8 @@ type Target struct {
 	Device string // code for one device suits all with the same text here
 	Driver string
 
-	// DriverCaches leaves the disk to a driver whose own cache holds better code than Binary gives.
+	// DriverCaches says that the driver has a cache of its own, and that Binary compiles all over again.
+	// Programs then go to disk only if the user names a folder.
 	DriverCaches bool
 }
 
@@ -64,7 +65,7 @@ func New(compiler Compiler, target Target) *Cache {
 	return &Cache{
 		compiler: compiler,
 		target:   target,
-		folder:   defaultFolder(),
+		folder:   chooseFolder(target),
 		entries:  map[digest]*entry{},
 		imported: map[digest][]byte{},
 	}
@@ -106,7 +107,7 @@ func (c *Cache) obtain(src driver.Source, key digest, imported []byte) (Program,
 		refusal = fmt.Errorf("the driver refuses the imported code: %w", err)
 	}
 	disk, name := c.folder, digestOf(string(key[:]), c.target.Device, c.target.Driver)
-	if c.target.DriverCaches || readsFiles(src) {
+	if readsFiles(src) {
 		disk = noFolder
 	}
 	if code := disk.read(name); code != nil {

@@ -37,6 +37,8 @@ func (c capitalizer) Restore(_ driver.Source, code []byte) (Program, error) {
 var (
 	source = driver.Source{OpenCL: "text", Options: "-o"}
 	target = Target{Device: "device", Driver: "driver"}
+
+	homeVariables = []string{"HOME", "XDG_CACHE_HOME", "LocalAppData"}
 )
 
 // wantCompiles loads src, and checks the code and how many compiles that took.
@@ -80,6 +82,22 @@ func TestKeyHoldsAllThatAffectsTheCode(t *testing.T) {
 	}
 }
 
+func TestDefaultFolderGivesWayToTheDrivers(t *testing.T) {
+	t.Setenv("TENON_CACHE_DIR", "")
+	for _, home := range homeVariables {
+		t.Setenv(home, t.TempDir())
+	}
+	caching := Target{Device: "device", Driver: "driver", DriverCaches: true}
+	for _, want := range []int{1, 0} {
+		wantCompiles(t, New(capitalizer{}, target), source, want)
+		wantCompiles(t, New(capitalizer{}, caching), source, 1)
+	}
+	useFolder(t)
+	for _, want := range []int{1, 0} {
+		wantCompiles(t, New(capitalizer{}, caching), source, want)
+	}
+}
+
 func TestConcurrentLoadsCompileOnce(t *testing.T) {
 	useFolder(t)
 	c := New(capitalizer{}, target)
@@ -117,7 +135,7 @@ func TestRunsWithNoUsableFolder(t *testing.T) {
 	if readOnly := t.TempDir(); os.Chmod(readOnly, 0o500) == nil && os.Mkdir(filepath.Join(readOnly, "probe"), 0o700) != nil {
 		settings = append(settings, readOnly) // root writes there all the same
 	}
-	for _, home := range []string{"HOME", "XDG_CACHE_HOME", "LocalAppData"} {
+	for _, home := range homeVariables {
 		t.Setenv(home, "")
 	}
 	for _, setting := range settings {

@@ -24,14 +24,14 @@ const (
 	fileSuffix  = ".tenonprg"
 )
 
-func defaultFolder() folder {
+func chooseFolder(target Target) folder {
 	path := os.Getenv("TENON_CACHE_DIR")
 	switch path {
 	case "off":
 		return noFolder
 	case "":
 		base, err := os.UserCacheDir()
-		if err != nil {
+		if err != nil || target.DriverCaches {
 			return noFolder
 		}
 		path = filepath.Join(base, "tenon")

@@ -45,31 +45,38 @@ func withChildren(t *testing.T, parent func(t *testing.T, d *device.Device)) {
 }
 
 func TestCacheServesLaterProcesses(t *testing.T) {
-	withChildren(t, func(t *testing.T, d *device.Device) {
+	withChildren(t, func(t *testing.T, _ *device.Device) {
 		folder := t.TempDir()
-		cache := "TENON_CACHE_DIR=" + folder
-		if d.Info().Platform == "cuda" {
-			cache = "CUDA_CACHE_PATH=" + folder
+		run := func(compiles string) {
+			rerun(t, "TENON_CACHE_DIR="+folder, "CUDA_CACHE_DISABLE=1", wantCompiles+"="+compiles)
 		}
 		var group sync.WaitGroup
 		for range 4 {
-			group.Go(func() { rerun(t, cache) })
+			group.Go(func() { run("") })
 		}
 		group.Wait()
-		rerun(t, cache, wantCompiles+"=0")
+		run("0")
 
-		if d.Info().Platform == "cuda" { // the files are the driver's own
-			rerun(t, "CUDA_CACHE_DISABLE=1", wantCompiles+"=1")
-			return
-		}
 		files := check.Must(filepath.Glob(filepath.Join(folder, "*")))
 		if len(files) != 1 {
 			t.Fatalf("the cache holds %q, want one file", files)
 		}
 		check.OK(t, os.Truncate(files[0], check.Must(os.Stat(files[0])).Size()/2))
-		rerun(t, cache, wantCompiles+"=1")
-		rerun(t, cache, wantCompiles+"=0")
+		run("1")
+		run("0")
 	})
+}
+
+func TestCUDADriverCacheServesLaterProcesses(t *testing.T) {
+	t.Parallel()
+	if d := open(t, "cuda"); isChild() {
+		runOneProgram(t, d)
+		return
+	}
+	folder := t.TempDir()
+	for _, compiles := range []string{"1", "0"} {
+		rerun(t, "TENON_CACHE_DIR=", "CUDA_CACHE_DISABLE=0", "CUDA_CACHE_PATH="+folder, wantCompiles+"="+compiles)
+	}
 }
 
 func TestRunsWithNoHome(t *testing.T) {
