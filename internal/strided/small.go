@@ -57,3 +57,20 @@ func copySmall(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStr
 	}
 	return true
 }
+
+const tinyRows, tinyRun = 8, 4 * move.Lane
+
+// copyTiny copies one or more rows, each of at least a lane.
+func copyTiny(dst, src unsafe.Pointer, dstStep, srcStep, rows, run int) {
+	type lane = *[move.Lane]byte
+	for {
+		for at := run - move.Lane; at > 0; at -= move.Lane {
+			*lane(unsafe.Add(dst, at)) = *lane(unsafe.Add(src, at))
+		}
+		*lane(dst) = *lane(src)
+		if rows--; rows == 0 {
+			return
+		}
+		dst, src = unsafe.Add(dst, dstStep), unsafe.Add(src, srcStep)
+	}
+}

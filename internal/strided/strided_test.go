@@ -47,6 +47,7 @@ func TestEmptyAndScalar(t *testing.T) {
 func TestRowsOfEveryLength(t *testing.T) {
 	c := newChecker(t)
 	for _, n := range append(sweep(1, 270), 511, 1000, 4097) {
+		c.check(layout{1, []int{n}, []int{1}, []int{1}})
 		for _, count := range []int{1, 3, 70} {
 			shape := []int{count, n}
 			c.check(layout{1, shape, []int{n, 1}, []int{n + 5, 1}})

@@ -32,6 +32,9 @@ func Take(
 	if g.Len() == 0 {
 		return true
 	}
+	if l.Dim == 0 {
+		return false
+	}
 	indexWidth := 4
 	if l.Wide {
 		indexWidth = 8

@@ -60,7 +60,8 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	cells := func(bytes int) int { return max(tileUnit, bytes/p.cell&^(tileUnit-1)) }
 	tileColumns := min(columns.n, cells(longRun))
 	readRun := min(longRun, stagedTile/tileColumns)
-	if tileColumns*p.cell <= shortRun { // then a tile that stays in L1 still has runs worth reading
+	// With few columns the tile can stay in L1, unless their short runs would all fall in the same cache sets.
+	if tileColumns*p.cell <= shortRun && columns.src%longRun != 0 {
 		readRun = max(shortRun, cachedTile/tileColumns)
 	}
 	tileRows := min(densest.n, cells(readRun))

@@ -12,8 +12,10 @@ import (
 
 func init() {
 	for _, tier := range isa.Built() {
-		dispatch.Register(opdef.Gather, kernel(tier, indexer(tier).gather))
-		dispatch.Register(opdef.TakeAlong, kernel(tier, indexer(tier).takeAlong))
+		gather, takeAlong := kernel(tier, indexer(tier).gather), kernel(tier, indexer(tier).takeAlong)
+		gather.ChecksData, takeAlong.ChecksData = true, true
+		dispatch.Register(opdef.Gather, gather)
+		dispatch.Register(opdef.TakeAlong, takeAlong)
 	}
 }
 
@@ -42,10 +44,10 @@ func (x indexer) take(c *dispatch.Call, axis int, srcStrides, indexStrides []int
 		Indices: indices.Pointer(), Wide: indices.DType() == tensor.I64, Dim: src.Shape()[axis], Stride: src.Strides()[axis],
 	}
 	if !strided.Take(isa.Tier(x), dst.DType().Size(), dst.Shape(), dst.Pointer(), dst.Strides(), src.Pointer(), srcStrides, lookup, indexStrides) {
-		return errIndicesChanged
+		return errBadIndex
 	}
 	return nil
 }
 
-// The op's guard has seen every index, so a bad one means that another goroutine is writing them.
-var errIndicesChanged = errors.New("indices changed during the call")
+// The op's guard replaces this with an error that names the index.
+var errBadIndex = errors.New("indices holds an index outside the axis")

@@ -44,3 +44,11 @@ func TestIndexingOnEachAxis(t *testing.T) {
 		}
 	}
 }
+
+func TestBadIndexIsNamed(t *testing.T) {
+	indices := scatteredIndices(5, 100)
+	check.Must(tensor.Data[int32](indices))[77] = -6
+	check.Fails(t, check.ErrOf(ops.Gather(check.Iota[float32](5, 3), indices, 0)), tensor.ErrArgument, "-6", "[-5, 5)")
+	check.Fails(t, check.ErrOf(ops.TakeAlong(check.Iota[float32](5), indices, 0)), tensor.ErrArgument, "-6", "[-5, 5)")
+	check.Fails(t, check.ErrOf(ops.Gather(check.Iota[float32](0, 3), indices, 0)), tensor.ErrArgument, "[0, 0)")
+}
