@@ -30,8 +30,7 @@ var (
 // estimate returns about how long k takes for n elements in cache.
 func estimate(k *vmath.Kernel, n int) time.Duration {
 	const bytesPerNanosecond = 64
-	bytes := k.Widths[0] + k.Widths[1] + k.Widths[2] + k.Widths[3]
-	return time.Duration(uint64(n) * uint64(bytes) * uint64(k.Cost) / bytesPerNanosecond)
+	return time.Duration(uint64(n) * uint64(k.Work) / bytesPerNanosecond)
 }
 
 // Small reports whether n dense elements are best given straight to k's routine, rather than to Map.

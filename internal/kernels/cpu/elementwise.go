@@ -12,13 +12,13 @@ import (
 // An inputOrder lists an op's inputs as its loops take them.
 type inputOrder struct {
 	names   []string
-	indices []int // among the op's
+	indices [3]int // among the op's; the last is repeated to fill the array
 }
 
 var (
-	unaryInput     = &inputOrder{[]string{"input"}, []int{0}}
-	binaryInputs   = &inputOrder{[]string{"a", "b"}, []int{0, 1}}
-	reversedInputs = &inputOrder{[]string{"b", "a"}, []int{1, 0}}
+	unaryInput     = &inputOrder{[]string{"input"}, [3]int{0, 0, 0}}
+	binaryInputs   = &inputOrder{[]string{"a", "b"}, [3]int{0, 1, 1}}
+	reversedInputs = &inputOrder{[]string{"b", "a"}, [3]int{1, 0, 0}}
 )
 
 var elementwiseOps = []struct {
@@ -34,7 +34,7 @@ var elementwiseOps = []struct {
 	{opdef.Pow, &vmath.Pow, binaryInputs},
 	{opdef.Maximum, &vmath.Maximum, binaryInputs},
 	{opdef.Minimum, &vmath.Minimum, binaryInputs},
-	{opdef.Clip, &vmath.Clip, &inputOrder{[]string{"input", "low", "high"}, []int{0, 1, 2}}},
+	{opdef.Clip, &vmath.Clip, &inputOrder{[]string{"input", "low", "high"}, [3]int{0, 1, 2}}},
 
 	{opdef.Equal, &vmath.Equal, binaryInputs},
 	{opdef.NotEqual, &vmath.NotEqual, binaryInputs},
@@ -47,7 +47,7 @@ var elementwiseOps = []struct {
 	{opdef.Or, &vmath.Or, binaryInputs},
 	{opdef.Xor, &vmath.Xor, binaryInputs},
 	{opdef.Not, &vmath.Not, unaryInput},
-	{opdef.Where, &vmath.Where, &inputOrder{[]string{"condition", "a", "b"}, []int{0, 1, 2}}},
+	{opdef.Where, &vmath.Where, &inputOrder{[]string{"condition", "a", "b"}, [3]int{0, 1, 2}}},
 
 	{opdef.Neg, &vmath.Neg, unaryInput},
 	{opdef.Abs, &vmath.Abs, unaryInput},
@@ -72,19 +72,22 @@ var elementwiseOps = []struct {
 func init() {
 	for _, tier := range isa.Built() {
 		for _, e := range elementwiseOps {
-			registerMap(e.op, tier, e.inputs, func(c *dispatch.Call, _ *opdef.ElementwiseParams) error {
-				return runMap(c, tier, e.loops, e.inputs.indices)
-			})
+			registerMap(e.op, tier, e.inputs, mapper(tier, e.loops, e.inputs))
 		}
+
+		erfForm, tanhForm := mapper(tier, &vmath.GELU, unaryInput), mapper(tier, &vmath.GELUTanh, unaryInput)
 		registerMap(opdef.GELU, tier, unaryInput, func(c *dispatch.Call, p *opdef.GELUParams) error {
 			if p.Approximate {
-				return runMap(c, tier, &vmath.GELUTanh, unaryInput.indices)
+				return tanhForm(c, nil)
 			}
-			return runMap(c, tier, &vmath.GELU, unaryInput.indices)
+			return erfForm(c, nil)
 		})
-		registerMap(opdef.Cast, tier, unaryInput, func(c *dispatch.Call, p *opdef.CastParams) error {
-			return runMap(c, tier, vmath.Cast[p.To], unaryInput.indices)
-		})
+
+		var casts [len(vmath.Cast)]mapFunc
+		for to, loops := range vmath.Cast {
+			casts[to] = mapper(tier, loops, unaryInput)
+		}
+		registerMap(opdef.Cast, tier, unaryInput, func(c *dispatch.Call, p *opdef.CastParams) error { return casts[p.To](c, nil) })
 	}
 }
 
@@ -94,28 +97,32 @@ func registerMap[P any](op *dispatch.Op[P], tier isa.Tier, inputs *inputOrder, r
 	dispatch.Register(op, k)
 }
 
-// runMap computes an elementwise op. The dtype of its last input chooses among its loops.
-func runMap(c *dispatch.Call, tier isa.Tier, loops *vmath.Op, inputs []int) error {
-	out := c.Output(0)
-	k, n := &loops[c.Input(len(inputs)-1).DType()], out.Len()
-	var data broadcast.Pointers
-	data[0] = out.Pointer()
-	dense := out.Dense()
-	for i, index := range inputs {
-		in := c.Input(index)
-		data[i+1], dense = in.Pointer(), dense && in.Dense() && in.Len() == n
-	}
-	if dense && broadcast.Small(k, n) {
-		k.Routine(tier)(data[0], data[1], data[2], data[3], n, false)
+type mapFunc = func(*dispatch.Call, *opdef.ElementwiseParams) error
+
+// mapper returns the function that computes an elementwise op. The dtype of the last input chooses among its loops.
+// Were mapper inlined, nothing would be inlined into its copies of that function.
+//
+//go:noinline
+func mapper(tier isa.Tier, loops *vmath.Op, inputs *inputOrder) mapFunc {
+	return func(c *dispatch.Call, _ *opdef.ElementwiseParams) error {
+		out, x, y, z := c.Output(0), c.Input(inputs.indices[0]), c.Input(inputs.indices[1]), c.Input(inputs.indices[2])
+		k, n := &loops[z.DType()], out.Len()
+		if out.Dense() && x.Dense() && y.Dense() && z.Dense() && x.Len() == n && y.Len() == n && z.Len() == n && broadcast.Small(k, n) {
+			k.Routine(tier)(out.Pointer(), x.Pointer(), y.Pointer(), z.Pointer(), n, false)
+		} else {
+			mapViews(tier, k, []*dispatch.Operand{out, x, y, z}[:1+len(inputs.names)])
+		}
 		return nil
 	}
+}
 
+func mapViews(tier isa.Tier, k *vmath.Kernel, operands []*dispatch.Operand) {
 	var nest loop.Nest
-	nest.Reset(out.Shape())
-	nest.Add(out.Shape(), out.Strides(), 0)
-	for _, index := range inputs {
-		nest.Add(c.Input(index).Shape(), c.Input(index).Strides(), 0)
+	var data broadcast.Pointers
+	nest.Reset(operands[0].Shape())
+	for i, o := range operands {
+		nest.Add(o.Shape(), o.Strides(), 0)
+		data[i] = o.Pointer()
 	}
 	broadcast.Map(tier, k, &nest, &data)
-	return nil
 }

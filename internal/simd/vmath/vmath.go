@@ -31,6 +31,7 @@ type Kernel struct {
 	tiers   *tiers
 	Widths  [4]uint8 // the bytes in an element of dst and of each input, then zeros
 	Cost    uint8    // of an element, roughly, in additions
+	Work    uint16   // Cost times the sum of Widths
 	Streams bool     // whether its routines heed their stream argument
 }
 

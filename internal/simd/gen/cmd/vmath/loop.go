@@ -24,8 +24,9 @@ type loop struct {
 // entry returns the loop's vmath.Kernel.
 func (l loop) entry() string {
 	var sizes []string
+	cost, bytes := max(l.cost, 1), 0
 	for _, d := range l.operands {
-		sizes = append(sizes, fmt.Sprint(d.size))
+		sizes, bytes = append(sizes, fmt.Sprint(d.size)), bytes+d.size
 	}
 	tiers := "&" + l.name
 	switch {
@@ -34,7 +35,7 @@ func (l loop) entry() string {
 	case l.finish != "":
 		tiers = fmt.Sprintf("finished(%s, %s)", l.name, l.finish)
 	}
-	return fmt.Sprintf("{%s, [4]uint8{%s}, %d, %t}", tiers, strings.Join(sizes, ", "), max(l.cost, 1), l.streams())
+	return fmt.Sprintf("{%s, [4]uint8{%s}, %d, %d, %t}", tiers, strings.Join(sizes, ", "), cost, cost*bytes, l.streams())
 }
 
 // twin returns the loop in Go.
