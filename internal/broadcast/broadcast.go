@@ -52,6 +52,9 @@ var jobs = sync.Pool{New: func() any {
 // The destination may be the very same view as an input, and must not otherwise overlap one.
 func Map(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) {
 	nest.Simplify()
+	if mapShortRow(tier, k, nest, data) {
+		return
+	}
 	j := jobs.Get().(*job)
 	j.start(tier, k, nest, data)
 	tiles := j.grid.Len()
@@ -62,4 +65,32 @@ func Map(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) {
 	}
 	j.operands = [loop.MaxOperands]operand{} // so that the pool keeps no tensor alive
 	jobs.Put(j)
+}
+
+// mapShortRow takes a small call whose inputs are dense or scalars, which costs less to run than to plan.
+func mapShortRow(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) bool {
+	n := nest.Shape[0]
+	if nest.Rank > 1 || !Small(k, n) {
+		return false
+	}
+	for i := range nest.Operands {
+		if nest.Strides[i][0]&^1 != 0 || n*int(k.Widths[i]) > bufferedTile {
+			return false
+		}
+	}
+	var at Pointers
+	room := bufferPool.Get().(*buffers)
+	for i := range nest.Operands {
+		width := int(k.Widths[i])
+		if at[i] = unsafe.Add(data[i], nest.Offsets[i]*width); nest.Strides[i][0] == 0 {
+			row := room[i][:n*width]
+			for done := copy(row, unsafe.Slice((*byte)(at[i]), width)); done < len(row); done *= 2 {
+				copy(row[done:], row[:done])
+			}
+			at[i] = unsafe.Pointer(&room[i])
+		}
+	}
+	k.Routine(tier)(at[0], at[1], at[2], at[3], n, false)
+	bufferPool.Put(room)
+	return true
 }
