@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,14 +29,16 @@ func TestSharedCases(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".jsonl.gz"), func(t *testing.T) {
-			all := slices.DeleteFunc(check.Must(cases.Load(file)), func(c cases.Case) bool { return slices.Contains(unbuiltOps, c.Op) })
+			all := check.Must(cases.Load(file))
 			eachTarget(t, func(t *testing.T, g target) { runCases(t, g, all) })
 		})
 	}
 }
 
-// unbuiltOps have cases, but Tenon does not have them.
-var unbuiltOps = []string{"MatMul", "Linear", "Conv2D", "MaxPool2D", "AvgPool2D", "Attention"}
+// referenceOnly are the ops that have no tuned kernels.
+var referenceOnly = []string{"MatMul", "Linear", "Conv2D", "MaxPool2D", "AvgPool2D", "Attention"}
+
+var onlyOps = flag.String("ops", "", "run only the shared cases of these ops, with commas between")
 
 // A variant is one way to hand a case its operands.
 type variant struct {
@@ -52,6 +55,12 @@ var variants = []variant{
 func runCases(t *testing.T, g target, all []cases.Case) {
 	failures := 0
 	for i := range all {
+		if *onlyOps != "" && !slices.Contains(strings.Split(*onlyOps, ","), all[i].Op) {
+			continue
+		}
+		if *onlyOps == "" && g.name != "reference" && slices.Contains(referenceOnly, all[i].Op) {
+			continue
+		}
 		for _, v := range variants {
 			if err := runCase(g, &all[i], v, i); err != nil {
 				t.Errorf("%s, %s: %v", all[i].Name, v.name, err)

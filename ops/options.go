@@ -50,3 +50,24 @@ func Axes(axes ...int) Option { return dispatch.ListAttribute("axes", axes...) }
 
 // KeepDims makes a reduction leave its axes in the output, with length 1.
 func KeepDims() Option { return dispatch.Attribute("keepdims", true) }
+
+// Activation gives [Linear] or [Conv2D] a function to apply: "none", "relu", "gelu", "gelu_tanh" or "silu".
+func Activation(name string) Option { return dispatch.Attribute("activation", name) }
+
+// Strides gives [Conv2D] or a pool the steps of its window, down and across. Both default to 1.
+func Strides(steps ...int) Option { return dispatch.ListAttribute("strides", steps...) }
+
+// Pads gives [Conv2D] or a pool the padding at the top, left, bottom and right. All default to 0.
+func Pads(widths ...int) Option { return dispatch.ListAttribute("pads", widths...) }
+
+// Dilations gives [Conv2D] the steps between the taps of its filter, down and across. Both default to 1.
+func Dilations(steps ...int) Option { return dispatch.ListAttribute("dilations", steps...) }
+
+// Groups splits the channels of [Conv2D] into independent groups. With one for each channel it is depthwise.
+func Groups(count int) Option { return dispatch.Attribute("groups", count) }
+
+// Causal lets query i of [Attention] see only the keys up to i + Sk - Sq, so that the last query sees them all.
+func Causal() Option { return dispatch.Attribute("causal", true) }
+
+// Scale gives [Attention] the factor for its scores, in place of 1/√D.
+func Scale(factor float64) Option { return dispatch.Attribute("scale", factor) }

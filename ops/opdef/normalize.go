@@ -37,7 +37,7 @@ var (
 
 func norm(name string, inputs []dispatch.Argument) *dispatch.Op[NormParams] {
 	return dispatch.Define(dispatch.Definition[NormParams]{
-		Name: name, Inputs: inputs, Outputs: oneOutput, Types: dispatch.Types{"T": tensor.FloatTypes}, Check: checkNorm,
+		Name: name, Inputs: inputs, Outputs: oneOutput, Types: floats, Check: checkNorm,
 	})
 }
 

@@ -29,6 +29,7 @@ var (
 	oneOutput = of("T", "output")
 
 	anyType     = dispatch.Types{"T": tensor.AllTypes}
+	floats      = dispatch.Types{"T": tensor.FloatTypes}
 	withIndices = dispatch.Types{"T": tensor.AllTypes, "Index": tensor.IndexTypes}
 
 	boolType  = tensor.SetOf(tensor.Bool)

@@ -21,7 +21,7 @@ func init() {
 }
 
 // sum is pairwise.
-func sum[V wideReal](values []V) V {
+func sum[V number](values []V) V {
 	switch len(values) {
 	case 0:
 		return 0

@@ -1,0 +1,147 @@
+package reference
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
+)
+
+func init() {
+	register(opdef.MatMul, byKind[opdef.MatMulParams]{signed: matMul[int64], floats: matMul[float64], complexes: matMul[complex128]}.run)
+	register(opdef.Linear, linear)
+	register(opdef.Conv2D, conv2D)
+	register(opdef.MaxPool2D, pool(slices.Max[[]float64]))
+	register(opdef.AvgPool2D, pool(mean))
+	register(opdef.Attention, attention)
+}
+
+func dot[V number](a, b []V) V {
+	products := make([]V, len(a))
+	for i := range products {
+		products[i] = a[i] * b[i]
+	}
+	return sum(products)
+}
+
+// row returns the n'th run of a length in an array.
+func (a array[V]) row(n, length int) []V { return a.read(line{n * length, 1, length}) }
+
+func matMul[V number](c *dispatch.Call, p *opdef.MatMulParams) {
+	a, b, y := arrayOf[V](c.Input(0)), arrayOf[V](c.Input(1)), arrayOf[V](c.Output(0))
+	batchOf := func(o *dispatch.Operand) []int { return o.Shape()[:max(o.Rank()-2, 0)] }
+	batchA, batchB := batchOf(c.Input(0)), batchOf(c.Input(1))
+	for n, index := range indices(c.Output(0).Shape()[:max(len(batchA), len(batchB))]) {
+		for j := range p.N {
+			column := b.read(line{positionOf(index, batchB)*p.K*p.N + j, p.N, p.K})
+			for i := range p.M {
+				y.set((n*p.M+i)*p.N+j, dot(a.row(positionOf(index, batchA)*p.M+i, p.K), column))
+			}
+		}
+	}
+}
+
+// epilogue returns what Linear and Conv2D do to a sum for an output channel.
+func epilogue(c *dispatch.Call, activation string) func(total float64, channel int) float64 {
+	activate := map[string]func(float64) float64{
+		"none": same[float64], "relu": relu[float64], "gelu": scalar.GELU, "gelu_tanh": scalar.GELUTanh, "silu": scalar.SiLU,
+	}[activation]
+	if c.Input(2) == nil {
+		return func(total float64, _ int) float64 { return activate(total) }
+	}
+	bias := arrayOf[float64](c.Input(2))
+	return func(total float64, channel int) float64 { return activate(total + bias.get(channel)) }
+}
+
+func linear(c *dispatch.Call, p *opdef.LinearParams) {
+	x, weight, y := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), arrayOf[float64](c.Output(0))
+	outputs, inputs, finish := c.Input(1).Shape()[0], c.Input(1).Shape()[1], epilogue(c, p.Activation)
+	for position := range c.Output(0).Len() {
+		channel := position % outputs
+		y.set(position, finish(dot(x.row(position/outputs, inputs), weight.row(channel, inputs)), channel))
+	}
+}
+
+// pixel returns where a tap of the window at an output index falls in a channel of the images, unless that is in the padding.
+func pixel(images, index []int, channel, tapY, tapX int, strides, pads []int) (position int, inside bool) {
+	y, x := index[2]*strides[0]-pads[0]+tapY, index[3]*strides[1]-pads[1]+tapX
+	return ((index[0]*images[1]+channel)*images[2]+y)*images[3] + x, y >= 0 && y < images[2] && x >= 0 && x < images[3]
+}
+
+func conv2D(c *dispatch.Call, p *opdef.Conv2DParams) {
+	x, weight, filters := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), c.Input(1).Shape()
+	patch, finish := make([]float64, count(filters[1:])), epilogue(c, p.Activation)
+	compute(c, func(index []int) float64 {
+		first := index[1] / (filters[0] / p.Groups) * filters[1]
+		clear(patch)
+		for i, tap := range indices(filters[1:]) {
+			position, inside := pixel(c.Input(0).Shape(), index, first+tap[0], tap[1]*p.Dilations[0], tap[2]*p.Dilations[1], p.Strides, p.Pads)
+			if inside {
+				patch[i] = x.get(position)
+			}
+		}
+		return finish(dot(patch, weight.row(index[1], len(patch))), index[1])
+	})
+}
+
+func pool(fold func([]float64) float64) func(*dispatch.Call, *opdef.Pool2DParams) {
+	return func(c *dispatch.Call, p *opdef.Pool2DParams) {
+		x := arrayOf[float64](c.Input(0))
+		compute(c, func(index []int) float64 {
+			var covered []float64
+			for _, tap := range indices(p.Kernel) {
+				if position, inside := pixel(c.Input(0).Shape(), index, index[1], tap[0], tap[1], p.Strides, p.Pads); inside {
+					covered = append(covered, x.get(position))
+				}
+			}
+			return fold(covered)
+		})
+	}
+}
+
+func attention(c *dispatch.Call, p *opdef.AttentionParams) {
+	q, k, v, y := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), arrayOf[float64](c.Input(2)), arrayOf[float64](c.Output(0))
+	queries, values, masked := c.Input(0).Shape(), c.Input(2).Shape(), masking(c.Input(3))
+	depth, keys, width := queries[3], values[2], values[3]
+	for n, index := range indices(queries[:3]) {
+		head := index[0]*values[1] + index[1]/(queries[1]/values[1])
+		visible := keys
+		if p.Causal {
+			visible = max(index[2]+keys-queries[2]+1, 0)
+		}
+		scores, greatest := make([]float64, visible), math.Inf(-1)
+		for j := range scores {
+			scores[j] = masked(dot(q.row(n, depth), k.row(head*keys+j, depth))*p.Scale, []int{index[0], index[1], index[2], j})
+			greatest = max(greatest, scores[j])
+		}
+		result := make([]float64, width)
+		if !math.IsInf(greatest, -1) {
+			weights := mapped(scores, func(score float64) float64 { return scalar.Exp(score - greatest) })
+			for i := range result {
+				result[i] = dot(weights, v.read(line{head*keys*width + i, width, visible})) / sum(weights)
+			}
+		}
+		y.write(line{n * width, 1, width}, result)
+	}
+}
+
+// masking returns what a mask does to the score at an index.
+func masking(mask *dispatch.Operand) func(score float64, index []int) float64 {
+	switch {
+	case mask == nil:
+		return func(score float64, _ []int) float64 { return score }
+	case mask.DType() != tensor.Bool:
+		added := broadcast[float64](mask)
+		return func(score float64, index []int) float64 { return score + added(index) }
+	}
+	attends := broadcast[bool](mask)
+	return func(score float64, index []int) float64 {
+		if attends(index) {
+			return score
+		}
+		return math.Inf(-1)
+	}
+}
