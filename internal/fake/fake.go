@@ -44,7 +44,9 @@ func Info() driver.Info {
 }
 
 // New returns a device of a platform for one test, and its driver. The test fails if closing it leaves anything behind.
-func New(t testing.TB, platform string) (*device.Device, *Device) { return NewWith(t, platform, Info()) }
+func New(t testing.TB, platform string) (*device.Device, *Device) {
+	return NewWith(t, platform, Info())
+}
 
 // NewWith is New for a device with other facts.
 func NewWith(t testing.TB, platform string, info driver.Info) (*device.Device, *Device) {
