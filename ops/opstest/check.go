@@ -220,9 +220,9 @@ func (t *trial) judgeError(err error) error {
 	case t.wantErr == nil:
 		return err
 	case err == nil:
-		return fmt.Errorf("bad data gave no error, want %q", t.wantErr)
+		return fmt.Errorf("bad data gave no error, want %q", t.wantErr.Error())
 	case !errors.Is(err, tensor.ErrArgument) || err.Error() != t.wantErr.Error():
-		return fmt.Errorf("bad data gave the error %q, want %q", err.Error(), t.wantErr)
+		return fmt.Errorf("bad data gave the error %q, want %q", err.Error(), t.wantErr.Error())
 	}
 	return nil
 }

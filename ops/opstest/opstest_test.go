@@ -105,3 +105,8 @@ func TestAFailingDevice(t *testing.T) {
 	err := opstest.TestDevice(d, opstest.Config{Ops: []string{"Not"}})
 	check.Contains(t, fmt.Sprint(err), "@fallback", fake.ErrInjected.Error())
 }
+
+// The full check is in internal/conformance. This one links no driver, so it also runs under an emulator.
+func TestHostKernels(t *testing.T) {
+	check.OK(t, opstest.TestDevice(device.Host(), opstest.Config{Cases: opstest.Quick}))
+}

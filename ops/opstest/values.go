@@ -124,7 +124,7 @@ func (g *generator) fillIntegers(a *array) {
 		func() uint64 { return uint64(g.Int64() >> g.IntN(63) * pick[int64](g, -1, 1)) },
 		func() uint64 { return uint64(g.between(-3, 3)) },
 		func() uint64 { return pick(g, 0, 1, math.MaxUint64, top, top-1, top+1) },
-		func() uint64 { return 1<<g.IntN(64) | 1<<g.IntN(64) | g.Uint64N(2) }, // at and beside the ties of a conversion to float
+		func() uint64 { return (1<<pick(g, 8, 11, 24, 53)|1)<<g.IntN(40) + g.Uint64N(2) }, // at and beside the ties of a conversion to float
 	)
 	for i := range a.len() {
 		a.setBits(i, value())
