@@ -80,6 +80,7 @@ const (
 	driverVersion           = 0x102D
 	deviceVersion           = 0x102F
 	deviceExtensions        = 0x1030
+	deviceCapabilityMajorNV = 0x4000
 	devicePlatform          = 0x1031
 
 	fpDenorm                     = 1 << 0

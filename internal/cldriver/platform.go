@@ -215,5 +215,7 @@ func features(q *query) []string {
 	add("fp64", slices.Contains(extensions, "cl_khr_fp64"))
 	add("subnormals", single&fpDenorm != 0)
 	add("rounded_divide_sqrt", single&fpCorrectlyRoundedDivideSqrt != 0)
+	// NVIDIA's compiler takes inline PTX, whose bfloat16 instructions start with this generation.
+	add("sm_80", slices.Contains(extensions, "cl_nv_device_attribute_query") && value[uint32](q, deviceCapabilityMajorNV) >= 8)
 	return names
 }

@@ -32,14 +32,18 @@ const foldDepth = 4
 // foldKernels are those of kernels/fold.cl for one OP.
 type foldKernels struct{ rows, columns, slabs *kernels }
 
-func declareFold(name, op string) *foldKernels {
-	f := declare(gpu.Module{Name: name, Source: "fold.cl", Defines: []string{define("OP", op), define("DEPTH", foldDepth)}}, tensor.RealTypes)
+func declareFold(name, op string, groupSize int) *foldKernels {
+	f := declare(gpu.Module{
+		Name: name, Source: "fold.cl", Defines: []string{define("OP", op), define("DEPTH", foldDepth)}, GroupSize: groupSize,
+	}, tensor.RealTypes)
 	return &foldKernels{f.kernels("fold_rows"), f.kernels("fold_columns"), f.kernels("fold_slabs")}
 }
 
 var (
-	sums, products = declareFold("sum", "SUM"), declareFold("prod", "PRODUCT")
-	maxima, places = declareFold("max", "GREATEST"), declareFold("argmax", "PLACE_OF_GREATEST")
+	sums     = declareFold("sum", "SUM", 256)
+	products = declareFold("prod", "PRODUCT", 256)
+	maxima   = declareFold("max", "GREATEST", 256)
+	places   = declareFold("argmax", "PLACE_OF_GREATEST", 128) // whose accumulators take twice the shared memory
 
 	foldsByOp = [...]*foldKernels{Sum: sums, Mean: sums, Prod: products, Max: maxima, Min: maxima, ArgMax: places, ArgMin: places}
 )

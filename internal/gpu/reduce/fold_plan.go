@@ -73,7 +73,7 @@ func (f *folding) planRows(l *lines) (foldPlan, error) {
 	if err != nil {
 		return foldPlan{}, err
 	}
-	const warp, fewRounds, chunkRounds = 32, 2, 8
+	const fewRounds, chunkRounds = 2, 8
 	count, piece := l.Len(), 1
 	if l.step[srcOperand] == 1 {
 		piece = vectorLanes(l.dtype)
@@ -109,13 +109,26 @@ func (f *folding) launchRows(plan foldPlan, l *lines, out *foldOutput) error {
 }
 
 func (f *folding) planColumns(l *lines) (foldPlan, error) {
-	const minSpan = 32 // with fewer rows to a chunk, the partial results would be much of the traffic
 	function, err := f.function(foldsByOp[f.op].columns, l.dtype)
-	span := clamp(l.Len()/vectorLanes(l.dtype)*l.length/f.busyItems(), minSpan, maxRounds*foldDepth)
-	if l.length <= 2*span {
-		span = min(l.length, maxRounds*foldDepth)
+	if err != nil {
+		return foldPlan{}, err
 	}
-	return foldPlan{kind: byColumns, function: function, teams: teams{lanes: 1, span: l.evenSpan(span, foldDepth)}}, err
+	// A group takes a warp's width of vectors from each row, or a cache line's if the device would be idle.
+	const fewRounds, chunkRounds = 8, 16
+	slots, busy := l.Len()/vectorLanes(l.dtype), f.busyItems()
+	lanes := powerBelow(min(l.length/(fewRounds*foldDepth), function.GroupSize/warp))
+	for 2*lanes*cacheLineVectors <= function.GroupSize && 2*lanes*foldDepth <= l.length && slots*lanes < busy/4 {
+		lanes *= 2
+	}
+	round := lanes * foldDepth
+	rounds := gpu.CeilDiv(l.length, round)
+	if rounds > maxRounds || rounds > fewRounds && slots*lanes < 2*busy {
+		lanes = powerBelow(min(lanes, function.GroupSize/warp))
+		round = lanes * foldDepth
+		rounds = clamp(slots*l.length/foldDepth/(2*busy), fewRounds/2, chunkRounds)
+	}
+	t := teams{lanes: lanes, span: l.evenSpan(rounds*round, round), spaced: true}
+	return foldPlan{kind: byColumns, function: function, teams: t}, nil
 }
 
 type columnsParams struct {
@@ -142,7 +155,7 @@ func (f *folding) launchColumns(plan foldPlan, l *lines, out *foldOutput) error 
 		slots := gpu.CeilDiv(columns, vectorLanes(l.dtype))
 		p.columns, p.slots, rows.Shape[last] = uint32(columns), gpu.NewDivisor(slots), 1
 		p.lines.set(&rows, plan.teams, plan.function)
-		if err := launchFold(f, plan, gpu.CeilDiv(int(p.lines.tasks)*slots, plan.function.GroupSize), &p, out); err != nil {
+		if err := launchFold(f, plan, gpu.CeilDiv(int(p.lines.tasks)*slots, plan.function.GroupSize/plan.lanes), &p, out); err != nil {
 			return err
 		}
 	}

@@ -107,6 +107,14 @@ func tableLines(table driver.Memory, count, chunks int, dt tensor.DType) lines {
 	return l
 }
 
+// The sizes that plans aim for. They suit most GPUs, and only speed depends on their being true.
+const (
+	warp             = 32 // work-items that run in step
+	sectorBytes      = 32 // the least that memory moves
+	cacheLineBytes   = 128
+	cacheLineVectors = cacheLineBytes / gpu.VectorBytes
+)
+
 // teams say how lines are shared out.
 type teams struct {
 	lanes  int  // work-items in a team: a power of two, at most a group
@@ -160,8 +168,7 @@ func (p *linesParams) set(l *lines, t teams, f *gpu.Function) (groups int) {
 // widenTeam doubles lanes while each member still has a piece to take, until a team's accesses
 // fill a cache line and the device is busy.
 func (e Engine) widenTeam(lanes, limit, pieces, lineCount int) int {
-	const cacheLineLanes = 8
-	for busy := e.busyItems(); lanes < limit && 2*lanes <= pieces && (lanes < cacheLineLanes || lineCount < busy/(2*lanes)); {
+	for busy := e.busyItems(); lanes < limit && 2*lanes <= pieces && (lanes < cacheLineVectors || lineCount < busy/(2*lanes)); {
 		lanes *= 2
 	}
 	return lanes

@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
@@ -11,9 +12,13 @@ import (
 
 // A normalizer has the kernels of one FAMILY of kernels/normalize_lines.cl.
 type normalizer struct {
-	rows, longRows, strided, merge *kernels
-	summaryFields                  int
+	rows, longRows rowKernels
+	strided, merge *kernels
+	summaryFields  int
 }
+
+// rowKernels have a second version for bfloat16, where rounding in software is a third of the work.
+type rowKernels struct{ portable, sm80 *kernels }
 
 var softmaxes, norms = declareNormalizer("softmax", "SOFTMAX", 2), declareNormalizer("norm", "NORM", 4)
 
@@ -28,19 +33,31 @@ const (
 func capacityOf(dt tensor.DType, capacity int) int { return capacity * 4 / accumulatorOf(dt).Size() }
 
 func declareNormalizer(name, family string, summaryFields int) *normalizer {
-	variant := func(suffix, source string, groupSize, contiguous, capacity int, types tensor.TypeSet) *kernels {
-		f := declare(gpu.Module{Name: name + suffix, Source: source + ".cl", GroupSize: groupSize, Defines: []string{
-			define("FAMILY", family), define("CONTIGUOUS", contiguous), define("REGISTERS", capacity),
-		}}, types)
-		return f.kernels(source)
+	module := func(suffix, source string, contiguous, registers int) gpu.Module {
+		return gpu.Module{Name: name + suffix, Source: source, Defines: []string{
+			define("FAMILY", family), define("CONTIGUOUS", contiguous), define("REGISTERS", registers),
+		}}
 	}
+	rows := func(suffix string, groupSize int) rowKernels {
+		m := module(suffix, "normalize_lines.cl", 1, rowCapacity)
+		m.GroupSize = groupSize
+		portable := declare(m, tensor.FloatTypes)
+		m.Name, m.Capability, m.Defines = m.Name+"-sm80", 80, append(m.Defines, "PAIRS_BF16")
+		return rowKernels{portable.kernels("normalize_lines"), declare(m, tensor.SetOf(tensor.BF16)).kernels("normalize_lines")}
+	}
+	strided := declare(module("-strided", "normalize_lines.cl", 0, stridedCapacity), tensor.FloatTypes)
+	merge := declare(module("-merge", "merge_summaries.cl", 0, stridedCapacity), tensor.SetOf(tensor.F32, tensor.F64))
 	return &normalizer{
-		rows:          variant("-rows", "normalize_lines", 0, 1, rowCapacity, tensor.FloatTypes),
-		longRows:      variant("-long", "normalize_lines", longRowGroup, 1, rowCapacity, tensor.FloatTypes),
-		strided:       variant("-strided", "normalize_lines", 0, 0, stridedCapacity, tensor.FloatTypes),
-		merge:         variant("-merge", "merge_summaries", 0, 0, stridedCapacity, tensor.SetOf(tensor.F32, tensor.F64)),
-		summaryFields: summaryFields,
+		rows: rows("-rows", 0), longRows: rows("-long", longRowGroup),
+		strided: strided.kernels("normalize_lines"), merge: merge.kernels("merge_summaries"), summaryFields: summaryFields,
 	}
+}
+
+func (e Engine) rowFunction(k rowKernels, dt tensor.DType) (*gpu.Function, error) {
+	if dt == tensor.BF16 && slices.Contains(e.Queue.DeviceInfo().Features, "sm_80") {
+		return e.function(k.sm80, dt)
+	}
+	return e.function(k.portable, dt)
 }
 
 // formula mirrors Formula in kernels/summary.h.

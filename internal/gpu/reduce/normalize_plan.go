@@ -30,14 +30,14 @@ func (n *normalizing) plan() (normalizePlan, error) {
 
 func (n *normalizing) planRows(minLanes int) (normalizePlan, error) {
 	l := &n.lines
-	function, err := n.function(n.rows, l.dtype)
+	function, err := n.rowFunction(n.rows, l.dtype)
 	if err != nil {
 		return normalizePlan{}, err
 	}
 	capacity, piece := capacityOf(l.dtype, rowCapacity), vectorLanes(l.dtype)
 	needed := powerAbove(gpu.CeilDiv(l.length, capacity))
 	if needed > function.GroupSize && needed <= longRowGroup {
-		long, err := n.function(n.longRows, l.dtype)
+		long, err := n.rowFunction(n.longRows, l.dtype)
 		if err != nil {
 			return normalizePlan{}, err
 		}
@@ -50,7 +50,6 @@ func (n *normalizing) planRows(minLanes int) (normalizePlan, error) {
 }
 
 func (n *normalizing) planStrided() (normalizePlan, error) {
-	const sector, cacheLine = 32, 128 // bytes
 	l := &n.lines
 	function, err := n.function(n.strided, l.dtype)
 	if err != nil {
@@ -60,8 +59,8 @@ func (n *normalizing) planStrided() (normalizePlan, error) {
 	// teamsAcross returns the size of team that leaves a group this many bytes of each row.
 	teamsAcross := func(bytes int) int { return max(function.GroupSize/min(neighbours, bytes/l.dtype.Size()), 1) }
 	t := teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacity)), spaced: neighbours > 1}
-	if t.lanes > teamsAcross(sector) {
-		t.lanes = teamsAcross(cacheLine)
+	if t.lanes > teamsAcross(sectorBytes) {
+		t.lanes = teamsAcross(cacheLineBytes)
 	}
 	if !t.spaced {
 		t.lanes = n.widenTeam(t.lanes, function.GroupSize, l.length/2, l.Len())

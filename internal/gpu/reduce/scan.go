@@ -40,7 +40,6 @@ type scanPlan struct {
 
 func (e Engine) planScan(l *lines) (scanPlan, error) {
 	const (
-		warp                   = 32 // a wider team would need barriers
 		fewRounds, chunkRounds = 4, 32
 		wholeRounds            = 16  // up to which more launches would cost more than an idle device
 		maxRounds              = 255 // the terms that one accumulator may take, less one for an odd start
@@ -54,6 +53,7 @@ func (e Engine) planScan(l *lines) (scanPlan, error) {
 		return scanPlan{}, err
 	}
 	count, pieces, lanes := l.Len(), gpu.CeilDiv(l.length, piece), 1
+	// A team wider than a warp would need barriers.
 	if limit := min(warp, function.GroupSize); l.neighbours() < warp/4 {
 		lanes = e.widenTeam(min(powerAbove(gpu.CeilDiv(pieces, depth)), limit), limit, pieces, count)
 	}

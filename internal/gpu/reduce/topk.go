@@ -28,17 +28,16 @@ var (
 )
 
 type topParams struct {
-	lines linesParams
-	sign  uint64
-	k     uint32
-	_     uint32
+	lines      linesParams
+	sign       uint64
+	k, buckets uint32
 }
 
 // A ranking is a call of TopK.
 type ranking struct {
 	Engine
-	lines lines
-	k     int
+	lines      lines
+	k, buckets int
 
 	tables [2]driver.Memory // of runs, to merge from one into the other
 }
@@ -63,13 +62,13 @@ func (e Engine) TopK(values, indices, src Array, axis int) (err error) {
 
 func (r *ranking) launch(function *gpu.Function, t teams, runs driver.Memory) error {
 	l := &r.lines
-	p := topParams{sign: signBit(l.dtype), k: uint32(min(r.k, t.span))}
+	p := topParams{sign: signBit(l.dtype), k: uint32(min(r.k, t.span)), buckets: uint32(r.buckets)}
 	return gpu.Launch(r.Queue, function, p.lines.set(l, t, function), &p,
 		l.memory[dstOperand], l.memory[srcOperand], l.memory[placesOperand], runs)
 }
 
 func (r *ranking) byRounds() error {
-	const warp, perMember = 32, 16
+	const perMember = 16
 	l := &r.lines
 	function, err := r.function(topByRounds, l.dtype)
 	if err != nil {
@@ -88,20 +87,19 @@ func (r *ranking) byRounds() error {
 	return nil
 }
 
-// sieveSpan returns the length of a chunk for top_by_sieve.
-func (r *ranking) sieveSpan(groupSize int) int {
+// planSieve returns the teams for top_by_sieve, and chooses its buckets.
+func (r *ranking) planSieve(groupSize int) teams {
 	// An unlucky order of elements costs a round for each pool's worth, so a chunk is not many of those.
 	const fewPools, manyPools = 8, 32
 	l := &r.lines
 	pool := poolBytes / (2 * max(l.dtype.Size(), 4))
-	switch {
-	case r.k > pool/2:
-		return pool
-	case r.k > groupSize:
-		return l.evenSpan(fewPools*pool, vectorLanes(l.dtype))
+	if 2*r.k > min(pool, l.length) {
+		return teams{lanes: groupSize, span: pool}
 	}
-	groups := max(r.busyItems()/groupSize/4, 1)
-	return l.evenSpan(clamp(l.length/gpu.CeilDiv(groups, l.Len())+pool, fewPools*pool, manyPools*pool), vectorLanes(l.dtype))
+	r.buckets = max(powerAbove(2*r.k), groupSize)
+	chunks := max(r.busyItems()/groupSize/4/l.Len(), 1)
+	span := clamp(l.length/chunks+pool, fewPools*pool, manyPools*pool)
+	return teams{lanes: groupSize, span: l.evenSpan(span, vectorLanes(l.dtype))}
 }
 
 func (r *ranking) bySieve() error {
@@ -110,7 +108,7 @@ func (r *ranking) bySieve() error {
 	if err != nil {
 		return err
 	}
-	t := teams{lanes: function.GroupSize, span: r.sieveSpan(function.GroupSize)}
+	t := r.planSieve(function.GroupSize)
 	pieces, runs, room := l.split(t), l.chunks(t), min(r.k, t.span)
 	if most := max(maxFinalists/(runs*room), 1); runs > 1 && l.Len() > most {
 		pieces = gpu.Split(&l.Nest, clamp(gpu.IndexLimit()/runs, 1, most*l.length))

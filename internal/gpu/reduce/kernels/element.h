@@ -75,6 +75,17 @@ INLINE Vector splat(Bits b) {
   return v;
 }
 
+// narrow_all packs LANES values.
+INLINE Vector narrow_all(const Wide* x) {
+  Vector v = zero_vector();
+#if HAS_PTX && defined(PAIRS_BF16)
+  UNROLL for (int i = 0; i < 4; i++) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(v.word[i]) : "f"(x[2 * i + 1]), "f"(x[2 * i]));
+#else
+  UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, narrow(x[j]));
+#endif
+  return v;
+}
+
 // These two need p to be aligned.
 INLINE Vector load_vector(GLOBAL const Element* p) { return vector_of(load16(p)); }
 

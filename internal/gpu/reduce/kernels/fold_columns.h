@@ -1,4 +1,4 @@
-// A work-item runs down LANES lines that lie side by side in the source.
+// A team runs down LANES lines that lie side by side in the source, and its members take turns at the rows.
 
 #include "bytes.h"
 #include "fold_op.h"
@@ -39,13 +39,14 @@ INLINE void load_rows(Vector* held, GLOBAL const Element* src, i64 at, i64 step,
 }
 
 KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
-  u32 number = global_id(), column = peel(&number, p.slots) * LANES;
+  SHARED Accumulator of_members[LANES][GROUP_SIZE];
+  Team team = find_team(p.lines.lane_bits, p.lines.spacing_bits);
+  u32 number = team.task, column = peel(&number, p.slots) * LANES;
   Task task = find_task(number, &p.lines);
-  if (task.length == 0) return;
   Origin origin = {task.start, chunk_at(&task, &p.lines, SRC) + column, p.lines.step[SRC]};
   Accumulator totals[LANES];
   UNROLL for (int j = 0; j < LANES; j++) totals[j] = nothing(&p.rule);
-  NO_UNROLL for (u32 row = 0; row < task.length; row += DEPTH) {
+  NO_UNROLL for (u32 row = team.lane * DEPTH; row < task.length; row += team.lanes * DEPTH) {
     Vector held[DEPTH];
     UNROLL for (int i = 0; i < DEPTH; i++) held[i] = splat((Bits)p.rule.blank);
     load_rows(held, src, origin.at + row * origin.step, origin.step, task.length - row, &p);
@@ -57,16 +58,23 @@ KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
   }
 
   i64 at = task.line_at[DST] + task.chunk * p.lines.step[DST] + column * p.dst_stride;
-  u32 count = min(p.columns - column, (u32)LANES);
-  if (OP != PLACE_OF_GREATEST && count == LANES && p.dst_stride == 1 && p.rule.form == AS_ELEMENT && misalignment(dst + at) == 0) {
-    Vector v = zero_vector();
-    UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, narrow(finished(totals[j], &p.rule)));
-    store_vector(dst + at, flipped_vector(v, &p.rule));
-    return;
+  u32 count = task.length > 0 ? min(p.columns - column, (u32)LANES) : 0;
+  bool stores_vector = OP != PLACE_OF_GREATEST && team.lanes == 1 && count == LANES && p.dst_stride == 1 && p.rule.form == AS_ELEMENT;
+  if (stores_vector && misalignment(dst + at) == 0) {
+    Wide results[LANES];
+    UNROLL for (int j = 0; j < LANES; j++) results[j] = finished(totals[j], &p.rule);
+    store_vector(dst + at, flipped_vector(narrow_all(results), &p.rule));
+    count = 0;
+  } else {
+    UNROLL for (int j = 0; j < LANES; j++) of_members[j][local_id()] = totals[j];
   }
-  // Shifting the totals down keeps them in registers without a copy of store_result for each.
-  NO_UNROLL for (u32 j = 0; j < count; j++, origin.at++) {
-    store_result(dst, src, places, src_places, at + j * p.dst_stride, totals[0], origin, &p.rule);
-    UNROLL for (int i = 0; i + 1 < LANES; i++) totals[i] = totals[i + 1];
+  group_barrier();
+  // Now the members take turns at the columns.
+  NO_UNROLL for (u32 j = team.lane; j < count; j += team.lanes) {
+    LOCAL const Accumulator* first = &of_members[j][local_id() & (team.spacing - 1)];
+    Accumulator total = *first;
+    NO_UNROLL for (u32 member = 1; member < team.lanes; member++) total = merge(total, first[member * team.spacing]);
+    Origin own = {origin.start, origin.at + j, origin.step};
+    store_result(dst, places, src_places, at + j * p.dst_stride, total, own, &p.rule);
   }
 }

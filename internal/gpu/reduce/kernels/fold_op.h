@@ -117,7 +117,8 @@ typedef struct {
   i64 at, step;  // the same in src
 } Origin;
 
-INLINE void store_result(FOLD_POINTERS, i64 at, Accumulator a, Origin origin, const Rule* rule) {
+INLINE void store_result(GLOBAL Element* dst, GLOBAL i64* places, GLOBAL const i64* src_places, i64 at,
+                         Accumulator a, Origin origin, const Rule* rule) {
 #if OP == PLACE_OF_GREATEST
   places[at] = src_places ? src_places[origin.at + a.place * origin.step] : origin.start + a.place;
   if (!dst) return;

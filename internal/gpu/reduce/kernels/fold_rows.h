@@ -51,6 +51,6 @@ KERNEL void fold_rows(FOLD_POINTERS, RowsParams p) {
   total = merge(total, fold_edges(chunk, origin.step, cover, team, &p.rule));
   total = merge_team(total, team.lanes, scratch);
   if (team.lane == 0 && task.length > 0) {
-    store_result(dst, src, places, src_places, task.line_at[DST] + task.chunk * p.lines.step[DST], total, origin, &p.rule);
+    store_result(dst, places, src_places, task.line_at[DST] + task.chunk * p.lines.step[DST], total, origin, &p.rule);
   }
 }

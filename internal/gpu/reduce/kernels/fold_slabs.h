@@ -68,9 +68,9 @@ KERNEL void fold_slabs(FOLD_POINTERS, SlabsParams p) {
     total = fold_in_slab(slab, lead + first, columns, line < lines ? length : 0, team, &p.rule);
     if (line + GROUP_SIZE >= lines) break;
     Origin origin = {start, src_at + first, columns};
-    store_result(dst, src, places, src_places, dst_at + line, total, origin, &p.rule);
+    store_result(dst, places, src_places, dst_at + line, total, origin, &p.rule);
   }
   total = merge_team(total, team.lanes, scratch);
   Origin origin = {start, src_at + first, columns};
-  if (team.lane == 0 && line < lines) store_result(dst, src, places, src_places, dst_at + line, total, origin, &p.rule);
+  if (team.lane == 0 && line < lines) store_result(dst, places, src_places, dst_at + line, total, origin, &p.rule);
 }

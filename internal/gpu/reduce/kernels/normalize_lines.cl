@@ -17,6 +17,35 @@ typedef struct {
   u32 stage, unused;
 } NormalizeParams;
 
+// A Finish turns what a work-item holds into results. Only norms have a scale, and perhaps a bias.
+typedef struct {
+  Scaling scaling;
+  GLOBAL const Element *scale, *bias;
+  bool has_bias;
+} Finish;
+
+// store_piece writes count results, which is 1 or LANES. aligned speaks of the scale and the bias.
+INLINE void store_piece(GLOBAL Element* dst, i64 step, u32 place, const Wide* held, int count, Finish f, bool aligned) {
+  Wide results[LANES];
+  UNROLL for (int j = 0; j < count; j++) results[j] = held[j] * f.scaling.factor + f.scaling.offset;
+#if FAMILY == NORM
+  Vector scale, bias = splat((Bits)1 << (8 * WIDTH - 1));  // adding -0 changes nothing
+  if (count > 1 && aligned) {
+    scale = load_vector(f.scale + place);
+    if (f.has_bias) bias = load_vector(f.bias + place);
+  } else {
+    scale = load_lanes(f.scale + place, 0, count);
+    if (f.has_bias) bias = load_lanes(f.bias + place, 0, count);
+  }
+  UNROLL for (int j = 0; j < count; j++) results[j] = results[j] * widen(lane_of(scale, j)) + widen(lane_of(bias, j));
+#endif
+  if (count > 1) {
+    store_vector(dst + place, narrow_all(results));
+  } else {
+    dst[place * step] = narrow(results[0]);
+  }
+}
+
 // dst may be the very same view as src.
 KERNEL void normalize_lines(GLOBAL Element* dst, GLOBAL const Element* src, GLOBAL const Element* RESTRICT scale,
                             GLOBAL const Element* RESTRICT bias, GLOBAL Summary* RESTRICT summaries, NormalizeParams p) {
@@ -34,11 +63,8 @@ KERNEL void normalize_lines(GLOBAL Element* dst, GLOBAL const Element* src, GLOB
     return;
   }
   if (p.stage == APPLY) line = summaries[task.line];
-  Scaling s = scaling_of(own, line, &p.formula);
-  EACH_HELD(tile, held[i] = (held[i] - s.shift) * s.factor);
-#if FAMILY == NORM
-  weigh_tile(held, tile, scale + p.scale + task.start, false);
-  if (bias) weigh_tile(held, tile, bias + p.bias + task.start, true);
-#endif
-  store_tile(dst, p.lines.step[DST], held, tile);
+  Finish finish = {scaling_of(own, line, &p.formula), scale + p.scale + task.start, bias + p.bias + task.start, bias != 0};
+  bool aligned = (misalignment(finish.scale + tile.first) | (bias ? misalignment(finish.bias + tile.first) : 0)) == 0;
+  EACH_PIECE(tile, store_piece(dst, p.lines.step[DST], piece_place(tile, piece), held + piece * PIECE, PIECE, finish, aligned));
+  if (CONTIGUOUS && tile.has_edge) store_piece(dst, 1, tile.edge, held + HELD - 1, 1, finish, false);
 }

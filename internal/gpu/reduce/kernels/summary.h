@@ -15,8 +15,18 @@ typedef struct {
   u32 unused;
 } Formula;
 
-// A result is (held - shift) * factor.
-typedef struct { Wide shift, factor; } Scaling;
+// A result is held * factor + offset.
+typedef struct { Wide factor, offset; } Scaling;
+
+// reciprocal is within an ulp, and costs NVIDIA's GPUs a tenth of a division.
+INLINE Wide reciprocal(Wide x) {
+#if HAS_PTX && WIDTH < 8
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
 
 INLINE Wide add(Wide a, Wide b) { return a + b; }
 DEFINE_TEAM_FOLD(team_sum, Wide, add)
@@ -36,22 +46,25 @@ typedef struct { Wide wide[TEAM_SCRATCH]; } Scratch;
 
 DEFINE_TEAM_FOLD(team_max, Wide, fmax)
 
-INLINE Wide exponential(Wide x) {
+// boosted_exp returns BOOST * e^x.
 #if HAS_PTX && IS_HALF
-  // Its error, under 2^-17, is far below a half's last place.
-  asm("ex2.approx.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+// The error of this instruction is far below a half's last place. The boost saves subnormals from its flush to 0.
+#define BOOST 1024
+INLINE Wide boosted_exp(Wide x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f + 10));
   return x;
-#else
-  return exp(x);
-#endif
 }
+#else
+#define BOOST 1
+INLINE Wide boosted_exp(Wide x) { return exp(x); }
+#endif
 
 INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LOCAL Scratch* scratch) {
   Summary s = {LEAST_FINITE, 0};
   EACH_HELD(tile, s.greatest = fmax(s.greatest, held[i]));
   s.greatest = team_max(s.greatest, tile.team, scratch->wide);
-  EACH_HELD(tile, Wide below = held[i] - s.greatest; Wide e = exponential(below); s.total += e; held[i] = f->variant ? below : e);
-  s.total = team_sum(s.total, tile.team, scratch->wide);
+  EACH_HELD(tile, Wide below = held[i] - s.greatest; Wide e = boosted_exp(below); s.total += e; held[i] = f->variant ? below : e);
+  s.total = team_sum(s.total, tile.team, scratch->wide) / BOOST;
   return s;
 }
 
@@ -67,11 +80,11 @@ INLINE Summary merge_summary(Summary a, Summary b) {
 }
 
 INLINE Scaling scaling_of(Summary own, Summary line, const Formula* f) {
-  Scaling s = {0, 1};
+  Scaling s = {1, 0};
   if (f->variant) {
-    s.shift = (line.greatest - own.greatest) + log(line.total);
+    s.offset = (own.greatest - line.greatest) - log(line.total);
   } else {
-    s.factor = exponential(own.greatest - line.greatest) / line.total;
+    s.factor = boosted_exp(own.greatest - line.greatest) * (reciprocal(line.total) / (BOOST * BOOST));
   }
   return s;
 }
@@ -97,18 +110,29 @@ DEFINE_TEAM_FOLD(team_moments, Moments, add_moments)
 
 INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LOCAL Scratch* scratch) {
   Summary s = {0, 0, 0, (Wide)length};
-  Wide share = 1 / s.count, sum = 0;
-  EACH_HELD(tile, sum += held[i]);
-  sum = team_sum(sum, tile.team, scratch->wide);
-  if (!f->variant) s.centre = sum * share;
+  Wide share = reciprocal(s.count), sum = 0;
+  Team centring = tile.team;
+  if (f->variant) {
+    centring.lanes = 1;
+  } else {
+    EACH_HELD(tile, sum += held[i]);
+  }
+  sum = team_sum(sum, centring, scratch->wide);
+  s.centre = sum * share;
+  s.centre += fma(-s.centre, s.count, sum) * share;
   Moments m = {0, 0};
   EACH_HELD(tile, held[i] -= s.centre; m.sum += held[i]; m.squares += held[i] * held[i]);
+#if IS_HALF
+  // The centre has many more digits than the elements already.
+  s.squares = team_sum(m.squares, tile.team, scratch->wide);
+#else
   m = team_moments(m, tile.team, scratch->moments);
   s.squares = m.squares;
   if (!f->variant) {
     s.residue = m.sum * share;
     s.squares = fabs(m.squares - s.residue * m.sum);  // rounding can take 0 just below
   }
+#endif
   return s;
 }
 
@@ -131,7 +155,8 @@ INLINE Scaling scaling_of(Summary own, Summary line, const Formula* f) {
 #else
   Wide epsilon = f32_from_bits((u32)f->epsilon);
 #endif
-  Scaling s = {(line.centre - own.centre) + line.residue, rsqrt(line.squares / line.count + epsilon)};
+  Wide factor = rsqrt(line.squares * reciprocal(line.count) + epsilon);
+  Scaling s = {factor, -((line.centre - own.centre) + line.residue) * factor};
   return s;
 }
 

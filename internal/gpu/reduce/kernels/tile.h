@@ -49,8 +49,6 @@ INLINE u32 piece_place(Tile t, int piece) { return t.first + piece * PIECE * t.t
 
 #if CONTIGUOUS
 
-INLINE Vector load_piece(GLOBAL const Element* p, bool aligned) { return aligned ? load_vector(p) : load_lanes(p, 0, LANES); }
-
 INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
   Vector raw[PIECES];
   Bits edge = t.has_edge ? src[t.edge] : 0;
@@ -66,45 +64,19 @@ INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
   held[EDGE] = widen(edge);
 }
 
-INLINE void store_piece(GLOBAL Element* p, const Wide* held) {
-  Vector v = zero_vector();
-  UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, narrow(held[j]));
-  store_vector(p, v);
-}
-
-INLINE void store_tile(GLOBAL Element* dst, i64 step, const Wide* held, Tile t) {
-  EACH_PIECE(t, store_piece(dst + piece_place(t, piece), held + piece * LANES));
-  if (t.has_edge) dst[t.edge] = narrow(held[EDGE]);
-}
-
 #else
 
-INLINE Vector load_piece(GLOBAL const Element* p, bool aligned) { return load_lanes(p, 0, 1); }
-
 INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
+  Bits raw[PIECES] = {0};
   src += t.first * step;
-  UNROLL for (int i = 0; i < PIECES; i++, src += t.team.lanes * step) held[i] = widen(i < t.pieces ? *src : 0);
-}
-
-INLINE void store_tile(GLOBAL Element* dst, i64 step, const Wide* held, Tile t) {
-  dst += t.first * step;
-  EACH_PIECE(t, *dst = narrow(held[piece]); dst += t.team.lanes * step);
+  UNROLL for (int i = 0; i < PIECES; i++, src += t.team.lanes * step) {
+    if (i % 4 == 0 && i >= t.pieces) break;
+    if (i < t.pieces) raw[i] = *src;
+  }
+  UNROLL for (int i = 0; i < PIECES; i++) held[i] = widen(raw[i]);
 }
 
 #endif
-
-INLINE Wide weighed(Wide x, Bits weight, bool adds) { return adds ? x + widen(weight) : x * widen(weight); }
-
-INLINE void weigh_piece(Wide* held, Vector weights, bool adds) {
-  UNROLL for (int j = 0; j < PIECE; j++) held[j] = weighed(held[j], lane_of(weights, j), adds);
-}
-
-// weigh_tile multiplies by, or adds, the contiguous weights that go with the chunk.
-INLINE void weigh_tile(Wide* held, Tile t, GLOBAL const Element* weights, bool adds) {
-  bool aligned = misalignment(weights + t.first) == 0;
-  EACH_PIECE(t, weigh_piece(held + piece * PIECE, load_piece(weights + piece_place(t, piece), aligned), adds));
-  if (CONTIGUOUS && t.has_edge) held[HELD - 1] = weighed(held[HELD - 1], weights[t.edge], adds);
-}
 
 // DEFINE_TEAM_FOLD is DEFINE_FOLD for a Team, with TEAM_SCRATCH values of scratch.
 #if CONTIGUOUS

@@ -5,9 +5,9 @@
 
 typedef struct {
   Lines lines;
-  u64 sign;  // the sign bit of a signed integer, or else 0
-  u32 k;     // at most a chunk's span
-  u32 unused;
+  u64 sign;     // the sign bit of a signed integer, or else 0
+  u32 k;        // at most a chunk's span
+  u32 buckets;  // for top_by_sieve: a multiple of GROUP_SIZE that is a power of two, or 0 to set no bar
 } TopParams;
 
 #define TOP_POINTERS \

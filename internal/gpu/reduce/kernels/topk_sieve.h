@@ -1,7 +1,7 @@
 // top_by_sieve gives a contiguous chunk to a group, which reads nearly all of it only once.
 //
-// Each work-item first finds the best of its own vectors. The k'th best of those is a bar that every result
-// must reach, and few other elements do. They go into a pool, which is sorted. Should the pool overflow,
+// It first deals the chunk's vectors into buckets, and finds the best of each. The k'th best of those is a bar that
+// every result must reach, and few other elements do. They go into a pool, which is sorted. Should the pool overflow,
 // its k'th entry is a higher bar to try again with. So k must be at most half the pool, unless the chunk fits in it.
 
 #define POOL (POOL_BYTES / sizeof(Entry))
@@ -33,10 +33,10 @@ typedef struct {
   Bits runner_up;  // the greatest key in any other vector
 } Survey;
 
-INLINE void load_own(Vector* held, GLOBAL const Element* chunk, Cover cover, u32 first, u32 end) {
+INLINE void load_vectors(Vector* held, GLOBAL const Element* chunk, Cover cover, u32 first, u32 stride) {
   UNROLL for (int i = 0; i < DEPTH; i++) {
     held[i] = zero_vector();
-    if (first + i * GROUP_SIZE < end) held[i] = load_vector(chunk + vector_place(cover, first + i * GROUP_SIZE));
+    if (first + i * stride < cover.vectors) held[i] = load_vector(chunk + vector_place(cover, first + i * stride));
   }
 }
 
@@ -46,63 +46,79 @@ INLINE Bits greatest_key(Vector v, const TopParams* p) {
   return key;
 }
 
-INLINE Survey survey_own(GLOBAL const Element* chunk, Cover cover, const TopParams* p) {
+// survey_own also leaves the best of each bucket in the pool. A bucket belongs to one work-item.
+INLINE Survey survey_own(LOCAL Entry* pool, GLOBAL const Element* chunk, Cover cover, const TopParams* p) {
   Survey s = {no_entry(), 0};
+  NO_UNROLL for (u32 bucket = local_id(); bucket < p->buckets; bucket += GROUP_SIZE) pool[bucket] = no_entry();
   NO_UNROLL for (u32 first = local_id(); first < cover.vectors; first += DEPTH * GROUP_SIZE) {
     Vector held[DEPTH];
-    load_own(held, chunk, cover, first, cover.vectors);
+    load_vectors(held, chunk, cover, first, GROUP_SIZE);
     UNROLL for (int i = 0; i < DEPTH; i++) {
-      u32 vector = first + i * GROUP_SIZE;
-      Bits key = greatest_key(held[i], p);
+      u32 vector = first + i * GROUP_SIZE, bucket = vector & (p->buckets - 1);
+      Entry e = entry_of(greatest_key(held[i], p), vector_place(cover, vector) + LANES - 1);
       if (vector >= cover.vectors) break;
-      s.runner_up = max(s.runner_up, min(key, key_in(s.best)));
-      s.best = higher(s.best, entry_of(key, vector_place(cover, vector) + LANES - 1));
+      s.runner_up = max(s.runner_up, min(key_in(e), key_in(s.best)));
+      s.best = higher(s.best, e);
+      if (p->buckets > GROUP_SIZE && above(e, pool[bucket])) pool[bucket] = e;
     }
   }
+  if (p->buckets == GROUP_SIZE) pool[local_id()] = s.best;
   return s;
 }
 
-INLINE void offer(LOCAL Entry* pool, LOCAL u32* count, Entry bar, Entry e) {
-  if (above(bar, e)) return;
-  u32 slot = atomic_add_u32(count, 1u);
-  if (slot < POOL) pool[slot] = e;
+typedef struct {
+  Entry pool[POOL];
+  u32 offered;
+  u32 suspect_count;
+  u32 suspects[GROUP_SIZE];  // the work-items of which more than one vector may reach the bar
+} Sieve;
+
+// offer puts those of some elements that reach the bar in the pool.
+INLINE void offer(LOCAL Sieve* sieve, Entry bar, GLOBAL const Element* chunk, u32 first, u32 count, const TopParams* p) {
+  NO_UNROLL for (u32 place = first; place < first + count; place++) {
+    Entry e = entry_of(key_of(chunk[place], p), place);
+    if (above(bar, e)) continue;
+    u32 slot = atomic_add_u32(&sieve->offered, 1u);
+    if (slot < POOL) sieve->pool[slot] = e;
+  }
 }
 
-// sieve_own offers the pool those of a work-item's elements that the survey has not ruled out.
-INLINE void sieve_own(LOCAL Entry* pool, LOCAL u32* count, Entry bar, GLOBAL const Element* chunk, Cover cover, Survey s,
-                      const TopParams* p) {
-  u32 first = local_id(), end = cover.vectors;
-  if (s.runner_up < key_in(bar)) {
-    first = (place_in(s.best) - cover.head) / LANES;
-    end = key_in(s.best) < key_in(bar) ? 0 : first + 1;
+// offer_own deals with a work-item's edges and best vector, or else makes it a suspect.
+INLINE void offer_own(LOCAL Sieve* sieve, Entry bar, GLOBAL const Element* chunk, Cover cover, Survey s, const TopParams* p) {
+  if (s.runner_up >= key_in(bar)) {
+    sieve->suspects[atomic_add_u32(&sieve->suspect_count, 1u)] = local_id();
+  } else if (key_in(s.best) >= key_in(bar)) {
+    offer(sieve, bar, chunk, place_in(s.best) - (LANES - 1), LANES, p);
   }
-  NO_UNROLL for (; first < end; first += DEPTH * GROUP_SIZE) {
+  NO_UNROLL for (u32 edge = local_id(); edge < cover.edges; edge += GROUP_SIZE) offer(sieve, bar, chunk, edge_place(cover, edge), 1, p);
+}
+
+// offer_suspects reads the suspects' vectors again, shared out over the whole group.
+INLINE void offer_suspects(LOCAL Sieve* sieve, Entry bar, GLOBAL const Element* chunk, Cover cover, const TopParams* p) {
+  u32 count = sieve->suspect_count, bits = 32 - leading_zeros(max(count, 1u) - 1), suspect = local_id() & ((1 << bits) - 1);
+  if (suspect >= count) return;
+  u32 stride = (GROUP_SIZE >> bits) * GROUP_SIZE;
+  NO_UNROLL for (u32 first = sieve->suspects[suspect] + (local_id() >> bits) * GROUP_SIZE; first < cover.vectors; first += DEPTH * stride) {
     Vector held[DEPTH];
-    load_own(held, chunk, cover, first, end);
+    load_vectors(held, chunk, cover, first, stride);
     UNROLL for (int i = 0; i < DEPTH; i++) {
-      u32 vector = first + i * GROUP_SIZE, place = vector_place(cover, vector);
-      if (vector >= end || above(bar, entry_of(greatest_key(held[i], p), place))) continue;
-      NO_UNROLL for (u32 j = place; j < place + LANES; j++) offer(pool, count, bar, entry_of(key_of(chunk[j], p), j));
+      u32 vector = first + i * stride, place = vector_place(cover, vector);
+      if (vector < cover.vectors && !above(bar, entry_of(greatest_key(held[i], p), place))) offer(sieve, bar, chunk, place, LANES, p);
     }
-  }
-  NO_UNROLL for (u32 edge = local_id(); edge < cover.edges; edge += GROUP_SIZE) {
-    u32 place = edge_place(cover, edge);
-    offer(pool, count, bar, entry_of(key_of(chunk[place], p), place));
   }
 }
 
 // If runs is null the chunk is the whole line, and the results are final.
 KERNEL void top_by_sieve(TOP_POINTERS, TopParams p) {
-  SHARED Entry pool[POOL];
-  SHARED u32 offered;
+  SHARED Sieve sieve;
+  LOCAL Entry* pool = sieve.pool;
   Task task = find_task(group_id(), &p.lines);
   GLOBAL const Element* chunk = src + chunk_at(&task, &p.lines, SRC);
   Cover cover = cover_run(chunk, task.length);
-  Survey survey = survey_own(chunk, cover, &p);
+  Survey survey = survey_own(pool, chunk, cover, &p);
 
-  // The first round sorts the work-items' bests, and each later one what has passed the bar.
-  pool[local_id()] = survey.best;
-  u32 count = p.k <= GROUP_SIZE ? GROUP_SIZE : 0;
+  // The first round sorts the buckets, and each later one what has reached the bar.
+  u32 count = p.buckets;
   bool complete = false;
   NO_UNROLL for (;;) {
     group_barrier();
@@ -110,12 +126,14 @@ KERNEL void top_by_sieve(TOP_POINTERS, TopParams p) {
     if (complete) break;
     Entry bar = no_entry();
     if (count > 0) bar = pool[p.k - 1];
-    if (local_id() == 0) offered = 0;
+    if (local_id() == 0) sieve.offered = sieve.suspect_count = 0;
     group_barrier();
-    sieve_own(pool, &offered, bar, chunk, cover, survey, &p);
+    offer_own(&sieve, bar, chunk, cover, survey, &p);
     group_barrier();
-    complete = offered <= POOL;
-    count = min(offered, (u32)POOL);
+    offer_suspects(&sieve, bar, chunk, cover, &p);
+    group_barrier();
+    complete = sieve.offered <= POOL;
+    count = min(sieve.offered, (u32)POOL);
   }
 
   NO_UNROLL for (u32 rank = local_id(); rank < min(p.k, task.length); rank += GROUP_SIZE) {
