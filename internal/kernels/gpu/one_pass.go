@@ -20,12 +20,21 @@ func registerOnePass(platform string) {
 	dispatch.Register(opdef.Concat, concat)
 }
 
-// These are in bytes.
-const (
-	smallOutput    = 1 << 20
-	shortRun       = 2048
-	shortNarrowRun = 256 // of elements under 4 bytes, which one pass moves more slowly
-)
+// smallOutput is in bytes.
+const smallOutput = 1 << 20
+
+// longestRun returns the bytes of a part, lying together in the output, up to which one pass is the faster.
+// It takes an element at a time: an H100 moves about 950 GB/s of single bytes that way, 1,750 of pairs,
+// and 2,500 to 3,000 of anything wider.
+func longestRun(width int) int {
+	switch width {
+	case 1:
+		return 256
+	case 2:
+		return 640
+	}
+	return 4096
+}
 
 var (
 	errNotDense = errors.New("it takes only dense operands")
@@ -36,11 +45,8 @@ var (
 // suitsOnePass says why not, given how many elements of one part lie together in the output.
 func suitsOnePass(c *dispatch.Call, run int) error {
 	output := c.Output(0)
-	width, longest := output.DType().Size(), shortRun
-	if width < 4 {
-		longest = shortNarrowRun
-	}
-	if bytes := output.Len() * width; bytes > gpu.IndexLimit()/2 || bytes > smallOutput && run*width > longest {
+	width := output.DType().Size()
+	if bytes := output.Len() * width; bytes > gpu.IndexLimit()/2 || bytes > smallOutput && run*width > longestRun(width) {
 		return errLongRuns
 	}
 	dense := output.Dense()
