@@ -57,10 +57,15 @@ var frames = sync.Pool{New: func() any {
 // Launch queues groups groups of f. Its arguments are a pointer to each memory, null for nil,
 // and then *params. P holds no pointer, and is laid out like the kernel's struct: 64-bit fields first.
 func Launch[P any](q *Queue, f *Function, groups int, params *P, memory ...driver.Memory) error {
-	return q.launch(f, groups, unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params)), memory)
+	return LaunchShared(q, f, groups, 0, params, memory...)
 }
 
-func (q *Queue) launch(f *Function, groups int, params []byte, memory []driver.Memory) error {
+// LaunchShared is [Launch] for a CUDA kernel whose groups each take some bytes of dynamic shared memory.
+func LaunchShared[P any](q *Queue, f *Function, groups, shared int, params *P, memory ...driver.Memory) error {
+	return q.launch(f, groups, shared, unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params)), memory)
+}
+
+func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []driver.Memory) error {
 	fr := frames.Get().(*frame)
 	fr.params = append(fr.params[:0], params...)
 	fr.args = slices.Grow(fr.args[:0], len(memory)+1)[:len(memory)+1]
@@ -68,7 +73,7 @@ func (q *Queue) launch(f *Function, groups int, params []byte, memory []driver.M
 		fr.args[i].Memory = m
 	}
 	fr.args[len(memory)].Value = fr.params
-	grid := driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}}
+	grid := driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared}
 	err := q.launcher.Launch(f.native, grid, fr.args)
 	clear(fr.args)
 	frames.Put(fr)
