@@ -13,8 +13,7 @@ var tuning = struct {
 	groupsPerUnit int // that keep a compute unit busy, before work-items take more than one pack
 	largeMap      int // the positions from which staging an operand repays its launches
 	blockBytes    int // of scratch memory for each staged operand
-	maxDepth      int
-}{groupsPerUnit: 16, largeMap: 1 << 20, blockBytes: 64 << 20, maxDepth: 4}
+}{groupsPerUnit: 16, largeMap: 1 << 20, blockBytes: 64 << 20}
 
 // params mirrors MapParams in kernels/map.cl, which has only as many views as operands.
 type params[Views any] struct {
@@ -32,7 +31,7 @@ func (m *Map) launch(q *gpu.Queue) error {
 		return err
 	}
 	count, c := m.nest.Len(), m.cover()
-	depth := min(r.depth, tuning.maxDepth)
+	depth := r.depth
 	for depth > 1 && count < depth*r.lanes*f.GroupSize*tuning.groupsPerUnit*q.DeviceInfo().ComputeUnits {
 		depth /= 2
 	}

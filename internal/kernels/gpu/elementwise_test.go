@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -300,4 +301,16 @@ func TestFloat64FallsBackWithoutFP64(t *testing.T) {
 	check.Fails(t, check.ErrOf(ops.Cast(single, tensor.F64, ops.Strict())), dispatch.ErrStrict, "fp64")
 	check.Values(t, check.Must(ops.Add(x, x)), 3.0)
 	check.Values[float32](t, check.Must(ops.Add(single, single, ops.Strict())), 3)
+}
+
+func TestSmallCallAllocatesNothing(t *testing.T) {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties pools")
+	}
+	eachGPU(t, func(t *testing.T, d *device.Device) {
+		x, two := check.Must(check.Iota[float32](16).To(d)), tensor.Scalar[float32](2)
+		for _, b := range []*tensor.Tensor{x, two} {
+			check.Equal(t, "the number of allocations", testing.AllocsPerRun(200, func() { check.Must(ops.Add(x, b, ops.Into(x))) }), 0)
+		}
+	})
 }
