@@ -1,6 +1,7 @@
 package reduce
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/simd/fold"
@@ -15,74 +16,83 @@ var (
 	RMSNorm    = Op{panel: (*worker).rmsNorm, maps: true, short: 16, cost: 3}
 )
 
+// mostParked is the most bytes that a panel's exponentials can take outside the result. Tests lower it.
+var mostParked = 1 << 20
+
+// softmax parks the exponentials until their sum is known: in the result if that does not round them, or else in
+// a buffer. If they are too many for that, it computes them twice.
 func (w *worker) softmax() {
-	peaks := w.total(&fold.Peak)
-	w.tile.Given[0] = peaks.at(0)
-	// The exponentials wait for their sum in the result, or in the buffer if that holds the whole line.
-	// Otherwise they are computed again, since the result might round them.
-	if w.direct[result] || w.reduced.boxes == 1 {
-		w.tile.Given[0] = w.sweep(sweep{visit: park, pass: &fold.Exp, merge: &fold.Sum}).at(0)
-		w.sweep(sweep{visit: finishParked, pass: &fold.Share})
-		return
+	w.tile.Given[0], w.parking = w.total(&fold.Peak).at(0), nil
+	if !w.direct[result] || w.held != w.lane {
+		bytes := costOf(w.reduced.boxes, w.tileRoom())
+		if bytes > mostParked {
+			w.tile.Given[1] = w.sweep(sweep{visit: discard, pass: &fold.Exp, merge: &fold.Sum, warms: warmsNextSource}).at(0)
+			w.sweep(sweep{visit: redoAndShare, pass: &fold.Share})
+			return
+		}
+		w.parked = slices.Grow(w.parked[:0], bytes/8+1)[:1]
+		w.parking = unsafe.Pointer(&w.parked[0])
 	}
-	w.tile.Given[1] = w.sweep(sweep{visit: park, pass: &fold.Exp, merge: &fold.Sum}).at(0)
-	w.sweep(sweep{visit: redoAndFinish, pass: &fold.Share})
+	w.tile.Given[0] = w.sweep(sweep{visit: park, pass: &fold.Exp, merge: &fold.Sum, warms: warmsNextSource}).at(0)
+	w.sweep(sweep{visit: unpark, pass: &fold.Share})
 }
 
-// park applies a pass and leaves what it writes where the result's tile is made.
+func (w *worker) parkingBlock() fold.Block {
+	if w.parking == nil {
+		return w.block(result)
+	}
+	return w.denseBlock(unsafe.Add(w.parking, w.segmentIndex*w.tileRoom()), w.size)
+}
+
 func park(w *worker, pass *fold.Pass) {
-	w.fetch()
-	w.tile.Dst = w.block(result)
-	w.apply(pass)
-	w.staged = false
+	w.tile.Dst = w.parkingBlock()
+	read(w, pass)
 }
 
-func finishParked(w *worker, pass *fold.Pass) {
-	w.tile.Src, w.tile.Ahead = w.block(result), 0
+func unpark(w *worker, pass *fold.Pass) {
+	w.tile.Src, w.tile.Ahead = w.parkingBlock(), 0
 	w.produce(pass)
 }
 
-// redoAndFinish has the peaks in Given[0] and the sums in Given[1].
-func redoAndFinish(w *worker, pass *fold.Pass) {
-	given := &w.tile.Given
-	w.tile.Resume = 0
-	park(w, &fold.Exp)
-	given[0], given[1] = given[1], given[0]
-	finishParked(w, pass)
-	given[0], given[1] = given[1], given[0]
+// discard applies a pass that writes lanes for its totals alone.
+func discard(w *worker, pass *fold.Pass) {
+	w.tile.Dst = w.denseBlock(unsafe.Pointer(&w.buffers.raw), w.size)
+	read(w, pass)
+}
+
+// redoAndShare has the peaks in Given[0] and the sums in Given[1].
+func redoAndShare(w *worker, pass *fold.Pass) {
+	t := &w.tile
+	peaks := t.Given[0]
+	discard(w, &fold.Exp)
+	t.Src, t.Given[0] = t.Dst, t.Given[1]
+	w.produce(pass)
+	t.Given[0] = peaks
 }
 
 func (w *worker) logSoftmax() {
 	w.tile.Given[0] = w.total(&fold.Peak).at(0)
-	sums := w.sweep(sweep{visit: discard, pass: &fold.Exp, merge: &fold.Sum}).at(0)
+	sums := w.sweep(sweep{visit: discard, pass: &fold.Exp, merge: &fold.Sum, warms: warmsNextSource}).at(0)
 	vmath.Log[w.lane].Routine(w.tier)(sums, sums, nil, nil, w.panel.count, false)
 	w.tile.Given[1] = sums
-	w.sweep(sweep{visit: rewrite, pass: &fold.Shift})
-}
-
-// discard applies a pass for its totals alone.
-func discard(w *worker, pass *fold.Pass) {
-	w.fetch()
-	w.tile.Dst = w.stagingBlock()
-	w.tile.Dst.Data = unsafe.Pointer(&w.buffers.raw)
-	w.apply(pass)
+	w.sweep(sweep{visit: rewrite, pass: &fold.Shift, warms: warmsNextResult})
 }
 
 // layerNorm measures deviations from the mean as it was rounded, and then corrects them for that rounding.
 func (w *worker) layerNorm() {
 	w.tile.Given[0] = w.total(&fold.Sum).at(0)
-	deviations := w.sweep(sweep{visit: read, pass: &fold.Deviations, merge: &fold.MergeDeviations})
+	deviations := w.sweep(sweep{visit: read, pass: &fold.Deviations, merge: &fold.MergeDeviations, warms: warmsNextSource})
 	w.tile.Given[1], w.tile.Given[2] = deviations.at(0), deviations.at(1)
 	pass := &fold.Standardize
 	if w.data[biases] != nil {
 		pass = &fold.StandardizeBiased
 	}
-	w.sweep(sweep{visit: weigh, pass: pass})
+	w.sweep(sweep{visit: weigh, pass: pass, warms: warmsNextResult})
 }
 
 func (w *worker) rmsNorm() {
 	w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &fold.Squares, merge: &fold.Sum}).at(0)
-	w.sweep(sweep{visit: weigh, pass: &fold.Rescale})
+	w.sweep(sweep{visit: weigh, pass: &fold.Rescale, warms: warmsNextSource})
 }
 
 func weigh(w *worker, pass *fold.Pass) {

@@ -21,7 +21,7 @@ const (
 // The sizes of tiles, in bytes of the type that is computed in.
 const (
 	bufferBytes  = 32 << 10 // the largest tile, which holds a whole line
-	totalsBytes  = 4 << 10  // a value for each line of a panel
+	totalsBytes  = 8 << 10  // a value for each line of a panel
 	minimalTile  = 1 << 10  // staging several axes costs less than visiting smaller tiles
 	narrowestRow = 32       // lines side by side must fill this much to run across
 )
@@ -48,13 +48,15 @@ type plan struct {
 	data    [loop.MaxOperands]unsafe.Pointer
 	epsilon float64
 
-	stored, lane tensor.DType // the input's dtype, and the one to compute in
-	size         int          // of a lane
+	stored, held, lane tensor.DType // the input's dtype, that of tiles, and the one to compute in
+	width, size        int          // of a tile's element, and of a lane
+	short              int          // the length under which lines are turned to lie side by side
 
-	kept, reduced cut  // whose boxes are the panels and the segments
-	lines, length int  // the elements in each
-	across        bool // whether a tile's lines lie side by side
-	direct        [result + 1]bool
+	kept, reduced cut              // whose boxes are the panels and the segments
+	lines, length int              // the elements in each
+	across        bool             // whether a tile's lines lie side by side
+	abreast       int              // how many rows of a narrow tile are read as one
+	direct        [result + 1]bool // whether the passes can use an operand's tiles where they lie
 
 	leaf, leaves int // a leaf is as many segments as add to one accumulator
 	parts        int // of a panel, if threads share each; otherwise 1
@@ -69,27 +71,54 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 		}
 	}
 	p.sortAxes(x, arrays[:operands])
-	p.lane = laneOf(x.DType, op.indexes && p.length > longestNarrowSearch)
-	p.size = p.lane.Size()
-	p.across = p.runsAcross()
-	p.cutTiles()
+	p.chooseTypes()
+	if p.abreast = p.rowsAbreast(); p.abreast > 1 {
+		p.across, p.direct[source] = true, true
+		p.kept.divide(p.kept.last())
+		p.reduced.divide(min(p.reduced.last(), bufferBytes/p.size/p.kept.last(), fold.MaxTerms*p.abreast))
+	} else {
+		p.across = p.runsAcross()
+		p.cutTiles()
+	}
 	p.share()
 }
 
-// laneOf returns the type in which dt is computed.
-func laneOf(dt tensor.DType, wide bool) tensor.DType {
-	isFloat := tensor.FloatTypes.Has(dt)
+func (p *plan) chooseTypes() {
+	dt, isFloat := p.stored, tensor.FloatTypes.Has(p.stored)
+	wide := p.op.indexes && p.length > longestNarrowSearch
+	p.short = p.op.short
 	switch {
 	case dt.Size() == 8 || dt.Size() == 4 && !wide:
-		return dt
+		p.held, p.lane = dt, dt
 	case wide && isFloat:
-		return tensor.F64
+		p.held, p.lane = tensor.F64, tensor.F64
 	case wide:
-		return tensor.I64
+		p.held, p.lane = tensor.I64, tensor.I64
+	case isFloat && p.tier == isa.Generic:
+		p.held, p.lane = tensor.F32, tensor.F32
 	case isFloat:
-		return tensor.F32
+		p.held, p.lane = dt, tensor.F32
+	case p.op.wraps:
+		p.held, p.lane, p.short = dt, dt, 32 // so many lanes are not bundled
+	default:
+		p.held, p.lane = tensor.I32, tensor.I32
 	}
-	return tensor.I32
+	p.width, p.size = p.held.Size(), p.lane.Size()
+}
+
+// rowsAbreast returns how many rows to read as one, if a fold has a few long lines side by side with no gaps; else 1.
+func (p *plan) rowsAbreast() int {
+	const narrow, wideEnough, longEnough = 128, 256, 768 // bytes
+	row := p.kept.last() * p.size
+	if !p.op.folds || p.stored != p.held || p.kept.step(source) != 1 || p.reduced.step(source) != p.kept.last() ||
+		p.kept.last() == 1 || row >= narrow || p.reduced.last() < longEnough/row {
+		return 1
+	}
+	rows := 2
+	for rows*row < wideEnough || rows*row%narrowestRow != 0 {
+		rows *= 2
+	}
+	return rows
 }
 
 // sortAxes separates the kept axes from the reduced, and puts each set in the order of the source's memory.
@@ -127,12 +156,12 @@ func (p *plan) runsAcross() bool {
 	switch {
 	case p.lines*p.size < narrowestRow:
 		return false
-	case p.length < p.op.short:
+	case p.length < p.short:
 		return true
 	case p.kept.distance(p.kept.Rank-1) < p.reduced.distance(p.reduced.Rank-1):
 		return !narrow
 	}
-	return p.reduced.last() < p.op.short && !narrow
+	return p.reduced.last() < p.short && !narrow
 }
 
 // compactTile returns the extents of the tile of up to budget elements that is most compact in the source.
@@ -154,16 +183,19 @@ func (p *plan) compactTile(budget int) (lines, length int) {
 
 // tileLimits returns the most lines that a tile should have, and their greatest length.
 func (p *plan) tileLimits() (lines, length int) {
-	budget, mostLines := tileBytes/p.size, totalsBytes/p.size
+	budget, mostLines := min(tileBytes/p.width, bufferBytes/p.size), totalsBytes/p.size
 	if lines, length = p.lines, p.length; lines*length > budget {
 		lines, length = p.compactTile(budget)
 	}
 	if p.across {
 		const widestStrip = 64
-		if p.length <= max(2*fewestRows, p.op.short) {
+		if p.length <= max(2*fewestRows, p.short) {
 			length = p.length
 		}
 		length = min(max(length, min(p.length, fewestRows)), fold.MaxTerms, budget/min(p.lines, widestStrip))
+		if length < p.length && length <= fewestRows {
+			budget = bufferBytes / p.size // the lines will not stay in the cache anyway, and long rows stream better
+		}
 	} else {
 		const shortestRun = 256
 		if lines == 1 && p.length*p.size <= bufferBytes {
@@ -183,29 +215,35 @@ func (p *plan) cutTiles() {
 	flatLines, flatLength := min(lines, p.kept.last()), min(length, p.reduced.last())
 	if run.step(source) == 1 && run.last()*p.size >= narrowestRow && flatLines*flatLength*p.size >= minimalTile {
 		lines, length = flatLines, flatLength
+		if p.across && !p.op.maps && p.stored == p.held && length <= 2*fewestRows { // no buffer limits these
+			lines = min(p.kept.last(), totalsBytes/p.size)
+		}
 	}
 	p.kept.divide(lines)
 	p.reduced.divide(length)
 	for k := range p.direct {
-		p.direct[k] = p.stored == p.lane && p.kept.flat() && p.reduced.flat() && run.step(k) == 1
+		p.direct[k] = p.stored == p.held && p.kept.flat() && p.reduced.flat() && run.step(k) == 1
 	}
 }
 
 // share groups segments into leaves, and leaves into parts if there are too few panels to keep threads busy.
 func (p *plan) share() {
-	const longestLeaf, partsPerPanel = 16, 4
+	const leafBytes, partsPerPanel, enoughPanels = 256 << 10, 2, 16
 	p.leaf, p.leaves, p.parts = 1, p.reduced.boxes, 1
 	if p.leaves == 1 {
 		return
 	}
-	if p.across {
-		p.leaf = min(fold.MaxTerms/p.reduced.largest(), longestLeaf)
+	if p.across && p.abreast == 1 {
+		p.leaf = min(fold.MaxTerms/p.reduced.largest(), leafBytes/p.tileRoom())
 		p.leaves = (p.reduced.boxes-1)/p.leaf + 1
 	}
-	if parts := min(p.leaves, p.panelCost()/partBytes, mostParts); parts >= partsPerPanel*p.kept.boxes {
+	if parts := min(p.leaves, p.panelCost()/partBytes, mostParts); p.kept.boxes < enoughPanels && parts >= partsPerPanel*p.kept.boxes {
 		p.parts = parts
 	}
 }
+
+// tileRoom returns the bytes that the largest tile takes as lanes.
+func (p *plan) tileRoom() int { return p.kept.largest() * p.reduced.largest() * p.size }
 
 // panelCost returns the work in a panel, as bytes to read.
 func (p *plan) panelCost() int { return costOf(p.kept.largest()*p.length, p.size*p.op.cost) }

@@ -41,6 +41,8 @@ type Op struct {
 	ordered bool // whether positions in a line matter; then one axis is reduced
 	indexes bool // whether results are positions, as int64
 	maps    bool // whether there is a result for every element, not one for each line
+	wraps   bool // whether its passes take integers of 8 and 16 bits as they are
+	folds   bool // whether it is one sweep of a pass that merges its own totals
 	short   int  // the length under which lines are better turned to lie side by side
 	cost    int  // of an element, roughly, in reads of one
 }

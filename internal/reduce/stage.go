@@ -115,25 +115,26 @@ func (w *worker) transferTile(d direction, operand int) {
 	if r.extend(&w.kept, &w.panel, operand); !w.across {
 		r.extend(&w.reduced, &w.segment, operand)
 	}
-	w.transfer(d, &r, unsafe.Pointer(&w.buffers.tile), w.lane)
+	w.transfer(d, &r, unsafe.Pointer(&w.buffers.tile), w.held)
 }
 
 // block returns where the passes find an operand's current tile. A staged source and result share their buffer.
 func (w *worker) block(operand int) fold.Block {
 	if !w.direct[operand] {
-		return w.stagingBlock()
+		return w.denseBlock(unsafe.Pointer(&w.buffers.tile), w.width)
 	}
 	return fold.Block{
-		Data: unsafe.Add(w.data[operand], (w.panel.offsets[operand]+w.segment.offsets[operand])*w.size),
-		Line: w.kept.step(operand) * w.size, Step: w.reduced.step(operand) * w.size,
+		Data: unsafe.Add(w.data[operand], (w.panel.offsets[operand]+w.segment.offsets[operand])*w.width),
+		Line: w.kept.step(operand) * w.width, Step: w.reduced.step(operand) * w.width,
 	}
 }
 
-func (w *worker) stagingBlock() fold.Block {
+// denseBlock lays the current tile out in a buffer.
+func (w *worker) denseBlock(buffer unsafe.Pointer, size int) fold.Block {
 	if w.across {
-		return fold.Block{Data: unsafe.Pointer(&w.buffers.tile), Line: w.size, Step: w.panel.count * w.size}
+		return fold.Block{Data: buffer, Line: size, Step: w.panel.count * size}
 	}
-	return fold.Block{Data: unsafe.Pointer(&w.buffers.tile), Line: w.segment.count * w.size, Step: w.size}
+	return fold.Block{Data: buffer, Line: w.segment.count * size, Step: size}
 }
 
 // fetch makes the source's current tile the Src of the next pass.
@@ -142,18 +143,8 @@ func (w *worker) fetch() {
 		w.transferTile(in, source)
 		w.staged = true
 	}
-	w.tile.Src, w.tile.Ahead = w.block(source), w.ahead()
-}
-
-// ahead returns how far to prefetch.
-func (w *worker) ahead() int {
-	switch {
-	case !w.direct[source]:
-		return 0
-	case w.across:
-		return w.reduced.piece * w.reduced.step(source) * w.size
-	}
-	return 2048
+	w.tile.Src = w.block(source)
+	w.tile.Ahead = w.ahead()
 }
 
 // produce applies a pass that writes the result's current tile.
@@ -178,10 +169,10 @@ func (w *worker) fetchWeights() {
 
 func (w *worker) weights(operand int, buffer unsafe.Pointer) unsafe.Pointer {
 	r := region{data: w.data[operand], dtype: w.stored, count: 1}
-	if r.extend(&w.reduced, &w.segment, operand); w.stored == w.lane && r.runs() == r.count {
+	if r.extend(&w.reduced, &w.segment, operand); w.stored == w.held && r.runs() == r.count {
 		return r.data
 	}
-	w.transfer(in, &r, buffer, w.lane)
+	w.transfer(in, &r, buffer, w.held)
 	return buffer
 }
 

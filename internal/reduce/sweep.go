@@ -12,7 +12,8 @@ type sweep struct {
 	visit func(w *worker, pass *fold.Pass) // fetches what the pass needs, applies it, and delivers what it wrote
 	pass  *fold.Pass
 	merge *fold.Pass // joins the totals of two runs of tiles; nil if there are none
-	scans bool       // whether Given[0] must be the total of all earlier tiles
+	warms warming
+	scans bool // whether Given[0] must be the total of all earlier tiles
 }
 
 // sweep visits the current panel and returns its totals, if it has any.
@@ -50,7 +51,7 @@ func (w *worker) sweepParts(s sweep) {
 
 func (w *worker) helpWithParts(first, end int) {
 	helper := newWorker(w.plan)
-	helper.panel, helper.tile = w.panel, w.tile
+	helper.panel, helper.tile, helper.parking = w.panel, w.tile, w.parking
 	each, spare := w.leaves/w.parts, w.leaves%w.parts
 	for part := first; part < end; part++ {
 		total := w.partTotal[part]
@@ -65,6 +66,7 @@ func (w *worker) helpWithParts(first, end int) {
 // sweepLeaves visits a range of leaves in order, and joins their totals as a balanced tree.
 func (w *worker) sweepLeaves(s *sweep, first, end int, total *totals) {
 	if end-first == 1 || s.merge == nil {
+		w.warming = s.warms
 		w.tile.Totals, w.tile.Resume = [2]unsafe.Pointer{total.at(0), total.at(1)}, 0
 		for segment := first * w.leaf; segment < min(end*w.leaf, w.reduced.boxes); segment++ {
 			w.enter(segment)
@@ -89,9 +91,13 @@ func (w *worker) sweepLeaves(s *sweep, first, end int, total *totals) {
 
 // merge joins later totals into earlier ones.
 func (w *worker) merge(pass *fold.Pass, earlier, later *totals) {
+	w.overTotals.Totals[1], w.overTotals.Given[0] = earlier.at(1), later.at(1)
+	w.mergeArrays(pass, earlier.at(0), later.at(0), w.panel.count)
+}
+
+func (w *worker) mergeArrays(pass *fold.Pass, earlier, later unsafe.Pointer, lines int) {
 	t := &w.overTotals
-	t.Src, t.Lines, t.Length, t.Resume = fold.Block{Data: later.at(0), Line: w.size}, w.panel.count, 1, 1
-	t.Totals, t.Given[0] = [2]unsafe.Pointer{earlier.at(0), earlier.at(1)}, later.at(1)
+	t.Totals[0], t.Src, t.Lines, t.Length, t.Resume = earlier, fold.Block{Data: later, Line: w.size}, lines, 1, 1
 	pass.Run(w.tier, w.lane, true, t)
 }
 

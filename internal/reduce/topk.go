@@ -82,9 +82,9 @@ func (s *selection) make(arrays []*Array, x *Input, axis, k int) {
 	s.kept.Simplify()
 
 	// There are about as many chunks as elements in the best k of them.
-	const shortestChunk, fewestChunksPerWinner = 8, 4
+	const shortestChunk, fewestChunksPerWinner = 4, 2
 	s.chunk, s.chunks = max(1<<(bits.Len(uint(s.length/k))/2), shortestChunk), 0
-	if s.length/s.chunk/k >= fewestChunksPerWinner {
+	if s.length > fewEntries && s.length/s.chunk/k >= fewestChunksPerWinner {
 		s.chunks = s.length / s.chunk
 	}
 	lines := 2 * partBytes / s.lineCost()
@@ -150,13 +150,12 @@ func selectPanel[W word](s *selector, panel *box) {
 	for line := range panel.count {
 		offset := func(operand int) int { return panel.offsets[operand] + line*s.kept.step(operand) }
 		x := strandOf[W](s.data[source], offset(source), s.steps[source])
-		best.reset(s.k, 0)
+		best.reset(s.k, s.length)
 		if s.chunks > 0 {
-			s.bestChunks.reset(s.k, 0)
+			s.bestChunks.reset(s.k, s.chunks)
 			offer(&s.bestChunks, o, strandOf[W](unsafe.Pointer(&s.maxima[0]), line*s.chunks, 1), 0, s.chunks)
-			var chunks []entry
-			chunks, best.floor = s.bestChunks.byPosition()
-			for _, c := range chunks {
+			best.floor = s.bestChunks.trim()
+			for _, c := range s.bestChunks.entries {
 				offer(best, o, x, c.at*s.chunk, (c.at+1)*s.chunk)
 			}
 		}

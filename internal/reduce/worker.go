@@ -20,7 +20,11 @@ type worker struct {
 	overTotals     fold.Tile // for passes whose elements are totals
 	buffers        *buffers
 	staged         bool // whether buffers.tile holds the source's current tile
-	weighted       int  // the segment whose weights the tile has, or -1
+	warming        warming
+	weighted       int // the segment whose weights the tile has, or -1
+
+	parked  []uint64       // a panel's exponentials, when they cannot wait in the result
+	parking unsafe.Pointer // the start of the leader's parked, or nil
 
 	stack []*totals
 	depth int
@@ -59,7 +63,7 @@ func newWorker(p *plan) *worker {
 
 // release drops w's references to the operands, and pools it.
 func (w *worker) release() {
-	w.plan, w.tile, w.depth = nil, fold.Tile{}, 0
+	w.plan, w.tile, w.parking, w.depth = nil, fold.Tile{}, nil, 0
 	clear(w.own.data[:])
 	workers.Put(w)
 }
@@ -113,4 +117,4 @@ func (w *worker) enter(segment int) {
 }
 
 // apply runs a pass on the current tile.
-func (w *worker) apply(pass *fold.Pass) { pass.Run(w.tier, w.lane, w.across, &w.tile) }
+func (w *worker) apply(pass *fold.Pass) { pass.Run(w.tier, w.held, w.across, &w.tile) }

@@ -29,7 +29,8 @@ type Tile struct {
 }
 
 // A Block says where a tile's elements are: element j of line i is i*Line + j*Step bytes from Data.
-// A pass that runs along needs Step to be an element's size, and one that runs across needs Line to be.
+// A pass can read the gaps between lines, but does not use what it finds. One that runs along needs Step to be an element's size,
+// and one that runs across needs Line to be.
 type Block struct {
 	Data       unsafe.Pointer
 	Line, Step int
@@ -44,7 +45,8 @@ type Scalar struct {
 // ScalarOf returns value as a Scalar.
 func ScalarOf(value float64) Scalar { return Scalar{value, float32(value)} }
 
-// A Pass has routines for some of the dtypes of 32 and 64 bits.
+// A Pass has routines for some dtypes. For a half type, only Src, Dst and the weights hold that, and all else is
+// float32. The generic tier has no routines for those: their twin is a cast, the float32 twin, and a cast back.
 type Pass [tensor.F64 + 1]struct{ along, across *tiers }
 
 // tiers holds functions of a *Tile.

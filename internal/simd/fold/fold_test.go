@@ -3,11 +3,11 @@ package fold
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/guard"
+	"github.com/tenon/tenon/internal/half"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/tensor"
 )
@@ -35,14 +35,27 @@ type trial struct {
 	seed          uint64
 }
 
-// run fills the arrays, applies a pass, and returns copies of them.
+// halves holds the conversions of the half types.
+var halves = map[tensor.DType]struct {
+	narrow func(float32) uint16
+	widen  func(uint16) float32
+}{tensor.F16: {half.F16From32, half.F16To32}, tensor.BF16: {half.BF16From32, half.BF16To32}}
+
+// holdsHalves reports whether an array has a pass's own dtype when that is a half type.
+func (e *listed) holdsHalves(array int) bool {
+	return array >= scale || array == src && e.pass != &Share || array == dst && e.pass != &Exp
+}
+
+// run fills the arrays, applies a pass, and returns what they then hold. For a half type, T is float32.
 func run[T number](tr *trial, e *listed, tier isa.Tier, dt tensor.DType) (arrays [arrayCount][]T) {
-	random, size := rand.New(rand.NewPCG(tr.seed, 0)), dt.Size()
+	random := rand.New(rand.NewPCG(tr.seed, 0))
 	line, step := tr.length+tr.gap, 1
 	if tr.across {
 		line, step = 1, tr.lines+tr.gap
 	}
+	convert, isHalf := halves[dt]
 	var at [arrayCount]unsafe.Pointer
+	var sizes [arrayCount]int
 	for i := range arrays {
 		n, page := tr.lines, tr.pages[i]
 		if i <= dst {
@@ -50,23 +63,35 @@ func run[T number](tr *trial, e *listed, tier isa.Tier, dt tensor.DType) (arrays
 		} else if i >= scale {
 			n = tr.length
 		}
-		if tr.atEnd {
-			page = page[len(page)-n*size:]
+		if sizes[i] = dt.Size(); isHalf && !e.holdsHalves(i) {
+			sizes[i] = 4
 		}
-		at[i] = unsafe.Pointer(&page[0])
-		arrays[i] = unsafe.Slice((*T)(at[i]), n)
-		for j := range arrays[i] {
-			arrays[i][j] = sample[T](random, e, i)
+		if tr.atEnd {
+			page = page[len(page)-n*sizes[i]:]
+		}
+		at[i], arrays[i] = unsafe.Pointer(&page[0]), make([]T, n)
+		for j := range n {
+			if v := sample[T](random, e, i); isHalf && e.holdsHalves(i) {
+				*(*uint16)(unsafe.Add(at[i], 2*j)) = convert.narrow(float32(v))
+			} else {
+				*item[T](at[i], j) = v
+			}
 		}
 	}
 	e.pass.Run(tier, dt, tr.across, &Tile{
-		Src: Block{at[src], line * size, step * size}, Dst: Block{at[dst], line * size, step * size},
+		Src: Block{at[src], line * sizes[src], step * sizes[src]}, Dst: Block{at[dst], line * sizes[dst], step * sizes[dst]},
 		Lines: tr.lines, Length: tr.length, Start: 1000 * tr.resume, Resume: tr.resume, Ahead: 4096,
 		Totals: [2]unsafe.Pointer(at[total:]), Given: [3]unsafe.Pointer(at[given:]), Scale: at[scale], Bias: at[bias],
 		Count: ScalarOf(8), Epsilon: ScalarOf(0.5),
 	})
-	for i := range arrays {
-		arrays[i] = slices.Clone(arrays[i])
+	for i, array := range arrays {
+		for j := range array {
+			if isHalf && e.holdsHalves(i) {
+				array[j] = T(convert.widen(*(*uint16)(unsafe.Add(at[i], 2*j))))
+			} else {
+				array[j] = *item[T](at[i], j)
+			}
+		}
 	}
 	return arrays
 }
@@ -88,11 +113,21 @@ func sample[T number](random *rand.Rand, e *listed, array int) T {
 	return T(8 + random.IntN(8))
 }
 
+// The tolerance of a half type is half an ulp, and a little.
+var tolerances = map[tensor.DType]float64{tensor.F16: 0x1.01p-11, tensor.BF16: 0x1.01p-8, tensor.F32: 2e-6, tensor.F64: 1e-14}
+
 func compare[T number](t *testing.T, tr *trial, e *listed, tier isa.Tier, dt tensor.DType) {
 	t.Helper()
-	want, got := run[T](tr, e, isa.Generic, dt), run[T](tr, e, tier, dt)
-	tolerance := map[tensor.DType]float64{tensor.F32: 2e-6, tensor.F64: 1e-14}[dt]
+	lane := dt
+	if _, isHalf := halves[dt]; isHalf {
+		lane = tensor.F32
+	}
+	want, got := run[T](tr, e, isa.Generic, lane), run[T](tr, e, tier, dt)
 	for array := range want {
+		tolerance := tolerances[lane]
+		if e.holdsHalves(array) {
+			tolerance = tolerances[dt]
+		}
 		for i, w := range want[array] {
 			g, scale := got[array][i], math.Abs(float64(w))
 			if e.pass == &StandardizeBiased {
@@ -113,9 +148,11 @@ func TestRoutinesMatchTwins(t *testing.T) {
 	}
 	var tr trial
 	for i := range tr.pages {
-		tr.pages[i] = guard.Pages(t, 64<<10)
+		tr.pages[i] = guard.Pages(t, 128<<10)
 	}
 	comparisons := map[tensor.DType]func(*testing.T, *trial, *listed, isa.Tier, tensor.DType){
+		tensor.I8: compare[int8], tensor.U8: compare[uint8], tensor.F16: compare[float32],
+		tensor.I16: compare[int16], tensor.U16: compare[uint16], tensor.BF16: compare[float32],
 		tensor.I32: compare[int32], tensor.U32: compare[uint32], tensor.F32: compare[float32],
 		tensor.I64: compare[int64], tensor.U64: compare[uint64], tensor.F64: compare[float64],
 	}
@@ -125,11 +162,14 @@ func TestRoutinesMatchTwins(t *testing.T) {
 	}
 	for _, e := range catalog {
 		for dt, compare := range comparisons {
-			for n := 1; n < 150 && e.pass[dt].across != nil; n += stride {
-				for variant := range 4 {
-					tr.across, tr.atEnd, tr.gap, tr.seed = variant < 2, variant%2 == 0, random.IntN(3), random.Uint64()
+			for n := 1; n < 300 && e.pass[dt].across != nil; n += stride + n/20*random.IntN(6) {
+				for _, across := range []bool{false, true} {
+					tr.across, tr.atEnd, tr.gap, tr.seed = across, random.IntN(4) > 0, random.IntN(3), random.Uint64()
 					if tr.lines, tr.length, tr.resume = 1+random.IntN(4), n, 0; tr.across {
 						tr.lines, tr.length, tr.resume = n, tr.lines, random.IntN(2)
+					}
+					if !tr.across && random.IntN(4) == 0 {
+						tr.lines += 14 + random.IntN(24) // enough to bundle
 					}
 					if e.pass[dt].along == nil { // it merges
 						tr.across, tr.lines, tr.length, tr.resume = true, n, 1, 1

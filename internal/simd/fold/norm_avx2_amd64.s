@@ -4,121 +4,302 @@
 
 #include "textflag.h"
 
-// func squaresAlongF32AVX2(tile *byte)
-TEXT ·squaresAlongF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+// func squaresAlongF16AVX2(tile *byte)
+TEXT ·squaresAlongF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffffffff00000000<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	MOVQ   CX, SI
-	MOVQ   80(AX), DI
-	MOVQ   56(AX), R8
-	VXORPS X1, X1, X1
-	CMPQ   R8, $+32
-	JLT    skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y2
-	VMULPS     Y2, Y2, Y2
-	VMOVUPS    32(SI), Y3
-	VMULPS     Y3, Y3, Y3
-	VADDPS     Y2, Y3, Y3
-	VMOVUPS    64(SI), Y2
-	VMULPS     Y2, Y2, Y2
-	VMOVUPS    96(SI), Y4
-	VMULPS     Y4, Y4, Y4
-	VADDPS     Y2, Y4, Y4
-	VADDPS     Y3, Y4, Y4
-	VADDPS     Y1, Y4, Y1
-	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
-	JGE        loop4
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
 skip3:
-	CMPQ   R8, $+0
-	JLE    skip5
-	VXORPS X2, X2, X2
-	CMPQ   R8, $+8
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
 	JLT    skip6
 
 loop7:
-	VMOVUPS (SI), Y3
-	VMULPS  Y3, Y3, Y3
-	VADDPS  Y2, Y3, Y2
-	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
-	JGE     loop7
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y5, Y13, Y5
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y6, Y13, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y7, Y13, Y7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y8, Y13, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y9, Y13, Y9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y11, Y13, Y11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
 
 skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y1, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y5, Y14, Y5
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y6, Y14, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y7, Y14, Y7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y8, Y14, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y9, Y14, Y9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y11, Y14, Y11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y13
+	VADDPS       Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y2, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y14, Y5, Y5
+	VBLENDVPS  Y13, Y7, Y8, Y6
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VADDPS     Y6, Y7, Y7
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VADDPS     Y6, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y6
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VADDPS     Y6, Y11, Y11
+	VPCMPEQD   Y0, Y3, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VADDPS     Y8, Y5, Y5
+	VBLENDVPS  Y6, Y9, Y11, Y7
+	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VADDPS     Y7, Y9, Y9
+	VPCMPEQD   Y0, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y9, Y7
+	VBLENDVPS  Y6, Y9, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VADDPS     Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X0, X0, X0
+	CMPQ   R8, $+32
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y2
+	VMULPS     Y2, Y2, Y2
+	VCVTPH2PS  16(SI), Y3
+	VMULPS     Y3, Y3, Y3
+	VADDPS     Y2, Y3, Y3
+	VCVTPH2PS  32(SI), Y2
+	VMULPS     Y2, Y2, Y2
+	VCVTPH2PS  48(SI), Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y2, Y4, Y4
+	VADDPS     Y3, Y4, Y4
+	VADDPS     Y0, Y4, Y0
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+8
+	JLT    skip14
+
+loop15:
+	VCVTPH2PS (SI), Y3
+	VMULPS    Y3, Y3, Y3
+	VADDPS    Y2, Y3, Y2
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
-	SHLQ    $+2, DI
+	SHLQ    $+1, DI
 	ADDQ    SI, DI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (DI), X3, X3
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (DI), X3, X3
 
-skip9:
-	TESTQ   $+2, R8
-	JEQ     skip10
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip10:
-	TESTQ      $+4, R8
-	JEQ        skip11
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip11:
+skip19:
+	VCVTPH2PS    X3, Y3
 	VMULPS       Y3, Y3, Y3
 	VMOVQ        R8, X4
 	VPBROADCASTD X4, Y4
-	VPCMPGTD     Y0, Y4, Y4
+	VPCMPGTD     Y1, Y4, Y4
 	VANDPS       Y3, Y4, Y4
 	VADDPS       Y2, Y4, Y2
 
-skip8:
-	VADDPS Y1, Y2, Y1
+skip16:
+	VADDPS Y0, Y2, Y0
 
-skip5:
-	VPERM2F128 $+1, Y1, Y1, Y2
-	VADDPS     Y1, Y2, Y2
-	VPSHUFD    $+78, Y2, Y1
-	VADDPS     Y2, Y1, Y1
-	VPSHUFD    $+177, Y1, Y2
-	VADDPS     Y1, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	VPSHUFD    $+78, Y2, Y0
+	VADDPS     Y2, Y0, Y0
+	VPSHUFD    $+177, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
-// func squaresAcrossF32AVX2(tile *byte)
-TEXT ·squaresAcrossF32AVX2(SB), NOSPLIT, $0-8
+// func squaresAcrossF16AVX2(tile *byte)
+TEXT ·squaresAcrossF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -133,18 +314,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -152,17 +339,16 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
+	VCVTPH2PS  (BX), Y4
 	VMULPS     Y4, Y4, Y4
 	VADDPS     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
+	VCVTPH2PS  16(BX), Y4
 	VMULPS     Y4, Y4, Y4
 	VADDPS     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
+	VCVTPH2PS  32(BX), Y4
 	VMULPS     Y4, Y4, Y4
 	VADDPS     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
+	VCVTPH2PS  48(BX), Y4
 	VMULPS     Y4, Y4, Y4
 	VADDPS     Y3, Y4, Y3
 	MOVQ       16(AX), R8
@@ -172,13 +358,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -192,35 +380,43 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VMULPS  Y1, Y1, Y1
-	VADDPS  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VCVTPH2PS (BX), Y1
+	VMULPS    Y1, Y1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -232,8 +428,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -262,10 +460,1106 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VCVTPH2PS X1, Y1
+	VMULPS    Y1, Y1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func squaresAlongBF16AVX2(tile *byte)
+TEXT ·squaresAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffff0000<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y6, Y14, Y6
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y7, Y14, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y8, Y14, Y8
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y9, Y14, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y10, Y14, Y10
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y11, Y14, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y12, Y14, Y12
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMULPS     Y14, Y14, Y14
+	VADDPS     Y13, Y14, Y13
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y1, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y6, Y15, Y6
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y7, Y15, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y8, Y15, Y8
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y9, Y15, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y10, Y15, Y10
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y11, Y15, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y12, Y15, Y12
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VMULPS       Y15, Y15, Y15
+	VANDPS       Y15, Y14, Y14
+	VADDPS       Y13, Y14, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VADDPS     Y15, Y6, Y6
+	VBLENDVPS  Y14, Y8, Y9, Y7
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VADDPS     Y7, Y8, Y8
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VADDPS     Y7, Y10, Y10
+	VBLENDVPS  Y14, Y12, Y13, Y7
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VADDPS     Y7, Y12, Y12
+	VPCMPEQD   Y0, Y4, Y7
+	VBLENDVPS  Y7, Y6, Y8, Y9
+	VBLENDVPS  Y7, Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VADDPS     Y9, Y6, Y6
+	VBLENDVPS  Y7, Y10, Y12, Y8
+	VBLENDVPS  Y7, Y12, Y10, Y10
+	VPSHUFD    $+78, Y10, Y10
+	VADDPS     Y8, Y10, Y10
+	VPCMPEQD   Y0, Y5, Y7
+	VBLENDVPS  Y7, Y6, Y10, Y8
+	VBLENDVPS  Y7, Y10, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y6
+	VADDPS     Y8, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X0, X0, X0
+	CMPQ   R8, $+32
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VPSLLD     $+16, Y3, Y3
+	VMULPS     Y3, Y3, Y3
+	VMOVUPS    (SI), Y4
+	VANDPS     Y2, Y4, Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y3, Y4, Y4
+	VMOVUPS    32(SI), Y3
+	VPSLLD     $+16, Y3, Y3
+	VMULPS     Y3, Y3, Y3
+	VMOVUPS    32(SI), Y5
+	VANDPS     Y2, Y5, Y5
+	VMULPS     Y5, Y5, Y5
+	VADDPS     Y3, Y5, Y5
+	VADDPS     Y4, Y5, Y5
+	VADDPS     Y0, Y5, Y0
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+8
+	JLT    skip14
+
+loop15:
+	VPMOVZXWD (SI), Y4
+	VPSLLD    $+16, Y4, Y4
+	VMULPS    Y4, Y4, Y4
+	VADDPS    Y3, Y4, Y3
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip19:
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $+16, Y4, Y4
+	VMULPS       Y4, Y4, Y4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y1, Y5, Y5
+	VANDPS       Y4, Y5, Y5
+	VADDPS       Y3, Y5, Y3
+
+skip16:
+	VADDPS Y0, Y3, Y0
+
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y3
+	VADDPS     Y0, Y3, Y3
+	VPSHUFD    $+78, Y3, Y0
+	VADDPS     Y3, Y0, Y0
+	VPSHUFD    $+177, Y0, Y3
+	VADDPS     Y0, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func squaresAcrossBF16AVX2(tile *byte)
+TEXT ·squaresAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y0, Y4, Y0
+	VPMOVZXWD  16(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y1, Y4, Y1
+	VPMOVZXWD  32(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y2, Y4, Y2
+	VPMOVZXWD  48(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMULPS    Y1, Y1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VPMOVZXWD X1, Y1
+	VPSLLD    $+16, Y1, Y1
+	VMULPS    Y1, Y1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func squaresAlongF32AVX2(tile *byte)
+TEXT ·squaresAlongF32AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffffffff00000000<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y5, Y13, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y6, Y13, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y7, Y13, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y8, Y13, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y9, Y13, Y9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y11, Y13, Y11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMULPS     Y13, Y13, Y13
+	VADDPS     Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y1, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y5, Y14, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y6, Y14, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y7, Y14, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y8, Y14, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y9, Y14, Y9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y11, Y14, Y11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VMULPS       Y14, Y14, Y14
+	VANDPS       Y14, Y13, Y13
+	VADDPS       Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y2, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y14, Y5, Y5
+	VBLENDVPS  Y13, Y7, Y8, Y6
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VADDPS     Y6, Y7, Y7
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VADDPS     Y6, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y6
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VADDPS     Y6, Y11, Y11
+	VPCMPEQD   Y0, Y3, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VADDPS     Y8, Y5, Y5
+	VBLENDVPS  Y6, Y9, Y11, Y7
+	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VADDPS     Y7, Y9, Y9
+	VPCMPEQD   Y0, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y9, Y7
+	VBLENDVPS  Y6, Y9, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VADDPS     Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X0, X0, X0
+	CMPQ   R8, $+32
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y2
+	VMULPS     Y2, Y2, Y2
+	VMOVUPS    32(SI), Y3
+	VMULPS     Y3, Y3, Y3
+	VADDPS     Y2, Y3, Y3
+	VMOVUPS    64(SI), Y2
+	VMULPS     Y2, Y2, Y2
+	VMOVUPS    96(SI), Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y2, Y4, Y4
+	VADDPS     Y3, Y4, Y4
+	VADDPS     Y0, Y4, Y0
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+8
+	JLT    skip14
+
+loop15:
+	VMOVUPS (SI), Y3
+	VMULPS  Y3, Y3, Y3
+	VADDPS  Y2, Y3, Y2
+	ADDQ    $+32, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip18:
+	TESTQ      $+4, R8
+	JEQ        skip19
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip19:
+	VMULPS       Y3, Y3, Y3
+	VMOVQ        R8, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     Y1, Y4, Y4
+	VANDPS       Y3, Y4, Y4
+	VADDPS       Y2, Y4, Y2
+
+skip16:
+	VADDPS Y0, Y2, Y0
+
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	VPSHUFD    $+78, Y2, Y0
+	VADDPS     Y2, Y0, Y0
+	VPSHUFD    $+177, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func squaresAcrossF32AVX2(tile *byte)
+TEXT ·squaresAcrossF32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VMULPS     Y4, Y4, Y4
+	VADDPS     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VMULPS  Y1, Y1, Y1
+	VADDPS  Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -306,25 +1600,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -334,23 +1629,139 @@ skip11:
 // func squaresAlongF64AVX2(tile *byte)
 TEXT ·squaresAlongF64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y2
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y8
+	VMULPD     Y8, Y8, Y8
+	VADDPD     Y4, Y8, Y4
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y8
+	VMULPD     Y8, Y8, Y8
+	VADDPD     Y5, Y8, Y5
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y8
+	VMULPD     Y8, Y8, Y8
+	VADDPD     Y6, Y8, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y8
+	VMULPD     Y8, Y8, Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X8
+	VPBROADCASTQ X8, Y8
+	VPCMPGTQ     Y0, Y8, Y8
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y9
+	VMULPD       Y9, Y9, Y9
+	VANDPS       Y9, Y8, Y9
+	VADDPD       Y4, Y9, Y4
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y9
+	VMULPD       Y9, Y9, Y9
+	VANDPS       Y9, Y8, Y9
+	VADDPD       Y5, Y9, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y9
+	VMULPD       Y9, Y9, Y9
+	VANDPS       Y9, Y8, Y9
+	VADDPD       Y6, Y9, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y9
+	VMULPD       Y9, Y9, Y9
+	VANDPS       Y9, Y8, Y8
+	VADDPD       Y7, Y8, Y7
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y1, Y2, Y8
+	VBLENDVPS  Y8, Y4, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y4, Y4
+	VPSHUFD    $+78, Y4, Y4
+	VADDPD     Y9, Y4, Y4
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VADDPD     Y5, Y6, Y6
+	VPCMPEQQ   Y1, Y3, Y5
+	VBLENDVPS  Y5, Y4, Y6, Y7
+	VBLENDVPS  Y5, Y6, Y4, Y4
+	VPERM2F128 $+1, Y4, Y4, Y4
+	VADDPD     Y7, Y4, Y4
+	VMOVUPS    Y4, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X1, X1, X1
 	CMPQ   R8, $+16
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y2
@@ -368,45 +1779,45 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+4
-	JLT    skip6
+	JLT    skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y3
 	VMULPD  Y3, Y3, Y3
 	VADDPD  Y2, Y3, Y2
 	ADDQ    $+32, SI
 	ADDQ    $-4, R8
 	CMPQ    R8, $+4
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip10:
+skip18:
 	VMULPD       Y3, Y3, Y3
 	VMOVQ        R8, X4
 	VPBROADCASTQ X4, Y4
@@ -414,24 +1825,27 @@ skip10:
 	VANDPS       Y3, Y4, Y4
 	VADDPD       Y2, Y4, Y2
 
-skip8:
+skip16:
 	VADDPD Y1, Y2, Y1
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y1, Y1, Y2
 	VADDPD     Y1, Y2, Y2
 	VPSHUFD    $+78, Y2, Y1
 	VADDPD     Y2, Y1, Y1
-	MOVQ       88(AX), SI
-	VMOVSD     X1, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -451,18 +1865,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -490,13 +1910,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -510,15 +1932,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -535,10 +1963,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -550,8 +1980,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -573,10 +2005,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -610,21 +2046,1028 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
 skip11:
+	VZEROUPPER
+	RET
+
+// func rescaleAlongF16AVX2(tile *byte)
+TEXT ·rescaleAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y1
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VPBROADCASTD 168(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y0, Y1
+	CMPQ         R11, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VCVTPH2PS  (R10), Y2
+	VCVTPH2PS  (DI), Y3
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y2, Y3, Y3
+	VCVTPS2PH  $+0, Y3, X3
+	VMOVUPS    X3, (R9)
+	VCVTPH2PS  16(R10), Y2
+	VCVTPH2PS  16(DI), Y3
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y2, Y3, Y3
+	VCVTPS2PH  $+0, Y3, X3
+	VMOVUPS    X3, 16(R9)
+	VCVTPH2PS  32(R10), Y2
+	VCVTPH2PS  32(DI), Y3
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y2, Y3, Y3
+	VCVTPS2PH  $+0, Y3, X3
+	VMOVUPS    X3, 32(R9)
+	VCVTPH2PS  48(R10), Y2
+	VCVTPH2PS  48(DI), Y3
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y2, Y3, Y3
+	VCVTPS2PH  $+0, Y3, X3
+	VMOVUPS    X3, 48(R9)
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $+64, R10
+	ADDQ       $-32, R11
+	CMPQ       R11, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+8
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS (R10), Y2
+	VCVTPH2PS (DI), Y3
+	VMULPS    Y1, Y3, Y3
+	VMULPS    Y2, Y3, Y3
+	VCVTPS2PH $+0, Y3, X3
+	VMOVUPS   X3, (R9)
+	ADDQ      $+16, DI
+	ADDQ      $+16, R9
+	ADDQ      $+16, R10
+	ADDQ      $-8, R11
+	CMPQ      R11, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R11, $+0
+	JLE     skip8
+	MOVQ    R11, R8
+	SHLQ    $+1, R8
+	ADDQ    R10, R8
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, R11
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (R8), X2, X2
+
+skip9:
+	TESTQ   $+2, R11
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R8), X2, X2
+
+skip10:
+	TESTQ   $+4, R11
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R8), X2, X2
+
+skip11:
+	VCVTPH2PS X2, Y2
+	MOVQ      R11, R8
+	SHLQ      $+1, R8
+	ADDQ      DI, R8
+	VXORPS    X3, X3, X3
+	TESTQ     $+1, R11
+	JEQ       skip12
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X3, X3
+	VPINSRW   $+0, (R8), X3, X3
+
+skip12:
+	TESTQ   $+2, R11
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R8), X3, X3
+
+skip13:
+	TESTQ   $+4, R11
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip14:
+	VCVTPH2PS X3, Y3
+	VMULPS    Y1, Y3, Y3
+	VMULPS    Y2, Y3, Y3
+	VCVTPS2PH $+0, Y3, X3
+	TESTQ     $+4, R11
+	JEQ       skip15
+	VMOVSD    X3, (R9)
+	VPSRLDQ   $+8, X3, X3
+	ADDQ      $+8, R9
+
+skip15:
+	TESTQ   $+2, R11
+	JEQ     skip16
+	VMOVSS  X3, (R9)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, R9
+
+skip16:
+	TESTQ   $+1, R11
+	JEQ     skip17
+	VPEXTRW $+0, X3, (R9)
+
+skip17:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func rescaleAcrossF16AVX2(tile *byte)
+TEXT ·rescaleAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y1
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VPBROADCASTD 168(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y0, Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y2
+	VPBROADCASTD 152(AX), Y3
+	VDIVPS       Y3, Y2, Y2
+	VPBROADCASTD 168(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VSQRTPS      Y2, Y2
+	VDIVPS       Y2, Y0, Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Y3
+	VPBROADCASTD 152(AX), Y4
+	VDIVPS       Y4, Y3, Y3
+	VPBROADCASTD 168(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VSQRTPS      Y3, Y3
+	VDIVPS       Y3, Y0, Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      96(BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y0, Y4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPBROADCASTW (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VCVTPH2PS    (BX), Y6
+	VMULPS       Y1, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VCVTPS2PH    $+0, Y6, X6
+	VMOVUPS      X6, (SI)
+	VCVTPH2PS    16(BX), Y6
+	VMULPS       Y2, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VCVTPS2PH    $+0, Y6, X6
+	VMOVUPS      X6, 16(SI)
+	VCVTPH2PS    32(BX), Y6
+	VMULPS       Y3, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VCVTPS2PH    $+0, Y6, X6
+	VMOVUPS      X6, 32(SI)
+	VCVTPH2PS    48(BX), Y6
+	VMULPS       Y4, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VCVTPS2PH    $+0, Y6, X6
+	VMOVUPS      X6, 48(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+32, DX
+	ADDQ $-32, CX
+	CMPQ CX, $+32
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y1
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VPBROADCASTD 168(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y0, Y1
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (BX), Y3
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VCVTPS2PH    $+0, Y3, X3
+	VMOVUPS      X3, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip12:
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VPBROADCASTD 168(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VSQRTPS      Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip13
+
+loop14:
+	VPBROADCASTW (SI), Y1
+	VCVTPH2PS    X1, Y1
+	MOVQ         CX, R8
+	SHLQ         $+1, R8
+	ADDQ         BX, R8
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, CX
+	JEQ          skip15
+	ADDQ         $-2, R8
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R8), X2, X2
+
+skip15:
+	TESTQ   $+2, CX
+	JEQ     skip16
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R8), X2, X2
+
+skip16:
+	TESTQ   $+4, CX
+	JEQ     skip17
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R8), X2, X2
+
+skip17:
+	VCVTPH2PS X2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	MOVQ      DX, R8
+	TESTQ     $+4, CX
+	JEQ       skip18
+	VMOVSD    X2, (R8)
+	VPSRLDQ   $+8, X2, X2
+	ADDQ      $+8, R8
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	VMOVSS  X2, (R8)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, R8
+
+skip19:
+	TESTQ   $+1, CX
+	JEQ     skip20
+	VPEXTRW $+0, X2, (R8)
+
+skip20:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, DX
+	ADDQ $+2, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop14
+
+skip13:
+skip9:
+	VZEROUPPER
+	RET
+
+// func rescaleAlongBF16AVX2(tile *byte)
+TEXT ·rescaleAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS splat00007fff<>+0(SB), Y1
+	VMOVUPS splatffff0000<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	VMOVUPS splat3f800000<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y5
+	VPBROADCASTD 152(AX), Y6
+	VDIVPS       Y6, Y5, Y5
+	VPBROADCASTD 168(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VSQRTPS      Y5, Y5
+	VDIVPS       Y5, Y4, Y5
+	CMPQ         R11, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VMOVUPS    (R10), Y6
+	VPSLLD     $+16, Y6, Y6
+	VMOVUPS    (DI), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMULPS     Y5, Y7, Y7
+	VMULPS     Y6, Y7, Y7
+	VPSRLD     $+16, Y7, Y6
+	VANDPS     Y0, Y6, Y6
+	VPADDD     Y1, Y7, Y7
+	VPADDD     Y6, Y7, Y7
+	VPSRLD     $+16, Y7, Y7
+	VMOVUPS    (R10), Y6
+	VANDPS     Y2, Y6, Y6
+	VMOVUPS    (DI), Y8
+	VANDPS     Y2, Y8, Y8
+	VMULPS     Y5, Y8, Y8
+	VMULPS     Y6, Y8, Y8
+	VPSRLD     $+16, Y8, Y6
+	VANDPS     Y0, Y6, Y6
+	VPADDD     Y1, Y8, Y8
+	VPADDD     Y6, Y8, Y8
+	VANDPS     Y2, Y8, Y8
+	VORPS      Y8, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	VMOVUPS    32(R10), Y6
+	VPSLLD     $+16, Y6, Y6
+	VMOVUPS    32(DI), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMULPS     Y5, Y7, Y7
+	VMULPS     Y6, Y7, Y7
+	VPSRLD     $+16, Y7, Y6
+	VANDPS     Y0, Y6, Y6
+	VPADDD     Y1, Y7, Y7
+	VPADDD     Y6, Y7, Y7
+	VPSRLD     $+16, Y7, Y7
+	VMOVUPS    32(R10), Y6
+	VANDPS     Y2, Y6, Y6
+	VMOVUPS    32(DI), Y8
+	VANDPS     Y2, Y8, Y8
+	VMULPS     Y5, Y8, Y8
+	VMULPS     Y6, Y8, Y8
+	VPSRLD     $+16, Y8, Y6
+	VANDPS     Y0, Y6, Y6
+	VPADDD     Y1, Y8, Y8
+	VPADDD     Y6, Y8, Y8
+	VANDPS     Y2, Y8, Y8
+	VORPS      Y8, Y7, Y7
+	VMOVUPS    Y7, 32(R9)
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $+64, R10
+	ADDQ       $-32, R11
+	CMPQ       R11, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+8
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD    (R10), Y6
+	VPSLLD       $+16, Y6, Y6
+	VPMOVZXWD    (DI), Y7
+	VPSLLD       $+16, Y7, Y7
+	VMULPS       Y5, Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPSRLD       $+16, Y7, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y7, Y7
+	VPADDD       Y6, Y7, Y7
+	VPSRLD       $+16, Y7, Y7
+	VPSHUFB      Y3, Y7, Y7
+	VEXTRACTF128 $+1, Y7, X6
+	VORPS        X6, X7, X7
+	VMOVUPS      X7, (R9)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R9
+	ADDQ         $+16, R10
+	ADDQ         $-8, R11
+	CMPQ         R11, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R11, $+0
+	JLE     skip8
+	MOVQ    R11, R8
+	SHLQ    $+1, R8
+	ADDQ    R10, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R11
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (R8), X6, X6
+
+skip9:
+	TESTQ   $+2, R11
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip10:
+	TESTQ   $+4, R11
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip11:
+	VPMOVZXWD X6, Y6
+	VPSLLD    $+16, Y6, Y6
+	MOVQ      R11, R8
+	SHLQ      $+1, R8
+	ADDQ      DI, R8
+	VXORPS    X7, X7, X7
+	TESTQ     $+1, R11
+	JEQ       skip12
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X7, X7
+	VPINSRW   $+0, (R8), X7, X7
+
+skip12:
+	TESTQ   $+2, R11
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (R8), X7, X7
+
+skip13:
+	TESTQ   $+4, R11
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (R8), X7, X7
+
+skip14:
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $+16, Y7, Y7
+	VMULPS       Y5, Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPSRLD       $+16, Y7, Y5
+	VANDPS       Y0, Y5, Y5
+	VPADDD       Y1, Y7, Y7
+	VPADDD       Y5, Y7, Y7
+	VPSRLD       $+16, Y7, Y7
+	VPSHUFB      Y3, Y7, Y7
+	VEXTRACTF128 $+1, Y7, X5
+	VORPS        X5, X7, X7
+	TESTQ        $+4, R11
+	JEQ          skip15
+	VMOVSD       X7, (R9)
+	VPSRLDQ      $+8, X7, X7
+	ADDQ         $+8, R9
+
+skip15:
+	TESTQ   $+2, R11
+	JEQ     skip16
+	VMOVSS  X7, (R9)
+	VPSRLDQ $+4, X7, X7
+	ADDQ    $+4, R9
+
+skip16:
+	TESTQ   $+1, R11
+	JEQ     skip17
+	VPEXTRW $+0, X7, (R9)
+
+skip17:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func rescaleAcrossBF16AVX2(tile *byte)
+TEXT ·rescaleAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS splat00007fff<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y0, Y4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y5
+	VPBROADCASTD 152(AX), Y6
+	VDIVPS       Y6, Y5, Y5
+	VPBROADCASTD 168(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VSQRTPS      Y5, Y5
+	VDIVPS       Y5, Y0, Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Y6
+	VPBROADCASTD 152(AX), Y7
+	VDIVPS       Y7, Y6, Y6
+	VPBROADCASTD 168(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VSQRTPS      Y6, Y6
+	VDIVPS       Y6, Y0, Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      96(BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y0, Y7
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPBROADCASTW (R8), Y8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VPMOVZXWD    (BX), Y9
+	VPSLLD       $+16, Y9, Y9
+	VMULPS       Y4, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y10
+	VANDPS       Y1, Y10, Y10
+	VPADDD       Y2, Y9, Y9
+	VPADDD       Y10, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y3, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X10
+	VORPS        X10, X9, X9
+	VMOVUPS      X9, (SI)
+	VPMOVZXWD    16(BX), Y9
+	VPSLLD       $+16, Y9, Y9
+	VMULPS       Y5, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y10
+	VANDPS       Y1, Y10, Y10
+	VPADDD       Y2, Y9, Y9
+	VPADDD       Y10, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y3, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X10
+	VORPS        X10, X9, X9
+	VMOVUPS      X9, 16(SI)
+	VPMOVZXWD    32(BX), Y9
+	VPSLLD       $+16, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y10
+	VANDPS       Y1, Y10, Y10
+	VPADDD       Y2, Y9, Y9
+	VPADDD       Y10, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y3, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X10
+	VORPS        X10, X9, X9
+	VMOVUPS      X9, 32(SI)
+	VPMOVZXWD    48(BX), Y9
+	VPSLLD       $+16, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y8
+	VANDPS       Y1, Y8, Y8
+	VPADDD       Y2, Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y3, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X8
+	VORPS        X8, X9, X9
+	VMOVUPS      X9, 48(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+32, DX
+	ADDQ $-32, CX
+	CMPQ CX, $+32
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y0, Y4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Y5
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VPMOVZXWD    (BX), Y6
+	VPSLLD       $+16, Y6, Y6
+	VMULPS       Y4, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VPSRLD       $+16, Y6, Y5
+	VANDPS       Y1, Y5, Y5
+	VPADDD       Y2, Y6, Y6
+	VPADDD       Y5, Y6, Y6
+	VPSRLD       $+16, Y6, Y6
+	VPSHUFB      Y3, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X5
+	VORPS        X5, X6, X6
+	VMOVUPS      X6, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip12:
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y0, Y0
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip13
+
+loop14:
+	VPBROADCASTW (SI), Y4
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $+16, Y4, Y4
+	MOVQ         CX, R8
+	SHLQ         $+1, R8
+	ADDQ         BX, R8
+	VXORPS       X5, X5, X5
+	TESTQ        $+1, CX
+	JEQ          skip15
+	ADDQ         $-2, R8
+	VPSLLDQ      $+2, X5, X5
+	VPINSRW      $+0, (R8), X5, X5
+
+skip15:
+	TESTQ   $+2, CX
+	JEQ     skip16
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip16:
+	TESTQ   $+4, CX
+	JEQ     skip17
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip17:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VMULPS       Y0, Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y5, Y5
+	VPADDD       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	MOVQ         DX, R8
+	TESTQ        $+4, CX
+	JEQ          skip18
+	VMOVSD       X5, (R8)
+	VPSRLDQ      $+8, X5, X5
+	ADDQ         $+8, R8
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	VMOVSS  X5, (R8)
+	VPSRLDQ $+4, X5, X5
+	ADDQ    $+4, R8
+
+skip19:
+	TESTQ   $+1, CX
+	JEQ     skip20
+	VPEXTRW $+0, X5, (R8)
+
+skip20:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, DX
+	ADDQ $+2, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop14
+
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -636,8 +3079,8 @@ TEXT ·rescaleAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -645,8 +3088,10 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Y1
 	VPBROADCASTD 152(AX), Y2
 	VDIVPS       Y2, Y1, Y1
@@ -786,10 +3231,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -805,8 +3250,10 @@ TEXT ·rescaleAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y1
 	VPBROADCASTD 152(AX), Y2
 	VDIVPS       Y2, Y1, Y1
@@ -814,8 +3261,10 @@ loop2:
 	VADDPS       Y2, Y1, Y1
 	VSQRTPS      Y1, Y1
 	VDIVPS       Y1, Y0, Y1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y2
 	VPBROADCASTD 152(AX), Y3
 	VDIVPS       Y3, Y2, Y2
@@ -823,8 +3272,10 @@ loop2:
 	VADDPS       Y3, Y2, Y2
 	VSQRTPS      Y2, Y2
 	VDIVPS       Y2, Y0, Y2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Y3
 	VPBROADCASTD 152(AX), Y4
 	VDIVPS       Y4, Y3, Y3
@@ -832,8 +3283,10 @@ loop2:
 	VADDPS       Y4, Y3, Y3
 	VSQRTPS      Y3, Y3
 	VDIVPS       Y3, Y0, Y3
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      96(BX), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y4, Y4
@@ -841,10 +3294,14 @@ loop2:
 	VADDPS       Y5, Y4, Y4
 	VSQRTPS      Y4, Y4
 	VDIVPS       Y4, Y0, Y4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -881,7 +3338,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -891,8 +3348,10 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y1
 	VPBROADCASTD 152(AX), Y2
 	VDIVPS       Y2, Y1, Y1
@@ -900,10 +3359,14 @@ loop6:
 	VADDPS       Y2, Y1, Y1
 	VSQRTPS      Y1, Y1
 	VDIVPS       Y1, Y0, Y1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), DI
 	MOVQ         56(AX), R8
@@ -926,7 +3389,7 @@ loop8:
 	JGT          loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -934,8 +3397,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -967,18 +3432,21 @@ skip12:
 	VADDPS       Y2, Y1, Y1
 	VSQRTPS      Y1, Y1
 	VDIVPS       Y1, Y0, Y0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), DX
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
 	MOVQ         56(AX), DI
 	CMPQ         DI, $+0
 	JLE          skip13
 
 loop14:
-	VPBROADCASTD (DX), Y1
+	VPBROADCASTD (SI), Y1
 	MOVQ         CX, R8
 	SHLQ         $+2, R8
 	ADDQ         BX, R8
@@ -1006,7 +3474,7 @@ skip16:
 skip17:
 	VMULPS       Y0, Y2, Y2
 	VMULPS       Y1, Y2, Y2
-	MOVQ         SI, R8
+	MOVQ         DX, R8
 	TESTQ        $+4, CX
 	JEQ          skip18
 	VMOVUPS      X2, (R8)
@@ -1029,8 +3497,8 @@ skip20:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $+4, DX
+	ADDQ R8, DX
+	ADDQ $+4, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
 	JGT  loop14
@@ -1048,8 +3516,8 @@ TEXT ·rescaleAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -1057,8 +3525,10 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Y1
 	VPBROADCASTQ 144(AX), Y2
 	VDIVPD       Y2, Y1, Y1
@@ -1177,10 +3647,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -1196,8 +3666,10 @@ TEXT ·rescaleAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y1
 	VPBROADCASTQ 144(AX), Y2
 	VDIVPD       Y2, Y1, Y1
@@ -1205,8 +3677,10 @@ loop2:
 	VADDPD       Y2, Y1, Y1
 	VSQRTPD      Y1, Y1
 	VDIVPD       Y1, Y0, Y1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y2
 	VPBROADCASTQ 144(AX), Y3
 	VDIVPD       Y3, Y2, Y2
@@ -1214,8 +3688,10 @@ loop2:
 	VADDPD       Y3, Y2, Y2
 	VSQRTPD      Y2, Y2
 	VDIVPD       Y2, Y0, Y2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Y3
 	VPBROADCASTQ 144(AX), Y4
 	VDIVPD       Y4, Y3, Y3
@@ -1223,8 +3699,10 @@ loop2:
 	VADDPD       Y4, Y3, Y3
 	VSQRTPD      Y3, Y3
 	VDIVPD       Y3, Y0, Y3
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      96(BX), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y4, Y4
@@ -1232,10 +3710,14 @@ loop2:
 	VADDPD       Y5, Y4, Y4
 	VSQRTPD      Y4, Y4
 	VDIVPD       Y4, Y0, Y4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -1272,7 +3754,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop2
@@ -1282,8 +3764,10 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y1
 	VPBROADCASTQ 144(AX), Y2
 	VDIVPD       Y2, Y1, Y1
@@ -1291,10 +3775,14 @@ loop6:
 	VADDPD       Y2, Y1, Y1
 	VSQRTPD      Y1, Y1
 	VDIVPD       Y1, Y0, Y1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), DI
 	MOVQ         56(AX), R8
@@ -1317,7 +3805,7 @@ loop8:
 	JGT          loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+4, DX
 	ADDQ $-4, CX
 	CMPQ CX, $+4
 	JGE  loop6
@@ -1325,8 +3813,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -1351,18 +3841,21 @@ skip11:
 	VADDPD       Y2, Y1, Y1
 	VSQRTPD      Y1, Y1
 	VDIVPD       Y1, Y0, Y0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), DX
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
 	MOVQ         56(AX), DI
 	CMPQ         DI, $+0
 	JLE          skip12
 
 loop13:
-	VPBROADCASTQ (DX), Y1
+	VPBROADCASTQ (SI), Y1
 	MOVQ         CX, R8
 	SHLQ         $+3, R8
 	ADDQ         BX, R8
@@ -1383,7 +3876,7 @@ skip14:
 skip15:
 	VMULPD       Y0, Y2, Y2
 	VMULPD       Y1, Y2, Y2
-	MOVQ         SI, R8
+	MOVQ         DX, R8
 	TESTQ        $+2, CX
 	JEQ          skip16
 	VMOVUPS      X2, (R8)
@@ -1399,14 +3892,1059 @@ skip17:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $+8, DX
+	ADDQ R8, DX
+	ADDQ $+8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
 	JGT  loop13
 
 skip12:
 skip9:
+	VZEROUPPER
+	RET
+
+// func deviationsAlongF16AVX2(tile *byte)
+TEXT ·deviationsAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), R8
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
+	VPBROADCASTD (R9), Y1
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	CMPQ         R8, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y4
+	VSUBPS     Y1, Y4, Y4
+	VMULPS     Y4, Y4, Y5
+	VCVTPH2PS  16(SI), Y6
+	VSUBPS     Y1, Y6, Y6
+	VMULPS     Y6, Y6, Y7
+	VADDPS     Y4, Y6, Y6
+	VADDPS     Y5, Y7, Y7
+	VCVTPH2PS  32(SI), Y4
+	VSUBPS     Y1, Y4, Y4
+	VMULPS     Y4, Y4, Y5
+	VCVTPH2PS  48(SI), Y8
+	VSUBPS     Y1, Y8, Y8
+	VMULPS     Y8, Y8, Y9
+	VADDPS     Y4, Y8, Y8
+	VADDPS     Y5, Y9, Y9
+	VADDPS     Y6, Y8, Y8
+	VADDPS     Y7, Y9, Y9
+	VADDPS     Y2, Y8, Y2
+	VADDPS     Y3, Y9, Y3
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+8
+	JLT    skip6
+
+loop7:
+	VCVTPH2PS (SI), Y6
+	VSUBPS    Y1, Y6, Y6
+	VMULPS    Y6, Y6, Y7
+	VADDPS    Y4, Y6, Y4
+	VADDPS    Y5, Y7, Y5
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (DI), X6, X6
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip11:
+	VCVTPH2PS    X6, Y6
+	VSUBPS       Y1, Y6, Y6
+	VMULPS       Y6, Y6, Y1
+	VMOVQ        R8, X7
+	VPBROADCASTD X7, Y7
+	VPCMPGTD     Y0, Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y0, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VADDPS       Y4, Y7, Y4
+	VADDPS       Y5, Y6, Y5
+
+skip8:
+	VADDPS Y2, Y4, Y2
+	VADDPS Y3, Y5, Y3
+
+skip5:
+	VPERM2F128 $+1, Y2, Y2, Y1
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VADDPS     Y2, Y1, Y1
+	VADDPS     Y3, Y4, Y4
+	VPSHUFD    $+78, Y1, Y2
+	VPSHUFD    $+78, Y4, Y3
+	VADDPS     Y1, Y2, Y2
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $+177, Y2, Y1
+	VPSHUFD    $+177, Y3, Y4
+	VADDPS     Y2, Y1, Y1
+	VADDPS     Y3, Y4, Y4
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func deviationsAcrossF16AVX2(tile *byte)
+TEXT ·deviationsAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y0
+	VPBROADCASTD 152(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y1
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	VMOVUPS      32(BX), Y5
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y6
+	VSUBPS     Y0, Y6, Y6
+	VMULPS     Y6, Y6, Y7
+	VADDPS     Y2, Y6, Y2
+	VADDPS     Y3, Y7, Y3
+	VCVTPH2PS  16(BX), Y6
+	VSUBPS     Y1, Y6, Y6
+	VMULPS     Y6, Y6, Y7
+	VADDPS     Y4, Y6, Y4
+	VADDPS     Y5, Y7, Y5
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y0
+	VPBROADCASTD 152(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Y3
+	VSUBPS    Y0, Y3, Y3
+	VMULPS    Y3, Y3, Y4
+	VADDPS    Y1, Y3, Y1
+	VADDPS    Y2, Y4, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip12:
+	TESTQ   $+2, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip13:
+	TESTQ      $+4, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip14:
+	VPBROADCASTD 152(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip15
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	MOVQ         CX, SI
+	SHLQ         $+2, SI
+	ADDQ         BX, SI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, CX
+	JEQ          skip16
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X3, X3
+	VPINSRD      $+0, (SI), X3, X3
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip18:
+	VMOVAPS Y3, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip20:
+	TESTQ      $+4, CX
+	JEQ        skip21
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip21:
+	VMOVAPS Y3, Y2
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip22
+
+loop23:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip24
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (DI), X3, X3
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip25:
+	TESTQ   $+4, CX
+	JEQ     skip26
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip26:
+	VCVTPH2PS X3, Y3
+	VSUBPS    Y0, Y3, Y3
+	VMULPS    Y3, Y3, Y4
+	VADDPS    Y1, Y3, Y1
+	VADDPS    Y2, Y4, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop23
+
+skip22:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X1, (BX)
+
+skip29:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip30
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip30:
+	TESTQ   $+2, CX
+	JEQ     skip31
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DX
+
+skip31:
+	TESTQ  $+1, CX
+	JEQ    skip32
+	VMOVSS X2, (DX)
+
+skip32:
+skip11:
+	VZEROUPPER
+	RET
+
+// func deviationsAlongBF16AVX2(tile *byte)
+TEXT ·deviationsAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatffff0000<>+0(SB), Y0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), R8
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
+	VPBROADCASTD (R9), Y2
+	VPBROADCASTD 152(AX), Y3
+	VDIVPS       Y3, Y2, Y2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	CMPQ         R8, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y5
+	VPSLLD     $+16, Y5, Y5
+	VSUBPS     Y2, Y5, Y5
+	VMULPS     Y5, Y5, Y6
+	VMOVUPS    (SI), Y7
+	VANDPS     Y0, Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y7, Y7, Y8
+	VADDPS     Y5, Y7, Y7
+	VADDPS     Y6, Y8, Y8
+	VMOVUPS    32(SI), Y5
+	VPSLLD     $+16, Y5, Y5
+	VSUBPS     Y2, Y5, Y5
+	VMULPS     Y5, Y5, Y6
+	VMOVUPS    32(SI), Y9
+	VANDPS     Y0, Y9, Y9
+	VSUBPS     Y2, Y9, Y9
+	VMULPS     Y9, Y9, Y10
+	VADDPS     Y5, Y9, Y9
+	VADDPS     Y6, Y10, Y10
+	VADDPS     Y7, Y9, Y9
+	VADDPS     Y8, Y10, Y10
+	VADDPS     Y3, Y9, Y3
+	VADDPS     Y4, Y10, Y4
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	CMPQ   R8, $+8
+	JLT    skip6
+
+loop7:
+	VPMOVZXWD (SI), Y7
+	VPSLLD    $+16, Y7, Y7
+	VSUBPS    Y2, Y7, Y7
+	VMULPS    Y7, Y7, Y8
+	VADDPS    Y5, Y7, Y5
+	VADDPS    Y6, Y8, Y6
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (DI), X7, X7
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip11:
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $+16, Y7, Y7
+	VSUBPS       Y2, Y7, Y7
+	VMULPS       Y7, Y7, Y2
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     Y1, Y8, Y8
+	VANDPS       Y7, Y8, Y8
+	VMOVQ        R8, X7
+	VPBROADCASTD X7, Y7
+	VPCMPGTD     Y1, Y7, Y7
+	VANDPS       Y2, Y7, Y7
+	VADDPS       Y5, Y8, Y5
+	VADDPS       Y6, Y7, Y6
+
+skip8:
+	VADDPS Y3, Y5, Y3
+	VADDPS Y4, Y6, Y4
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y2
+	VPERM2F128 $+1, Y4, Y4, Y5
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y4, Y5, Y5
+	VPSHUFD    $+78, Y2, Y3
+	VPSHUFD    $+78, Y5, Y4
+	VADDPS     Y2, Y3, Y3
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $+177, Y3, Y2
+	VPSHUFD    $+177, Y4, Y5
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y4, Y5, Y5
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func deviationsAcrossBF16AVX2(tile *byte)
+TEXT ·deviationsAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y0
+	VPBROADCASTD 152(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y1
+	VPBROADCASTD 152(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	VMOVUPS      32(BX), Y5
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y6
+	VPSLLD     $+16, Y6, Y6
+	VSUBPS     Y0, Y6, Y6
+	VMULPS     Y6, Y6, Y7
+	VADDPS     Y2, Y6, Y2
+	VADDPS     Y3, Y7, Y3
+	VPMOVZXWD  16(BX), Y6
+	VPSLLD     $+16, Y6, Y6
+	VSUBPS     Y1, Y6, Y6
+	VMULPS     Y6, Y6, Y7
+	VADDPS     Y4, Y6, Y4
+	VADDPS     Y5, Y7, Y5
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y0
+	VPBROADCASTD 152(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y3
+	VPSLLD    $+16, Y3, Y3
+	VSUBPS    Y0, Y3, Y3
+	VMULPS    Y3, Y3, Y4
+	VADDPS    Y1, Y3, Y1
+	VADDPS    Y2, Y4, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip12:
+	TESTQ   $+2, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip13:
+	TESTQ      $+4, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip14:
+	VPBROADCASTD 152(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip15
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	MOVQ         CX, SI
+	SHLQ         $+2, SI
+	ADDQ         BX, SI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, CX
+	JEQ          skip16
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X3, X3
+	VPINSRD      $+0, (SI), X3, X3
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip18:
+	VMOVAPS Y3, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip20:
+	TESTQ      $+4, CX
+	JEQ        skip21
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip21:
+	VMOVAPS Y3, Y2
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip22
+
+loop23:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip24
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (DI), X3, X3
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip25:
+	TESTQ   $+4, CX
+	JEQ     skip26
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip26:
+	VPMOVZXWD X3, Y3
+	VPSLLD    $+16, Y3, Y3
+	VSUBPS    Y0, Y3, Y3
+	VMULPS    Y3, Y3, Y4
+	VADDPS    Y1, Y3, Y1
+	VADDPS    Y2, Y4, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop23
+
+skip22:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X1, (BX)
+
+skip29:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip30
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip30:
+	TESTQ   $+2, CX
+	JEQ     skip31
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DX
+
+skip31:
+	TESTQ  $+1, CX
+	JEQ    skip32
+	VMOVSS X2, (DX)
+
+skip32:
+skip11:
 	VZEROUPPER
 	RET
 
@@ -1418,15 +4956,17 @@ TEXT ·deviationsAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
-	MOVQ         104(AX), R9
-	ADDQ         DX, R9
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
 	VPBROADCASTD (R9), Y1
 	VPBROADCASTD 152(AX), Y2
 	VDIVPS       Y2, Y1, Y1
@@ -1540,16 +5080,22 @@ skip5:
 	VPSHUFD    $+177, Y3, Y4
 	VADDPS     Y2, Y1, Y1
 	VADDPS     Y3, Y4, Y4
-	MOVQ       88(AX), SI
-	VMOVSS     X1, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X4, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1564,13 +5110,17 @@ TEXT ·deviationsAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y0
 	VPBROADCASTD 152(AX), Y1
 	VDIVPS       Y1, Y0, Y0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y1
 	VPBROADCASTD 152(AX), Y2
 	VDIVPS       Y2, Y1, Y1
@@ -1581,20 +5131,28 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y4
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
 	VMOVUPS      32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1619,15 +5177,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -1637,8 +5199,10 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y0
 	VPBROADCASTD 152(AX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -1647,18 +5211,26 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1677,13 +5249,17 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1691,8 +5267,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1725,8 +5303,10 @@ skip14:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip15
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	MOVQ         CX, SI
 	SHLQ         $+2, SI
 	ADDQ         BX, SI
@@ -1753,8 +5333,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1783,10 +5365,14 @@ skip21:
 	VMOVAPS Y3, Y2
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1829,8 +5415,10 @@ skip26:
 	JGT    loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X1, (BX)
@@ -1850,25 +5438,26 @@ skip28:
 	VMOVSS X1, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip32:
 skip11:
@@ -1883,15 +5472,17 @@ TEXT ·deviationsAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
-	MOVQ         104(AX), R9
-	ADDQ         DX, R9
+	MOVQ         DX, R9
+	SHLQ         $+3, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
 	VPBROADCASTQ (R9), Y1
 	VPBROADCASTQ 144(AX), Y2
 	VDIVPD       Y2, Y1, Y1
@@ -1994,16 +5585,22 @@ skip5:
 	VPSHUFD    $+78, Y4, Y3
 	VADDPD     Y1, Y2, Y2
 	VADDPD     Y4, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -2018,13 +5615,17 @@ TEXT ·deviationsAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y0
 	VPBROADCASTQ 144(AX), Y1
 	VDIVPD       Y1, Y0, Y0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y1
 	VPBROADCASTQ 144(AX), Y2
 	VDIVPD       Y2, Y1, Y1
@@ -2035,20 +5636,28 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y4
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
 	VMOVUPS      32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2073,15 +5682,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -2091,8 +5704,10 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y0
 	VPBROADCASTQ 144(AX), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -2101,18 +5716,26 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2131,13 +5754,17 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -2145,8 +5772,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2172,8 +5801,10 @@ skip13:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip14
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	MOVQ         CX, SI
 	SHLQ         $+3, SI
 	ADDQ         BX, SI
@@ -2193,8 +5824,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2216,10 +5849,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2255,8 +5892,10 @@ skip22:
 	JGT    loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X1, (BX)
@@ -2269,18 +5908,19 @@ skip23:
 	VMOVSD X1, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip26:
 skip11:
@@ -2296,11 +5936,15 @@ TEXT ·mergeDeviationsAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -2309,20 +5953,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2343,15 +5995,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -2361,26 +6017,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2397,13 +6063,17 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2411,8 +6081,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2443,8 +6115,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2471,8 +6145,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2501,10 +6177,14 @@ skip21:
 	VMOVAPS Y3, Y2
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2545,8 +6225,10 @@ skip26:
 	JGT    loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X1, (BX)
@@ -2566,25 +6248,26 @@ skip28:
 	VMOVSS X1, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip32:
 skip11:
@@ -2600,11 +6283,15 @@ TEXT ·mergeDeviationsAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -2613,20 +6300,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2647,15 +6342,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -2665,26 +6364,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2701,13 +6410,17 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -2715,8 +6428,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2740,8 +6455,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2761,8 +6478,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2784,10 +6503,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2821,8 +6544,10 @@ skip22:
 	JGT    loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X1, (BX)
@@ -2835,21 +6560,1248 @@ skip23:
 	VMOVSD X1, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip26:
 skip11:
+	VZEROUPPER
+	RET
+
+// func standardizeAlongF16AVX2(tile *byte)
+TEXT ·standardizeAlongF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y2
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y3
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	CMPQ         R11, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VCVTPH2PS  (R10), Y5
+	VCVTPH2PS  (DI), Y6
+	VSUBPS     Y2, Y6, Y6
+	VSUBPS     Y3, Y6, Y6
+	VMULPS     Y4, Y6, Y6
+	VMULPS     Y5, Y6, Y6
+	VCVTPS2PH  $+0, Y6, X6
+	VMOVUPS    X6, (R9)
+	VCVTPH2PS  16(R10), Y5
+	VCVTPH2PS  16(DI), Y6
+	VSUBPS     Y2, Y6, Y6
+	VSUBPS     Y3, Y6, Y6
+	VMULPS     Y4, Y6, Y6
+	VMULPS     Y5, Y6, Y6
+	VCVTPS2PH  $+0, Y6, X6
+	VMOVUPS    X6, 16(R9)
+	VCVTPH2PS  32(R10), Y5
+	VCVTPH2PS  32(DI), Y6
+	VSUBPS     Y2, Y6, Y6
+	VSUBPS     Y3, Y6, Y6
+	VMULPS     Y4, Y6, Y6
+	VMULPS     Y5, Y6, Y6
+	VCVTPS2PH  $+0, Y6, X6
+	VMOVUPS    X6, 32(R9)
+	VCVTPH2PS  48(R10), Y5
+	VCVTPH2PS  48(DI), Y6
+	VSUBPS     Y2, Y6, Y6
+	VSUBPS     Y3, Y6, Y6
+	VMULPS     Y4, Y6, Y6
+	VMULPS     Y5, Y6, Y6
+	VCVTPS2PH  $+0, Y6, X6
+	VMOVUPS    X6, 48(R9)
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $+64, R10
+	ADDQ       $-32, R11
+	CMPQ       R11, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+8
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS (R10), Y5
+	VCVTPH2PS (DI), Y6
+	VSUBPS    Y2, Y6, Y6
+	VSUBPS    Y3, Y6, Y6
+	VMULPS    Y4, Y6, Y6
+	VMULPS    Y5, Y6, Y6
+	VCVTPS2PH $+0, Y6, X6
+	VMOVUPS   X6, (R9)
+	ADDQ      $+16, DI
+	ADDQ      $+16, R9
+	ADDQ      $+16, R10
+	ADDQ      $-8, R11
+	CMPQ      R11, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R11, $+0
+	JLE     skip8
+	MOVQ    R11, R8
+	SHLQ    $+1, R8
+	ADDQ    R10, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R11
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R8), X5, X5
+
+skip9:
+	TESTQ   $+2, R11
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip10:
+	TESTQ   $+4, R11
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip11:
+	VCVTPH2PS X5, Y5
+	MOVQ      R11, R8
+	SHLQ      $+1, R8
+	ADDQ      DI, R8
+	VXORPS    X6, X6, X6
+	TESTQ     $+1, R11
+	JEQ       skip12
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X6, X6
+	VPINSRW   $+0, (R8), X6, X6
+
+skip12:
+	TESTQ   $+2, R11
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip13:
+	TESTQ   $+4, R11
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip14:
+	VCVTPH2PS X6, Y6
+	VSUBPS    Y2, Y6, Y6
+	VSUBPS    Y3, Y6, Y6
+	VMULPS    Y4, Y6, Y6
+	VMULPS    Y5, Y6, Y6
+	VCVTPS2PH $+0, Y6, X6
+	TESTQ     $+4, R11
+	JEQ       skip15
+	VMOVSD    X6, (R9)
+	VPSRLDQ   $+8, X6, X6
+	ADDQ      $+8, R9
+
+skip15:
+	TESTQ   $+2, R11
+	JEQ     skip16
+	VMOVSS  X6, (R9)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, R9
+
+skip16:
+	TESTQ   $+1, R11
+	JEQ     skip17
+	VPEXTRW $+0, X6, (R9)
+
+skip17:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeAcrossF16AVX2(tile *byte)
+TEXT ·standardizeAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y5, Y5
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y1, Y7
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPBROADCASTW (R8), Y8
+	VCVTPH2PS    X8, Y8
+	VCVTPH2PS    (BX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VSUBPS       Y3, Y9, Y9
+	VMULPS       Y4, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VCVTPS2PH    $+0, Y9, X9
+	VMOVUPS      X9, (SI)
+	VCVTPH2PS    16(BX), Y9
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VCVTPS2PH    $+0, Y9, X9
+	VMOVUPS      X9, 16(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Y5
+	VCVTPH2PS    X5, Y5
+	VCVTPH2PS    (BX), Y6
+	VSUBPS       Y2, Y6, Y6
+	VSUBPS       Y3, Y6, Y6
+	VMULPS       Y4, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VCVTPS2PH    $+0, Y6, X6
+	VMOVUPS      X6, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip18:
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y0
+	VPBROADCASTD 152(AX), Y4
+	VDIVPS       Y4, Y2, Y2
+	VPBROADCASTD 168(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y1
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip19
+
+loop20:
+	VPBROADCASTW (SI), Y0
+	VCVTPH2PS    X0, Y0
+	MOVQ         CX, R8
+	SHLQ         $+1, R8
+	ADDQ         BX, R8
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, CX
+	JEQ          skip21
+	ADDQ         $-2, R8
+	VPSLLDQ      $+2, X4, X4
+	VPINSRW      $+0, (R8), X4, X4
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (R8), X4, X4
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R8), X4, X4
+
+skip23:
+	VCVTPH2PS X4, Y4
+	VSUBPS    Y2, Y4, Y4
+	VSUBPS    Y3, Y4, Y4
+	VMULPS    Y1, Y4, Y4
+	VMULPS    Y0, Y4, Y4
+	VCVTPS2PH $+0, Y4, X4
+	MOVQ      DX, R8
+	TESTQ     $+4, CX
+	JEQ       skip24
+	VMOVSD    X4, (R8)
+	VPSRLDQ   $+8, X4, X4
+	ADDQ      $+8, R8
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X4, (R8)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, R8
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X4, (R8)
+
+skip26:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, DX
+	ADDQ $+2, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop20
+
+skip19:
+skip9:
+	VZEROUPPER
+	RET
+
+// func standardizeAlongBF16AVX2(tile *byte)
+TEXT ·standardizeAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS splat00007fff<>+0(SB), Y1
+	VMOVUPS splatffff0000<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat3f800000<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y6
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y7
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Y8
+	VPBROADCASTD 152(AX), Y9
+	VDIVPS       Y9, Y7, Y7
+	VPBROADCASTD 152(AX), Y9
+	VDIVPS       Y9, Y8, Y8
+	VFNMADD231PS Y7, Y7, Y8
+	VMAXPS       Y8, Y4, Y8
+	VPBROADCASTD 152(AX), Y9
+	VDIVPS       Y9, Y6, Y6
+	VPBROADCASTD 168(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VSQRTPS      Y8, Y8
+	VDIVPS       Y8, Y5, Y8
+	CMPQ         R11, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VMOVUPS    (R10), Y9
+	VPSLLD     $+16, Y9, Y9
+	VMOVUPS    (DI), Y10
+	VPSLLD     $+16, Y10, Y10
+	VSUBPS     Y6, Y10, Y10
+	VSUBPS     Y7, Y10, Y10
+	VMULPS     Y8, Y10, Y10
+	VMULPS     Y9, Y10, Y10
+	VPSRLD     $+16, Y10, Y9
+	VANDPS     Y0, Y9, Y9
+	VPADDD     Y1, Y10, Y10
+	VPADDD     Y9, Y10, Y10
+	VPSRLD     $+16, Y10, Y10
+	VMOVUPS    (R10), Y9
+	VANDPS     Y2, Y9, Y9
+	VMOVUPS    (DI), Y11
+	VANDPS     Y2, Y11, Y11
+	VSUBPS     Y6, Y11, Y11
+	VSUBPS     Y7, Y11, Y11
+	VMULPS     Y8, Y11, Y11
+	VMULPS     Y9, Y11, Y11
+	VPSRLD     $+16, Y11, Y9
+	VANDPS     Y0, Y9, Y9
+	VPADDD     Y1, Y11, Y11
+	VPADDD     Y9, Y11, Y11
+	VANDPS     Y2, Y11, Y11
+	VORPS      Y11, Y10, Y10
+	VMOVUPS    Y10, (R9)
+	VMOVUPS    32(R10), Y9
+	VPSLLD     $+16, Y9, Y9
+	VMOVUPS    32(DI), Y10
+	VPSLLD     $+16, Y10, Y10
+	VSUBPS     Y6, Y10, Y10
+	VSUBPS     Y7, Y10, Y10
+	VMULPS     Y8, Y10, Y10
+	VMULPS     Y9, Y10, Y10
+	VPSRLD     $+16, Y10, Y9
+	VANDPS     Y0, Y9, Y9
+	VPADDD     Y1, Y10, Y10
+	VPADDD     Y9, Y10, Y10
+	VPSRLD     $+16, Y10, Y10
+	VMOVUPS    32(R10), Y9
+	VANDPS     Y2, Y9, Y9
+	VMOVUPS    32(DI), Y11
+	VANDPS     Y2, Y11, Y11
+	VSUBPS     Y6, Y11, Y11
+	VSUBPS     Y7, Y11, Y11
+	VMULPS     Y8, Y11, Y11
+	VMULPS     Y9, Y11, Y11
+	VPSRLD     $+16, Y11, Y9
+	VANDPS     Y0, Y9, Y9
+	VPADDD     Y1, Y11, Y11
+	VPADDD     Y9, Y11, Y11
+	VANDPS     Y2, Y11, Y11
+	VORPS      Y11, Y10, Y10
+	VMOVUPS    Y10, 32(R9)
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $+64, R10
+	ADDQ       $-32, R11
+	CMPQ       R11, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+8
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD    (R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPMOVZXWD    (DI), Y10
+	VPSLLD       $+16, Y10, Y10
+	VSUBPS       Y6, Y10, Y10
+	VSUBPS       Y7, Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VMULPS       Y9, Y10, Y10
+	VPSRLD       $+16, Y10, Y9
+	VANDPS       Y0, Y9, Y9
+	VPADDD       Y1, Y10, Y10
+	VPADDD       Y9, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      Y3, Y10, Y10
+	VEXTRACTF128 $+1, Y10, X9
+	VORPS        X9, X10, X10
+	VMOVUPS      X10, (R9)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R9
+	ADDQ         $+16, R10
+	ADDQ         $-8, R11
+	CMPQ         R11, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R11, $+0
+	JLE     skip8
+	MOVQ    R11, R8
+	SHLQ    $+1, R8
+	ADDQ    R10, R8
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R11
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X9, X9
+	VPINSRW $+0, (R8), X9, X9
+
+skip9:
+	TESTQ   $+2, R11
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (R8), X9, X9
+
+skip10:
+	TESTQ   $+4, R11
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R8), X9, X9
+
+skip11:
+	VPMOVZXWD X9, Y9
+	VPSLLD    $+16, Y9, Y9
+	MOVQ      R11, R8
+	SHLQ      $+1, R8
+	ADDQ      DI, R8
+	VXORPS    X10, X10, X10
+	TESTQ     $+1, R11
+	JEQ       skip12
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X10, X10
+	VPINSRW   $+0, (R8), X10, X10
+
+skip12:
+	TESTQ   $+2, R11
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R8), X10, X10
+
+skip13:
+	TESTQ   $+4, R11
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R8), X10, X10
+
+skip14:
+	VPMOVZXWD    X10, Y10
+	VPSLLD       $+16, Y10, Y10
+	VSUBPS       Y6, Y10, Y10
+	VSUBPS       Y7, Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VMULPS       Y9, Y10, Y10
+	VPSRLD       $+16, Y10, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y10, Y10
+	VPADDD       Y6, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      Y3, Y10, Y10
+	VEXTRACTF128 $+1, Y10, X6
+	VORPS        X6, X10, X10
+	TESTQ        $+4, R11
+	JEQ          skip15
+	VMOVSD       X10, (R9)
+	VPSRLDQ      $+8, X10, X10
+	ADDQ         $+8, R9
+
+skip15:
+	TESTQ   $+2, R11
+	JEQ     skip16
+	VMOVSS  X10, (R9)
+	VPSRLDQ $+4, X10, X10
+	ADDQ    $+4, R9
+
+skip16:
+	TESTQ   $+1, R11
+	JEQ     skip17
+	VPEXTRW $+0, X10, (R9)
+
+skip17:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeAcrossBF16AVX2(tile *byte)
+TEXT ·standardizeAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VMOVUPS splat00000001<>+0(SB), Y2
+	VMOVUPS splat00007fff<>+0(SB), Y3
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y5, Y5
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y1, Y7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y9
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y10
+	VPBROADCASTD 152(AX), Y11
+	VDIVPS       Y11, Y9, Y9
+	VPBROADCASTD 152(AX), Y11
+	VDIVPS       Y11, Y10, Y10
+	VFNMADD231PS Y9, Y9, Y10
+	VMAXPS       Y10, Y0, Y10
+	VPBROADCASTD 152(AX), Y11
+	VDIVPS       Y11, Y8, Y8
+	VPBROADCASTD 168(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VSQRTPS      Y10, Y10
+	VDIVPS       Y10, Y1, Y10
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPBROADCASTW (R8), Y11
+	VPMOVZXWD    X11, Y11
+	VPSLLD       $+16, Y11, Y11
+	VPMOVZXWD    (BX), Y12
+	VPSLLD       $+16, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y6, Y12, Y12
+	VMULPS       Y7, Y12, Y12
+	VMULPS       Y11, Y12, Y12
+	VPSRLD       $+16, Y12, Y13
+	VANDPS       Y2, Y13, Y13
+	VPADDD       Y3, Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y4, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X13
+	VORPS        X13, X12, X12
+	VMOVUPS      X12, (SI)
+	VPMOVZXWD    16(BX), Y12
+	VPSLLD       $+16, Y12, Y12
+	VSUBPS       Y8, Y12, Y12
+	VSUBPS       Y9, Y12, Y12
+	VMULPS       Y10, Y12, Y12
+	VMULPS       Y11, Y12, Y12
+	VPSRLD       $+16, Y12, Y11
+	VANDPS       Y2, Y11, Y11
+	VPADDD       Y3, Y12, Y12
+	VPADDD       Y11, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y4, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X11
+	VORPS        X11, X12, X12
+	VMOVUPS      X12, 16(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y5, Y5
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y1, Y7
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Y8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VPMOVZXWD    (BX), Y9
+	VPSLLD       $+16, Y9, Y9
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y8
+	VANDPS       Y2, Y8, Y8
+	VPADDD       Y3, Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y4, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X8
+	VORPS        X8, X9, X9
+	VMOVUPS      X9, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip15:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip18:
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y0
+	VPBROADCASTD 152(AX), Y7
+	VDIVPS       Y7, Y5, Y5
+	VPBROADCASTD 168(AX), Y7
+	VADDPS       Y7, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y1
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip19
+
+loop20:
+	VPBROADCASTW (SI), Y0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $+16, Y0, Y0
+	MOVQ         CX, R8
+	SHLQ         $+1, R8
+	ADDQ         BX, R8
+	VXORPS       X7, X7, X7
+	TESTQ        $+1, CX
+	JEQ          skip21
+	ADDQ         $-2, R8
+	VPSLLDQ      $+2, X7, X7
+	VPINSRW      $+0, (R8), X7, X7
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (R8), X7, X7
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (R8), X7, X7
+
+skip23:
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $+16, Y7, Y7
+	VSUBPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y1, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VPSRLD       $+16, Y7, Y0
+	VANDPS       Y2, Y0, Y0
+	VPADDD       Y3, Y7, Y7
+	VPADDD       Y0, Y7, Y7
+	VPSRLD       $+16, Y7, Y7
+	VPSHUFB      Y4, Y7, Y7
+	VEXTRACTF128 $+1, Y7, X0
+	VORPS        X0, X7, X7
+	MOVQ         DX, R8
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVSD       X7, (R8)
+	VPSRLDQ      $+8, X7, X7
+	ADDQ         $+8, R8
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X7, (R8)
+	VPSRLDQ $+4, X7, X7
+	ADDQ    $+4, R8
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X7, (R8)
+
+skip26:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, DX
+	ADDQ $+2, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop20
+
+skip19:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2862,8 +7814,8 @@ TEXT ·standardizeAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -2871,14 +7823,20 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Y2
-	MOVQ         112(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Y3
-	MOVQ         120(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y3, Y3
@@ -3036,10 +7994,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -3056,14 +8014,20 @@ TEXT ·standardizeAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y3, Y3
@@ -3077,14 +8041,20 @@ loop2:
 	VADDPS       Y5, Y4, Y4
 	VSQRTPS      Y4, Y4
 	VDIVPS       Y4, Y1, Y4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y7
 	VPBROADCASTD 152(AX), Y8
 	VDIVPS       Y8, Y6, Y6
@@ -3098,10 +8068,14 @@ loop2:
 	VADDPS       Y8, Y7, Y7
 	VSQRTPS      Y7, Y7
 	VDIVPS       Y7, Y1, Y7
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -3133,7 +8107,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop2
@@ -3143,14 +8117,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y3, Y3
@@ -3164,10 +8144,14 @@ loop6:
 	VADDPS       Y5, Y4, Y4
 	VSQRTPS      Y4, Y4
 	VDIVPS       Y4, Y1, Y4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), DI
 	MOVQ         56(AX), R8
@@ -3192,7 +8176,7 @@ loop8:
 	JGT          loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -3200,8 +8184,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3227,8 +8213,10 @@ skip11:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip12:
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3254,8 +8242,10 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	MOVQ    120(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3293,18 +8283,21 @@ skip18:
 	VADDPS       Y4, Y0, Y0
 	VSQRTPS      Y0, Y0
 	VDIVPS       Y0, Y1, Y1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), DX
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
 	MOVQ         56(AX), DI
 	CMPQ         DI, $+0
 	JLE          skip19
 
 loop20:
-	VPBROADCASTD (DX), Y0
+	VPBROADCASTD (SI), Y0
 	MOVQ         CX, R8
 	SHLQ         $+2, R8
 	ADDQ         BX, R8
@@ -3334,7 +8327,7 @@ skip23:
 	VSUBPS       Y3, Y4, Y4
 	VMULPS       Y1, Y4, Y4
 	VMULPS       Y0, Y4, Y4
-	MOVQ         SI, R8
+	MOVQ         DX, R8
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X4, (R8)
@@ -3357,8 +8350,8 @@ skip26:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $+4, DX
+	ADDQ R8, DX
+	ADDQ $+4, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
 	JGT  loop20
@@ -3377,8 +8370,8 @@ TEXT ·standardizeAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -3386,14 +8379,20 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Y2
-	MOVQ         112(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Y3
-	MOVQ         120(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y3, Y3
@@ -3530,10 +8529,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -3550,14 +8549,20 @@ TEXT ·standardizeAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y3, Y3
@@ -3571,14 +8576,20 @@ loop2:
 	VADDPD       Y5, Y4, Y4
 	VSQRTPD      Y4, Y4
 	VDIVPD       Y4, Y1, Y4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y7
 	VPBROADCASTQ 144(AX), Y8
 	VDIVPD       Y8, Y6, Y6
@@ -3592,10 +8603,14 @@ loop2:
 	VADDPD       Y8, Y7, Y7
 	VSQRTPD      Y7, Y7
 	VDIVPD       Y7, Y1, Y7
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -3627,7 +8642,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop2
@@ -3637,14 +8652,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y3, Y3
@@ -3658,10 +8679,14 @@ loop6:
 	VADDPD       Y5, Y4, Y4
 	VSQRTPD      Y4, Y4
 	VDIVPD       Y4, Y1, Y4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), DI
 	MOVQ         56(AX), R8
@@ -3686,7 +8711,7 @@ loop8:
 	JGT          loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+4, DX
 	ADDQ $-4, CX
 	CMPQ CX, $+4
 	JGE  loop6
@@ -3694,8 +8719,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3714,8 +8741,10 @@ skip10:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip11:
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3734,8 +8763,10 @@ skip12:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip13:
-	MOVQ    120(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3766,18 +8797,21 @@ skip15:
 	VADDPD       Y4, Y0, Y0
 	VSQRTPD      Y0, Y0
 	VDIVPD       Y0, Y1, Y1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), DX
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
 	MOVQ         56(AX), DI
 	CMPQ         DI, $+0
 	JLE          skip16
 
 loop17:
-	VPBROADCASTQ (DX), Y0
+	VPBROADCASTQ (SI), Y0
 	MOVQ         CX, R8
 	SHLQ         $+3, R8
 	ADDQ         BX, R8
@@ -3800,7 +8834,7 @@ skip19:
 	VSUBPD       Y3, Y4, Y4
 	VMULPD       Y1, Y4, Y4
 	VMULPD       Y0, Y4, Y4
-	MOVQ         SI, R8
+	MOVQ         DX, R8
 	TESTQ        $+2, CX
 	JEQ          skip20
 	VMOVUPS      X4, (R8)
@@ -3816,13 +8850,1340 @@ skip21:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $+8, DX
+	ADDQ R8, DX
+	ADDQ $+8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
 	JGT  loop17
 
 skip16:
+skip9:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAlongF16AVX2(tile *byte)
+TEXT ·standardizeBiasedAlongF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         136(AX), R11
+	MOVQ         56(AX), R12
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Y2
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Y3
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	CMPQ         R12, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0  (DI)(R8*1)
+	VCVTPH2PS   (R10), Y5
+	VCVTPH2PS   (R11), Y6
+	VCVTPH2PS   (DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD231PS Y5, Y7, Y6
+	VCVTPS2PH   $+0, Y6, X6
+	VMOVUPS     X6, (R9)
+	VCVTPH2PS   16(R10), Y5
+	VCVTPH2PS   16(R11), Y6
+	VCVTPH2PS   16(DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD231PS Y5, Y7, Y6
+	VCVTPS2PH   $+0, Y6, X6
+	VMOVUPS     X6, 16(R9)
+	VCVTPH2PS   32(R10), Y5
+	VCVTPH2PS   32(R11), Y6
+	VCVTPH2PS   32(DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD231PS Y5, Y7, Y6
+	VCVTPS2PH   $+0, Y6, X6
+	VMOVUPS     X6, 32(R9)
+	VCVTPH2PS   48(R10), Y5
+	VCVTPH2PS   48(R11), Y6
+	VCVTPH2PS   48(DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD231PS Y5, Y7, Y6
+	VCVTPS2PH   $+0, Y6, X6
+	VMOVUPS     X6, 48(R9)
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	ADDQ        $+64, R11
+	ADDQ        $-32, R12
+	CMPQ        R12, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R12, $+0
+	JLE  skip5
+	CMPQ R12, $+8
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS   (R10), Y5
+	VCVTPH2PS   (R11), Y6
+	VCVTPH2PS   (DI), Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD231PS Y5, Y7, Y6
+	VCVTPS2PH   $+0, Y6, X6
+	VMOVUPS     X6, (R9)
+	ADDQ        $+16, DI
+	ADDQ        $+16, R9
+	ADDQ        $+16, R10
+	ADDQ        $+16, R11
+	ADDQ        $-8, R12
+	CMPQ        R12, $+8
+	JGE         loop7
+
+skip6:
+	CMPQ    R12, $+0
+	JLE     skip8
+	MOVQ    R12, R8
+	SHLQ    $+1, R8
+	ADDQ    R10, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R12
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R8), X5, X5
+
+skip9:
+	TESTQ   $+2, R12
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip10:
+	TESTQ   $+4, R12
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip11:
+	VCVTPH2PS X5, Y5
+	MOVQ      R12, R8
+	SHLQ      $+1, R8
+	ADDQ      R11, R8
+	VXORPS    X6, X6, X6
+	TESTQ     $+1, R12
+	JEQ       skip12
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X6, X6
+	VPINSRW   $+0, (R8), X6, X6
+
+skip12:
+	TESTQ   $+2, R12
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip13:
+	TESTQ   $+4, R12
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip14:
+	VCVTPH2PS X6, Y6
+	MOVQ      R12, R8
+	SHLQ      $+1, R8
+	ADDQ      DI, R8
+	VXORPS    X7, X7, X7
+	TESTQ     $+1, R12
+	JEQ       skip15
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X7, X7
+	VPINSRW   $+0, (R8), X7, X7
+
+skip15:
+	TESTQ   $+2, R12
+	JEQ     skip16
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (R8), X7, X7
+
+skip16:
+	TESTQ   $+4, R12
+	JEQ     skip17
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (R8), X7, X7
+
+skip17:
+	VCVTPH2PS   X7, Y7
+	VSUBPS      Y2, Y7, Y7
+	VSUBPS      Y3, Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VFMADD231PS Y5, Y7, Y6
+	VCVTPS2PH   $+0, Y6, X6
+	TESTQ       $+4, R12
+	JEQ         skip18
+	VMOVSD      X6, (R9)
+	VPSRLDQ     $+8, X6, X6
+	ADDQ        $+8, R9
+
+skip18:
+	TESTQ   $+2, R12
+	JEQ     skip19
+	VMOVSS  X6, (R9)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, R9
+
+skip19:
+	TESTQ   $+1, R12
+	JEQ     skip20
+	VPEXTRW $+0, X6, (R9)
+
+skip20:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAcrossF16AVX2(tile *byte)
+TEXT ·standardizeBiasedAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y5, Y5
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y1, Y7
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         136(AX), R9
+	MOVQ         56(AX), R10
+	CMPQ         R10, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPBROADCASTW (R8), Y8
+	VCVTPH2PS    X8, Y8
+	VPBROADCASTW (R9), Y9
+	VCVTPH2PS    X9, Y9
+	VCVTPH2PS    (BX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VSUBPS       Y3, Y10, Y10
+	VMULPS       Y4, Y10, Y10
+	VFMADD213PS  Y9, Y8, Y10
+	VCVTPS2PH    $+0, Y10, X10
+	VMOVUPS      X10, (SI)
+	VCVTPH2PS    16(BX), Y10
+	VSUBPS       Y5, Y10, Y10
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y7, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y9
+	VCVTPS2PH    $+0, Y9, X9
+	VMOVUPS      X9, 16(SI)
+	MOVQ         16(AX), R11
+	ADDQ         R11, BX
+	MOVQ         40(AX), R11
+	ADDQ         R11, SI
+	ADDQ         $+2, R8
+	ADDQ         $+2, R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y4
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y2, Y2
+	VPBROADCASTD 168(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VSQRTPS      Y4, Y4
+	VDIVPS       Y4, Y1, Y4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         136(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Y5
+	VCVTPH2PS    X5, Y5
+	VPBROADCASTW (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VCVTPH2PS    (BX), Y7
+	VSUBPS       Y2, Y7, Y7
+	VSUBPS       Y3, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y6
+	VCVTPS2PH    $+0, Y6, X6
+	VMOVUPS      X6, (SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, DI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip18:
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y3, Y3
+	VPBROADCASTD 152(AX), Y5
+	VDIVPS       Y5, Y4, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VMAXPS       Y4, Y0, Y0
+	VPBROADCASTD 152(AX), Y4
+	VDIVPS       Y4, Y2, Y2
+	VPBROADCASTD 168(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y1
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
+	MOVQ         136(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip19
+
+loop20:
+	VPBROADCASTW (SI), Y0
+	VCVTPH2PS    X0, Y0
+	VPBROADCASTW (DI), Y4
+	VCVTPH2PS    X4, Y4
+	MOVQ         CX, R9
+	SHLQ         $+1, R9
+	ADDQ         BX, R9
+	VXORPS       X5, X5, X5
+	TESTQ        $+1, CX
+	JEQ          skip21
+	ADDQ         $-2, R9
+	VPSLLDQ      $+2, X5, X5
+	VPINSRW      $+0, (R9), X5, X5
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R9), X5, X5
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
+
+skip23:
+	VCVTPH2PS   X5, Y5
+	VSUBPS      Y2, Y5, Y5
+	VSUBPS      Y3, Y5, Y5
+	VMULPS      Y1, Y5, Y5
+	VFMADD231PS Y0, Y5, Y4
+	VCVTPS2PH   $+0, Y4, X4
+	MOVQ        DX, R9
+	TESTQ       $+4, CX
+	JEQ         skip24
+	VMOVSD      X4, (R9)
+	VPSRLDQ     $+8, X4, X4
+	ADDQ        $+8, R9
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X4, (R9)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, R9
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X4, (R9)
+
+skip26:
+	MOVQ 16(AX), R9
+	ADDQ R9, BX
+	MOVQ 40(AX), R9
+	ADDQ R9, DX
+	ADDQ $+2, SI
+	ADDQ $+2, DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JGT  loop20
+
+skip19:
+skip9:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAlongBF16AVX2(tile *byte)
+TEXT ·standardizeBiasedAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatffff0000<>+0(SB), Y0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS splat00007fff<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat3f800000<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         136(AX), R11
+	MOVQ         56(AX), R12
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Y6
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Y7
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Y8
+	VPBROADCASTD 152(AX), Y9
+	VDIVPS       Y9, Y7, Y7
+	VPBROADCASTD 152(AX), Y9
+	VDIVPS       Y9, Y8, Y8
+	VFNMADD231PS Y7, Y7, Y8
+	VMAXPS       Y8, Y4, Y8
+	VPBROADCASTD 152(AX), Y9
+	VDIVPS       Y9, Y6, Y6
+	VPBROADCASTD 168(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VSQRTPS      Y8, Y8
+	VDIVPS       Y8, Y5, Y8
+	CMPQ         R12, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0  (DI)(R8*1)
+	VMOVUPS     (R10), Y9
+	VPSLLD      $+16, Y9, Y9
+	VMOVUPS     (R11), Y10
+	VPSLLD      $+16, Y10, Y10
+	VMOVUPS     (DI), Y11
+	VPSLLD      $+16, Y11, Y11
+	VSUBPS      Y6, Y11, Y11
+	VSUBPS      Y7, Y11, Y11
+	VMULPS      Y8, Y11, Y11
+	VFMADD231PS Y9, Y11, Y10
+	VPSRLD      $+16, Y10, Y9
+	VANDPS      Y1, Y9, Y9
+	VPADDD      Y2, Y10, Y10
+	VPADDD      Y9, Y10, Y10
+	VPSRLD      $+16, Y10, Y10
+	VMOVUPS     (R10), Y9
+	VANDPS      Y0, Y9, Y9
+	VMOVUPS     (R11), Y11
+	VANDPS      Y0, Y11, Y11
+	VMOVUPS     (DI), Y12
+	VANDPS      Y0, Y12, Y12
+	VSUBPS      Y6, Y12, Y12
+	VSUBPS      Y7, Y12, Y12
+	VMULPS      Y8, Y12, Y12
+	VFMADD231PS Y9, Y12, Y11
+	VPSRLD      $+16, Y11, Y9
+	VANDPS      Y1, Y9, Y9
+	VPADDD      Y2, Y11, Y11
+	VPADDD      Y9, Y11, Y11
+	VANDPS      Y0, Y11, Y11
+	VORPS       Y11, Y10, Y10
+	VMOVUPS     Y10, (R9)
+	VMOVUPS     32(R10), Y9
+	VPSLLD      $+16, Y9, Y9
+	VMOVUPS     32(R11), Y10
+	VPSLLD      $+16, Y10, Y10
+	VMOVUPS     32(DI), Y11
+	VPSLLD      $+16, Y11, Y11
+	VSUBPS      Y6, Y11, Y11
+	VSUBPS      Y7, Y11, Y11
+	VMULPS      Y8, Y11, Y11
+	VFMADD231PS Y9, Y11, Y10
+	VPSRLD      $+16, Y10, Y9
+	VANDPS      Y1, Y9, Y9
+	VPADDD      Y2, Y10, Y10
+	VPADDD      Y9, Y10, Y10
+	VPSRLD      $+16, Y10, Y10
+	VMOVUPS     32(R10), Y9
+	VANDPS      Y0, Y9, Y9
+	VMOVUPS     32(R11), Y11
+	VANDPS      Y0, Y11, Y11
+	VMOVUPS     32(DI), Y12
+	VANDPS      Y0, Y12, Y12
+	VSUBPS      Y6, Y12, Y12
+	VSUBPS      Y7, Y12, Y12
+	VMULPS      Y8, Y12, Y12
+	VFMADD231PS Y9, Y12, Y11
+	VPSRLD      $+16, Y11, Y9
+	VANDPS      Y1, Y9, Y9
+	VPADDD      Y2, Y11, Y11
+	VPADDD      Y9, Y11, Y11
+	VANDPS      Y0, Y11, Y11
+	VORPS       Y11, Y10, Y10
+	VMOVUPS     Y10, 32(R9)
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	ADDQ        $+64, R11
+	ADDQ        $-32, R12
+	CMPQ        R12, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R12, $+0
+	JLE  skip5
+	CMPQ R12, $+8
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD    (R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPMOVZXWD    (R11), Y10
+	VPSLLD       $+16, Y10, Y10
+	VPMOVZXWD    (DI), Y11
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y6, Y11, Y11
+	VSUBPS       Y7, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VFMADD231PS  Y9, Y11, Y10
+	VPSRLD       $+16, Y10, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y10, Y10
+	VPADDD       Y9, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      Y3, Y10, Y10
+	VEXTRACTF128 $+1, Y10, X9
+	VORPS        X9, X10, X10
+	VMOVUPS      X10, (R9)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R9
+	ADDQ         $+16, R10
+	ADDQ         $+16, R11
+	ADDQ         $-8, R12
+	CMPQ         R12, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R12, $+0
+	JLE     skip8
+	MOVQ    R12, R8
+	SHLQ    $+1, R8
+	ADDQ    R10, R8
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R12
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X9, X9
+	VPINSRW $+0, (R8), X9, X9
+
+skip9:
+	TESTQ   $+2, R12
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (R8), X9, X9
+
+skip10:
+	TESTQ   $+4, R12
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R8), X9, X9
+
+skip11:
+	VPMOVZXWD X9, Y9
+	VPSLLD    $+16, Y9, Y9
+	MOVQ      R12, R8
+	SHLQ      $+1, R8
+	ADDQ      R11, R8
+	VXORPS    X10, X10, X10
+	TESTQ     $+1, R12
+	JEQ       skip12
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X10, X10
+	VPINSRW   $+0, (R8), X10, X10
+
+skip12:
+	TESTQ   $+2, R12
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R8), X10, X10
+
+skip13:
+	TESTQ   $+4, R12
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R8), X10, X10
+
+skip14:
+	VPMOVZXWD X10, Y10
+	VPSLLD    $+16, Y10, Y10
+	MOVQ      R12, R8
+	SHLQ      $+1, R8
+	ADDQ      DI, R8
+	VXORPS    X11, X11, X11
+	TESTQ     $+1, R12
+	JEQ       skip15
+	ADDQ      $-2, R8
+	VPSLLDQ   $+2, X11, X11
+	VPINSRW   $+0, (R8), X11, X11
+
+skip15:
+	TESTQ   $+2, R12
+	JEQ     skip16
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X11, X11
+	VPINSRD $+0, (R8), X11, X11
+
+skip16:
+	TESTQ   $+4, R12
+	JEQ     skip17
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X11, X11
+	VPINSRQ $+0, (R8), X11, X11
+
+skip17:
+	VPMOVZXWD    X11, Y11
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y6, Y11, Y11
+	VSUBPS       Y7, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VFMADD231PS  Y9, Y11, Y10
+	VPSRLD       $+16, Y10, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y10, Y10
+	VPADDD       Y6, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      Y3, Y10, Y10
+	VEXTRACTF128 $+1, Y10, X6
+	VORPS        X6, X10, X10
+	TESTQ        $+4, R12
+	JEQ          skip18
+	VMOVSD       X10, (R9)
+	VPSRLDQ      $+8, X10, X10
+	ADDQ         $+8, R9
+
+skip18:
+	TESTQ   $+2, R12
+	JEQ     skip19
+	VMOVSS  X10, (R9)
+	VPSRLDQ $+4, X10, X10
+	ADDQ    $+4, R9
+
+skip19:
+	TESTQ   $+1, R12
+	JEQ     skip20
+	VPEXTRW $+0, X10, (R9)
+
+skip20:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAcrossBF16AVX2(tile *byte)
+TEXT ·standardizeBiasedAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VMOVUPS splat00000001<>+0(SB), Y2
+	VMOVUPS splat00007fff<>+0(SB), Y3
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y5, Y5
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y1, Y7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y9
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      32(BX), Y10
+	VPBROADCASTD 152(AX), Y11
+	VDIVPS       Y11, Y9, Y9
+	VPBROADCASTD 152(AX), Y11
+	VDIVPS       Y11, Y10, Y10
+	VFNMADD231PS Y9, Y9, Y10
+	VMAXPS       Y10, Y0, Y10
+	VPBROADCASTD 152(AX), Y11
+	VDIVPS       Y11, Y8, Y8
+	VPBROADCASTD 168(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VSQRTPS      Y10, Y10
+	VDIVPS       Y10, Y1, Y10
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         136(AX), R9
+	MOVQ         56(AX), R10
+	CMPQ         R10, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPBROADCASTW (R8), Y11
+	VPMOVZXWD    X11, Y11
+	VPSLLD       $+16, Y11, Y11
+	VPBROADCASTW (R9), Y12
+	VPMOVZXWD    X12, Y12
+	VPSLLD       $+16, Y12, Y12
+	VPMOVZXWD    (BX), Y13
+	VPSLLD       $+16, Y13, Y13
+	VSUBPS       Y5, Y13, Y13
+	VSUBPS       Y6, Y13, Y13
+	VMULPS       Y7, Y13, Y13
+	VFMADD213PS  Y12, Y11, Y13
+	VPSRLD       $+16, Y13, Y14
+	VANDPS       Y2, Y14, Y14
+	VPADDD       Y3, Y13, Y13
+	VPADDD       Y14, Y13, Y13
+	VPSRLD       $+16, Y13, Y13
+	VPSHUFB      Y4, Y13, Y13
+	VEXTRACTF128 $+1, Y13, X14
+	VORPS        X14, X13, X13
+	VMOVUPS      X13, (SI)
+	VPMOVZXWD    16(BX), Y13
+	VPSLLD       $+16, Y13, Y13
+	VSUBPS       Y8, Y13, Y13
+	VSUBPS       Y9, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VFMADD231PS  Y11, Y13, Y12
+	VPSRLD       $+16, Y12, Y11
+	VANDPS       Y2, Y11, Y11
+	VPADDD       Y3, Y12, Y12
+	VPADDD       Y11, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y4, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X11
+	VORPS        X11, X12, X12
+	VMOVUPS      X12, 16(SI)
+	MOVQ         16(AX), R11
+	ADDQ         R11, BX
+	MOVQ         40(AX), R11
+	ADDQ         R11, SI
+	ADDQ         $+2, R8
+	ADDQ         $+2, R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y7
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y5, Y5
+	VPBROADCASTD 168(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VDIVPS       Y7, Y1, Y7
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         136(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Y8
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VPBROADCASTW (R8), Y9
+	VPMOVZXWD    X9, Y9
+	VPSLLD       $+16, Y9, Y9
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $+16, Y10, Y10
+	VSUBPS       Y5, Y10, Y10
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y7, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y9
+	VPSRLD       $+16, Y9, Y8
+	VANDPS       Y2, Y8, Y8
+	VPADDD       Y3, Y9, Y9
+	VPADDD       Y8, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y4, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X8
+	VORPS        X8, X9, X9
+	VMOVUPS      X9, (SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, DI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip15:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip18:
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y6, Y6
+	VPBROADCASTD 152(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y6, Y6, Y7
+	VMAXPS       Y7, Y0, Y0
+	VPBROADCASTD 152(AX), Y7
+	VDIVPS       Y7, Y5, Y5
+	VPBROADCASTD 168(AX), Y7
+	VADDPS       Y7, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y1
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), SI
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
+	MOVQ         136(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip19
+
+loop20:
+	VPBROADCASTW (SI), Y0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $+16, Y0, Y0
+	VPBROADCASTW (DI), Y7
+	VPMOVZXWD    X7, Y7
+	VPSLLD       $+16, Y7, Y7
+	MOVQ         CX, R9
+	SHLQ         $+1, R9
+	ADDQ         BX, R9
+	VXORPS       X8, X8, X8
+	TESTQ        $+1, CX
+	JEQ          skip21
+	ADDQ         $-2, R9
+	VPSLLDQ      $+2, X8, X8
+	VPINSRW      $+0, (R9), X8, X8
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R9), X8, X8
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R9), X8, X8
+
+skip23:
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VSUBPS       Y5, Y8, Y8
+	VSUBPS       Y6, Y8, Y8
+	VMULPS       Y1, Y8, Y8
+	VFMADD231PS  Y0, Y8, Y7
+	VPSRLD       $+16, Y7, Y0
+	VANDPS       Y2, Y0, Y0
+	VPADDD       Y3, Y7, Y7
+	VPADDD       Y0, Y7, Y7
+	VPSRLD       $+16, Y7, Y7
+	VPSHUFB      Y4, Y7, Y7
+	VEXTRACTF128 $+1, Y7, X0
+	VORPS        X0, X7, X7
+	MOVQ         DX, R9
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVSD       X7, (R9)
+	VPSRLDQ      $+8, X7, X7
+	ADDQ         $+8, R9
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X7, (R9)
+	VPSRLDQ $+4, X7, X7
+	ADDQ    $+4, R9
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X7, (R9)
+
+skip26:
+	MOVQ 16(AX), R9
+	ADDQ R9, BX
+	MOVQ 40(AX), R9
+	ADDQ R9, DX
+	ADDQ $+2, SI
+	ADDQ $+2, DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JGT  loop20
+
+skip19:
 skip9:
 	VZEROUPPER
 	RET
@@ -3836,8 +10197,8 @@ TEXT ·standardizeBiasedAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -3846,14 +10207,20 @@ loop2:
 	MOVQ         128(AX), R10
 	MOVQ         136(AX), R11
 	MOVQ         56(AX), R12
-	MOVQ         104(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTD (R13), Y2
-	MOVQ         112(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTD (R13), Y3
-	MOVQ         120(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTD (R13), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y3, Y3
@@ -4043,10 +10410,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -4063,14 +10430,20 @@ TEXT ·standardizeBiasedAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y3, Y3
@@ -4084,14 +10457,20 @@ loop2:
 	VADDPS       Y5, Y4, Y4
 	VSQRTPS      Y4, Y4
 	VDIVPS       Y4, Y1, Y4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y7
 	VPBROADCASTD 152(AX), Y8
 	VDIVPS       Y8, Y6, Y6
@@ -4105,10 +10484,14 @@ loop2:
 	VADDPS       Y8, Y7, Y7
 	VSQRTPS      Y7, Y7
 	VDIVPS       Y7, Y1, Y7
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         136(AX), R9
@@ -4143,7 +10526,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop2
@@ -4153,14 +10536,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTD 152(AX), Y5
 	VDIVPS       Y5, Y3, Y3
@@ -4174,10 +10563,14 @@ loop6:
 	VADDPS       Y5, Y4, Y4
 	VSQRTPS      Y4, Y4
 	VDIVPS       Y4, Y1, Y4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), DI
 	MOVQ         136(AX), R8
@@ -4205,7 +10598,7 @@ loop8:
 	JGT          loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -4213,8 +10606,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4240,8 +10635,10 @@ skip11:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip12:
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4267,8 +10664,10 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	MOVQ    120(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4306,19 +10705,22 @@ skip18:
 	VADDPS       Y4, Y0, Y0
 	VSQRTPS      Y0, Y0
 	VDIVPS       Y0, Y1, Y1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), DX
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
 	MOVQ         136(AX), DI
 	MOVQ         56(AX), R8
 	CMPQ         R8, $+0
 	JLE          skip19
 
 loop20:
-	VPBROADCASTD (DX), Y0
+	VPBROADCASTD (SI), Y0
 	VPBROADCASTD (DI), Y4
 	MOVQ         CX, R9
 	SHLQ         $+2, R9
@@ -4349,7 +10751,7 @@ skip23:
 	VSUBPS       Y3, Y5, Y5
 	VMULPS       Y1, Y5, Y5
 	VFMADD231PS  Y0, Y5, Y4
-	MOVQ         SI, R9
+	MOVQ         DX, R9
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X4, (R9)
@@ -4372,8 +10774,8 @@ skip26:
 	MOVQ 16(AX), R9
 	ADDQ R9, BX
 	MOVQ 40(AX), R9
-	ADDQ R9, SI
-	ADDQ $+4, DX
+	ADDQ R9, DX
+	ADDQ $+4, SI
 	ADDQ $+4, DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
@@ -4393,8 +10795,8 @@ TEXT ·standardizeBiasedAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -4403,14 +10805,20 @@ loop2:
 	MOVQ         128(AX), R10
 	MOVQ         136(AX), R11
 	MOVQ         56(AX), R12
-	MOVQ         104(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+3, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTQ (R13), Y2
-	MOVQ         112(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+3, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTQ (R13), Y3
-	MOVQ         120(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+3, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTQ (R13), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y3, Y3
@@ -4572,10 +10980,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -4592,14 +11000,20 @@ TEXT ·standardizeBiasedAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y3, Y3
@@ -4613,14 +11027,20 @@ loop2:
 	VADDPD       Y5, Y4, Y4
 	VSQRTPD      Y4, Y4
 	VDIVPD       Y4, Y1, Y4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      32(BX), Y7
 	VPBROADCASTQ 144(AX), Y8
 	VDIVPD       Y8, Y6, Y6
@@ -4634,10 +11054,14 @@ loop2:
 	VADDPD       Y8, Y7, Y7
 	VSQRTPD      Y7, Y7
 	VDIVPD       Y7, Y1, Y7
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         136(AX), R9
@@ -4672,7 +11096,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop2
@@ -4682,14 +11106,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Y4
 	VPBROADCASTQ 144(AX), Y5
 	VDIVPD       Y5, Y3, Y3
@@ -4703,10 +11133,14 @@ loop6:
 	VADDPD       Y5, Y4, Y4
 	VSQRTPD      Y4, Y4
 	VDIVPD       Y4, Y1, Y4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), DI
 	MOVQ         136(AX), R8
@@ -4734,7 +11168,7 @@ loop8:
 	JGT          loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+4, DX
 	ADDQ $-4, CX
 	CMPQ CX, $+4
 	JGE  loop6
@@ -4742,8 +11176,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -4762,8 +11198,10 @@ skip10:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip11:
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -4782,8 +11220,10 @@ skip12:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip13:
-	MOVQ    120(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    120(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -4814,19 +11254,22 @@ skip15:
 	VADDPD       Y4, Y0, Y0
 	VSQRTPD      Y0, Y0
 	VDIVPD       Y0, Y1, Y1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), DX
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         128(AX), SI
 	MOVQ         136(AX), DI
 	MOVQ         56(AX), R8
 	CMPQ         R8, $+0
 	JLE          skip16
 
 loop17:
-	VPBROADCASTQ (DX), Y0
+	VPBROADCASTQ (SI), Y0
 	VPBROADCASTQ (DI), Y4
 	MOVQ         CX, R9
 	SHLQ         $+3, R9
@@ -4850,7 +11293,7 @@ skip19:
 	VSUBPD       Y3, Y5, Y5
 	VMULPD       Y1, Y5, Y5
 	VFMADD231PD  Y0, Y5, Y4
-	MOVQ         SI, R9
+	MOVQ         DX, R9
 	TESTQ        $+2, CX
 	JEQ          skip20
 	VMOVUPS      X4, (R9)
@@ -4866,8 +11309,8 @@ skip21:
 	MOVQ 16(AX), R9
 	ADDQ R9, BX
 	MOVQ 40(AX), R9
-	ADDQ R9, SI
-	ADDQ $+8, DX
+	ADDQ R9, DX
+	ADDQ $+8, SI
 	ADDQ $+8, DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
@@ -4877,6 +11320,18 @@ skip16:
 skip9:
 	VZEROUPPER
 	RET
+
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+DATA splat00000001<>+8(SB)/8, $0x0000000100000001
+DATA splat00000001<>+16(SB)/8, $0x0000000100000001
+DATA splat00000001<>+24(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -4890,6 +11345,24 @@ DATA splat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $32
+
+DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+8(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+16(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+24(SB)/8, $0xffffffff00000000
+GLOBL splatffffffff00000000<>(SB), RODATA|NOPTR, $32
+
+DATA table1096dd64dd343d95<>+0(SB)/8, $0x0000000000000000
+DATA table1096dd64dd343d95<>+8(SB)/8, $0x0000000000000000
+DATA table1096dd64dd343d95<>+16(SB)/8, $0xffffffffffffffff
+DATA table1096dd64dd343d95<>+24(SB)/8, $0xffffffffffffffff
+GLOBL table1096dd64dd343d95<>(SB), RODATA|NOPTR, $32
+
 DATA table64dbcbc3ab5bf1a5<>+0(SB)/8, $0x0000000000000000
 DATA table64dbcbc3ab5bf1a5<>+8(SB)/8, $0x0000000000000001
 DATA table64dbcbc3ab5bf1a5<>+16(SB)/8, $0x0000000000000002
@@ -4901,3 +11374,15 @@ DATA table66b04c3323ce3f25<>+8(SB)/8, $0x0000000300000002
 DATA table66b04c3323ce3f25<>+16(SB)/8, $0x0000000500000004
 DATA table66b04c3323ce3f25<>+24(SB)/8, $0x0000000700000006
 GLOBL table66b04c3323ce3f25<>(SB), RODATA|NOPTR, $32
+
+DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
+DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+24(SB)/8, $0x0d0c090805040100
+GLOBL table6ca7e54a71152c25<>(SB), RODATA|NOPTR, $32
+
+DATA tableb23cd15bc934b895<>+0(SB)/8, $0x0000000000000000
+DATA tableb23cd15bc934b895<>+8(SB)/8, $0xffffffffffffffff
+DATA tableb23cd15bc934b895<>+16(SB)/8, $0x0000000000000000
+DATA tableb23cd15bc934b895<>+24(SB)/8, $0xffffffffffffffff
+GLOBL tableb23cd15bc934b895<>(SB), RODATA|NOPTR, $32

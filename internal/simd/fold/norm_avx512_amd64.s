@@ -4,27 +4,1517 @@
 
 #include "textflag.h"
 
-// func squaresAlongF32AVX512(tile *byte)
-TEXT ·squaresAlongF32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS table2135120b48416d25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+// func squaresAlongF16AVX512(tile *byte)
+TEXT ·squaresAlongF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z6, Z22, Z6
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z7, Z22, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z8, Z22, Z8
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z9, Z22, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z10, Z22, Z10
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z11, Z22, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z12, Z22, Z12
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z13, Z22, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z14, Z22, Z14
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z15, Z22, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z16, Z22, Z16
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z17, Z22, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z18, Z22, Z18
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z19, Z22, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z20, Z22, Z20
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z21, Z22, Z21
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X22
+	VPBROADCASTD X22, Z22
+	VPCMPD       $+1, Z22, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z6, Z22, Z6
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z7, Z22, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z8, Z22, Z8
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z9, Z22, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z10, Z22, Z10
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z11, Z22, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z12, Z22, Z12
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z13, Z22, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z14, Z22, Z14
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z15, Z22, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z16, Z22, Z16
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z17, Z22, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z18, Z22, Z18
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z19, Z22, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z20, Z22, Z20
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z21, Z22, Z21
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z2, K1
+	VPBLENDMD  Z6, Z7, K1, Z22
+	VPBLENDMD  Z7, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z6
+	VADDPS     Z22, Z6, Z6
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VADDPS     Z7, Z8, Z8
+	VPBLENDMD  Z10, Z11, K1, Z7
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z12, Z13, K1, Z7
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VADDPS     Z7, Z12, Z12
+	VPBLENDMD  Z14, Z15, K1, Z7
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z16, Z17, K1, Z7
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VADDPS     Z7, Z16, Z16
+	VPBLENDMD  Z18, Z19, K1, Z7
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPBLENDMD  Z20, Z21, K1, Z7
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VADDPS     Z7, Z20, Z20
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z6, Z8, K1, Z7
+	VPBLENDMD  Z8, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z10, Z12, K1, Z7
+	VPBLENDMD  Z12, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z14, Z16, K1, Z7
+	VPBLENDMD  Z16, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z18, Z20, K1, Z7
+	VPBLENDMD  Z20, Z18, K1, Z18
+	VPSHUFD    $+78, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z6, Z10, K1, Z7
+	VPBLENDMD  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z14, Z18, K1, Z7
+	VPBLENDMD  Z18, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z6, Z14, K1, Z7
+	VPBLENDMD  Z14, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+64
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z3
+	VMULPS     Z3, Z3, Z3
+	VCVTPH2PS  32(SI), Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z3, Z4, Z4
+	VCVTPH2PS  64(SI), Z3
+	VMULPS     Z3, Z3, Z3
+	VCVTPH2PS  96(SI), Z5
+	VMULPS     Z5, Z5, Z5
+	VADDPS     Z3, Z5, Z5
+	VADDPS     Z4, Z5, Z5
+	VADDPS     Z2, Z5, Z2
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+16
+	JLT    skip14
+
+loop15:
+	VCVTPH2PS (SI), Z4
+	VMULPS    Z4, Z4, Z4
+	VADDPS    Z3, Z4, Z3
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMULPS       Z4, Z4, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Z5
+	VPCMPD       $+1, Z5, Z1, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
+	VADDPS       Z3, Z4, Z3
+
+skip16:
+	VADDPS Z2, Z3, Z2
+
+skip13:
+	VSHUFF64X2 $+78, Z2, Z2, Z3
+	VADDPS     Z2, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z2
+	VADDPS     Z3, Z2, Z2
+	VPSHUFD    $+78, Z2, Z3
+	VADDPS     Z2, Z3, Z3
+	VPSHUFD    $+177, Z3, Z2
+	VADDPS     Z3, Z2, Z2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func squaresAcrossF16AVX512(tile *byte)
+TEXT ·squaresAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z0, Z4, Z0
+	VCVTPH2PS  32(BX), Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z1, Z4, Z1
+	VCVTPH2PS  64(BX), Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z2, Z4, Z2
+	VCVTPH2PS  96(BX), Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z1
+	VMULPS    Z1, Z1, Z1
+	VADDPS    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VCVTPH2PS   Y1, Z1
+	VMULPS      Z1, Z1, Z1
+	VADDPS      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func squaresAlongBF16AVX512(tile *byte)
+TEXT ·squaresAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffff0000<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z7, Z23, Z7
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z8, Z23, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z9, Z23, Z9
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z10, Z23, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z11, Z23, Z11
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z12, Z23, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z13, Z23, Z13
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z14, Z23, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z15, Z23, Z15
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z16, Z23, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z17, Z23, Z17
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z18, Z23, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z19, Z23, Z19
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z20, Z23, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z21, Z23, Z21
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VMULPS     Z23, Z23, Z23
+	VADDPS     Z22, Z23, Z22
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z7, Z23, Z7
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z8, Z23, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z9, Z23, Z9
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z10, Z23, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z11, Z23, Z11
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z12, Z23, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z13, Z23, Z13
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z14, Z23, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z15, Z23, Z15
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z16, Z23, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z17, Z23, Z17
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z18, Z23, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z19, Z23, Z19
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z20, Z23, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z21, Z23, Z21
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VMULPS       Z23, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z22, Z23, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VADDPS     Z23, Z7, Z7
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VADDPS     Z8, Z9, Z9
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VADDPS     Z8, Z11, Z11
+	VPBLENDMD  Z13, Z14, K1, Z8
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VADDPS     Z8, Z13, Z13
+	VPBLENDMD  Z15, Z16, K1, Z8
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VADDPS     Z8, Z15, Z15
+	VPBLENDMD  Z17, Z18, K1, Z8
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VADDPS     Z8, Z17, Z17
+	VPBLENDMD  Z19, Z20, K1, Z8
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VADDPS     Z8, Z19, Z19
+	VPBLENDMD  Z21, Z22, K1, Z8
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VADDPS     Z8, Z21, Z21
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z7, Z9, K1, Z8
+	VPBLENDMD  Z9, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VADDPS     Z8, Z7, Z7
+	VPBLENDMD  Z11, Z13, K1, Z8
+	VPBLENDMD  Z13, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VADDPS     Z8, Z11, Z11
+	VPBLENDMD  Z15, Z17, K1, Z8
+	VPBLENDMD  Z17, Z15, K1, Z15
+	VPSHUFD    $+78, Z15, Z15
+	VADDPS     Z8, Z15, Z15
+	VPBLENDMD  Z19, Z21, K1, Z8
+	VPBLENDMD  Z21, Z19, K1, Z19
+	VPSHUFD    $+78, Z19, Z19
+	VADDPS     Z8, Z19, Z19
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z7, Z11, K1, Z8
+	VPBLENDMD  Z11, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VADDPS     Z8, Z7, Z7
+	VPBLENDMD  Z15, Z19, K1, Z8
+	VPBLENDMD  Z19, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VADDPS     Z8, Z15, Z15
+	VPCMPD     $+0, Z0, Z6, K1
+	VPBLENDMD  Z7, Z15, K1, Z8
+	VPBLENDMD  Z15, Z7, K1, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z7
+	VADDPS     Z8, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+64
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z4, Z4, Z4
+	VMOVUPS    (SI), Z5
+	VANDPS     Z2, Z5, Z5
+	VMULPS     Z5, Z5, Z5
+	VADDPS     Z4, Z5, Z5
+	VMOVUPS    64(SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z4, Z4, Z4
+	VMOVUPS    64(SI), Z6
+	VANDPS     Z2, Z6, Z6
+	VMULPS     Z6, Z6, Z6
+	VADDPS     Z4, Z6, Z6
+	VADDPS     Z5, Z6, Z6
+	VADDPS     Z3, Z6, Z3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+16
+	JLT    skip14
+
+loop15:
+	VPMOVZXWD (SI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VMULPS    Z5, Z5, Z5
+	VADDPS    Z4, Z5, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $+16, Z5, Z5
+	VMULPS       Z5, Z5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Z6
+	VPCMPD       $+1, Z6, Z1, K1
+	VPBLENDMD    Z5, Z0, K1, Z5
+	VADDPS       Z4, Z5, Z4
+
+skip16:
+	VADDPS Z3, Z4, Z3
+
+skip13:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VADDPS     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VADDPS     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VADDPS     Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VADDPS     Z4, Z3, Z3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func squaresAcrossBF16AVX512(tile *byte)
+TEXT ·squaresAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z0, Z4, Z0
+	VPMOVZXWD  32(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z1, Z4, Z1
+	VPMOVZXWD  64(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z2, Z4, Z2
+	VPMOVZXWD  96(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z4, Z4, Z4
+	VADDPS     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMULPS    Z1, Z1, Z1
+	VADDPS    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLD      $+16, Z1, Z1
+	VMULPS      Z1, Z1, Z1
+	VADDPS      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func squaresAlongF32AVX512(tile *byte)
+TEXT ·squaresAlongF32AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z6, Z22, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z7, Z22, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z8, Z22, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z9, Z22, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z10, Z22, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z11, Z22, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z12, Z22, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z13, Z22, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z14, Z22, Z14
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z15, Z22, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z16, Z22, Z16
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z17, Z22, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z18, Z22, Z18
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z19, Z22, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z20, Z22, Z20
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VMULPS     Z22, Z22, Z22
+	VADDPS     Z21, Z22, Z21
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X22
+	VPBROADCASTD X22, Z22
+	VPCMPD       $+1, Z22, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z6, Z22, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z7, Z22, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z8, Z22, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z9, Z22, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z10, Z22, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z11, Z22, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z12, Z22, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z13, Z22, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z14, Z22, Z14
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z15, Z22, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z16, Z22, Z16
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z17, Z22, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z18, Z22, Z18
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z19, Z22, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z20, Z22, Z20
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VMULPS       Z22, Z22, Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z21, Z22, Z21
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z2, K1
+	VPBLENDMD  Z6, Z7, K1, Z22
+	VPBLENDMD  Z7, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z6
+	VADDPS     Z22, Z6, Z6
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VADDPS     Z7, Z8, Z8
+	VPBLENDMD  Z10, Z11, K1, Z7
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z12, Z13, K1, Z7
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VADDPS     Z7, Z12, Z12
+	VPBLENDMD  Z14, Z15, K1, Z7
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z16, Z17, K1, Z7
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VADDPS     Z7, Z16, Z16
+	VPBLENDMD  Z18, Z19, K1, Z7
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPBLENDMD  Z20, Z21, K1, Z7
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VADDPS     Z7, Z20, Z20
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z6, Z8, K1, Z7
+	VPBLENDMD  Z8, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z10, Z12, K1, Z7
+	VPBLENDMD  Z12, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z14, Z16, K1, Z7
+	VPBLENDMD  Z16, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z18, Z20, K1, Z7
+	VPBLENDMD  Z20, Z18, K1, Z18
+	VPSHUFD    $+78, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z6, Z10, K1, Z7
+	VPBLENDMD  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z14, Z18, K1, Z7
+	VPBLENDMD  Z18, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z6, Z14, K1, Z7
+	VPBLENDMD  Z14, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+64
+	JLT    skip11
+
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -44,28 +1534,27 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+16
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMULPS     Z4, Z4, Z4
-	VADDPS     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VMULPS  Z4, Z4, Z4
+	VADDPS  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
@@ -73,14 +1562,14 @@ skip6:
 	VMULPS       Z4, Z4, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z1, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VADDPS       Z3, Z4, Z3
 
-skip8:
+skip16:
 	VADDPS Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VADDPS     Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
@@ -89,16 +1578,19 @@ skip5:
 	VADDPS     Z2, Z3, Z3
 	VPSHUFD    $+177, Z3, Z2
 	VADDPS     Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -118,18 +1610,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -159,13 +1657,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -179,36 +1679,43 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMULPS     Z1, Z1, Z1
-	VADDPS     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VMULPS  Z1, Z1, Z1
+	VADDPS  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -223,35 +1730,41 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VMULPS      Z1, Z1, Z1
 	VADDPS      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -259,25 +1772,202 @@ skip11:
 
 // func squaresAlongF64AVX512(tile *byte)
 TEXT ·squaresAlongF64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS tableb0099f969b546f25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
+	VXORPS  X0, X0, X0
+	VMOVUPS tableb0099f969b546f25<>+0(SB), Z1
+	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z2
+	VMOVUPS table85c0e00ed349be05<>+0(SB), Z3
+	VMOVUPS table438382f907280405<>+0(SB), Z4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z5, Z13, Z5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z6, Z13, Z6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z7, Z13, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z8, Z13, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z9, Z13, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z10, Z13, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z11, Z13, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VMULPD     Z13, Z13, Z13
+	VADDPD     Z12, Z13, Z12
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTQ X13, Z13
+	VPCMPQ       $+1, Z13, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z5, Z13, Z5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z6, Z13, Z6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z7, Z13, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z8, Z13, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z9, Z13, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z10, Z13, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z11, Z13, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VMULPD       Z13, Z13, Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z12, Z13, Z12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z2, K1
+	VPBLENDMQ  Z5, Z6, K1, Z13
+	VPBLENDMQ  Z6, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z5
+	VADDPD     Z13, Z5, Z5
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VADDPD     Z6, Z7, Z7
+	VPBLENDMQ  Z9, Z10, K1, Z6
+	VPBLENDMQ  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VADDPD     Z6, Z9, Z9
+	VPBLENDMQ  Z11, Z12, K1, Z6
+	VPBLENDMQ  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VADDPD     Z6, Z11, Z11
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z5, Z7, K1, Z6
+	VPBLENDMQ  Z7, Z5, K1, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z5
+	VADDPD     Z6, Z5, Z5
+	VPBLENDMQ  Z9, Z11, K1, Z6
+	VPBLENDMQ  Z11, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VADDPD     Z6, Z9, Z9
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z5, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z5, K1, Z5
+	VSHUFF64X2 $+78, Z5, Z5, Z5
+	VADDPD     Z6, Z5, Z5
+	VMOVUPS    Z5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+32
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -297,28 +1987,27 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+8
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMULPD     Z4, Z4, Z4
-	VADDPD     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VMULPD  Z4, Z4, Z4
+	VADDPD  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
@@ -326,30 +2015,33 @@ skip6:
 	VMULPD       Z4, Z4, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z1, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VADDPD       Z3, Z4, Z3
 
-skip8:
+skip16:
 	VADDPD Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VADDPD     Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
 	VADDPD     Z3, Z2, Z2
 	VPSHUFD    $+78, Z2, Z3
 	VADDPD     Z2, Z3, Z3
-	MOVQ       88(AX), SI
-	VMOVSD     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -369,18 +2061,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -410,13 +2108,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -430,36 +2130,43 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMULPD     Z1, Z1, Z1
-	VADDPD     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VMULPD  Z1, Z1, Z1
+	VADDPD  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -474,37 +2181,783 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VMULPD      Z1, Z1, Z1
 	VADDPD      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
+	VZEROUPPER
+	RET
+
+// func rescaleAlongF16AVX512(tile *byte)
+TEXT ·rescaleAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z1
+	VPBROADCASTD 152(AX), Z2
+	VDIVPS       Z2, Z1, Z1
+	VPBROADCASTD 168(AX), Z2
+	VADDPS       Z2, Z1, Z1
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z0, Z1
+	CMPQ         R11, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VCVTPH2PS  (R10), Z2
+	VCVTPH2PS  (DI), Z3
+	VMULPS     Z1, Z3, Z3
+	VMULPS     Z2, Z3, Z3
+	VCVTPS2PH  $+0, Z3, Y3
+	VMOVUPS    Y3, (R9)
+	VCVTPH2PS  32(R10), Z2
+	VCVTPH2PS  32(DI), Z3
+	VMULPS     Z1, Z3, Z3
+	VMULPS     Z2, Z3, Z3
+	VCVTPS2PH  $+0, Z3, Y3
+	VMOVUPS    Y3, 32(R9)
+	VCVTPH2PS  64(R10), Z2
+	VCVTPH2PS  64(DI), Z3
+	VMULPS     Z1, Z3, Z3
+	VMULPS     Z2, Z3, Z3
+	VCVTPS2PH  $+0, Z3, Y3
+	VMOVUPS    Y3, 64(R9)
+	VCVTPH2PS  96(R10), Z2
+	VCVTPH2PS  96(DI), Z3
+	VMULPS     Z1, Z3, Z3
+	VMULPS     Z2, Z3, Z3
+	VCVTPS2PH  $+0, Z3, Y3
+	VMOVUPS    Y3, 96(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $+128, R10
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+16
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS (R10), Z2
+	VCVTPH2PS (DI), Z3
+	VMULPS    Z1, Z3, Z3
+	VMULPS    Z2, Z3, Z3
+	VCVTPS2PH $+0, Z3, Y3
+	VMOVUPS   Y3, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R9
+	ADDQ      $+32, R10
+	ADDQ      $-16, R11
+	CMPQ      R11, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R11, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R11, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (R10), K1, Y2
+	VCVTPH2PS   Y2, Z2
+	VMOVDQU16.Z (DI), K1, Y3
+	VCVTPH2PS   Y3, Z3
+	VMULPS      Z1, Z3, Z3
+	VMULPS      Z2, Z3, Z3
+	VCVTPS2PH   $+0, Z3, Y3
+	VMOVDQU16   Y3, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func rescaleAcrossF16AVX512(tile *byte)
+TEXT ·rescaleAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	VPBROADCASTD 152(AX), Z2
+	VDIVPS       Z2, Z1, Z1
+	VPBROADCASTD 168(AX), Z2
+	VADDPS       Z2, Z1, Z1
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z0, Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z2
+	VPBROADCASTD 152(AX), Z3
+	VDIVPS       Z3, Z2, Z2
+	VPBROADCASTD 168(AX), Z3
+	VADDPS       Z3, Z2, Z2
+	VSQRTPS      Z2, Z2
+	VDIVPS       Z2, Z0, Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z3, Z3
+	VSQRTPS      Z3, Z3
+	VDIVPS       Z3, Z0, Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z0, Z4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPBROADCASTW (R8), Z5
+	VCVTPH2PS    Y5, Z5
+	VCVTPH2PS    (BX), Z6
+	VMULPS       Z1, Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VCVTPS2PH    $+0, Z6, Y6
+	VMOVUPS      Y6, (SI)
+	VCVTPH2PS    32(BX), Z6
+	VMULPS       Z2, Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VCVTPS2PH    $+0, Z6, Y6
+	VMOVUPS      Y6, 32(SI)
+	VCVTPH2PS    64(BX), Z6
+	VMULPS       Z3, Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VCVTPS2PH    $+0, Z6, Y6
+	VMOVUPS      Y6, 64(SI)
+	VCVTPH2PS    96(BX), Z6
+	VMULPS       Z4, Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VCVTPS2PH    $+0, Z6, Y6
+	VMOVUPS      Y6, 96(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	VPBROADCASTD 152(AX), Z2
+	VDIVPS       Z2, Z1, Z1
+	VPBROADCASTD 168(AX), Z2
+	VADDPS       Z2, Z1, Z1
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z0, Z1
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Z2
+	VCVTPH2PS    Y2, Z2
+	VCVTPH2PS    (BX), Z3
+	VMULPS       Z1, Z3, Z3
+	VMULPS       Z2, Z3, Z3
+	VCVTPS2PH    $+0, Z3, Y3
+	VMOVUPS      Y3, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	VPBROADCASTD 152(AX), Z2
+	VDIVPS       Z2, Z1, Z1
+	VPBROADCASTD 168(AX), Z2
+	VADDPS       Z2, Z1, Z1
+	VSQRTPS      Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip10
+
+loop11:
+	VPBROADCASTW (BX), Z1
+	VCVTPH2PS    Y1, Z1
+	VMOVDQU16.Z  (CX), K1, Y2
+	VCVTPH2PS    Y2, Z2
+	VMULPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTPS2PH    $+0, Z2, Y2
+	VMOVDQU16    Y2, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+2, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func rescaleAlongBF16AVX512(tile *byte)
+TEXT ·rescaleAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	VBROADCASTSD splatffff0000<>+0(SB), Z2
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z3, Z4
+	CMPQ         R11, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VMOVUPS    (R10), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMOVUPS    (DI), Z6
+	VPSLLD     $+16, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VPSRLD     $+16, Z6, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z6, Z6
+	VPADDD     Z5, Z6, Z6
+	VPSRLD     $+16, Z6, Z6
+	VMOVUPS    (R10), Z5
+	VANDPS     Z2, Z5, Z5
+	VMOVUPS    (DI), Z7
+	VANDPS     Z2, Z7, Z7
+	VMULPS     Z4, Z7, Z7
+	VMULPS     Z5, Z7, Z7
+	VPSRLD     $+16, Z7, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z7, Z7
+	VPADDD     Z5, Z7, Z7
+	VANDPS     Z2, Z7, Z7
+	VORPS      Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	VMOVUPS    64(R10), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMOVUPS    64(DI), Z6
+	VPSLLD     $+16, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VPSRLD     $+16, Z6, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z6, Z6
+	VPADDD     Z5, Z6, Z6
+	VPSRLD     $+16, Z6, Z6
+	VMOVUPS    64(R10), Z5
+	VANDPS     Z2, Z5, Z5
+	VMOVUPS    64(DI), Z7
+	VANDPS     Z2, Z7, Z7
+	VMULPS     Z4, Z7, Z7
+	VMULPS     Z5, Z7, Z7
+	VPSRLD     $+16, Z7, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z7, Z7
+	VPADDD     Z5, Z7, Z7
+	VANDPS     Z2, Z7, Z7
+	VORPS      Z7, Z6, Z6
+	VMOVUPS    Z6, 64(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $+128, R10
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+16
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD (R10), Z5
+	VPSLLD    $+16, Z5, Z5
+	VPMOVZXWD (DI), Z6
+	VPSLLD    $+16, Z6, Z6
+	VMULPS    Z4, Z6, Z6
+	VMULPS    Z5, Z6, Z6
+	VPSRLD    $+16, Z6, Z5
+	VANDPS    Z0, Z5, Z5
+	VPADDD    Z1, Z6, Z6
+	VPADDD    Z5, Z6, Z6
+	VPSRLD    $+16, Z6, Z6
+	VPMOVDW   Z6, Y6
+	VMOVUPS   Y6, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R9
+	ADDQ      $+32, R10
+	ADDQ      $-16, R11
+	CMPQ      R11, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R11, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R11, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (R10), K1, Y5
+	VPMOVZXWD   Y5, Z5
+	VPSLLD      $+16, Z5, Z5
+	VMOVDQU16.Z (DI), K1, Y6
+	VPMOVZXWD   Y6, Z6
+	VPSLLD      $+16, Z6, Z6
+	VMULPS      Z4, Z6, Z6
+	VMULPS      Z5, Z6, Z6
+	VPSRLD      $+16, Z6, Z4
+	VANDPS      Z0, Z4, Z4
+	VPADDD      Z1, Z6, Z6
+	VPADDD      Z4, Z6, Z6
+	VPSRLD      $+16, Z6, Z6
+	VPMOVDW     Z6, Y6
+	VMOVDQU16   Y6, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func rescaleAcrossBF16AVX512(tile *byte)
+TEXT ·rescaleAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat00007fff<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z3, Z3
+	VSQRTPS      Z3, Z3
+	VDIVPS       Z3, Z0, Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z0, Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z5
+	VPBROADCASTD 152(AX), Z6
+	VDIVPS       Z6, Z5, Z5
+	VPBROADCASTD 168(AX), Z6
+	VADDPS       Z6, Z5, Z5
+	VSQRTPS      Z5, Z5
+	VDIVPS       Z5, Z0, Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VPBROADCASTD 168(AX), Z7
+	VADDPS       Z7, Z6, Z6
+	VSQRTPS      Z6, Z6
+	VDIVPS       Z6, Z0, Z6
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPBROADCASTW (R8), Z7
+	VPMOVZXWD    Y7, Z7
+	VPSLLD       $+16, Z7, Z7
+	VPMOVZXWD    (BX), Z8
+	VPSLLD       $+16, Z8, Z8
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z9
+	VANDPS       Z1, Z9, Z9
+	VPADDD       Z2, Z8, Z8
+	VPADDD       Z9, Z8, Z8
+	VPSRLD       $+16, Z8, Z8
+	VPMOVDW      Z8, Y8
+	VMOVUPS      Y8, (SI)
+	VPMOVZXWD    32(BX), Z8
+	VPSLLD       $+16, Z8, Z8
+	VMULPS       Z4, Z8, Z8
+	VMULPS       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z9
+	VANDPS       Z1, Z9, Z9
+	VPADDD       Z2, Z8, Z8
+	VPADDD       Z9, Z8, Z8
+	VPSRLD       $+16, Z8, Z8
+	VPMOVDW      Z8, Y8
+	VMOVUPS      Y8, 32(SI)
+	VPMOVZXWD    64(BX), Z8
+	VPSLLD       $+16, Z8, Z8
+	VMULPS       Z5, Z8, Z8
+	VMULPS       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z9
+	VANDPS       Z1, Z9, Z9
+	VPADDD       Z2, Z8, Z8
+	VPADDD       Z9, Z8, Z8
+	VPSRLD       $+16, Z8, Z8
+	VPMOVDW      Z8, Y8
+	VMOVUPS      Y8, 64(SI)
+	VPMOVZXWD    96(BX), Z8
+	VPSLLD       $+16, Z8, Z8
+	VMULPS       Z6, Z8, Z8
+	VMULPS       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z7
+	VANDPS       Z1, Z7, Z7
+	VPADDD       Z2, Z8, Z8
+	VPADDD       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z8
+	VPMOVDW      Z8, Y8
+	VMOVUPS      Y8, 96(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z3, Z3
+	VSQRTPS      Z3, Z3
+	VDIVPS       Z3, Z0, Z3
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Z4
+	VPMOVZXWD    Y4, Z4
+	VPSLLD       $+16, Z4, Z4
+	VPMOVZXWD    (BX), Z5
+	VPSLLD       $+16, Z5, Z5
+	VMULPS       Z3, Z5, Z5
+	VMULPS       Z4, Z5, Z5
+	VPSRLD       $+16, Z5, Z4
+	VANDPS       Z1, Z4, Z4
+	VPADDD       Z2, Z5, Z5
+	VPADDD       Z4, Z5, Z5
+	VPSRLD       $+16, Z5, Z5
+	VPMOVDW      Z5, Y5
+	VMOVUPS      Y5, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z3, Z3
+	VSQRTPS      Z3, Z3
+	VDIVPS       Z3, Z0, Z0
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip10
+
+loop11:
+	VPBROADCASTW (BX), Z3
+	VPMOVZXWD    Y3, Z3
+	VPSLLD       $+16, Z3, Z3
+	VMOVDQU16.Z  (CX), K1, Y4
+	VPMOVZXWD    Y4, Z4
+	VPSLLD       $+16, Z4, Z4
+	VMULPS       Z0, Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VPSRLD       $+16, Z4, Z3
+	VANDPS       Z1, Z3, Z3
+	VPADDD       Z2, Z4, Z4
+	VPADDD       Z3, Z4, Z4
+	VPSRLD       $+16, Z4, Z4
+	VPMOVDW      Z4, Y4
+	VMOVDQU16    Y4, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+2, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop11
+
+skip10:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -516,8 +2969,8 @@ TEXT ·rescaleAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -525,8 +2978,10 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Z1
 	VPBROADCASTD 152(AX), Z2
 	VDIVPS       Z2, Z1, Z1
@@ -576,18 +3031,17 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (R10), Z2
-	VMOVUPS    (DI), Z3
-	VMULPS     Z1, Z3, Z3
-	VMULPS     Z2, Z3, Z3
-	VMOVUPS    Z3, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $+64, R10
-	ADDQ       $-16, R11
-	CMPQ       R11, $+16
-	JGE        loop7
+	VMOVUPS (R10), Z2
+	VMOVUPS (DI), Z3
+	VMULPS  Z1, Z3, Z3
+	VMULPS  Z2, Z3, Z3
+	VMOVUPS Z3, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	ADDQ    $-16, R11
+	CMPQ    R11, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ        R11, $+0
@@ -607,10 +3061,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -626,8 +3080,10 @@ TEXT ·rescaleAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VPBROADCASTD 152(AX), Z2
 	VDIVPS       Z2, Z1, Z1
@@ -635,8 +3091,10 @@ loop2:
 	VADDPS       Z2, Z1, Z1
 	VSQRTPS      Z1, Z1
 	VDIVPS       Z1, Z0, Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z2
 	VPBROADCASTD 152(AX), Z3
 	VDIVPS       Z3, Z2, Z2
@@ -644,8 +3102,10 @@ loop2:
 	VADDPS       Z3, Z2, Z2
 	VSQRTPS      Z2, Z2
 	VDIVPS       Z2, Z0, Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z3
 	VPBROADCASTD 152(AX), Z4
 	VDIVPS       Z4, Z3, Z3
@@ -653,8 +3113,10 @@ loop2:
 	VADDPS       Z4, Z3, Z3
 	VSQRTPS      Z3, Z3
 	VDIVPS       Z3, Z0, Z3
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z4, Z4
@@ -662,10 +3124,14 @@ loop2:
 	VADDPS       Z5, Z4, Z4
 	VSQRTPS      Z4, Z4
 	VDIVPS       Z4, Z0, Z4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -704,7 +3170,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+64, DX
 	ADDQ $-64, CX
 	CMPQ CX, $+64
 	JGE  loop2
@@ -714,8 +3180,10 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VPBROADCASTD 152(AX), Z2
 	VDIVPS       Z2, Z1, Z1
@@ -723,34 +3191,37 @@ loop6:
 	VADDPS       Z2, Z1, Z1
 	VSQRTPS      Z1, Z1
 	VDIVPS       Z1, Z0, Z1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         128(AX), R8
-	MOVQ         56(AX), R9
-	CMPQ         R9, $+0
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0   (BX)(DI*1)
-	VPBROADCASTD (R8), Z2
+	VPBROADCASTD (DI), Z2
 	VMOVUPS      (BX), Z3
 	VMULPS       Z1, Z3, Z3
 	VMULPS       Z2, Z3, Z3
 	VMOVUPS      Z3, (SI)
-	MOVQ         16(AX), R10
-	ADDQ         R10, BX
-	MOVQ         40(AX), R10
-	ADDQ         R10, SI
-	ADDQ         $+4, R8
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+4, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
 	JGT          loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop6
@@ -761,8 +3232,10 @@ skip5:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
 	VPBROADCASTD 152(AX), Z2
 	VDIVPS       Z2, Z1, Z1
@@ -770,30 +3243,32 @@ skip5:
 	VADDPS       Z2, Z1, Z1
 	VSQRTPS      Z1, Z1
 	VDIVPS       Z1, Z0, Z0
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), SI
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0   (CX)(DX*1)
-	VPBROADCASTD (SI), Z1
+	VPBROADCASTD (BX), Z1
 	VMOVDQU32.Z  (CX), K1, Z2
 	VMULPS       Z0, Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	VMOVDQU32    Z2, K1, (BX)
-	MOVQ         16(AX), R8
-	ADDQ         R8, CX
-	MOVQ         40(AX), R8
-	ADDQ         R8, BX
-	ADDQ         $+4, SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+0
+	VMOVDQU32    Z2, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+4, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
 	JGT          loop11
 
 skip10:
@@ -809,8 +3284,8 @@ TEXT ·rescaleAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -818,8 +3293,10 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Z1
 	VPBROADCASTQ 144(AX), Z2
 	VDIVPD       Z2, Z1, Z1
@@ -869,18 +3346,17 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (R10), Z2
-	VMOVUPS    (DI), Z3
-	VMULPD     Z1, Z3, Z3
-	VMULPD     Z2, Z3, Z3
-	VMOVUPS    Z3, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $+64, R10
-	ADDQ       $-8, R11
-	CMPQ       R11, $+8
-	JGE        loop7
+	VMOVUPS (R10), Z2
+	VMOVUPS (DI), Z3
+	VMULPD  Z1, Z3, Z3
+	VMULPD  Z2, Z3, Z3
+	VMOVUPS Z3, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	ADDQ    $-8, R11
+	CMPQ    R11, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ        R11, $+0
@@ -900,10 +3376,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -919,8 +3395,10 @@ TEXT ·rescaleAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VPBROADCASTQ 144(AX), Z2
 	VDIVPD       Z2, Z1, Z1
@@ -928,8 +3406,10 @@ loop2:
 	VADDPD       Z2, Z1, Z1
 	VSQRTPD      Z1, Z1
 	VDIVPD       Z1, Z0, Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z2
 	VPBROADCASTQ 144(AX), Z3
 	VDIVPD       Z3, Z2, Z2
@@ -937,8 +3417,10 @@ loop2:
 	VADDPD       Z3, Z2, Z2
 	VSQRTPD      Z2, Z2
 	VDIVPD       Z2, Z0, Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z3
 	VPBROADCASTQ 144(AX), Z4
 	VDIVPD       Z4, Z3, Z3
@@ -946,8 +3428,10 @@ loop2:
 	VADDPD       Z4, Z3, Z3
 	VSQRTPD      Z3, Z3
 	VDIVPD       Z3, Z0, Z3
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z4, Z4
@@ -955,10 +3439,14 @@ loop2:
 	VADDPD       Z5, Z4, Z4
 	VSQRTPD      Z4, Z4
 	VDIVPD       Z4, Z0, Z4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -997,7 +3485,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -1007,8 +3495,10 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VPBROADCASTQ 144(AX), Z2
 	VDIVPD       Z2, Z1, Z1
@@ -1016,34 +3506,37 @@ loop6:
 	VADDPD       Z2, Z1, Z1
 	VSQRTPD      Z1, Z1
 	VDIVPD       Z1, Z0, Z1
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         128(AX), R8
-	MOVQ         56(AX), R9
-	CMPQ         R9, $+0
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0   (BX)(DI*1)
-	VPBROADCASTQ (R8), Z2
+	VPBROADCASTQ (DI), Z2
 	VMOVUPS      (BX), Z3
 	VMULPD       Z1, Z3, Z3
 	VMULPD       Z2, Z3, Z3
 	VMOVUPS      Z3, (SI)
-	MOVQ         16(AX), R10
-	ADDQ         R10, BX
-	MOVQ         40(AX), R10
-	ADDQ         R10, SI
-	ADDQ         $+8, R8
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+8, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
 	JGT          loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -1054,8 +3547,10 @@ skip5:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
 	VPBROADCASTQ 144(AX), Z2
 	VDIVPD       Z2, Z1, Z1
@@ -1063,34 +3558,867 @@ skip5:
 	VADDPD       Z2, Z1, Z1
 	VSQRTPD      Z1, Z1
 	VDIVPD       Z1, Z0, Z0
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), SI
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0   (CX)(DX*1)
-	VPBROADCASTQ (SI), Z1
+	VPBROADCASTQ (BX), Z1
 	VMOVDQU64.Z  (CX), K1, Z2
 	VMULPD       Z0, Z2, Z2
 	VMULPD       Z1, Z2, Z2
-	VMOVDQU64    Z2, K1, (BX)
-	MOVQ         16(AX), R8
-	ADDQ         R8, CX
-	MOVQ         40(AX), R8
-	ADDQ         R8, BX
-	ADDQ         $+8, SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+0
+	VMOVDQU64    Z2, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
 	JGT          loop11
 
 skip10:
 skip9:
+	VZEROUPPER
+	RET
+
+// func deviationsAlongF16AVX512(tile *byte)
+TEXT ·deviationsAlongF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table2135120b48416d25<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), R8
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
+	VPBROADCASTD (R9), Z2
+	VPBROADCASTD 152(AX), Z3
+	VDIVPS       Z3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	CMPQ         R8, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z5
+	VSUBPS     Z2, Z5, Z5
+	VMULPS     Z5, Z5, Z6
+	VCVTPH2PS  32(SI), Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z7, Z7, Z8
+	VADDPS     Z5, Z7, Z7
+	VADDPS     Z6, Z8, Z8
+	VCVTPH2PS  64(SI), Z5
+	VSUBPS     Z2, Z5, Z5
+	VMULPS     Z5, Z5, Z6
+	VCVTPH2PS  96(SI), Z9
+	VSUBPS     Z2, Z9, Z9
+	VMULPS     Z9, Z9, Z10
+	VADDPS     Z5, Z9, Z9
+	VADDPS     Z6, Z10, Z10
+	VADDPS     Z7, Z9, Z9
+	VADDPS     Z8, Z10, Z10
+	VADDPS     Z3, Z9, Z3
+	VADDPS     Z4, Z10, Z4
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VCVTPH2PS (SI), Z7
+	VSUBPS    Z2, Z7, Z7
+	VMULPS    Z7, Z7, Z8
+	VADDPS    Z5, Z7, Z5
+	VADDPS    Z6, Z8, Z6
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y7
+	VCVTPH2PS    Y7, Z7
+	VSUBPS       Z2, Z7, Z7
+	VMULPS       Z7, Z7, Z2
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z0, K1
+	VPBLENDMD    Z7, Z1, K1, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z0, K1
+	VPBLENDMD    Z2, Z1, K1, Z2
+	VADDPS       Z5, Z7, Z5
+	VADDPS       Z6, Z2, Z6
+
+skip8:
+	VADDPS Z3, Z5, Z3
+	VADDPS Z4, Z6, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z2
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z2, Z2, Z3
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VADDPS     Z2, Z3, Z3
+	VADDPS     Z5, Z4, Z4
+	VPSHUFD    $+78, Z3, Z2
+	VPSHUFD    $+78, Z4, Z5
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z4, Z5, Z5
+	VPSHUFD    $+177, Z2, Z3
+	VPSHUFD    $+177, Z5, Z4
+	VADDPS     Z2, Z3, Z3
+	VADDPS     Z5, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func deviationsAcrossF16AVX512(tile *byte)
+TEXT ·deviationsAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VPBROADCASTD 152(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z1
+	VPBROADCASTD 152(AX), Z2
+	VDIVPS       Z2, Z1, Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z2
+	VPBROADCASTD 152(AX), Z3
+	VDIVPS       Z3, Z2, Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VMOVUPS      64(BX), Z6
+	VMOVUPS      128(BX), Z8
+	VMOVUPS      192(BX), Z10
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z5
+	VMOVUPS      64(BX), Z7
+	VMOVUPS      128(BX), Z9
+	VMOVUPS      192(BX), Z11
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z12
+	VSUBPS     Z0, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z4, Z12, Z4
+	VADDPS     Z5, Z13, Z5
+	VCVTPH2PS  32(BX), Z12
+	VSUBPS     Z1, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z6, Z12, Z6
+	VADDPS     Z7, Z13, Z7
+	VCVTPH2PS  64(BX), Z12
+	VSUBPS     Z2, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z8, Z12, Z8
+	VADDPS     Z9, Z13, Z9
+	VCVTPH2PS  96(BX), Z12
+	VSUBPS     Z3, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z10, Z12, Z10
+	VADDPS     Z11, Z13, Z11
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z6, 64(BX)
+	VMOVUPS Z8, 128(BX)
+	VMOVUPS Z10, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z5, (BX)
+	VMOVUPS Z7, 64(BX)
+	VMOVUPS Z9, 128(BX)
+	VMOVUPS Z11, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VPBROADCASTD 152(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z3
+	VSUBPS    Z0, Z3, Z3
+	VMULPS    Z3, Z3, Z4
+	VADDPS    Z1, Z3, Z1
+	VADDPS    Z2, Z4, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+	VPBROADCASTD 152(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y3
+	VCVTPH2PS   Y3, Z3
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z3, Z3, Z4
+	VADDPS      Z1, Z3, Z1
+	VADDPS      Z2, Z4, Z2
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func deviationsAlongBF16AVX512(tile *byte)
+TEXT ·deviationsAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatffff0000<>+0(SB), Z0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	MOVQ         56(AX), R8
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
+	VPBROADCASTD (R9), Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	CMPQ         R8, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z6
+	VPSLLD     $+16, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VMULPS     Z6, Z6, Z7
+	VMOVUPS    (SI), Z8
+	VANDPS     Z0, Z8, Z8
+	VSUBPS     Z3, Z8, Z8
+	VMULPS     Z8, Z8, Z9
+	VADDPS     Z6, Z8, Z8
+	VADDPS     Z7, Z9, Z9
+	VMOVUPS    64(SI), Z6
+	VPSLLD     $+16, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VMULPS     Z6, Z6, Z7
+	VMOVUPS    64(SI), Z10
+	VANDPS     Z0, Z10, Z10
+	VSUBPS     Z3, Z10, Z10
+	VMULPS     Z10, Z10, Z11
+	VADDPS     Z6, Z10, Z10
+	VADDPS     Z7, Z11, Z11
+	VADDPS     Z8, Z10, Z10
+	VADDPS     Z9, Z11, Z11
+	VADDPS     Z4, Z10, Z4
+	VADDPS     Z5, Z11, Z5
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VPMOVZXWD (SI), Z8
+	VPSLLD    $+16, Z8, Z8
+	VSUBPS    Z3, Z8, Z8
+	VMULPS    Z8, Z8, Z9
+	VADDPS    Z6, Z8, Z6
+	VADDPS    Z7, Z9, Z7
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y8
+	VPMOVZXWD    Y8, Z8
+	VPSLLD       $+16, Z8, Z8
+	VSUBPS       Z3, Z8, Z8
+	VMULPS       Z8, Z8, Z3
+	VMOVQ        R8, X9
+	VPBROADCASTD X9, Z9
+	VPCMPD       $+1, Z9, Z1, K1
+	VPBLENDMD    Z8, Z2, K1, Z8
+	VMOVQ        R8, X9
+	VPBROADCASTD X9, Z9
+	VPCMPD       $+1, Z9, Z1, K1
+	VPBLENDMD    Z3, Z2, K1, Z3
+	VADDPS       Z6, Z8, Z6
+	VADDPS       Z7, Z3, Z7
+
+skip8:
+	VADDPS Z4, Z6, Z4
+	VADDPS Z5, Z7, Z5
+
+skip5:
+	VSHUFF64X2 $+78, Z4, Z4, Z3
+	VSHUFF64X2 $+78, Z5, Z5, Z6
+	VADDPS     Z4, Z3, Z3
+	VADDPS     Z5, Z6, Z6
+	VSHUFF64X2 $+177, Z3, Z3, Z4
+	VSHUFF64X2 $+177, Z6, Z6, Z5
+	VADDPS     Z3, Z4, Z4
+	VADDPS     Z6, Z5, Z5
+	VPSHUFD    $+78, Z4, Z3
+	VPSHUFD    $+78, Z5, Z6
+	VADDPS     Z4, Z3, Z3
+	VADDPS     Z5, Z6, Z6
+	VPSHUFD    $+177, Z3, Z4
+	VPSHUFD    $+177, Z6, Z5
+	VADDPS     Z3, Z4, Z4
+	VADDPS     Z6, Z5, Z5
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func deviationsAcrossBF16AVX512(tile *byte)
+TEXT ·deviationsAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VPBROADCASTD 152(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z1
+	VPBROADCASTD 152(AX), Z2
+	VDIVPS       Z2, Z1, Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z2
+	VPBROADCASTD 152(AX), Z3
+	VDIVPS       Z3, Z2, Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z3
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VMOVUPS      64(BX), Z6
+	VMOVUPS      128(BX), Z8
+	VMOVUPS      192(BX), Z10
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z5
+	VMOVUPS      64(BX), Z7
+	VMOVUPS      128(BX), Z9
+	VMOVUPS      192(BX), Z11
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z12
+	VPSLLD     $+16, Z12, Z12
+	VSUBPS     Z0, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z4, Z12, Z4
+	VADDPS     Z5, Z13, Z5
+	VPMOVZXWD  32(BX), Z12
+	VPSLLD     $+16, Z12, Z12
+	VSUBPS     Z1, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z6, Z12, Z6
+	VADDPS     Z7, Z13, Z7
+	VPMOVZXWD  64(BX), Z12
+	VPSLLD     $+16, Z12, Z12
+	VSUBPS     Z2, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z8, Z12, Z8
+	VADDPS     Z9, Z13, Z9
+	VPMOVZXWD  96(BX), Z12
+	VPSLLD     $+16, Z12, Z12
+	VSUBPS     Z3, Z12, Z12
+	VMULPS     Z12, Z12, Z13
+	VADDPS     Z10, Z12, Z10
+	VADDPS     Z11, Z13, Z11
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z6, 64(BX)
+	VMOVUPS Z8, 128(BX)
+	VMOVUPS Z10, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z5, (BX)
+	VMOVUPS Z7, 64(BX)
+	VMOVUPS Z9, 128(BX)
+	VMOVUPS Z11, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VPBROADCASTD 152(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z3
+	VPSLLD    $+16, Z3, Z3
+	VSUBPS    Z0, Z3, Z3
+	VMULPS    Z3, Z3, Z4
+	VADDPS    Z1, Z3, Z1
+	VADDPS    Z2, Z4, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+	VPBROADCASTD 152(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y3
+	VPMOVZXWD   Y3, Z3
+	VPSLLD      $+16, Z3, Z3
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z3, Z3, Z4
+	VADDPS      Z1, Z3, Z1
+	VADDPS      Z2, Z4, Z2
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
+
+skip11:
 	VZEROUPPER
 	RET
 
@@ -1103,15 +4431,17 @@ TEXT ·deviationsAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
-	MOVQ         104(AX), R9
-	ADDQ         DX, R9
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
 	VPBROADCASTD (R9), Z2
 	VPBROADCASTD 152(AX), Z3
 	VDIVPS       Z3, Z2, Z2
@@ -1159,16 +4489,15 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z7
-	VSUBPS     Z2, Z7, Z7
-	VMULPS     Z7, Z7, Z8
-	VADDPS     Z5, Z7, Z5
-	VADDPS     Z6, Z8, Z6
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS (SI), Z7
+	VSUBPS  Z2, Z7, Z7
+	VMULPS  Z7, Z7, Z8
+	VADDPS  Z5, Z7, Z5
+	VADDPS  Z6, Z8, Z6
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1211,16 +4540,22 @@ skip5:
 	VPSHUFD    $+177, Z5, Z4
 	VADDPS     Z2, Z3, Z3
 	VADDPS     Z5, Z4, Z4
-	MOVQ       88(AX), SI
-	VMOVSS     X3, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X4, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1235,23 +4570,31 @@ TEXT ·deviationsAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VPBROADCASTD 152(AX), Z1
 	VDIVPS       Z1, Z0, Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
 	VPBROADCASTD 152(AX), Z2
 	VDIVPS       Z2, Z1, Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
 	VPBROADCASTD 152(AX), Z3
 	VDIVPS       Z3, Z2, Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VPBROADCASTD 152(AX), Z4
 	VDIVPS       Z4, Z3, Z3
@@ -1266,24 +4609,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1321,19 +4672,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -1343,8 +4698,10 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VPBROADCASTD 152(AX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -1353,44 +4710,55 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VSUBPS     Z0, Z3, Z3
-	VMULPS     Z3, Z3, Z4
-	VADDPS     Z1, Z3, Z1
-	VADDPS     Z2, Z4, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z3
+	VSUBPS  Z0, Z3, Z3
+	VMULPS  Z3, Z3, Z4
+	VADDPS  Z1, Z3, Z1
+	VADDPS  Z2, Z4, Z2
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -1401,8 +4769,10 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 	VPBROADCASTD 152(AX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -1411,43 +4781,53 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VSUBPS      Z0, Z3, Z3
 	VMULPS      Z3, Z3, Z4
 	VADDPS      Z1, Z3, Z1
 	VADDPS      Z2, Z4, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1462,15 +4842,17 @@ TEXT ·deviationsAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
-	MOVQ         104(AX), R9
-	ADDQ         DX, R9
+	MOVQ         DX, R9
+	SHLQ         $+3, R9
+	MOVQ         104(AX), R10
+	ADDQ         R10, R9
 	VPBROADCASTQ (R9), Z2
 	VPBROADCASTQ 144(AX), Z3
 	VDIVPD       Z3, Z2, Z2
@@ -1518,16 +4900,15 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z7
-	VSUBPD     Z2, Z7, Z7
-	VMULPD     Z7, Z7, Z8
-	VADDPD     Z5, Z7, Z5
-	VADDPD     Z6, Z8, Z6
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS (SI), Z7
+	VSUBPD  Z2, Z7, Z7
+	VMULPD  Z7, Z7, Z8
+	VADDPD  Z5, Z7, Z5
+	VADDPD  Z6, Z8, Z6
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1566,16 +4947,22 @@ skip5:
 	VPSHUFD    $+78, Z4, Z5
 	VADDPD     Z3, Z2, Z2
 	VADDPD     Z4, Z5, Z5
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X5, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1590,23 +4977,31 @@ TEXT ·deviationsAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VPBROADCASTQ 144(AX), Z1
 	VDIVPD       Z1, Z0, Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
 	VPBROADCASTQ 144(AX), Z2
 	VDIVPD       Z2, Z1, Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
 	VPBROADCASTQ 144(AX), Z3
 	VDIVPD       Z3, Z2, Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VPBROADCASTQ 144(AX), Z4
 	VDIVPD       Z4, Z3, Z3
@@ -1621,24 +5016,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1676,19 +5079,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1698,8 +5105,10 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VPBROADCASTQ 144(AX), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -1708,44 +5117,55 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VSUBPD     Z0, Z3, Z3
-	VMULPD     Z3, Z3, Z4
-	VADDPD     Z1, Z3, Z1
-	VADDPD     Z2, Z4, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z3
+	VSUBPD  Z0, Z3, Z3
+	VMULPD  Z3, Z3, Z4
+	VADDPD  Z1, Z3, Z1
+	VADDPD  Z2, Z4, Z2
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1756,8 +5176,10 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 	VPBROADCASTQ 144(AX), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -1766,43 +5188,53 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VSUBPD      Z0, Z3, Z3
 	VMULPD      Z3, Z3, Z4
 	VADDPD      Z1, Z3, Z1
 	VADDPD      Z2, Z4, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1817,17 +5249,25 @@ TEXT ·mergeDeviationsAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -1840,24 +5280,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z6
 	VMOVUPS 128(BX), Z8
 	VMOVUPS 192(BX), Z10
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z5
 	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z9
 	VMOVUPS 192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1887,19 +5335,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -1909,50 +5361,63 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VADDPS     Z1, Z3, Z1
-	VADDPS     Z2, Z0, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z3
+	VADDPS  Z1, Z3, Z1
+	VADDPS  Z2, Z0, Z2
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -1963,49 +5428,61 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	VXORPS      X2, X2, X2
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
-	MOVQ        96(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VADDPS      Z1, Z3, Z1
 	VADDPS      Z2, Z0, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2020,17 +5497,25 @@ TEXT ·mergeDeviationsAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -2043,24 +5528,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z6
 	VMOVUPS 128(BX), Z8
 	VMOVUPS 192(BX), Z10
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z5
 	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z9
 	VMOVUPS 192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2090,19 +5583,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2112,50 +5609,63 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VADDPD     Z1, Z3, Z1
-	VADDPD     Z2, Z0, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z3
+	VADDPD  Z1, Z3, Z1
+	VADDPD  Z2, Z0, Z2
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2166,51 +5676,1079 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	VXORPS      X2, X2, X2
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
-	MOVQ        96(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VADDPD      Z1, Z3, Z1
 	VADDPD      Z2, Z0, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
+	VZEROUPPER
+	RET
+
+// func standardizeAlongF16AVX512(tile *byte)
+TEXT ·standardizeAlongF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z2
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z3
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	CMPQ         R11, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VCVTPH2PS  (R10), Z5
+	VCVTPH2PS  (DI), Z6
+	VSUBPS     Z2, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VCVTPS2PH  $+0, Z6, Y6
+	VMOVUPS    Y6, (R9)
+	VCVTPH2PS  32(R10), Z5
+	VCVTPH2PS  32(DI), Z6
+	VSUBPS     Z2, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VCVTPS2PH  $+0, Z6, Y6
+	VMOVUPS    Y6, 32(R9)
+	VCVTPH2PS  64(R10), Z5
+	VCVTPH2PS  64(DI), Z6
+	VSUBPS     Z2, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VCVTPS2PH  $+0, Z6, Y6
+	VMOVUPS    Y6, 64(R9)
+	VCVTPH2PS  96(R10), Z5
+	VCVTPH2PS  96(DI), Z6
+	VSUBPS     Z2, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VCVTPS2PH  $+0, Z6, Y6
+	VMOVUPS    Y6, 96(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $+128, R10
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+16
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS (R10), Z5
+	VCVTPH2PS (DI), Z6
+	VSUBPS    Z2, Z6, Z6
+	VSUBPS    Z3, Z6, Z6
+	VMULPS    Z4, Z6, Z6
+	VMULPS    Z5, Z6, Z6
+	VCVTPS2PH $+0, Z6, Y6
+	VMOVUPS   Y6, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R9
+	ADDQ      $+32, R10
+	ADDQ      $-16, R11
+	CMPQ      R11, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R11, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R11, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (R10), K1, Y5
+	VCVTPH2PS   Y5, Z5
+	VMOVDQU16.Z (DI), K1, Y6
+	VCVTPH2PS   Y6, Z6
+	VSUBPS      Z2, Z6, Z6
+	VSUBPS      Z3, Z6, Z6
+	VMULPS      Z4, Z6, Z6
+	VMULPS      Z5, Z6, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVDQU16   Y6, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeAcrossF16AVX512(tile *byte)
+TEXT ·standardizeAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z6, Z6
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z7, Z7
+	VFNMADD231PS Z6, Z6, Z7
+	VMAXPS       Z7, Z0, Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z5, Z5
+	VPBROADCASTD 168(AX), Z8
+	VADDPS       Z8, Z7, Z7
+	VSQRTPS      Z7, Z7
+	VDIVPS       Z7, Z1, Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z9
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z10
+	VPBROADCASTD 152(AX), Z11
+	VDIVPS       Z11, Z9, Z9
+	VPBROADCASTD 152(AX), Z11
+	VDIVPS       Z11, Z10, Z10
+	VFNMADD231PS Z9, Z9, Z10
+	VMAXPS       Z10, Z0, Z10
+	VPBROADCASTD 152(AX), Z11
+	VDIVPS       Z11, Z8, Z8
+	VPBROADCASTD 168(AX), Z11
+	VADDPS       Z11, Z10, Z10
+	VSQRTPS      Z10, Z10
+	VDIVPS       Z10, Z1, Z10
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z11
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z12
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z13
+	VPBROADCASTD 152(AX), Z14
+	VDIVPS       Z14, Z12, Z12
+	VPBROADCASTD 152(AX), Z14
+	VDIVPS       Z14, Z13, Z13
+	VFNMADD231PS Z12, Z12, Z13
+	VMAXPS       Z13, Z0, Z13
+	VPBROADCASTD 152(AX), Z14
+	VDIVPS       Z14, Z11, Z11
+	VPBROADCASTD 168(AX), Z14
+	VADDPS       Z14, Z13, Z13
+	VSQRTPS      Z13, Z13
+	VDIVPS       Z13, Z1, Z13
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPBROADCASTW (R8), Z14
+	VCVTPH2PS    Y14, Z14
+	VCVTPH2PS    (BX), Z15
+	VSUBPS       Z2, Z15, Z15
+	VSUBPS       Z3, Z15, Z15
+	VMULPS       Z4, Z15, Z15
+	VMULPS       Z14, Z15, Z15
+	VCVTPS2PH    $+0, Z15, Y15
+	VMOVUPS      Y15, (SI)
+	VCVTPH2PS    32(BX), Z15
+	VSUBPS       Z5, Z15, Z15
+	VSUBPS       Z6, Z15, Z15
+	VMULPS       Z7, Z15, Z15
+	VMULPS       Z14, Z15, Z15
+	VCVTPS2PH    $+0, Z15, Y15
+	VMOVUPS      Y15, 32(SI)
+	VCVTPH2PS    64(BX), Z15
+	VSUBPS       Z8, Z15, Z15
+	VSUBPS       Z9, Z15, Z15
+	VMULPS       Z10, Z15, Z15
+	VMULPS       Z14, Z15, Z15
+	VCVTPS2PH    $+0, Z15, Y15
+	VMOVUPS      Y15, 64(SI)
+	VCVTPH2PS    96(BX), Z15
+	VSUBPS       Z11, Z15, Z15
+	VSUBPS       Z12, Z15, Z15
+	VMULPS       Z13, Z15, Z15
+	VMULPS       Z14, Z15, Z15
+	VCVTPS2PH    $+0, Z15, Y15
+	VMOVUPS      Y15, 96(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Z5
+	VCVTPH2PS    Y5, Z5
+	VCVTPH2PS    (BX), Z6
+	VSUBPS       Z2, Z6, Z6
+	VSUBPS       Z3, Z6, Z6
+	VMULPS       Z4, Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VCVTPS2PH    $+0, Z6, Y6
+	VMOVUPS      Y6, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z3
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z0
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z2, Z2
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip10
+
+loop11:
+	VPBROADCASTW (BX), Z0
+	VCVTPH2PS    Y0, Z0
+	VMOVDQU16.Z  (CX), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VSUBPS       Z2, Z4, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMULPS       Z1, Z4, Z4
+	VMULPS       Z0, Z4, Z4
+	VCVTPS2PH    $+0, Z4, Y4
+	VMOVDQU16    Y4, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+2, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func standardizeAlongBF16AVX512(tile *byte)
+TEXT ·standardizeAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	VBROADCASTSD splatffff0000<>+0(SB), Z2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         56(AX), R11
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z5
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z6
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
+	VPBROADCASTD (R12), Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z6, Z6
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z7, Z7
+	VFNMADD231PS Z6, Z6, Z7
+	VMAXPS       Z7, Z3, Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z5, Z5
+	VPBROADCASTD 168(AX), Z8
+	VADDPS       Z8, Z7, Z7
+	VSQRTPS      Z7, Z7
+	VDIVPS       Z7, Z4, Z7
+	CMPQ         R11, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VMOVUPS    (R10), Z8
+	VPSLLD     $+16, Z8, Z8
+	VMOVUPS    (DI), Z9
+	VPSLLD     $+16, Z9, Z9
+	VSUBPS     Z5, Z9, Z9
+	VSUBPS     Z6, Z9, Z9
+	VMULPS     Z7, Z9, Z9
+	VMULPS     Z8, Z9, Z9
+	VPSRLD     $+16, Z9, Z8
+	VANDPS     Z0, Z8, Z8
+	VPADDD     Z1, Z9, Z9
+	VPADDD     Z8, Z9, Z9
+	VPSRLD     $+16, Z9, Z9
+	VMOVUPS    (R10), Z8
+	VANDPS     Z2, Z8, Z8
+	VMOVUPS    (DI), Z10
+	VANDPS     Z2, Z10, Z10
+	VSUBPS     Z5, Z10, Z10
+	VSUBPS     Z6, Z10, Z10
+	VMULPS     Z7, Z10, Z10
+	VMULPS     Z8, Z10, Z10
+	VPSRLD     $+16, Z10, Z8
+	VANDPS     Z0, Z8, Z8
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z8, Z10, Z10
+	VANDPS     Z2, Z10, Z10
+	VORPS      Z10, Z9, Z9
+	VMOVUPS    Z9, (R9)
+	VMOVUPS    64(R10), Z8
+	VPSLLD     $+16, Z8, Z8
+	VMOVUPS    64(DI), Z9
+	VPSLLD     $+16, Z9, Z9
+	VSUBPS     Z5, Z9, Z9
+	VSUBPS     Z6, Z9, Z9
+	VMULPS     Z7, Z9, Z9
+	VMULPS     Z8, Z9, Z9
+	VPSRLD     $+16, Z9, Z8
+	VANDPS     Z0, Z8, Z8
+	VPADDD     Z1, Z9, Z9
+	VPADDD     Z8, Z9, Z9
+	VPSRLD     $+16, Z9, Z9
+	VMOVUPS    64(R10), Z8
+	VANDPS     Z2, Z8, Z8
+	VMOVUPS    64(DI), Z10
+	VANDPS     Z2, Z10, Z10
+	VSUBPS     Z5, Z10, Z10
+	VSUBPS     Z6, Z10, Z10
+	VMULPS     Z7, Z10, Z10
+	VMULPS     Z8, Z10, Z10
+	VPSRLD     $+16, Z10, Z8
+	VANDPS     Z0, Z8, Z8
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z8, Z10, Z10
+	VANDPS     Z2, Z10, Z10
+	VORPS      Z10, Z9, Z9
+	VMOVUPS    Z9, 64(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $+128, R10
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R11, $+0
+	JLE  skip5
+	CMPQ R11, $+16
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD (R10), Z8
+	VPSLLD    $+16, Z8, Z8
+	VPMOVZXWD (DI), Z9
+	VPSLLD    $+16, Z9, Z9
+	VSUBPS    Z5, Z9, Z9
+	VSUBPS    Z6, Z9, Z9
+	VMULPS    Z7, Z9, Z9
+	VMULPS    Z8, Z9, Z9
+	VPSRLD    $+16, Z9, Z8
+	VANDPS    Z0, Z8, Z8
+	VPADDD    Z1, Z9, Z9
+	VPADDD    Z8, Z9, Z9
+	VPSRLD    $+16, Z9, Z9
+	VPMOVDW   Z9, Y9
+	VMOVUPS   Y9, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R9
+	ADDQ      $+32, R10
+	ADDQ      $-16, R11
+	CMPQ      R11, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R11, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R11, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (R10), K1, Y8
+	VPMOVZXWD   Y8, Z8
+	VPSLLD      $+16, Z8, Z8
+	VMOVDQU16.Z (DI), K1, Y9
+	VPMOVZXWD   Y9, Z9
+	VPSLLD      $+16, Z9, Z9
+	VSUBPS      Z5, Z9, Z9
+	VSUBPS      Z6, Z9, Z9
+	VMULPS      Z7, Z9, Z9
+	VMULPS      Z8, Z9, Z9
+	VPSRLD      $+16, Z9, Z5
+	VANDPS      Z0, Z5, Z5
+	VPADDD      Z1, Z9, Z9
+	VPADDD      Z5, Z9, Z9
+	VPSRLD      $+16, Z9, Z9
+	VPMOVDW     Z9, Y9
+	VMOVDQU16   Y9, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeAcrossBF16AVX512(tile *byte)
+TEXT ·standardizeAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	VBROADCASTSD splat00000001<>+0(SB), Z2
+	VBROADCASTSD splat00007fff<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z5, Z5
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VFNMADD231PS Z5, Z5, Z6
+	VMAXPS       Z6, Z0, Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z4, Z4
+	VPBROADCASTD 168(AX), Z7
+	VADDPS       Z7, Z6, Z6
+	VSQRTPS      Z6, Z6
+	VDIVPS       Z6, Z1, Z6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z9
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z8, Z8
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z9, Z9
+	VFNMADD231PS Z8, Z8, Z9
+	VMAXPS       Z9, Z0, Z9
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z7, Z7
+	VPBROADCASTD 168(AX), Z10
+	VADDPS       Z10, Z9, Z9
+	VSQRTPS      Z9, Z9
+	VDIVPS       Z9, Z1, Z9
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z10
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z11
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z12
+	VPBROADCASTD 152(AX), Z13
+	VDIVPS       Z13, Z11, Z11
+	VPBROADCASTD 152(AX), Z13
+	VDIVPS       Z13, Z12, Z12
+	VFNMADD231PS Z11, Z11, Z12
+	VMAXPS       Z12, Z0, Z12
+	VPBROADCASTD 152(AX), Z13
+	VDIVPS       Z13, Z10, Z10
+	VPBROADCASTD 168(AX), Z13
+	VADDPS       Z13, Z12, Z12
+	VSQRTPS      Z12, Z12
+	VDIVPS       Z12, Z1, Z12
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z13
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z14
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z15
+	VPBROADCASTD 152(AX), Z16
+	VDIVPS       Z16, Z14, Z14
+	VPBROADCASTD 152(AX), Z16
+	VDIVPS       Z16, Z15, Z15
+	VFNMADD231PS Z14, Z14, Z15
+	VMAXPS       Z15, Z0, Z15
+	VPBROADCASTD 152(AX), Z16
+	VDIVPS       Z16, Z13, Z13
+	VPBROADCASTD 168(AX), Z16
+	VADDPS       Z16, Z15, Z15
+	VSQRTPS      Z15, Z15
+	VDIVPS       Z15, Z1, Z15
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPBROADCASTW (R8), Z16
+	VPMOVZXWD    Y16, Z16
+	VPSLLD       $+16, Z16, Z16
+	VPMOVZXWD    (BX), Z17
+	VPSLLD       $+16, Z17, Z17
+	VSUBPS       Z4, Z17, Z17
+	VSUBPS       Z5, Z17, Z17
+	VMULPS       Z6, Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPSRLD       $+16, Z17, Z18
+	VANDPS       Z2, Z18, Z18
+	VPADDD       Z3, Z17, Z17
+	VPADDD       Z18, Z17, Z17
+	VPSRLD       $+16, Z17, Z17
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, (SI)
+	VPMOVZXWD    32(BX), Z17
+	VPSLLD       $+16, Z17, Z17
+	VSUBPS       Z7, Z17, Z17
+	VSUBPS       Z8, Z17, Z17
+	VMULPS       Z9, Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPSRLD       $+16, Z17, Z18
+	VANDPS       Z2, Z18, Z18
+	VPADDD       Z3, Z17, Z17
+	VPADDD       Z18, Z17, Z17
+	VPSRLD       $+16, Z17, Z17
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, 32(SI)
+	VPMOVZXWD    64(BX), Z17
+	VPSLLD       $+16, Z17, Z17
+	VSUBPS       Z10, Z17, Z17
+	VSUBPS       Z11, Z17, Z17
+	VMULPS       Z12, Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPSRLD       $+16, Z17, Z18
+	VANDPS       Z2, Z18, Z18
+	VPADDD       Z3, Z17, Z17
+	VPADDD       Z18, Z17, Z17
+	VPSRLD       $+16, Z17, Z17
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, 64(SI)
+	VPMOVZXWD    96(BX), Z17
+	VPSLLD       $+16, Z17, Z17
+	VSUBPS       Z13, Z17, Z17
+	VSUBPS       Z14, Z17, Z17
+	VMULPS       Z15, Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPSRLD       $+16, Z17, Z16
+	VANDPS       Z2, Z16, Z16
+	VPADDD       Z3, Z17, Z17
+	VPADDD       Z16, Z17, Z17
+	VPSRLD       $+16, Z17, Z17
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, 96(SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z5, Z5
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VFNMADD231PS Z5, Z5, Z6
+	VMAXPS       Z6, Z0, Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z4, Z4
+	VPBROADCASTD 168(AX), Z7
+	VADDPS       Z7, Z6, Z6
+	VSQRTPS      Z6, Z6
+	VDIVPS       Z6, Z1, Z6
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Z7
+	VPMOVZXWD    Y7, Z7
+	VPSLLD       $+16, Z7, Z7
+	VPMOVZXWD    (BX), Z8
+	VPSLLD       $+16, Z8, Z8
+	VSUBPS       Z4, Z8, Z8
+	VSUBPS       Z5, Z8, Z8
+	VMULPS       Z6, Z8, Z8
+	VMULPS       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z7
+	VANDPS       Z2, Z7, Z7
+	VPADDD       Z3, Z8, Z8
+	VPADDD       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z8
+	VPMOVDW      Z8, Y8
+	VMOVUPS      Y8, (SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+2, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z4
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z5
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z5, Z5
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VFNMADD231PS Z5, Z5, Z6
+	VMAXPS       Z6, Z0, Z0
+	VPBROADCASTD 152(AX), Z6
+	VDIVPS       Z6, Z4, Z4
+	VPBROADCASTD 168(AX), Z6
+	VADDPS       Z6, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip10
+
+loop11:
+	VPBROADCASTW (BX), Z0
+	VPMOVZXWD    Y0, Z0
+	VPSLLD       $+16, Z0, Z0
+	VMOVDQU16.Z  (CX), K1, Y6
+	VPMOVZXWD    Y6, Z6
+	VPSLLD       $+16, Z6, Z6
+	VSUBPS       Z4, Z6, Z6
+	VSUBPS       Z5, Z6, Z6
+	VMULPS       Z1, Z6, Z6
+	VMULPS       Z0, Z6, Z6
+	VPSRLD       $+16, Z6, Z0
+	VANDPS       Z2, Z0, Z0
+	VPADDD       Z3, Z6, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSRLD       $+16, Z6, Z6
+	VPMOVDW      Z6, Y6
+	VMOVDQU16    Y6, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+2, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop11
+
+skip10:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2223,8 +6761,8 @@ TEXT ·standardizeAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -2232,14 +6770,20 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Z2
-	MOVQ         112(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Z3
-	MOVQ         120(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+2, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTD (R12), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -2303,20 +6847,19 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (R10), Z5
-	VMOVUPS    (DI), Z6
-	VSUBPS     Z2, Z6, Z6
-	VSUBPS     Z3, Z6, Z6
-	VMULPS     Z4, Z6, Z6
-	VMULPS     Z5, Z6, Z6
-	VMOVUPS    Z6, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $+64, R10
-	ADDQ       $-16, R11
-	CMPQ       R11, $+16
-	JGE        loop7
+	VMOVUPS (R10), Z5
+	VMOVUPS (DI), Z6
+	VSUBPS  Z2, Z6, Z6
+	VSUBPS  Z3, Z6, Z6
+	VMULPS  Z4, Z6, Z6
+	VMULPS  Z5, Z6, Z6
+	VMOVUPS Z6, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	ADDQ    $-16, R11
+	CMPQ    R11, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ        R11, $+0
@@ -2338,10 +6881,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2358,14 +6901,20 @@ TEXT ·standardizeAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -2379,14 +6928,20 @@ loop2:
 	VADDPS       Z5, Z4, Z4
 	VSQRTPS      Z4, Z4
 	VDIVPS       Z4, Z1, Z4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z7
 	VPBROADCASTD 152(AX), Z8
 	VDIVPS       Z8, Z6, Z6
@@ -2400,14 +6955,20 @@ loop2:
 	VADDPS       Z8, Z7, Z7
 	VSQRTPS      Z7, Z7
 	VDIVPS       Z7, Z1, Z7
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z8
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z9
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z10
 	VPBROADCASTD 152(AX), Z11
 	VDIVPS       Z11, Z9, Z9
@@ -2421,14 +6982,20 @@ loop2:
 	VADDPS       Z11, Z10, Z10
 	VSQRTPS      Z10, Z10
 	VDIVPS       Z10, Z1, Z10
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z11
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z12
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z13
 	VPBROADCASTD 152(AX), Z14
 	VDIVPS       Z14, Z12, Z12
@@ -2442,10 +7009,14 @@ loop2:
 	VADDPS       Z14, Z13, Z13
 	VSQRTPS      Z13, Z13
 	VDIVPS       Z13, Z1, Z13
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -2492,7 +7063,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+64, DX
 	ADDQ $-64, CX
 	CMPQ CX, $+64
 	JGE  loop2
@@ -2502,14 +7073,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -2523,36 +7100,39 @@ loop6:
 	VADDPS       Z5, Z4, Z4
 	VSQRTPS      Z4, Z4
 	VDIVPS       Z4, Z1, Z4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         128(AX), R8
-	MOVQ         56(AX), R9
-	CMPQ         R9, $+0
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0   (BX)(DI*1)
-	VPBROADCASTD (R8), Z5
+	VPBROADCASTD (DI), Z5
 	VMOVUPS      (BX), Z6
 	VSUBPS       Z2, Z6, Z6
 	VSUBPS       Z3, Z6, Z6
 	VMULPS       Z4, Z6, Z6
 	VMULPS       Z5, Z6, Z6
 	VMOVUPS      Z6, (SI)
-	MOVQ         16(AX), R10
-	ADDQ         R10, BX
-	MOVQ         40(AX), R10
-	ADDQ         R10, SI
-	ADDQ         $+4, R8
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+4, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
 	JGT          loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop6
@@ -2563,14 +7143,20 @@ skip5:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
-	MOVQ         112(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z3
-	MOVQ         120(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -2584,32 +7170,34 @@ skip5:
 	VADDPS       Z4, Z0, Z0
 	VSQRTPS      Z0, Z0
 	VDIVPS       Z0, Z1, Z1
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), SI
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0   (CX)(DX*1)
-	VPBROADCASTD (SI), Z0
+	VPBROADCASTD (BX), Z0
 	VMOVDQU32.Z  (CX), K1, Z4
 	VSUBPS       Z2, Z4, Z4
 	VSUBPS       Z3, Z4, Z4
 	VMULPS       Z1, Z4, Z4
 	VMULPS       Z0, Z4, Z4
-	VMOVDQU32    Z4, K1, (BX)
-	MOVQ         16(AX), R8
-	ADDQ         R8, CX
-	MOVQ         40(AX), R8
-	ADDQ         R8, BX
-	ADDQ         $+4, SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+0
+	VMOVDQU32    Z4, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+4, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
 	JGT          loop11
 
 skip10:
@@ -2626,8 +7214,8 @@ TEXT ·standardizeAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -2635,14 +7223,20 @@ loop2:
 	MOVQ         DX, R9
 	MOVQ         128(AX), R10
 	MOVQ         56(AX), R11
-	MOVQ         104(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         104(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Z2
-	MOVQ         112(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         112(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Z3
-	MOVQ         120(AX), R12
-	ADDQ         BX, R12
+	MOVQ         BX, R12
+	SHLQ         $+3, R12
+	MOVQ         120(AX), R13
+	ADDQ         R13, R12
 	VPBROADCASTQ (R12), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -2706,20 +7300,19 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (R10), Z5
-	VMOVUPS    (DI), Z6
-	VSUBPD     Z2, Z6, Z6
-	VSUBPD     Z3, Z6, Z6
-	VMULPD     Z4, Z6, Z6
-	VMULPD     Z5, Z6, Z6
-	VMOVUPS    Z6, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $+64, R10
-	ADDQ       $-8, R11
-	CMPQ       R11, $+8
-	JGE        loop7
+	VMOVUPS (R10), Z5
+	VMOVUPS (DI), Z6
+	VSUBPD  Z2, Z6, Z6
+	VSUBPD  Z3, Z6, Z6
+	VMULPD  Z4, Z6, Z6
+	VMULPD  Z5, Z6, Z6
+	VMOVUPS Z6, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	ADDQ    $-8, R11
+	CMPQ    R11, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ        R11, $+0
@@ -2741,10 +7334,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2761,14 +7354,20 @@ TEXT ·standardizeAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -2782,14 +7381,20 @@ loop2:
 	VADDPD       Z5, Z4, Z4
 	VSQRTPD      Z4, Z4
 	VDIVPD       Z4, Z1, Z4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z7
 	VPBROADCASTQ 144(AX), Z8
 	VDIVPD       Z8, Z6, Z6
@@ -2803,14 +7408,20 @@ loop2:
 	VADDPD       Z8, Z7, Z7
 	VSQRTPD      Z7, Z7
 	VDIVPD       Z7, Z1, Z7
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z8
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z9
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z10
 	VPBROADCASTQ 144(AX), Z11
 	VDIVPD       Z11, Z9, Z9
@@ -2824,14 +7435,20 @@ loop2:
 	VADDPD       Z11, Z10, Z10
 	VSQRTPD      Z10, Z10
 	VDIVPD       Z10, Z1, Z10
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z11
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z12
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z13
 	VPBROADCASTQ 144(AX), Z14
 	VDIVPD       Z14, Z12, Z12
@@ -2845,10 +7462,14 @@ loop2:
 	VADDPD       Z14, Z13, Z13
 	VSQRTPD      Z13, Z13
 	VDIVPD       Z13, Z1, Z13
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         56(AX), R9
@@ -2895,7 +7516,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -2905,14 +7526,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -2926,36 +7553,39 @@ loop6:
 	VADDPD       Z5, Z4, Z4
 	VSQRTPD      Z4, Z4
 	VDIVPD       Z4, Z1, Z4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         128(AX), R8
-	MOVQ         56(AX), R9
-	CMPQ         R9, $+0
+	MOVQ         128(AX), DI
+	MOVQ         56(AX), R8
+	CMPQ         R8, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0   (BX)(DI*1)
-	VPBROADCASTQ (R8), Z5
+	VPBROADCASTQ (DI), Z5
 	VMOVUPS      (BX), Z6
 	VSUBPD       Z2, Z6, Z6
 	VSUBPD       Z3, Z6, Z6
 	VMULPD       Z4, Z6, Z6
 	VMULPD       Z5, Z6, Z6
 	VMOVUPS      Z6, (SI)
-	MOVQ         16(AX), R10
-	ADDQ         R10, BX
-	MOVQ         40(AX), R10
-	ADDQ         R10, SI
-	ADDQ         $+8, R8
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $+8, DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
 	JGT          loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -2966,14 +7596,20 @@ skip5:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
-	MOVQ         112(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z3
-	MOVQ         120(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -2987,30 +7623,1101 @@ skip5:
 	VADDPD       Z4, Z0, Z0
 	VSQRTPD      Z0, Z0
 	VDIVPD       Z0, Z1, Z1
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), SI
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0   (CX)(DX*1)
-	VPBROADCASTQ (SI), Z0
+	VPBROADCASTQ (BX), Z0
 	VMOVDQU64.Z  (CX), K1, Z4
 	VSUBPD       Z2, Z4, Z4
 	VSUBPD       Z3, Z4, Z4
 	VMULPD       Z1, Z4, Z4
 	VMULPD       Z0, Z4, Z4
-	VMOVDQU64    Z4, K1, (BX)
+	VMOVDQU64    Z4, K1, (DX)
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, DX
+	ADDQ         $+8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAlongF16AVX512(tile *byte)
+TEXT ·standardizeBiasedAlongF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         136(AX), R11
+	MOVQ         56(AX), R12
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Z2
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Z3
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	CMPQ         R12, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0  (DI)(R8*1)
+	PREFETCHT0  64(DI)(R8*1)
+	VCVTPH2PS   (R10), Z5
+	VCVTPH2PS   (R11), Z6
+	VCVTPH2PS   (DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVUPS     Y6, (R9)
+	VCVTPH2PS   32(R10), Z5
+	VCVTPH2PS   32(R11), Z6
+	VCVTPH2PS   32(DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVUPS     Y6, 32(R9)
+	VCVTPH2PS   64(R10), Z5
+	VCVTPH2PS   64(R11), Z6
+	VCVTPH2PS   64(DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVUPS     Y6, 64(R9)
+	VCVTPH2PS   96(R10), Z5
+	VCVTPH2PS   96(R11), Z6
+	VCVTPH2PS   96(DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVUPS     Y6, 96(R9)
+	ADDQ        $+128, DI
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	ADDQ        $+128, R11
+	ADDQ        $-64, R12
+	CMPQ        R12, $+64
+	JGE         loop4
+
+skip3:
+	CMPQ R12, $+0
+	JLE  skip5
+	CMPQ R12, $+16
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS   (R10), Z5
+	VCVTPH2PS   (R11), Z6
+	VCVTPH2PS   (DI), Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVUPS     Y6, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	ADDQ        $-16, R12
+	CMPQ        R12, $+16
+	JGE         loop7
+
+skip6:
+	CMPQ        R12, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R12, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (R10), K1, Y5
+	VCVTPH2PS   Y5, Z5
+	VMOVDQU16.Z (R11), K1, Y6
+	VCVTPH2PS   Y6, Z6
+	VMOVDQU16.Z (DI), K1, Y7
+	VCVTPH2PS   Y7, Z7
+	VSUBPS      Z2, Z7, Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z4, Z7, Z7
+	VFMADD231PS Z5, Z7, Z6
+	VCVTPS2PH   $+0, Z6, Y6
+	VMOVDQU16   Y6, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAcrossF16AVX512(tile *byte)
+TEXT ·standardizeBiasedAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z6, Z6
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z7, Z7
+	VFNMADD231PS Z6, Z6, Z7
+	VMAXPS       Z7, Z0, Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z5, Z5
+	VPBROADCASTD 168(AX), Z8
+	VADDPS       Z8, Z7, Z7
+	VSQRTPS      Z7, Z7
+	VDIVPS       Z7, Z1, Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z9
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z10
+	VPBROADCASTD 152(AX), Z11
+	VDIVPS       Z11, Z9, Z9
+	VPBROADCASTD 152(AX), Z11
+	VDIVPS       Z11, Z10, Z10
+	VFNMADD231PS Z9, Z9, Z10
+	VMAXPS       Z10, Z0, Z10
+	VPBROADCASTD 152(AX), Z11
+	VDIVPS       Z11, Z8, Z8
+	VPBROADCASTD 168(AX), Z11
+	VADDPS       Z11, Z10, Z10
+	VSQRTPS      Z10, Z10
+	VDIVPS       Z10, Z1, Z10
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z11
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z12
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z13
+	VPBROADCASTD 152(AX), Z14
+	VDIVPS       Z14, Z12, Z12
+	VPBROADCASTD 152(AX), Z14
+	VDIVPS       Z14, Z13, Z13
+	VFNMADD231PS Z12, Z12, Z13
+	VMAXPS       Z13, Z0, Z13
+	VPBROADCASTD 152(AX), Z14
+	VDIVPS       Z14, Z11, Z11
+	VPBROADCASTD 168(AX), Z14
+	VADDPS       Z14, Z13, Z13
+	VSQRTPS      Z13, Z13
+	VDIVPS       Z13, Z1, Z13
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         136(AX), R9
+	MOVQ         56(AX), R10
+	CMPQ         R10, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPBROADCASTW (R8), Z14
+	VCVTPH2PS    Y14, Z14
+	VPBROADCASTW (R9), Z15
+	VCVTPH2PS    Y15, Z15
+	VCVTPH2PS    (BX), Z16
+	VSUBPS       Z2, Z16, Z16
+	VSUBPS       Z3, Z16, Z16
+	VMULPS       Z4, Z16, Z16
+	VFMADD213PS  Z15, Z14, Z16
+	VCVTPS2PH    $+0, Z16, Y16
+	VMOVUPS      Y16, (SI)
+	VCVTPH2PS    32(BX), Z16
+	VSUBPS       Z5, Z16, Z16
+	VSUBPS       Z6, Z16, Z16
+	VMULPS       Z7, Z16, Z16
+	VFMADD213PS  Z15, Z14, Z16
+	VCVTPS2PH    $+0, Z16, Y16
+	VMOVUPS      Y16, 32(SI)
+	VCVTPH2PS    64(BX), Z16
+	VSUBPS       Z8, Z16, Z16
+	VSUBPS       Z9, Z16, Z16
+	VMULPS       Z10, Z16, Z16
+	VFMADD213PS  Z15, Z14, Z16
+	VCVTPS2PH    $+0, Z16, Y16
+	VMOVUPS      Y16, 64(SI)
+	VCVTPH2PS    96(BX), Z16
+	VSUBPS       Z11, Z16, Z16
+	VSUBPS       Z12, Z16, Z16
+	VMULPS       Z13, Z16, Z16
+	VFMADD231PS  Z14, Z16, Z15
+	VCVTPS2PH    $+0, Z15, Y15
+	VMOVUPS      Y15, 96(SI)
+	MOVQ         16(AX), R11
+	ADDQ         R11, BX
+	MOVQ         40(AX), R11
+	ADDQ         R11, SI
+	ADDQ         $+2, R8
+	ADDQ         $+2, R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z2, Z2
+	VPBROADCASTD 168(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         136(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Z5
+	VCVTPH2PS    Y5, Z5
+	VPBROADCASTW (R8), Z6
+	VCVTPH2PS    Y6, Z6
+	VCVTPH2PS    (BX), Z7
+	VSUBPS       Z2, Z7, Z7
+	VSUBPS       Z3, Z7, Z7
+	VMULPS       Z4, Z7, Z7
+	VFMADD231PS  Z5, Z7, Z6
+	VCVTPS2PH    $+0, Z6, Y6
+	VMOVUPS      Y6, (SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, DI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z3
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z4
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z3, Z3
+	VPBROADCASTD 152(AX), Z5
+	VDIVPS       Z5, Z4, Z4
+	VFNMADD231PS Z3, Z3, Z4
+	VMAXPS       Z4, Z0, Z0
+	VPBROADCASTD 152(AX), Z4
+	VDIVPS       Z4, Z2, Z2
+	VPBROADCASTD 168(AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         136(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip10
+
+loop11:
+	VPBROADCASTW (BX), Z0
+	VCVTPH2PS    Y0, Z0
+	VPBROADCASTW (SI), Z4
+	VCVTPH2PS    Y4, Z4
+	VMOVDQU16.Z  (CX), K1, Y5
+	VCVTPH2PS    Y5, Z5
+	VSUBPS       Z2, Z5, Z5
+	VSUBPS       Z3, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFMADD231PS  Z0, Z5, Z4
+	VCVTPS2PH    $+0, Z4, Y4
+	VMOVDQU16    Y4, K1, (DX)
 	MOVQ         16(AX), R8
 	ADDQ         R8, CX
 	MOVQ         40(AX), R8
-	ADDQ         R8, BX
-	ADDQ         $+8, SI
+	ADDQ         R8, DX
+	ADDQ         $+2, BX
+	ADDQ         $+2, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAlongBF16AVX512(tile *byte)
+TEXT ·standardizeBiasedAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatffff0000<>+0(SB), Z0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat00007fff<>+0(SB), Z2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         128(AX), R10
+	MOVQ         136(AX), R11
+	MOVQ         56(AX), R12
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Z5
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Z6
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
+	VPBROADCASTD (R13), Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z6, Z6
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z7, Z7
+	VFNMADD231PS Z6, Z6, Z7
+	VMAXPS       Z7, Z3, Z7
+	VPBROADCASTD 152(AX), Z8
+	VDIVPS       Z8, Z5, Z5
+	VPBROADCASTD 168(AX), Z8
+	VADDPS       Z8, Z7, Z7
+	VSQRTPS      Z7, Z7
+	VDIVPS       Z7, Z4, Z7
+	CMPQ         R12, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0  (DI)(R8*1)
+	PREFETCHT0  64(DI)(R8*1)
+	VMOVUPS     (R10), Z8
+	VPSLLD      $+16, Z8, Z8
+	VMOVUPS     (R11), Z9
+	VPSLLD      $+16, Z9, Z9
+	VMOVUPS     (DI), Z10
+	VPSLLD      $+16, Z10, Z10
+	VSUBPS      Z5, Z10, Z10
+	VSUBPS      Z6, Z10, Z10
+	VMULPS      Z7, Z10, Z10
+	VFMADD231PS Z8, Z10, Z9
+	VPSRLD      $+16, Z9, Z8
+	VANDPS      Z1, Z8, Z8
+	VPADDD      Z2, Z9, Z9
+	VPADDD      Z8, Z9, Z9
+	VPSRLD      $+16, Z9, Z9
+	VMOVUPS     (R10), Z8
+	VANDPS      Z0, Z8, Z8
+	VMOVUPS     (R11), Z10
+	VANDPS      Z0, Z10, Z10
+	VMOVUPS     (DI), Z11
+	VANDPS      Z0, Z11, Z11
+	VSUBPS      Z5, Z11, Z11
+	VSUBPS      Z6, Z11, Z11
+	VMULPS      Z7, Z11, Z11
+	VFMADD231PS Z8, Z11, Z10
+	VPSRLD      $+16, Z10, Z8
+	VANDPS      Z1, Z8, Z8
+	VPADDD      Z2, Z10, Z10
+	VPADDD      Z8, Z10, Z10
+	VANDPS      Z0, Z10, Z10
+	VORPS       Z10, Z9, Z9
+	VMOVUPS     Z9, (R9)
+	VMOVUPS     64(R10), Z8
+	VPSLLD      $+16, Z8, Z8
+	VMOVUPS     64(R11), Z9
+	VPSLLD      $+16, Z9, Z9
+	VMOVUPS     64(DI), Z10
+	VPSLLD      $+16, Z10, Z10
+	VSUBPS      Z5, Z10, Z10
+	VSUBPS      Z6, Z10, Z10
+	VMULPS      Z7, Z10, Z10
+	VFMADD231PS Z8, Z10, Z9
+	VPSRLD      $+16, Z9, Z8
+	VANDPS      Z1, Z8, Z8
+	VPADDD      Z2, Z9, Z9
+	VPADDD      Z8, Z9, Z9
+	VPSRLD      $+16, Z9, Z9
+	VMOVUPS     64(R10), Z8
+	VANDPS      Z0, Z8, Z8
+	VMOVUPS     64(R11), Z10
+	VANDPS      Z0, Z10, Z10
+	VMOVUPS     64(DI), Z11
+	VANDPS      Z0, Z11, Z11
+	VSUBPS      Z5, Z11, Z11
+	VSUBPS      Z6, Z11, Z11
+	VMULPS      Z7, Z11, Z11
+	VFMADD231PS Z8, Z11, Z10
+	VPSRLD      $+16, Z10, Z8
+	VANDPS      Z1, Z8, Z8
+	VPADDD      Z2, Z10, Z10
+	VPADDD      Z8, Z10, Z10
+	VANDPS      Z0, Z10, Z10
+	VORPS       Z10, Z9, Z9
+	VMOVUPS     Z9, 64(R9)
+	ADDQ        $+128, DI
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	ADDQ        $+128, R11
+	ADDQ        $-64, R12
+	CMPQ        R12, $+64
+	JGE         loop4
+
+skip3:
+	CMPQ R12, $+0
+	JLE  skip5
+	CMPQ R12, $+16
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD   (R10), Z8
+	VPSLLD      $+16, Z8, Z8
+	VPMOVZXWD   (R11), Z9
+	VPSLLD      $+16, Z9, Z9
+	VPMOVZXWD   (DI), Z10
+	VPSLLD      $+16, Z10, Z10
+	VSUBPS      Z5, Z10, Z10
+	VSUBPS      Z6, Z10, Z10
+	VMULPS      Z7, Z10, Z10
+	VFMADD231PS Z8, Z10, Z9
+	VPSRLD      $+16, Z9, Z8
+	VANDPS      Z1, Z8, Z8
+	VPADDD      Z2, Z9, Z9
+	VPADDD      Z8, Z9, Z9
+	VPSRLD      $+16, Z9, Z9
+	VPMOVDW     Z9, Y9
+	VMOVUPS     Y9, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	ADDQ        $+32, R11
+	ADDQ        $-16, R12
+	CMPQ        R12, $+16
+	JGE         loop7
+
+skip6:
+	CMPQ        R12, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R12, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (R10), K1, Y8
+	VPMOVZXWD   Y8, Z8
+	VPSLLD      $+16, Z8, Z8
+	VMOVDQU16.Z (R11), K1, Y9
+	VPMOVZXWD   Y9, Z9
+	VPSLLD      $+16, Z9, Z9
+	VMOVDQU16.Z (DI), K1, Y10
+	VPMOVZXWD   Y10, Z10
+	VPSLLD      $+16, Z10, Z10
+	VSUBPS      Z5, Z10, Z10
+	VSUBPS      Z6, Z10, Z10
+	VMULPS      Z7, Z10, Z10
+	VFMADD231PS Z8, Z10, Z9
+	VPSRLD      $+16, Z9, Z5
+	VANDPS      Z1, Z5, Z5
+	VPADDD      Z2, Z9, Z9
+	VPADDD      Z5, Z9, Z9
+	VPSRLD      $+16, Z9, Z9
+	VPMOVDW     Z9, Y9
+	VMOVDQU16   Y9, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func standardizeBiasedAcrossBF16AVX512(tile *byte)
+TEXT ·standardizeBiasedAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	VBROADCASTSD splat00000001<>+0(SB), Z2
+	VBROADCASTSD splat00007fff<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z5, Z5
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VFNMADD231PS Z5, Z5, Z6
+	VMAXPS       Z6, Z0, Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z4, Z4
+	VPBROADCASTD 168(AX), Z7
+	VADDPS       Z7, Z6, Z6
+	VSQRTPS      Z6, Z6
+	VDIVPS       Z6, Z1, Z6
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z9
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z8, Z8
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z9, Z9
+	VFNMADD231PS Z8, Z8, Z9
+	VMAXPS       Z9, Z0, Z9
+	VPBROADCASTD 152(AX), Z10
+	VDIVPS       Z10, Z7, Z7
+	VPBROADCASTD 168(AX), Z10
+	VADDPS       Z10, Z9, Z9
+	VSQRTPS      Z9, Z9
+	VDIVPS       Z9, Z1, Z9
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z10
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z11
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z12
+	VPBROADCASTD 152(AX), Z13
+	VDIVPS       Z13, Z11, Z11
+	VPBROADCASTD 152(AX), Z13
+	VDIVPS       Z13, Z12, Z12
+	VFNMADD231PS Z11, Z11, Z12
+	VMAXPS       Z12, Z0, Z12
+	VPBROADCASTD 152(AX), Z13
+	VDIVPS       Z13, Z10, Z10
+	VPBROADCASTD 168(AX), Z13
+	VADDPS       Z13, Z12, Z12
+	VSQRTPS      Z12, Z12
+	VDIVPS       Z12, Z1, Z12
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z13
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z14
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z15
+	VPBROADCASTD 152(AX), Z16
+	VDIVPS       Z16, Z14, Z14
+	VPBROADCASTD 152(AX), Z16
+	VDIVPS       Z16, Z15, Z15
+	VFNMADD231PS Z14, Z14, Z15
+	VMAXPS       Z15, Z0, Z15
+	VPBROADCASTD 152(AX), Z16
+	VDIVPS       Z16, Z13, Z13
+	VPBROADCASTD 168(AX), Z16
+	VADDPS       Z16, Z15, Z15
+	VSQRTPS      Z15, Z15
+	VDIVPS       Z15, Z1, Z15
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), R8
+	MOVQ         136(AX), R9
+	MOVQ         56(AX), R10
+	CMPQ         R10, $+0
+	JLE          skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPBROADCASTW (R8), Z16
+	VPMOVZXWD    Y16, Z16
+	VPSLLD       $+16, Z16, Z16
+	VPBROADCASTW (R9), Z17
+	VPMOVZXWD    Y17, Z17
+	VPSLLD       $+16, Z17, Z17
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $+16, Z18, Z18
+	VSUBPS       Z4, Z18, Z18
+	VSUBPS       Z5, Z18, Z18
+	VMULPS       Z6, Z18, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VPSRLD       $+16, Z18, Z19
+	VANDPS       Z2, Z19, Z19
+	VPADDD       Z3, Z18, Z18
+	VPADDD       Z19, Z18, Z18
+	VPSRLD       $+16, Z18, Z18
+	VPMOVDW      Z18, Y18
+	VMOVUPS      Y18, (SI)
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $+16, Z18, Z18
+	VSUBPS       Z7, Z18, Z18
+	VSUBPS       Z8, Z18, Z18
+	VMULPS       Z9, Z18, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VPSRLD       $+16, Z18, Z19
+	VANDPS       Z2, Z19, Z19
+	VPADDD       Z3, Z18, Z18
+	VPADDD       Z19, Z18, Z18
+	VPSRLD       $+16, Z18, Z18
+	VPMOVDW      Z18, Y18
+	VMOVUPS      Y18, 32(SI)
+	VPMOVZXWD    64(BX), Z18
+	VPSLLD       $+16, Z18, Z18
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z18, Z18
+	VMULPS       Z12, Z18, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VPSRLD       $+16, Z18, Z19
+	VANDPS       Z2, Z19, Z19
+	VPADDD       Z3, Z18, Z18
+	VPADDD       Z19, Z18, Z18
+	VPSRLD       $+16, Z18, Z18
+	VPMOVDW      Z18, Y18
+	VMOVUPS      Y18, 64(SI)
+	VPMOVZXWD    96(BX), Z18
+	VPSLLD       $+16, Z18, Z18
+	VSUBPS       Z13, Z18, Z18
+	VSUBPS       Z14, Z18, Z18
+	VMULPS       Z15, Z18, Z18
+	VFMADD231PS  Z16, Z18, Z17
+	VPSRLD       $+16, Z17, Z16
+	VANDPS       Z2, Z16, Z16
+	VPADDD       Z3, Z17, Z17
+	VPADDD       Z16, Z17, Z17
+	VPSRLD       $+16, Z17, Z17
+	VPMOVDW      Z17, Y17
+	VMOVUPS      Y17, 96(SI)
+	MOVQ         16(AX), R11
+	ADDQ         R11, BX
+	MOVQ         40(AX), R11
+	ADDQ         R11, SI
+	ADDQ         $+2, R8
+	ADDQ         $+2, R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z4
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z5
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z5, Z5
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VFNMADD231PS Z5, Z5, Z6
+	VMAXPS       Z6, Z0, Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z4, Z4
+	VPBROADCASTD 168(AX), Z7
+	VADDPS       Z7, Z6, Z6
+	VSQRTPS      Z6, Z6
+	VDIVPS       Z6, Z1, Z6
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), DI
+	MOVQ         128(AX), DI
+	MOVQ         136(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip7
+
+loop8:
+	VPBROADCASTW (DI), Z7
+	VPMOVZXWD    Y7, Z7
+	VPSLLD       $+16, Z7, Z7
+	VPBROADCASTW (R8), Z8
+	VPMOVZXWD    Y8, Z8
+	VPSLLD       $+16, Z8, Z8
+	VPMOVZXWD    (BX), Z9
+	VPSLLD       $+16, Z9, Z9
+	VSUBPS       Z4, Z9, Z9
+	VSUBPS       Z5, Z9, Z9
+	VMULPS       Z6, Z9, Z9
+	VFMADD231PS  Z7, Z9, Z8
+	VPSRLD       $+16, Z8, Z7
+	VANDPS       Z2, Z7, Z7
+	VPADDD       Z3, Z8, Z8
+	VPADDD       Z7, Z8, Z8
+	VPSRLD       $+16, Z8, Z8
+	VPMOVDW      Z8, Y8
+	VMOVUPS      Y8, (SI)
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+2, DI
+	ADDQ         $+2, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ         CX, $+0
+	JLE          skip9
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z4
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z5
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z6
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z5, Z5
+	VPBROADCASTD 152(AX), Z7
+	VDIVPS       Z7, Z6, Z6
+	VFNMADD231PS Z5, Z5, Z6
+	VMAXPS       Z6, Z0, Z0
+	VPBROADCASTD 152(AX), Z6
+	VDIVPS       Z6, Z4, Z4
+	VPBROADCASTD 168(AX), Z6
+	VADDPS       Z6, Z0, Z0
+	VSQRTPS      Z0, Z0
+	VDIVPS       Z0, Z1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+1, DX
+	MOVQ         24(AX), BX
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         136(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip10
+
+loop11:
+	VPBROADCASTW (BX), Z0
+	VPMOVZXWD    Y0, Z0
+	VPSLLD       $+16, Z0, Z0
+	VPBROADCASTW (SI), Z6
+	VPMOVZXWD    Y6, Z6
+	VPSLLD       $+16, Z6, Z6
+	VMOVDQU16.Z  (CX), K1, Y7
+	VPMOVZXWD    Y7, Z7
+	VPSLLD       $+16, Z7, Z7
+	VSUBPS       Z4, Z7, Z7
+	VSUBPS       Z5, Z7, Z7
+	VMULPS       Z1, Z7, Z7
+	VFMADD231PS  Z0, Z7, Z6
+	VPSRLD       $+16, Z6, Z0
+	VANDPS       Z2, Z0, Z0
+	VPADDD       Z3, Z6, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSRLD       $+16, Z6, Z6
+	VPMOVDW      Z6, Y6
+	VMOVDQU16    Y6, K1, (DX)
+	MOVQ         16(AX), R8
+	ADDQ         R8, CX
+	MOVQ         40(AX), R8
+	ADDQ         R8, DX
+	ADDQ         $+2, BX
+	ADDQ         $+2, SI
 	ADDQ         $-1, DI
 	CMPQ         DI, $+0
 	JGT          loop11
@@ -3029,8 +8736,8 @@ TEXT ·standardizeBiasedAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -3039,14 +8746,20 @@ loop2:
 	MOVQ         128(AX), R10
 	MOVQ         136(AX), R11
 	MOVQ         56(AX), R12
-	MOVQ         104(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTD (R13), Z2
-	MOVQ         112(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTD (R13), Z3
-	MOVQ         120(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+2, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTD (R13), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -3115,7 +8828,6 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0  (DI)(R8*1)
 	VMOVUPS     (R10), Z5
 	VMOVUPS     (R11), Z6
 	VMOVUPS     (DI), Z7
@@ -3153,10 +8865,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -3173,14 +8885,20 @@ TEXT ·standardizeBiasedAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -3194,14 +8912,20 @@ loop2:
 	VADDPS       Z5, Z4, Z4
 	VSQRTPS      Z4, Z4
 	VDIVPS       Z4, Z1, Z4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z7
 	VPBROADCASTD 152(AX), Z8
 	VDIVPS       Z8, Z6, Z6
@@ -3215,14 +8939,20 @@ loop2:
 	VADDPS       Z8, Z7, Z7
 	VSQRTPS      Z7, Z7
 	VDIVPS       Z7, Z1, Z7
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z8
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z9
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z10
 	VPBROADCASTD 152(AX), Z11
 	VDIVPS       Z11, Z9, Z9
@@ -3236,14 +8966,20 @@ loop2:
 	VADDPS       Z11, Z10, Z10
 	VSQRTPS      Z10, Z10
 	VDIVPS       Z10, Z1, Z10
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z11
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z12
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z13
 	VPBROADCASTD 152(AX), Z14
 	VDIVPS       Z14, Z12, Z12
@@ -3257,10 +8993,14 @@ loop2:
 	VADDPS       Z14, Z13, Z13
 	VSQRTPS      Z13, Z13
 	VDIVPS       Z13, Z1, Z13
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         136(AX), R9
@@ -3310,7 +9050,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+64, DX
 	ADDQ $-64, CX
 	CMPQ CX, $+64
 	JGE  loop2
@@ -3320,14 +9060,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -3341,39 +9087,42 @@ loop6:
 	VADDPS       Z5, Z4, Z4
 	VSQRTPS      Z4, Z4
 	VDIVPS       Z4, Z1, Z4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         128(AX), R8
-	MOVQ         136(AX), R9
-	MOVQ         56(AX), R10
-	CMPQ         R10, $+0
+	MOVQ         128(AX), DI
+	MOVQ         136(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0   (BX)(DI*1)
-	VPBROADCASTD (R8), Z5
-	VPBROADCASTD (R9), Z6
+	VPBROADCASTD (DI), Z5
+	VPBROADCASTD (R8), Z6
 	VMOVUPS      (BX), Z7
 	VSUBPS       Z2, Z7, Z7
 	VSUBPS       Z3, Z7, Z7
 	VMULPS       Z4, Z7, Z7
 	VFMADD231PS  Z5, Z7, Z6
 	VMOVUPS      Z6, (SI)
-	MOVQ         16(AX), R11
-	ADDQ         R11, BX
-	MOVQ         40(AX), R11
-	ADDQ         R11, SI
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, DI
 	ADDQ         $+4, R8
-	ADDQ         $+4, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
 	JGT          loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop6
@@ -3384,14 +9133,20 @@ skip5:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
-	MOVQ         112(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z3
-	MOVQ         120(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z4
 	VPBROADCASTD 152(AX), Z5
 	VDIVPS       Z5, Z3, Z3
@@ -3405,35 +9160,37 @@ skip5:
 	VADDPS       Z4, Z0, Z0
 	VSQRTPS      Z0, Z0
 	VDIVPS       Z0, Z1, Z1
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), SI
-	MOVQ         136(AX), DI
-	MOVQ         56(AX), R8
-	CMPQ         R8, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         136(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0   (CX)(DX*1)
-	VPBROADCASTD (SI), Z0
-	VPBROADCASTD (DI), Z4
+	VPBROADCASTD (BX), Z0
+	VPBROADCASTD (SI), Z4
 	VMOVDQU32.Z  (CX), K1, Z5
 	VSUBPS       Z2, Z5, Z5
 	VSUBPS       Z3, Z5, Z5
 	VMULPS       Z1, Z5, Z5
 	VFMADD231PS  Z0, Z5, Z4
-	VMOVDQU32    Z4, K1, (BX)
-	MOVQ         16(AX), R9
-	ADDQ         R9, CX
-	MOVQ         40(AX), R9
-	ADDQ         R9, BX
+	VMOVDQU32    Z4, K1, (DX)
+	MOVQ         16(AX), R8
+	ADDQ         R8, CX
+	MOVQ         40(AX), R8
+	ADDQ         R8, DX
+	ADDQ         $+4, BX
 	ADDQ         $+4, SI
-	ADDQ         $+4, DI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+0
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
 	JGT          loop11
 
 skip10:
@@ -3450,8 +9207,8 @@ TEXT ·standardizeBiasedAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -3460,14 +9217,20 @@ loop2:
 	MOVQ         128(AX), R10
 	MOVQ         136(AX), R11
 	MOVQ         56(AX), R12
-	MOVQ         104(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+3, R13
+	MOVQ         104(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTQ (R13), Z2
-	MOVQ         112(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+3, R13
+	MOVQ         112(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTQ (R13), Z3
-	MOVQ         120(AX), R13
-	ADDQ         BX, R13
+	MOVQ         BX, R13
+	SHLQ         $+3, R13
+	MOVQ         120(AX), R14
+	ADDQ         R14, R13
 	VPBROADCASTQ (R13), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -3536,7 +9299,6 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0  (DI)(R8*1)
 	VMOVUPS     (R10), Z5
 	VMOVUPS     (R11), Z6
 	VMOVUPS     (DI), Z7
@@ -3574,10 +9336,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -3594,14 +9356,20 @@ TEXT ·standardizeBiasedAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -3615,14 +9383,20 @@ loop2:
 	VADDPD       Z5, Z4, Z4
 	VSQRTPD      Z4, Z4
 	VDIVPD       Z4, Z1, Z4
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z5
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z6
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z7
 	VPBROADCASTQ 144(AX), Z8
 	VDIVPD       Z8, Z6, Z6
@@ -3636,14 +9410,20 @@ loop2:
 	VADDPD       Z8, Z7, Z7
 	VSQRTPD      Z7, Z7
 	VDIVPD       Z7, Z1, Z7
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z8
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z9
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z10
 	VPBROADCASTQ 144(AX), Z11
 	VDIVPD       Z11, Z9, Z9
@@ -3657,14 +9437,20 @@ loop2:
 	VADDPD       Z11, Z10, Z10
 	VSQRTPD      Z10, Z10
 	VDIVPD       Z10, Z1, Z10
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z11
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z12
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z13
 	VPBROADCASTQ 144(AX), Z14
 	VDIVPD       Z14, Z12, Z12
@@ -3678,10 +9464,14 @@ loop2:
 	VADDPD       Z14, Z13, Z13
 	VSQRTPD      Z13, Z13
 	VDIVPD       Z13, Z1, Z13
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         128(AX), R8
 	MOVQ         136(AX), R9
@@ -3731,7 +9521,7 @@ loop4:
 	JGT          loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -3741,14 +9531,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
-	MOVQ         112(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         112(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z3
-	MOVQ         120(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         120(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -3762,39 +9558,42 @@ loop6:
 	VADDPD       Z5, Z4, Z4
 	VSQRTPD      Z4, Z4
 	VDIVPD       Z4, Z1, Z4
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         128(AX), R8
-	MOVQ         136(AX), R9
-	MOVQ         56(AX), R10
-	CMPQ         R10, $+0
+	MOVQ         128(AX), DI
+	MOVQ         136(AX), R8
+	MOVQ         56(AX), R9
+	CMPQ         R9, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0   (BX)(DI*1)
-	VPBROADCASTQ (R8), Z5
-	VPBROADCASTQ (R9), Z6
+	VPBROADCASTQ (DI), Z5
+	VPBROADCASTQ (R8), Z6
 	VMOVUPS      (BX), Z7
 	VSUBPD       Z2, Z7, Z7
 	VSUBPD       Z3, Z7, Z7
 	VMULPD       Z4, Z7, Z7
 	VFMADD231PD  Z5, Z7, Z6
 	VMOVUPS      Z6, (SI)
-	MOVQ         16(AX), R11
-	ADDQ         R11, BX
-	MOVQ         40(AX), R11
-	ADDQ         R11, SI
+	MOVQ         16(AX), R10
+	ADDQ         R10, BX
+	MOVQ         40(AX), R10
+	ADDQ         R10, SI
+	ADDQ         $+8, DI
 	ADDQ         $+8, R8
-	ADDQ         $+8, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
 	JGT          loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -3805,14 +9604,20 @@ skip5:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
-	MOVQ         112(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         112(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z3
-	MOVQ         120(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         120(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z4
 	VPBROADCASTQ 144(AX), Z5
 	VDIVPD       Z5, Z3, Z3
@@ -3826,35 +9631,37 @@ skip5:
 	VADDPD       Z4, Z0, Z0
 	VSQRTPD      Z0, Z0
 	VDIVPD       Z0, Z1, Z1
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         128(AX), SI
-	MOVQ         136(AX), DI
-	MOVQ         56(AX), R8
-	CMPQ         R8, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         128(AX), BX
+	MOVQ         136(AX), SI
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0   (CX)(DX*1)
-	VPBROADCASTQ (SI), Z0
-	VPBROADCASTQ (DI), Z4
+	VPBROADCASTQ (BX), Z0
+	VPBROADCASTQ (SI), Z4
 	VMOVDQU64.Z  (CX), K1, Z5
 	VSUBPD       Z2, Z5, Z5
 	VSUBPD       Z3, Z5, Z5
 	VMULPD       Z1, Z5, Z5
 	VFMADD231PD  Z0, Z5, Z4
-	VMOVDQU64    Z4, K1, (BX)
-	MOVQ         16(AX), R9
-	ADDQ         R9, CX
-	MOVQ         40(AX), R9
-	ADDQ         R9, BX
+	VMOVDQU64    Z4, K1, (DX)
+	MOVQ         16(AX), R8
+	ADDQ         R8, CX
+	MOVQ         40(AX), R8
+	ADDQ         R8, DX
+	ADDQ         $+8, BX
 	ADDQ         $+8, SI
-	ADDQ         $+8, DI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+0
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
 	JGT          loop11
 
 skip10:
@@ -3862,11 +9669,23 @@ skip9:
 	VZEROUPPER
 	RET
 
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
+
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $8
 
 DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $8
+
+DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
+GLOBL splatffffffff00000000<>(SB), RODATA|NOPTR, $8
 
 DATA table2135120b48416d25<>+0(SB)/8, $0x0000000100000000
 DATA table2135120b48416d25<>+8(SB)/8, $0x0000000300000002
@@ -3878,6 +9697,26 @@ DATA table2135120b48416d25<>+48(SB)/8, $0x0000000d0000000c
 DATA table2135120b48416d25<>+56(SB)/8, $0x0000000f0000000e
 GLOBL table2135120b48416d25<>(SB), RODATA|NOPTR, $64
 
+DATA table438382f907280405<>+0(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+8(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+16(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+24(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+32(SB)/8, $0xffffffffffffffff
+DATA table438382f907280405<>+40(SB)/8, $0xffffffffffffffff
+DATA table438382f907280405<>+48(SB)/8, $0xffffffffffffffff
+DATA table438382f907280405<>+56(SB)/8, $0xffffffffffffffff
+GLOBL table438382f907280405<>(SB), RODATA|NOPTR, $64
+
+DATA table85c0e00ed349be05<>+0(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+8(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+16(SB)/8, $0xffffffffffffffff
+DATA table85c0e00ed349be05<>+24(SB)/8, $0xffffffffffffffff
+DATA table85c0e00ed349be05<>+32(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+40(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+48(SB)/8, $0xffffffffffffffff
+DATA table85c0e00ed349be05<>+56(SB)/8, $0xffffffffffffffff
+GLOBL table85c0e00ed349be05<>(SB), RODATA|NOPTR, $64
+
 DATA tableb0099f969b546f25<>+0(SB)/8, $0x0000000000000000
 DATA tableb0099f969b546f25<>+8(SB)/8, $0x0000000000000001
 DATA tableb0099f969b546f25<>+16(SB)/8, $0x0000000000000002
@@ -3887,3 +9726,13 @@ DATA tableb0099f969b546f25<>+40(SB)/8, $0x0000000000000005
 DATA tableb0099f969b546f25<>+48(SB)/8, $0x0000000000000006
 DATA tableb0099f969b546f25<>+56(SB)/8, $0x0000000000000007
 GLOBL tableb0099f969b546f25<>(SB), RODATA|NOPTR, $64
+
+DATA tablec8d4ca484339b205<>+0(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+8(SB)/8, $0xffffffffffffffff
+DATA tablec8d4ca484339b205<>+16(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+24(SB)/8, $0xffffffffffffffff
+DATA tablec8d4ca484339b205<>+32(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+40(SB)/8, $0xffffffffffffffff
+DATA tablec8d4ca484339b205<>+48(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+56(SB)/8, $0xffffffffffffffff
+GLOBL tablec8d4ca484339b205<>(SB), RODATA|NOPTR, $64

@@ -4,10 +4,15 @@
 
 #include "textflag.h"
 
-// func squaresAlongF32NEON(tile unsafe.Pointer)
-TEXT ·squaresAlongF32NEON(SB), NOSPLIT, $0-8
+// func squaresAlongF16NEON(tile unsafe.Pointer)
+TEXT ·squaresAlongF16NEON(SB), NOSPLIT, $0-8
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -15,10 +20,146 @@ TEXT ·squaresAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	ADD R5, R11
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	ADD R5, R11
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d28 // dup v8.4s, w9
+	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	ADD R5, R8
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	ADD R5, R8
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
+	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -26,9 +167,1003 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400082 // ldr d2, [x4, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0xfd400483 // ldr d3, [x4, #8]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0xfd400882 // ldr d2, [x4, #16]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0xfd400c84 // ldr d4, [x4, #24]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d4040a3 // ld1 {v3.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x4e040cc4 // dup v4.4s, w6
+	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+
+skip16:
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+
+skip13:
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func squaresAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·squaresAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0xfd400c64 // ldr d4, [x3, #24]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400061 // ldr d1, [x3, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func squaresAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·squaresAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea03529 // cmgt v9.4s, v9.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4e26d546 // fadd v6.4s, v10.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4e27d547 // fadd v7.4s, v10.4s, v7.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c29 // cmeq v9.4s, v1.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c25 // cmeq v5.4s, v1.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d4a1 // fadd v1.4s, v5.4s, v1.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea034a5 // cmgt v5.4s, v5.4s, v0.4s
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+
+skip16:
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+
+skip13:
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4ea00861 // rev64 v1.4s, v3.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func squaresAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·squaresAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0xfd400c64 // ldr d4, [x3, #24]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400061 // ldr d1, [x3, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func squaresAlongF32NEON(tile unsafe.Pointer)
+TEXT ·squaresAlongF32NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d28 // dup v8.4s, w9
+	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
+	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	CMP $16, R6
+	BLT skip11
+
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -46,69 +1181,72 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
 	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
 	WORD $0x4e040cc4 // dup v4.4s, w6
 	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 
-skip8:
+skip16:
 	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226881 // str s1, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func squaresAcrossF32NEON(tile unsafe.Pointer)
@@ -128,20 +1266,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -172,14 +1316,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -193,17 +1339,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -223,11 +1375,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -239,9 +1393,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -261,11 +1417,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -300,17 +1460,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -321,6 +1482,9 @@ skip11:
 TEXT ·squaresAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -328,10 +1492,102 @@ TEXT ·squaresAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e63d4a3 // fadd v3.2d, v5.2d, v3.2d
+	ADD R5, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e64d4a4 // fadd v4.2d, v5.2d, v4.2d
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d25 // dup v5.2d, x9
+	WORD $0x4ee034a5 // cmgt v5.2d, v5.2d, v0.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
+	WORD $0x4e63d4c3 // fadd v3.2d, v6.2d, v3.2d
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e64d4a4 // fadd v4.2d, v5.2d, v4.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee28c25 // cmeq v5.2d, v1.2d, v2.2d
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -339,9 +1595,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -359,61 +1615,64 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x6e63dc63 // fmul v3.2d, v3.2d, v3.2d
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x6e63dc63 // fmul v3.2d, v3.2d, v3.2d
 	WORD $0x4e080cc4 // dup v4.2d, x6
 	WORD $0x4ee03484 // cmgt v4.2d, v4.2d, v0.2d
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 
-skip8:
+skip16:
 	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4e61d442 // fadd v2.2d, v2.2d, v1.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226882 // str d2, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000082 // str d2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func squaresAcrossF64NEON(tile unsafe.Pointer)
@@ -433,20 +1692,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -477,14 +1742,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -498,17 +1765,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -528,11 +1801,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -544,9 +1819,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -560,11 +1837,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -593,15 +1874,1027 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
 
 skip11:
+	RET
+
+// func rescaleAlongF16NEON(tile unsafe.Pointer)
+TEXT ·rescaleAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c941 // ld1r {v1.4s}, [x10]
+	ADD $152, R0, R10
+	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	ADD $168, R0, R10
+	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	CMP $16, R9
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd400102 // ldr d2, [x8, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd4000a3 // ldr d3, [x5, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd0000e3 // str d3, [x7, #0]
+	WORD $0xfd400502 // ldr d2, [x8, #8]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd4004a3 // ldr d3, [x5, #8]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd0004e3 // str d3, [x7, #8]
+	WORD $0xfd400902 // ldr d2, [x8, #16]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd4008a3 // ldr d3, [x5, #16]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd0008e3 // str d3, [x7, #16]
+	WORD $0xfd400d02 // ldr d2, [x8, #24]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd400ca3 // ldr d3, [x5, #24]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd000ce3 // str d3, [x7, #24]
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	SUB $16, R9
+	CMP $16, R9
+	BGE loop4
+
+skip3:
+	CMP $0, R9
+	BLE skip5
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	WORD $0xfd400102 // ldr d2, [x8, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd4000a3 // ldr d3, [x5, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd0000e3 // str d3, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R8, R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R9, skip9
+	SUB $2, R6
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040c2 // ld1 {v2.h}[0], [x6]
+
+skip9:
+	TBZ $1, R9, skip10
+	SUB $4, R6
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+
+skip10:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R9, skip11
+	SUB $2, R6
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d4040c3 // ld1 {v3.h}[0], [x6]
+
+skip11:
+	TBZ $1, R9, skip12
+	SUB $4, R6
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080c3 // ld1 {v3.s}[0], [x6]
+
+skip12:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	TBZ $1, R9, skip13
+	WORD $0xbd0000e3 // str s3, [x7, #0]
+	WORD $0x6e032063 // ext v3.16b, v3.16b, v3.16b, #4
+	ADD $4, R7
+
+skip13:
+	TBZ $0, R9, skip14
+	WORD $0x7d0000e3 // str h3, [x7, #0]
+
+skip14:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func rescaleAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·rescaleAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x4d40c4c5 // ld1r {v5.8h}, [x6]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000086 // str d6, [x4, #0]
+	WORD $0xfd400466 // ldr d6, [x3, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000486 // str d6, [x4, #8]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000886 // str d6, [x4, #16]
+	WORD $0xfd400c66 // ldr d6, [x3, #24]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000c86 // str d6, [x4, #24]
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD R8, R3
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	ADD R8, R4
+	ADD $2, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip7
+
+loop8:
+	WORD $0x4d40c4a2 // ld1r {v2.8h}, [x5]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd000083 // str d3, [x4, #0]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	ADD $2, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip11:
+	ADD $152, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip12
+
+loop13:
+	WORD $0x4d40c481 // ld1r {v1.8h}, [x4]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip14
+	SUB $2, R6
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040c2 // ld1 {v2.h}[0], [x6]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $4, R6
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+
+skip15:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	MOVD R2, R6
+	TBZ $1, R1, skip16
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R6
+
+skip16:
+	TBZ $0, R1, skip17
+	WORD $0x7d0000c2 // str h2, [x6, #0]
+
+skip17:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	ADD $2, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop13
+
+skip12:
+
+skip9:
+	RET
+
+// func rescaleAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·rescaleAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
+	ADD $152, R0, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	ADD $168, R0, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc64 // fdiv v4.4s, v3.4s, v4.4s
+	CMP $16, R9
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	WORD $0x6f3004e5 // ushr v5.4s, v7.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea184e7 // add v7.4s, v7.4s, v1.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	WORD $0x6f3004e5 // ushr v5.4s, v7.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea184e7 // add v7.4s, v7.4s, v1.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x3d8004e6 // str q6, [x7, #16]
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	SUB $16, R9
+	CMP $16, R9
+	BGE loop4
+
+skip3:
+	CMP $0, R9
+	BLE skip5
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	WORD $0xfd400105 // ldr d5, [x8, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R8, R6
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R9, skip9
+	SUB $2, R6
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+
+skip9:
+	TBZ $1, R9, skip10
+	SUB $4, R6
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+
+skip10:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R9, skip11
+	SUB $2, R6
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040c6 // ld1 {v6.h}[0], [x6]
+
+skip11:
+	TBZ $1, R9, skip12
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip12:
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6f3004c4 // ushr v4.4s, v6.4s, #16
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	TBZ $1, R9, skip13
+	WORD $0xbd0000e6 // str s6, [x7, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R7
+
+skip13:
+	TBZ $0, R9, skip14
+	WORD $0x7d0000e6 // str h6, [x7, #0]
+
+skip14:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func rescaleAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·rescaleAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6e25fc05 // fdiv v5.4s, v0.4s, v5.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6e26fc06 // fdiv v6.4s, v0.4s, v6.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x4d40c4c7 // ld1r {v7.8h}, [x6]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x6f300509 // ushr v9.4s, v8.4s, #16
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4ea28508 // add v8.4s, v8.4s, v2.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000088 // str d8, [x4, #0]
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x6f300509 // ushr v9.4s, v8.4s, #16
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4ea28508 // add v8.4s, v8.4s, v2.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000488 // str d8, [x4, #8]
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x6f300509 // ushr v9.4s, v8.4s, #16
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4ea28508 // add v8.4s, v8.4s, v2.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000888 // str d8, [x4, #16]
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x6f300507 // ushr v7.4s, v8.4s, #16
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
+	WORD $0x4ea28508 // add v8.4s, v8.4s, v2.4s
+	WORD $0x4ea78508 // add v8.4s, v8.4s, v7.4s
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000c88 // str d8, [x4, #24]
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD R8, R3
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	ADD R8, R4
+	ADD $2, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip7
+
+loop8:
+	WORD $0x4d40c4a4 // ld1r {v4.8h}, [x5]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x6f3004a4 // ushr v4.4s, v5.4s, #16
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0xfd000085 // str d5, [x4, #0]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	ADD $2, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip11:
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip12
+
+loop13:
+	WORD $0x4d40c483 // ld1r {v3.8h}, [x4]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip14
+	SUB $2, R6
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040c4 // ld1 {v4.h}[0], [x6]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $4, R6
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+
+skip15:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	MOVD R2, R6
+	TBZ $1, R1, skip16
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R6
+
+skip16:
+	TBZ $0, R1, skip17
+	WORD $0x7d0000c4 // str h4, [x6, #0]
+
+skip17:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	ADD $2, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop13
+
+skip12:
+
+skip9:
 	RET
 
 // func rescaleAlongF32NEON(tile unsafe.Pointer)
@@ -615,8 +2908,8 @@ TEXT ·rescaleAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -627,9 +2920,11 @@ loop2:
 	MOVD (R8), R8
 	ADD $56, R0, R9
 	MOVD (R9), R9
-	ADD $104, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40c941 // ld1r {v1.4s}, [x10]
 	ADD $152, R0, R10
 	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
@@ -748,10 +3043,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -768,9 +3063,11 @@ TEXT ·rescaleAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
@@ -780,9 +3077,11 @@ loop2:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	ADD $152, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
@@ -792,9 +3091,11 @@ loop2:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	ADD $152, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
@@ -804,9 +3105,11 @@ loop2:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
 	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	ADD $152, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
@@ -816,11 +3119,15 @@ loop2:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R6
@@ -862,7 +3169,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -872,9 +3179,11 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
@@ -884,11 +3193,15 @@ loop6:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R5
@@ -916,7 +3229,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop6
@@ -924,9 +3237,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -951,22 +3266,25 @@ skip11:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $128, R0, R2
-	MOVD (R2), R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip12
 
 loop13:
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
 	MOVD R1, R6
 	LSL $2, R6
 	ADD R3, R6
@@ -985,7 +3303,7 @@ skip14:
 skip15:
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
 	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
-	MOVD R4, R6
+	MOVD R2, R6
 	TBZ $1, R1, skip16
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
@@ -1001,8 +3319,8 @@ skip17:
 	ADD R6, R3
 	ADD $40, R0, R6
 	MOVD (R6), R6
-	ADD R6, R4
-	ADD $4, R2
+	ADD R6, R2
+	ADD $4, R4
 	SUB $1, R5
 	CMP $0, R5
 	BGT loop13
@@ -1023,8 +3341,8 @@ TEXT ·rescaleAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -1035,9 +3353,11 @@ loop2:
 	MOVD (R8), R8
 	ADD $56, R0, R9
 	MOVD (R9), R9
-	ADD $104, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $3, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40cd41 // ld1r {v1.2d}, [x10]
 	ADD $144, R0, R10
 	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
@@ -1138,10 +3458,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -1158,9 +3478,11 @@ TEXT ·rescaleAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
@@ -1170,9 +3492,11 @@ loop2:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	ADD $144, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
@@ -1182,9 +3506,11 @@ loop2:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
 	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	ADD $144, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
@@ -1194,9 +3520,11 @@ loop2:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
 	WORD $0x6e63fc03 // fdiv v3.2d, v0.2d, v3.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	ADD $144, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
@@ -1206,11 +3534,15 @@ loop2:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fc04 // fdiv v4.2d, v0.2d, v4.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R6
@@ -1252,7 +3584,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -1262,9 +3594,11 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
@@ -1274,11 +3608,15 @@ loop6:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R5
@@ -1306,7 +3644,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop6
@@ -1314,9 +3652,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1335,22 +3675,25 @@ skip10:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $3, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $128, R0, R2
-	MOVD (R2), R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip11
 
 loop12:
-	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
 	MOVD R1, R6
 	LSL $3, R6
 	ADD R3, R6
@@ -1363,7 +3706,7 @@ loop12:
 skip13:
 	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
 	WORD $0x6e61dc42 // fmul v2.2d, v2.2d, v1.2d
-	MOVD R4, R6
+	MOVD R2, R6
 	TBZ $0, R1, skip14
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
@@ -1373,8 +3716,8 @@ skip14:
 	ADD R6, R3
 	ADD $40, R0, R6
 	MOVD (R6), R6
-	ADD R6, R4
-	ADD $8, R2
+	ADD R6, R2
+	ADD $8, R4
 	SUB $1, R5
 	CMP $0, R5
 	BGT loop12
@@ -1382,6 +3725,1100 @@ skip14:
 skip11:
 
 skip9:
+	RET
+
+// func deviationsAlongF16NEON(tile unsafe.Pointer)
+TEXT ·deviationsAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $104, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
+	ADD $152, R0, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0xfd400486 // ldr d6, [x4, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0xfd400884 // ldr d4, [x4, #16]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0xfd400c88 // ldr d8, [x4, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e22d502 // fadd v2.4s, v8.4s, v2.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd400086 // ldr d6, [x4, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e24d4c4 // fadd v4.4s, v6.4s, v4.4s
+	WORD $0x4e25d4e5 // fadd v5.4s, v7.4s, v5.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040a6 // ld1 {v6.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip10:
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x6e26dcc1 // fmul v1.4s, v6.4s, v6.4s
+	WORD $0x4e040cc7 // dup v7.4s, w6
+	WORD $0x4ea034e7 // cmgt v7.4s, v7.4s, v0.4s
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e040cc6 // dup v6.4s, w6
+	WORD $0x4ea034c6 // cmgt v6.4s, v6.4s, v0.4s
+	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
+	WORD $0x4e24d4e4 // fadd v4.4s, v7.4s, v4.4s
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+
+skip8:
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+
+skip5:
+	WORD $0x6e024041 // ext v1.16b, v2.16b, v2.16b, #8
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000083 // str s3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func deviationsAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·deviationsAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x3dc00c6a // ldr q10, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd40006c // ldr d12, [x3, #0]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e24d584 // fadd v4.4s, v12.4s, v4.4s
+	WORD $0x4e25d5a5 // fadd v5.4s, v13.4s, v5.4s
+	WORD $0xfd40046c // ldr d12, [x3, #8]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e26d586 // fadd v6.4s, v12.4s, v6.4s
+	WORD $0x4e27d5a7 // fadd v7.4s, v13.4s, v7.4s
+	WORD $0xfd40086c // ldr d12, [x3, #16]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e28d588 // fadd v8.4s, v12.4s, v8.4s
+	WORD $0x4e29d5a9 // fadd v9.4s, v13.4s, v9.4s
+	WORD $0xfd400c6c // ldr d12, [x3, #24]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e2ad58a // fadd v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800466 // str q6, [x3, #16]
+	WORD $0x3d800868 // str q8, [x3, #32]
+	WORD $0x3d800c6a // str q10, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800065 // str q5, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0x3d800869 // str q9, [x3, #32]
+	WORD $0x3d800c6b // str q11, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip13:
+	ADD $152, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip14
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip17
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip18:
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip14:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip19
+
+loop20:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip21
+	SUB $2, R5
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d4040a3 // ld1 {v3.h}[0], [x5]
+
+skip21:
+	TBZ $1, R1, skip22
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip22:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop20
+
+skip19:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip23
+	WORD $0xfd000061 // str d1, [x3, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R3
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000061 // str s1, [x3, #0]
+
+skip24:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip25
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0xbd000042 // str s2, [x2, #0]
+
+skip26:
+
+skip11:
+	RET
+
+// func deviationsAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·deviationsAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $104, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	ADD $152, R0, R7
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e25d4e7 // fadd v7.4s, v7.4s, v5.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e29dd2a // fmul v10.4s, v9.4s, v9.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	WORD $0x4e28d54a // fadd v10.4s, v10.4s, v8.4s
+	WORD $0x4e23d523 // fadd v3.4s, v9.4s, v3.4s
+	WORD $0x4e24d544 // fadd v4.4s, v10.4s, v4.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd400087 // ldr d7, [x4, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e25d4e5 // fadd v5.4s, v7.4s, v5.4s
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d4040a7 // ld1 {v7.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
+
+skip10:
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6e27dce2 // fmul v2.4s, v7.4s, v7.4s
+	WORD $0x4e040cc8 // dup v8.4s, w6
+	WORD $0x4ea13508 // cmgt v8.4s, v8.4s, v1.4s
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e040cc7 // dup v7.4s, w6
+	WORD $0x4ea134e7 // cmgt v7.4s, v7.4s, v1.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	WORD $0x4e26d4e6 // fadd v6.4s, v7.4s, v6.4s
+
+skip8:
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	WORD $0x4e24d4c4 // fadd v4.4s, v6.4s, v4.4s
+
+skip5:
+	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000083 // str s3, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000084 // str s4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func deviationsAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·deviationsAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x3dc00c6a // ldr q10, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd40006c // ldr d12, [x3, #0]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e24d584 // fadd v4.4s, v12.4s, v4.4s
+	WORD $0x4e25d5a5 // fadd v5.4s, v13.4s, v5.4s
+	WORD $0xfd40046c // ldr d12, [x3, #8]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e26d586 // fadd v6.4s, v12.4s, v6.4s
+	WORD $0x4e27d5a7 // fadd v7.4s, v13.4s, v7.4s
+	WORD $0xfd40086c // ldr d12, [x3, #16]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e28d588 // fadd v8.4s, v12.4s, v8.4s
+	WORD $0x4e29d5a9 // fadd v9.4s, v13.4s, v9.4s
+	WORD $0xfd400c6c // ldr d12, [x3, #24]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x6e2cdd8d // fmul v13.4s, v12.4s, v12.4s
+	WORD $0x4e2ad58a // fadd v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800466 // str q6, [x3, #16]
+	WORD $0x3d800868 // str q8, [x3, #32]
+	WORD $0x3d800c6a // str q10, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800065 // str q5, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0x3d800869 // str q9, [x3, #32]
+	WORD $0x3d800c6b // str q11, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip13:
+	ADD $152, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip14
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip17
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip18:
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip14:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip19
+
+loop20:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip21
+	SUB $2, R5
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d4040a3 // ld1 {v3.h}[0], [x5]
+
+skip21:
+	TBZ $1, R1, skip22
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip22:
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop20
+
+skip19:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip23
+	WORD $0xfd000061 // str d1, [x3, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R3
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000061 // str s1, [x3, #0]
+
+skip24:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip25
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0xbd000042 // str s2, [x2, #0]
+
+skip26:
+
+skip11:
 	RET
 
 // func deviationsAlongF32NEON(tile unsafe.Pointer)
@@ -1395,8 +4832,8 @@ TEXT ·deviationsAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1404,9 +4841,11 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	ADD $104, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $104, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
 	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
 	ADD $152, R0, R7
 	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
@@ -1506,19 +4945,25 @@ skip5:
 	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226883 // str s3, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000083 // str s3, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1533,30 +4978,38 @@ TEXT ·deviationsAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	ADD $152, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	ADD $152, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	ADD $152, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
@@ -1572,27 +5025,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -1631,21 +5092,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -1655,9 +5120,11 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
@@ -1667,21 +5134,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1703,15 +5178,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -1719,9 +5198,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1746,9 +5227,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1766,9 +5249,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1788,11 +5273,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1829,9 +5318,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -1842,17 +5333,18 @@ skip23:
 	WORD $0xbd000061 // str s1, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -1870,8 +5362,8 @@ TEXT ·deviationsAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1879,9 +5371,11 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	ADD $104, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $104, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
 	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
 	ADD $144, R0, R7
 	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
@@ -1971,19 +5465,25 @@ skip5:
 	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4e63d484 // fadd v4.2d, v4.2d, v3.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226881 // str d1, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226884 // str d4, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000081 // str d1, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1998,30 +5498,38 @@ TEXT ·deviationsAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	ADD $144, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x6e62fc21 // fdiv v1.2d, v1.2d, v2.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	ADD $144, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x6e63fc42 // fdiv v2.2d, v2.2d, v3.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	ADD $144, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
@@ -2037,27 +5545,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -2096,21 +5612,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -2120,9 +5640,11 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
@@ -2132,21 +5654,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2168,15 +5698,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -2184,9 +5718,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2205,9 +5741,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2219,9 +5757,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2235,11 +5775,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2270,18 +5814,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000061 // str d1, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
@@ -2298,21 +5845,29 @@ TEXT ·mergeDeviationsAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -2325,27 +5880,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -2376,21 +5939,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -2400,30 +5967,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2443,15 +6020,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -2459,9 +6040,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2483,9 +6066,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2503,9 +6088,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2525,11 +6112,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2564,9 +6155,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -2577,17 +6170,18 @@ skip23:
 	WORD $0xbd000061 // str s1, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -2604,21 +6198,29 @@ TEXT ·mergeDeviationsAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -2631,27 +6233,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -2682,21 +6292,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -2706,30 +6320,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2749,15 +6373,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -2765,9 +6393,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2783,9 +6413,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2797,9 +6429,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2813,11 +6447,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2846,22 +6484,1428 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000061 // str d1, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
 skip11:
+	RET
+
+// func standardizeAlongF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeAlongF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $112, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $120, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
+	ADD $152, R0, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	CMP $16, R9
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd400105 // ldr d5, [x8, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+	WORD $0xfd400505 // ldr d5, [x8, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd4004a6 // ldr d6, [x5, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0004e6 // str d6, [x7, #8]
+	WORD $0xfd400905 // ldr d5, [x8, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd4008a6 // ldr d6, [x5, #16]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0008e6 // str d6, [x7, #16]
+	WORD $0xfd400d05 // ldr d5, [x8, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400ca6 // ldr d6, [x5, #24]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000ce6 // str d6, [x7, #24]
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	SUB $16, R9
+	CMP $16, R9
+	BGE loop4
+
+skip3:
+	CMP $0, R9
+	BLE skip5
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	WORD $0xfd400105 // ldr d5, [x8, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R8, R6
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R9, skip9
+	SUB $2, R6
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+
+skip9:
+	TBZ $1, R9, skip10
+	SUB $4, R6
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+
+skip10:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R9, skip11
+	SUB $2, R6
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040c6 // ld1 {v6.h}[0], [x6]
+
+skip11:
+	TBZ $1, R9, skip12
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip12:
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	TBZ $1, R9, skip13
+	WORD $0xbd0000e6 // str s6, [x7, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R7
+
+skip13:
+	TBZ $0, R9, skip14
+	WORD $0x7d0000e6 // str h6, [x7, #0]
+
+skip14:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func standardizeAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeAcrossF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28fce7 // fdiv v7.4s, v7.4s, v8.4s
+	WORD $0x4ea6ccc7 // fmls v7.4s, v6.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6e27fc27 // fdiv v7.4s, v1.4s, v7.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x6e2bfd29 // fdiv v9.4s, v9.4s, v11.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x6e2bfd4a // fdiv v10.4s, v10.4s, v11.4s
+	WORD $0x4ea9cd2a // fmls v10.4s, v9.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x6e2bfd08 // fdiv v8.4s, v8.4s, v11.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x6ea1f94a // fsqrt v10.4s, v10.4s
+	WORD $0x6e2afc2a // fdiv v10.4s, v1.4s, v10.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6c // ldr q12, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6d // ldr q13, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x6e2efdad // fdiv v13.4s, v13.4s, v14.4s
+	WORD $0x4eaccd8d // fmls v13.4s, v12.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x6e2dfc2d // fdiv v13.4s, v1.4s, v13.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x4d40c4ce // ld1r {v14.8h}, [x6]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0xfd40006f // ldr d15, [x3, #0]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
+	WORD $0x6e24ddef // fmul v15.4s, v15.4s, v4.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x0e2169ef // fcvtn v15.4h, v15.4s
+	WORD $0xfd00008f // str d15, [x4, #0]
+	WORD $0xfd40046f // ldr d15, [x3, #8]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4ea5d5ef // fsub v15.4s, v15.4s, v5.4s
+	WORD $0x4ea6d5ef // fsub v15.4s, v15.4s, v6.4s
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x0e2169ef // fcvtn v15.4h, v15.4s
+	WORD $0xfd00048f // str d15, [x4, #8]
+	WORD $0xfd40086f // ldr d15, [x3, #16]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4ea8d5ef // fsub v15.4s, v15.4s, v8.4s
+	WORD $0x4ea9d5ef // fsub v15.4s, v15.4s, v9.4s
+	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x0e2169ef // fcvtn v15.4h, v15.4s
+	WORD $0xfd00088f // str d15, [x4, #16]
+	WORD $0xfd400c6f // ldr d15, [x3, #24]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x6e2dddef // fmul v15.4s, v15.4s, v13.4s
+	WORD $0x6e2eddef // fmul v15.4s, v15.4s, v14.4s
+	WORD $0x0e2169ef // fcvtn v15.4h, v15.4s
+	WORD $0xfd000c8f // str d15, [x4, #24]
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD R8, R3
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	ADD R8, R4
+	ADD $2, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip7
+
+loop8:
+	WORD $0x4d40c4a5 // ld1r {v5.8h}, [x5]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000086 // str d6, [x4, #0]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	ADD $2, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip15:
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip16
+
+loop17:
+	WORD $0x4d40c480 // ld1r {v0.8h}, [x4]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R6
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040c4 // ld1 {v4.h}[0], [x6]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R6
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+
+skip19:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	MOVD R2, R6
+	TBZ $1, R1, skip20
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R6
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0x7d0000c4 // str h4, [x6, #0]
+
+skip21:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	ADD $2, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop17
+
+skip16:
+
+skip9:
+	RET
+
+// func standardizeAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $112, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $120, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	ADD $152, R0, R10
+	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	ADD $152, R0, R10
+	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
+	WORD $0x6e28fce7 // fdiv v7.4s, v7.4s, v8.4s
+	WORD $0x4ea6ccc7 // fmls v7.4s, v6.4s, v6.4s
+	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
+	ADD $152, R0, R10
+	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	ADD $168, R0, R10
+	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6e27fc87 // fdiv v7.4s, v4.4s, v7.4s
+	CMP $16, R9
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x3dc000a9 // ldr q9, [x5, #0]
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	WORD $0x6f300548 // ushr v8.4s, v10.4s, #16
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x3d8000e9 // str q9, [x7, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	WORD $0x6f300548 // ushr v8.4s, v10.4s, #16
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x3d8004e9 // str q9, [x7, #16]
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	SUB $16, R9
+	CMP $16, R9
+	BGE loop4
+
+skip3:
+	CMP $0, R9
+	BLE skip5
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	WORD $0xfd400108 // ldr d8, [x8, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0xfd4000a9 // ldr d9, [x5, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0xfd0000e9 // str d9, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R8, R6
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R9, skip9
+	SUB $2, R6
+	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
+	WORD $0x0d4040c8 // ld1 {v8.h}[0], [x6]
+
+skip9:
+	TBZ $1, R9, skip10
+	SUB $4, R6
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080c8 // ld1 {v8.s}[0], [x6]
+
+skip10:
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	MOVD R9, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R9, skip11
+	SUB $2, R6
+	WORD $0x6e097129 // ext v9.16b, v9.16b, v9.16b, #14
+	WORD $0x0d4040c9 // ld1 {v9.h}[0], [x6]
+
+skip11:
+	TBZ $1, R9, skip12
+	SUB $4, R6
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
+
+skip12:
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x6f300525 // ushr v5.4s, v9.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4ea58529 // add v9.4s, v9.4s, v5.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	TBZ $1, R9, skip13
+	WORD $0xbd0000e9 // str s9, [x7, #0]
+	WORD $0x6e092129 // ext v9.16b, v9.16b, v9.16b, #4
+	ADD $4, R7
+
+skip13:
+	TBZ $0, R9, skip14
+	WORD $0x7d0000e9 // str h9, [x7, #0]
+
+skip14:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func standardizeAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeAcrossBF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6e26fc26 // fdiv v6.4s, v1.4s, v6.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afd08 // fdiv v8.4s, v8.4s, v10.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+	WORD $0x4ea8cd09 // fmls v9.4s, v8.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afce7 // fdiv v7.4s, v7.4s, v10.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086b // ldr q11, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086c // ldr q12, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x6e2dfd6b // fdiv v11.4s, v11.4s, v13.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x6e2dfd8c // fdiv v12.4s, v12.4s, v13.4s
+	WORD $0x4eabcd6c // fmls v12.4s, v11.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x6e2dfd4a // fdiv v10.4s, v10.4s, v13.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x6ea1f98c // fsqrt v12.4s, v12.4s
+	WORD $0x6e2cfc2c // fdiv v12.4s, v1.4s, v12.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6d // ldr q13, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6e // ldr q14, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x6e30fdce // fdiv v14.4s, v14.4s, v16.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x6e30fdef // fdiv v15.4s, v15.4s, v16.4s
+	WORD $0x4eaecdcf // fmls v15.4s, v14.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x6e30fdad // fdiv v13.4s, v13.4s, v16.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	WORD $0x6e2ffc2f // fdiv v15.4s, v1.4s, v15.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x4d40c4d0 // ld1r {v16.8h}, [x6]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0xfd400071 // ldr d17, [x3, #0]
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4ea4d631 // fsub v17.4s, v17.4s, v4.4s
+	WORD $0x4ea5d631 // fsub v17.4s, v17.4s, v5.4s
+	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38631 // add v17.4s, v17.4s, v3.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
+	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	WORD $0xfd000091 // str d17, [x4, #0]
+	WORD $0xfd400471 // ldr d17, [x3, #8]
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4ea7d631 // fsub v17.4s, v17.4s, v7.4s
+	WORD $0x4ea8d631 // fsub v17.4s, v17.4s, v8.4s
+	WORD $0x6e29de31 // fmul v17.4s, v17.4s, v9.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38631 // add v17.4s, v17.4s, v3.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
+	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	WORD $0xfd000491 // str d17, [x4, #8]
+	WORD $0xfd400871 // ldr d17, [x3, #16]
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4eaad631 // fsub v17.4s, v17.4s, v10.4s
+	WORD $0x4eabd631 // fsub v17.4s, v17.4s, v11.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x6f300632 // ushr v18.4s, v17.4s, #16
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38631 // add v17.4s, v17.4s, v3.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
+	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	WORD $0xfd000891 // str d17, [x4, #16]
+	WORD $0xfd400c71 // ldr d17, [x3, #24]
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4eadd631 // fsub v17.4s, v17.4s, v13.4s
+	WORD $0x4eaed631 // fsub v17.4s, v17.4s, v14.4s
+	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x6f300630 // ushr v16.4s, v17.4s, #16
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4ea38631 // add v17.4s, v17.4s, v3.4s
+	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
+	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
+	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	WORD $0xfd000c91 // str d17, [x4, #24]
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD R8, R3
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	ADD R8, R4
+	ADD $2, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6e26fc26 // fdiv v6.4s, v1.4s, v6.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip7
+
+loop8:
+	WORD $0x4d40c4a7 // ld1r {v7.8h}, [x5]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x6f300507 // ushr v7.4s, v8.4s, #16
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea38508 // add v8.4s, v8.4s, v3.4s
+	WORD $0x4ea78508 // add v8.4s, v8.4s, v7.4s
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000088 // str d8, [x4, #0]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	ADD $2, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R4
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R4
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
+
+skip15:
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
+	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip16
+
+loop17:
+	WORD $0x4d40c480 // ld1r {v0.8h}, [x4]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R6
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040c6 // ld1 {v6.h}[0], [x6]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip19:
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6f3004c0 // ushr v0.4s, v6.4s, #16
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
+	WORD $0x4ea084c6 // add v6.4s, v6.4s, v0.4s
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	MOVD R2, R6
+	TBZ $1, R1, skip20
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R6
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0x7d0000c6 // str h6, [x6, #0]
+
+skip21:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	ADD $2, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop17
+
+skip16:
+
+skip9:
 	RET
 
 // func standardizeAlongF32NEON(tile unsafe.Pointer)
@@ -2876,8 +7920,8 @@ TEXT ·standardizeAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -2888,17 +7932,23 @@ loop2:
 	MOVD (R8), R8
 	ADD $56, R0, R9
 	MOVD (R9), R9
-	ADD $104, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
-	ADD $112, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $112, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
-	ADD $120, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $2, R10
+	ADD $120, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
 	ADD $152, R0, R10
 	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
@@ -3037,10 +8087,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -3058,17 +8108,23 @@ TEXT ·standardizeAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
@@ -3086,17 +8142,23 @@ loop2:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	ADD $152, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
@@ -3114,17 +8176,23 @@ loop2:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
 	WORD $0x6e27fc27 // fdiv v7.4s, v1.4s, v7.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	ADD $152, R0, R3
 	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
@@ -3142,17 +8210,23 @@ loop2:
 	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 	WORD $0x6ea1f94a // fsqrt v10.4s, v10.4s
 	WORD $0x6e2afc2a // fdiv v10.4s, v1.4s, v10.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6d // ldr q13, [x3, #48]
 	ADD $152, R0, R3
 	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
@@ -3170,11 +8244,15 @@ loop2:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
 	WORD $0x6e2dfc2d // fdiv v13.4s, v1.4s, v13.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R6
@@ -3224,7 +8302,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -3234,17 +8312,23 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
@@ -3262,11 +8346,15 @@ loop6:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R5
@@ -3296,7 +8384,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop6
@@ -3304,9 +8392,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -3323,9 +8413,11 @@ skip10:
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip11:
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -3342,9 +8434,11 @@ skip12:
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
 skip13:
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -3377,22 +8471,25 @@ skip15:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $128, R0, R2
-	MOVD (R2), R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip16
 
 loop17:
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	MOVD R1, R6
 	LSL $2, R6
 	ADD R3, R6
@@ -3413,7 +8510,7 @@ skip19:
 	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
 	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	MOVD R4, R6
+	MOVD R2, R6
 	TBZ $1, R1, skip20
 	WORD $0xfd0000c4 // str d4, [x6, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
@@ -3429,8 +8526,8 @@ skip21:
 	ADD R6, R3
 	ADD $40, R0, R6
 	MOVD (R6), R6
-	ADD R6, R4
-	ADD $4, R2
+	ADD R6, R2
+	ADD $4, R4
 	SUB $1, R5
 	CMP $0, R5
 	BGT loop17
@@ -3452,8 +8549,8 @@ TEXT ·standardizeAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -3464,17 +8561,23 @@ loop2:
 	MOVD (R8), R8
 	ADD $56, R0, R9
 	MOVD (R9), R9
-	ADD $104, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $3, R10
+	ADD $104, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
-	ADD $112, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $3, R10
+	ADD $112, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
-	ADD $120, R0, R10
-	MOVD (R10), R10
-	ADD R3, R10
+	MOVD R3, R10
+	LSL $3, R10
+	ADD $120, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	WORD $0x4d40cd44 // ld1r {v4.2d}, [x10]
 	ADD $144, R0, R10
 	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
@@ -3595,10 +8698,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -3616,17 +8719,23 @@ TEXT ·standardizeAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
@@ -3644,17 +8753,23 @@ loop2:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fc24 // fdiv v4.2d, v1.2d, v4.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	ADD $144, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
@@ -3672,17 +8787,23 @@ loop2:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
 	WORD $0x6e67fc27 // fdiv v7.2d, v1.2d, v7.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	ADD $144, R0, R3
 	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
@@ -3700,17 +8821,23 @@ loop2:
 	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
 	WORD $0x6e6afc2a // fdiv v10.2d, v1.2d, v10.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6d // ldr q13, [x3, #48]
 	ADD $144, R0, R3
 	WORD $0x4d40cc6e // ld1r {v14.2d}, [x3]
@@ -3728,11 +8855,15 @@ loop2:
 	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
 	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
 	WORD $0x6e6dfc2d // fdiv v13.2d, v1.2d, v13.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R6
@@ -3782,7 +8913,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -3792,17 +8923,23 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
@@ -3820,11 +8957,15 @@ loop6:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fc24 // fdiv v4.2d, v1.2d, v4.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R5
@@ -3854,7 +8995,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop6
@@ -3862,9 +9003,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3875,9 +9018,11 @@ skip5:
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip10:
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3888,9 +9033,11 @@ skip10:
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
 skip11:
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3917,22 +9064,25 @@ skip12:
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $3, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $128, R0, R2
-	MOVD (R2), R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip13
 
 loop14:
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
 	MOVD R1, R6
 	LSL $3, R6
 	ADD R3, R6
@@ -3947,7 +9097,7 @@ skip15:
 	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
 	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
 	WORD $0x6e60dc84 // fmul v4.2d, v4.2d, v0.2d
-	MOVD R4, R6
+	MOVD R2, R6
 	TBZ $0, R1, skip16
 	WORD $0xfd0000c4 // str d4, [x6, #0]
 
@@ -3957,13 +9107,1519 @@ skip16:
 	ADD R6, R3
 	ADD $40, R0, R6
 	MOVD (R6), R6
-	ADD R6, R4
-	ADD $8, R2
+	ADD R6, R2
+	ADD $8, R4
 	SUB $1, R5
 	CMP $0, R5
 	BGT loop14
 
 skip13:
+
+skip9:
+	RET
+
+// func standardizeBiasedAlongF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeBiasedAlongF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	ADD $136, R0, R9
+	MOVD (R9), R9
+	ADD $56, R0, R10
+	MOVD (R10), R10
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $104, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
+	WORD $0x4d40c962 // ld1r {v2.4s}, [x11]
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $112, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
+	WORD $0x4d40c963 // ld1r {v3.4s}, [x11]
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $120, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	ADD $152, R0, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	CMP $16, R10
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0xfd400105 // ldr d5, [x8, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd4000a7 // ldr d7, [x5, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+	WORD $0xfd400505 // ldr d5, [x8, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400526 // ldr d6, [x9, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd4004a7 // ldr d7, [x5, #8]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0004e6 // str d6, [x7, #8]
+	WORD $0xfd400905 // ldr d5, [x8, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400926 // ldr d6, [x9, #16]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd4008a7 // ldr d7, [x5, #16]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0008e6 // str d6, [x7, #16]
+	WORD $0xfd400d05 // ldr d5, [x8, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400d26 // ldr d6, [x9, #24]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd400ca7 // ldr d7, [x5, #24]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000ce6 // str d6, [x7, #24]
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R9
+	SUB $16, R10
+	CMP $16, R10
+	BGE loop4
+
+skip3:
+	CMP $0, R10
+	BLE skip5
+	CMP $4, R10
+	BLT skip6
+
+loop7:
+	WORD $0xfd400105 // ldr d5, [x8, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd4000a7 // ldr d7, [x5, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	ADD $8, R8
+	ADD $8, R9
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop7
+
+skip6:
+	CMP $0, R10
+	BLE skip8
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R8, R6
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R10, skip9
+	SUB $2, R6
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+
+skip9:
+	TBZ $1, R10, skip10
+	SUB $4, R6
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+
+skip10:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R9, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R10, skip11
+	SUB $2, R6
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040c6 // ld1 {v6.h}[0], [x6]
+
+skip11:
+	TBZ $1, R10, skip12
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip12:
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R10, skip13
+	SUB $2, R6
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d4040c7 // ld1 {v7.h}[0], [x6]
+
+skip13:
+	TBZ $1, R10, skip14
+	SUB $4, R6
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
+
+skip14:
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	TBZ $1, R10, skip15
+	WORD $0xbd0000e6 // str s6, [x7, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R7
+
+skip15:
+	TBZ $0, R10, skip16
+	WORD $0x7d0000e6 // str h6, [x7, #0]
+
+skip16:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func standardizeBiasedAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeBiasedAcrossF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28fce7 // fdiv v7.4s, v7.4s, v8.4s
+	WORD $0x4ea6ccc7 // fmls v7.4s, v6.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6e27fc27 // fdiv v7.4s, v1.4s, v7.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x6e2bfd29 // fdiv v9.4s, v9.4s, v11.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x6e2bfd4a // fdiv v10.4s, v10.4s, v11.4s
+	WORD $0x4ea9cd2a // fmls v10.4s, v9.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x6e2bfd08 // fdiv v8.4s, v8.4s, v11.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x6ea1f94a // fsqrt v10.4s, v10.4s
+	WORD $0x6e2afc2a // fdiv v10.4s, v1.4s, v10.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6c // ldr q12, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6d // ldr q13, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x6e2efdad // fdiv v13.4s, v13.4s, v14.4s
+	WORD $0x4eaccd8d // fmls v13.4s, v12.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x6e2dfc2d // fdiv v13.4s, v1.4s, v13.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	ADD $136, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x4d40c4ce // ld1r {v14.8h}, [x6]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4d40c4ef // ld1r {v15.8h}, [x7]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0xfd400070 // ldr d16, [x3, #0]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4ea2d610 // fsub v16.4s, v16.4s, v2.4s
+	WORD $0x4ea3d610 // fsub v16.4s, v16.4s, v3.4s
+	WORD $0x6e24de10 // fmul v16.4s, v16.4s, v4.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	WORD $0xfd000091 // str d17, [x4, #0]
+	WORD $0xfd400470 // ldr d16, [x3, #8]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4ea5d610 // fsub v16.4s, v16.4s, v5.4s
+	WORD $0x4ea6d610 // fsub v16.4s, v16.4s, v6.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	WORD $0xfd000491 // str d17, [x4, #8]
+	WORD $0xfd400870 // ldr d16, [x3, #16]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4ea8d610 // fsub v16.4s, v16.4s, v8.4s
+	WORD $0x4ea9d610 // fsub v16.4s, v16.4s, v9.4s
+	WORD $0x6e2ade10 // fmul v16.4s, v16.4s, v10.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	WORD $0xfd000891 // str d17, [x4, #16]
+	WORD $0xfd400c70 // ldr d16, [x3, #24]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4eabd610 // fsub v16.4s, v16.4s, v11.4s
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	WORD $0x6e2dde10 // fmul v16.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0f // fmla v15.4s, v16.4s, v14.4s
+	WORD $0x0e2169ef // fcvtn v15.4h, v15.4s
+	WORD $0xfd000c8f // str d15, [x4, #24]
+	ADD $16, R0, R9
+	MOVD (R9), R9
+	ADD R9, R3
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	ADD R9, R4
+	ADD $2, R6
+	ADD $2, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $136, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip7
+
+loop8:
+	WORD $0x4d40c4a5 // ld1r {v5.8h}, [x5]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4d40c4c6 // ld1r {v6.8h}, [x6]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd400067 // ldr d7, [x3, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD $0xfd000086 // str d6, [x4, #0]
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD R8, R3
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	ADD R8, R4
+	ADD $2, R5
+	ADD $2, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip15:
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	WORD $0x4ea3cc64 // fmls v4.4s, v3.4s, v3.4s
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
+	ADD $136, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip16
+
+loop17:
+	WORD $0x4d40c480 // ld1r {v0.8h}, [x4]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4d40c4a4 // ld1r {v4.8h}, [x5]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	MOVD R1, R7
+	LSL $1, R7
+	ADD R3, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R7
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040e5 // ld1 {v5.h}[0], [x7]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
+
+skip19:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	MOVD R2, R7
+	TBZ $1, R1, skip20
+	WORD $0xbd0000e4 // str s4, [x7, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R7
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0x7d0000e4 // str h4, [x7, #0]
+
+skip21:
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R2
+	ADD $2, R4
+	ADD $2, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop17
+
+skip16:
+
+skip9:
+	RET
+
+// func standardizeBiasedAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeBiasedAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	ADD $136, R0, R9
+	MOVD (R9), R9
+	ADD $56, R0, R10
+	MOVD (R10), R10
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $104, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $112, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $120, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	ADD $152, R0, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	ADD $152, R0, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x6e28fce7 // fdiv v7.4s, v7.4s, v8.4s
+	WORD $0x4ea6ccc7 // fmls v7.4s, v6.4s, v6.4s
+	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
+	ADD $152, R0, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	ADD $168, R0, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6e27fc87 // fdiv v7.4s, v4.4s, v7.4s
+	CMP $16, R10
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea28529 // add v9.4s, v9.4s, v2.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x3dc000ab // ldr q11, [x5, #0]
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4ea6d56b // fsub v11.4s, v11.4s, v6.4s
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	WORD $0x6f300548 // ushr v8.4s, v10.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea2854a // add v10.4s, v10.4s, v2.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x3d8000e9 // str q9, [x7, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x3dc00529 // ldr q9, [x9, #16]
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea28529 // add v9.4s, v9.4s, v2.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x3dc004ab // ldr q11, [x5, #16]
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4ea6d56b // fsub v11.4s, v11.4s, v6.4s
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	WORD $0x6f300548 // ushr v8.4s, v10.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea2854a // add v10.4s, v10.4s, v2.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x3d8004e9 // str q9, [x7, #16]
+	ADD $32, R5
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R9
+	SUB $16, R10
+	CMP $16, R10
+	BGE loop4
+
+skip3:
+	CMP $0, R10
+	BLE skip5
+	CMP $4, R10
+	BLT skip6
+
+loop7:
+	WORD $0xfd400108 // ldr d8, [x8, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0xfd400129 // ldr d9, [x9, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0xfd4000aa // ldr d10, [x5, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea28529 // add v9.4s, v9.4s, v2.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0xfd0000e9 // str d9, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	ADD $8, R8
+	ADD $8, R9
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop7
+
+skip6:
+	CMP $0, R10
+	BLE skip8
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R8, R6
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R10, skip9
+	SUB $2, R6
+	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
+	WORD $0x0d4040c8 // ld1 {v8.h}[0], [x6]
+
+skip9:
+	TBZ $1, R10, skip10
+	SUB $4, R6
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080c8 // ld1 {v8.s}[0], [x6]
+
+skip10:
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R9, R6
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R10, skip11
+	SUB $2, R6
+	WORD $0x6e097129 // ext v9.16b, v9.16b, v9.16b, #14
+	WORD $0x0d4040c9 // ld1 {v9.h}[0], [x6]
+
+skip11:
+	TBZ $1, R10, skip12
+	SUB $4, R6
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
+
+skip12:
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R10, skip13
+	SUB $2, R6
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+
+skip13:
+	TBZ $1, R10, skip14
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip14:
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x6f300525 // ushr v5.4s, v9.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4ea28529 // add v9.4s, v9.4s, v2.4s
+	WORD $0x4ea58529 // add v9.4s, v9.4s, v5.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	TBZ $1, R10, skip15
+	WORD $0xbd0000e9 // str s9, [x7, #0]
+	WORD $0x6e092129 // ext v9.16b, v9.16b, v9.16b, #4
+	ADD $4, R7
+
+skip15:
+	TBZ $0, R10, skip16
+	WORD $0x7d0000e9 // str h9, [x7, #0]
+
+skip16:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func standardizeBiasedAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·standardizeBiasedAcrossBF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6e26fc26 // fdiv v6.4s, v1.4s, v6.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afd08 // fdiv v8.4s, v8.4s, v10.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
+	WORD $0x4ea8cd09 // fmls v9.4s, v8.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x6e2afce7 // fdiv v7.4s, v7.4s, v10.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086b // ldr q11, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086c // ldr q12, [x3, #32]
+	ADD $152, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x6e2dfd6b // fdiv v11.4s, v11.4s, v13.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x6e2dfd8c // fdiv v12.4s, v12.4s, v13.4s
+	WORD $0x4eabcd6c // fmls v12.4s, v11.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x6e2dfd4a // fdiv v10.4s, v10.4s, v13.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x6ea1f98c // fsqrt v12.4s, v12.4s
+	WORD $0x6e2cfc2c // fdiv v12.4s, v1.4s, v12.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6d // ldr q13, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6e // ldr q14, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	ADD $152, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x6e30fdce // fdiv v14.4s, v14.4s, v16.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x6e30fdef // fdiv v15.4s, v15.4s, v16.4s
+	WORD $0x4eaecdcf // fmls v15.4s, v14.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x6e30fdad // fdiv v13.4s, v13.4s, v16.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x6ea1f9ef // fsqrt v15.4s, v15.4s
+	WORD $0x6e2ffc2f // fdiv v15.4s, v1.4s, v15.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	ADD $136, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x4d40c4d0 // ld1r {v16.8h}, [x6]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4d40c4f1 // ld1r {v17.8h}, [x7]
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0xfd400072 // ldr d18, [x3, #0]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4ea4d652 // fsub v18.4s, v18.4s, v4.4s
+	WORD $0x4ea5d652 // fsub v18.4s, v18.4s, v5.4s
+	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
+	WORD $0x4eb11e33 // mov v19.16b, v17.16b
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x6f300672 // ushr v18.4s, v19.4s, #16
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38673 // add v19.4s, v19.4s, v3.4s
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
+	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
+	WORD $0x0e612a73 // xtn v19.4h, v19.4s
+	WORD $0xfd000093 // str d19, [x4, #0]
+	WORD $0xfd400472 // ldr d18, [x3, #8]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4ea7d652 // fsub v18.4s, v18.4s, v7.4s
+	WORD $0x4ea8d652 // fsub v18.4s, v18.4s, v8.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x4eb11e33 // mov v19.16b, v17.16b
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x6f300672 // ushr v18.4s, v19.4s, #16
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38673 // add v19.4s, v19.4s, v3.4s
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
+	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
+	WORD $0x0e612a73 // xtn v19.4h, v19.4s
+	WORD $0xfd000493 // str d19, [x4, #8]
+	WORD $0xfd400872 // ldr d18, [x3, #16]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4eaad652 // fsub v18.4s, v18.4s, v10.4s
+	WORD $0x4eabd652 // fsub v18.4s, v18.4s, v11.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x4eb11e33 // mov v19.16b, v17.16b
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x6f300672 // ushr v18.4s, v19.4s, #16
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4ea38673 // add v19.4s, v19.4s, v3.4s
+	WORD $0x4eb28673 // add v19.4s, v19.4s, v18.4s
+	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
+	WORD $0x0e612a73 // xtn v19.4h, v19.4s
+	WORD $0xfd000893 // str d19, [x4, #16]
+	WORD $0xfd400c72 // ldr d18, [x3, #24]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4eadd652 // fsub v18.4s, v18.4s, v13.4s
+	WORD $0x4eaed652 // fsub v18.4s, v18.4s, v14.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
+	WORD $0x6f300630 // ushr v16.4s, v17.4s, #16
+	WORD $0x4e221e10 // and v16.16b, v16.16b, v2.16b
+	WORD $0x4ea38631 // add v17.4s, v17.4s, v3.4s
+	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
+	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
+	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	WORD $0xfd000c91 // str d17, [x4, #24]
+	ADD $16, R0, R9
+	MOVD (R9), R9
+	ADD R9, R3
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	ADD R9, R4
+	ADD $2, R6
+	ADD $2, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6e26fc26 // fdiv v6.4s, v1.4s, v6.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $136, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip7
+
+loop8:
+	WORD $0x4d40c4a7 // ld1r {v7.8h}, [x5]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4d40c4c8 // ld1r {v8.8h}, [x6]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0xfd400069 // ldr d9, [x3, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	WORD $0x6f300507 // ushr v7.4s, v8.4s, #16
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea38508 // add v8.4s, v8.4s, v3.4s
+	WORD $0x4ea78508 // add v8.4s, v8.4s, v7.4s
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000088 // str d8, [x4, #0]
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD R8, R3
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	ADD R8, R4
+	ADD $2, R5
+	ADD $2, R6
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R4
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R4
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
+
+skip15:
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27fcc6 // fdiv v6.4s, v6.4s, v7.4s
+	WORD $0x4ea5cca6 // fmls v6.4s, v5.4s, v5.4s
+	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
+	ADD $152, R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
+	ADD $168, R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
+	ADD $136, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip16
+
+loop17:
+	WORD $0x4d40c480 // ld1r {v0.8h}, [x4]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	WORD $0x4d40c4a6 // ld1r {v6.8h}, [x5]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	MOVD R1, R7
+	LSL $1, R7
+	ADD R3, R7
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R7
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d4040e7 // ld1 {v7.h}[0], [x7]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R7
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080e7 // ld1 {v7.s}[0], [x7]
+
+skip19:
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
+	WORD $0x6f3004c0 // ushr v0.4s, v6.4s, #16
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
+	WORD $0x4ea084c6 // add v6.4s, v6.4s, v0.4s
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	MOVD R2, R7
+	TBZ $1, R1, skip20
+	WORD $0xbd0000e6 // str s6, [x7, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R7
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0x7d0000e6 // str h6, [x7, #0]
+
+skip21:
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R2
+	ADD $2, R4
+	ADD $2, R5
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop17
+
+skip16:
 
 skip9:
 	RET
@@ -3980,8 +10636,8 @@ TEXT ·standardizeBiasedAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -3994,17 +10650,23 @@ loop2:
 	MOVD (R9), R9
 	ADD $56, R0, R10
 	MOVD (R10), R10
-	ADD $104, R0, R11
-	MOVD (R11), R11
-	ADD R3, R11
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $104, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
 	WORD $0x4d40c962 // ld1r {v2.4s}, [x11]
-	ADD $112, R0, R11
-	MOVD (R11), R11
-	ADD R3, R11
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $112, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
 	WORD $0x4d40c963 // ld1r {v3.4s}, [x11]
-	ADD $120, R0, R11
-	MOVD (R11), R11
-	ADD R3, R11
+	MOVD R3, R11
+	LSL $2, R11
+	ADD $120, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
 	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
 	ADD $152, R0, R11
 	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
@@ -4166,10 +10828,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -4187,17 +10849,23 @@ TEXT ·standardizeBiasedAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
@@ -4215,17 +10883,23 @@ loop2:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	ADD $152, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
@@ -4243,17 +10917,23 @@ loop2:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
 	WORD $0x6e27fc27 // fdiv v7.4s, v1.4s, v7.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	ADD $152, R0, R3
 	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
@@ -4271,17 +10951,23 @@ loop2:
 	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 	WORD $0x6ea1f94a // fsqrt v10.4s, v10.4s
 	WORD $0x6e2afc2a // fdiv v10.4s, v1.4s, v10.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6d // ldr q13, [x3, #48]
 	ADD $152, R0, R3
 	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
@@ -4299,11 +10985,15 @@ loop2:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
 	WORD $0x6e2dfc2d // fdiv v13.4s, v1.4s, v13.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R6
@@ -4360,7 +11050,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -4370,17 +11060,23 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $152, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
@@ -4398,11 +11094,15 @@ loop6:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R5
@@ -4436,7 +11136,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop6
@@ -4444,9 +11144,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4463,9 +11165,11 @@ skip10:
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip11:
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4482,9 +11186,11 @@ skip12:
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
 skip13:
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4517,15 +11223,18 @@ skip15:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $128, R0, R2
-	MOVD (R2), R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
 	ADD $136, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -4534,7 +11243,7 @@ skip15:
 	BLE skip16
 
 loop17:
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
 	MOVD R1, R7
 	LSL $2, R7
@@ -4556,7 +11265,7 @@ skip19:
 	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
 	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
 	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	MOVD R4, R7
+	MOVD R2, R7
 	TBZ $1, R1, skip20
 	WORD $0xfd0000e4 // str d4, [x7, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
@@ -4572,8 +11281,8 @@ skip21:
 	ADD R7, R3
 	ADD $40, R0, R7
 	MOVD (R7), R7
-	ADD R7, R4
-	ADD $4, R2
+	ADD R7, R2
+	ADD $4, R4
 	ADD $4, R5
 	SUB $1, R6
 	CMP $0, R6
@@ -4596,8 +11305,8 @@ TEXT ·standardizeBiasedAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -4610,17 +11319,23 @@ loop2:
 	MOVD (R9), R9
 	ADD $56, R0, R10
 	MOVD (R10), R10
-	ADD $104, R0, R11
-	MOVD (R11), R11
-	ADD R3, R11
+	MOVD R3, R11
+	LSL $3, R11
+	ADD $104, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
 	WORD $0x4d40cd62 // ld1r {v2.2d}, [x11]
-	ADD $112, R0, R11
-	MOVD (R11), R11
-	ADD R3, R11
+	MOVD R3, R11
+	LSL $3, R11
+	ADD $112, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
 	WORD $0x4d40cd63 // ld1r {v3.2d}, [x11]
-	ADD $120, R0, R11
-	MOVD (R11), R11
-	ADD R3, R11
+	MOVD R3, R11
+	LSL $3, R11
+	ADD $120, R0, R12
+	MOVD (R12), R12
+	ADD R12, R11
 	WORD $0x4d40cd64 // ld1r {v4.2d}, [x11]
 	ADD $144, R0, R11
 	WORD $0x4d40cd65 // ld1r {v5.2d}, [x11]
@@ -4758,10 +11473,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -4779,17 +11494,23 @@ TEXT ·standardizeBiasedAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
@@ -4807,17 +11528,23 @@ loop2:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fc24 // fdiv v4.2d, v1.2d, v4.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	ADD $144, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
@@ -4835,17 +11562,23 @@ loop2:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
 	WORD $0x6e67fc27 // fdiv v7.2d, v1.2d, v7.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	ADD $144, R0, R3
 	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
@@ -4863,17 +11596,23 @@ loop2:
 	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
 	WORD $0x6e6afc2a // fdiv v10.2d, v1.2d, v10.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6d // ldr q13, [x3, #48]
 	ADD $144, R0, R3
 	WORD $0x4d40cc6e // ld1r {v14.2d}, [x3]
@@ -4891,11 +11630,15 @@ loop2:
 	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
 	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
 	WORD $0x6e6dfc2d // fdiv v13.2d, v1.2d, v13.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R6
@@ -4952,7 +11695,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -4962,17 +11705,23 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $144, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
@@ -4990,11 +11739,15 @@ loop6:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fc24 // fdiv v4.2d, v1.2d, v4.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $128, R0, R5
@@ -5028,7 +11781,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop6
@@ -5036,9 +11789,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -5049,9 +11804,11 @@ skip5:
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip10:
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -5062,9 +11819,11 @@ skip10:
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
 skip11:
-	ADD $120, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -5091,15 +11850,18 @@ skip12:
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $3, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $128, R0, R2
-	MOVD (R2), R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R4
+	MOVD (R4), R4
 	ADD $136, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -5108,7 +11870,7 @@ skip12:
 	BLE skip13
 
 loop14:
-	WORD $0x4d40cc40 // ld1r {v0.2d}, [x2]
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
 	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
 	MOVD R1, R7
 	LSL $3, R7
@@ -5124,7 +11886,7 @@ skip15:
 	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
 	WORD $0x6e61dca5 // fmul v5.2d, v5.2d, v1.2d
 	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
-	MOVD R4, R7
+	MOVD R2, R7
 	TBZ $0, R1, skip16
 	WORD $0xfd0000e4 // str d4, [x7, #0]
 
@@ -5134,8 +11896,8 @@ skip16:
 	ADD R7, R3
 	ADD $40, R0, R7
 	MOVD (R7), R7
-	ADD R7, R4
-	ADD $8, R2
+	ADD R7, R2
+	ADD $8, R4
 	ADD $8, R5
 	SUB $1, R6
 	CMP $0, R6
@@ -5146,6 +11908,14 @@ skip13:
 skip9:
 	RET
 
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+DATA splat00000001<>+8(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $16
+
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $16
@@ -5154,6 +11924,14 @@ DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $16
+
+DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+8(SB)/8, $0xffffffff00000000
+GLOBL splatffffffff00000000<>(SB), RODATA|NOPTR, $16
+
 DATA table30d77e22c5da0365<>+0(SB)/8, $0x0000000100000000
 DATA table30d77e22c5da0365<>+8(SB)/8, $0x0000000300000002
 GLOBL table30d77e22c5da0365<>(SB), RODATA|NOPTR, $16
@@ -5161,3 +11939,7 @@ GLOBL table30d77e22c5da0365<>(SB), RODATA|NOPTR, $16
 DATA table692558b056101a44<>+0(SB)/8, $0x0000000000000000
 DATA table692558b056101a44<>+8(SB)/8, $0x0000000000000001
 GLOBL table692558b056101a44<>(SB), RODATA|NOPTR, $16
+
+DATA table821e65573beff6dd<>+0(SB)/8, $0x0000000000000000
+DATA table821e65573beff6dd<>+8(SB)/8, $0xffffffffffffffff
+GLOBL table821e65573beff6dd<>(SB), RODATA|NOPTR, $16

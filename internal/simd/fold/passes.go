@@ -6,52 +6,74 @@ import "github.com/tenon/tenon/tensor"
 
 // Sum totals x.
 var Sum = Pass{
-	tensor.I32: {&sumAlongI32, &sumAcrossI32},
-	tensor.I64: {&sumAlongI64, &sumAcrossI64},
-	tensor.U32: {&sumAlongI32, &sumAcrossI32},
-	tensor.U64: {&sumAlongI64, &sumAcrossI64},
-	tensor.F32: {&sumAlongF32, &sumAcrossF32},
-	tensor.F64: {&sumAlongF64, &sumAcrossF64},
+	tensor.I8:   {&sumAlongI8, &sumAcrossI8},
+	tensor.I16:  {&sumAlongI16, &sumAcrossI16},
+	tensor.U8:   {&sumAlongI8, &sumAcrossI8},
+	tensor.U16:  {&sumAlongI16, &sumAcrossI16},
+	tensor.F16:  {&sumAlongF16, &sumAcrossF16},
+	tensor.BF16: {&sumAlongBF16, &sumAcrossBF16},
+	tensor.I32:  {&sumAlongI32, &sumAcrossI32},
+	tensor.I64:  {&sumAlongI64, &sumAcrossI64},
+	tensor.U32:  {&sumAlongI32, &sumAcrossI32},
+	tensor.U64:  {&sumAlongI64, &sumAcrossI64},
+	tensor.F32:  {&sumAlongF32, &sumAcrossF32},
+	tensor.F64:  {&sumAlongF64, &sumAcrossF64},
 }
 
 // Prod totals the product of x.
 var Prod = Pass{
-	tensor.I32: {&prodAlongI32, &prodAcrossI32},
-	tensor.I64: {&tiers{prodTwin[int64]}, &tiers{prodTwin[int64]}},
-	tensor.U32: {&prodAlongI32, &prodAcrossI32},
-	tensor.U64: {&tiers{prodTwin[int64]}, &tiers{prodTwin[int64]}},
-	tensor.F32: {&prodAlongF32, &prodAcrossF32},
-	tensor.F64: {&prodAlongF64, &prodAcrossF64},
+	tensor.F16:  {&prodAlongF16, &prodAcrossF16},
+	tensor.BF16: {&prodAlongBF16, &prodAcrossBF16},
+	tensor.I32:  {&prodAlongI32, &prodAcrossI32},
+	tensor.I64:  {&tiers{prodTwin[int64]}, &tiers{prodTwin[int64]}},
+	tensor.U32:  {&prodAlongI32, &prodAcrossI32},
+	tensor.U64:  {&tiers{prodTwin[int64]}, &tiers{prodTwin[int64]}},
+	tensor.F32:  {&prodAlongF32, &prodAcrossF32},
+	tensor.F64:  {&prodAlongF64, &prodAcrossF64},
 }
 
 // Max totals the largest x, or NaN if there is one.
 var Max = Pass{
-	tensor.I32: {&maxAlongI32, &maxAcrossI32},
-	tensor.I64: {&maxAlongI64, &maxAcrossI64},
-	tensor.U32: {&maxAlongU32, &maxAcrossU32},
-	tensor.U64: {&maxAlongU64, &maxAcrossU64},
-	tensor.F32: {&maxAlongF32, &maxAcrossF32},
-	tensor.F64: {&maxAlongF64, &maxAcrossF64},
+	tensor.I8:   {&maxAlongI8, &maxAcrossI8},
+	tensor.I16:  {&maxAlongI16, &maxAcrossI16},
+	tensor.U8:   {&maxAlongU8, &maxAcrossU8},
+	tensor.U16:  {&maxAlongU16, &maxAcrossU16},
+	tensor.F16:  {&maxAlongF16, &maxAcrossF16},
+	tensor.BF16: {&maxAlongBF16, &maxAcrossBF16},
+	tensor.I32:  {&maxAlongI32, &maxAcrossI32},
+	tensor.I64:  {&maxAlongI64, &maxAcrossI64},
+	tensor.U32:  {&maxAlongU32, &maxAcrossU32},
+	tensor.U64:  {&maxAlongU64, &maxAcrossU64},
+	tensor.F32:  {&maxAlongF32, &maxAcrossF32},
+	tensor.F64:  {&maxAlongF64, &maxAcrossF64},
 }
 
 // Min totals the smallest x, or NaN if there is one.
 var Min = Pass{
-	tensor.I32: {&minAlongI32, &minAcrossI32},
-	tensor.I64: {&minAlongI64, &minAcrossI64},
-	tensor.U32: {&minAlongU32, &minAcrossU32},
-	tensor.U64: {&minAlongU64, &minAcrossU64},
-	tensor.F32: {&minAlongF32, &minAcrossF32},
-	tensor.F64: {&minAlongF64, &minAcrossF64},
+	tensor.I8:   {&minAlongI8, &minAcrossI8},
+	tensor.I16:  {&minAlongI16, &minAcrossI16},
+	tensor.U8:   {&minAlongU8, &minAcrossU8},
+	tensor.U16:  {&minAlongU16, &minAcrossU16},
+	tensor.F16:  {&minAlongF16, &minAcrossF16},
+	tensor.BF16: {&minAlongBF16, &minAcrossBF16},
+	tensor.I32:  {&minAlongI32, &minAcrossI32},
+	tensor.I64:  {&minAlongI64, &minAcrossI64},
+	tensor.U32:  {&minAlongU32, &minAcrossU32},
+	tensor.U64:  {&minAlongU64, &minAcrossU64},
+	tensor.F32:  {&minAlongF32, &minAcrossF32},
+	tensor.F64:  {&minAlongF64, &minAcrossF64},
 }
 
 // Scan writes Given[0] plus the sum of x so far, and totals x.
 var Scan = Pass{
-	tensor.I32: {&scanAlongI32, &scanAcrossI32},
-	tensor.I64: {&scanAlongI64, &scanAcrossI64},
-	tensor.U32: {&scanAlongI32, &scanAcrossI32},
-	tensor.U64: {&scanAlongI64, &scanAcrossI64},
-	tensor.F32: {&scanAlongF32, &scanAcrossF32},
-	tensor.F64: {&scanAlongF64, &scanAcrossF64},
+	tensor.F16:  {&scanAlongF16, &scanAcrossF16},
+	tensor.BF16: {&scanAlongBF16, &scanAcrossBF16},
+	tensor.I32:  {&scanAlongI32, &scanAcrossI32},
+	tensor.I64:  {&scanAlongI64, &scanAcrossI64},
+	tensor.U32:  {&scanAlongI32, &scanAcrossI32},
+	tensor.U64:  {&scanAlongI64, &scanAcrossI64},
+	tensor.F32:  {&scanAlongF32, &scanAcrossF32},
+	tensor.F64:  {&scanAlongF64, &scanAcrossF64},
 }
 
 // Divide writes x / Count.
@@ -62,22 +84,26 @@ var Divide = Pass{
 
 // ArgMax totals the first NaN or else the first largest x, and its position as an integer of x's size.
 var ArgMax = Pass{
-	tensor.I32: {&argMaxAlongI32, &argMaxAcrossI32},
-	tensor.I64: {&argMaxAlongI64, &argMaxAcrossI64},
-	tensor.U32: {&argMaxAlongU32, &argMaxAcrossU32},
-	tensor.U64: {&argMaxAlongU64, &argMaxAcrossU64},
-	tensor.F32: {&argMaxAlongF32, &argMaxAcrossF32},
-	tensor.F64: {&argMaxAlongF64, &argMaxAcrossF64},
+	tensor.F16:  {&argMaxAlongF16, &argMaxAcrossF16},
+	tensor.BF16: {&argMaxAlongBF16, &argMaxAcrossBF16},
+	tensor.I32:  {&argMaxAlongI32, &argMaxAcrossI32},
+	tensor.I64:  {&argMaxAlongI64, &argMaxAcrossI64},
+	tensor.U32:  {&argMaxAlongU32, &argMaxAcrossU32},
+	tensor.U64:  {&argMaxAlongU64, &argMaxAcrossU64},
+	tensor.F32:  {&argMaxAlongF32, &argMaxAcrossF32},
+	tensor.F64:  {&argMaxAlongF64, &argMaxAcrossF64},
 }
 
 // ArgMin is ArgMax for the smallest x.
 var ArgMin = Pass{
-	tensor.I32: {&argMinAlongI32, &argMinAcrossI32},
-	tensor.I64: {&argMinAlongI64, &argMinAcrossI64},
-	tensor.U32: {&argMinAlongU32, &argMinAcrossU32},
-	tensor.U64: {&argMinAlongU64, &argMinAcrossU64},
-	tensor.F32: {&argMinAlongF32, &argMinAcrossF32},
-	tensor.F64: {&argMinAlongF64, &argMinAcrossF64},
+	tensor.F16:  {&argMinAlongF16, &argMinAcrossF16},
+	tensor.BF16: {&argMinAlongBF16, &argMinAcrossBF16},
+	tensor.I32:  {&argMinAlongI32, &argMinAcrossI32},
+	tensor.I64:  {&argMinAlongI64, &argMinAcrossI64},
+	tensor.U32:  {&argMinAlongU32, &argMinAcrossU32},
+	tensor.U64:  {&argMinAlongU64, &argMinAcrossU64},
+	tensor.F32:  {&argMinAlongF32, &argMinAcrossF32},
+	tensor.F64:  {&argMinAlongF64, &argMinAcrossF64},
 }
 
 // MergeArgMax totals x and Given[0] as the two totals of ArgMax. It only runs across.
@@ -102,44 +128,58 @@ var MergeArgMin = Pass{
 
 // Peak is a cheaper Max, whose total is unspecified if there is a NaN.
 var Peak = Pass{
-	tensor.F32: {&peakAlongF32, &peakAcrossF32},
-	tensor.F64: {&peakAlongF64, &peakAcrossF64},
+	tensor.F16:  {&peakAlongF16, &peakAcrossF16},
+	tensor.BF16: {&peakAlongBF16, &peakAcrossBF16},
+	tensor.F32:  {&peakAlongF32, &peakAcrossF32},
+	tensor.F64:  {&peakAlongF64, &peakAcrossF64},
 }
 
-// Exp writes and totals exp(x - Given[0]), where x is at most Given[0].
+// Exp writes and totals exp(x - Given[0]), where x is at most Given[0]. It writes no half type, but float32.
 var Exp = Pass{
-	tensor.F32: {&expAlongF32, &expAcrossF32},
-	tensor.F64: {&expAlongF64, &expAcrossF64},
+	tensor.F16:  {&expAlongF16, &expAcrossF16},
+	tensor.BF16: {&expAlongBF16, &expAcrossBF16},
+	tensor.F32:  {&expAlongF32, &expAcrossF32},
+	tensor.F64:  {&expAlongF64, &expAcrossF64},
 }
 
-// Share writes x times the reciprocal of Given[0].
+// Share writes x times the reciprocal of Given[0]. It reads what Exp writes.
 var Share = Pass{
-	tensor.F32: {&shareAlongF32, &shareAcrossF32},
-	tensor.F64: {&shareAlongF64, &shareAcrossF64},
+	tensor.F16:  {&shareAlongF16, &shareAcrossF16},
+	tensor.BF16: {&shareAlongBF16, &shareAcrossBF16},
+	tensor.F32:  {&shareAlongF32, &shareAcrossF32},
+	tensor.F64:  {&shareAlongF64, &shareAcrossF64},
 }
 
 // Shift writes x - Given[0] - Given[1].
 var Shift = Pass{
-	tensor.F32: {&shiftAlongF32, &shiftAcrossF32},
-	tensor.F64: {&shiftAlongF64, &shiftAcrossF64},
+	tensor.F16:  {&shiftAlongF16, &shiftAcrossF16},
+	tensor.BF16: {&shiftAlongBF16, &shiftAcrossBF16},
+	tensor.F32:  {&shiftAlongF32, &shiftAcrossF32},
+	tensor.F64:  {&shiftAlongF64, &shiftAcrossF64},
 }
 
 // Squares totals x².
 var Squares = Pass{
-	tensor.F32: {&squaresAlongF32, &squaresAcrossF32},
-	tensor.F64: {&squaresAlongF64, &squaresAcrossF64},
+	tensor.F16:  {&squaresAlongF16, &squaresAcrossF16},
+	tensor.BF16: {&squaresAlongBF16, &squaresAcrossBF16},
+	tensor.F32:  {&squaresAlongF32, &squaresAcrossF32},
+	tensor.F64:  {&squaresAlongF64, &squaresAcrossF64},
 }
 
 // Rescale writes x / sqrt(Given[0]/Count + Epsilon) * Scale.
 var Rescale = Pass{
-	tensor.F32: {&rescaleAlongF32, &rescaleAcrossF32},
-	tensor.F64: {&rescaleAlongF64, &rescaleAcrossF64},
+	tensor.F16:  {&rescaleAlongF16, &rescaleAcrossF16},
+	tensor.BF16: {&rescaleAlongBF16, &rescaleAcrossBF16},
+	tensor.F32:  {&rescaleAlongF32, &rescaleAcrossF32},
+	tensor.F64:  {&rescaleAlongF64, &rescaleAcrossF64},
 }
 
 // Deviations totals d and d², where d is x - Given[0]/Count.
 var Deviations = Pass{
-	tensor.F32: {&deviationsAlongF32, &deviationsAcrossF32},
-	tensor.F64: {&deviationsAlongF64, &deviationsAcrossF64},
+	tensor.F16:  {&deviationsAlongF16, &deviationsAcrossF16},
+	tensor.BF16: {&deviationsAlongBF16, &deviationsAcrossBF16},
+	tensor.F32:  {&deviationsAlongF32, &deviationsAcrossF32},
+	tensor.F64:  {&deviationsAlongF64, &deviationsAcrossF64},
 }
 
 // MergeDeviations totals x and Given[0] as the two totals of Deviations. It only runs across.
@@ -150,12 +190,16 @@ var MergeDeviations = Pass{
 
 // Standardize writes (x - mean) / sqrt(variance + Epsilon) * Scale, given the totals of Sum and Deviations.
 var Standardize = Pass{
-	tensor.F32: {&standardizeAlongF32, &standardizeAcrossF32},
-	tensor.F64: {&standardizeAlongF64, &standardizeAcrossF64},
+	tensor.F16:  {&standardizeAlongF16, &standardizeAcrossF16},
+	tensor.BF16: {&standardizeAlongBF16, &standardizeAcrossBF16},
+	tensor.F32:  {&standardizeAlongF32, &standardizeAcrossF32},
+	tensor.F64:  {&standardizeAlongF64, &standardizeAcrossF64},
 }
 
 // StandardizeBiased is Standardize plus Bias.
 var StandardizeBiased = Pass{
-	tensor.F32: {&standardizeBiasedAlongF32, &standardizeBiasedAcrossF32},
-	tensor.F64: {&standardizeBiasedAlongF64, &standardizeBiasedAcrossF64},
+	tensor.F16:  {&standardizeBiasedAlongF16, &standardizeBiasedAcrossF16},
+	tensor.BF16: {&standardizeBiasedAlongBF16, &standardizeBiasedAcrossBF16},
+	tensor.F32:  {&standardizeBiasedAlongF32, &standardizeBiasedAcrossF32},
+	tensor.F64:  {&standardizeBiasedAlongF64, &standardizeBiasedAcrossF64},
 }

@@ -4,6 +4,1068 @@
 
 #include "textflag.h"
 
+// func argMaxAlongF16AVX2(tile *byte)
+TEXT ·argMaxAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VMOVUPS splat00000008<>+0(SB), Y1
+	VMOVUPS splat00000010<>+0(SB), Y2
+	VMOVUPS splat00000018<>+0(SB), Y3
+	VMOVUPS splat00000020<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Y5
+	MOVQ         56(AX), R8
+	VPADDD       Y0, Y5, Y5
+	VMOVUPS      splatff800000<>+0(SB), Y6
+	VXORPS       X7, X7, X7
+	CMPQ         R8, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y8
+	VPADDD     Y1, Y5, Y9
+	VCVTPH2PS  16(SI), Y10
+	VCMPPS     $+0, Y8, Y8, Y11
+	VCMPPS     $+2, Y8, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y8, Y8
+	VBLENDVPS  Y12, Y9, Y5, Y9
+	VPADDD     Y2, Y5, Y10
+	VCVTPH2PS  32(SI), Y11
+	VPADDD     Y3, Y5, Y12
+	VCVTPH2PS  48(SI), Y13
+	VCMPPS     $+0, Y11, Y11, Y14
+	VCMPPS     $+2, Y11, Y13, Y15
+	VANDNPS    Y14, Y15, Y15
+	VBLENDVPS  Y15, Y13, Y11, Y11
+	VBLENDVPS  Y15, Y12, Y10, Y10
+	VCMPPS     $+0, Y8, Y8, Y12
+	VCMPPS     $+2, Y8, Y11, Y13
+	VANDNPS    Y12, Y13, Y13
+	VBLENDVPS  Y13, Y11, Y8, Y8
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VCMPPS     $+0, Y6, Y6, Y10
+	VCMPPS     $+2, Y6, Y8, Y11
+	VANDNPS    Y10, Y11, Y11
+	VBLENDVPS  Y11, Y8, Y6, Y6
+	VBLENDVPS  Y11, Y9, Y7, Y7
+	ADDQ       $+64, SI
+	VPADDD     Y4, Y5, Y5
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVUPS splatff800000<>+0(SB), Y8
+	VXORPS  X9, X9, X9
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Y10
+	VCMPPS    $+0, Y8, Y8, Y11
+	VCMPPS    $+2, Y8, Y10, Y12
+	VANDNPS   Y11, Y12, Y12
+	VBLENDVPS Y12, Y10, Y8, Y8
+	VBLENDVPS Y12, Y5, Y9, Y9
+	ADDQ      $+16, SI
+	VPADDD    Y1, Y5, Y5
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X10, X10
+	VPINSRW $+0, (DI), X10, X10
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (DI), X10, X10
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DI), X10, X10
+
+skip11:
+	VCVTPH2PS    X10, Y10
+	VMOVQ        R8, X11
+	VPBROADCASTD X11, Y11
+	VPCMPGTD     Y0, Y11, Y11
+	VMOVUPS      splatff800000<>+0(SB), Y12
+	VBLENDVPS    Y11, Y10, Y12, Y12
+	VMOVQ        R8, X10
+	VPBROADCASTD X10, Y10
+	VPCMPGTD     Y0, Y10, Y10
+	VANDPS       Y5, Y10, Y10
+	VCMPPS       $+0, Y8, Y8, Y5
+	VCMPPS       $+2, Y8, Y12, Y11
+	VANDNPS      Y5, Y11, Y11
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VBLENDVPS    Y11, Y10, Y9, Y9
+
+skip8:
+	VCMPPS    $+0, Y6, Y6, Y5
+	VCMPPS    $+2, Y6, Y8, Y10
+	VANDNPS   Y5, Y10, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VBLENDVPS Y10, Y9, Y7, Y7
+
+skip5:
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VMAXPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y8
+	VORPS      Y8, Y5, Y5
+	VPSHUFD    $+78, Y5, Y8
+	VMAXPS     Y8, Y5, Y8
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y8, Y8
+	VPSHUFD    $+177, Y8, Y5
+	VMAXPS     Y5, Y8, Y5
+	VCMPPS     $+4, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
+	VCMPPS     $+0, Y5, Y6, Y8
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y8, Y8
+	VMOVUPS    splat7fffffff<>+0(SB), Y6
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMaxAcrossF16AVX2(tile *byte)
+TEXT ·argMaxAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splatff800000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splatff800000<>+0(SB), Y5
+	VXORPS  X6, X6, X6
+	VMOVUPS splatff800000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y10
+	VCMPPS     $+0, Y1, Y1, Y11
+	VCMPPS     $+2, Y1, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y1, Y1
+	VBLENDVPS  Y12, Y9, Y2, Y2
+	VCVTPH2PS  16(BX), Y10
+	VCMPPS     $+0, Y3, Y3, Y11
+	VCMPPS     $+2, Y3, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y3, Y3
+	VBLENDVPS  Y12, Y9, Y4, Y4
+	VCVTPH2PS  32(BX), Y10
+	VCMPPS     $+0, Y5, Y5, Y11
+	VCMPPS     $+2, Y5, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y5, Y5
+	VBLENDVPS  Y12, Y9, Y6, Y6
+	VCVTPH2PS  48(BX), Y10
+	VCMPPS     $+0, Y7, Y7, Y11
+	VCMPPS     $+2, Y7, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y7, Y7
+	VBLENDVPS  Y12, Y9, Y8, Y8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Y0, Y9, Y9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y8, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VCVTPH2PS (BX), Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y1, Y4, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	VMOVAPS Y3, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip18:
+	VMOVAPS Y3, Y2
+
+skip12:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip23:
+	VCVTPH2PS X4, Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y1, Y4, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X1, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X2, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func argMaxAlongBF16AVX2(tile *byte)
+TEXT ·argMaxAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VMOVUPS splat00000008<>+0(SB), Y1
+	VMOVUPS splat00000010<>+0(SB), Y2
+	VMOVUPS splat00000018<>+0(SB), Y3
+	VMOVUPS splat00000020<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Y5
+	MOVQ         56(AX), R8
+	VPADDD       Y0, Y5, Y5
+	VMOVUPS      splatff800000<>+0(SB), Y6
+	VXORPS       X7, X7, X7
+	CMPQ         R8, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXWD  (SI), Y8
+	VPSLLD     $+16, Y8, Y8
+	VPADDD     Y1, Y5, Y9
+	VPMOVZXWD  16(SI), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y8, Y8, Y11
+	VCMPPS     $+2, Y8, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y8, Y8
+	VBLENDVPS  Y12, Y9, Y5, Y9
+	VPADDD     Y2, Y5, Y10
+	VPMOVZXWD  32(SI), Y11
+	VPSLLD     $+16, Y11, Y11
+	VPADDD     Y3, Y5, Y12
+	VPMOVZXWD  48(SI), Y13
+	VPSLLD     $+16, Y13, Y13
+	VCMPPS     $+0, Y11, Y11, Y14
+	VCMPPS     $+2, Y11, Y13, Y15
+	VANDNPS    Y14, Y15, Y15
+	VBLENDVPS  Y15, Y13, Y11, Y11
+	VBLENDVPS  Y15, Y12, Y10, Y10
+	VCMPPS     $+0, Y8, Y8, Y12
+	VCMPPS     $+2, Y8, Y11, Y13
+	VANDNPS    Y12, Y13, Y13
+	VBLENDVPS  Y13, Y11, Y8, Y8
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VCMPPS     $+0, Y6, Y6, Y10
+	VCMPPS     $+2, Y6, Y8, Y11
+	VANDNPS    Y10, Y11, Y11
+	VBLENDVPS  Y11, Y8, Y6, Y6
+	VBLENDVPS  Y11, Y9, Y7, Y7
+	ADDQ       $+64, SI
+	VPADDD     Y4, Y5, Y5
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVUPS splatff800000<>+0(SB), Y8
+	VXORPS  X9, X9, X9
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Y10
+	VPSLLD    $+16, Y10, Y10
+	VCMPPS    $+0, Y8, Y8, Y11
+	VCMPPS    $+2, Y8, Y10, Y12
+	VANDNPS   Y11, Y12, Y12
+	VBLENDVPS Y12, Y10, Y8, Y8
+	VBLENDVPS Y12, Y5, Y9, Y9
+	ADDQ      $+16, SI
+	VPADDD    Y1, Y5, Y5
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X10, X10
+	VPINSRW $+0, (DI), X10, X10
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (DI), X10, X10
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DI), X10, X10
+
+skip11:
+	VPMOVZXWD    X10, Y10
+	VPSLLD       $+16, Y10, Y10
+	VMOVQ        R8, X11
+	VPBROADCASTD X11, Y11
+	VPCMPGTD     Y0, Y11, Y11
+	VMOVUPS      splatff800000<>+0(SB), Y12
+	VBLENDVPS    Y11, Y10, Y12, Y12
+	VMOVQ        R8, X10
+	VPBROADCASTD X10, Y10
+	VPCMPGTD     Y0, Y10, Y10
+	VANDPS       Y5, Y10, Y10
+	VCMPPS       $+0, Y8, Y8, Y5
+	VCMPPS       $+2, Y8, Y12, Y11
+	VANDNPS      Y5, Y11, Y11
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VBLENDVPS    Y11, Y10, Y9, Y9
+
+skip8:
+	VCMPPS    $+0, Y6, Y6, Y5
+	VCMPPS    $+2, Y6, Y8, Y10
+	VANDNPS   Y5, Y10, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VBLENDVPS Y10, Y9, Y7, Y7
+
+skip5:
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VMAXPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y8
+	VORPS      Y8, Y5, Y5
+	VPSHUFD    $+78, Y5, Y8
+	VMAXPS     Y8, Y5, Y8
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y8, Y8
+	VPSHUFD    $+177, Y8, Y5
+	VMAXPS     Y5, Y8, Y5
+	VCMPPS     $+4, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
+	VCMPPS     $+0, Y5, Y6, Y8
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y8, Y8
+	VMOVUPS    splat7fffffff<>+0(SB), Y6
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMaxAcrossBF16AVX2(tile *byte)
+TEXT ·argMaxAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splatff800000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splatff800000<>+0(SB), Y5
+	VXORPS  X6, X6, X6
+	VMOVUPS splatff800000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y1, Y1, Y11
+	VCMPPS     $+2, Y1, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y1, Y1
+	VBLENDVPS  Y12, Y9, Y2, Y2
+	VPMOVZXWD  16(BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y3, Y3, Y11
+	VCMPPS     $+2, Y3, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y3, Y3
+	VBLENDVPS  Y12, Y9, Y4, Y4
+	VPMOVZXWD  32(BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y5, Y5, Y11
+	VCMPPS     $+2, Y5, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y5, Y5
+	VBLENDVPS  Y12, Y9, Y6, Y6
+	VPMOVZXWD  48(BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y7, Y7, Y11
+	VCMPPS     $+2, Y7, Y10, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y7, Y7
+	VBLENDVPS  Y12, Y9, Y8, Y8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Y0, Y9, Y9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y8, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VPMOVZXWD (BX), Y4
+	VPSLLD    $+16, Y4, Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y1, Y4, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	VMOVAPS Y3, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip18:
+	VMOVAPS Y3, Y2
+
+skip12:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip23:
+	VPMOVZXWD X4, Y4
+	VPSLLD    $+16, Y4, Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y1, Y4, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X1, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X2, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
 // func argMaxAlongI32AVX2(tile *byte)
 TEXT ·argMaxAlongI32AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
@@ -17,8 +1079,8 @@ TEXT ·argMaxAlongI32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -139,16 +1201,22 @@ skip5:
 	VPMINSD    Y7, Y9, Y9
 	VPSHUFD    $+177, Y9, Y7
 	VPMINSD    Y7, Y9, Y9
-	MOVQ       88(AX), SI
-	VMOVSS     X6, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -175,24 +1243,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -226,19 +1302,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -253,18 +1333,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -284,13 +1372,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -303,8 +1395,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -331,8 +1425,10 @@ skip14:
 
 skip15:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -361,10 +1457,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -408,8 +1508,10 @@ skip23:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X1, (BX)
@@ -429,25 +1531,26 @@ skip25:
 	VMOVSS X1, (BX)
 
 skip26:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip29:
 skip11:
@@ -467,8 +1570,8 @@ TEXT ·argMaxAlongI64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -582,16 +1685,22 @@ skip5:
 	VPSHUFD    $+78, Y7, Y6
 	VPCMPGTQ   Y7, Y6, Y8
 	VBLENDVPS  Y8, Y7, Y6, Y6
-	MOVQ       88(AX), SI
-	VMOVSD     X9, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X6, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -618,24 +1727,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -669,19 +1786,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -696,18 +1817,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -727,13 +1856,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -746,8 +1879,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -767,8 +1902,10 @@ skip13:
 
 skip14:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -790,10 +1927,14 @@ skip16:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -830,8 +1971,10 @@ skip20:
 	JGT       loop18
 
 skip17:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip21
 	VMOVUPS      X1, (BX)
@@ -844,18 +1987,19 @@ skip21:
 	VMOVSD X1, (BX)
 
 skip22:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip24:
 skip11:
@@ -874,8 +2018,8 @@ TEXT ·argMaxAlongU32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -1010,16 +2154,22 @@ skip5:
 	VPMINSD    Y6, Y8, Y8
 	VPSHUFD    $+177, Y8, Y6
 	VPMINSD    Y6, Y8, Y8
-	MOVQ       88(AX), SI
-	VMOVSS     X5, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X8, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X8, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1047,24 +2197,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y7
 	VMOVUPS 96(BX), Y9
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y10
 	MOVQ         56(AX), DI
@@ -1106,19 +2264,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y7, 64(BX)
 	VMOVUPS Y9, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1133,18 +2295,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -1166,13 +2336,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1185,8 +2359,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1213,8 +2389,10 @@ skip14:
 
 skip15:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1243,10 +2421,14 @@ skip18:
 	VMOVAPS Y4, Y3
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -1292,8 +2474,10 @@ skip23:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X2, (BX)
@@ -1313,25 +2497,26 @@ skip25:
 	VMOVSS X2, (BX)
 
 skip26:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X3, (AX)
+	VMOVSD  X3, (DX)
 	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X3, (AX)
+	VMOVSS X3, (DX)
 
 skip29:
 skip11:
@@ -1350,8 +2535,8 @@ TEXT ·argMaxAlongU64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -1483,16 +2668,22 @@ skip5:
 	VPSHUFD    $+78, Y6, Y5
 	VPCMPGTQ   Y6, Y5, Y7
 	VBLENDVPS  Y7, Y6, Y5, Y5
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X5, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1520,24 +2711,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y7
 	VMOVUPS 96(BX), Y9
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y10
 	MOVQ         56(AX), DI
@@ -1579,19 +2778,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y7, 64(BX)
 	VMOVUPS Y9, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -1606,18 +2809,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -1639,13 +2850,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -1658,8 +2873,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -1679,8 +2896,10 @@ skip13:
 
 skip14:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -1702,10 +2921,14 @@ skip16:
 	VMOVAPS Y4, Y3
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -1744,8 +2967,10 @@ skip20:
 	JGT       loop18
 
 skip17:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip21
 	VMOVUPS      X2, (BX)
@@ -1758,18 +2983,19 @@ skip21:
 	VMOVSD X2, (BX)
 
 skip22:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X3, (AX)
+	VMOVSD X3, (DX)
 
 skip24:
 skip11:
@@ -1788,8 +3014,8 @@ TEXT ·argMaxAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -1933,16 +3159,22 @@ skip5:
 	VPMINSD    Y7, Y6, Y6
 	VPSHUFD    $+177, Y6, Y7
 	VPMINSD    Y7, Y6, Y6
-	MOVQ       88(AX), SI
-	VMOVSS     X5, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X6, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1969,24 +3201,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -2028,19 +3268,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2055,18 +3299,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -2088,13 +3340,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2107,8 +3363,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2135,8 +3393,10 @@ skip14:
 
 skip15:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2165,10 +3425,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -2214,8 +3478,10 @@ skip23:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X1, (BX)
@@ -2235,25 +3501,26 @@ skip25:
 	VMOVSS X1, (BX)
 
 skip26:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip29:
 skip11:
@@ -2272,8 +3539,8 @@ TEXT ·argMaxAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -2406,16 +3673,22 @@ skip5:
 	VPSHUFD    $+78, Y5, Y6
 	VPCMPGTQ   Y5, Y6, Y7
 	VBLENDVPS  Y7, Y5, Y6, Y6
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X6, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -2442,24 +3715,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -2501,19 +3782,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -2528,18 +3813,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -2561,13 +3854,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -2580,8 +3877,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2601,8 +3900,10 @@ skip13:
 
 skip14:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2624,10 +3925,14 @@ skip16:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -2666,8 +3971,10 @@ skip20:
 	JGT       loop18
 
 skip17:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip21
 	VMOVUPS      X1, (BX)
@@ -2680,20 +3987,1083 @@ skip21:
 	VMOVSD X1, (BX)
 
 skip22:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip24:
+skip11:
+	VZEROUPPER
+	RET
+
+// func argMinAlongF16AVX2(tile *byte)
+TEXT ·argMinAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VMOVUPS splat00000008<>+0(SB), Y1
+	VMOVUPS splat00000010<>+0(SB), Y2
+	VMOVUPS splat00000018<>+0(SB), Y3
+	VMOVUPS splat00000020<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Y5
+	MOVQ         56(AX), R8
+	VPADDD       Y0, Y5, Y5
+	VMOVUPS      splat7f800000<>+0(SB), Y6
+	VXORPS       X7, X7, X7
+	CMPQ         R8, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y8
+	VPADDD     Y1, Y5, Y9
+	VCVTPH2PS  16(SI), Y10
+	VCMPPS     $+0, Y8, Y8, Y11
+	VCMPPS     $+2, Y10, Y8, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y8, Y8
+	VBLENDVPS  Y12, Y9, Y5, Y9
+	VPADDD     Y2, Y5, Y10
+	VCVTPH2PS  32(SI), Y11
+	VPADDD     Y3, Y5, Y12
+	VCVTPH2PS  48(SI), Y13
+	VCMPPS     $+0, Y11, Y11, Y14
+	VCMPPS     $+2, Y13, Y11, Y15
+	VANDNPS    Y14, Y15, Y15
+	VBLENDVPS  Y15, Y13, Y11, Y11
+	VBLENDVPS  Y15, Y12, Y10, Y10
+	VCMPPS     $+0, Y8, Y8, Y12
+	VCMPPS     $+2, Y11, Y8, Y13
+	VANDNPS    Y12, Y13, Y13
+	VBLENDVPS  Y13, Y11, Y8, Y8
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VCMPPS     $+0, Y6, Y6, Y10
+	VCMPPS     $+2, Y8, Y6, Y11
+	VANDNPS    Y10, Y11, Y11
+	VBLENDVPS  Y11, Y8, Y6, Y6
+	VBLENDVPS  Y11, Y9, Y7, Y7
+	ADDQ       $+64, SI
+	VPADDD     Y4, Y5, Y5
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVUPS splat7f800000<>+0(SB), Y8
+	VXORPS  X9, X9, X9
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Y10
+	VCMPPS    $+0, Y8, Y8, Y11
+	VCMPPS    $+2, Y10, Y8, Y12
+	VANDNPS   Y11, Y12, Y12
+	VBLENDVPS Y12, Y10, Y8, Y8
+	VBLENDVPS Y12, Y5, Y9, Y9
+	ADDQ      $+16, SI
+	VPADDD    Y1, Y5, Y5
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X10, X10
+	VPINSRW $+0, (DI), X10, X10
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (DI), X10, X10
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DI), X10, X10
+
+skip11:
+	VCVTPH2PS    X10, Y10
+	VMOVQ        R8, X11
+	VPBROADCASTD X11, Y11
+	VPCMPGTD     Y0, Y11, Y11
+	VMOVUPS      splat7f800000<>+0(SB), Y12
+	VBLENDVPS    Y11, Y10, Y12, Y12
+	VMOVQ        R8, X10
+	VPBROADCASTD X10, Y10
+	VPCMPGTD     Y0, Y10, Y10
+	VANDPS       Y5, Y10, Y10
+	VCMPPS       $+0, Y8, Y8, Y5
+	VCMPPS       $+2, Y12, Y8, Y11
+	VANDNPS      Y5, Y11, Y11
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VBLENDVPS    Y11, Y10, Y9, Y9
+
+skip8:
+	VCMPPS    $+0, Y6, Y6, Y5
+	VCMPPS    $+2, Y8, Y6, Y10
+	VANDNPS   Y5, Y10, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VBLENDVPS Y10, Y9, Y7, Y7
+
+skip5:
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VMINPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y8
+	VORPS      Y8, Y5, Y5
+	VPSHUFD    $+78, Y5, Y8
+	VMINPS     Y8, Y5, Y8
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y8, Y8
+	VPSHUFD    $+177, Y8, Y5
+	VMINPS     Y5, Y8, Y5
+	VCMPPS     $+4, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
+	VCMPPS     $+0, Y5, Y6, Y8
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y8, Y8
+	VMOVUPS    splat7fffffff<>+0(SB), Y6
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMinAcrossF16AVX2(tile *byte)
+TEXT ·argMinAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat7f800000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat7f800000<>+0(SB), Y5
+	VXORPS  X6, X6, X6
+	VMOVUPS splat7f800000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y10
+	VCMPPS     $+0, Y1, Y1, Y11
+	VCMPPS     $+2, Y10, Y1, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y1, Y1
+	VBLENDVPS  Y12, Y9, Y2, Y2
+	VCVTPH2PS  16(BX), Y10
+	VCMPPS     $+0, Y3, Y3, Y11
+	VCMPPS     $+2, Y10, Y3, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y3, Y3
+	VBLENDVPS  Y12, Y9, Y4, Y4
+	VCVTPH2PS  32(BX), Y10
+	VCMPPS     $+0, Y5, Y5, Y11
+	VCMPPS     $+2, Y10, Y5, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y5, Y5
+	VBLENDVPS  Y12, Y9, Y6, Y6
+	VCVTPH2PS  48(BX), Y10
+	VCMPPS     $+0, Y7, Y7, Y11
+	VCMPPS     $+2, Y10, Y7, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y7, Y7
+	VBLENDVPS  Y12, Y9, Y8, Y8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Y0, Y9, Y9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y8, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VCVTPH2PS (BX), Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y4, Y1, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	VMOVAPS Y3, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip18:
+	VMOVAPS Y3, Y2
+
+skip12:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip23:
+	VCVTPH2PS X4, Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y4, Y1, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X1, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X2, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func argMinAlongBF16AVX2(tile *byte)
+TEXT ·argMinAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VMOVUPS splat00000008<>+0(SB), Y1
+	VMOVUPS splat00000010<>+0(SB), Y2
+	VMOVUPS splat00000018<>+0(SB), Y3
+	VMOVUPS splat00000020<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Y5
+	MOVQ         56(AX), R8
+	VPADDD       Y0, Y5, Y5
+	VMOVUPS      splat7f800000<>+0(SB), Y6
+	VXORPS       X7, X7, X7
+	CMPQ         R8, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXWD  (SI), Y8
+	VPSLLD     $+16, Y8, Y8
+	VPADDD     Y1, Y5, Y9
+	VPMOVZXWD  16(SI), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y8, Y8, Y11
+	VCMPPS     $+2, Y10, Y8, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y8, Y8
+	VBLENDVPS  Y12, Y9, Y5, Y9
+	VPADDD     Y2, Y5, Y10
+	VPMOVZXWD  32(SI), Y11
+	VPSLLD     $+16, Y11, Y11
+	VPADDD     Y3, Y5, Y12
+	VPMOVZXWD  48(SI), Y13
+	VPSLLD     $+16, Y13, Y13
+	VCMPPS     $+0, Y11, Y11, Y14
+	VCMPPS     $+2, Y13, Y11, Y15
+	VANDNPS    Y14, Y15, Y15
+	VBLENDVPS  Y15, Y13, Y11, Y11
+	VBLENDVPS  Y15, Y12, Y10, Y10
+	VCMPPS     $+0, Y8, Y8, Y12
+	VCMPPS     $+2, Y11, Y8, Y13
+	VANDNPS    Y12, Y13, Y13
+	VBLENDVPS  Y13, Y11, Y8, Y8
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VCMPPS     $+0, Y6, Y6, Y10
+	VCMPPS     $+2, Y8, Y6, Y11
+	VANDNPS    Y10, Y11, Y11
+	VBLENDVPS  Y11, Y8, Y6, Y6
+	VBLENDVPS  Y11, Y9, Y7, Y7
+	ADDQ       $+64, SI
+	VPADDD     Y4, Y5, Y5
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVUPS splat7f800000<>+0(SB), Y8
+	VXORPS  X9, X9, X9
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Y10
+	VPSLLD    $+16, Y10, Y10
+	VCMPPS    $+0, Y8, Y8, Y11
+	VCMPPS    $+2, Y10, Y8, Y12
+	VANDNPS   Y11, Y12, Y12
+	VBLENDVPS Y12, Y10, Y8, Y8
+	VBLENDVPS Y12, Y5, Y9, Y9
+	ADDQ      $+16, SI
+	VPADDD    Y1, Y5, Y5
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X10, X10
+	VPINSRW $+0, (DI), X10, X10
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (DI), X10, X10
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DI), X10, X10
+
+skip11:
+	VPMOVZXWD    X10, Y10
+	VPSLLD       $+16, Y10, Y10
+	VMOVQ        R8, X11
+	VPBROADCASTD X11, Y11
+	VPCMPGTD     Y0, Y11, Y11
+	VMOVUPS      splat7f800000<>+0(SB), Y12
+	VBLENDVPS    Y11, Y10, Y12, Y12
+	VMOVQ        R8, X10
+	VPBROADCASTD X10, Y10
+	VPCMPGTD     Y0, Y10, Y10
+	VANDPS       Y5, Y10, Y10
+	VCMPPS       $+0, Y8, Y8, Y5
+	VCMPPS       $+2, Y12, Y8, Y11
+	VANDNPS      Y5, Y11, Y11
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VBLENDVPS    Y11, Y10, Y9, Y9
+
+skip8:
+	VCMPPS    $+0, Y6, Y6, Y5
+	VCMPPS    $+2, Y8, Y6, Y10
+	VANDNPS   Y5, Y10, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VBLENDVPS Y10, Y9, Y7, Y7
+
+skip5:
+	VPERM2F128 $+1, Y6, Y6, Y5
+	VMINPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y8
+	VORPS      Y8, Y5, Y5
+	VPSHUFD    $+78, Y5, Y8
+	VMINPS     Y8, Y5, Y8
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y8, Y8
+	VPSHUFD    $+177, Y8, Y5
+	VMINPS     Y5, Y8, Y5
+	VCMPPS     $+4, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
+	VCMPPS     $+0, Y5, Y6, Y8
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y8, Y8
+	VMOVUPS    splat7fffffff<>+0(SB), Y6
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VPMINSD    Y7, Y6, Y6
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMinAcrossBF16AVX2(tile *byte)
+TEXT ·argMinAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat7f800000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat7f800000<>+0(SB), Y5
+	VXORPS  X6, X6, X6
+	VMOVUPS splat7f800000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y3
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y1, Y1, Y11
+	VCMPPS     $+2, Y10, Y1, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y1, Y1
+	VBLENDVPS  Y12, Y9, Y2, Y2
+	VPMOVZXWD  16(BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y3, Y3, Y11
+	VCMPPS     $+2, Y10, Y3, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y3, Y3
+	VBLENDVPS  Y12, Y9, Y4, Y4
+	VPMOVZXWD  32(BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y5, Y5, Y11
+	VCMPPS     $+2, Y10, Y5, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y5, Y5
+	VBLENDVPS  Y12, Y9, Y6, Y6
+	VPMOVZXWD  48(BX), Y10
+	VPSLLD     $+16, Y10, Y10
+	VCMPPS     $+0, Y7, Y7, Y11
+	VCMPPS     $+2, Y10, Y7, Y12
+	VANDNPS    Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y7, Y7
+	VBLENDVPS  Y12, Y9, Y8, Y8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Y0, Y9, Y9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y8, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VPMOVZXWD (BX), Y4
+	VPSLLD    $+16, Y4, Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y4, Y1, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip15:
+	VMOVAPS Y3, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip18:
+	VMOVAPS Y3, Y2
+
+skip12:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Y3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip23:
+	VPMOVZXWD X4, Y4
+	VPSLLD    $+16, Y4, Y4
+	VCMPPS    $+0, Y1, Y1, Y5
+	VCMPPS    $+2, Y4, Y1, Y6
+	VANDNPS   Y5, Y6, Y6
+	VBLENDVPS Y6, Y4, Y1, Y1
+	VBLENDVPS Y6, Y3, Y2, Y2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Y0, Y3, Y3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X1, (BX)
+
+skip26:
+	SHLQ         $+2, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X2, (DX)
+
+skip29:
 skip11:
 	VZEROUPPER
 	RET
@@ -2711,8 +5081,8 @@ TEXT ·argMinAlongI32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -2832,16 +5202,22 @@ skip5:
 	VPMINSD    Y7, Y8, Y8
 	VPSHUFD    $+177, Y8, Y7
 	VPMINSD    Y7, Y8, Y8
-	MOVQ       88(AX), SI
-	VMOVSS     X6, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X8, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X8, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -2868,24 +5244,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -2919,19 +5303,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2946,18 +5334,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -2977,13 +5373,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2996,8 +5396,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3024,8 +5426,10 @@ skip14:
 
 skip15:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3054,10 +5458,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -3101,8 +5509,10 @@ skip23:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X1, (BX)
@@ -3122,25 +5532,26 @@ skip25:
 	VMOVSS X1, (BX)
 
 skip26:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip29:
 skip11:
@@ -3160,8 +5571,8 @@ TEXT ·argMinAlongI64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -3274,16 +5685,22 @@ skip5:
 	VPSHUFD    $+78, Y6, Y7
 	VPCMPGTQ   Y6, Y7, Y8
 	VBLENDVPS  Y8, Y6, Y7, Y7
-	MOVQ       88(AX), SI
-	VMOVSD     X9, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X7, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X7, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -3310,24 +5727,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -3361,19 +5786,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -3388,18 +5817,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -3419,13 +5856,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -3438,8 +5879,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3459,8 +5902,10 @@ skip13:
 
 skip14:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3482,10 +5927,14 @@ skip16:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -3522,8 +5971,10 @@ skip20:
 	JGT       loop18
 
 skip17:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip21
 	VMOVUPS      X1, (BX)
@@ -3536,18 +5987,19 @@ skip21:
 	VMOVSD X1, (BX)
 
 skip22:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip24:
 skip11:
@@ -3566,8 +6018,8 @@ TEXT ·argMinAlongU32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -3703,16 +6155,22 @@ skip5:
 	VPMINSD    Y6, Y8, Y8
 	VPSHUFD    $+177, Y8, Y6
 	VPMINSD    Y6, Y8, Y8
-	MOVQ       88(AX), SI
-	VMOVSS     X5, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X8, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X8, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -3740,24 +6198,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y7
 	VMOVUPS 96(BX), Y9
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y10
 	MOVQ         56(AX), DI
@@ -3799,19 +6265,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y7, 64(BX)
 	VMOVUPS Y9, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -3826,18 +6296,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -3859,13 +6337,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -3878,8 +6360,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3906,8 +6390,10 @@ skip14:
 
 skip15:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3936,10 +6422,14 @@ skip18:
 	VMOVAPS Y4, Y3
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -3985,8 +6475,10 @@ skip23:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X2, (BX)
@@ -4006,25 +6498,26 @@ skip25:
 	VMOVSS X2, (BX)
 
 skip26:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X3, (AX)
+	VMOVSD  X3, (DX)
 	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X3, (AX)
+	VMOVSS X3, (DX)
 
 skip29:
 skip11:
@@ -4043,8 +6536,8 @@ TEXT ·argMinAlongU64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -4177,16 +6670,22 @@ skip5:
 	VPSHUFD    $+78, Y6, Y5
 	VPCMPGTQ   Y6, Y5, Y7
 	VBLENDVPS  Y7, Y6, Y5, Y5
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X5, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -4214,24 +6713,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y7
 	VMOVUPS 96(BX), Y9
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y10
 	MOVQ         56(AX), DI
@@ -4273,19 +6780,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y7, 64(BX)
 	VMOVUPS Y9, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -4300,18 +6811,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -4333,13 +6852,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -4352,8 +6875,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -4373,8 +6898,10 @@ skip13:
 
 skip14:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -4396,10 +6923,14 @@ skip16:
 	VMOVAPS Y4, Y3
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y4
 	MOVQ         56(AX), SI
@@ -4438,8 +6969,10 @@ skip20:
 	JGT       loop18
 
 skip17:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip21
 	VMOVUPS      X2, (BX)
@@ -4452,18 +6985,19 @@ skip21:
 	VMOVSD X2, (BX)
 
 skip22:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X3, (AX)
+	VMOVSD X3, (DX)
 
 skip24:
 skip11:
@@ -4482,8 +7016,8 @@ TEXT ·argMinAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -4627,16 +7161,22 @@ skip5:
 	VPMINSD    Y7, Y6, Y6
 	VPSHUFD    $+177, Y6, Y7
 	VPMINSD    Y7, Y6, Y6
-	MOVQ       88(AX), SI
-	VMOVSS     X5, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X6, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -4663,24 +7203,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -4722,19 +7270,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4749,18 +7301,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -4782,13 +7342,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4801,8 +7365,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4829,8 +7395,10 @@ skip14:
 
 skip15:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4859,10 +7427,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -4908,8 +7480,10 @@ skip23:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip24
 	VMOVUPS      X1, (BX)
@@ -4929,25 +7503,26 @@ skip25:
 	VMOVSS X1, (BX)
 
 skip26:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip29:
 skip11:
@@ -4966,8 +7541,8 @@ TEXT ·argMinAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -5100,16 +7675,22 @@ skip5:
 	VPSHUFD    $+78, Y5, Y6
 	VPCMPGTQ   Y5, Y6, Y7
 	VBLENDVPS  Y7, Y5, Y6, Y6
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X6, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -5136,24 +7717,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y3
 	VMOVUPS 64(BX), Y5
 	VMOVUPS 96(BX), Y7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y9
 	MOVQ         56(AX), DI
@@ -5195,19 +7784,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y5, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y8, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -5222,18 +7815,26 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -5255,13 +7856,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -5274,8 +7879,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5295,8 +7902,10 @@ skip13:
 
 skip14:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5318,10 +7927,14 @@ skip16:
 	VMOVAPS Y3, Y2
 
 skip12:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Y3
 	MOVQ         56(AX), SI
@@ -5360,8 +7973,10 @@ skip20:
 	JGT       loop18
 
 skip17:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip21
 	VMOVUPS      X1, (BX)
@@ -5374,18 +7989,19 @@ skip21:
 	VMOVSD X1, (BX)
 
 skip22:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip24:
 skip11:
@@ -5401,11 +8017,15 @@ TEXT ·mergeArgMaxAcrossI32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splat80000000<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -5414,20 +8034,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5450,15 +8078,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -5468,26 +8100,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splat80000000<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5505,13 +8147,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -5519,8 +8165,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -5551,8 +8199,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -5579,8 +8229,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -5609,10 +8261,14 @@ skip21:
 	VMOVAPS Y3, Y2
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5654,8 +8310,10 @@ skip26:
 	JGT       loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X1, (BX)
@@ -5675,25 +8333,26 @@ skip28:
 	VMOVSS X1, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip32:
 skip11:
@@ -5709,11 +8368,15 @@ TEXT ·mergeArgMaxAcrossI64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splat8000000000000000<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -5722,20 +8385,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5758,15 +8429,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -5776,26 +8451,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splat8000000000000000<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5813,13 +8498,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -5827,8 +8516,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5852,8 +8543,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5873,8 +8566,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5896,10 +8591,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5934,8 +8633,10 @@ skip22:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X1, (BX)
@@ -5948,18 +8649,19 @@ skip23:
 	VMOVSD X1, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip26:
 skip11:
@@ -5976,11 +8678,15 @@ TEXT ·mergeArgMaxAcrossU32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -5989,20 +8695,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y6
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6029,15 +8743,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y6, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -6047,26 +8765,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6086,13 +8814,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -6100,8 +8832,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6132,8 +8866,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6160,8 +8896,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6190,10 +8928,14 @@ skip21:
 	VMOVAPS Y4, Y3
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6237,8 +8979,10 @@ skip26:
 	JGT       loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X2, (BX)
@@ -6258,25 +9002,26 @@ skip28:
 	VMOVSS X2, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X3, (AX)
+	VMOVSD  X3, (DX)
 	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X3, (AX)
+	VMOVSS X3, (DX)
 
 skip32:
 skip11:
@@ -6293,11 +9038,15 @@ TEXT ·mergeArgMaxAcrossU64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -6306,20 +9055,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y6
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6346,15 +9103,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y6, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -6364,26 +9125,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6403,13 +9174,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -6417,8 +9192,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -6442,8 +9219,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -6463,8 +9242,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -6486,10 +9267,14 @@ skip18:
 	VMOVAPS Y4, Y3
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6526,8 +9311,10 @@ skip22:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X2, (BX)
@@ -6540,18 +9327,19 @@ skip23:
 	VMOVSD X2, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X3, (AX)
+	VMOVSD X3, (DX)
 
 skip26:
 skip11:
@@ -6567,11 +9355,15 @@ TEXT ·mergeArgMaxAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splatff800000<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -6580,20 +9372,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6620,15 +9420,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -6638,26 +9442,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splatff800000<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6677,13 +9491,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -6691,8 +9509,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6723,8 +9543,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6751,8 +9573,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6781,10 +9605,14 @@ skip21:
 	VMOVAPS Y3, Y2
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6828,8 +9656,10 @@ skip26:
 	JGT       loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X1, (BX)
@@ -6849,25 +9679,26 @@ skip28:
 	VMOVSS X1, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip32:
 skip11:
@@ -6883,11 +9714,15 @@ TEXT ·mergeArgMaxAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splatfff0000000000000<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -6896,20 +9731,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6936,15 +9779,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -6954,26 +9801,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splatfff0000000000000<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -6993,13 +9850,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -7007,8 +9868,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7032,8 +9895,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7053,8 +9918,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7076,10 +9943,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7116,8 +9987,10 @@ skip22:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X1, (BX)
@@ -7130,18 +10003,19 @@ skip23:
 	VMOVSD X1, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip26:
 skip11:
@@ -7157,11 +10031,15 @@ TEXT ·mergeArgMinAcrossI32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splat7fffffff<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -7170,20 +10048,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7206,15 +10092,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -7224,26 +10114,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splat7fffffff<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7261,13 +10161,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -7275,8 +10179,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7307,8 +10213,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7335,8 +10243,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7365,10 +10275,14 @@ skip21:
 	VMOVAPS Y3, Y2
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7410,8 +10324,10 @@ skip26:
 	JGT       loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X1, (BX)
@@ -7431,25 +10347,26 @@ skip28:
 	VMOVSS X1, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip32:
 skip11:
@@ -7465,11 +10382,15 @@ TEXT ·mergeArgMinAcrossI64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splat7fffffffffffffff<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -7478,20 +10399,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7514,15 +10443,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -7532,26 +10465,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7569,13 +10512,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -7583,8 +10530,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7608,8 +10557,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7629,8 +10580,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7652,10 +10605,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7690,8 +10647,10 @@ skip22:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X1, (BX)
@@ -7704,18 +10663,19 @@ skip23:
 	VMOVSD X1, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip26:
 skip11:
@@ -7732,11 +10692,15 @@ TEXT ·mergeArgMinAcrossU32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
 	VMOVUPS splatffffffff<>+0(SB), Y3
 	VXORPS  X4, X4, X4
@@ -7745,20 +10709,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y6
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7785,15 +10757,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y6, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -7803,26 +10779,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS splatffffffff<>+0(SB), Y2
 	VXORPS  X3, X3, X3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7842,13 +10828,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -7856,8 +10846,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7888,8 +10880,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7916,8 +10910,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7946,10 +10942,14 @@ skip21:
 	VMOVAPS Y4, Y3
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -7993,8 +10993,10 @@ skip26:
 	JGT       loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X2, (BX)
@@ -8014,25 +11016,26 @@ skip28:
 	VMOVSS X2, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X3, (AX)
+	VMOVSD  X3, (DX)
 	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X3, (AX)
+	VMOVSS X3, (DX)
 
 skip32:
 skip11:
@@ -8049,11 +11052,15 @@ TEXT ·mergeArgMinAcrossU64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
 	VMOVUPS splatffffffff<>+0(SB), Y3
 	VXORPS  X4, X4, X4
@@ -8062,20 +11069,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y6
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -8102,15 +11117,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y6, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -8120,26 +11139,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS splatffffffff<>+0(SB), Y2
 	VXORPS  X3, X3, X3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -8159,13 +11188,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -8173,8 +11206,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -8198,8 +11233,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -8219,8 +11256,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y4, Y2
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -8242,10 +11281,14 @@ skip18:
 	VMOVAPS Y4, Y3
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -8282,8 +11325,10 @@ skip22:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X2, (BX)
@@ -8296,18 +11341,19 @@ skip23:
 	VMOVSD X2, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X3, (AX)
+	VMOVUPS      X3, (DX)
 	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X3, (AX)
+	VMOVSD X3, (DX)
 
 skip26:
 skip11:
@@ -8323,11 +11369,15 @@ TEXT ·mergeArgMinAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splat7f800000<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -8336,20 +11386,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -8376,15 +11434,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -8394,26 +11456,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splat7f800000<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -8433,13 +11505,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -8447,8 +11523,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -8479,8 +11557,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -8507,8 +11587,10 @@ skip17:
 
 skip18:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -8537,10 +11619,14 @@ skip21:
 	VMOVAPS Y3, Y2
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -8584,8 +11670,10 @@ skip26:
 	JGT       loop23
 
 skip22:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+4, CX
 	JEQ          skip27
 	VMOVUPS      X1, (BX)
@@ -8605,25 +11693,26 @@ skip28:
 	VMOVSS X1, (BX)
 
 skip29:
+	SHLQ         $+2, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip30
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip30:
 	TESTQ   $+2, CX
 	JEQ     skip31
-	VMOVSD  X2, (AX)
+	VMOVSD  X2, (DX)
 	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip31:
 	TESTQ  $+1, CX
 	JEQ    skip32
-	VMOVSS X2, (AX)
+	VMOVSS X2, (DX)
 
 skip32:
 skip11:
@@ -8639,11 +11728,15 @@ TEXT ·mergeArgMinAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
 	VMOVUPS splat7ff0000000000000<>+0(SB), Y2
 	VXORPS  X3, X3, X3
@@ -8652,20 +11745,28 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y4
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y3
 	VMOVUPS 32(BX), Y5
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -8692,15 +11793,19 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y4, 32(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
 	VMOVUPS Y5, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -8710,26 +11815,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS splat7ff0000000000000<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -8749,13 +11864,17 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -8763,8 +11882,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -8788,8 +11909,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -8809,8 +11932,10 @@ skip15:
 
 skip16:
 	VMOVAPS Y3, Y1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -8832,10 +11957,14 @@ skip18:
 	VMOVAPS Y3, Y2
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -8872,8 +12001,10 @@ skip22:
 	JGT       loop20
 
 skip19:
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	TESTQ        $+2, CX
 	JEQ          skip23
 	VMOVUPS      X1, (BX)
@@ -8886,18 +12017,19 @@ skip23:
 	VMOVSD X1, (BX)
 
 skip24:
+	SHLQ         $+3, DX
 	MOVQ         96(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip25
-	VMOVUPS      X2, (AX)
+	VMOVUPS      X2, (DX)
 	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip25:
 	TESTQ  $+1, CX
 	JEQ    skip26
-	VMOVSD X2, (AX)
+	VMOVSD X2, (DX)
 
 skip26:
 skip11:

@@ -4,6 +4,832 @@
 
 #include "textflag.h"
 
+// func argMaxAlongF16AVX512(tile *byte)
+TEXT ·argMaxAlongF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
+	VBROADCASTSD splat00000010<>+0(SB), Z1
+	VBROADCASTSD splat00000020<>+0(SB), Z2
+	VBROADCASTSD splat00000030<>+0(SB), Z3
+	VBROADCASTSD splat00000040<>+0(SB), Z4
+	VBROADCASTSD splatff800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splat7fffffff<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Z8
+	MOVQ         56(AX), R8
+	VPADDD       Z0, Z8, Z8
+	VMOVAPS      Z5, Z9
+	VXORPS       X10, X10, X10
+	CMPQ         R8, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z11
+	VPADDD     Z1, Z8, Z12
+	VCVTPH2PS  32(SI), Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z11, Z13, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z13, Z11, K2, Z11
+	VPBLENDMD  Z12, Z8, K2, Z12
+	VPADDD     Z2, Z8, Z13
+	VCVTPH2PS  64(SI), Z14
+	VPADDD     Z3, Z8, Z15
+	VCVTPH2PS  96(SI), Z16
+	VCMPPS     $+0, Z14, Z14, K1
+	VCMPPS     $+2, Z14, Z16, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z16, Z14, K2, Z14
+	VPBLENDMD  Z15, Z13, K2, Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z11, Z14, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z14, Z11, K2, Z11
+	VPBLENDMD  Z13, Z12, K2, Z12
+	VCMPPS     $+0, Z9, Z9, K1
+	VCMPPS     $+2, Z9, Z11, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z11, Z9, K2, Z9
+	VPBLENDMD  Z12, Z10, K2, Z10
+	ADDQ       $+128, SI
+	VPADDD     Z4, Z8, Z8
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z5, Z11
+	VXORPS  X12, X12, X12
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Z13
+	VCMPPS    $+0, Z11, Z11, K1
+	VCMPPS    $+2, Z11, Z13, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z13, Z11, K2, Z11
+	VPBLENDMD Z8, Z12, K2, Z12
+	ADDQ      $+32, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y13
+	VCVTPH2PS    Y13, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z13, Z5, K1, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z8, Z6, K1, Z8
+	VCMPPS       $+0, Z11, Z11, K1
+	VCMPPS       $+2, Z11, Z13, K2
+	KANDNQ       K1, K2, K2
+	VPBLENDMD    Z13, Z11, K2, Z11
+	VPBLENDMD    Z8, Z12, K2, Z12
+
+skip8:
+	VCMPPS    $+0, Z9, Z9, K1
+	VCMPPS    $+2, Z9, Z11, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z11, Z9, K2, Z9
+	VPBLENDMD Z12, Z10, K2, Z10
+
+skip5:
+	VSHUFF64X2 $+78, Z9, Z9, Z8
+	VMAXPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K1
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z11
+	VMAXPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z8
+	VMAXPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K1
+	VPBLENDMD  Z11, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z11
+	VMAXPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VCMPPS     $+0, Z11, Z9, K1
+	VCMPPS     $+4, Z9, Z9, K2
+	KORQ       K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+78, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+177, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X11, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMaxAcrossF16AVX512(tile *byte)
+TEXT ·argMaxAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splatff800000<>+0(SB), Z3
+	VXORPS       X4, X4, X4
+	VBROADCASTSD splatff800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splatff800000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z3
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z6
+	VMOVUPS      192(BX), Z8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z10
+	VCMPPS     $+0, Z1, Z1, K1
+	VCMPPS     $+2, Z1, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z1, K2, Z1
+	VPBLENDMD  Z9, Z2, K2, Z2
+	VCVTPH2PS  32(BX), Z10
+	VCMPPS     $+0, Z3, Z3, K1
+	VCMPPS     $+2, Z3, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z3, K2, Z3
+	VPBLENDMD  Z9, Z4, K2, Z4
+	VCVTPH2PS  64(BX), Z10
+	VCMPPS     $+0, Z5, Z5, K1
+	VCMPPS     $+2, Z5, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z5, K2, Z5
+	VPBLENDMD  Z9, Z6, K2, Z6
+	VCVTPH2PS  96(BX), Z10
+	VCMPPS     $+0, Z7, Z7, K1
+	VCMPPS     $+2, Z7, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z7
+	VPBLENDMD  Z9, Z8, K2, Z8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Z0, Z9, Z9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z8, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VCVTPH2PS (BX), Z4
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z1, Z4, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z4, Z1, K2, Z1
+	VPBLENDMD Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+
+skip12:
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
+	MOVQ         80(AX), BX
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
+	JLE          skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VCVTPH2PS   Y4, Z4
+	VCMPPS      $+0, Z1, Z1, K2
+	VCMPPS      $+2, Z1, Z4, K3
+	KANDNQ      K2, K3, K3
+	VPBLENDMD   Z4, Z1, K3, Z1
+	VPBLENDMD   Z3, Z2, K3, Z2
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	VPADDD      Z0, Z3, Z3
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func argMaxAlongBF16AVX512(tile *byte)
+TEXT ·argMaxAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
+	VBROADCASTSD splat00000010<>+0(SB), Z1
+	VBROADCASTSD splat00000020<>+0(SB), Z2
+	VBROADCASTSD splat00000030<>+0(SB), Z3
+	VBROADCASTSD splat00000040<>+0(SB), Z4
+	VBROADCASTSD splatff800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splat7fffffff<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Z8
+	MOVQ         56(AX), R8
+	VPADDD       Z0, Z8, Z8
+	VMOVAPS      Z5, Z9
+	VXORPS       X10, X10, X10
+	CMPQ         R8, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VPMOVZXWD  (SI), Z11
+	VPSLLD     $+16, Z11, Z11
+	VPADDD     Z1, Z8, Z12
+	VPMOVZXWD  32(SI), Z13
+	VPSLLD     $+16, Z13, Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z11, Z13, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z13, Z11, K2, Z11
+	VPBLENDMD  Z12, Z8, K2, Z12
+	VPADDD     Z2, Z8, Z13
+	VPMOVZXWD  64(SI), Z14
+	VPSLLD     $+16, Z14, Z14
+	VPADDD     Z3, Z8, Z15
+	VPMOVZXWD  96(SI), Z16
+	VPSLLD     $+16, Z16, Z16
+	VCMPPS     $+0, Z14, Z14, K1
+	VCMPPS     $+2, Z14, Z16, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z16, Z14, K2, Z14
+	VPBLENDMD  Z15, Z13, K2, Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z11, Z14, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z14, Z11, K2, Z11
+	VPBLENDMD  Z13, Z12, K2, Z12
+	VCMPPS     $+0, Z9, Z9, K1
+	VCMPPS     $+2, Z9, Z11, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z11, Z9, K2, Z9
+	VPBLENDMD  Z12, Z10, K2, Z10
+	ADDQ       $+128, SI
+	VPADDD     Z4, Z8, Z8
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z5, Z11
+	VXORPS  X12, X12, X12
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Z13
+	VPSLLD    $+16, Z13, Z13
+	VCMPPS    $+0, Z11, Z11, K1
+	VCMPPS    $+2, Z11, Z13, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z13, Z11, K2, Z11
+	VPBLENDMD Z8, Z12, K2, Z12
+	ADDQ      $+32, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y13
+	VPMOVZXWD    Y13, Z13
+	VPSLLD       $+16, Z13, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z13, Z5, K1, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z8, Z6, K1, Z8
+	VCMPPS       $+0, Z11, Z11, K1
+	VCMPPS       $+2, Z11, Z13, K2
+	KANDNQ       K1, K2, K2
+	VPBLENDMD    Z13, Z11, K2, Z11
+	VPBLENDMD    Z8, Z12, K2, Z12
+
+skip8:
+	VCMPPS    $+0, Z9, Z9, K1
+	VCMPPS    $+2, Z9, Z11, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z11, Z9, K2, Z9
+	VPBLENDMD Z12, Z10, K2, Z10
+
+skip5:
+	VSHUFF64X2 $+78, Z9, Z9, Z8
+	VMAXPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K1
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z11
+	VMAXPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z8
+	VMAXPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K1
+	VPBLENDMD  Z11, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z11
+	VMAXPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VCMPPS     $+0, Z11, Z9, K1
+	VCMPPS     $+4, Z9, Z9, K2
+	KORQ       K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+78, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+177, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X11, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMaxAcrossBF16AVX512(tile *byte)
+TEXT ·argMaxAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splatff800000<>+0(SB), Z3
+	VXORPS       X4, X4, X4
+	VBROADCASTSD splatff800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splatff800000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z3
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z6
+	VMOVUPS      192(BX), Z8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z1, Z1, K1
+	VCMPPS     $+2, Z1, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z1, K2, Z1
+	VPBLENDMD  Z9, Z2, K2, Z2
+	VPMOVZXWD  32(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z3, Z3, K1
+	VCMPPS     $+2, Z3, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z3, K2, Z3
+	VPBLENDMD  Z9, Z4, K2, Z4
+	VPMOVZXWD  64(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z5, Z5, K1
+	VCMPPS     $+2, Z5, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z5, K2, Z5
+	VPBLENDMD  Z9, Z6, K2, Z6
+	VPMOVZXWD  96(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z7, Z7, K1
+	VCMPPS     $+2, Z7, Z10, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z7
+	VPBLENDMD  Z9, Z8, K2, Z8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Z0, Z9, Z9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z8, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VPMOVZXWD (BX), Z4
+	VPSLLD    $+16, Z4, Z4
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z1, Z4, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z4, Z1, K2, Z1
+	VPBLENDMD Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+
+skip12:
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
+	MOVQ         80(AX), BX
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
+	JLE          skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VPMOVZXWD   Y4, Z4
+	VPSLLD      $+16, Z4, Z4
+	VCMPPS      $+0, Z1, Z1, K2
+	VCMPPS      $+2, Z1, Z4, K3
+	KANDNQ      K2, K3, K3
+	VPBLENDMD   Z4, Z1, K3, Z1
+	VPBLENDMD   Z3, Z2, K3, Z2
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	VPADDD      Z0, Z3, Z3
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
 // func argMaxAlongI32AVX512(tile *byte)
 TEXT ·argMaxAlongI32AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
@@ -19,8 +845,8 @@ TEXT ·argMaxAlongI32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -72,16 +898,15 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VPCMPD     $+1, Z13, Z11, K1
-	VPBLENDMD  Z13, Z11, K1, Z11
-	VPBLENDMD  Z8, Z12, K1, Z12
-	ADDQ       $+64, SI
-	VPADDD     Z1, Z8, Z8
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VPCMPD    $+1, Z13, Z11, K1
+	VPBLENDMD Z13, Z11, K1, Z11
+	VPBLENDMD Z8, Z12, K1, Z12
+	ADDQ      $+64, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -126,16 +951,22 @@ skip5:
 	VPMINSD    Z9, Z10, Z10
 	VPSHUFD    $+177, Z10, Z9
 	VPMINSD    Z9, Z10, Z10
-	MOVQ       88(AX), SI
-	VMOVSS     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X10, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -162,24 +993,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -215,19 +1054,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -242,45 +1085,56 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPD     $+1, Z4, Z1, K1
-	VPBLENDMD  Z4, Z1, K1, Z1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDD     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPD    $+1, Z4, Z1, K1
+	VPBLENDMD Z4, Z1, K1, Z1
+	VPBLENDMD Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -296,44 +1150,54 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z4
 	VPCMPD      $+1, Z4, Z1, K2
 	VPBLENDMD   Z4, Z1, K2, Z1
 	VPBLENDMD   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDD      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -354,8 +1218,8 @@ TEXT ·argMaxAlongI64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -407,16 +1271,15 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VPCMPQ     $+1, Z13, Z11, K1
-	VPBLENDMQ  Z13, Z11, K1, Z11
-	VPBLENDMQ  Z8, Z12, K1, Z12
-	ADDQ       $+64, SI
-	VPADDQ     Z1, Z8, Z8
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VPCMPQ    $+1, Z13, Z11, K1
+	VPBLENDMQ Z13, Z11, K1, Z11
+	VPBLENDMQ Z8, Z12, K1, Z12
+	ADDQ      $+64, SI
+	VPADDQ    Z1, Z8, Z8
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -463,16 +1326,22 @@ skip5:
 	VPSHUFD    $+78, Z10, Z9
 	VPCMPQ     $+1, Z9, Z10, K1
 	VPBLENDMQ  Z10, Z9, K1, Z9
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -499,24 +1368,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -552,19 +1429,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -579,45 +1460,56 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPQ     $+1, Z4, Z1, K1
-	VPBLENDMQ  Z4, Z1, K1, Z1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDQ     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPQ    $+1, Z4, Z1, K1
+	VPBLENDMQ Z4, Z1, K1, Z1
+	VPBLENDMQ Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDQ    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -633,44 +1525,54 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z4
 	VPCMPQ      $+1, Z4, Z1, K2
 	VPBLENDMQ   Z4, Z1, K2, Z1
 	VPBLENDMQ   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDQ      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -690,8 +1592,8 @@ TEXT ·argMaxAlongU32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -743,16 +1645,15 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z12
-	VPCMPUD    $+1, Z12, Z10, K1
-	VPBLENDMD  Z12, Z10, K1, Z10
-	VPBLENDMD  Z7, Z11, K1, Z11
-	ADDQ       $+64, SI
-	VPADDD     Z1, Z7, Z7
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS   (SI), Z12
+	VPCMPUD   $+1, Z12, Z10, K1
+	VPBLENDMD Z12, Z10, K1, Z10
+	VPBLENDMD Z7, Z11, K1, Z11
+	ADDQ      $+64, SI
+	VPADDD    Z1, Z7, Z7
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -797,16 +1698,22 @@ skip5:
 	VPMINSD    Z8, Z9, Z9
 	VPSHUFD    $+177, Z9, Z8
 	VPMINSD    Z8, Z9, Z9
-	MOVQ       88(AX), SI
-	VMOVSS     X7, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X7, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -833,24 +1740,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z3
 	VMOVUPS 128(BX), Z5
 	VMOVUPS 192(BX), Z7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z4
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -886,19 +1801,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -913,45 +1832,56 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPUD    $+1, Z4, Z1, K1
-	VPBLENDMD  Z4, Z1, K1, Z1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDD     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPUD   $+1, Z4, Z1, K1
+	VPBLENDMD Z4, Z1, K1, Z1
+	VPBLENDMD Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -967,44 +1897,54 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
-	MOVQ        96(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z4
 	VPCMPUD     $+1, Z4, Z1, K2
 	VPBLENDMD   Z4, Z1, K2, Z1
 	VPBLENDMD   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDD      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1024,8 +1964,8 @@ TEXT ·argMaxAlongU64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -1077,16 +2017,15 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z12
-	VPCMPUQ    $+1, Z12, Z10, K1
-	VPBLENDMQ  Z12, Z10, K1, Z10
-	VPBLENDMQ  Z7, Z11, K1, Z11
-	ADDQ       $+64, SI
-	VPADDQ     Z1, Z7, Z7
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS   (SI), Z12
+	VPCMPUQ   $+1, Z12, Z10, K1
+	VPBLENDMQ Z12, Z10, K1, Z10
+	VPBLENDMQ Z7, Z11, K1, Z11
+	ADDQ      $+64, SI
+	VPADDQ    Z1, Z7, Z7
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1133,16 +2072,22 @@ skip5:
 	VPSHUFD    $+78, Z9, Z8
 	VPCMPQ     $+1, Z8, Z9, K1
 	VPBLENDMQ  Z9, Z8, K1, Z8
-	MOVQ       88(AX), SI
-	VMOVSD     X7, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X7, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1169,24 +2114,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z3
 	VMOVUPS 128(BX), Z5
 	VMOVUPS 192(BX), Z7
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z4
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -1222,19 +2175,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1249,45 +2206,56 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPUQ    $+1, Z4, Z1, K1
-	VPBLENDMQ  Z4, Z1, K1, Z1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDQ     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPUQ   $+1, Z4, Z1, K1
+	VPBLENDMQ Z4, Z1, K1, Z1
+	VPBLENDMQ Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDQ    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1303,44 +2271,54 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
-	MOVQ        96(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z4
 	VPCMPUQ     $+1, Z4, Z1, K2
 	VPBLENDMQ   Z4, Z1, K2, Z1
 	VPBLENDMQ   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDQ      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1361,8 +2339,8 @@ TEXT ·argMaxAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -1422,18 +2400,17 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VCMPPS     $+0, Z11, Z11, K1
-	VCMPPS     $+2, Z11, Z13, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMD  Z13, Z11, K2, Z11
-	VPBLENDMD  Z8, Z12, K2, Z12
-	ADDQ       $+64, SI
-	VPADDD     Z1, Z8, Z8
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VCMPPS    $+0, Z11, Z11, K1
+	VCMPPS    $+2, Z11, Z13, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z13, Z11, K2, Z11
+	VPBLENDMD Z8, Z12, K2, Z12
+	ADDQ      $+64, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1492,16 +2469,22 @@ skip5:
 	VPMINSD    Z8, Z10, Z10
 	VPSHUFD    $+177, Z10, Z8
 	VPMINSD    Z8, Z10, Z10
-	MOVQ       88(AX), SI
-	VMOVSS     X11, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X10, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X11, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1528,24 +2511,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -1589,19 +2580,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -1616,47 +2611,58 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VCMPPS     $+0, Z1, Z1, K1
-	VCMPPS     $+2, Z1, Z4, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMD  Z4, Z1, K2, Z1
-	VPBLENDMD  Z3, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDD     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z1, Z4, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z4, Z1, K2, Z1
+	VPBLENDMD Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -1672,46 +2678,56 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z4
 	VCMPPS      $+0, Z1, Z1, K2
 	VCMPPS      $+2, Z1, Z4, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMD   Z4, Z1, K3, Z1
 	VPBLENDMD   Z3, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDD      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1732,8 +2748,8 @@ TEXT ·argMaxAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -1793,18 +2809,17 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VCMPPD     $+0, Z11, Z11, K1
-	VCMPPD     $+2, Z11, Z13, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMQ  Z13, Z11, K2, Z11
-	VPBLENDMQ  Z8, Z12, K2, Z12
-	ADDQ       $+64, SI
-	VPADDQ     Z1, Z8, Z8
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VCMPPD    $+0, Z11, Z11, K1
+	VCMPPD    $+2, Z11, Z13, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMQ Z13, Z11, K2, Z11
+	VPBLENDMQ Z8, Z12, K2, Z12
+	ADDQ      $+64, SI
+	VPADDQ    Z1, Z8, Z8
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1860,16 +2875,22 @@ skip5:
 	VPSHUFD    $+78, Z10, Z9
 	VPCMPQ     $+1, Z9, Z10, K1
 	VPBLENDMQ  Z10, Z9, K1, Z9
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1896,24 +2917,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -1957,19 +2986,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1984,47 +3017,58 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VCMPPD     $+0, Z1, Z1, K1
-	VCMPPD     $+2, Z1, Z4, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMQ  Z4, Z1, K2, Z1
-	VPBLENDMQ  Z3, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDQ     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VCMPPD    $+0, Z1, Z1, K1
+	VCMPPD    $+2, Z1, Z4, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMQ Z4, Z1, K2, Z1
+	VPBLENDMQ Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDQ    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2040,46 +3084,882 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z4
 	VCMPPD      $+0, Z1, Z1, K2
 	VCMPPD      $+2, Z1, Z4, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMQ   Z4, Z1, K3, Z1
 	VPBLENDMQ   Z3, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDQ      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func argMinAlongF16AVX512(tile *byte)
+TEXT ·argMinAlongF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
+	VBROADCASTSD splat00000010<>+0(SB), Z1
+	VBROADCASTSD splat00000020<>+0(SB), Z2
+	VBROADCASTSD splat00000030<>+0(SB), Z3
+	VBROADCASTSD splat00000040<>+0(SB), Z4
+	VBROADCASTSD splat7f800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splat7fffffff<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Z8
+	MOVQ         56(AX), R8
+	VPADDD       Z0, Z8, Z8
+	VMOVAPS      Z5, Z9
+	VXORPS       X10, X10, X10
+	CMPQ         R8, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z11
+	VPADDD     Z1, Z8, Z12
+	VCVTPH2PS  32(SI), Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z13, Z11, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z13, Z11, K2, Z11
+	VPBLENDMD  Z12, Z8, K2, Z12
+	VPADDD     Z2, Z8, Z13
+	VCVTPH2PS  64(SI), Z14
+	VPADDD     Z3, Z8, Z15
+	VCVTPH2PS  96(SI), Z16
+	VCMPPS     $+0, Z14, Z14, K1
+	VCMPPS     $+2, Z16, Z14, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z16, Z14, K2, Z14
+	VPBLENDMD  Z15, Z13, K2, Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z14, Z11, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z14, Z11, K2, Z11
+	VPBLENDMD  Z13, Z12, K2, Z12
+	VCMPPS     $+0, Z9, Z9, K1
+	VCMPPS     $+2, Z11, Z9, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z11, Z9, K2, Z9
+	VPBLENDMD  Z12, Z10, K2, Z10
+	ADDQ       $+128, SI
+	VPADDD     Z4, Z8, Z8
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z5, Z11
+	VXORPS  X12, X12, X12
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Z13
+	VCMPPS    $+0, Z11, Z11, K1
+	VCMPPS    $+2, Z13, Z11, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z13, Z11, K2, Z11
+	VPBLENDMD Z8, Z12, K2, Z12
+	ADDQ      $+32, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y13
+	VCVTPH2PS    Y13, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z13, Z5, K1, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z8, Z6, K1, Z8
+	VCMPPS       $+0, Z11, Z11, K1
+	VCMPPS       $+2, Z13, Z11, K2
+	KANDNQ       K1, K2, K2
+	VPBLENDMD    Z13, Z11, K2, Z11
+	VPBLENDMD    Z8, Z12, K2, Z12
+
+skip8:
+	VCMPPS    $+0, Z9, Z9, K1
+	VCMPPS    $+2, Z11, Z9, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z11, Z9, K2, Z9
+	VPBLENDMD Z12, Z10, K2, Z10
+
+skip5:
+	VSHUFF64X2 $+78, Z9, Z9, Z8
+	VMINPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K1
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z11
+	VMINPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z8
+	VMINPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K1
+	VPBLENDMD  Z11, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z11
+	VMINPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VCMPPS     $+0, Z11, Z9, K1
+	VCMPPS     $+4, Z9, Z9, K2
+	KORQ       K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+78, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+177, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X11, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMinAcrossF16AVX512(tile *byte)
+TEXT ·argMinAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splat7f800000<>+0(SB), Z3
+	VXORPS       X4, X4, X4
+	VBROADCASTSD splat7f800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splat7f800000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z3
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z6
+	VMOVUPS      192(BX), Z8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z10
+	VCMPPS     $+0, Z1, Z1, K1
+	VCMPPS     $+2, Z10, Z1, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z1, K2, Z1
+	VPBLENDMD  Z9, Z2, K2, Z2
+	VCVTPH2PS  32(BX), Z10
+	VCMPPS     $+0, Z3, Z3, K1
+	VCMPPS     $+2, Z10, Z3, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z3, K2, Z3
+	VPBLENDMD  Z9, Z4, K2, Z4
+	VCVTPH2PS  64(BX), Z10
+	VCMPPS     $+0, Z5, Z5, K1
+	VCMPPS     $+2, Z10, Z5, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z5, K2, Z5
+	VPBLENDMD  Z9, Z6, K2, Z6
+	VCVTPH2PS  96(BX), Z10
+	VCMPPS     $+0, Z7, Z7, K1
+	VCMPPS     $+2, Z10, Z7, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z7
+	VPBLENDMD  Z9, Z8, K2, Z8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Z0, Z9, Z9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z8, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VCVTPH2PS (BX), Z4
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z4, Z1, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z4, Z1, K2, Z1
+	VPBLENDMD Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+
+skip12:
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
+	MOVQ         80(AX), BX
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
+	JLE          skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VCVTPH2PS   Y4, Z4
+	VCMPPS      $+0, Z1, Z1, K2
+	VCMPPS      $+2, Z4, Z1, K3
+	KANDNQ      K2, K3, K3
+	VPBLENDMD   Z4, Z1, K3, Z1
+	VPBLENDMD   Z3, Z2, K3, Z2
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	VPADDD      Z0, Z3, Z3
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func argMinAlongBF16AVX512(tile *byte)
+TEXT ·argMinAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
+	VBROADCASTSD splat00000010<>+0(SB), Z1
+	VBROADCASTSD splat00000020<>+0(SB), Z2
+	VBROADCASTSD splat00000030<>+0(SB), Z3
+	VBROADCASTSD splat00000040<>+0(SB), Z4
+	VBROADCASTSD splat7f800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splat7fffffff<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, SI
+	MOVQ         80(AX), DI
+	VPBROADCASTD 64(AX), Z8
+	MOVQ         56(AX), R8
+	VPADDD       Z0, Z8, Z8
+	VMOVAPS      Z5, Z9
+	VXORPS       X10, X10, X10
+	CMPQ         R8, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VPMOVZXWD  (SI), Z11
+	VPSLLD     $+16, Z11, Z11
+	VPADDD     Z1, Z8, Z12
+	VPMOVZXWD  32(SI), Z13
+	VPSLLD     $+16, Z13, Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z13, Z11, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z13, Z11, K2, Z11
+	VPBLENDMD  Z12, Z8, K2, Z12
+	VPADDD     Z2, Z8, Z13
+	VPMOVZXWD  64(SI), Z14
+	VPSLLD     $+16, Z14, Z14
+	VPADDD     Z3, Z8, Z15
+	VPMOVZXWD  96(SI), Z16
+	VPSLLD     $+16, Z16, Z16
+	VCMPPS     $+0, Z14, Z14, K1
+	VCMPPS     $+2, Z16, Z14, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z16, Z14, K2, Z14
+	VPBLENDMD  Z15, Z13, K2, Z13
+	VCMPPS     $+0, Z11, Z11, K1
+	VCMPPS     $+2, Z14, Z11, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z14, Z11, K2, Z11
+	VPBLENDMD  Z13, Z12, K2, Z12
+	VCMPPS     $+0, Z9, Z9, K1
+	VCMPPS     $+2, Z11, Z9, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z11, Z9, K2, Z9
+	VPBLENDMD  Z12, Z10, K2, Z10
+	ADDQ       $+128, SI
+	VPADDD     Z4, Z8, Z8
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z5, Z11
+	VXORPS  X12, X12, X12
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Z13
+	VPSLLD    $+16, Z13, Z13
+	VCMPPS    $+0, Z11, Z11, K1
+	VCMPPS    $+2, Z13, Z11, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z13, Z11, K2, Z11
+	VPBLENDMD Z8, Z12, K2, Z12
+	ADDQ      $+32, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y13
+	VPMOVZXWD    Y13, Z13
+	VPSLLD       $+16, Z13, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z13, Z5, K1, Z13
+	VMOVQ        R8, X14
+	VPBROADCASTD X14, Z14
+	VPCMPD       $+1, Z14, Z0, K1
+	VPBLENDMD    Z8, Z6, K1, Z8
+	VCMPPS       $+0, Z11, Z11, K1
+	VCMPPS       $+2, Z13, Z11, K2
+	KANDNQ       K1, K2, K2
+	VPBLENDMD    Z13, Z11, K2, Z11
+	VPBLENDMD    Z8, Z12, K2, Z12
+
+skip8:
+	VCMPPS    $+0, Z9, Z9, K1
+	VCMPPS    $+2, Z11, Z9, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z11, Z9, K2, Z9
+	VPBLENDMD Z12, Z10, K2, Z10
+
+skip5:
+	VSHUFF64X2 $+78, Z9, Z9, Z8
+	VMINPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K1
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z11
+	VMINPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z8
+	VMINPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K1
+	VPBLENDMD  Z11, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z11
+	VMINPS     Z11, Z8, Z11
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VCMPPS     $+0, Z11, Z9, K1
+	VCMPPS     $+4, Z9, Z9, K2
+	KORQ       K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+78, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	VPSHUFD    $+177, Z10, Z8
+	VPMINSD    Z8, Z10, Z10
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X11, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func argMinAcrossBF16AVX512(tile *byte)
+TEXT ·argMinAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splat7f800000<>+0(SB), Z3
+	VXORPS       X4, X4, X4
+	VBROADCASTSD splat7f800000<>+0(SB), Z5
+	VXORPS       X6, X6, X6
+	VBROADCASTSD splat7f800000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z3
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z6
+	VMOVUPS      192(BX), Z8
+
+skip3:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z9
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
+	JLE          skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z1, Z1, K1
+	VCMPPS     $+2, Z10, Z1, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z1, K2, Z1
+	VPBLENDMD  Z9, Z2, K2, Z2
+	VPMOVZXWD  32(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z3, Z3, K1
+	VCMPPS     $+2, Z10, Z3, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z3, K2, Z3
+	VPBLENDMD  Z9, Z4, K2, Z4
+	VPMOVZXWD  64(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z5, Z5, K1
+	VCMPPS     $+2, Z10, Z5, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z5, K2, Z5
+	VPBLENDMD  Z9, Z6, K2, Z6
+	VPMOVZXWD  96(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VCMPPS     $+0, Z7, Z7, K1
+	VCMPPS     $+2, Z10, Z7, K2
+	KANDNQ     K1, K2, K2
+	VPBLENDMD  Z10, Z7, K2, Z7
+	VPBLENDMD  Z9, Z8, K2, Z8
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	VPADDD     Z0, Z9, Z9
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z8, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z2
+
+skip8:
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+1, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
+	MOVQ         80(AX), SI
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
+	JLE          skip9
+
+loop10:
+	VPMOVZXWD (BX), Z4
+	VPSLLD    $+16, Z4, Z4
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z4, Z1, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z4, Z1, K2, Z1
+	VPBLENDMD Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z1
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z2
+
+skip12:
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
+	MOVQ         80(AX), BX
+	VPBROADCASTD 64(AX), Z3
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
+	JLE          skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VPMOVZXWD   Y4, Z4
+	VPSLLD      $+16, Z4, Z4
+	VCMPPS      $+0, Z1, Z1, K2
+	VCMPPS      $+2, Z4, Z1, K3
+	KANDNQ      K2, K3, K3
+	VPBLENDMD   Z4, Z1, K3, Z1
+	VPBLENDMD   Z3, Z2, K3, Z2
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	VPADDD      Z0, Z3, Z3
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2099,8 +3979,8 @@ TEXT ·argMinAlongI32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -2152,16 +4032,15 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z12
-	VPCMPD     $+1, Z10, Z12, K1
-	VPBLENDMD  Z12, Z10, K1, Z10
-	VPBLENDMD  Z7, Z11, K1, Z11
-	ADDQ       $+64, SI
-	VPADDD     Z1, Z7, Z7
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS   (SI), Z12
+	VPCMPD    $+1, Z10, Z12, K1
+	VPBLENDMD Z12, Z10, K1, Z10
+	VPBLENDMD Z7, Z11, K1, Z11
+	ADDQ      $+64, SI
+	VPADDD    Z1, Z7, Z7
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -2206,16 +4085,22 @@ skip5:
 	VPMINSD    Z8, Z9, Z9
 	VPSHUFD    $+177, Z9, Z8
 	VPMINSD    Z8, Z9, Z9
-	MOVQ       88(AX), SI
-	VMOVSS     X7, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X7, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -2242,24 +4127,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -2295,19 +4188,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -2322,45 +4219,56 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPD     $+1, Z1, Z4, K1
-	VPBLENDMD  Z4, Z1, K1, Z1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDD     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPD    $+1, Z1, Z4, K1
+	VPBLENDMD Z4, Z1, K1, Z1
+	VPBLENDMD Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -2376,44 +4284,54 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z4
 	VPCMPD      $+1, Z1, Z4, K2
 	VPBLENDMD   Z4, Z1, K2, Z1
 	VPBLENDMD   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDD      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2433,8 +4351,8 @@ TEXT ·argMinAlongI64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -2486,16 +4404,15 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z12
-	VPCMPQ     $+1, Z10, Z12, K1
-	VPBLENDMQ  Z12, Z10, K1, Z10
-	VPBLENDMQ  Z7, Z11, K1, Z11
-	ADDQ       $+64, SI
-	VPADDQ     Z1, Z7, Z7
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS   (SI), Z12
+	VPCMPQ    $+1, Z10, Z12, K1
+	VPBLENDMQ Z12, Z10, K1, Z10
+	VPBLENDMQ Z7, Z11, K1, Z11
+	ADDQ      $+64, SI
+	VPADDQ    Z1, Z7, Z7
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -2542,16 +4459,22 @@ skip5:
 	VPSHUFD    $+78, Z9, Z8
 	VPCMPQ     $+1, Z8, Z9, K1
 	VPBLENDMQ  Z9, Z8, K1, Z8
-	MOVQ       88(AX), SI
-	VMOVSD     X7, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X7, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -2578,24 +4501,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -2631,19 +4562,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2658,45 +4593,56 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPQ     $+1, Z1, Z4, K1
-	VPBLENDMQ  Z4, Z1, K1, Z1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDQ     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPQ    $+1, Z1, Z4, K1
+	VPBLENDMQ Z4, Z1, K1, Z1
+	VPBLENDMQ Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDQ    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2712,44 +4658,54 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z4
 	VPCMPQ      $+1, Z1, Z4, K2
 	VPBLENDMQ   Z4, Z1, K2, Z1
 	VPBLENDMQ   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDQ      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2770,8 +4726,8 @@ TEXT ·argMinAlongU32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -2823,16 +4779,15 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VPCMPUD    $+1, Z11, Z13, K1
-	VPBLENDMD  Z13, Z11, K1, Z11
-	VPBLENDMD  Z8, Z12, K1, Z12
-	ADDQ       $+64, SI
-	VPADDD     Z1, Z8, Z8
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VPCMPUD   $+1, Z11, Z13, K1
+	VPBLENDMD Z13, Z11, K1, Z11
+	VPBLENDMD Z8, Z12, K1, Z12
+	ADDQ      $+64, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -2877,16 +4832,22 @@ skip5:
 	VPMINSD    Z9, Z10, Z10
 	VPSHUFD    $+177, Z10, Z9
 	VPMINSD    Z9, Z10, Z10
-	MOVQ       88(AX), SI
-	VMOVSS     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X10, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -2913,24 +4874,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -2966,19 +4935,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -2993,45 +4966,56 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPUD    $+1, Z1, Z4, K1
-	VPBLENDMD  Z4, Z1, K1, Z1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDD     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPUD   $+1, Z1, Z4, K1
+	VPBLENDMD Z4, Z1, K1, Z1
+	VPBLENDMD Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -3047,44 +5031,54 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z4
 	VPCMPUD     $+1, Z1, Z4, K2
 	VPBLENDMD   Z4, Z1, K2, Z1
 	VPBLENDMD   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDD      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3105,8 +5099,8 @@ TEXT ·argMinAlongU64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -3158,16 +5152,15 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VPCMPUQ    $+1, Z11, Z13, K1
-	VPBLENDMQ  Z13, Z11, K1, Z11
-	VPBLENDMQ  Z8, Z12, K1, Z12
-	ADDQ       $+64, SI
-	VPADDQ     Z1, Z8, Z8
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VPCMPUQ   $+1, Z11, Z13, K1
+	VPBLENDMQ Z13, Z11, K1, Z11
+	VPBLENDMQ Z8, Z12, K1, Z12
+	ADDQ      $+64, SI
+	VPADDQ    Z1, Z8, Z8
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -3214,16 +5207,22 @@ skip5:
 	VPSHUFD    $+78, Z10, Z9
 	VPCMPQ     $+1, Z9, Z10, K1
 	VPBLENDMQ  Z10, Z9, K1, Z9
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -3250,24 +5249,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -3303,19 +5310,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -3330,45 +5341,56 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPCMPUQ    $+1, Z1, Z4, K1
-	VPBLENDMQ  Z4, Z1, K1, Z1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDQ     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VPCMPUQ   $+1, Z1, Z4, K1
+	VPBLENDMQ Z4, Z1, K1, Z1
+	VPBLENDMQ Z3, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDQ    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -3384,44 +5406,54 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z4
 	VPCMPUQ     $+1, Z1, Z4, K2
 	VPBLENDMQ   Z4, Z1, K2, Z1
 	VPBLENDMQ   Z3, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDQ      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3442,8 +5474,8 @@ TEXT ·argMinAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -3503,18 +5535,17 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VCMPPS     $+0, Z11, Z11, K1
-	VCMPPS     $+2, Z13, Z11, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMD  Z13, Z11, K2, Z11
-	VPBLENDMD  Z8, Z12, K2, Z12
-	ADDQ       $+64, SI
-	VPADDD     Z1, Z8, Z8
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VCMPPS    $+0, Z11, Z11, K1
+	VCMPPS    $+2, Z13, Z11, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z13, Z11, K2, Z11
+	VPBLENDMD Z8, Z12, K2, Z12
+	ADDQ      $+64, SI
+	VPADDD    Z1, Z8, Z8
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -3573,16 +5604,22 @@ skip5:
 	VPMINSD    Z8, Z10, Z10
 	VPSHUFD    $+177, Z10, Z8
 	VPMINSD    Z8, Z10, Z10
-	MOVQ       88(AX), SI
-	VMOVSS     X11, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSS     X10, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X11, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X10, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -3609,24 +5646,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -3670,19 +5715,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -3697,47 +5746,58 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VCMPPS     $+0, Z1, Z1, K1
-	VCMPPS     $+2, Z4, Z1, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMD  Z4, Z1, K2, Z1
-	VPBLENDMD  Z3, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDD     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z4, Z1, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z4, Z1, K2, Z1
+	VPBLENDMD Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDD    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -3753,46 +5813,56 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTD 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z4
 	VCMPPS      $+0, Z1, Z1, K2
 	VCMPPS      $+2, Z4, Z1, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMD   Z4, Z1, K3, Z1
 	VPBLENDMD   Z3, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDD      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3813,8 +5883,8 @@ TEXT ·argMinAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, SI
@@ -3874,18 +5944,17 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z13
-	VCMPPD     $+0, Z11, Z11, K1
-	VCMPPD     $+2, Z13, Z11, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMQ  Z13, Z11, K2, Z11
-	VPBLENDMQ  Z8, Z12, K2, Z12
-	ADDQ       $+64, SI
-	VPADDQ     Z1, Z8, Z8
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS   (SI), Z13
+	VCMPPD    $+0, Z11, Z11, K1
+	VCMPPD    $+2, Z13, Z11, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMQ Z13, Z11, K2, Z11
+	VPBLENDMQ Z8, Z12, K2, Z12
+	ADDQ      $+64, SI
+	VPADDQ    Z1, Z8, Z8
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -3941,16 +6010,22 @@ skip5:
 	VPSHUFD    $+78, Z10, Z9
 	VPCMPQ     $+1, Z9, Z10, K1
 	VPBLENDMQ  Z10, Z9, K1, Z9
-	MOVQ       88(AX), SI
-	VMOVSD     X8, (SI)(DX*1)
-	MOVQ       96(AX), SI
-	VMOVSD     X9, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -3977,24 +6052,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
 	VMOVUPS      64(BX), Z3
 	VMOVUPS      128(BX), Z5
 	VMOVUPS      192(BX), Z7
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z8
 
 skip3:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z9
 	MOVQ         56(AX), DI
@@ -4038,19 +6121,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z5, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z4, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z8, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4065,47 +6152,58 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), SI
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), DI
-	CMPQ         DI, $+0
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VCMPPD     $+0, Z1, Z1, K1
-	VCMPPD     $+2, Z4, Z1, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMQ  Z4, Z1, K2, Z1
-	VPBLENDMQ  Z3, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	VPADDQ     Z0, Z3, Z3
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z4
+	VCMPPD    $+0, Z1, Z1, K1
+	VCMPPD    $+2, Z4, Z1, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMQ Z4, Z1, K2, Z1
+	VPBLENDMQ Z3, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	VPADDQ    Z0, Z3, Z3
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4121,46 +6219,56 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
-	MOVQ         24(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         24(AX), SI
+	ADDQ         SI, BX
 	MOVQ         80(AX), BX
 	VPBROADCASTQ 64(AX), Z3
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z4
 	VCMPPD      $+0, Z1, Z1, K2
 	VCMPPD      $+2, Z4, Z1, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMQ   Z4, Z1, K3, Z1
 	VPBLENDMQ   Z3, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
 	VPADDQ      Z0, Z3, Z3
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4175,17 +6283,25 @@ TEXT ·mergeArgMaxAcrossI32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splat80000000<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -4198,24 +6314,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4249,19 +6373,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -4271,51 +6399,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splat80000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPD     $+1, Z3, Z1, K1
-	VPBLENDMD  Z3, Z1, K1, Z1
-	VPBLENDMD  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPD    $+1, Z3, Z1, K1
+	VPBLENDMD Z3, Z1, K1, Z1
+	VPBLENDMD Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -4326,50 +6467,62 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 	VBROADCASTSD splat80000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VPCMPD      $+1, Z3, Z1, K2
 	VPBLENDMD   Z3, Z1, K2, Z1
 	VPBLENDMD   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4384,17 +6537,25 @@ TEXT ·mergeArgMaxAcrossI64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splat8000000000000000<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -4407,24 +6568,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4458,19 +6627,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4480,51 +6653,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splat8000000000000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPQ     $+1, Z3, Z1, K1
-	VPBLENDMQ  Z3, Z1, K1, Z1
-	VPBLENDMQ  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPQ    $+1, Z3, Z1, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
+	VPBLENDMQ Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4535,50 +6721,62 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 	VBROADCASTSD splat8000000000000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VPCMPQ      $+1, Z3, Z1, K2
 	VPBLENDMQ   Z3, Z1, K2, Z1
 	VPBLENDMQ   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4593,17 +6791,25 @@ TEXT ·mergeArgMaxAcrossU32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -4616,24 +6822,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z6
 	VMOVUPS 128(BX), Z8
 	VMOVUPS 192(BX), Z10
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z5
 	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z9
 	VMOVUPS 192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4667,19 +6881,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -4689,51 +6907,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPUD    $+1, Z3, Z1, K1
-	VPBLENDMD  Z3, Z1, K1, Z1
-	VPBLENDMD  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPUD   $+1, Z3, Z1, K1
+	VPBLENDMD Z3, Z1, K1, Z1
+	VPBLENDMD Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -4744,50 +6975,62 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	VXORPS      X2, X2, X2
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
-	MOVQ        96(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VPCMPUD     $+1, Z3, Z1, K2
 	VPBLENDMD   Z3, Z1, K2, Z1
 	VPBLENDMD   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4802,17 +7045,25 @@ TEXT ·mergeArgMaxAcrossU64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -4825,24 +7076,32 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z6
 	VMOVUPS 128(BX), Z8
 	VMOVUPS 192(BX), Z10
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z5
 	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z9
 	VMOVUPS 192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4876,19 +7135,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4898,51 +7161,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPUQ    $+1, Z3, Z1, K1
-	VPBLENDMQ  Z3, Z1, K1, Z1
-	VPBLENDMQ  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPUQ   $+1, Z3, Z1, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
+	VPBLENDMQ Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4953,50 +7229,62 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	VXORPS      X2, X2, X2
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
-	MOVQ        96(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        96(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VPCMPUQ     $+1, Z3, Z1, K2
 	VPBLENDMQ   Z3, Z1, K2, Z1
 	VPBLENDMQ   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5011,17 +7299,25 @@ TEXT ·mergeArgMaxAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splatff800000<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -5034,24 +7330,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5093,19 +7397,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -5115,53 +7423,66 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VCMPPS     $+0, Z1, Z1, K1
-	VCMPPS     $+2, Z1, Z3, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMD  Z3, Z1, K2, Z1
-	VPBLENDMD  Z0, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z1, Z3, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z3, Z1, K2, Z1
+	VPBLENDMD Z0, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -5172,52 +7493,64 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VCMPPS      $+0, Z1, Z1, K2
 	VCMPPS      $+2, Z1, Z3, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMD   Z3, Z1, K3, Z1
 	VPBLENDMD   Z0, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5232,17 +7565,25 @@ TEXT ·mergeArgMaxAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -5255,24 +7596,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5314,19 +7663,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -5336,53 +7689,66 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VCMPPD     $+0, Z1, Z1, K1
-	VCMPPD     $+2, Z1, Z3, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMQ  Z3, Z1, K2, Z1
-	VPBLENDMQ  Z0, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VCMPPD    $+0, Z1, Z1, K1
+	VCMPPD    $+2, Z1, Z3, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMQ Z3, Z1, K2, Z1
+	VPBLENDMQ Z0, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -5393,52 +7759,64 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VCMPPD      $+0, Z1, Z1, K2
 	VCMPPD      $+2, Z1, Z3, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMQ   Z3, Z1, K3, Z1
 	VPBLENDMQ   Z0, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5453,17 +7831,25 @@ TEXT ·mergeArgMinAcrossI32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splat7fffffff<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -5476,24 +7862,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5527,19 +7921,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -5549,51 +7947,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splat7fffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPD     $+1, Z1, Z3, K1
-	VPBLENDMD  Z3, Z1, K1, Z1
-	VPBLENDMD  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPD    $+1, Z1, Z3, K1
+	VPBLENDMD Z3, Z1, K1, Z1
+	VPBLENDMD Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -5604,50 +8015,62 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 	VBROADCASTSD splat7fffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VPCMPD      $+1, Z1, Z3, K2
 	VPBLENDMD   Z3, Z1, K2, Z1
 	VPBLENDMD   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5662,17 +8085,25 @@ TEXT ·mergeArgMinAcrossI64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -5685,24 +8116,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5736,19 +8175,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -5758,51 +8201,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPQ     $+1, Z1, Z3, K1
-	VPBLENDMQ  Z3, Z1, K1, Z1
-	VPBLENDMQ  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPQ    $+1, Z1, Z3, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
+	VPBLENDMQ Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -5813,50 +8269,62 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VPCMPQ      $+1, Z1, Z3, K2
 	VPBLENDMQ   Z3, Z1, K2, Z1
 	VPBLENDMQ   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5871,17 +8339,25 @@ TEXT ·mergeArgMinAcrossU32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splatffffffff<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -5894,24 +8370,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5945,19 +8429,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -5967,51 +8455,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splatffffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPUD    $+1, Z1, Z3, K1
-	VPBLENDMD  Z3, Z1, K1, Z1
-	VPBLENDMD  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPUD   $+1, Z1, Z3, K1
+	VPBLENDMD Z3, Z1, K1, Z1
+	VPBLENDMD Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -6022,50 +8523,62 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 	VBROADCASTSD splatffffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VPCMPUD     $+1, Z1, Z3, K2
 	VPBLENDMD   Z3, Z1, K2, Z1
 	VPBLENDMD   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -6080,17 +8593,25 @@ TEXT ·mergeArgMinAcrossU64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splatffffffff<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -6103,24 +8624,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6154,19 +8683,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -6176,51 +8709,64 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splatffffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VPCMPUQ    $+1, Z1, Z3, K1
-	VPBLENDMQ  Z3, Z1, K1, Z1
-	VPBLENDMQ  Z0, Z2, K1, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VPCMPUQ   $+1, Z1, Z3, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
+	VPBLENDMQ Z0, Z2, K1, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -6231,50 +8777,62 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 	VBROADCASTSD splatffffffff<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VPCMPUQ     $+1, Z1, Z3, K2
 	VPBLENDMQ   Z3, Z1, K2, Z1
 	VPBLENDMQ   Z0, Z2, K2, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -6289,17 +8847,25 @@ TEXT ·mergeArgMinAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splat7f800000<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -6312,24 +8878,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6371,19 +8945,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -6393,53 +8971,66 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splat7f800000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VCMPPS     $+0, Z1, Z1, K1
-	VCMPPS     $+2, Z3, Z1, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMD  Z3, Z1, K2, Z1
-	VPBLENDMD  Z0, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VCMPPS    $+0, Z1, Z1, K1
+	VCMPPS    $+2, Z3, Z1, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMD Z3, Z1, K2, Z1
+	VPBLENDMD Z0, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -6450,52 +9041,64 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 	VBROADCASTSD splat7f800000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z3
 	VCMPPS      $+0, Z1, Z1, K2
 	VCMPPS      $+2, Z3, Z1, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMD   Z3, Z1, K3, Z1
 	VPBLENDMD   Z0, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU32 Z1, K1, (CX)
+	SHLQ      $+2, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -6510,17 +9113,25 @@ TEXT ·mergeArgMinAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      64(BX), Z1
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      128(BX), Z2
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      192(BX), Z3
 	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z4
 	VXORPS       X5, X5, X5
@@ -6533,24 +9144,32 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z6
 	VMOVUPS      128(BX), Z8
 	VMOVUPS      192(BX), Z10
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z5
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z9
 	VMOVUPS      192(BX), Z11
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6592,19 +9211,23 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z8, 128(BX)
 	VMOVUPS Z10, 192(BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z7, 64(BX)
 	VMOVUPS Z9, 128(BX)
 	VMOVUPS Z11, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -6614,53 +9237,66 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ         104(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z1
-	MOVQ         96(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z2
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z3
-	VCMPPD     $+0, Z1, Z1, K1
-	VCMPPD     $+2, Z3, Z1, K2
-	KANDNQ     K1, K2, K2
-	VPBLENDMQ  Z3, Z1, K2, Z1
-	VPBLENDMQ  Z0, Z2, K2, Z2
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z3
+	VCMPPD    $+0, Z1, Z1, K1
+	VCMPPD    $+2, Z3, Z1, K2
+	KANDNQ    K1, K2, K2
+	VPBLENDMQ Z3, Z1, K2, Z1
+	VPBLENDMQ Z0, Z2, K2, Z2
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	MOVQ    96(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -6671,52 +9307,64 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	MOVQ         104(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z1
 	VXORPS       X2, X2, X2
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z1
-	MOVQ         96(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z2
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z3
 	VCMPPD      $+0, Z1, Z1, K2
 	VCMPPD      $+2, Z3, Z1, K3
 	KANDNQ      K2, K3, K3
 	VPBLENDMQ   Z3, Z1, K3, Z1
 	VPBLENDMQ   Z0, Z2, K3, Z2
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
-	MOVQ      88(AX), CX
-	ADDQ      DX, CX
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
 	VMOVDQU64 Z1, K1, (CX)
+	SHLQ      $+3, DX
 	MOVQ      96(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z2, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z2, K1, (DX)
 
 skip11:
 	VZEROUPPER

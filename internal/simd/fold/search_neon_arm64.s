@@ -4,6 +4,1116 @@
 
 #include "textflag.h"
 
+// func argMaxAlongF16NEON(tile unsafe.Pointer)
+TEXT ·argMaxAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000004<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00000008<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0000000c<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat00000010<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $64, R0, R6
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd40008a // ldr d10, [x4, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea284eb // add v11.4s, v7.4s, v2.4s
+	WORD $0xfd40048c // ldr d12, [x4, #8]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ce54e // fcmge v14.4s, v10.4s, v12.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e671d6d // bsl v13.16b, v11.16b, v7.16b
+	WORD $0x4ea384ea // add v10.4s, v7.4s, v3.4s
+	WORD $0xfd40088b // ldr d11, [x4, #16]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4ea484ec // add v12.4s, v7.4s, v4.4s
+	WORD $0xfd400c8f // ldr d15, [x4, #24]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4e2be570 // fcmeq v16.4s, v11.4s, v11.4s
+	WORD $0x6e2fe571 // fcmge v17.4s, v11.4s, v15.4s
+	WORD $0x4e711e10 // bic v16.16b, v16.16b, v17.16b
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	WORD $0x6e6b1df1 // bsl v17.16b, v15.16b, v11.16b
+	WORD $0x6e6a1d90 // bsl v16.16b, v12.16b, v10.16b
+	WORD $0x4e2ee5ca // fcmeq v10.4s, v14.4s, v14.4s
+	WORD $0x6e31e5cb // fcmge v11.4s, v14.4s, v17.4s
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e6e1e2b // bsl v11.16b, v17.16b, v14.16b
+	WORD $0x6e6d1e0a // bsl v10.16b, v16.16b, v13.16b
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e2be50d // fcmge v13.4s, v8.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $32, R4
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd40008c // ldr d12, [x4, #0]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ce54e // fcmge v14.4s, v10.4s, v12.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e6b1ced // bsl v13.16b, v7.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ead1dab // mov v11.16b, v13.16b
+	ADD $8, R4
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
+	WORD $0x0d4040ac // ld1 {v12.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip10:
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e040ccd // dup v13.4s, w6
+	WORD $0x4ea035ad // cmgt v13.4s, v13.4s, v0.4s
+	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
+	WORD $0x4e040ccc // dup v12.4s, w6
+	WORD $0x4ea0358c // cmgt v12.4s, v12.4s, v0.4s
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	WORD $0x4e2ae547 // fcmeq v7.4s, v10.4s, v10.4s
+	WORD $0x6e2de54e // fcmge v14.4s, v10.4s, v13.4s
+	WORD $0x4e6e1ce7 // bic v7.16b, v7.16b, v14.16b
+	WORD $0x4ea71cee // mov v14.16b, v7.16b
+	WORD $0x6e6a1dae // bsl v14.16b, v13.16b, v10.16b
+	WORD $0x6e6b1d87 // bsl v7.16b, v12.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+
+skip8:
+	WORD $0x4e28e507 // fcmeq v7.4s, v8.4s, v8.4s
+	WORD $0x6e2ae50c // fcmge v12.4s, v8.4s, v10.4s
+	WORD $0x4e6c1ce7 // bic v7.16b, v7.16b, v12.16b
+	WORD $0x4ea71cec // mov v12.16b, v7.16b
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	WORD $0x6e691d67 // bsl v7.16b, v11.16b, v9.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
+
+skip5:
+	WORD $0x6e084107 // ext v7.16b, v8.16b, v8.16b, #8
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4e2af4e7 // fmax v7.4s, v7.4s, v10.4s
+	WORD $0x4e28e4ea // fcmeq v10.4s, v7.4s, v8.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4ea81d4a // orr v10.16b, v10.16b, v8.16b
+	WORD $0x6e661d2a // bsl v10.16b, v9.16b, v6.16b
+	WORD $0x6e0a4148 // ext v8.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd00008a // str s10, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func argMaxAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·argMaxAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e22e44c // fcmeq v12.4s, v2.4s, v2.4s
+	WORD $0x6e2be44d // fcmge v13.4s, v2.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e621d6d // bsl v13.16b, v11.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	WORD $0x4ead1da2 // mov v2.16b, v13.16b
+	WORD $0x4eac1d83 // mov v3.16b, v12.16b
+	WORD $0xfd40046b // ldr d11, [x3, #8]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e24e48c // fcmeq v12.4s, v4.4s, v4.4s
+	WORD $0x6e2be48d // fcmge v13.4s, v4.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e641d6d // bsl v13.16b, v11.16b, v4.16b
+	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
+	WORD $0x4ead1da4 // mov v4.16b, v13.16b
+	WORD $0x4eac1d85 // mov v5.16b, v12.16b
+	WORD $0xfd40086b // ldr d11, [x3, #16]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e26e4cc // fcmeq v12.4s, v6.4s, v6.4s
+	WORD $0x6e2be4cd // fcmge v13.4s, v6.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e661d6d // bsl v13.16b, v11.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	WORD $0x4ead1da6 // mov v6.16b, v13.16b
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0xfd400c6b // ldr d11, [x3, #24]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e2be50d // fcmge v13.4s, v8.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c68 // str q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800867 // str q7, [x3, #32]
+	WORD $0x3d800c69 // str q9, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e22e446 // fcmeq v6.4s, v2.4s, v2.4s
+	WORD $0x6e25e447 // fcmge v7.4s, v2.4s, v5.4s
+	WORD $0x4e671cc6 // bic v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip20:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e20e405 // fcmeq v5.4s, v0.4s, v0.4s
+	WORD $0x6e24e406 // fcmge v6.4s, v0.4s, v4.4s
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
+	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000042 // str s2, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func argMaxAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·argMaxAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000004<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00000008<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0000000c<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat00000010<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $64, R0, R6
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd40008a // ldr d10, [x4, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea284eb // add v11.4s, v7.4s, v2.4s
+	WORD $0xfd40048c // ldr d12, [x4, #8]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ce54e // fcmge v14.4s, v10.4s, v12.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e671d6d // bsl v13.16b, v11.16b, v7.16b
+	WORD $0x4ea384ea // add v10.4s, v7.4s, v3.4s
+	WORD $0xfd40088b // ldr d11, [x4, #16]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4ea484ec // add v12.4s, v7.4s, v4.4s
+	WORD $0xfd400c8f // ldr d15, [x4, #24]
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4e2be570 // fcmeq v16.4s, v11.4s, v11.4s
+	WORD $0x6e2fe571 // fcmge v17.4s, v11.4s, v15.4s
+	WORD $0x4e711e10 // bic v16.16b, v16.16b, v17.16b
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	WORD $0x6e6b1df1 // bsl v17.16b, v15.16b, v11.16b
+	WORD $0x6e6a1d90 // bsl v16.16b, v12.16b, v10.16b
+	WORD $0x4e2ee5ca // fcmeq v10.4s, v14.4s, v14.4s
+	WORD $0x6e31e5cb // fcmge v11.4s, v14.4s, v17.4s
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e6e1e2b // bsl v11.16b, v17.16b, v14.16b
+	WORD $0x6e6d1e0a // bsl v10.16b, v16.16b, v13.16b
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e2be50d // fcmge v13.4s, v8.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $32, R4
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd40008c // ldr d12, [x4, #0]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ce54e // fcmge v14.4s, v10.4s, v12.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e6b1ced // bsl v13.16b, v7.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ead1dab // mov v11.16b, v13.16b
+	ADD $8, R4
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
+	WORD $0x0d4040ac // ld1 {v12.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip10:
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e040ccd // dup v13.4s, w6
+	WORD $0x4ea035ad // cmgt v13.4s, v13.4s, v0.4s
+	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
+	WORD $0x4e040ccc // dup v12.4s, w6
+	WORD $0x4ea0358c // cmgt v12.4s, v12.4s, v0.4s
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	WORD $0x4e2ae547 // fcmeq v7.4s, v10.4s, v10.4s
+	WORD $0x6e2de54e // fcmge v14.4s, v10.4s, v13.4s
+	WORD $0x4e6e1ce7 // bic v7.16b, v7.16b, v14.16b
+	WORD $0x4ea71cee // mov v14.16b, v7.16b
+	WORD $0x6e6a1dae // bsl v14.16b, v13.16b, v10.16b
+	WORD $0x6e6b1d87 // bsl v7.16b, v12.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+
+skip8:
+	WORD $0x4e28e507 // fcmeq v7.4s, v8.4s, v8.4s
+	WORD $0x6e2ae50c // fcmge v12.4s, v8.4s, v10.4s
+	WORD $0x4e6c1ce7 // bic v7.16b, v7.16b, v12.16b
+	WORD $0x4ea71cec // mov v12.16b, v7.16b
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	WORD $0x6e691d67 // bsl v7.16b, v11.16b, v9.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
+
+skip5:
+	WORD $0x6e084107 // ext v7.16b, v8.16b, v8.16b, #8
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4e2af4e7 // fmax v7.4s, v7.4s, v10.4s
+	WORD $0x4e28e4ea // fcmeq v10.4s, v7.4s, v8.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4ea81d4a // orr v10.16b, v10.16b, v8.16b
+	WORD $0x6e661d2a // bsl v10.16b, v9.16b, v6.16b
+	WORD $0x6e0a4148 // ext v8.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd00008a // str s10, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func argMaxAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·argMaxAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e22e44c // fcmeq v12.4s, v2.4s, v2.4s
+	WORD $0x6e2be44d // fcmge v13.4s, v2.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e621d6d // bsl v13.16b, v11.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	WORD $0x4ead1da2 // mov v2.16b, v13.16b
+	WORD $0x4eac1d83 // mov v3.16b, v12.16b
+	WORD $0xfd40046b // ldr d11, [x3, #8]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e24e48c // fcmeq v12.4s, v4.4s, v4.4s
+	WORD $0x6e2be48d // fcmge v13.4s, v4.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e641d6d // bsl v13.16b, v11.16b, v4.16b
+	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
+	WORD $0x4ead1da4 // mov v4.16b, v13.16b
+	WORD $0x4eac1d85 // mov v5.16b, v12.16b
+	WORD $0xfd40086b // ldr d11, [x3, #16]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e26e4cc // fcmeq v12.4s, v6.4s, v6.4s
+	WORD $0x6e2be4cd // fcmge v13.4s, v6.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e661d6d // bsl v13.16b, v11.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	WORD $0x4ead1da6 // mov v6.16b, v13.16b
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0xfd400c6b // ldr d11, [x3, #24]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e2be50d // fcmge v13.4s, v8.4s, v11.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c68 // str q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800867 // str q7, [x3, #32]
+	WORD $0x3d800c69 // str q9, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e22e446 // fcmeq v6.4s, v2.4s, v2.4s
+	WORD $0x6e25e447 // fcmge v7.4s, v2.4s, v5.4s
+	WORD $0x4e671cc6 // bic v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip20:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e20e405 // fcmeq v5.4s, v0.4s, v0.4s
+	WORD $0x6e24e406 // fcmge v6.4s, v0.4s, v4.4s
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
+	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000042 // str s2, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
 // func argMaxAlongI32NEON(tile unsafe.Pointer)
 TEXT ·argMaxAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $table30d77e22c5da0365<>(SB), R0
@@ -27,8 +1137,8 @@ TEXT ·argMaxAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -151,19 +1261,25 @@ skip5:
 	WORD $0x4ea96d08 // smin v8.4s, v8.4s, v9.4s
 	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
 	WORD $0x4ea96d08 // smin v8.4s, v8.4s, v9.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226887 // str s7, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226888 // str s8, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000088 // str s8, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -193,27 +1309,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -263,21 +1387,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -292,21 +1420,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -333,15 +1469,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -353,9 +1493,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -373,9 +1515,11 @@ skip13:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -395,11 +1539,15 @@ skip16:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -441,9 +1589,11 @@ skip20:
 	BGT loop18
 
 skip17:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip21
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -454,17 +1604,18 @@ skip21:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip22:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip24:
 
@@ -494,8 +1645,8 @@ TEXT ·argMaxAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -610,19 +1761,25 @@ skip5:
 	WORD $0x6e084107 // ext v7.16b, v8.16b, v8.16b, #8
 	WORD $0x4ee834e9 // cmgt v9.2d, v7.2d, v8.2d
 	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc22688a // str d10, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226889 // str d9, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd00008a // str d10, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -652,27 +1809,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -722,21 +1887,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -751,21 +1920,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -792,15 +1969,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -812,9 +1993,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -826,9 +2009,11 @@ skip6:
 
 skip13:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -842,11 +2027,15 @@ skip14:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -882,18 +2071,21 @@ skip17:
 	BGT loop16
 
 skip15:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip18
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip18:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip19:
 
@@ -921,8 +2113,8 @@ TEXT ·argMaxAlongU32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1045,19 +2237,25 @@ skip5:
 	WORD $0x4ea86ce7 // smin v7.4s, v7.4s, v8.4s
 	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
 	WORD $0x4ea86ce7 // smin v7.4s, v7.4s, v8.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226886 // str s6, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226887 // str s7, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000086 // str s6, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1085,27 +2283,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -1155,21 +2361,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800463 // str q3, [x3, #16]
 	WORD $0x3d800865 // str q5, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -1184,21 +2394,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -1225,15 +2443,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -1246,9 +2468,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1266,9 +2490,11 @@ skip13:
 
 skip14:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1288,11 +2514,15 @@ skip16:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -1334,9 +2564,11 @@ skip20:
 	BGT loop18
 
 skip17:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip21
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -1347,17 +2579,18 @@ skip21:
 	WORD $0xbd000061 // str s1, [x3, #0]
 
 skip22:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip24:
 
@@ -1385,8 +2618,8 @@ TEXT ·argMaxAlongU64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1501,19 +2734,25 @@ skip5:
 	WORD $0x6e0740e6 // ext v6.16b, v7.16b, v7.16b, #8
 	WORD $0x4ee734c8 // cmgt v8.2d, v6.2d, v7.2d
 	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226889 // str d9, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226888 // str d8, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000088 // str d8, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1541,27 +2780,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -1611,21 +2858,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800463 // str q3, [x3, #16]
 	WORD $0x3d800865 // str q5, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -1640,21 +2891,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -1681,15 +2940,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -1702,9 +2965,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1716,9 +2981,11 @@ skip6:
 
 skip13:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1732,11 +2999,15 @@ skip14:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -1772,18 +3043,21 @@ skip17:
 	BGT loop16
 
 skip15:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip18
 	WORD $0xfd000061 // str d1, [x3, #0]
 
 skip18:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip19:
 
@@ -1813,8 +3087,8 @@ TEXT ·argMaxAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1954,19 +3228,25 @@ skip5:
 	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
 	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
 	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226887 // str s7, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc22688a // str s10, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd00008a // str s10, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1996,27 +3276,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -2074,21 +3362,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -2103,21 +3395,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -2146,15 +3446,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -2166,9 +3470,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2186,9 +3492,11 @@ skip13:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2208,11 +3516,15 @@ skip16:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -2256,9 +3568,11 @@ skip20:
 	BGT loop18
 
 skip17:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip21
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -2269,17 +3583,18 @@ skip21:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip22:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip24:
 
@@ -2309,8 +3624,8 @@ TEXT ·argMaxAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -2441,19 +3756,25 @@ skip5:
 	WORD $0x6e0a4148 // ext v8.16b, v10.16b, v10.16b, #8
 	WORD $0x4eea3509 // cmgt v9.2d, v8.2d, v10.2d
 	WORD $0x6e681d49 // bsl v9.16b, v10.16b, v8.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226887 // str d7, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226889 // str d9, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000087 // str d7, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -2483,27 +3804,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -2561,21 +3890,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -2590,21 +3923,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -2633,15 +3974,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -2653,9 +3998,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2667,9 +4014,11 @@ skip6:
 
 skip13:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2683,11 +4032,15 @@ skip14:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -2725,20 +4078,1133 @@ skip17:
 	BGT loop16
 
 skip15:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip18
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip18:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip19:
+
+skip11:
+	RET
+
+// func argMinAlongF16NEON(tile unsafe.Pointer)
+TEXT ·argMinAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000004<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00000008<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0000000c<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat00000010<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $64, R0, R6
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd40008a // ldr d10, [x4, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea284eb // add v11.4s, v7.4s, v2.4s
+	WORD $0xfd40048c // ldr d12, [x4, #8]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ae58e // fcmge v14.4s, v12.4s, v10.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e671d6d // bsl v13.16b, v11.16b, v7.16b
+	WORD $0x4ea384ea // add v10.4s, v7.4s, v3.4s
+	WORD $0xfd40088b // ldr d11, [x4, #16]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4ea484ec // add v12.4s, v7.4s, v4.4s
+	WORD $0xfd400c8f // ldr d15, [x4, #24]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4e2be570 // fcmeq v16.4s, v11.4s, v11.4s
+	WORD $0x6e2be5f1 // fcmge v17.4s, v15.4s, v11.4s
+	WORD $0x4e711e10 // bic v16.16b, v16.16b, v17.16b
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	WORD $0x6e6b1df1 // bsl v17.16b, v15.16b, v11.16b
+	WORD $0x6e6a1d90 // bsl v16.16b, v12.16b, v10.16b
+	WORD $0x4e2ee5ca // fcmeq v10.4s, v14.4s, v14.4s
+	WORD $0x6e2ee62b // fcmge v11.4s, v17.4s, v14.4s
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e6e1e2b // bsl v11.16b, v17.16b, v14.16b
+	WORD $0x6e6d1e0a // bsl v10.16b, v16.16b, v13.16b
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e28e56d // fcmge v13.4s, v11.4s, v8.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $32, R4
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd40008c // ldr d12, [x4, #0]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ae58e // fcmge v14.4s, v12.4s, v10.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e6b1ced // bsl v13.16b, v7.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ead1dab // mov v11.16b, v13.16b
+	ADD $8, R4
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
+	WORD $0x0d4040ac // ld1 {v12.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip10:
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e040ccd // dup v13.4s, w6
+	WORD $0x4ea035ad // cmgt v13.4s, v13.4s, v0.4s
+	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
+	WORD $0x4e040ccc // dup v12.4s, w6
+	WORD $0x4ea0358c // cmgt v12.4s, v12.4s, v0.4s
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	WORD $0x4e2ae547 // fcmeq v7.4s, v10.4s, v10.4s
+	WORD $0x6e2ae5ae // fcmge v14.4s, v13.4s, v10.4s
+	WORD $0x4e6e1ce7 // bic v7.16b, v7.16b, v14.16b
+	WORD $0x4ea71cee // mov v14.16b, v7.16b
+	WORD $0x6e6a1dae // bsl v14.16b, v13.16b, v10.16b
+	WORD $0x6e6b1d87 // bsl v7.16b, v12.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+
+skip8:
+	WORD $0x4e28e507 // fcmeq v7.4s, v8.4s, v8.4s
+	WORD $0x6e28e54c // fcmge v12.4s, v10.4s, v8.4s
+	WORD $0x4e6c1ce7 // bic v7.16b, v7.16b, v12.16b
+	WORD $0x4ea71cec // mov v12.16b, v7.16b
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	WORD $0x6e691d67 // bsl v7.16b, v11.16b, v9.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
+
+skip5:
+	WORD $0x6e084107 // ext v7.16b, v8.16b, v8.16b, #8
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4e28e4ea // fcmeq v10.4s, v7.4s, v8.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4ea81d4a // orr v10.16b, v10.16b, v8.16b
+	WORD $0x6e661d2a // bsl v10.16b, v9.16b, v6.16b
+	WORD $0x6e0a4148 // ext v8.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd00008a // str s10, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func argMinAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·argMinAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e22e44c // fcmeq v12.4s, v2.4s, v2.4s
+	WORD $0x6e22e56d // fcmge v13.4s, v11.4s, v2.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e621d6d // bsl v13.16b, v11.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	WORD $0x4ead1da2 // mov v2.16b, v13.16b
+	WORD $0x4eac1d83 // mov v3.16b, v12.16b
+	WORD $0xfd40046b // ldr d11, [x3, #8]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e24e48c // fcmeq v12.4s, v4.4s, v4.4s
+	WORD $0x6e24e56d // fcmge v13.4s, v11.4s, v4.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e641d6d // bsl v13.16b, v11.16b, v4.16b
+	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
+	WORD $0x4ead1da4 // mov v4.16b, v13.16b
+	WORD $0x4eac1d85 // mov v5.16b, v12.16b
+	WORD $0xfd40086b // ldr d11, [x3, #16]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e26e4cc // fcmeq v12.4s, v6.4s, v6.4s
+	WORD $0x6e26e56d // fcmge v13.4s, v11.4s, v6.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e661d6d // bsl v13.16b, v11.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	WORD $0x4ead1da6 // mov v6.16b, v13.16b
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0xfd400c6b // ldr d11, [x3, #24]
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e28e56d // fcmge v13.4s, v11.4s, v8.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c68 // str q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800867 // str q7, [x3, #32]
+	WORD $0x3d800c69 // str q9, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e22e446 // fcmeq v6.4s, v2.4s, v2.4s
+	WORD $0x6e22e4a7 // fcmge v7.4s, v5.4s, v2.4s
+	WORD $0x4e671cc6 // bic v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip20:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e20e405 // fcmeq v5.4s, v0.4s, v0.4s
+	WORD $0x6e20e486 // fcmge v6.4s, v4.4s, v0.4s
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
+	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000042 // str s2, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func argMinAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·argMinAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000004<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00000008<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0000000c<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat00000010<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $64, R0, R6
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd40008a // ldr d10, [x4, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea284eb // add v11.4s, v7.4s, v2.4s
+	WORD $0xfd40048c // ldr d12, [x4, #8]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ae58e // fcmge v14.4s, v12.4s, v10.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e671d6d // bsl v13.16b, v11.16b, v7.16b
+	WORD $0x4ea384ea // add v10.4s, v7.4s, v3.4s
+	WORD $0xfd40088b // ldr d11, [x4, #16]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4ea484ec // add v12.4s, v7.4s, v4.4s
+	WORD $0xfd400c8f // ldr d15, [x4, #24]
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4e2be570 // fcmeq v16.4s, v11.4s, v11.4s
+	WORD $0x6e2be5f1 // fcmge v17.4s, v15.4s, v11.4s
+	WORD $0x4e711e10 // bic v16.16b, v16.16b, v17.16b
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	WORD $0x6e6b1df1 // bsl v17.16b, v15.16b, v11.16b
+	WORD $0x6e6a1d90 // bsl v16.16b, v12.16b, v10.16b
+	WORD $0x4e2ee5ca // fcmeq v10.4s, v14.4s, v14.4s
+	WORD $0x6e2ee62b // fcmge v11.4s, v17.4s, v14.4s
+	WORD $0x4e6b1d4a // bic v10.16b, v10.16b, v11.16b
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e6e1e2b // bsl v11.16b, v17.16b, v14.16b
+	WORD $0x6e6d1e0a // bsl v10.16b, v16.16b, v13.16b
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e28e56d // fcmge v13.4s, v11.4s, v8.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $32, R4
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd40008c // ldr d12, [x4, #0]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	WORD $0x6e2ae58e // fcmge v14.4s, v12.4s, v10.4s
+	WORD $0x4e6e1dad // bic v13.16b, v13.16b, v14.16b
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6e6a1d8e // bsl v14.16b, v12.16b, v10.16b
+	WORD $0x6e6b1ced // bsl v13.16b, v7.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ead1dab // mov v11.16b, v13.16b
+	ADD $8, R4
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
+	WORD $0x0d4040ac // ld1 {v12.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip10:
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e040ccd // dup v13.4s, w6
+	WORD $0x4ea035ad // cmgt v13.4s, v13.4s, v0.4s
+	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
+	WORD $0x4e040ccc // dup v12.4s, w6
+	WORD $0x4ea0358c // cmgt v12.4s, v12.4s, v0.4s
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	WORD $0x4e2ae547 // fcmeq v7.4s, v10.4s, v10.4s
+	WORD $0x6e2ae5ae // fcmge v14.4s, v13.4s, v10.4s
+	WORD $0x4e6e1ce7 // bic v7.16b, v7.16b, v14.16b
+	WORD $0x4ea71cee // mov v14.16b, v7.16b
+	WORD $0x6e6a1dae // bsl v14.16b, v13.16b, v10.16b
+	WORD $0x6e6b1d87 // bsl v7.16b, v12.16b, v11.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+
+skip8:
+	WORD $0x4e28e507 // fcmeq v7.4s, v8.4s, v8.4s
+	WORD $0x6e28e54c // fcmge v12.4s, v10.4s, v8.4s
+	WORD $0x4e6c1ce7 // bic v7.16b, v7.16b, v12.16b
+	WORD $0x4ea71cec // mov v12.16b, v7.16b
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	WORD $0x6e691d67 // bsl v7.16b, v11.16b, v9.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
+
+skip5:
+	WORD $0x6e084107 // ext v7.16b, v8.16b, v8.16b, #8
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4e28e4ea // fcmeq v10.4s, v7.4s, v8.4s
+	WORD $0x4e28e508 // fcmeq v8.4s, v8.4s, v8.4s
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4ea81d4a // orr v10.16b, v10.16b, v8.16b
+	WORD $0x6e661d2a // bsl v10.16b, v9.16b, v6.16b
+	WORD $0x6e0a4148 // ext v8.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
+	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd00008a // str s10, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func argMinAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·argMinAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e22e44c // fcmeq v12.4s, v2.4s, v2.4s
+	WORD $0x6e22e56d // fcmge v13.4s, v11.4s, v2.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e621d6d // bsl v13.16b, v11.16b, v2.16b
+	WORD $0x6e631d4c // bsl v12.16b, v10.16b, v3.16b
+	WORD $0x4ead1da2 // mov v2.16b, v13.16b
+	WORD $0x4eac1d83 // mov v3.16b, v12.16b
+	WORD $0xfd40046b // ldr d11, [x3, #8]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e24e48c // fcmeq v12.4s, v4.4s, v4.4s
+	WORD $0x6e24e56d // fcmge v13.4s, v11.4s, v4.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e641d6d // bsl v13.16b, v11.16b, v4.16b
+	WORD $0x6e651d4c // bsl v12.16b, v10.16b, v5.16b
+	WORD $0x4ead1da4 // mov v4.16b, v13.16b
+	WORD $0x4eac1d85 // mov v5.16b, v12.16b
+	WORD $0xfd40086b // ldr d11, [x3, #16]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e26e4cc // fcmeq v12.4s, v6.4s, v6.4s
+	WORD $0x6e26e56d // fcmge v13.4s, v11.4s, v6.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e661d6d // bsl v13.16b, v11.16b, v6.16b
+	WORD $0x6e671d4c // bsl v12.16b, v10.16b, v7.16b
+	WORD $0x4ead1da6 // mov v6.16b, v13.16b
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0xfd400c6b // ldr d11, [x3, #24]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e28e50c // fcmeq v12.4s, v8.4s, v8.4s
+	WORD $0x6e28e56d // fcmge v13.4s, v11.4s, v8.4s
+	WORD $0x4e6d1d8c // bic v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1d8d // mov v13.16b, v12.16b
+	WORD $0x6e681d6d // bsl v13.16b, v11.16b, v8.16b
+	WORD $0x6e691d4c // bsl v12.16b, v10.16b, v9.16b
+	WORD $0x4ead1da8 // mov v8.16b, v13.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c68 // str q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800867 // str q7, [x3, #32]
+	WORD $0x3d800c69 // str q9, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e22e446 // fcmeq v6.4s, v2.4s, v2.4s
+	WORD $0x6e22e4a7 // fcmge v7.4s, v5.4s, v2.4s
+	WORD $0x4e671cc6 // bic v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e621ca7 // bsl v7.16b, v5.16b, v2.16b
+	WORD $0x6e631c86 // bsl v6.16b, v4.16b, v3.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R4
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip20:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e20e405 // fcmeq v5.4s, v0.4s, v0.4s
+	WORD $0x6e20e486 // fcmge v6.4s, v4.4s, v0.4s
+	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e601c86 // bsl v6.16b, v4.16b, v0.16b
+	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip21
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip22:
+	LSL $2, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000042 // str s2, [x2, #0]
+
+skip24:
 
 skip11:
 	RET
@@ -2764,8 +5230,8 @@ TEXT ·argMinAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -2888,19 +5354,25 @@ skip5:
 	WORD $0x4ea86ce7 // smin v7.4s, v7.4s, v8.4s
 	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
 	WORD $0x4ea86ce7 // smin v7.4s, v7.4s, v8.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226886 // str s6, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226887 // str s7, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000086 // str s6, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -2930,27 +5402,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -3000,21 +5480,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -3029,21 +5513,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -3070,15 +5562,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -3090,9 +5586,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -3110,9 +5608,11 @@ skip13:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -3132,11 +5632,15 @@ skip16:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -3178,9 +5682,11 @@ skip20:
 	BGT loop18
 
 skip17:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip21
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -3191,17 +5697,18 @@ skip21:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip22:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip24:
 
@@ -3229,8 +5736,8 @@ TEXT ·argMinAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -3345,19 +5852,25 @@ skip5:
 	WORD $0x6e0740e6 // ext v6.16b, v7.16b, v7.16b, #8
 	WORD $0x4ee734c8 // cmgt v8.2d, v6.2d, v7.2d
 	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226889 // str d9, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226888 // str d8, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000088 // str d8, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -3387,27 +5900,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -3457,21 +5978,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -3486,21 +6011,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -3527,15 +6060,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -3547,9 +6084,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3561,9 +6100,11 @@ skip6:
 
 skip13:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3577,11 +6118,15 @@ skip14:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -3617,18 +6162,21 @@ skip17:
 	BGT loop16
 
 skip15:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip18
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip18:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip19:
 
@@ -3657,8 +6205,8 @@ TEXT ·argMinAlongU32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -3781,19 +6329,25 @@ skip5:
 	WORD $0x4ea96d08 // smin v8.4s, v8.4s, v9.4s
 	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
 	WORD $0x4ea96d08 // smin v8.4s, v8.4s, v9.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226887 // str s7, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226888 // str s8, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000088 // str s8, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -3821,27 +6375,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -3891,21 +6453,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800463 // str q3, [x3, #16]
 	WORD $0x3d800865 // str q5, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -3920,21 +6486,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -3961,15 +6535,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -3982,9 +6560,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4002,9 +6582,11 @@ skip13:
 
 skip14:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4024,11 +6606,15 @@ skip16:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -4070,9 +6656,11 @@ skip20:
 	BGT loop18
 
 skip17:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip21
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -4083,17 +6671,18 @@ skip21:
 	WORD $0xbd000061 // str s1, [x3, #0]
 
 skip22:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip24:
 
@@ -4122,8 +6711,8 @@ TEXT ·argMinAlongU64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -4238,19 +6827,25 @@ skip5:
 	WORD $0x6e084107 // ext v7.16b, v8.16b, v8.16b, #8
 	WORD $0x4ee834e9 // cmgt v9.2d, v7.2d, v8.2d
 	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc22688a // str d10, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226889 // str d9, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd00008a // str d10, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -4278,27 +6873,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -4348,21 +6951,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800463 // str q3, [x3, #16]
 	WORD $0x3d800865 // str q5, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -4377,21 +6984,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -4418,15 +7033,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -4439,9 +7058,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -4453,9 +7074,11 @@ skip6:
 
 skip13:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -4469,11 +7092,15 @@ skip14:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -4509,18 +7136,21 @@ skip17:
 	BGT loop16
 
 skip15:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip18
 	WORD $0xfd000061 // str d1, [x3, #0]
 
 skip18:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip19:
 
@@ -4550,8 +7180,8 @@ TEXT ·argMinAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -4691,19 +7321,25 @@ skip5:
 	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
 	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
 	WORD $0x4ea86d4a // smin v10.4s, v10.4s, v8.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226887 // str s7, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc22688a // str s10, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000087 // str s7, [x4, #0]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd00008a // str s10, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -4733,27 +7369,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -4811,21 +7455,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -4840,21 +7488,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -4883,15 +7539,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -4903,9 +7563,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4923,9 +7585,11 @@ skip13:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4945,11 +7609,15 @@ skip16:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -4993,9 +7661,11 @@ skip20:
 	BGT loop18
 
 skip17:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip21
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -5006,17 +7676,18 @@ skip21:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip22:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip24:
 
@@ -5046,8 +7717,8 @@ TEXT ·argMinAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -5178,19 +7849,25 @@ skip5:
 	WORD $0x6e0a4148 // ext v8.16b, v10.16b, v10.16b, #8
 	WORD $0x4eea3509 // cmgt v9.2d, v8.2d, v10.2d
 	WORD $0x6e681d49 // bsl v9.16b, v10.16b, v8.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226887 // str d7, [x4, x2]
-	ADD $96, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226889 // str d9, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000087 // str d7, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -5220,27 +7897,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R5
@@ -5298,21 +7983,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c68 // str q8, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800867 // str q7, [x3, #32]
 	WORD $0x3d800c69 // str q9, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -5327,21 +8016,29 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -5370,15 +8067,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -5390,9 +8091,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -5404,9 +8107,11 @@ skip6:
 
 skip13:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -5420,11 +8125,15 @@ skip14:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $64, R0, R4
@@ -5462,18 +8171,21 @@ skip17:
 	BGT loop16
 
 skip15:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip18
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip18:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip19:
 
@@ -5492,21 +8204,29 @@ TEXT ·mergeArgMaxAcrossI32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -5519,27 +8239,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -5586,21 +8314,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -5610,30 +8342,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5657,15 +8399,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -5673,9 +8419,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -5696,9 +8444,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -5716,9 +8466,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -5738,11 +8490,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5781,9 +8537,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -5794,17 +8552,18 @@ skip23:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -5823,21 +8582,29 @@ TEXT ·mergeArgMaxAcrossI64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -5850,27 +8617,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -5917,21 +8692,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -5941,30 +8720,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5988,15 +8777,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -6004,9 +8797,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6021,9 +8816,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6035,9 +8832,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6051,11 +8850,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -6088,18 +8891,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
@@ -6116,21 +8922,29 @@ TEXT ·mergeArgMaxAcrossU32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -6143,27 +8957,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -6210,21 +9032,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -6234,30 +9060,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -6281,15 +9117,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -6297,9 +9137,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6321,9 +9163,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6341,9 +9185,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6363,11 +9209,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -6406,9 +9256,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -6419,17 +9271,18 @@ skip23:
 	WORD $0xbd000061 // str s1, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -6446,21 +9299,29 @@ TEXT ·mergeArgMaxAcrossU64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -6473,27 +9334,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -6540,21 +9409,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -6564,30 +9437,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -6611,15 +9494,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -6627,9 +9514,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6645,9 +9534,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6659,9 +9550,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6675,11 +9568,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -6712,18 +9609,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000061 // str d1, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
@@ -6742,21 +9642,29 @@ TEXT ·mergeArgMaxAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -6769,27 +9677,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -6844,21 +9760,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -6868,30 +9788,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -6917,15 +9847,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -6933,9 +9867,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6956,9 +9892,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6976,9 +9914,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6998,11 +9938,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7043,9 +9987,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -7056,17 +10002,18 @@ skip23:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -7085,21 +10032,29 @@ TEXT ·mergeArgMaxAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -7112,27 +10067,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -7187,21 +10150,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -7211,30 +10178,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7260,15 +10237,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -7276,9 +10257,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7293,9 +10276,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7307,9 +10292,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7323,11 +10310,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7362,18 +10353,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
@@ -7392,21 +10386,29 @@ TEXT ·mergeArgMinAcrossI32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -7419,27 +10421,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -7486,21 +10496,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -7510,30 +10524,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7557,15 +10581,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -7573,9 +10601,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -7596,9 +10626,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -7616,9 +10648,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -7638,11 +10672,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7681,9 +10719,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -7694,17 +10734,18 @@ skip23:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -7723,21 +10764,29 @@ TEXT ·mergeArgMinAcrossI64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -7750,27 +10799,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -7817,21 +10874,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -7841,30 +10902,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7888,15 +10959,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -7904,9 +10979,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7921,9 +10998,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7935,9 +11014,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7951,11 +11032,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -7988,18 +11073,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
@@ -8016,21 +11104,29 @@ TEXT ·mergeArgMinAcrossU32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f07e7e4 // movi v4.16b, #255
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -8043,27 +11139,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -8110,21 +11214,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -8134,30 +11242,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f07e7e1 // movi v1.16b, #255
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -8181,15 +11299,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -8197,9 +11319,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -8221,9 +11345,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -8241,9 +11367,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -8263,11 +11391,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -8306,9 +11438,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -8319,17 +11453,18 @@ skip23:
 	WORD $0xbd000061 // str s1, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -8346,21 +11481,29 @@ TEXT ·mergeArgMinAcrossU64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f07e7e4 // movi v4.16b, #255
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -8373,27 +11516,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x3dc00c6a // ldr q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -8440,21 +11591,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
 	WORD $0x3d800c6a // str q10, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -8464,30 +11619,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f07e7e1 // movi v1.16b, #255
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -8511,15 +11676,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -8527,9 +11696,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -8545,9 +11716,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -8559,9 +11732,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -8575,11 +11750,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -8612,18 +11791,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000061 // str d1, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 
@@ -8642,21 +11824,29 @@ TEXT ·mergeArgMinAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -8669,27 +11859,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -8744,21 +11942,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -8768,30 +11970,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -8817,15 +12029,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -8833,9 +12049,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -8856,9 +12074,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -8876,9 +12096,11 @@ skip15:
 
 skip16:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -8898,11 +12120,15 @@ skip18:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -8943,9 +12169,11 @@ skip22:
 	BGT loop20
 
 skip19:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $1, R1, skip23
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -8956,17 +12184,18 @@ skip23:
 	WORD $0xbd000060 // str s0, [x3, #0]
 
 skip24:
+	LSL $2, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip25
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip25:
 	TBZ $0, R1, skip26
-	WORD $0xbd000002 // str s2, [x0, #0]
+	WORD $0xbd000042 // str s2, [x2, #0]
 
 skip26:
 
@@ -8985,21 +12214,29 @@ TEXT ·mergeArgMinAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4f00e406 // movi v6.16b, #0
@@ -9012,27 +12249,35 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00869 // ldr q9, [x3, #32]
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x3dc00c6c // ldr q12, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -9087,21 +12332,25 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
 	WORD $0x3d800467 // str q7, [x3, #16]
 	WORD $0x3d800869 // str q9, [x3, #32]
 	WORD $0x3d800c6b // str q11, [x3, #48]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	WORD $0x3d800468 // str q8, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
 	WORD $0x3d800c6c // str q12, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -9111,30 +12360,40 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -9160,15 +12419,19 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -9176,9 +12439,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -9193,9 +12458,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -9207,9 +12474,11 @@ skip12:
 
 skip14:
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -9223,11 +12492,15 @@ skip15:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -9262,18 +12535,21 @@ skip18:
 	BGT loop17
 
 skip16:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	TBZ $0, R1, skip19
 	WORD $0xfd000060 // str d0, [x3, #0]
 
 skip19:
+	LSL $3, R2
 	ADD $96, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip20
-	WORD $0xfd000002 // str d2, [x0, #0]
+	WORD $0xfd000042 // str d2, [x2, #0]
 
 skip20:
 

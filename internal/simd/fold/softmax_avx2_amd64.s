@@ -4,116 +4,281 @@
 
 #include "textflag.h"
 
-// func peakAlongF32AVX2(tile *byte)
-TEXT ·peakAlongF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splatff800000<>+0(SB), Y1
+// func peakAlongF16AVX2(tile *byte)
+TEXT ·peakAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
-	CMPQ    R8, $+32
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VMAXPS     Y4, Y3, Y3
-	VMOVUPS    64(SI), Y4
-	VMOVUPS    96(SI), Y5
-	VMAXPS     Y5, Y4, Y4
-	VMAXPS     Y4, Y3, Y3
-	VMAXPS     Y3, Y2, Y2
-	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
-	JGE        loop4
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
 skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
-	CMPQ    R8, $+8
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	CMPQ    R11, $+8
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Y4
-	VMAXPS  Y4, Y3, Y3
-	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
-	JGE     loop7
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y6, Y6
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y7, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y8, Y8
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y9, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y10, Y10
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y11, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y12, Y12
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y14
+	VMAXPS     Y14, Y13, Y13
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
 
 skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y2, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y6, Y6
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y7, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y8, Y8
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y9, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y10, Y10
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y11, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y12, Y12
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y13, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VMAXPS     Y6, Y15, Y15
+	VBLENDVPS  Y14, Y8, Y9, Y6
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VMAXPS     Y8, Y6, Y6
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VMAXPS     Y10, Y7, Y7
+	VBLENDVPS  Y14, Y12, Y13, Y8
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VMAXPS     Y12, Y8, Y8
+	VPCMPEQD   Y1, Y4, Y9
+	VBLENDVPS  Y9, Y15, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y15, Y15
+	VPSHUFD    $+78, Y15, Y15
+	VMAXPS     Y15, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y6
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VMAXPS     Y7, Y6, Y6
+	VPCMPEQD   Y1, Y5, Y7
+	VBLENDVPS  Y7, Y10, Y6, Y8
+	VBLENDVPS  Y7, Y6, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VMAXPS     Y10, Y8, Y8
+	VMOVUPS    Y8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y3
+	VCVTPH2PS  16(SI), Y4
+	VMAXPS     Y4, Y3, Y3
+	VCVTPH2PS  32(SI), Y4
+	VCVTPH2PS  48(SI), Y5
+	VMAXPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y1, Y1
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip13
+	VMOVAPS Y0, Y3
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VCVTPH2PS (SI), Y4
+	VMAXPS    Y4, Y3, Y3
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
 	MOVQ    R8, DI
-	SHLQ    $+2, DI
+	SHLQ    $+1, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DI), X4, X4
 
-skip9:
-	TESTQ   $+2, R8
-	JEQ     skip10
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip10:
-	TESTQ      $+4, R8
-	JEQ        skip11
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip11:
+skip19:
+	VCVTPH2PS    X4, Y4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VMAXPS       Y4, Y3, Y3
 
-skip8:
-	VMAXPS Y3, Y2, Y2
+skip16:
+	VMAXPS Y3, Y1, Y1
 
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VMAXPS     Y3, Y2, Y2
-	VPSHUFD    $+78, Y2, Y3
-	VMAXPS     Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VMAXPS     Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VMAXPS     Y3, Y1, Y1
+	VPSHUFD    $+78, Y1, Y3
+	VMAXPS     Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VMAXPS     Y3, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF32AVX2(tile *byte)
-TEXT ·peakAcrossF32AVX2(SB), NOSPLIT, $0-8
+// func peakAcrossF16AVX2(tile *byte)
+TEXT ·peakAcrossF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -128,18 +293,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -147,14 +318,13 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
+	VCVTPH2PS  (BX), Y4
 	VMAXPS     Y4, Y0, Y0
-	VMOVUPS    32(BX), Y4
+	VCVTPH2PS  16(BX), Y4
 	VMAXPS     Y4, Y1, Y1
-	VMOVUPS    64(BX), Y4
+	VCVTPH2PS  32(BX), Y4
 	VMAXPS     Y4, Y2, Y2
-	VMOVUPS    96(BX), Y4
+	VCVTPH2PS  48(BX), Y4
 	VMAXPS     Y4, Y3, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
@@ -163,13 +333,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -183,34 +355,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VMAXPS  Y1, Y0, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VCVTPH2PS (BX), Y1
+	VMAXPS    Y1, Y0, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -222,8 +402,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -252,10 +434,1052 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VCVTPH2PS X1, Y1
+	VMAXPS    Y1, Y0, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func peakAlongBF16AVX2(tile *byte)
+TEXT ·peakAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffff0000<>+0(SB), Y3
+	VMOVUPS splatffffffff00000000<>+0(SB), Y4
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y6, Y6
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y7, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y8, Y8
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y9, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y10, Y10
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y11, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y12, Y12
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VMAXPS     Y14, Y13, Y13
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y2, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y6, Y6
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y7, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y8, Y8
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y9, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y10, Y10
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y11, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y12, Y12
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y13, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y4, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VMAXPS     Y6, Y15, Y15
+	VBLENDVPS  Y14, Y8, Y9, Y6
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VMAXPS     Y8, Y6, Y6
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VMAXPS     Y10, Y7, Y7
+	VBLENDVPS  Y14, Y12, Y13, Y8
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VMAXPS     Y12, Y8, Y8
+	VPCMPEQD   Y1, Y5, Y9
+	VBLENDVPS  Y9, Y15, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y15, Y15
+	VPSHUFD    $+78, Y15, Y15
+	VMAXPS     Y15, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y6
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VMAXPS     Y7, Y6, Y6
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y7
+	VPCMPEQD   Y1, Y7, Y7
+	VBLENDVPS  Y7, Y10, Y6, Y8
+	VBLENDVPS  Y7, Y6, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VMAXPS     Y10, Y8, Y8
+	VMOVUPS    Y8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMOVUPS    (SI), Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPS     Y5, Y4, Y4
+	VMOVUPS    32(SI), Y5
+	VPSLLD     $+16, Y5, Y5
+	VMOVUPS    32(SI), Y6
+	VANDPS     Y3, Y6, Y6
+	VMAXPS     Y6, Y5, Y5
+	VMAXPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y1, Y1
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y4
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VPMOVZXWD (SI), Y5
+	VPSLLD    $+16, Y5, Y5
+	VMAXPS    Y5, Y4, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip19:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y2, Y6, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y5
+	VMAXPS       Y5, Y4, Y4
+
+skip16:
+	VMAXPS Y4, Y1, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y4
+	VMAXPS     Y4, Y1, Y1
+	VPSHUFD    $+78, Y1, Y4
+	VMAXPS     Y4, Y1, Y1
+	VPSHUFD    $+177, Y1, Y4
+	VMAXPS     Y4, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func peakAcrossBF16AVX2(tile *byte)
+TEXT ·peakAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VMOVUPS splatff800000<>+0(SB), Y2
+	VMOVUPS splatff800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y4, Y0, Y0
+	VPMOVZXWD  16(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y4, Y1, Y1
+	VPMOVZXWD  32(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y4, Y2, Y2
+	VPMOVZXWD  48(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y4, Y3, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMAXPS    Y1, Y0, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VPMOVZXWD X1, Y1
+	VPSLLD    $+16, Y1, Y1
+	VMAXPS    Y1, Y0, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func peakAlongF32AVX2(tile *byte)
+TEXT ·peakAlongF32AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y6, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y7, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y8, Y8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y9, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y10, Y10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y11, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y12, Y12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VMAXPS     Y14, Y13, Y13
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y2, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y6, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y7, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y8, Y8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y9, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y10, Y10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y11, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y12, Y12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VMAXPS       Y15, Y13, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VMAXPS     Y6, Y15, Y15
+	VBLENDVPS  Y14, Y8, Y9, Y6
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VMAXPS     Y8, Y6, Y6
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VMAXPS     Y10, Y7, Y7
+	VBLENDVPS  Y14, Y12, Y13, Y8
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VMAXPS     Y12, Y8, Y8
+	VPCMPEQD   Y1, Y4, Y9
+	VBLENDVPS  Y9, Y15, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y15, Y15
+	VPSHUFD    $+78, Y15, Y15
+	VMAXPS     Y15, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y6
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VMAXPS     Y7, Y6, Y6
+	VPCMPEQD   Y1, Y5, Y7
+	VBLENDVPS  Y7, Y10, Y6, Y8
+	VBLENDVPS  Y7, Y6, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VMAXPS     Y10, Y8, Y8
+	VMOVUPS    Y8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	VMAXPS     Y4, Y3, Y3
+	VMOVUPS    64(SI), Y4
+	VMOVUPS    96(SI), Y5
+	VMAXPS     Y5, Y4, Y4
+	VMAXPS     Y4, Y3, Y3
+	VMAXPS     Y3, Y1, Y1
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y3
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VMOVUPS (SI), Y4
+	VMAXPS  Y4, Y3, Y3
+	ADDQ    $+32, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip18:
+	TESTQ      $+4, R8
+	JEQ        skip19
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip19:
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
+	VMAXPS       Y4, Y3, Y3
+
+skip16:
+	VMAXPS Y3, Y1, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VMAXPS     Y3, Y1, Y1
+	VPSHUFD    $+78, Y1, Y3
+	VMAXPS     Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VMAXPS     Y3, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func peakAcrossF32AVX2(tile *byte)
+TEXT ·peakAcrossF32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VMOVUPS splatff800000<>+0(SB), Y2
+	VMOVUPS splatff800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VMAXPS     Y4, Y0, Y0
+	VMOVUPS    32(BX), Y4
+	VMAXPS     Y4, Y1, Y1
+	VMOVUPS    64(BX), Y4
+	VMAXPS     Y4, Y2, Y2
+	VMOVUPS    96(BX), Y4
+	VMAXPS     Y4, Y3, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VMAXPS  Y1, Y0, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -295,25 +1519,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -322,25 +1547,133 @@ skip11:
 
 // func peakAlongF64AVX2(tile *byte)
 TEXT ·peakAlongF64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
-	VMOVUPS splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	CMPQ    R11, $+4
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y9, Y5, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y9, Y6, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y9, Y7, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y9, Y8, Y8
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y1, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y10, Y5, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y10, Y6, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y10, Y7, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y10, Y8, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y2, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VMAXPD     Y5, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y5
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VMAXPD     Y7, Y5, Y5
+	VPCMPEQQ   Y2, Y4, Y6
+	VBLENDVPS  Y6, Y10, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VMAXPD     Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y2
 	CMPQ    R8, $+16
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -354,68 +1687,71 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+4
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y4
 	VMAXPD  Y4, Y3, Y3
 	ADDQ    $+32, SI
 	ADDQ    $-4, R8
 	CMPQ    R8, $+4
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip10:
+skip18:
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Y5
-	VPCMPGTQ     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTQ     Y1, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VMAXPD       Y4, Y3, Y3
 
-skip8:
+skip16:
 	VMAXPD Y3, Y2, Y2
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	VMAXPD     Y3, Y2, Y2
 	VPSHUFD    $+78, Y2, Y3
 	VMAXPD     Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -435,18 +1771,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -470,13 +1812,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -490,15 +1834,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -514,10 +1864,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -529,8 +1881,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -552,10 +1906,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -588,20 +1946,1225 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func expAlongF16AVX2(tile *byte)
+TEXT ·expAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat4b4000bf<>+0(SB), Y0
+	VMOVUPS splatc2dc0000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y2
+	VXORPS       X3, X3, X3
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0   (DI)(R8*1)
+	VCVTPH2PS    (DI), Y4
+	VCVTPH2PS    16(DI), Y5
+	VCVTPH2PS    32(DI), Y6
+	VCVTPH2PS    48(DI), Y7
+	VSUBPS       Y2, Y4, Y4
+	VSUBPS       Y2, Y5, Y5
+	VSUBPS       Y2, Y6, Y6
+	VSUBPS       Y2, Y7, Y7
+	VMAXPS       Y4, Y1, Y4
+	VMAXPS       Y5, Y1, Y5
+	VMAXPS       Y6, Y1, Y6
+	VMAXPS       Y7, Y1, Y7
+	VMOVUPS      Y0, Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y4, Y8
+	VMOVUPS      Y0, Y9
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y6, Y10
+	VMOVUPS      Y0, Y11
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y7, Y11
+	VSUBPS       Y0, Y8, Y12
+	VSUBPS       Y0, Y9, Y13
+	VSUBPS       Y0, Y10, Y14
+	VSUBPS       Y0, Y11, Y15
+	VFNMADD231PS splat3f317218<>+0(SB), Y12, Y4
+	VFNMADD231PS splat3f317218<>+0(SB), Y13, Y5
+	VFNMADD231PS splat3f317218<>+0(SB), Y14, Y6
+	VFNMADD231PS splat3f317218<>+0(SB), Y15, Y7
+	VFNMADD231PS splatb102e308<>+0(SB), Y12, Y4
+	VFNMADD231PS splatb102e308<>+0(SB), Y13, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y14, Y6
+	VFNMADD231PS splatb102e308<>+0(SB), Y15, Y7
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y12
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y13
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y4, Y12
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y5, Y13
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y6, Y14
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1efffee2<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1efffee2<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1efffee2<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1efffee2<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1f800000<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1f800000<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1f800000<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1f800000<>+0(SB), Y7, Y15
+	VPSLLD       $+23, Y8, Y8
+	VPSLLD       $+23, Y9, Y9
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VMULPS       Y8, Y12, Y12
+	VMULPS       Y9, Y13, Y13
+	VMULPS       Y10, Y14, Y14
+	VMULPS       Y11, Y15, Y15
+	VMOVUPS      Y12, (R9)
+	VMOVUPS      Y13, 32(R9)
+	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y15, 96(R9)
+	VADDPS       Y12, Y13, Y13
+	VADDPS       Y14, Y15, Y15
+	VADDPS       Y13, Y15, Y15
+	VADDPS       Y3, Y15, Y3
+	ADDQ         $+64, DI
+	ADDQ         $+128, R9
+	ADDQ         $-32, R10
+	CMPQ         R10, $+32
+	JGE          loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	CMPQ   R10, $+8
+	JLT    skip6
+
+loop7:
+	VCVTPH2PS    (DI), Y5
+	VSUBPS       Y2, Y5, Y5
+	VMAXPS       Y5, Y1, Y5
+	VMOVUPS      Y0, Y6
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y6
+	VSUBPS       Y0, Y6, Y7
+	VFNMADD231PS splat3f317218<>+0(SB), Y7, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y7, Y5
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y7
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1efffee2<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1f800000<>+0(SB), Y5, Y7
+	VPSLLD       $+23, Y6, Y6
+	VMULPS       Y6, Y7, Y7
+	VMOVUPS      Y7, (R9)
+	VADDPS       Y4, Y7, Y4
+	ADDQ         $+16, DI
+	ADDQ         $+32, R9
+	ADDQ         $-8, R10
+	CMPQ         R10, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+1, R8
+	ADDQ    DI, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R8), X5, X5
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip10:
+	TESTQ   $+4, R10
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip11:
+	VCVTPH2PS    X5, Y5
+	VSUBPS       Y2, Y5, Y5
+	VMAXPS       Y5, Y1, Y5
+	VMOVUPS      Y0, Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y2
+	VSUBPS       Y0, Y2, Y6
+	VFNMADD231PS splat3f317218<>+0(SB), Y6, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y6, Y5
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y6
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1efffee2<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1f800000<>+0(SB), Y5, Y6
+	VPSLLD       $+23, Y2, Y2
+	VMULPS       Y2, Y6, Y6
+	VMOVAPS      Y6, Y2
+	TESTQ        $+4, R10
+	JEQ          skip12
+	VMOVUPS      X2, (R9)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSD  X2, (R9)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, R9
+
+skip13:
+	TESTQ  $+1, R10
+	JEQ    skip14
+	VMOVSS X2, (R9)
+
+skip14:
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     table66b04c3323ce3f25<>+0(SB), Y2, Y2
+	VANDPS       Y6, Y2, Y2
+	VADDPS       Y4, Y2, Y4
+
+skip8:
+	VADDPS Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y2
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	VADDPS     Y2, Y3, Y3
+	VPSHUFD    $+177, Y3, Y2
+	VADDPS     Y3, Y2, Y2
+	MOVQ       BX, DI
+	SHLQ       $+2, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSS     X2, (DI)
+	MOVQ       8(AX), DI
+	ADDQ       DI, CX
+	MOVQ       32(AX), DI
+	ADDQ       DI, DX
+	ADDQ       $+1, BX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func expAcrossF16AVX2(tile *byte)
+TEXT ·expAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat4b4000bf<>+0(SB), Y0
+	VMOVUPS splatc2dc0000<>+0(SB), Y1
+	VMOVUPS splat3fb8aa3b<>+0(SB), Y2
+	VMOVUPS splat3f317218<>+0(SB), Y3
+	VMOVUPS splatb102e308<>+0(SB), Y4
+	VMOVUPS splat1c07d3cd<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0   (BX)(DI*1)
+	VCVTPH2PS    (BX), Y10
+	VCVTPH2PS    16(BX), Y11
+	VSUBPS       Y6, Y10, Y10
+	VSUBPS       Y7, Y11, Y11
+	VMAXPS       Y10, Y1, Y10
+	VMAXPS       Y11, Y1, Y11
+	VMOVUPS      Y0, Y12
+	VFMADD231PS  Y2, Y10, Y12
+	VMOVUPS      Y0, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	VSUBPS       Y0, Y12, Y14
+	VSUBPS       Y0, Y13, Y15
+	VFNMADD231PS Y3, Y14, Y10
+	VFNMADD231PS Y3, Y15, Y11
+	VFNMADD231PS Y4, Y14, Y10
+	VFNMADD231PS Y4, Y15, Y11
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
+	VFMADD231PS  Y5, Y10, Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  Y5, Y11, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1efffee2<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1efffee2<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1f800000<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1f800000<>+0(SB), Y11, Y15
+	VPSLLD       $+23, Y12, Y12
+	VPSLLD       $+23, Y13, Y13
+	VMULPS       Y12, Y14, Y14
+	VMULPS       Y13, Y15, Y15
+	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y15, 32(SI)
+	VADDPS       Y8, Y14, Y8
+	VADDPS       Y9, Y15, Y9
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS    (BX), Y8
+	VSUBPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y1, Y8
+	VMOVUPS      Y0, Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VSUBPS       Y0, Y9, Y10
+	VFNMADD231PS Y3, Y10, Y8
+	VFNMADD231PS Y4, Y10, Y8
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y10
+	VFMADD231PS  Y5, Y8, Y10
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1efffee2<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f800000<>+0(SB), Y8, Y10
+	VPSLLD       $+23, Y9, Y9
+	VMULPS       Y9, Y10, Y10
+	VMOVUPS      Y10, (SI)
+	VADDPS       Y7, Y10, Y7
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y7, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip12:
+	TESTQ   $+2, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip13:
+	TESTQ      $+4, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip14:
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip15
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip18:
+	VMOVAPS Y8, Y7
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, R8
+	SHLQ    $+1, R8
+	ADDQ    BX, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (R8), X8, X8
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R8), X8, X8
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip23:
+	VCVTPH2PS    X8, Y8
+	VSUBPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y1, Y8
+	VMOVUPS      Y0, Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VSUBPS       Y0, Y9, Y10
+	VFNMADD231PS Y3, Y10, Y8
+	VFNMADD231PS Y4, Y10, Y8
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y10
+	VFMADD231PS  Y5, Y8, Y10
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1efffee2<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f800000<>+0(SB), Y8, Y10
+	VPSLLD       $+23, Y9, Y9
+	VMULPS       Y9, Y10, Y10
+	MOVQ         SI, R8
+	VMOVAPS      Y10, Y8
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, R8
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X8, (R8)
+	VPSRLDQ $+8, X8, X8
+	ADDQ    $+8, R8
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X8, (R8)
+
+skip26:
+	VADDPS Y7, Y10, Y7
+	MOVQ   16(AX), R8
+	ADDQ   R8, BX
+	MOVQ   40(AX), R8
+	ADDQ   R8, SI
+	ADDQ   $-1, DI
+	CMPQ   DI, $+0
+	JGT    loop20
+
+skip19:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X7, (DX)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X7, (DX)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X7, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func expAlongBF16AVX2(tile *byte)
+TEXT ·expAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat4b4000bf<>+0(SB), Y0
+	VMOVUPS splatc2dc0000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y2
+	VXORPS       X3, X3, X3
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0   (DI)(R8*1)
+	VPMOVZXWD    (DI), Y4
+	VPMOVZXWD    16(DI), Y5
+	VPMOVZXWD    32(DI), Y6
+	VPMOVZXWD    48(DI), Y7
+	VPSLLD       $+16, Y4, Y4
+	VPSLLD       $+16, Y5, Y5
+	VPSLLD       $+16, Y6, Y6
+	VPSLLD       $+16, Y7, Y7
+	VSUBPS       Y2, Y4, Y4
+	VSUBPS       Y2, Y5, Y5
+	VSUBPS       Y2, Y6, Y6
+	VSUBPS       Y2, Y7, Y7
+	VMAXPS       Y4, Y1, Y4
+	VMAXPS       Y5, Y1, Y5
+	VMAXPS       Y6, Y1, Y6
+	VMAXPS       Y7, Y1, Y7
+	VMOVUPS      Y0, Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y4, Y8
+	VMOVUPS      Y0, Y9
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y6, Y10
+	VMOVUPS      Y0, Y11
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y7, Y11
+	VSUBPS       Y0, Y8, Y12
+	VSUBPS       Y0, Y9, Y13
+	VSUBPS       Y0, Y10, Y14
+	VSUBPS       Y0, Y11, Y15
+	VFNMADD231PS splat3f317218<>+0(SB), Y12, Y4
+	VFNMADD231PS splat3f317218<>+0(SB), Y13, Y5
+	VFNMADD231PS splat3f317218<>+0(SB), Y14, Y6
+	VFNMADD231PS splat3f317218<>+0(SB), Y15, Y7
+	VFNMADD231PS splatb102e308<>+0(SB), Y12, Y4
+	VFNMADD231PS splatb102e308<>+0(SB), Y13, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y14, Y6
+	VFNMADD231PS splatb102e308<>+0(SB), Y15, Y7
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y12
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y13
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y4, Y12
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y5, Y13
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y6, Y14
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1efffee2<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1efffee2<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1efffee2<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1efffee2<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y7, Y15
+	VFMADD213PS  splat1f800000<>+0(SB), Y4, Y12
+	VFMADD213PS  splat1f800000<>+0(SB), Y5, Y13
+	VFMADD213PS  splat1f800000<>+0(SB), Y6, Y14
+	VFMADD213PS  splat1f800000<>+0(SB), Y7, Y15
+	VPSLLD       $+23, Y8, Y8
+	VPSLLD       $+23, Y9, Y9
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VMULPS       Y8, Y12, Y12
+	VMULPS       Y9, Y13, Y13
+	VMULPS       Y10, Y14, Y14
+	VMULPS       Y11, Y15, Y15
+	VMOVUPS      Y12, (R9)
+	VMOVUPS      Y13, 32(R9)
+	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y15, 96(R9)
+	VADDPS       Y12, Y13, Y13
+	VADDPS       Y14, Y15, Y15
+	VADDPS       Y13, Y15, Y15
+	VADDPS       Y3, Y15, Y3
+	ADDQ         $+64, DI
+	ADDQ         $+128, R9
+	ADDQ         $-32, R10
+	CMPQ         R10, $+32
+	JGE          loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	CMPQ   R10, $+8
+	JLT    skip6
+
+loop7:
+	VPMOVZXWD    (DI), Y5
+	VPSLLD       $+16, Y5, Y5
+	VSUBPS       Y2, Y5, Y5
+	VMAXPS       Y5, Y1, Y5
+	VMOVUPS      Y0, Y6
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y6
+	VSUBPS       Y0, Y6, Y7
+	VFNMADD231PS splat3f317218<>+0(SB), Y7, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y7, Y5
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y7
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1efffee2<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y5, Y7
+	VFMADD213PS  splat1f800000<>+0(SB), Y5, Y7
+	VPSLLD       $+23, Y6, Y6
+	VMULPS       Y6, Y7, Y7
+	VMOVUPS      Y7, (R9)
+	VADDPS       Y4, Y7, Y4
+	ADDQ         $+16, DI
+	ADDQ         $+32, R9
+	ADDQ         $-8, R10
+	CMPQ         R10, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+1, R8
+	ADDQ    DI, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R8), X5, X5
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip10:
+	TESTQ   $+4, R10
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip11:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VSUBPS       Y2, Y5, Y5
+	VMAXPS       Y5, Y1, Y5
+	VMOVUPS      Y0, Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y2
+	VSUBPS       Y0, Y2, Y6
+	VFNMADD231PS splat3f317218<>+0(SB), Y6, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y6, Y5
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y6
+	VFMADD231PS  splat1c07d3cd<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1efffee2<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y5, Y6
+	VFMADD213PS  splat1f800000<>+0(SB), Y5, Y6
+	VPSLLD       $+23, Y2, Y2
+	VMULPS       Y2, Y6, Y6
+	VMOVAPS      Y6, Y2
+	TESTQ        $+4, R10
+	JEQ          skip12
+	VMOVUPS      X2, (R9)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSD  X2, (R9)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, R9
+
+skip13:
+	TESTQ  $+1, R10
+	JEQ    skip14
+	VMOVSS X2, (R9)
+
+skip14:
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     table66b04c3323ce3f25<>+0(SB), Y2, Y2
+	VANDPS       Y6, Y2, Y2
+	VADDPS       Y4, Y2, Y4
+
+skip8:
+	VADDPS Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y2
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	VADDPS     Y2, Y3, Y3
+	VPSHUFD    $+177, Y3, Y2
+	VADDPS     Y3, Y2, Y2
+	MOVQ       BX, DI
+	SHLQ       $+2, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSS     X2, (DI)
+	MOVQ       8(AX), DI
+	ADDQ       DI, CX
+	MOVQ       32(AX), DI
+	ADDQ       DI, DX
+	ADDQ       $+1, BX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func expAcrossBF16AVX2(tile *byte)
+TEXT ·expAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat4b4000bf<>+0(SB), Y0
+	VMOVUPS splatc2dc0000<>+0(SB), Y1
+	VMOVUPS splat3fb8aa3b<>+0(SB), Y2
+	VMOVUPS splat3f317218<>+0(SB), Y3
+	VMOVUPS splatb102e308<>+0(SB), Y4
+	VMOVUPS splat1c07d3cd<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0   (BX)(DI*1)
+	VPMOVZXWD    (BX), Y10
+	VPMOVZXWD    16(BX), Y11
+	VPSLLD       $+16, Y10, Y10
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y6, Y10, Y10
+	VSUBPS       Y7, Y11, Y11
+	VMAXPS       Y10, Y1, Y10
+	VMAXPS       Y11, Y1, Y11
+	VMOVUPS      Y0, Y12
+	VFMADD231PS  Y2, Y10, Y12
+	VMOVUPS      Y0, Y13
+	VFMADD231PS  Y2, Y11, Y13
+	VSUBPS       Y0, Y12, Y14
+	VSUBPS       Y0, Y13, Y15
+	VFNMADD231PS Y3, Y14, Y10
+	VFNMADD231PS Y3, Y15, Y11
+	VFNMADD231PS Y4, Y14, Y10
+	VFNMADD231PS Y4, Y15, Y11
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y14
+	VFMADD231PS  Y5, Y10, Y14
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y15
+	VFMADD231PS  Y5, Y11, Y15
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1efffee2<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1efffee2<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y11, Y15
+	VFMADD213PS  splat1f800000<>+0(SB), Y10, Y14
+	VFMADD213PS  splat1f800000<>+0(SB), Y11, Y15
+	VPSLLD       $+23, Y12, Y12
+	VPSLLD       $+23, Y13, Y13
+	VMULPS       Y12, Y14, Y14
+	VMULPS       Y13, Y15, Y15
+	VMOVUPS      Y14, (SI)
+	VMOVUPS      Y15, 32(SI)
+	VADDPS       Y8, Y14, Y8
+	VADDPS       Y9, Y15, Y9
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD    (BX), Y8
+	VPSLLD       $+16, Y8, Y8
+	VSUBPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y1, Y8
+	VMOVUPS      Y0, Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VSUBPS       Y0, Y9, Y10
+	VFNMADD231PS Y3, Y10, Y8
+	VFNMADD231PS Y4, Y10, Y8
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y10
+	VFMADD231PS  Y5, Y8, Y10
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1efffee2<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f800000<>+0(SB), Y8, Y10
+	VPSLLD       $+23, Y9, Y9
+	VMULPS       Y9, Y10, Y10
+	VMOVUPS      Y10, (SI)
+	VADDPS       Y7, Y10, Y7
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y7, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip12:
+	TESTQ   $+2, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip13:
+	TESTQ      $+4, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip14:
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip15
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip18:
+	VMOVAPS Y8, Y7
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, R8
+	SHLQ    $+1, R8
+	ADDQ    BX, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (R8), X8, X8
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R8), X8, X8
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip23:
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VSUBPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y1, Y8
+	VMOVUPS      Y0, Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VSUBPS       Y0, Y9, Y10
+	VFNMADD231PS Y3, Y10, Y8
+	VFNMADD231PS Y4, Y10, Y8
+	VMOVUPS      splat1d2b9d5c<>+0(SB), Y10
+	VFMADD231PS  Y5, Y8, Y10
+	VFMADD213PS  splat1e2aad37<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1efffee2<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f7ffffb<>+0(SB), Y8, Y10
+	VFMADD213PS  splat1f800000<>+0(SB), Y8, Y10
+	VPSLLD       $+23, Y9, Y9
+	VMULPS       Y9, Y10, Y10
+	MOVQ         SI, R8
+	VMOVAPS      Y10, Y8
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, R8
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X8, (R8)
+	VPSRLDQ $+8, X8, X8
+	ADDQ    $+8, R8
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X8, (R8)
+
+skip26:
+	VADDPS Y7, Y10, Y7
+	MOVQ   16(AX), R8
+	ADDQ   R8, BX
+	MOVQ   40(AX), R8
+	ADDQ   R8, SI
+	ADDQ   $-1, DI
+	CMPQ   DI, $+0
+	JGT    loop20
+
+skip19:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X7, (DX)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X7, (DX)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X7, (DX)
+
+skip29:
 skip11:
 	VZEROUPPER
 	RET
@@ -615,16 +3178,18 @@ TEXT ·expAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Y2
 	VXORPS       X3, X3, X3
 	CMPQ         R10, $+32
@@ -822,16 +3387,19 @@ skip5:
 	VADDPS     Y2, Y3, Y3
 	VPSHUFD    $+177, Y3, Y2
 	VADDPS     Y3, Y2, Y2
-	MOVQ       88(AX), DI
-	VMOVSS     X2, (DI)(BX*1)
+	MOVQ       BX, DI
+	SHLQ       $+2, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSS     X2, (DI)
 	MOVQ       8(AX), DI
 	ADDQ       DI, CX
 	MOVQ       32(AX), DI
 	ADDQ       DI, DX
-	ADDQ       $+4, BX
+	ADDQ       $+1, BX
 	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JGT        loop2
+	CMPQ       SI, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -852,27 +3420,37 @@ TEXT ·expAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y6
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y8
 	VMOVUPS 32(BX), Y9
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -925,11 +3503,13 @@ loop5:
 	JGT          loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y8, (BX)
 	VMOVUPS Y9, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -939,22 +3519,30 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y6
 	VXORPS  X7, X7, X7
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -988,10 +3576,12 @@ loop10:
 	JGT          loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y7, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -999,8 +3589,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1030,8 +3622,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1060,10 +3654,14 @@ skip18:
 	VMOVAPS Y8, Y7
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1141,25 +3739,26 @@ skip26:
 	JGT    loop20
 
 skip19:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X7, (AX)
+	VMOVUPS      X7, (DX)
 	VEXTRACTF128 $+1, Y7, X7
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X7, (AX)
+	VMOVSD  X7, (DX)
 	VPSRLDQ $+8, X7, X7
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X7, (AX)
+	VMOVSS X7, (DX)
 
 skip29:
 skip11:
@@ -1175,16 +3774,18 @@ TEXT ·expAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Y2
 	VXORPS       X3, X3, X3
 	CMPQ         R10, $+16
@@ -1408,16 +4009,19 @@ skip5:
 	VADDPD     Y3, Y2, Y2
 	VPSHUFD    $+78, Y2, Y3
 	VADDPD     Y2, Y3, Y3
-	MOVQ       88(AX), DI
-	VMOVSD     X3, (DI)(BX*1)
+	MOVQ       BX, DI
+	SHLQ       $+3, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSD     X3, (DI)
 	MOVQ       8(AX), DI
 	ADDQ       DI, CX
 	MOVQ       32(AX), DI
 	ADDQ       DI, DX
-	ADDQ       $+8, BX
+	ADDQ       $+1, BX
 	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JGT        loop2
+	CMPQ       SI, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1438,27 +4042,37 @@ TEXT ·expAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y6
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y8
 	VMOVUPS 32(BX), Y9
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -1523,11 +4137,13 @@ loop5:
 	JGT          loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y8, (BX)
 	VMOVUPS Y9, 32(BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop2
@@ -1537,22 +4153,30 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y6
 	VXORPS  X7, X7, X7
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1592,10 +4216,12 @@ loop10:
 	JGT          loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y7, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -1603,8 +4229,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -1627,8 +4255,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -1650,10 +4280,14 @@ skip16:
 	VMOVAPS Y8, Y7
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1723,21 +4357,832 @@ skip22:
 	JGT    loop18
 
 skip17:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X7, (AX)
+	VMOVUPS      X7, (DX)
 	VEXTRACTF128 $+1, Y7, X7
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X7, (AX)
+	VMOVSD X7, (DX)
 
 skip24:
 skip11:
+	VZEROUPPER
+	RET
+
+// func shareAlongF16AVX2(tile *byte)
+TEXT ·shareAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y1
+	VDIVPS       Y1, Y0, Y1
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VMOVUPS    (DI), Y2
+	VMULPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, (R9)
+	VMOVUPS    32(DI), Y2
+	VMULPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, 16(R9)
+	VMOVUPS    64(DI), Y2
+	VMULPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, 32(R9)
+	VMOVUPS    96(DI), Y2
+	VMULPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, 48(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+64, R9
+	ADDQ       $-32, R10
+	CMPQ       R10, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (DI), Y2
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	VMOVUPS   X2, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+16, R9
+	ADDQ      $-8, R10
+	CMPQ      R10, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+2, R8
+	ADDQ    DI, R8
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R8), X2, X2
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R8), X2, X2
+
+skip10:
+	TESTQ      $+4, R10
+	JEQ        skip11
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip11:
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	TESTQ     $+4, R10
+	JEQ       skip12
+	VMOVSD    X2, (R9)
+	VPSRLDQ   $+8, X2, X2
+	ADDQ      $+8, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSS  X2, (R9)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, R9
+
+skip13:
+	TESTQ   $+1, R10
+	JEQ     skip14
+	VPEXTRW $+0, X2, (R9)
+
+skip14:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shareAcrossF16AVX2(tile *byte)
+TEXT ·shareAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VDIVPS  Y1, Y0, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y2
+	VDIVPS  Y2, Y0, Y2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y3
+	VDIVPS  Y3, Y0, Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y4
+	VDIVPS  Y4, Y0, Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	VMOVUPS    (BX), Y5
+	VMULPS     Y1, Y5, Y5
+	VCVTPS2PH  $+0, Y5, X5
+	VMOVUPS    X5, (SI)
+	VMOVUPS    32(BX), Y5
+	VMULPS     Y2, Y5, Y5
+	VCVTPS2PH  $+0, Y5, X5
+	VMOVUPS    X5, 16(SI)
+	VMOVUPS    64(BX), Y5
+	VMULPS     Y3, Y5, Y5
+	VCVTPS2PH  $+0, Y5, X5
+	VMOVUPS    X5, 32(SI)
+	VMOVUPS    96(BX), Y5
+	VMULPS     Y4, Y5, Y5
+	VCVTPS2PH  $+0, Y5, X5
+	VMOVUPS    X5, 48(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	ADDQ $+32, DX
+	ADDQ $-32, CX
+	CMPQ CX, $+32
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VDIVPS  Y1, Y0, Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS   (BX), Y2
+	VMULPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	VMOVUPS   X2, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip12:
+	VDIVPS Y1, Y0, Y0
+	MOVQ   DX, BX
+	SHLQ   $+2, BX
+	MOVQ   (AX), SI
+	ADDQ   SI, BX
+	SHLQ   $+1, DX
+	MOVQ   24(AX), SI
+	ADDQ   SI, DX
+	MOVQ   80(AX), SI
+	MOVQ   56(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip13
+
+loop14:
+	MOVQ    CX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip15
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip15:
+	TESTQ   $+2, CX
+	JEQ     skip16
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip16:
+	TESTQ      $+4, CX
+	JEQ        skip17
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VMULPS    Y0, Y1, Y1
+	VCVTPS2PH $+0, Y1, X1
+	MOVQ      DX, DI
+	TESTQ     $+4, CX
+	JEQ       skip18
+	VMOVSD    X1, (DI)
+	VPSRLDQ   $+8, X1, X1
+	ADDQ      $+8, DI
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	VMOVSS  X1, (DI)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, DI
+
+skip19:
+	TESTQ   $+1, CX
+	JEQ     skip20
+	VPEXTRW $+0, X1, (DI)
+
+skip20:
+	MOVQ 16(AX), DI
+	ADDQ DI, BX
+	MOVQ 40(AX), DI
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JGT  loop14
+
+skip13:
+skip9:
+	VZEROUPPER
+	RET
+
+// func shareAlongBF16AVX2(tile *byte)
+TEXT ·shareAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS splat00007fff<>+0(SB), Y1
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y4
+	VDIVPS       Y4, Y3, Y4
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0   (DI)(R8*1)
+	PREFETCHT0   64(DI)(R8*1)
+	VMOVUPS      (DI), Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, (R9)
+	VMOVUPS      32(DI), Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, 16(R9)
+	VMOVUPS      64(DI), Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, 32(R9)
+	VMOVUPS      96(DI), Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, 48(R9)
+	ADDQ         $+128, DI
+	ADDQ         $+64, R9
+	ADDQ         $-32, R10
+	CMPQ         R10, $+32
+	JGE          loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS      (DI), Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, (R9)
+	ADDQ         $+32, DI
+	ADDQ         $+16, R9
+	ADDQ         $-8, R10
+	CMPQ         R10, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+2, R8
+	ADDQ    DI, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip10:
+	TESTQ      $+4, R10
+	JEQ        skip11
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip11:
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	TESTQ        $+4, R10
+	JEQ          skip12
+	VMOVSD       X5, (R9)
+	VPSRLDQ      $+8, X5, X5
+	ADDQ         $+8, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSS  X5, (R9)
+	VPSRLDQ $+4, X5, X5
+	ADDQ    $+4, R9
+
+skip13:
+	TESTQ   $+1, R10
+	JEQ     skip14
+	VPEXTRW $+0, X5, (R9)
+
+skip14:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shareAcrossBF16AVX2(tile *byte)
+TEXT ·shareAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat00000001<>+0(SB), Y1
+	VMOVUPS splat00007fff<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VDIVPS  Y4, Y0, Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y5
+	VDIVPS  Y5, Y0, Y5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y6
+	VDIVPS  Y6, Y0, Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y7
+	VDIVPS  Y7, Y0, Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VMOVUPS      (BX), Y8
+	VMULPS       Y4, Y8, Y8
+	VPSRLD       $+16, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y8, Y8
+	VPADDD       Y9, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y3, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X9
+	VORPS        X9, X8, X8
+	VMOVUPS      X8, (SI)
+	VMOVUPS      32(BX), Y8
+	VMULPS       Y5, Y8, Y8
+	VPSRLD       $+16, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y8, Y8
+	VPADDD       Y9, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y3, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X9
+	VORPS        X9, X8, X8
+	VMOVUPS      X8, 16(SI)
+	VMOVUPS      64(BX), Y8
+	VMULPS       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y8, Y8
+	VPADDD       Y9, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y3, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X9
+	VORPS        X9, X8, X8
+	VMOVUPS      X8, 32(SI)
+	VMOVUPS      96(BX), Y8
+	VMULPS       Y7, Y8, Y8
+	VPSRLD       $+16, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VPADDD       Y2, Y8, Y8
+	VPADDD       Y9, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y3, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X9
+	VORPS        X9, X8, X8
+	VMOVUPS      X8, 48(SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+32, DX
+	ADDQ $-32, CX
+	CMPQ CX, $+32
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VDIVPS  Y4, Y0, Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS      (BX), Y5
+	VMULPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VPADDD       Y2, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, (SI)
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip12:
+	VDIVPS Y4, Y0, Y0
+	MOVQ   DX, BX
+	SHLQ   $+2, BX
+	MOVQ   (AX), SI
+	ADDQ   SI, BX
+	SHLQ   $+1, DX
+	MOVQ   24(AX), SI
+	ADDQ   SI, DX
+	MOVQ   80(AX), SI
+	MOVQ   56(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip13
+
+loop14:
+	MOVQ    CX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip15
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip15:
+	TESTQ   $+2, CX
+	JEQ     skip16
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip16:
+	TESTQ      $+4, CX
+	JEQ        skip17
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip17:
+	VMULPS       Y0, Y4, Y4
+	VPSRLD       $+16, Y4, Y5
+	VANDPS       Y1, Y5, Y5
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	MOVQ         DX, DI
+	TESTQ        $+4, CX
+	JEQ          skip18
+	VMOVSD       X4, (DI)
+	VPSRLDQ      $+8, X4, X4
+	ADDQ         $+8, DI
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	VMOVSS  X4, (DI)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, DI
+
+skip19:
+	TESTQ   $+1, CX
+	JEQ     skip20
+	VPEXTRW $+0, X4, (DI)
+
+skip20:
+	MOVQ 16(AX), DI
+	ADDQ DI, BX
+	MOVQ 40(AX), DI
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JGT  loop14
+
+skip13:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1749,16 +5194,18 @@ TEXT ·shareAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Y1
 	VDIVPS       Y1, Y0, Y1
 	CMPQ         R10, $+32
@@ -1855,10 +5302,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -1874,26 +5321,38 @@ TEXT ·shareAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VDIVPS  Y1, Y0, Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
 	VDIVPS  Y2, Y0, Y2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y3
 	VDIVPS  Y3, Y0, Y3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y4
 	VDIVPS  Y4, Y0, Y4
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -1923,7 +5382,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -1933,14 +5392,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VDIVPS  Y1, Y0, Y1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), DI
 	CMPQ    DI, $+0
@@ -1959,7 +5424,7 @@ loop8:
 	JGT     loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -1967,8 +5432,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1995,13 +5462,16 @@ skip11:
 
 skip12:
 	VDIVPS Y1, Y0, Y0
-	MOVQ   (AX), BX
-	ADDQ   DX, BX
+	MOVQ   DX, BX
+	SHLQ   $+2, BX
+	MOVQ   (AX), SI
+	ADDQ   SI, BX
+	SHLQ   $+2, DX
 	MOVQ   24(AX), SI
-	ADDQ   DX, SI
-	MOVQ   80(AX), DX
-	MOVQ   56(AX), DX
-	CMPQ   DX, $+0
+	ADDQ   SI, DX
+	MOVQ   80(AX), SI
+	MOVQ   56(AX), SI
+	CMPQ   SI, $+0
 	JLE    skip13
 
 loop14:
@@ -2031,7 +5501,7 @@ skip16:
 
 skip17:
 	VMULPS       Y0, Y1, Y1
-	MOVQ         SI, DI
+	MOVQ         DX, DI
 	TESTQ        $+4, CX
 	JEQ          skip18
 	VMOVUPS      X1, (DI)
@@ -2054,9 +5524,9 @@ skip20:
 	MOVQ 16(AX), DI
 	ADDQ DI, BX
 	MOVQ 40(AX), DI
-	ADDQ DI, SI
-	ADDQ $-1, DX
-	CMPQ DX, $+0
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
 	JGT  loop14
 
 skip13:
@@ -2072,16 +5542,18 @@ TEXT ·shareAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Y1
 	VDIVPD       Y1, Y0, Y1
 	CMPQ         R10, $+16
@@ -2164,10 +5636,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2183,26 +5655,38 @@ TEXT ·shareAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT     skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VDIVPD  Y1, Y0, Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
 	VDIVPD  Y2, Y0, Y2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y3
 	VDIVPD  Y3, Y0, Y3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y4
 	VDIVPD  Y4, Y0, Y4
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -2232,7 +5716,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop2
@@ -2242,14 +5726,20 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VDIVPD  Y1, Y0, Y1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), DI
 	CMPQ    DI, $+0
@@ -2268,7 +5758,7 @@ loop8:
 	JGT     loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+4, DX
 	ADDQ $-4, CX
 	CMPQ CX, $+4
 	JGE  loop6
@@ -2276,8 +5766,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2297,13 +5789,16 @@ skip10:
 
 skip11:
 	VDIVPD Y1, Y0, Y0
-	MOVQ   (AX), BX
-	ADDQ   DX, BX
+	MOVQ   DX, BX
+	SHLQ   $+3, BX
+	MOVQ   (AX), SI
+	ADDQ   SI, BX
+	SHLQ   $+3, DX
 	MOVQ   24(AX), SI
-	ADDQ   DX, SI
-	MOVQ   80(AX), DX
-	MOVQ   56(AX), DX
-	CMPQ   DX, $+0
+	ADDQ   SI, DX
+	MOVQ   80(AX), SI
+	MOVQ   56(AX), SI
+	CMPQ   SI, $+0
 	JLE    skip12
 
 loop13:
@@ -2326,7 +5821,7 @@ skip14:
 
 skip15:
 	VMULPD       Y0, Y1, Y1
-	MOVQ         SI, DI
+	MOVQ         DX, DI
 	TESTQ        $+2, CX
 	JEQ          skip16
 	VMOVUPS      X1, (DI)
@@ -2342,12 +5837,947 @@ skip17:
 	MOVQ 16(AX), DI
 	ADDQ DI, BX
 	MOVQ 40(AX), DI
-	ADDQ DI, SI
-	ADDQ $-1, DX
-	CMPQ DX, $+0
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
 	JGT  loop13
 
 skip12:
+skip9:
+	VZEROUPPER
+	RET
+
+// func shiftAlongF16AVX2(tile *byte)
+TEXT ·shiftAlongF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ $+0, BX
+	MOVQ 48(AX), SI
+	CMPQ SI, $+1
+	JLT  skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y0
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y1
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VCVTPH2PS  (DI), Y2
+	VSUBPS     Y0, Y2, Y2
+	VSUBPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, (R9)
+	VCVTPH2PS  16(DI), Y2
+	VSUBPS     Y0, Y2, Y2
+	VSUBPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, 16(R9)
+	VCVTPH2PS  32(DI), Y2
+	VSUBPS     Y0, Y2, Y2
+	VSUBPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, 32(R9)
+	VCVTPH2PS  48(DI), Y2
+	VSUBPS     Y0, Y2, Y2
+	VSUBPS     Y1, Y2, Y2
+	VCVTPS2PH  $+0, Y2, X2
+	VMOVUPS    X2, 48(R9)
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-32, R10
+	CMPQ       R10, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS (DI), Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	VMOVUPS   X2, (R9)
+	ADDQ      $+16, DI
+	ADDQ      $+16, R9
+	ADDQ      $-8, R10
+	CMPQ      R10, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+1, R8
+	ADDQ    DI, R8
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (R8), X2, X2
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R8), X2, X2
+
+skip10:
+	TESTQ   $+4, R10
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R8), X2, X2
+
+skip11:
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	TESTQ     $+4, R10
+	JEQ       skip12
+	VMOVSD    X2, (R9)
+	VPSRLDQ   $+8, X2, X2
+	ADDQ      $+8, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSS  X2, (R9)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, R9
+
+skip13:
+	TESTQ   $+1, R10
+	JEQ     skip14
+	VPEXTRW $+0, X2, (R9)
+
+skip14:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shiftAcrossF16AVX2(tile *byte)
+TEXT ·shiftAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	VCVTPH2PS  (BX), Y8
+	VSUBPS     Y0, Y8, Y8
+	VSUBPS     Y1, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, (SI)
+	VCVTPH2PS  16(BX), Y8
+	VSUBPS     Y2, Y8, Y8
+	VSUBPS     Y3, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, 16(SI)
+	VCVTPH2PS  32(BX), Y8
+	VSUBPS     Y4, Y8, Y8
+	VSUBPS     Y5, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, 32(SI)
+	VCVTPH2PS  48(BX), Y8
+	VSUBPS     Y6, Y8, Y8
+	VSUBPS     Y7, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, 48(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	ADDQ $+32, DX
+	ADDQ $-32, CX
+	CMPQ CX, $+32
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VCVTPH2PS (BX), Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	VMOVUPS   X2, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	SHLQ $+1, DX
+	MOVQ 24(AX), SI
+	ADDQ SI, DX
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (DI), X2, X2
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip20:
+	VCVTPH2PS X2, Y2
+	VSUBPS    Y0, Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VCVTPS2PH $+0, Y2, X2
+	MOVQ      DX, DI
+	TESTQ     $+4, CX
+	JEQ       skip21
+	VMOVSD    X2, (DI)
+	VPSRLDQ   $+8, X2, X2
+	ADDQ      $+8, DI
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSS  X2, (DI)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, DI
+
+skip22:
+	TESTQ   $+1, CX
+	JEQ     skip23
+	VPEXTRW $+0, X2, (DI)
+
+skip23:
+	MOVQ 16(AX), DI
+	ADDQ DI, BX
+	MOVQ 40(AX), DI
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JGT  loop17
+
+skip16:
+skip9:
+	VZEROUPPER
+	RET
+
+// func shiftAlongBF16AVX2(tile *byte)
+TEXT ·shiftAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS splat00007fff<>+0(SB), Y1
+	VMOVUPS splatffff0000<>+0(SB), Y2
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y4
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y5
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VMOVUPS    (DI), Y6
+	VPSLLD     $+16, Y6, Y6
+	VSUBPS     Y4, Y6, Y6
+	VSUBPS     Y5, Y6, Y6
+	VPSRLD     $+16, Y6, Y7
+	VANDPS     Y0, Y7, Y7
+	VPADDD     Y1, Y6, Y6
+	VPADDD     Y7, Y6, Y6
+	VPSRLD     $+16, Y6, Y6
+	VMOVUPS    (DI), Y7
+	VANDPS     Y2, Y7, Y7
+	VSUBPS     Y4, Y7, Y7
+	VSUBPS     Y5, Y7, Y7
+	VPSRLD     $+16, Y7, Y8
+	VANDPS     Y0, Y8, Y8
+	VPADDD     Y1, Y7, Y7
+	VPADDD     Y8, Y7, Y7
+	VANDPS     Y2, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	VMOVUPS    32(DI), Y6
+	VPSLLD     $+16, Y6, Y6
+	VSUBPS     Y4, Y6, Y6
+	VSUBPS     Y5, Y6, Y6
+	VPSRLD     $+16, Y6, Y7
+	VANDPS     Y0, Y7, Y7
+	VPADDD     Y1, Y6, Y6
+	VPADDD     Y7, Y6, Y6
+	VPSRLD     $+16, Y6, Y6
+	VMOVUPS    32(DI), Y7
+	VANDPS     Y2, Y7, Y7
+	VSUBPS     Y4, Y7, Y7
+	VSUBPS     Y5, Y7, Y7
+	VPSRLD     $+16, Y7, Y8
+	VANDPS     Y0, Y8, Y8
+	VPADDD     Y1, Y7, Y7
+	VPADDD     Y8, Y7, Y7
+	VANDPS     Y2, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VMOVUPS    Y6, 32(R9)
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-32, R10
+	CMPQ       R10, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD    (DI), Y6
+	VPSLLD       $+16, Y6, Y6
+	VSUBPS       Y4, Y6, Y6
+	VSUBPS       Y5, Y6, Y6
+	VPSRLD       $+16, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPADDD       Y1, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSRLD       $+16, Y6, Y6
+	VPSHUFB      Y3, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X7
+	VORPS        X7, X6, X6
+	VMOVUPS      X6, (R9)
+	ADDQ         $+16, DI
+	ADDQ         $+16, R9
+	ADDQ         $-8, R10
+	CMPQ         R10, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+1, R8
+	ADDQ    DI, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (R8), X6, X6
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip10:
+	TESTQ   $+4, R10
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip11:
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $+16, Y6, Y6
+	VSUBPS       Y4, Y6, Y6
+	VSUBPS       Y5, Y6, Y6
+	VPSRLD       $+16, Y6, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y6, Y6
+	VPADDD       Y4, Y6, Y6
+	VPSRLD       $+16, Y6, Y6
+	VPSHUFB      Y3, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X4
+	VORPS        X4, X6, X6
+	TESTQ        $+4, R10
+	JEQ          skip12
+	VMOVSD       X6, (R9)
+	VPSRLDQ      $+8, X6, X6
+	ADDQ         $+8, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSS  X6, (R9)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, R9
+
+skip13:
+	TESTQ   $+1, R10
+	JEQ     skip14
+	VPEXTRW $+0, X6, (R9)
+
+skip14:
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shiftAcrossBF16AVX2(tile *byte)
+TEXT ·shiftAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS splat00007fff<>+0(SB), Y1
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y10
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0   (BX)(DI*1)
+	VPMOVZXWD    (BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, (SI)
+	VPMOVZXWD    16(BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y5, Y11, Y11
+	VSUBPS       Y6, Y11, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, 16(SI)
+	VPMOVZXWD    32(BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y7, Y11, Y11
+	VSUBPS       Y8, Y11, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, 32(SI)
+	VPMOVZXWD    48(BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VSUBPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, 48(SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop4
+
+skip3:
+	ADDQ $+32, DX
+	ADDQ $-32, CX
+	CMPQ CX, $+32
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VPMOVZXWD    (BX), Y5
+	VPSLLD       $+16, Y5, Y5
+	VSUBPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, (SI)
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop8
+
+skip7:
+	ADDQ $+8, DX
+	ADDQ $-8, CX
+	CMPQ CX, $+8
+	JGE  loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip12:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	SHLQ $+1, DX
+	MOVQ 24(AX), SI
+	ADDQ SI, DX
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip20:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VSUBPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y5, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	MOVQ         DX, DI
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVSD       X5, (DI)
+	VPSRLDQ      $+8, X5, X5
+	ADDQ         $+8, DI
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSS  X5, (DI)
+	VPSRLDQ $+4, X5, X5
+	ADDQ    $+4, DI
+
+skip22:
+	TESTQ   $+1, CX
+	JEQ     skip23
+	VPEXTRW $+0, X5, (DI)
+
+skip23:
+	MOVQ 16(AX), DI
+	ADDQ DI, BX
+	MOVQ 40(AX), DI
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JGT  loop17
+
+skip16:
 skip9:
 	VZEROUPPER
 	RET
@@ -2359,19 +6789,23 @@ TEXT ·shiftAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Y0
-	MOVQ         112(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Y1
 	CMPQ         R10, $+32
 	JLT          skip3
@@ -2473,10 +6907,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2491,34 +6925,54 @@ TEXT ·shiftAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y4
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y5
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y6
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y7
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -2552,7 +7006,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -2562,16 +7016,24 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), DI
 	CMPQ    DI, $+0
@@ -2591,7 +7053,7 @@ loop8:
 	JGT     loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -2599,8 +7061,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2626,8 +7090,10 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2653,13 +7119,16 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	SHLQ $+2, DX
 	MOVQ 24(AX), SI
-	ADDQ DX, SI
-	MOVQ 80(AX), DX
-	MOVQ 56(AX), DX
-	CMPQ DX, $+0
+	ADDQ SI, DX
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip16
 
 loop17:
@@ -2690,7 +7159,7 @@ skip19:
 skip20:
 	VSUBPS       Y0, Y2, Y2
 	VSUBPS       Y1, Y2, Y2
-	MOVQ         SI, DI
+	MOVQ         DX, DI
 	TESTQ        $+4, CX
 	JEQ          skip21
 	VMOVUPS      X2, (DI)
@@ -2713,9 +7182,9 @@ skip23:
 	MOVQ 16(AX), DI
 	ADDQ DI, BX
 	MOVQ 40(AX), DI
-	ADDQ DI, SI
-	ADDQ $-1, DX
-	CMPQ DX, $+0
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
 	JGT  loop17
 
 skip16:
@@ -2730,19 +7199,23 @@ TEXT ·shiftAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Y0
-	MOVQ         112(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Y1
 	CMPQ         R10, $+16
 	JLT          skip3
@@ -2830,10 +7303,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2848,34 +7321,54 @@ TEXT ·shiftAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y2
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y4
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y5
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y6
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y7
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -2909,7 +7402,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop2
@@ -2919,16 +7412,24 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), DI
 	CMPQ    DI, $+0
@@ -2948,7 +7449,7 @@ loop8:
 	JGT     loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+4, DX
 	ADDQ $-4, CX
 	CMPQ CX, $+4
 	JGE  loop6
@@ -2956,8 +7457,10 @@ skip7:
 skip5:
 	CMPQ    CX, $+0
 	JLE     skip9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2976,8 +7479,10 @@ skip10:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip11:
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2996,13 +7501,16 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	MOVQ (AX), BX
-	ADDQ DX, BX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	SHLQ $+3, DX
 	MOVQ 24(AX), SI
-	ADDQ DX, SI
-	MOVQ 80(AX), DX
-	MOVQ 56(AX), DX
-	CMPQ DX, $+0
+	ADDQ SI, DX
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip14
 
 loop15:
@@ -3026,7 +7534,7 @@ skip16:
 skip17:
 	VSUBPD       Y0, Y2, Y2
 	VSUBPD       Y1, Y2, Y2
-	MOVQ         SI, DI
+	MOVQ         DX, DI
 	TESTQ        $+2, CX
 	JEQ          skip18
 	VMOVUPS      X2, (DI)
@@ -3042,15 +7550,27 @@ skip19:
 	MOVQ 16(AX), DI
 	ADDQ DI, BX
 	MOVQ 40(AX), DI
-	ADDQ DI, SI
-	ADDQ $-1, DX
-	CMPQ DX, $+0
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
 	JGT  loop15
 
 skip14:
 skip9:
 	VZEROUPPER
 	RET
+
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+DATA splat00000001<>+8(SB)/8, $0x0000000100000001
+DATA splat00000001<>+16(SB)/8, $0x0000000100000001
+DATA splat00000001<>+24(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
 
 DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
 DATA splat1c07d3cd<>+8(SB)/8, $0x1c07d3cd1c07d3cd
@@ -3238,6 +7758,24 @@ DATA splatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
 DATA splatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $32
+
+DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+8(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+16(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+24(SB)/8, $0xffffffff00000000
+GLOBL splatffffffff00000000<>(SB), RODATA|NOPTR, $32
+
+DATA table1096dd64dd343d95<>+0(SB)/8, $0x0000000000000000
+DATA table1096dd64dd343d95<>+8(SB)/8, $0x0000000000000000
+DATA table1096dd64dd343d95<>+16(SB)/8, $0xffffffffffffffff
+DATA table1096dd64dd343d95<>+24(SB)/8, $0xffffffffffffffff
+GLOBL table1096dd64dd343d95<>(SB), RODATA|NOPTR, $32
+
 DATA table64dbcbc3ab5bf1a5<>+0(SB)/8, $0x0000000000000000
 DATA table64dbcbc3ab5bf1a5<>+8(SB)/8, $0x0000000000000001
 DATA table64dbcbc3ab5bf1a5<>+16(SB)/8, $0x0000000000000002
@@ -3249,3 +7787,15 @@ DATA table66b04c3323ce3f25<>+8(SB)/8, $0x0000000300000002
 DATA table66b04c3323ce3f25<>+16(SB)/8, $0x0000000500000004
 DATA table66b04c3323ce3f25<>+24(SB)/8, $0x0000000700000006
 GLOBL table66b04c3323ce3f25<>(SB), RODATA|NOPTR, $32
+
+DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
+DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+24(SB)/8, $0x0d0c090805040100
+GLOBL table6ca7e54a71152c25<>(SB), RODATA|NOPTR, $32
+
+DATA tableb23cd15bc934b895<>+0(SB)/8, $0x0000000000000000
+DATA tableb23cd15bc934b895<>+8(SB)/8, $0xffffffffffffffff
+DATA tableb23cd15bc934b895<>+16(SB)/8, $0x0000000000000000
+DATA tableb23cd15bc934b895<>+24(SB)/8, $0xffffffffffffffff
+GLOBL tableb23cd15bc934b895<>(SB), RODATA|NOPTR, $32

@@ -4,27 +4,1400 @@
 
 #include "textflag.h"
 
-// func peakAlongF32AVX512(tile *byte)
-TEXT ·peakAlongF32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splatff800000<>+0(SB), Z1
+// func peakAlongF16AVX512(tile *byte)
+TEXT ·peakAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z7, Z7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z8, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z9, Z9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z10, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z11, Z11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z12, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z13, Z13
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z14, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z15, Z15
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z16, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z17, Z17
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z18, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z19, Z19
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z20, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z21, Z21
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z23, Z22, Z22
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z7, Z7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z8, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z9, Z9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z10, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z11, Z11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z12, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z13, Z13
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z14, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z15, Z15
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z16, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z17, Z17
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z18, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z19, Z19
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z20, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z21, Z21
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z22, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VMAXPS     Z7, Z23, Z23
+	VPBLENDMD  Z9, Z10, K1, Z7
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VMAXPS     Z9, Z7, Z7
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VMAXPS     Z11, Z8, Z8
+	VPBLENDMD  Z13, Z14, K1, Z9
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VMAXPS     Z13, Z9, Z9
+	VPBLENDMD  Z15, Z16, K1, Z10
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VMAXPS     Z15, Z10, Z10
+	VPBLENDMD  Z17, Z18, K1, Z11
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VMAXPS     Z17, Z11, Z11
+	VPBLENDMD  Z19, Z20, K1, Z12
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VMAXPS     Z19, Z12, Z12
+	VPBLENDMD  Z21, Z22, K1, Z13
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VMAXPS     Z21, Z13, Z13
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z23, Z7, K1, Z14
+	VPBLENDMD  Z7, Z23, K1, Z23
+	VPSHUFD    $+78, Z23, Z23
+	VMAXPS     Z23, Z14, Z14
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMAXPS     Z10, Z8, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMAXPS     Z12, Z9, Z9
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z14, Z7, K1, Z10
+	VPBLENDMD  Z7, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMAXPS     Z14, Z10, Z10
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z10, Z7, K1, Z8
+	VPBLENDMD  Z7, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VMAXPS     Z10, Z8, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+64
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z3
+	VCVTPH2PS  32(SI), Z4
+	VMAXPS     Z4, Z3, Z3
+	VCVTPH2PS  64(SI), Z4
+	VCVTPH2PS  96(SI), Z5
+	VMAXPS     Z5, Z4, Z4
+	VMAXPS     Z4, Z3, Z3
+	VMAXPS     Z3, Z1, Z1
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Z0, Z3
+	CMPQ    R8, $+16
+	JLT     skip14
+
+loop15:
+	VCVTPH2PS (SI), Z4
+	VMAXPS    Z4, Z3, Z3
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Z5
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
+	VMAXPS       Z4, Z3, Z3
+
+skip16:
+	VMAXPS Z3, Z1, Z1
+
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	VPSHUFD    $+177, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func peakAcrossF16AVX512(tile *byte)
+TEXT ·peakAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VBROADCASTSD splatff800000<>+0(SB), Z2
+	VBROADCASTSD splatff800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z4
+	VMAXPS     Z4, Z0, Z0
+	VCVTPH2PS  32(BX), Z4
+	VMAXPS     Z4, Z1, Z1
+	VCVTPH2PS  64(BX), Z4
+	VMAXPS     Z4, Z2, Z2
+	VCVTPH2PS  96(BX), Z4
+	VMAXPS     Z4, Z3, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z1
+	VMAXPS    Z1, Z0, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VCVTPH2PS   Y1, Z1
+	VMAXPS      Z1, Z0, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func peakAlongBF16AVX512(tile *byte)
+TEXT ·peakAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffff0000<>+0(SB), Z3
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z4
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z5
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z6
+	VMOVUPS      table438382f907280405<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	VMOVAPS Z0, Z23
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z8, Z8
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z9, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z10, Z10
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z11, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z12, Z12
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z13, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z14, Z14
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z15, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z16, Z16
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z17, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z18, Z18
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z19, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z20, Z20
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z21, Z21
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z22, Z22
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z24, Z23, Z23
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X24
+	VPBROADCASTD X24, Z24
+	VPCMPD       $+1, Z24, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z8, Z8
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z9, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z10, Z10
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z11, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z12, Z12
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z13, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z14, Z14
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z15, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z16, Z16
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z17, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z18, Z18
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z19, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z20, Z20
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z21, Z21
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z22, Z22
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z24, Z23, Z23
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z8, Z9, K1, Z24
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VMAXPS     Z8, Z24, Z24
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VMAXPS     Z10, Z8, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VMAXPS     Z12, Z9, Z9
+	VPBLENDMD  Z14, Z15, K1, Z10
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VMAXPS     Z14, Z10, Z10
+	VPBLENDMD  Z16, Z17, K1, Z11
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VMAXPS     Z16, Z11, Z11
+	VPBLENDMD  Z18, Z19, K1, Z12
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VMAXPS     Z18, Z12, Z12
+	VPBLENDMD  Z20, Z21, K1, Z13
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VMAXPS     Z20, Z13, Z13
+	VPBLENDMD  Z22, Z23, K1, Z14
+	VPBLENDMD  Z23, Z22, K1, Z22
+	VPSHUFD    $+177, Z22, Z22
+	VMAXPS     Z22, Z14, Z14
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z24, Z8, K1, Z15
+	VPBLENDMD  Z8, Z24, K1, Z24
+	VPSHUFD    $+78, Z24, Z24
+	VMAXPS     Z24, Z15, Z15
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VMAXPS     Z9, Z8, Z8
+	VPBLENDMD  Z11, Z12, K1, Z9
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VMAXPS     Z11, Z9, Z9
+	VPBLENDMD  Z13, Z14, K1, Z10
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+78, Z13, Z13
+	VMAXPS     Z13, Z10, Z10
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z15, Z8, K1, Z11
+	VPBLENDMD  Z8, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VMAXPS     Z15, Z11, Z11
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VMAXPS     Z9, Z8, Z8
+	VPCMPD     $+0, Z1, Z7, K1
+	VPBLENDMD  Z11, Z8, K1, Z9
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VSHUFF64X2 $+78, Z11, Z11, Z11
+	VMAXPS     Z11, Z9, Z9
+	VMOVUPS    Z9, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z0, Z1
+	CMPQ    R8, $+64
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    (SI), Z5
+	VANDPS     Z3, Z5, Z5
+	VMAXPS     Z5, Z4, Z4
+	VMOVUPS    64(SI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMOVUPS    64(SI), Z6
+	VANDPS     Z3, Z6, Z6
+	VMAXPS     Z6, Z5, Z5
+	VMAXPS     Z5, Z4, Z4
+	VMAXPS     Z4, Z1, Z1
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Z0, Z4
+	CMPQ    R8, $+16
+	JLT     skip14
+
+loop15:
+	VPMOVZXWD (SI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VMAXPS    Z5, Z4, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $+16, Z5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Z6
+	VPCMPD       $+1, Z6, Z2, K1
+	VPBLENDMD    Z5, Z0, K1, Z5
+	VMAXPS       Z5, Z4, Z4
+
+skip16:
+	VMAXPS Z4, Z1, Z1
+
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z4
+	VMAXPS     Z4, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z4
+	VMAXPS     Z4, Z1, Z1
+	VPSHUFD    $+78, Z1, Z4
+	VMAXPS     Z4, Z1, Z1
+	VPSHUFD    $+177, Z1, Z4
+	VMAXPS     Z4, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func peakAcrossBF16AVX512(tile *byte)
+TEXT ·peakAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VBROADCASTSD splatff800000<>+0(SB), Z2
+	VBROADCASTSD splatff800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z4, Z0, Z0
+	VPMOVZXWD  32(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z4, Z1, Z1
+	VPMOVZXWD  64(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z4, Z2, Z2
+	VPMOVZXWD  96(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z4, Z3, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMAXPS    Z1, Z0, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLD      $+16, Z1, Z1
+	VMAXPS      Z1, Z0, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func peakAlongF32AVX512(tile *byte)
+TEXT ·peakAlongF32AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z7, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z8, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z9, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z10, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z11, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z12, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z13, Z13
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z14, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z15, Z15
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z16, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z17, Z17
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z18, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z19, Z19
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z20, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z21, Z21
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z23, Z22, Z22
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z7, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z8, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z9, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z10, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z11, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z12, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z13, Z13
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z14, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z15, Z15
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z16, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z17, Z17
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z18, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z19, Z19
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z20, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z21, Z21
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z23, Z22, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VMAXPS     Z7, Z23, Z23
+	VPBLENDMD  Z9, Z10, K1, Z7
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VMAXPS     Z9, Z7, Z7
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VMAXPS     Z11, Z8, Z8
+	VPBLENDMD  Z13, Z14, K1, Z9
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VMAXPS     Z13, Z9, Z9
+	VPBLENDMD  Z15, Z16, K1, Z10
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VMAXPS     Z15, Z10, Z10
+	VPBLENDMD  Z17, Z18, K1, Z11
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VMAXPS     Z17, Z11, Z11
+	VPBLENDMD  Z19, Z20, K1, Z12
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VMAXPS     Z19, Z12, Z12
+	VPBLENDMD  Z21, Z22, K1, Z13
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VMAXPS     Z21, Z13, Z13
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z23, Z7, K1, Z14
+	VPBLENDMD  Z7, Z23, K1, Z23
+	VPSHUFD    $+78, Z23, Z23
+	VMAXPS     Z23, Z14, Z14
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMAXPS     Z10, Z8, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMAXPS     Z12, Z9, Z9
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z14, Z7, K1, Z10
+	VPBLENDMD  Z7, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMAXPS     Z14, Z10, Z10
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VMAXPS     Z8, Z7, Z7
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z10, Z7, K1, Z8
+	VPBLENDMD  Z7, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VMAXPS     Z10, Z8, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z0, Z1
+	CMPQ    R8, $+64
+	JLT     skip11
+
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -36,63 +1409,65 @@ loop4:
 	VMOVUPS    192(SI), Z5
 	VMAXPS     Z5, Z4, Z4
 	VMAXPS     Z4, Z3, Z3
-	VMAXPS     Z3, Z2, Z2
+	VMAXPS     Z3, Z1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+16
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMAXPS     Z4, Z3, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VMAXPS  Z4, Z3, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VMAXPS       Z4, Z3, Z3
 
-skip8:
-	VMAXPS Z3, Z2, Z2
+skip16:
+	VMAXPS Z3, Z1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMAXPS     Z3, Z2, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VMAXPS     Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMAXPS     Z3, Z2, Z2
-	VPSHUFD    $+177, Z2, Z3
-	VMAXPS     Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	VPSHUFD    $+177, Z1, Z3
+	VMAXPS     Z3, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -112,18 +1487,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -149,13 +1530,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -169,35 +1552,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMAXPS     Z1, Z0, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VMAXPS  Z1, Z0, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -212,34 +1602,40 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VMAXPS      Z1, Z0, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -247,25 +1643,187 @@ skip11:
 
 // func peakAlongF64AVX512(tile *byte)
 TEXT ·peakAlongF64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
+	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+8, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z6, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z7, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z8, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z9, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z10, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z11, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z12, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z14, Z13, Z13
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z6, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z7, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z8, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z9, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z10, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z11, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z12, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z14, Z13, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z1, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VMAXPD     Z6, Z14, Z14
+	VPBLENDMQ  Z8, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMAXPD     Z8, Z6, Z6
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMAXPD     Z10, Z7, Z7
+	VPBLENDMQ  Z12, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMAXPD     Z12, Z8, Z8
+	VPCMPQ     $+0, Z1, Z4, K1
+	VPBLENDMQ  Z14, Z6, K1, Z9
+	VPBLENDMQ  Z6, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMAXPD     Z14, Z9, Z9
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VMAXPD     Z7, Z6, Z6
+	VPCMPQ     $+0, Z1, Z5, K1
+	VPBLENDMQ  Z9, Z6, K1, Z7
+	VPBLENDMQ  Z6, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VMAXPD     Z9, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -277,61 +1835,63 @@ loop4:
 	VMOVUPS    192(SI), Z5
 	VMAXPD     Z5, Z4, Z4
 	VMAXPD     Z4, Z3, Z3
-	VMAXPD     Z3, Z2, Z2
+	VMAXPD     Z3, Z1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMAXPD     Z4, Z3, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VMAXPD  Z4, Z3, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z2, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VMAXPD       Z4, Z3, Z3
 
-skip8:
-	VMAXPD Z3, Z2, Z2
+skip16:
+	VMAXPD Z3, Z1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMAXPD     Z3, Z2, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VMAXPD     Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMAXPD     Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMAXPD     Z3, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMAXPD     Z3, Z1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMAXPD     Z3, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -351,18 +1911,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -388,13 +1954,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -408,35 +1976,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMAXPD     Z1, Z0, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VMAXPD  Z1, Z0, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -451,34 +2026,1096 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU64.Z (CX), K1, Z1
+	VMAXPD      Z1, Z0, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func expAlongF16AVX512(tile *byte)
+TEXT ·expAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat4b4000bf<>+0(SB), Z0
+	VBROADCASTSD splatc2dc0000<>+0(SB), Z1
+	VBROADCASTSD splat3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSD splat3f317218<>+0(SB), Z3
+	VBROADCASTSD splatb102e308<>+0(SB), Z4
+	VBROADCASTSD splat1c07d3cd<>+0(SB), Z5
+	VBROADCASTSD splat1d2b9d5c<>+0(SB), Z6
+	VBROADCASTSD splat1e2aad37<>+0(SB), Z7
+	VBROADCASTSD splat1efffee2<>+0(SB), Z8
+	VBROADCASTSD splat1f7ffffb<>+0(SB), Z9
+	VBROADCASTSD splat1f800000<>+0(SB), Z10
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z11
+	VXORPS       X12, X12, X12
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z13
+	VXORPS       X14, X14, X14
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0   (DI)(R8*1)
+	PREFETCHT0   64(DI)(R8*1)
+	VCVTPH2PS    (DI), Z15
+	VCVTPH2PS    32(DI), Z16
+	VCVTPH2PS    64(DI), Z17
+	VCVTPH2PS    96(DI), Z18
+	VSUBPS       Z13, Z15, Z15
+	VSUBPS       Z13, Z16, Z16
+	VSUBPS       Z13, Z17, Z17
+	VSUBPS       Z13, Z18, Z18
+	VMAXPS       Z15, Z1, Z15
+	VMAXPS       Z16, Z1, Z16
+	VMAXPS       Z17, Z1, Z17
+	VMAXPS       Z18, Z1, Z18
+	VMOVUPS      Z0, Z19
+	VFMADD231PS  Z2, Z15, Z19
+	VMOVUPS      Z0, Z20
+	VFMADD231PS  Z2, Z16, Z20
+	VMOVUPS      Z0, Z21
+	VFMADD231PS  Z2, Z17, Z21
+	VMOVUPS      Z0, Z22
+	VFMADD231PS  Z2, Z18, Z22
+	VSUBPS       Z0, Z19, Z23
+	VSUBPS       Z0, Z20, Z24
+	VSUBPS       Z0, Z21, Z25
+	VSUBPS       Z0, Z22, Z26
+	VFNMADD231PS Z3, Z23, Z15
+	VFNMADD231PS Z3, Z24, Z16
+	VFNMADD231PS Z3, Z25, Z17
+	VFNMADD231PS Z3, Z26, Z18
+	VFNMADD231PS Z4, Z23, Z15
+	VFNMADD231PS Z4, Z24, Z16
+	VFNMADD231PS Z4, Z25, Z17
+	VFNMADD231PS Z4, Z26, Z18
+	VMOVUPS      Z6, Z23
+	VFMADD231PS  Z5, Z15, Z23
+	VMOVUPS      Z6, Z24
+	VFMADD231PS  Z5, Z16, Z24
+	VMOVUPS      Z6, Z25
+	VFMADD231PS  Z5, Z17, Z25
+	VMOVUPS      Z6, Z26
+	VFMADD231PS  Z5, Z18, Z26
+	VFMADD213PS  Z7, Z15, Z23
+	VFMADD213PS  Z7, Z16, Z24
+	VFMADD213PS  Z7, Z17, Z25
+	VFMADD213PS  Z7, Z18, Z26
+	VFMADD213PS  Z8, Z15, Z23
+	VFMADD213PS  Z8, Z16, Z24
+	VFMADD213PS  Z8, Z17, Z25
+	VFMADD213PS  Z8, Z18, Z26
+	VFMADD213PS  Z9, Z15, Z23
+	VFMADD213PS  Z9, Z16, Z24
+	VFMADD213PS  Z9, Z17, Z25
+	VFMADD213PS  Z9, Z18, Z26
+	VFMADD213PS  Z10, Z15, Z23
+	VFMADD213PS  Z10, Z16, Z24
+	VFMADD213PS  Z10, Z17, Z25
+	VFMADD213PS  Z10, Z18, Z26
+	VPSLLD       $+23, Z19, Z19
+	VPSLLD       $+23, Z20, Z20
+	VPSLLD       $+23, Z21, Z21
+	VPSLLD       $+23, Z22, Z22
+	VMULPS       Z19, Z23, Z23
+	VMULPS       Z20, Z24, Z24
+	VMULPS       Z21, Z25, Z25
+	VMULPS       Z22, Z26, Z26
+	VMOVUPS      Z23, (R9)
+	VMOVUPS      Z24, 64(R9)
+	VMOVUPS      Z25, 128(R9)
+	VMOVUPS      Z26, 192(R9)
+	VADDPS       Z23, Z24, Z24
+	VADDPS       Z25, Z26, Z26
+	VADDPS       Z24, Z26, Z26
+	VADDPS       Z14, Z26, Z14
+	ADDQ         $+128, DI
+	ADDQ         $+256, R9
+	ADDQ         $-64, R10
+	CMPQ         R10, $+64
+	JGE          loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VXORPS X15, X15, X15
+	CMPQ   R10, $+16
+	JLT    skip6
+
+loop7:
+	VCVTPH2PS    (DI), Z16
+	VSUBPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z1, Z16
+	VMOVUPS      Z0, Z17
+	VFMADD231PS  Z2, Z16, Z17
+	VSUBPS       Z0, Z17, Z18
+	VFNMADD231PS Z3, Z18, Z16
+	VFNMADD231PS Z4, Z18, Z16
+	VMOVUPS      Z6, Z18
+	VFMADD231PS  Z5, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VPSLLD       $+23, Z17, Z17
+	VMULPS       Z17, Z18, Z18
+	VMOVUPS      Z18, (R9)
+	VADDPS       Z15, Z18, Z15
+	ADDQ         $+32, DI
+	ADDQ         $+64, R9
+	ADDQ         $-16, R10
+	CMPQ         R10, $+16
+	JGE          loop7
+
+skip6:
+	CMPQ         R10, $+0
+	JLE          skip8
+	MOVQ         $-1, R8
+	BZHIQ        R10, R8, R8
+	KMOVQ        R8, K1
+	VMOVDQU16.Z  (DI), K1, Y16
+	VCVTPH2PS    Y16, Z16
+	VSUBPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z1, Z16
+	VMOVUPS      Z0, Z13
+	VFMADD231PS  Z2, Z16, Z13
+	VSUBPS       Z0, Z13, Z17
+	VFNMADD231PS Z3, Z17, Z16
+	VFNMADD231PS Z4, Z17, Z16
+	VMOVUPS      Z6, Z17
+	VFMADD231PS  Z5, Z16, Z17
+	VFMADD213PS  Z7, Z16, Z17
+	VFMADD213PS  Z8, Z16, Z17
+	VFMADD213PS  Z9, Z16, Z17
+	VFMADD213PS  Z10, Z16, Z17
+	VPSLLD       $+23, Z13, Z13
+	VMULPS       Z13, Z17, Z17
+	VMOVDQU32    Z17, K1, (R9)
+	VMOVQ        R10, X13
+	VPBROADCASTD X13, Z13
+	VPCMPD       $+1, Z13, Z11, K1
+	VPBLENDMD    Z17, Z12, K1, Z17
+	VADDPS       Z15, Z17, Z15
+
+skip8:
+	VADDPS Z14, Z15, Z14
+
+skip5:
+	VSHUFF64X2 $+78, Z14, Z14, Z13
+	VADDPS     Z14, Z13, Z13
+	VSHUFF64X2 $+177, Z13, Z13, Z14
+	VADDPS     Z13, Z14, Z14
+	VPSHUFD    $+78, Z14, Z13
+	VADDPS     Z14, Z13, Z13
+	VPSHUFD    $+177, Z13, Z14
+	VADDPS     Z13, Z14, Z14
+	MOVQ       BX, DI
+	SHLQ       $+2, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSS     X14, (DI)
+	MOVQ       8(AX), DI
+	ADDQ       DI, CX
+	MOVQ       32(AX), DI
+	ADDQ       DI, DX
+	ADDQ       $+1, BX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func expAcrossF16AVX512(tile *byte)
+TEXT ·expAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat4b4000bf<>+0(SB), Z0
+	VBROADCASTSD splatc2dc0000<>+0(SB), Z1
+	VBROADCASTSD splat3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSD splat3f317218<>+0(SB), Z3
+	VBROADCASTSD splatb102e308<>+0(SB), Z4
+	VBROADCASTSD splat1c07d3cd<>+0(SB), Z5
+	VBROADCASTSD splat1d2b9d5c<>+0(SB), Z6
+	VBROADCASTSD splat1e2aad37<>+0(SB), Z7
+	VBROADCASTSD splat1efffee2<>+0(SB), Z8
+	VBROADCASTSD splat1f7ffffb<>+0(SB), Z9
+	VBROADCASTSD splat1f800000<>+0(SB), Z10
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z13
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	VXORPS  X17, X17, X17
+	VXORPS  X18, X18, X18
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z15
+	VMOVUPS 64(BX), Z16
+	VMOVUPS 128(BX), Z17
+	VMOVUPS 192(BX), Z18
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VCVTPH2PS    (BX), Z19
+	VCVTPH2PS    32(BX), Z20
+	VCVTPH2PS    64(BX), Z21
+	VCVTPH2PS    96(BX), Z22
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VSUBPS       Z13, Z21, Z21
+	VSUBPS       Z14, Z22, Z22
+	VMAXPS       Z19, Z1, Z19
+	VMAXPS       Z20, Z1, Z20
+	VMAXPS       Z21, Z1, Z21
+	VMAXPS       Z22, Z1, Z22
+	VMOVUPS      Z0, Z23
+	VFMADD231PS  Z2, Z19, Z23
+	VMOVUPS      Z0, Z24
+	VFMADD231PS  Z2, Z20, Z24
+	VMOVUPS      Z0, Z25
+	VFMADD231PS  Z2, Z21, Z25
+	VMOVUPS      Z0, Z26
+	VFMADD231PS  Z2, Z22, Z26
+	VSUBPS       Z0, Z23, Z27
+	VSUBPS       Z0, Z24, Z28
+	VSUBPS       Z0, Z25, Z29
+	VSUBPS       Z0, Z26, Z30
+	VFNMADD231PS Z3, Z27, Z19
+	VFNMADD231PS Z3, Z28, Z20
+	VFNMADD231PS Z3, Z29, Z21
+	VFNMADD231PS Z3, Z30, Z22
+	VFNMADD231PS Z4, Z27, Z19
+	VFNMADD231PS Z4, Z28, Z20
+	VFNMADD231PS Z4, Z29, Z21
+	VFNMADD231PS Z4, Z30, Z22
+	VMOVUPS      Z6, Z27
+	VFMADD231PS  Z5, Z19, Z27
+	VMOVUPS      Z6, Z28
+	VFMADD231PS  Z5, Z20, Z28
+	VMOVUPS      Z6, Z29
+	VFMADD231PS  Z5, Z21, Z29
+	VMOVUPS      Z6, Z30
+	VFMADD231PS  Z5, Z22, Z30
+	VFMADD213PS  Z7, Z19, Z27
+	VFMADD213PS  Z7, Z20, Z28
+	VFMADD213PS  Z7, Z21, Z29
+	VFMADD213PS  Z7, Z22, Z30
+	VFMADD213PS  Z8, Z19, Z27
+	VFMADD213PS  Z8, Z20, Z28
+	VFMADD213PS  Z8, Z21, Z29
+	VFMADD213PS  Z8, Z22, Z30
+	VFMADD213PS  Z9, Z19, Z27
+	VFMADD213PS  Z9, Z20, Z28
+	VFMADD213PS  Z9, Z21, Z29
+	VFMADD213PS  Z9, Z22, Z30
+	VFMADD213PS  Z10, Z19, Z27
+	VFMADD213PS  Z10, Z20, Z28
+	VFMADD213PS  Z10, Z21, Z29
+	VFMADD213PS  Z10, Z22, Z30
+	VPSLLD       $+23, Z23, Z23
+	VPSLLD       $+23, Z24, Z24
+	VPSLLD       $+23, Z25, Z25
+	VPSLLD       $+23, Z26, Z26
+	VMULPS       Z23, Z27, Z27
+	VMULPS       Z24, Z28, Z28
+	VMULPS       Z25, Z29, Z29
+	VMULPS       Z26, Z30, Z30
+	VMOVUPS      Z27, (SI)
+	VMOVUPS      Z28, 64(SI)
+	VMOVUPS      Z29, 128(SI)
+	VMOVUPS      Z30, 192(SI)
+	VADDPS       Z15, Z27, Z15
+	VADDPS       Z16, Z28, Z16
+	VADDPS       Z17, Z29, Z17
+	VADDPS       Z18, Z30, Z18
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z15, (BX)
+	VMOVUPS Z16, 64(BX)
+	VMOVUPS Z17, 128(BX)
+	VMOVUPS Z18, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z11
+	VXORPS  X12, X12, X12
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z12
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS    (BX), Z13
+	VSUBPS       Z11, Z13, Z13
+	VMAXPS       Z13, Z1, Z13
+	VMOVUPS      Z0, Z14
+	VFMADD231PS  Z2, Z13, Z14
+	VSUBPS       Z0, Z14, Z15
+	VFNMADD231PS Z3, Z15, Z13
+	VFNMADD231PS Z4, Z15, Z13
+	VMOVUPS      Z6, Z15
+	VFMADD231PS  Z5, Z13, Z15
+	VFMADD213PS  Z7, Z13, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VFMADD213PS  Z10, Z13, Z15
+	VPSLLD       $+23, Z14, Z14
+	VMULPS       Z14, Z15, Z15
+	VMOVUPS      Z15, (SI)
+	VADDPS       Z12, Z15, Z12
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z12, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z11
+	VXORPS      X12, X12, X12
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z12
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
-	VMOVDQU64.Z (CX), K1, Z1
-	VMAXPD      Z1, Z0, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
-	JGT         loop14
+	VMOVDQU16.Z  (CX), K1, Y13
+	VCVTPH2PS    Y13, Z13
+	VSUBPS       Z11, Z13, Z13
+	VMAXPS       Z13, Z1, Z13
+	VMOVUPS      Z0, Z14
+	VFMADD231PS  Z2, Z13, Z14
+	VSUBPS       Z0, Z14, Z15
+	VFNMADD231PS Z3, Z15, Z13
+	VFNMADD231PS Z4, Z15, Z13
+	VMOVUPS      Z6, Z15
+	VFMADD231PS  Z5, Z13, Z15
+	VFMADD213PS  Z7, Z13, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VFMADD213PS  Z10, Z13, Z15
+	VPSLLD       $+23, Z14, Z14
+	VMULPS       Z14, Z15, Z15
+	VMOVDQU32    Z15, K1, (BX)
+	VADDPS       Z12, Z15, Z12
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z12, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func expAlongBF16AVX512(tile *byte)
+TEXT ·expAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat4b4000bf<>+0(SB), Z0
+	VBROADCASTSD splatc2dc0000<>+0(SB), Z1
+	VBROADCASTSD splat3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSD splat3f317218<>+0(SB), Z3
+	VBROADCASTSD splatb102e308<>+0(SB), Z4
+	VBROADCASTSD splat1c07d3cd<>+0(SB), Z5
+	VBROADCASTSD splat1d2b9d5c<>+0(SB), Z6
+	VBROADCASTSD splat1e2aad37<>+0(SB), Z7
+	VBROADCASTSD splat1efffee2<>+0(SB), Z8
+	VBROADCASTSD splat1f7ffffb<>+0(SB), Z9
+	VBROADCASTSD splat1f800000<>+0(SB), Z10
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z11
+	VXORPS       X12, X12, X12
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z13
+	VXORPS       X14, X14, X14
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0   (DI)(R8*1)
+	PREFETCHT0   64(DI)(R8*1)
+	VPMOVZXWD    (DI), Z15
+	VPMOVZXWD    32(DI), Z16
+	VPMOVZXWD    64(DI), Z17
+	VPMOVZXWD    96(DI), Z18
+	VPSLLD       $+16, Z15, Z15
+	VPSLLD       $+16, Z16, Z16
+	VPSLLD       $+16, Z17, Z17
+	VPSLLD       $+16, Z18, Z18
+	VSUBPS       Z13, Z15, Z15
+	VSUBPS       Z13, Z16, Z16
+	VSUBPS       Z13, Z17, Z17
+	VSUBPS       Z13, Z18, Z18
+	VMAXPS       Z15, Z1, Z15
+	VMAXPS       Z16, Z1, Z16
+	VMAXPS       Z17, Z1, Z17
+	VMAXPS       Z18, Z1, Z18
+	VMOVUPS      Z0, Z19
+	VFMADD231PS  Z2, Z15, Z19
+	VMOVUPS      Z0, Z20
+	VFMADD231PS  Z2, Z16, Z20
+	VMOVUPS      Z0, Z21
+	VFMADD231PS  Z2, Z17, Z21
+	VMOVUPS      Z0, Z22
+	VFMADD231PS  Z2, Z18, Z22
+	VSUBPS       Z0, Z19, Z23
+	VSUBPS       Z0, Z20, Z24
+	VSUBPS       Z0, Z21, Z25
+	VSUBPS       Z0, Z22, Z26
+	VFNMADD231PS Z3, Z23, Z15
+	VFNMADD231PS Z3, Z24, Z16
+	VFNMADD231PS Z3, Z25, Z17
+	VFNMADD231PS Z3, Z26, Z18
+	VFNMADD231PS Z4, Z23, Z15
+	VFNMADD231PS Z4, Z24, Z16
+	VFNMADD231PS Z4, Z25, Z17
+	VFNMADD231PS Z4, Z26, Z18
+	VMOVUPS      Z6, Z23
+	VFMADD231PS  Z5, Z15, Z23
+	VMOVUPS      Z6, Z24
+	VFMADD231PS  Z5, Z16, Z24
+	VMOVUPS      Z6, Z25
+	VFMADD231PS  Z5, Z17, Z25
+	VMOVUPS      Z6, Z26
+	VFMADD231PS  Z5, Z18, Z26
+	VFMADD213PS  Z7, Z15, Z23
+	VFMADD213PS  Z7, Z16, Z24
+	VFMADD213PS  Z7, Z17, Z25
+	VFMADD213PS  Z7, Z18, Z26
+	VFMADD213PS  Z8, Z15, Z23
+	VFMADD213PS  Z8, Z16, Z24
+	VFMADD213PS  Z8, Z17, Z25
+	VFMADD213PS  Z8, Z18, Z26
+	VFMADD213PS  Z9, Z15, Z23
+	VFMADD213PS  Z9, Z16, Z24
+	VFMADD213PS  Z9, Z17, Z25
+	VFMADD213PS  Z9, Z18, Z26
+	VFMADD213PS  Z10, Z15, Z23
+	VFMADD213PS  Z10, Z16, Z24
+	VFMADD213PS  Z10, Z17, Z25
+	VFMADD213PS  Z10, Z18, Z26
+	VPSLLD       $+23, Z19, Z19
+	VPSLLD       $+23, Z20, Z20
+	VPSLLD       $+23, Z21, Z21
+	VPSLLD       $+23, Z22, Z22
+	VMULPS       Z19, Z23, Z23
+	VMULPS       Z20, Z24, Z24
+	VMULPS       Z21, Z25, Z25
+	VMULPS       Z22, Z26, Z26
+	VMOVUPS      Z23, (R9)
+	VMOVUPS      Z24, 64(R9)
+	VMOVUPS      Z25, 128(R9)
+	VMOVUPS      Z26, 192(R9)
+	VADDPS       Z23, Z24, Z24
+	VADDPS       Z25, Z26, Z26
+	VADDPS       Z24, Z26, Z26
+	VADDPS       Z14, Z26, Z14
+	ADDQ         $+128, DI
+	ADDQ         $+256, R9
+	ADDQ         $-64, R10
+	CMPQ         R10, $+64
+	JGE          loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VXORPS X15, X15, X15
+	CMPQ   R10, $+16
+	JLT    skip6
+
+loop7:
+	VPMOVZXWD    (DI), Z16
+	VPSLLD       $+16, Z16, Z16
+	VSUBPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z1, Z16
+	VMOVUPS      Z0, Z17
+	VFMADD231PS  Z2, Z16, Z17
+	VSUBPS       Z0, Z17, Z18
+	VFNMADD231PS Z3, Z18, Z16
+	VFNMADD231PS Z4, Z18, Z16
+	VMOVUPS      Z6, Z18
+	VFMADD231PS  Z5, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VPSLLD       $+23, Z17, Z17
+	VMULPS       Z17, Z18, Z18
+	VMOVUPS      Z18, (R9)
+	VADDPS       Z15, Z18, Z15
+	ADDQ         $+32, DI
+	ADDQ         $+64, R9
+	ADDQ         $-16, R10
+	CMPQ         R10, $+16
+	JGE          loop7
+
+skip6:
+	CMPQ         R10, $+0
+	JLE          skip8
+	MOVQ         $-1, R8
+	BZHIQ        R10, R8, R8
+	KMOVQ        R8, K1
+	VMOVDQU16.Z  (DI), K1, Y16
+	VPMOVZXWD    Y16, Z16
+	VPSLLD       $+16, Z16, Z16
+	VSUBPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z1, Z16
+	VMOVUPS      Z0, Z13
+	VFMADD231PS  Z2, Z16, Z13
+	VSUBPS       Z0, Z13, Z17
+	VFNMADD231PS Z3, Z17, Z16
+	VFNMADD231PS Z4, Z17, Z16
+	VMOVUPS      Z6, Z17
+	VFMADD231PS  Z5, Z16, Z17
+	VFMADD213PS  Z7, Z16, Z17
+	VFMADD213PS  Z8, Z16, Z17
+	VFMADD213PS  Z9, Z16, Z17
+	VFMADD213PS  Z10, Z16, Z17
+	VPSLLD       $+23, Z13, Z13
+	VMULPS       Z13, Z17, Z17
+	VMOVDQU32    Z17, K1, (R9)
+	VMOVQ        R10, X13
+	VPBROADCASTD X13, Z13
+	VPCMPD       $+1, Z13, Z11, K1
+	VPBLENDMD    Z17, Z12, K1, Z17
+	VADDPS       Z15, Z17, Z15
+
+skip8:
+	VADDPS Z14, Z15, Z14
+
+skip5:
+	VSHUFF64X2 $+78, Z14, Z14, Z13
+	VADDPS     Z14, Z13, Z13
+	VSHUFF64X2 $+177, Z13, Z13, Z14
+	VADDPS     Z13, Z14, Z14
+	VPSHUFD    $+78, Z14, Z13
+	VADDPS     Z14, Z13, Z13
+	VPSHUFD    $+177, Z13, Z14
+	VADDPS     Z13, Z14, Z14
+	MOVQ       BX, DI
+	SHLQ       $+2, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSS     X14, (DI)
+	MOVQ       8(AX), DI
+	ADDQ       DI, CX
+	MOVQ       32(AX), DI
+	ADDQ       DI, DX
+	ADDQ       $+1, BX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func expAcrossBF16AVX512(tile *byte)
+TEXT ·expAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat4b4000bf<>+0(SB), Z0
+	VBROADCASTSD splatc2dc0000<>+0(SB), Z1
+	VBROADCASTSD splat3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSD splat3f317218<>+0(SB), Z3
+	VBROADCASTSD splatb102e308<>+0(SB), Z4
+	VBROADCASTSD splat1c07d3cd<>+0(SB), Z5
+	VBROADCASTSD splat1d2b9d5c<>+0(SB), Z6
+	VBROADCASTSD splat1e2aad37<>+0(SB), Z7
+	VBROADCASTSD splat1efffee2<>+0(SB), Z8
+	VBROADCASTSD splat1f7ffffb<>+0(SB), Z9
+	VBROADCASTSD splat1f800000<>+0(SB), Z10
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z13
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	VXORPS  X17, X17, X17
+	VXORPS  X18, X18, X18
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z15
+	VMOVUPS 64(BX), Z16
+	VMOVUPS 128(BX), Z17
+	VMOVUPS 192(BX), Z18
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0   (BX)(DI*1)
+	PREFETCHT0   64(BX)(DI*1)
+	VPMOVZXWD    (BX), Z19
+	VPMOVZXWD    32(BX), Z20
+	VPMOVZXWD    64(BX), Z21
+	VPMOVZXWD    96(BX), Z22
+	VPSLLD       $+16, Z19, Z19
+	VPSLLD       $+16, Z20, Z20
+	VPSLLD       $+16, Z21, Z21
+	VPSLLD       $+16, Z22, Z22
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VSUBPS       Z13, Z21, Z21
+	VSUBPS       Z14, Z22, Z22
+	VMAXPS       Z19, Z1, Z19
+	VMAXPS       Z20, Z1, Z20
+	VMAXPS       Z21, Z1, Z21
+	VMAXPS       Z22, Z1, Z22
+	VMOVUPS      Z0, Z23
+	VFMADD231PS  Z2, Z19, Z23
+	VMOVUPS      Z0, Z24
+	VFMADD231PS  Z2, Z20, Z24
+	VMOVUPS      Z0, Z25
+	VFMADD231PS  Z2, Z21, Z25
+	VMOVUPS      Z0, Z26
+	VFMADD231PS  Z2, Z22, Z26
+	VSUBPS       Z0, Z23, Z27
+	VSUBPS       Z0, Z24, Z28
+	VSUBPS       Z0, Z25, Z29
+	VSUBPS       Z0, Z26, Z30
+	VFNMADD231PS Z3, Z27, Z19
+	VFNMADD231PS Z3, Z28, Z20
+	VFNMADD231PS Z3, Z29, Z21
+	VFNMADD231PS Z3, Z30, Z22
+	VFNMADD231PS Z4, Z27, Z19
+	VFNMADD231PS Z4, Z28, Z20
+	VFNMADD231PS Z4, Z29, Z21
+	VFNMADD231PS Z4, Z30, Z22
+	VMOVUPS      Z6, Z27
+	VFMADD231PS  Z5, Z19, Z27
+	VMOVUPS      Z6, Z28
+	VFMADD231PS  Z5, Z20, Z28
+	VMOVUPS      Z6, Z29
+	VFMADD231PS  Z5, Z21, Z29
+	VMOVUPS      Z6, Z30
+	VFMADD231PS  Z5, Z22, Z30
+	VFMADD213PS  Z7, Z19, Z27
+	VFMADD213PS  Z7, Z20, Z28
+	VFMADD213PS  Z7, Z21, Z29
+	VFMADD213PS  Z7, Z22, Z30
+	VFMADD213PS  Z8, Z19, Z27
+	VFMADD213PS  Z8, Z20, Z28
+	VFMADD213PS  Z8, Z21, Z29
+	VFMADD213PS  Z8, Z22, Z30
+	VFMADD213PS  Z9, Z19, Z27
+	VFMADD213PS  Z9, Z20, Z28
+	VFMADD213PS  Z9, Z21, Z29
+	VFMADD213PS  Z9, Z22, Z30
+	VFMADD213PS  Z10, Z19, Z27
+	VFMADD213PS  Z10, Z20, Z28
+	VFMADD213PS  Z10, Z21, Z29
+	VFMADD213PS  Z10, Z22, Z30
+	VPSLLD       $+23, Z23, Z23
+	VPSLLD       $+23, Z24, Z24
+	VPSLLD       $+23, Z25, Z25
+	VPSLLD       $+23, Z26, Z26
+	VMULPS       Z23, Z27, Z27
+	VMULPS       Z24, Z28, Z28
+	VMULPS       Z25, Z29, Z29
+	VMULPS       Z26, Z30, Z30
+	VMOVUPS      Z27, (SI)
+	VMOVUPS      Z28, 64(SI)
+	VMOVUPS      Z29, 128(SI)
+	VMOVUPS      Z30, 192(SI)
+	VADDPS       Z15, Z27, Z15
+	VADDPS       Z16, Z28, Z16
+	VADDPS       Z17, Z29, Z17
+	VADDPS       Z18, Z30, Z18
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z15, (BX)
+	VMOVUPS Z16, 64(BX)
+	VMOVUPS Z17, 128(BX)
+	VMOVUPS Z18, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z11
+	VXORPS  X12, X12, X12
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z12
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD    (BX), Z13
+	VPSLLD       $+16, Z13, Z13
+	VSUBPS       Z11, Z13, Z13
+	VMAXPS       Z13, Z1, Z13
+	VMOVUPS      Z0, Z14
+	VFMADD231PS  Z2, Z13, Z14
+	VSUBPS       Z0, Z14, Z15
+	VFNMADD231PS Z3, Z15, Z13
+	VFNMADD231PS Z4, Z15, Z13
+	VMOVUPS      Z6, Z15
+	VFMADD231PS  Z5, Z13, Z15
+	VFMADD213PS  Z7, Z13, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VFMADD213PS  Z10, Z13, Z15
+	VPSLLD       $+23, Z14, Z14
+	VMULPS       Z14, Z15, Z15
+	VMOVUPS      Z15, (SI)
+	VADDPS       Z12, Z15, Z12
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z12, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z11
+	VXORPS      X12, X12, X12
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z12
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z  (CX), K1, Y13
+	VPMOVZXWD    Y13, Z13
+	VPSLLD       $+16, Z13, Z13
+	VSUBPS       Z11, Z13, Z13
+	VMAXPS       Z13, Z1, Z13
+	VMOVUPS      Z0, Z14
+	VFMADD231PS  Z2, Z13, Z14
+	VSUBPS       Z0, Z14, Z15
+	VFNMADD231PS Z3, Z15, Z13
+	VFNMADD231PS Z4, Z15, Z13
+	VMOVUPS      Z6, Z15
+	VFMADD231PS  Z5, Z13, Z15
+	VFMADD213PS  Z7, Z13, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VFMADD213PS  Z10, Z13, Z15
+	VPSLLD       $+23, Z14, Z14
+	VMULPS       Z14, Z15, Z15
+	VMOVDQU32    Z15, K1, (BX)
+	VADDPS       Z12, Z15, Z12
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JGT          loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z12, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -504,16 +3141,18 @@ TEXT ·expAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Z13
 	VXORPS       X14, X14, X14
 	CMPQ         R10, $+64
@@ -610,7 +3249,6 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0   (DI)(R8*1)
 	VMOVUPS      (DI), Z16
 	VSUBPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z1, Z16
@@ -676,16 +3314,19 @@ skip5:
 	VADDPS     Z14, Z13, Z13
 	VPSHUFD    $+177, Z13, Z14
 	VADDPS     Z13, Z14, Z14
-	MOVQ       88(AX), DI
-	VMOVSS     X14, (DI)(BX*1)
+	MOVQ       BX, DI
+	SHLQ       $+2, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSS     X14, (DI)
 	MOVQ       8(AX), DI
 	ADDQ       DI, CX
 	MOVQ       32(AX), DI
 	ADDQ       DI, DX
-	ADDQ       $+4, BX
+	ADDQ       $+1, BX
 	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JGT        loop2
+	CMPQ       SI, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -711,17 +3352,25 @@ TEXT ·expAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z12
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z13
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z14
 	VXORPS  X15, X15, X15
 	VXORPS  X16, X16, X16
@@ -730,18 +3379,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z15
 	VMOVUPS 64(BX), Z16
 	VMOVUPS 128(BX), Z17
 	VMOVUPS 192(BX), Z18
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -833,13 +3488,15 @@ loop5:
 	JGT          loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z15, (BX)
 	VMOVUPS Z16, 64(BX)
 	VMOVUPS Z17, 128(BX)
 	VMOVUPS Z18, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -849,29 +3506,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z11
 	VXORPS  X12, X12, X12
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z12
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0   (BX)(DI*1)
 	VMOVUPS      (BX), Z13
 	VSUBPS       Z11, Z13, Z13
 	VMAXPS       Z13, Z1, Z13
@@ -890,19 +3554,21 @@ loop10:
 	VMULPS       Z14, Z15, Z15
 	VMOVUPS      Z15, (SI)
 	VADDPS       Z12, Z15, Z12
-	MOVQ         16(AX), R9
-	ADDQ         R9, BX
-	MOVQ         40(AX), R9
-	ADDQ         R9, SI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+0
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
 	JGT          loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z12, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -913,29 +3579,36 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z11
 	VXORPS      X12, X12, X12
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z12
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0   (CX)(SI*1)
 	VMOVDQU32.Z  (CX), K1, Z13
 	VSUBPS       Z11, Z13, Z13
 	VMAXPS       Z13, Z1, Z13
@@ -954,18 +3627,19 @@ loop14:
 	VMULPS       Z14, Z15, Z15
 	VMOVDQU32    Z15, K1, (BX)
 	VADDPS       Z12, Z15, Z12
-	MOVQ         16(AX), R8
-	ADDQ         R8, CX
-	MOVQ         40(AX), R8
-	ADDQ         R8, BX
-	ADDQ         $-1, DI
-	CMPQ         DI, $+0
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
 	JGT          loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z12, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z12, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -996,16 +3670,18 @@ TEXT ·expAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Z18
 	VXORPS       X19, X19, X19
 	CMPQ         R10, $+32
@@ -1126,7 +3802,6 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0   (DI)(R8*1)
 	VMOVUPS      (DI), Z21
 	VSUBPD       Z18, Z21, Z21
 	VMAXPD       Z21, Z2, Z21
@@ -1202,16 +3877,19 @@ skip5:
 	VADDPD     Z18, Z19, Z19
 	VPSHUFD    $+78, Z19, Z18
 	VADDPD     Z19, Z18, Z18
-	MOVQ       88(AX), DI
-	VMOVSD     X18, (DI)(BX*1)
+	MOVQ       BX, DI
+	SHLQ       $+3, DI
+	MOVQ       88(AX), R8
+	ADDQ       R8, DI
+	VMOVSD     X18, (DI)
 	MOVQ       8(AX), DI
 	ADDQ       DI, CX
 	MOVQ       32(AX), DI
 	ADDQ       DI, DX
-	ADDQ       $+8, BX
+	ADDQ       $+1, BX
 	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JGT        loop2
+	CMPQ       SI, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1234,17 +3912,25 @@ TEXT ·expAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z8
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z9
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z10
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z11
 	VXORPS  X12, X12, X12
 	VXORPS  X13, X13, X13
@@ -1253,18 +3939,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
 	VMOVUPS 192(BX), Z15
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -1412,13 +4104,15 @@ loop5:
 	JGT          loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z12, (BX)
 	VMOVUPS Z13, 64(BX)
 	VMOVUPS Z14, 128(BX)
 	VMOVUPS Z15, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1428,29 +4122,36 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z8
 	VXORPS  X9, X9, X9
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z9
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0   (BX)(DI*1)
 	VMOVUPS      (BX), Z10
 	VSUBPD       Z8, Z10, Z10
 	VMAXPD       Z10, Z2, Z10
@@ -1483,19 +4184,21 @@ loop10:
 	VMULPD       Z11, Z12, Z12
 	VMOVUPS      Z12, (SI)
 	VADDPD       Z9, Z12, Z9
-	MOVQ         16(AX), R9
-	ADDQ         R9, BX
-	MOVQ         40(AX), R9
-	ADDQ         R9, SI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+0
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
 	JGT          loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z9, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1506,29 +4209,36 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z8
 	VXORPS      X9, X9, X9
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z9
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0   (CX)(SI*1)
 	VMOVDQU64.Z  (CX), K1, Z10
 	VSUBPD       Z8, Z10, Z10
 	VMAXPD       Z10, Z2, Z10
@@ -1561,20 +4271,609 @@ loop14:
 	VMULPD       Z11, Z12, Z12
 	VMOVDQU64    Z12, K1, (BX)
 	VADDPD       Z9, Z12, Z9
-	MOVQ         16(AX), R8
-	ADDQ         R8, CX
-	MOVQ         40(AX), R8
-	ADDQ         R8, BX
-	ADDQ         $-1, DI
-	CMPQ         DI, $+0
+	MOVQ         16(AX), DI
+	ADDQ         DI, CX
+	MOVQ         40(AX), DI
+	ADDQ         DI, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
 	JGT          loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z9, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z9, K1, (DX)
 
 skip11:
+	VZEROUPPER
+	RET
+
+// func shareAlongF16AVX512(tile *byte)
+TEXT ·shareAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z1
+	VDIVPS       Z1, Z0, Z1
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	PREFETCHT0 128(DI)(R8*1)
+	PREFETCHT0 192(DI)(R8*1)
+	VMOVUPS    (DI), Z2
+	VMULPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, (R9)
+	VMOVUPS    64(DI), Z2
+	VMULPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, 32(R9)
+	VMOVUPS    128(DI), Z2
+	VMULPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, 64(R9)
+	VMOVUPS    192(DI), Z2
+	VMULPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, 96(R9)
+	ADDQ       $+256, DI
+	ADDQ       $+128, R9
+	ADDQ       $-64, R10
+	CMPQ       R10, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS   (DI), Z2
+	VMULPS    Z1, Z2, Z2
+	VCVTPS2PH $+0, Z2, Y2
+	VMOVUPS   Y2, (R9)
+	ADDQ      $+64, DI
+	ADDQ      $+32, R9
+	ADDQ      $-16, R10
+	CMPQ      R10, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU32.Z (DI), K1, Z2
+	VMULPS      Z1, Z2, Z2
+	VCVTPS2PH   $+0, Z2, Y2
+	VMOVDQU16   Y2, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shareAcrossF16AVX512(tile *byte)
+TEXT ·shareAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VDIVPS  Z1, Z0, Z1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z2
+	VDIVPS  Z2, Z0, Z2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z3
+	VDIVPS  Z3, Z0, Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z4
+	VDIVPS  Z4, Z0, Z4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	VMOVUPS    (BX), Z5
+	VMULPS     Z1, Z5, Z5
+	VCVTPS2PH  $+0, Z5, Y5
+	VMOVUPS    Y5, (SI)
+	VMOVUPS    64(BX), Z5
+	VMULPS     Z2, Z5, Z5
+	VCVTPS2PH  $+0, Z5, Y5
+	VMOVUPS    Y5, 32(SI)
+	VMOVUPS    128(BX), Z5
+	VMULPS     Z3, Z5, Z5
+	VCVTPS2PH  $+0, Z5, Y5
+	VMOVUPS    Y5, 64(SI)
+	VMOVUPS    192(BX), Z5
+	VMULPS     Z4, Z5, Z5
+	VCVTPS2PH  $+0, Z5, Y5
+	VMOVUPS    Y5, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VDIVPS  Z1, Z0, Z1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS   (BX), Z2
+	VMULPS    Z1, Z2, Z2
+	VCVTPS2PH $+0, Z2, Y2
+	VMOVUPS   Y2, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ        CX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z1
+	VDIVPS      Z1, Z0, Z0
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+1, DX
+	MOVQ        24(AX), BX
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU32.Z (CX), K1, Z1
+	VMULPS      Z0, Z1, Z1
+	VCVTPS2PH   $+0, Z1, Y1
+	VMOVDQU16   Y1, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func shareAlongBF16AVX512(tile *byte)
+TEXT ·shareAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	VBROADCASTSD splat3f800000<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z3
+	VDIVPS       Z3, Z2, Z3
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	PREFETCHT0 128(DI)(R8*1)
+	PREFETCHT0 192(DI)(R8*1)
+	VMOVUPS    (DI), Z4
+	VMULPS     Z3, Z4, Z4
+	VPSRLD     $+16, Z4, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z4, Z4
+	VPADDD     Z5, Z4, Z4
+	VPSRLD     $+16, Z4, Z4
+	VPMOVDW    Z4, Y4
+	VMOVUPS    Y4, (R9)
+	VMOVUPS    64(DI), Z4
+	VMULPS     Z3, Z4, Z4
+	VPSRLD     $+16, Z4, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z4, Z4
+	VPADDD     Z5, Z4, Z4
+	VPSRLD     $+16, Z4, Z4
+	VPMOVDW    Z4, Y4
+	VMOVUPS    Y4, 32(R9)
+	VMOVUPS    128(DI), Z4
+	VMULPS     Z3, Z4, Z4
+	VPSRLD     $+16, Z4, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z4, Z4
+	VPADDD     Z5, Z4, Z4
+	VPSRLD     $+16, Z4, Z4
+	VPMOVDW    Z4, Y4
+	VMOVUPS    Y4, 64(R9)
+	VMOVUPS    192(DI), Z4
+	VMULPS     Z3, Z4, Z4
+	VPSRLD     $+16, Z4, Z5
+	VANDPS     Z0, Z5, Z5
+	VPADDD     Z1, Z4, Z4
+	VPADDD     Z5, Z4, Z4
+	VPSRLD     $+16, Z4, Z4
+	VPMOVDW    Z4, Y4
+	VMOVUPS    Y4, 96(R9)
+	ADDQ       $+256, DI
+	ADDQ       $+128, R9
+	ADDQ       $-64, R10
+	CMPQ       R10, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS (DI), Z4
+	VMULPS  Z3, Z4, Z4
+	VPSRLD  $+16, Z4, Z5
+	VANDPS  Z0, Z5, Z5
+	VPADDD  Z1, Z4, Z4
+	VPADDD  Z5, Z4, Z4
+	VPSRLD  $+16, Z4, Z4
+	VPMOVDW Z4, Y4
+	VMOVUPS Y4, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+32, R9
+	ADDQ    $-16, R10
+	CMPQ    R10, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU32.Z (DI), K1, Z4
+	VMULPS      Z3, Z4, Z4
+	VPSRLD      $+16, Z4, Z3
+	VANDPS      Z0, Z3, Z3
+	VPADDD      Z1, Z4, Z4
+	VPADDD      Z3, Z4, Z4
+	VPSRLD      $+16, Z4, Z4
+	VPMOVDW     Z4, Y4
+	VMOVDQU16   Y4, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shareAcrossBF16AVX512(tile *byte)
+TEXT ·shareAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat00007fff<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	VDIVPS  Z3, Z0, Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z4
+	VDIVPS  Z4, Z0, Z4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z5
+	VDIVPS  Z5, Z0, Z5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z6
+	VDIVPS  Z6, Z0, Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	VMOVUPS    (BX), Z7
+	VMULPS     Z3, Z7, Z7
+	VPSRLD     $+16, Z7, Z8
+	VANDPS     Z1, Z8, Z8
+	VPADDD     Z2, Z7, Z7
+	VPADDD     Z8, Z7, Z7
+	VPSRLD     $+16, Z7, Z7
+	VPMOVDW    Z7, Y7
+	VMOVUPS    Y7, (SI)
+	VMOVUPS    64(BX), Z7
+	VMULPS     Z4, Z7, Z7
+	VPSRLD     $+16, Z7, Z8
+	VANDPS     Z1, Z8, Z8
+	VPADDD     Z2, Z7, Z7
+	VPADDD     Z8, Z7, Z7
+	VPSRLD     $+16, Z7, Z7
+	VPMOVDW    Z7, Y7
+	VMOVUPS    Y7, 32(SI)
+	VMOVUPS    128(BX), Z7
+	VMULPS     Z5, Z7, Z7
+	VPSRLD     $+16, Z7, Z8
+	VANDPS     Z1, Z8, Z8
+	VPADDD     Z2, Z7, Z7
+	VPADDD     Z8, Z7, Z7
+	VPSRLD     $+16, Z7, Z7
+	VPMOVDW    Z7, Y7
+	VMOVUPS    Y7, 64(SI)
+	VMOVUPS    192(BX), Z7
+	VMULPS     Z6, Z7, Z7
+	VPSRLD     $+16, Z7, Z8
+	VANDPS     Z1, Z8, Z8
+	VPADDD     Z2, Z7, Z7
+	VPADDD     Z8, Z7, Z7
+	VPSRLD     $+16, Z7, Z7
+	VPMOVDW    Z7, Y7
+	VMOVUPS    Y7, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	VDIVPS  Z3, Z0, Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Z4
+	VMULPS  Z3, Z4, Z4
+	VPSRLD  $+16, Z4, Z5
+	VANDPS  Z1, Z5, Z5
+	VPADDD  Z2, Z4, Z4
+	VPADDD  Z5, Z4, Z4
+	VPSRLD  $+16, Z4, Z4
+	VPMOVDW Z4, Y4
+	VMOVUPS Y4, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ        CX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z3
+	VDIVPS      Z3, Z0, Z0
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+1, DX
+	MOVQ        24(AX), BX
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU32.Z (CX), K1, Z3
+	VMULPS      Z0, Z3, Z3
+	VPSRLD      $+16, Z3, Z4
+	VANDPS      Z1, Z4, Z4
+	VPADDD      Z2, Z3, Z3
+	VPADDD      Z4, Z3, Z3
+	VPSRLD      $+16, Z3, Z3
+	VPMOVDW     Z3, Y3
+	VMOVDQU16   Y3, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop11
+
+skip10:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1586,16 +4885,18 @@ TEXT ·shareAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Z1
 	VDIVPS       Z1, Z0, Z1
 	CMPQ         R10, $+64
@@ -1631,15 +4932,14 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (DI), Z2
-	VMULPS     Z1, Z2, Z2
-	VMOVUPS    Z2, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-16, R10
-	CMPQ       R10, $+16
-	JGE        loop7
+	VMOVUPS (DI), Z2
+	VMULPS  Z1, Z2, Z2
+	VMOVUPS Z2, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $-16, R10
+	CMPQ    R10, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ        R10, $+0
@@ -1657,10 +4957,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -1676,26 +4976,38 @@ TEXT ·shareAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 	VDIVPS  Z1, Z0, Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z2
 	VDIVPS  Z2, Z0, Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z3
 	VDIVPS  Z3, Z0, Z3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z4
 	VDIVPS  Z4, Z0, Z4
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -1727,7 +5039,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+64, DX
 	ADDQ $-64, CX
 	CMPQ CX, $+64
 	JGE  loop2
@@ -1737,34 +5049,39 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 	VDIVPS  Z1, Z0, Z1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	CMPQ    R8, $+0
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
 	JLE     skip7
 
 loop8:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VMULPS     Z1, Z2, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop8
+	VMOVUPS (BX), Z2
+	VMULPS  Z1, Z2, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop6
@@ -1775,30 +5092,34 @@ skip5:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
 	VDIVPS      Z1, Z0, Z0
-	MOVQ        (AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+2, DX
 	MOVQ        24(AX), BX
-	ADDQ        DX, BX
-	MOVQ        80(AX), DX
-	MOVQ        56(AX), SI
-	CMPQ        SI, $+0
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
 	JLE         skip10
 
 loop11:
-	PREFETCHT0  (CX)(DX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VMULPS      Z0, Z1, Z1
-	VMOVDQU32   Z1, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	VMOVDQU32   Z1, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop11
 
 skip10:
@@ -1814,16 +5135,18 @@ TEXT ·shareAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Z1
 	VDIVPD       Z1, Z0, Z1
 	CMPQ         R10, $+32
@@ -1859,15 +5182,14 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (DI), Z2
-	VMULPD     Z1, Z2, Z2
-	VMOVUPS    Z2, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-8, R10
-	CMPQ       R10, $+8
-	JGE        loop7
+	VMOVUPS (DI), Z2
+	VMULPD  Z1, Z2, Z2
+	VMOVUPS Z2, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $-8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ        R10, $+0
@@ -1885,10 +5207,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -1904,26 +5226,38 @@ TEXT ·shareAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT          skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 	VDIVPD  Z1, Z0, Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z2
 	VDIVPD  Z2, Z0, Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z3
 	VDIVPD  Z3, Z0, Z3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z4
 	VDIVPD  Z4, Z0, Z4
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -1955,7 +5289,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -1965,34 +5299,39 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 	VDIVPD  Z1, Z0, Z1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	CMPQ    R8, $+0
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
 	JLE     skip7
 
 loop8:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VMULPD     Z1, Z2, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop8
+	VMOVUPS (BX), Z2
+	VMULPD  Z1, Z2, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -2003,30 +5342,703 @@ skip5:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
 	VDIVPD      Z1, Z0, Z0
-	MOVQ        (AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+3, DX
 	MOVQ        24(AX), BX
-	ADDQ        DX, BX
-	MOVQ        80(AX), DX
-	MOVQ        56(AX), SI
-	CMPQ        SI, $+0
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
 	JLE         skip10
 
 loop11:
-	PREFETCHT0  (CX)(DX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VMULPD      Z0, Z1, Z1
-	VMOVDQU64   Z1, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	VMOVDQU64   Z1, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func shiftAlongF16AVX512(tile *byte)
+TEXT ·shiftAlongF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ $+0, BX
+	MOVQ 48(AX), SI
+	CMPQ SI, $+1
+	JLT  skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z0
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z1
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VCVTPH2PS  (DI), Z2
+	VSUBPS     Z0, Z2, Z2
+	VSUBPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, (R9)
+	VCVTPH2PS  32(DI), Z2
+	VSUBPS     Z0, Z2, Z2
+	VSUBPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, 32(R9)
+	VCVTPH2PS  64(DI), Z2
+	VSUBPS     Z0, Z2, Z2
+	VSUBPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, 64(R9)
+	VCVTPH2PS  96(DI), Z2
+	VSUBPS     Z0, Z2, Z2
+	VSUBPS     Z1, Z2, Z2
+	VCVTPS2PH  $+0, Z2, Y2
+	VMOVUPS    Y2, 96(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $-64, R10
+	CMPQ       R10, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
+
+loop7:
+	VCVTPH2PS (DI), Z2
+	VSUBPS    Z0, Z2, Z2
+	VSUBPS    Z1, Z2, Z2
+	VCVTPS2PH $+0, Z2, Y2
+	VMOVUPS   Y2, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R9
+	ADDQ      $-16, R10
+	CMPQ      R10, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (DI), K1, Y2
+	VCVTPH2PS   Y2, Z2
+	VSUBPS      Z0, Z2, Z2
+	VSUBPS      Z1, Z2, Z2
+	VCVTPS2PH   $+0, Z2, Y2
+	VMOVDQU16   Y2, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shiftAcrossF16AVX512(tile *byte)
+TEXT ·shiftAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z7
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	VCVTPH2PS  (BX), Z8
+	VSUBPS     Z0, Z8, Z8
+	VSUBPS     Z1, Z8, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, (SI)
+	VCVTPH2PS  32(BX), Z8
+	VSUBPS     Z2, Z8, Z8
+	VSUBPS     Z3, Z8, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, 32(SI)
+	VCVTPH2PS  64(BX), Z8
+	VSUBPS     Z4, Z8, Z8
+	VSUBPS     Z5, Z8, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, 64(SI)
+	VCVTPH2PS  96(BX), Z8
+	VSUBPS     Z6, Z8, Z8
+	VSUBPS     Z7, Z8, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VCVTPH2PS (BX), Z2
+	VSUBPS    Z0, Z2, Z2
+	VSUBPS    Z1, Z2, Z2
+	VCVTPS2PH $+0, Z2, Y2
+	VMOVUPS   Y2, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ        CX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        112(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z1
+	MOVQ        DX, CX
+	SHLQ        $+1, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+1, DX
+	MOVQ        24(AX), BX
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU16.Z (CX), K1, Y2
+	VCVTPH2PS   Y2, Z2
+	VSUBPS      Z0, Z2, Z2
+	VSUBPS      Z1, Z2, Z2
+	VCVTPS2PH   $+0, Z2, Y2
+	VMOVDQU16   Y2, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop11
+
+skip10:
+skip9:
+	VZEROUPPER
+	RET
+
+// func shiftAlongBF16AVX512(tile *byte)
+TEXT ·shiftAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	VBROADCASTSD splatffff0000<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z3
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z4
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VMOVUPS    (DI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VSUBPS     Z3, Z5, Z5
+	VSUBPS     Z4, Z5, Z5
+	VPSRLD     $+16, Z5, Z6
+	VANDPS     Z0, Z6, Z6
+	VPADDD     Z1, Z5, Z5
+	VPADDD     Z6, Z5, Z5
+	VPSRLD     $+16, Z5, Z5
+	VMOVUPS    (DI), Z6
+	VANDPS     Z2, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VSUBPS     Z4, Z6, Z6
+	VPSRLD     $+16, Z6, Z7
+	VANDPS     Z0, Z7, Z7
+	VPADDD     Z1, Z6, Z6
+	VPADDD     Z7, Z6, Z6
+	VANDPS     Z2, Z6, Z6
+	VORPS      Z6, Z5, Z5
+	VMOVUPS    Z5, (R9)
+	VMOVUPS    64(DI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VSUBPS     Z3, Z5, Z5
+	VSUBPS     Z4, Z5, Z5
+	VPSRLD     $+16, Z5, Z6
+	VANDPS     Z0, Z6, Z6
+	VPADDD     Z1, Z5, Z5
+	VPADDD     Z6, Z5, Z5
+	VPSRLD     $+16, Z5, Z5
+	VMOVUPS    64(DI), Z6
+	VANDPS     Z2, Z6, Z6
+	VSUBPS     Z3, Z6, Z6
+	VSUBPS     Z4, Z6, Z6
+	VPSRLD     $+16, Z6, Z7
+	VANDPS     Z0, Z7, Z7
+	VPADDD     Z1, Z6, Z6
+	VPADDD     Z7, Z6, Z6
+	VANDPS     Z2, Z6, Z6
+	VORPS      Z6, Z5, Z5
+	VMOVUPS    Z5, 64(R9)
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $-64, R10
+	CMPQ       R10, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD (DI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VSUBPS    Z3, Z5, Z5
+	VSUBPS    Z4, Z5, Z5
+	VPSRLD    $+16, Z5, Z6
+	VANDPS    Z0, Z6, Z6
+	VPADDD    Z1, Z5, Z5
+	VPADDD    Z6, Z5, Z5
+	VPSRLD    $+16, Z5, Z5
+	VPMOVDW   Z5, Y5
+	VMOVUPS   Y5, (R9)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R9
+	ADDQ      $-16, R10
+	CMPQ      R10, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU16.Z (DI), K1, Y5
+	VPMOVZXWD   Y5, Z5
+	VPSLLD      $+16, Z5, Z5
+	VSUBPS      Z3, Z5, Z5
+	VSUBPS      Z4, Z5, Z5
+	VPSRLD      $+16, Z5, Z3
+	VANDPS      Z0, Z3, Z3
+	VPADDD      Z1, Z5, Z5
+	VPADDD      Z3, Z5, Z5
+	VPSRLD      $+16, Z5, Z5
+	VPMOVDW     Z5, Y5
+	VMOVDQU16   Y5, K1, (R9)
+
+skip8:
+skip5:
+	MOVQ 8(AX), DI
+	ADDQ DI, CX
+	MOVQ 32(AX), DI
+	ADDQ DI, DX
+	ADDQ $+1, BX
+	ADDQ $-1, SI
+	CMPQ SI, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func shiftAcrossBF16AVX512(tile *byte)
+TEXT ·shiftAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z9
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	VPMOVZXWD  (BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VSUBPS     Z2, Z10, Z10
+	VSUBPS     Z3, Z10, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, (SI)
+	VPMOVZXWD  32(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VSUBPS     Z4, Z10, Z10
+	VSUBPS     Z5, Z10, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 32(SI)
+	VPMOVZXWD  64(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VSUBPS     Z6, Z10, Z10
+	VSUBPS     Z7, Z10, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 64(SI)
+	VPMOVZXWD  96(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VSUBPS     Z8, Z10, Z10
+	VSUBPS     Z9, Z10, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	ADDQ $+64, DX
+	ADDQ $-64, CX
+	CMPQ CX, $+64
+	JGE  loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VPMOVZXWD (BX), Z4
+	VPSLLD    $+16, Z4, Z4
+	VSUBPS    Z2, Z4, Z4
+	VSUBPS    Z3, Z4, Z4
+	VPSRLD    $+16, Z4, Z5
+	VANDPS    Z0, Z5, Z5
+	VPADDD    Z1, Z4, Z4
+	VPADDD    Z5, Z4, Z4
+	VPSRLD    $+16, Z4, Z4
+	VPMOVDW   Z4, Y4
+	VMOVUPS   Y4, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop8
+
+skip7:
+	ADDQ $+16, DX
+	ADDQ $-16, CX
+	CMPQ CX, $+16
+	JGE  loop6
+
+skip5:
+	CMPQ        CX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z2
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        112(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z3
+	MOVQ        DX, CX
+	SHLQ        $+1, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+1, DX
+	MOVQ        24(AX), BX
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU16.Z (CX), K1, Y4
+	VPMOVZXWD   Y4, Z4
+	VPSLLD      $+16, Z4, Z4
+	VSUBPS      Z2, Z4, Z4
+	VSUBPS      Z3, Z4, Z4
+	VPSRLD      $+16, Z4, Z5
+	VANDPS      Z0, Z5, Z5
+	VPADDD      Z1, Z4, Z4
+	VPADDD      Z5, Z4, Z4
+	VPSRLD      $+16, Z4, Z4
+	VPMOVDW     Z4, Y4
+	VMOVDQU16   Y4, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop11
 
 skip10:
@@ -2041,19 +6053,23 @@ TEXT ·shiftAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Z0
-	MOVQ         112(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Z1
 	CMPQ         R10, $+64
 	JLT          skip3
@@ -2092,16 +6108,15 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (DI), Z2
-	VSUBPS     Z0, Z2, Z2
-	VSUBPS     Z1, Z2, Z2
-	VMOVUPS    Z2, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-16, R10
-	CMPQ       R10, $+16
-	JGE        loop7
+	VMOVUPS (DI), Z2
+	VSUBPS  Z0, Z2, Z2
+	VSUBPS  Z1, Z2, Z2
+	VMOVUPS Z2, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $-16, R10
+	CMPQ    R10, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ        R10, $+0
@@ -2120,10 +6135,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2138,34 +6153,54 @@ TEXT ·shiftAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z2
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z4
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z5
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z6
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z7
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -2201,7 +6236,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+64, DX
 	ADDQ $-64, CX
 	CMPQ CX, $+64
 	JGE  loop2
@@ -2211,37 +6246,44 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	CMPQ    R8, $+0
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
 	JLE     skip7
 
 loop8:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VSUBPS     Z0, Z2, Z2
-	VSUBPS     Z1, Z2, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop8
+	VMOVUPS (BX), Z2
+	VSUBPS  Z0, Z2, Z2
+	VSUBPS  Z1, Z2, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop6
@@ -2252,33 +6294,39 @@ skip5:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
-	MOVQ        112(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        112(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
-	MOVQ        (AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+2, DX
 	MOVQ        24(AX), BX
-	ADDQ        DX, BX
-	MOVQ        80(AX), DX
-	MOVQ        56(AX), SI
-	CMPQ        SI, $+0
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
 	JLE         skip10
 
 loop11:
-	PREFETCHT0  (CX)(DX*1)
 	VMOVDQU32.Z (CX), K1, Z2
 	VSUBPS      Z0, Z2, Z2
 	VSUBPS      Z1, Z2, Z2
-	VMOVDQU32   Z2, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	VMOVDQU32   Z2, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop11
 
 skip10:
@@ -2293,19 +6341,23 @@ TEXT ·shiftAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Z0
-	MOVQ         112(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Z1
 	CMPQ         R10, $+32
 	JLT          skip3
@@ -2344,16 +6396,15 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (DI), Z2
-	VSUBPD     Z0, Z2, Z2
-	VSUBPD     Z1, Z2, Z2
-	VMOVUPS    Z2, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-8, R10
-	CMPQ       R10, $+8
-	JGE        loop7
+	VMOVUPS (DI), Z2
+	VSUBPD  Z0, Z2, Z2
+	VSUBPD  Z1, Z2, Z2
+	VMOVUPS Z2, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $-8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ        R10, $+0
@@ -2372,10 +6423,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -2390,34 +6441,54 @@ TEXT ·shiftAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z2
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z3
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z4
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z5
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z6
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z7
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
 	CMPQ    R8, $+0
@@ -2453,7 +6524,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -2463,37 +6534,44 @@ skip1:
 	JLT  skip5
 
 loop6:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    112(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
-	MOVQ    (AX), BX
-	ADDQ    DX, BX
-	MOVQ    24(AX), SI
-	ADDQ    DX, SI
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
 	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	CMPQ    R8, $+0
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
 	JLE     skip7
 
 loop8:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VSUBPD     Z0, Z2, Z2
-	VSUBPD     Z1, Z2, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop8
+	VMOVUPS (BX), Z2
+	VSUBPD  Z0, Z2, Z2
+	VSUBPD  Z1, Z2, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -2504,39 +6582,51 @@ skip5:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
-	MOVQ        112(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        112(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
-	MOVQ        (AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	SHLQ        $+3, DX
 	MOVQ        24(AX), BX
-	ADDQ        DX, BX
-	MOVQ        80(AX), DX
-	MOVQ        56(AX), SI
-	CMPQ        SI, $+0
+	ADDQ        BX, DX
+	MOVQ        80(AX), BX
+	MOVQ        56(AX), BX
+	CMPQ        BX, $+0
 	JLE         skip10
 
 loop11:
-	PREFETCHT0  (CX)(DX*1)
 	VMOVDQU64.Z (CX), K1, Z2
 	VSUBPD      Z0, Z2, Z2
 	VSUBPD      Z1, Z2, Z2
-	VMOVDQU64   Z2, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	VMOVDQU64   Z2, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop11
 
 skip10:
 skip9:
 	VZEROUPPER
 	RET
+
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
 
 DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
 GLOBL splat1c07d3cd<>(SB), RODATA|NOPTR, $8
@@ -2631,6 +6721,12 @@ GLOBL splatff800000<>(SB), RODATA|NOPTR, $8
 DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $8
 
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $8
+
+DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
+GLOBL splatffffffff00000000<>(SB), RODATA|NOPTR, $8
+
 DATA table2135120b48416d25<>+0(SB)/8, $0x0000000100000000
 DATA table2135120b48416d25<>+8(SB)/8, $0x0000000300000002
 DATA table2135120b48416d25<>+16(SB)/8, $0x0000000500000004
@@ -2641,6 +6737,26 @@ DATA table2135120b48416d25<>+48(SB)/8, $0x0000000d0000000c
 DATA table2135120b48416d25<>+56(SB)/8, $0x0000000f0000000e
 GLOBL table2135120b48416d25<>(SB), RODATA|NOPTR, $64
 
+DATA table438382f907280405<>+0(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+8(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+16(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+24(SB)/8, $0x0000000000000000
+DATA table438382f907280405<>+32(SB)/8, $0xffffffffffffffff
+DATA table438382f907280405<>+40(SB)/8, $0xffffffffffffffff
+DATA table438382f907280405<>+48(SB)/8, $0xffffffffffffffff
+DATA table438382f907280405<>+56(SB)/8, $0xffffffffffffffff
+GLOBL table438382f907280405<>(SB), RODATA|NOPTR, $64
+
+DATA table85c0e00ed349be05<>+0(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+8(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+16(SB)/8, $0xffffffffffffffff
+DATA table85c0e00ed349be05<>+24(SB)/8, $0xffffffffffffffff
+DATA table85c0e00ed349be05<>+32(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+40(SB)/8, $0x0000000000000000
+DATA table85c0e00ed349be05<>+48(SB)/8, $0xffffffffffffffff
+DATA table85c0e00ed349be05<>+56(SB)/8, $0xffffffffffffffff
+GLOBL table85c0e00ed349be05<>(SB), RODATA|NOPTR, $64
+
 DATA tableb0099f969b546f25<>+0(SB)/8, $0x0000000000000000
 DATA tableb0099f969b546f25<>+8(SB)/8, $0x0000000000000001
 DATA tableb0099f969b546f25<>+16(SB)/8, $0x0000000000000002
@@ -2650,3 +6766,13 @@ DATA tableb0099f969b546f25<>+40(SB)/8, $0x0000000000000005
 DATA tableb0099f969b546f25<>+48(SB)/8, $0x0000000000000006
 DATA tableb0099f969b546f25<>+56(SB)/8, $0x0000000000000007
 GLOBL tableb0099f969b546f25<>(SB), RODATA|NOPTR, $64
+
+DATA tablec8d4ca484339b205<>+0(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+8(SB)/8, $0xffffffffffffffff
+DATA tablec8d4ca484339b205<>+16(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+24(SB)/8, $0xffffffffffffffff
+DATA tablec8d4ca484339b205<>+32(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+40(SB)/8, $0xffffffffffffffff
+DATA tablec8d4ca484339b205<>+48(SB)/8, $0x0000000000000000
+DATA tablec8d4ca484339b205<>+56(SB)/8, $0xffffffffffffffff
+GLOBL tablec8d4ca484339b205<>(SB), RODATA|NOPTR, $64

@@ -4,12 +4,17 @@
 
 #include "textflag.h"
 
-// func peakAlongF32NEON(tile unsafe.Pointer)
-TEXT ·peakAlongF32NEON(SB), NOSPLIT, $0-8
+// func peakAlongF16NEON(tile unsafe.Pointer)
+TEXT ·peakAlongF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -17,10 +22,141 @@ TEXT ·peakAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	WORD $0x6ea48c46 // cmeq v6.4s, v2.4s, v4.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651d47 // bsl v7.16b, v10.16b, v5.16b
+	WORD $0x6e6a1ca6 // bsl v6.16b, v5.16b, v10.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x3d8000e7 // str q7, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -28,9 +164,975 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400484 // ldr d4, [x4, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0xfd400884 // ldr d4, [x4, #16]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0xfd400c85 // ldr d5, [x4, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+
+skip16:
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+
+skip13:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func peakAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·peakAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func peakAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·peakAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea01c09 // mov v9.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
+	ADD R5, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2af4e7 // fmax v7.4s, v7.4s, v10.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	ADD R5, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d2a // dup v10.4s, w9
+	WORD $0x4ea1354a // cmgt v10.4s, v10.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	ADD R5, R8
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	ADD R5, R8
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e601d6a // bsl v10.16b, v11.16b, v0.16b
+	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea48c4a // cmeq v10.4s, v2.4s, v4.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e671ccb // bsl v11.16b, v6.16b, v7.16b
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e661cec // bsl v12.16b, v7.16b, v6.16b
+	WORD $0x4ea0098c // rev64 v12.4s, v12.4s
+	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
+	WORD $0x6e681d2a // bsl v10.16b, v9.16b, v8.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
+	WORD $0x6ea58c47 // cmeq v7.4s, v2.4s, v5.4s
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6e661d68 // bsl v8.16b, v11.16b, v6.16b
+	WORD $0x6e6b1cc7 // bsl v7.16b, v6.16b, v11.16b
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x3d8000e8 // str q8, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400085 // ldr d5, [x4, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e040cc6 // dup v6.4s, w6
+	WORD $0x4ea134c6 // cmgt v6.4s, v6.4s, v1.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+
+skip16:
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+
+skip13:
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4ea00844 // rev64 v4.4s, v2.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func peakAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·peakAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func peakAlongF32NEON(tile unsafe.Pointer)
+TEXT ·peakAlongF32NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	WORD $0x6ea48c46 // cmeq v6.4s, v2.4s, v4.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651d47 // bsl v7.16b, v10.16b, v5.16b
+	WORD $0x6e6a1ca6 // bsl v6.16b, v5.16b, v10.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
+	WORD $0x3d8000e7 // str q7, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip11
+
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -44,67 +1146,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc5 // dup v5.4s, w6
 	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
 
-skip8:
+skip16:
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func peakAcrossF32NEON(tile unsafe.Pointer)
@@ -126,20 +1231,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -166,14 +1277,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -187,17 +1300,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -216,11 +1335,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -231,9 +1352,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -253,11 +1376,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -291,17 +1418,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -314,6 +1442,9 @@ TEXT ·peakAlongF64NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -321,10 +1452,99 @@ TEXT ·peakAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	ADD R5, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4e66f4e7 // fmax v7.2d, v7.2d, v6.2d
+	WORD $0x3d8000e7 // str q7, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -332,9 +1552,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -348,59 +1568,62 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc5 // dup v5.2d, x6
 	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
 
-skip8:
+skip16:
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226882 // str d2, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000082 // str d2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func peakAcrossF64NEON(tile unsafe.Pointer)
@@ -422,20 +1645,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -462,14 +1691,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -483,17 +1714,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -512,11 +1749,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -527,9 +1766,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -543,11 +1784,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -575,13 +1820,1482 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
+
+skip11:
+	RET
+
+// func expAlongF16NEON(tile unsafe.Pointer)
+TEXT ·expAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat4b4000bf<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc2dc0000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fb8aa3b<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatb102e308<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat1d2b9d5c<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat1c07d3cd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat1e2aad37<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat1efffee2<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat1f7ffffb<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat1f800000<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
+	WORD $0x4f00e40d // movi v13.16b, #0
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd4000ae // ldr d14, [x5, #0]
+	WORD $0xfd4004af // ldr d15, [x5, #8]
+	WORD $0xfd4008b0 // ldr d16, [x5, #16]
+	WORD $0xfd400cb1 // ldr d17, [x5, #24]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x4eacd5ce // fsub v14.4s, v14.4s, v12.4s
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	WORD $0x4eacd631 // fsub v17.4s, v17.4s, v12.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4e30f430 // fmax v16.4s, v1.4s, v16.4s
+	WORD $0x4e31f431 // fmax v17.4s, v1.4s, v17.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e22cdd2 // fmla v18.4s, v14.4s, v2.4s
+	WORD $0x4e22cdf3 // fmla v19.4s, v15.4s, v2.4s
+	WORD $0x4e22ce14 // fmla v20.4s, v16.4s, v2.4s
+	WORD $0x4e22ce35 // fmla v21.4s, v17.4s, v2.4s
+	WORD $0x4ea0d656 // fsub v22.4s, v18.4s, v0.4s
+	WORD $0x4ea0d677 // fsub v23.4s, v19.4s, v0.4s
+	WORD $0x4ea0d698 // fsub v24.4s, v20.4s, v0.4s
+	WORD $0x4ea0d6b9 // fsub v25.4s, v21.4s, v0.4s
+	WORD $0x4ea3cece // fmls v14.4s, v22.4s, v3.4s
+	WORD $0x4ea3ceef // fmls v15.4s, v23.4s, v3.4s
+	WORD $0x4ea3cf10 // fmls v16.4s, v24.4s, v3.4s
+	WORD $0x4ea3cf31 // fmls v17.4s, v25.4s, v3.4s
+	WORD $0x4ea4cece // fmls v14.4s, v22.4s, v4.4s
+	WORD $0x4ea4ceef // fmls v15.4s, v23.4s, v4.4s
+	WORD $0x4ea4cf10 // fmls v16.4s, v24.4s, v4.4s
+	WORD $0x4ea4cf31 // fmls v17.4s, v25.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e26cdd6 // fmla v22.4s, v14.4s, v6.4s
+	WORD $0x4e26cdf7 // fmla v23.4s, v15.4s, v6.4s
+	WORD $0x4e26ce18 // fmla v24.4s, v16.4s, v6.4s
+	WORD $0x4e26ce39 // fmla v25.4s, v17.4s, v6.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4ea81d17 // mov v23.16b, v8.16b
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4e2ecf56 // fmla v22.4s, v26.4s, v14.4s
+	WORD $0x4e2fcf77 // fmla v23.4s, v27.4s, v15.4s
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4ea91d3b // mov v27.16b, v9.16b
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
+	WORD $0x4e2ecf56 // fmla v22.4s, v26.4s, v14.4s
+	WORD $0x4e2fcf77 // fmla v23.4s, v27.4s, v15.4s
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x6e32ded6 // fmul v22.4s, v22.4s, v18.4s
+	WORD $0x6e33def7 // fmul v23.4s, v23.4s, v19.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
+	WORD $0x3d8000f6 // str q22, [x7, #0]
+	WORD $0x3d8004f7 // str q23, [x7, #16]
+	WORD $0x3d8008f8 // str q24, [x7, #32]
+	WORD $0x3d800cf9 // str q25, [x7, #48]
+	WORD $0x4e36d6f7 // fadd v23.4s, v23.4s, v22.4s
+	WORD $0x4e38d739 // fadd v25.4s, v25.4s, v24.4s
+	WORD $0x4e37d739 // fadd v25.4s, v25.4s, v23.4s
+	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
+	ADD $32, R5
+	ADD $64, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	WORD $0x4f00e40e // movi v14.16b, #0
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0xfd4000af // ldr d15, [x5, #0]
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4ea01c10 // mov v16.16b, v0.16b
+	WORD $0x4e22cdf0 // fmla v16.4s, v15.4s, v2.4s
+	WORD $0x4ea0d611 // fsub v17.4s, v16.4s, v0.4s
+	WORD $0x4ea3ce2f // fmls v15.4s, v17.4s, v3.4s
+	WORD $0x4ea4ce2f // fmls v15.4s, v17.4s, v4.4s
+	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
+	WORD $0x4e26cdf1 // fmla v17.4s, v15.4s, v6.4s
+	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4ea81d11 // mov v17.16b, v8.16b
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x3d8000f1 // str q17, [x7, #0]
+	WORD $0x4e2ed62e // fadd v14.4s, v17.4s, v14.4s
+	ADD $8, R5
+	ADD $16, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R8, skip9
+	SUB $2, R6
+	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
+	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $4, R6
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+
+skip10:
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4ea01c0c // mov v12.16b, v0.16b
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4ea0d590 // fsub v16.4s, v12.4s, v0.4s
+	WORD $0x4ea3ce0f // fmls v15.4s, v16.4s, v3.4s
+	WORD $0x4ea4ce0f // fmls v15.4s, v16.4s, v4.4s
+	WORD $0x4ea51cb0 // mov v16.16b, v5.16b
+	WORD $0x4e26cdf0 // fmla v16.4s, v15.4s, v6.4s
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
+	WORD $0x4eb01e0c // mov v12.16b, v16.16b
+	TBZ $1, R8, skip11
+	WORD $0xfd0000ec // str d12, [x7, #0]
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	ADD $8, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0xbd0000ec // str s12, [x7, #0]
+
+skip12:
+	WORD $0x4e040d0c // dup v12.4s, w8
+	WORD $0x4eab358c // cmgt v12.4s, v12.4s, v11.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e2ed58e // fadd v14.4s, v12.4s, v14.4s
+
+skip8:
+	WORD $0x4e2dd5cd // fadd v13.4s, v14.4s, v13.4s
+
+skip5:
+	WORD $0x6e0d41ac // ext v12.16b, v13.16b, v13.16b, #8
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000ad // str s13, [x5, #0]
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func expAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·expAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat4b4000bf<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc2dc0000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fb8aa3b<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatb102e308<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat1d2b9d5c<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat1c07d3cd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat1e2aad37<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x3dc0086e // ldr q14, [x3, #32]
+	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip4
+
+loop5:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400070 // ldr d16, [x3, #0]
+	WORD $0xfd400471 // ldr d17, [x3, #8]
+	WORD $0xfd400872 // ldr d18, [x3, #16]
+	WORD $0xfd400c73 // ldr d19, [x3, #24]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4ea8d610 // fsub v16.4s, v16.4s, v8.4s
+	WORD $0x4ea9d631 // fsub v17.4s, v17.4s, v9.4s
+	WORD $0x4eaad652 // fsub v18.4s, v18.4s, v10.4s
+	WORD $0x4eabd673 // fsub v19.4s, v19.4s, v11.4s
+	WORD $0x4e30f430 // fmax v16.4s, v1.4s, v16.4s
+	WORD $0x4e31f431 // fmax v17.4s, v1.4s, v17.4s
+	WORD $0x4e32f432 // fmax v18.4s, v1.4s, v18.4s
+	WORD $0x4e33f433 // fmax v19.4s, v1.4s, v19.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e22ce14 // fmla v20.4s, v16.4s, v2.4s
+	WORD $0x4e22ce35 // fmla v21.4s, v17.4s, v2.4s
+	WORD $0x4e22ce56 // fmla v22.4s, v18.4s, v2.4s
+	WORD $0x4e22ce77 // fmla v23.4s, v19.4s, v2.4s
+	WORD $0x4ea0d698 // fsub v24.4s, v20.4s, v0.4s
+	WORD $0x4ea0d6b9 // fsub v25.4s, v21.4s, v0.4s
+	WORD $0x4ea0d6da // fsub v26.4s, v22.4s, v0.4s
+	WORD $0x4ea0d6fb // fsub v27.4s, v23.4s, v0.4s
+	WORD $0x4ea3cf10 // fmls v16.4s, v24.4s, v3.4s
+	WORD $0x4ea3cf31 // fmls v17.4s, v25.4s, v3.4s
+	WORD $0x4ea3cf52 // fmls v18.4s, v26.4s, v3.4s
+	WORD $0x4ea3cf73 // fmls v19.4s, v27.4s, v3.4s
+	WORD $0x4ea4cf10 // fmls v16.4s, v24.4s, v4.4s
+	WORD $0x4ea4cf31 // fmls v17.4s, v25.4s, v4.4s
+	WORD $0x4ea4cf52 // fmls v18.4s, v26.4s, v4.4s
+	WORD $0x4ea4cf73 // fmls v19.4s, v27.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4ea51cba // mov v26.16b, v5.16b
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4e26ce18 // fmla v24.4s, v16.4s, v6.4s
+	WORD $0x4e26ce39 // fmla v25.4s, v17.4s, v6.4s
+	WORD $0x4e26ce5a // fmla v26.4s, v18.4s, v6.4s
+	WORD $0x4e26ce7b // fmla v27.4s, v19.4s, v6.4s
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4ea71cfe // mov v30.16b, v7.16b
+	WORD $0x4ea71cff // mov v31.16b, v7.16b
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	MOVD $splat1efffee2<>(SB), R7
+	MOVD $splat1efffee2<>(SB), R8
+	MOVD $splat1efffee2<>(SB), R9
+	MOVD $splat1efffee2<>(SB), R10
+	WORD $0x3dc000f8 // ldr q24, [x7]
+	WORD $0x3dc00119 // ldr q25, [x8]
+	WORD $0x3dc0013a // ldr q26, [x9]
+	WORD $0x3dc0015b // ldr q27, [x10]
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4e32cfda // fmla v26.4s, v30.4s, v18.4s
+	WORD $0x4e33cffb // fmla v27.4s, v31.4s, v19.4s
+	MOVD $splat1f7ffffb<>(SB), R7
+	MOVD $splat1f7ffffb<>(SB), R8
+	MOVD $splat1f7ffffb<>(SB), R9
+	MOVD $splat1f7ffffb<>(SB), R10
+	WORD $0x3dc000fc // ldr q28, [x7]
+	WORD $0x3dc0011d // ldr q29, [x8]
+	WORD $0x3dc0013e // ldr q30, [x9]
+	WORD $0x3dc0015f // ldr q31, [x10]
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	MOVD $splat1f800000<>(SB), R7
+	MOVD $splat1f800000<>(SB), R8
+	MOVD $splat1f800000<>(SB), R9
+	MOVD $splat1f800000<>(SB), R10
+	WORD $0x3dc000f8 // ldr q24, [x7]
+	WORD $0x3dc00119 // ldr q25, [x8]
+	WORD $0x3dc0013a // ldr q26, [x9]
+	WORD $0x3dc0015b // ldr q27, [x10]
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4e32cfda // fmla v26.4s, v30.4s, v18.4s
+	WORD $0x4e33cffb // fmla v27.4s, v31.4s, v19.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
+	WORD $0x6e36df5a // fmul v26.4s, v26.4s, v22.4s
+	WORD $0x6e37df7b // fmul v27.4s, v27.4s, v23.4s
+	WORD $0x3d800098 // str q24, [x4, #0]
+	WORD $0x3d800499 // str q25, [x4, #16]
+	WORD $0x3d80089a // str q26, [x4, #32]
+	WORD $0x3d800c9b // str q27, [x4, #48]
+	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
+	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
+	WORD $0x4e2ed74e // fadd v14.4s, v26.4s, v14.4s
+	WORD $0x4e2fd76f // fadd v15.4s, v27.4s, v15.4s
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d80006c // str q12, [x3, #0]
+	WORD $0x3d80046d // str q13, [x3, #16]
+	WORD $0x3d80086e // str q14, [x3, #32]
+	WORD $0x3d800c6f // str q15, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip9
+
+loop10:
+	WORD $0xfd40006a // ldr d10, [x3, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	WORD $0x4ea01c0b // mov v11.16b, v0.16b
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4ea0d56c // fsub v12.4s, v11.4s, v0.4s
+	WORD $0x4ea3cd8a // fmls v10.4s, v12.4s, v3.4s
+	WORD $0x4ea4cd8a // fmls v10.4s, v12.4s, v4.4s
+	WORD $0x4ea51cac // mov v12.16b, v5.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4ea71ced // mov v13.16b, v7.16b
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1efffee2<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	MOVD $splat1f7ffffb<>(SB), R6
+	WORD $0x3dc000cd // ldr q13, [x6]
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1f800000<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800069 // str q9, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408088 // ld1 {v8.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip13:
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip14
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
+
+skip16:
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+
+skip14:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip17
+
+loop18:
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R6
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip20:
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	WORD $0x4ea01c0b // mov v11.16b, v0.16b
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4ea0d56c // fsub v12.4s, v11.4s, v0.4s
+	WORD $0x4ea3cd8a // fmls v10.4s, v12.4s, v3.4s
+	WORD $0x4ea4cd8a // fmls v10.4s, v12.4s, v4.4s
+	WORD $0x4ea51cac // mov v12.16b, v5.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4ea71ced // mov v13.16b, v7.16b
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1efffee2<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	MOVD $splat1f7ffffb<>(SB), R6
+	WORD $0x3dc000cd // ldr q13, [x6]
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1f800000<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	MOVD R4, R6
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	TBZ $1, R1, skip21
+	WORD $0xfd0000ca // str d10, [x6, #0]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	ADD $8, R6
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd0000ca // str s10, [x6, #0]
+
+skip22:
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop18
+
+skip17:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000049 // str d9, [x2, #0]
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000049 // str s9, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func expAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·expAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat4b4000bf<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc2dc0000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fb8aa3b<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatb102e308<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat1d2b9d5c<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat1c07d3cd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat1e2aad37<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD $splat1efffee2<>(SB), R0
+	WORD $0x3dc00008 // ldr q8, [x0]
+	MOVD $splat1f7ffffb<>(SB), R0
+	WORD $0x3dc00009 // ldr q9, [x0]
+	MOVD $splat1f800000<>(SB), R0
+	WORD $0x3dc0000a // ldr q10, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc0000b // ldr q11, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
+	WORD $0x4f00e40d // movi v13.16b, #0
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd4000ae // ldr d14, [x5, #0]
+	WORD $0xfd4004af // ldr d15, [x5, #8]
+	WORD $0xfd4008b0 // ldr d16, [x5, #16]
+	WORD $0xfd400cb1 // ldr d17, [x5, #24]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4eacd5ce // fsub v14.4s, v14.4s, v12.4s
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	WORD $0x4eacd631 // fsub v17.4s, v17.4s, v12.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4e30f430 // fmax v16.4s, v1.4s, v16.4s
+	WORD $0x4e31f431 // fmax v17.4s, v1.4s, v17.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4e22cdd2 // fmla v18.4s, v14.4s, v2.4s
+	WORD $0x4e22cdf3 // fmla v19.4s, v15.4s, v2.4s
+	WORD $0x4e22ce14 // fmla v20.4s, v16.4s, v2.4s
+	WORD $0x4e22ce35 // fmla v21.4s, v17.4s, v2.4s
+	WORD $0x4ea0d656 // fsub v22.4s, v18.4s, v0.4s
+	WORD $0x4ea0d677 // fsub v23.4s, v19.4s, v0.4s
+	WORD $0x4ea0d698 // fsub v24.4s, v20.4s, v0.4s
+	WORD $0x4ea0d6b9 // fsub v25.4s, v21.4s, v0.4s
+	WORD $0x4ea3cece // fmls v14.4s, v22.4s, v3.4s
+	WORD $0x4ea3ceef // fmls v15.4s, v23.4s, v3.4s
+	WORD $0x4ea3cf10 // fmls v16.4s, v24.4s, v3.4s
+	WORD $0x4ea3cf31 // fmls v17.4s, v25.4s, v3.4s
+	WORD $0x4ea4cece // fmls v14.4s, v22.4s, v4.4s
+	WORD $0x4ea4ceef // fmls v15.4s, v23.4s, v4.4s
+	WORD $0x4ea4cf10 // fmls v16.4s, v24.4s, v4.4s
+	WORD $0x4ea4cf31 // fmls v17.4s, v25.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e26cdd6 // fmla v22.4s, v14.4s, v6.4s
+	WORD $0x4e26cdf7 // fmla v23.4s, v15.4s, v6.4s
+	WORD $0x4e26ce18 // fmla v24.4s, v16.4s, v6.4s
+	WORD $0x4e26ce39 // fmla v25.4s, v17.4s, v6.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4ea81d17 // mov v23.16b, v8.16b
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4e2ecf56 // fmla v22.4s, v26.4s, v14.4s
+	WORD $0x4e2fcf77 // fmla v23.4s, v27.4s, v15.4s
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4ea91d3b // mov v27.16b, v9.16b
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
+	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
+	WORD $0x4e2ecf56 // fmla v22.4s, v26.4s, v14.4s
+	WORD $0x4e2fcf77 // fmla v23.4s, v27.4s, v15.4s
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x6e32ded6 // fmul v22.4s, v22.4s, v18.4s
+	WORD $0x6e33def7 // fmul v23.4s, v23.4s, v19.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
+	WORD $0x3d8000f6 // str q22, [x7, #0]
+	WORD $0x3d8004f7 // str q23, [x7, #16]
+	WORD $0x3d8008f8 // str q24, [x7, #32]
+	WORD $0x3d800cf9 // str q25, [x7, #48]
+	WORD $0x4e36d6f7 // fadd v23.4s, v23.4s, v22.4s
+	WORD $0x4e38d739 // fadd v25.4s, v25.4s, v24.4s
+	WORD $0x4e37d739 // fadd v25.4s, v25.4s, v23.4s
+	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
+	ADD $32, R5
+	ADD $64, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	WORD $0x4f00e40e // movi v14.16b, #0
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0xfd4000af // ldr d15, [x5, #0]
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4ea01c10 // mov v16.16b, v0.16b
+	WORD $0x4e22cdf0 // fmla v16.4s, v15.4s, v2.4s
+	WORD $0x4ea0d611 // fsub v17.4s, v16.4s, v0.4s
+	WORD $0x4ea3ce2f // fmls v15.4s, v17.4s, v3.4s
+	WORD $0x4ea4ce2f // fmls v15.4s, v17.4s, v4.4s
+	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
+	WORD $0x4e26cdf1 // fmla v17.4s, v15.4s, v6.4s
+	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4ea81d11 // mov v17.16b, v8.16b
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
+	WORD $0x3d8000f1 // str q17, [x7, #0]
+	WORD $0x4e2ed62e // fadd v14.4s, v17.4s, v14.4s
+	ADD $8, R5
+	ADD $16, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R8, skip9
+	SUB $2, R6
+	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
+	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $4, R6
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+
+skip10:
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4ea01c0c // mov v12.16b, v0.16b
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4ea0d590 // fsub v16.4s, v12.4s, v0.4s
+	WORD $0x4ea3ce0f // fmls v15.4s, v16.4s, v3.4s
+	WORD $0x4ea4ce0f // fmls v15.4s, v16.4s, v4.4s
+	WORD $0x4ea51cb0 // mov v16.16b, v5.16b
+	WORD $0x4e26cdf0 // fmla v16.4s, v15.4s, v6.4s
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
+	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
+	WORD $0x4eb01e0c // mov v12.16b, v16.16b
+	TBZ $1, R8, skip11
+	WORD $0xfd0000ec // str d12, [x7, #0]
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	ADD $8, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0xbd0000ec // str s12, [x7, #0]
+
+skip12:
+	WORD $0x4e040d0c // dup v12.4s, w8
+	WORD $0x4eab358c // cmgt v12.4s, v12.4s, v11.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e2ed58e // fadd v14.4s, v12.4s, v14.4s
+
+skip8:
+	WORD $0x4e2dd5cd // fadd v13.4s, v14.4s, v13.4s
+
+skip5:
+	WORD $0x6e0d41ac // ext v12.16b, v13.16b, v13.16b, #8
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000ad // str s13, [x5, #0]
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func expAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·expAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat4b4000bf<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatc2dc0000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3fb8aa3b<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat3f317218<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatb102e308<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat1d2b9d5c<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat1c07d3cd<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat1e2aad37<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x3dc0086e // ldr q14, [x3, #32]
+	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip4
+
+loop5:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400070 // ldr d16, [x3, #0]
+	WORD $0xfd400471 // ldr d17, [x3, #8]
+	WORD $0xfd400872 // ldr d18, [x3, #16]
+	WORD $0xfd400c73 // ldr d19, [x3, #24]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4ea8d610 // fsub v16.4s, v16.4s, v8.4s
+	WORD $0x4ea9d631 // fsub v17.4s, v17.4s, v9.4s
+	WORD $0x4eaad652 // fsub v18.4s, v18.4s, v10.4s
+	WORD $0x4eabd673 // fsub v19.4s, v19.4s, v11.4s
+	WORD $0x4e30f430 // fmax v16.4s, v1.4s, v16.4s
+	WORD $0x4e31f431 // fmax v17.4s, v1.4s, v17.4s
+	WORD $0x4e32f432 // fmax v18.4s, v1.4s, v18.4s
+	WORD $0x4e33f433 // fmax v19.4s, v1.4s, v19.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea01c15 // mov v21.16b, v0.16b
+	WORD $0x4ea01c16 // mov v22.16b, v0.16b
+	WORD $0x4ea01c17 // mov v23.16b, v0.16b
+	WORD $0x4e22ce14 // fmla v20.4s, v16.4s, v2.4s
+	WORD $0x4e22ce35 // fmla v21.4s, v17.4s, v2.4s
+	WORD $0x4e22ce56 // fmla v22.4s, v18.4s, v2.4s
+	WORD $0x4e22ce77 // fmla v23.4s, v19.4s, v2.4s
+	WORD $0x4ea0d698 // fsub v24.4s, v20.4s, v0.4s
+	WORD $0x4ea0d6b9 // fsub v25.4s, v21.4s, v0.4s
+	WORD $0x4ea0d6da // fsub v26.4s, v22.4s, v0.4s
+	WORD $0x4ea0d6fb // fsub v27.4s, v23.4s, v0.4s
+	WORD $0x4ea3cf10 // fmls v16.4s, v24.4s, v3.4s
+	WORD $0x4ea3cf31 // fmls v17.4s, v25.4s, v3.4s
+	WORD $0x4ea3cf52 // fmls v18.4s, v26.4s, v3.4s
+	WORD $0x4ea3cf73 // fmls v19.4s, v27.4s, v3.4s
+	WORD $0x4ea4cf10 // fmls v16.4s, v24.4s, v4.4s
+	WORD $0x4ea4cf31 // fmls v17.4s, v25.4s, v4.4s
+	WORD $0x4ea4cf52 // fmls v18.4s, v26.4s, v4.4s
+	WORD $0x4ea4cf73 // fmls v19.4s, v27.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4ea51cba // mov v26.16b, v5.16b
+	WORD $0x4ea51cbb // mov v27.16b, v5.16b
+	WORD $0x4e26ce18 // fmla v24.4s, v16.4s, v6.4s
+	WORD $0x4e26ce39 // fmla v25.4s, v17.4s, v6.4s
+	WORD $0x4e26ce5a // fmla v26.4s, v18.4s, v6.4s
+	WORD $0x4e26ce7b // fmla v27.4s, v19.4s, v6.4s
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4ea71cfe // mov v30.16b, v7.16b
+	WORD $0x4ea71cff // mov v31.16b, v7.16b
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	MOVD $splat1efffee2<>(SB), R7
+	MOVD $splat1efffee2<>(SB), R8
+	MOVD $splat1efffee2<>(SB), R9
+	MOVD $splat1efffee2<>(SB), R10
+	WORD $0x3dc000f8 // ldr q24, [x7]
+	WORD $0x3dc00119 // ldr q25, [x8]
+	WORD $0x3dc0013a // ldr q26, [x9]
+	WORD $0x3dc0015b // ldr q27, [x10]
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4e32cfda // fmla v26.4s, v30.4s, v18.4s
+	WORD $0x4e33cffb // fmla v27.4s, v31.4s, v19.4s
+	MOVD $splat1f7ffffb<>(SB), R7
+	MOVD $splat1f7ffffb<>(SB), R8
+	MOVD $splat1f7ffffb<>(SB), R9
+	MOVD $splat1f7ffffb<>(SB), R10
+	WORD $0x3dc000fc // ldr q28, [x7]
+	WORD $0x3dc0011d // ldr q29, [x8]
+	WORD $0x3dc0013e // ldr q30, [x9]
+	WORD $0x3dc0015f // ldr q31, [x10]
+	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e31cf3d // fmla v29.4s, v25.4s, v17.4s
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	MOVD $splat1f800000<>(SB), R7
+	MOVD $splat1f800000<>(SB), R8
+	MOVD $splat1f800000<>(SB), R9
+	MOVD $splat1f800000<>(SB), R10
+	WORD $0x3dc000f8 // ldr q24, [x7]
+	WORD $0x3dc00119 // ldr q25, [x8]
+	WORD $0x3dc0013a // ldr q26, [x9]
+	WORD $0x3dc0015b // ldr q27, [x10]
+	WORD $0x4e30cf98 // fmla v24.4s, v28.4s, v16.4s
+	WORD $0x4e31cfb9 // fmla v25.4s, v29.4s, v17.4s
+	WORD $0x4e32cfda // fmla v26.4s, v30.4s, v18.4s
+	WORD $0x4e33cffb // fmla v27.4s, v31.4s, v19.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x6e35df39 // fmul v25.4s, v25.4s, v21.4s
+	WORD $0x6e36df5a // fmul v26.4s, v26.4s, v22.4s
+	WORD $0x6e37df7b // fmul v27.4s, v27.4s, v23.4s
+	WORD $0x3d800098 // str q24, [x4, #0]
+	WORD $0x3d800499 // str q25, [x4, #16]
+	WORD $0x3d80089a // str q26, [x4, #32]
+	WORD $0x3d800c9b // str q27, [x4, #48]
+	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
+	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
+	WORD $0x4e2ed74e // fadd v14.4s, v26.4s, v14.4s
+	WORD $0x4e2fd76f // fadd v15.4s, v27.4s, v15.4s
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d80006c // str q12, [x3, #0]
+	WORD $0x3d80046d // str q13, [x3, #16]
+	WORD $0x3d80086e // str q14, [x3, #32]
+	WORD $0x3d800c6f // str q15, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip9
+
+loop10:
+	WORD $0xfd40006a // ldr d10, [x3, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	WORD $0x4ea01c0b // mov v11.16b, v0.16b
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4ea0d56c // fsub v12.4s, v11.4s, v0.4s
+	WORD $0x4ea3cd8a // fmls v10.4s, v12.4s, v3.4s
+	WORD $0x4ea4cd8a // fmls v10.4s, v12.4s, v4.4s
+	WORD $0x4ea51cac // mov v12.16b, v5.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4ea71ced // mov v13.16b, v7.16b
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1efffee2<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	MOVD $splat1f7ffffb<>(SB), R6
+	WORD $0x3dc000cd // ldr q13, [x6]
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1f800000<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800069 // str q9, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408088 // ld1 {v8.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip13:
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip14
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
+
+skip16:
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+
+skip14:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip17
+
+loop18:
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R6
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip20:
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	WORD $0x4ea01c0b // mov v11.16b, v0.16b
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4ea0d56c // fsub v12.4s, v11.4s, v0.4s
+	WORD $0x4ea3cd8a // fmls v10.4s, v12.4s, v3.4s
+	WORD $0x4ea4cd8a // fmls v10.4s, v12.4s, v4.4s
+	WORD $0x4ea51cac // mov v12.16b, v5.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4ea71ced // mov v13.16b, v7.16b
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1efffee2<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	MOVD $splat1f7ffffb<>(SB), R6
+	WORD $0x3dc000cd // ldr q13, [x6]
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	MOVD $splat1f800000<>(SB), R6
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	MOVD R4, R6
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	TBZ $1, R1, skip21
+	WORD $0xfd0000ca // str d10, [x6, #0]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	ADD $8, R6
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0xbd0000ca // str s10, [x6, #0]
+
+skip22:
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop18
+
+skip17:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000049 // str d9, [x2, #0]
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000049 // str s9, [x2, #0]
+
+skip24:
 
 skip11:
 	RET
@@ -619,8 +3333,8 @@ TEXT ·expAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -629,9 +3343,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
 	WORD $0x4f00e40d // movi v13.16b, #0
 	CMP $16, R8
@@ -832,19 +3548,22 @@ skip5:
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
 	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	WORD $0xbc2368ad // str s13, [x5, x3]
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000ad // str s13, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -875,21 +3594,29 @@ TEXT ·expAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00469 // ldr q9, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
@@ -898,20 +3625,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x3dc00c6f // ldr q15, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -1033,14 +3766,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d80006c // str q12, [x3, #0]
 	WORD $0x3d80046d // str q13, [x3, #16]
 	WORD $0x3d80086e // str q14, [x3, #32]
 	WORD $0x3d800c6f // str q15, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -1050,25 +3785,33 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4f00e409 // movi v9.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -1113,11 +3856,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -1125,9 +3870,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1148,9 +3895,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1170,11 +3919,15 @@ skip16:
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -1245,17 +3998,18 @@ skip22:
 	BGT loop18
 
 skip17:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000009 // str d9, [x0, #0]
+	WORD $0xfd000049 // str d9, [x2, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000009 // str s9, [x0, #0]
+	WORD $0xbd000049 // str s9, [x2, #0]
 
 skip24:
 
@@ -1299,8 +4053,8 @@ TEXT ·expAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -1309,9 +4063,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
 	WORD $0x4f00e40f // movi v15.16b, #0
 	CMP $8, R8
@@ -1584,19 +4340,22 @@ skip8:
 skip5:
 	WORD $0x6e0f41ee // ext v14.16b, v15.16b, v15.16b, #8
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	WORD $0xfc2368ae // str d14, [x5, x3]
+	MOVD R3, R5
+	LSL $3, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xfd0000ae // str d14, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -1627,21 +4386,29 @@ TEXT ·expAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00469 // ldr q9, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
@@ -1650,20 +4417,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x3dc00c6f // ldr q15, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -1853,14 +4626,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d80006c // str q12, [x3, #0]
 	WORD $0x3d80046d // str q13, [x3, #16]
 	WORD $0x3d80086e // str q14, [x3, #32]
 	WORD $0x3d800c6f // str q15, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -1870,25 +4645,33 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4f00e409 // movi v9.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -1950,11 +4733,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -1962,9 +4747,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1979,9 +4766,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1995,11 +4784,15 @@ skip14:
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -2075,15 +4868,778 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000009 // str d9, [x0, #0]
+	WORD $0xfd000049 // str d9, [x2, #0]
 
 skip19:
 
 skip11:
+	RET
+
+// func shareAlongF16NEON(tile unsafe.Pointer)
+TEXT ·shareAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0000e2 // str d2, [x7, #0]
+	WORD $0x3dc004a2 // ldr q2, [x5, #16]
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0004e2 // str d2, [x7, #8]
+	WORD $0x3dc008a2 // ldr q2, [x5, #32]
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0008e2 // str d2, [x7, #16]
+	WORD $0x3dc00ca2 // ldr q2, [x5, #48]
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd000ce2 // str d2, [x7, #24]
+	ADD $64, R5
+	ADD $32, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0000e2 // str d2, [x7, #0]
+	ADD $16, R5
+	ADD $8, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R8, skip9
+	SUB $4, R6
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $8, R6
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
+
+skip10:
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	TBZ $1, R8, skip11
+	WORD $0xbd0000e2 // str s2, [x7, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0x7d0000e2 // str h2, [x7, #0]
+
+skip12:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func shareAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·shareAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0xfd000085 // str d5, [x4, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0xfd000485 // str d5, [x4, #8]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0xfd000885 // str d5, [x4, #16]
+	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x0e2168a5 // fcvtn v5.4h, v5.4s
+	WORD $0xfd000c85 // str d5, [x4, #24]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip7
+
+loop8:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd000082 // str d2, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip11:
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip12
+
+loop13:
+	MOVD R1, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip15:
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	MOVD R2, R5
+	TBZ $1, R1, skip16
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R5
+
+skip16:
+	TBZ $0, R1, skip17
+	WORD $0x7d0000a1 // str h1, [x5, #0]
+
+skip17:
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	ADD $40, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop13
+
+skip12:
+
+skip9:
+	RET
+
+// func shareAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·shareAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+	WORD $0x6e23fc43 // fdiv v3.4s, v2.4s, v3.4s
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd0000e4 // str d4, [x7, #0]
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd0004e4 // str d4, [x7, #8]
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd0008e4 // str d4, [x7, #16]
+	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd000ce4 // str d4, [x7, #24]
+	ADD $64, R5
+	ADD $32, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd0000e4 // str d4, [x7, #0]
+	ADD $16, R5
+	ADD $8, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip9
+	SUB $4, R6
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $8, R6
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
+
+skip10:
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	TBZ $1, R8, skip11
+	WORD $0xbd0000e4 // str s4, [x7, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0x7d0000e4 // str h4, [x7, #0]
+
+skip12:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func shareAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·shareAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x6e25fc05 // fdiv v5.4s, v0.4s, v5.4s
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	WORD $0x6e26fc06 // fdiv v6.4s, v0.4s, v6.4s
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6f3004e8 // ushr v8.4s, v7.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0xfd000087 // str d7, [x4, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x6f3004e8 // ushr v8.4s, v7.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0xfd000487 // str d7, [x4, #8]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	WORD $0x6f3004e8 // ushr v8.4s, v7.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0xfd000887 // str d7, [x4, #16]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x6f3004e8 // ushr v8.4s, v7.4s, #16
+	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0xfd000c87 // str d7, [x4, #24]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip7
+
+loop8:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd000084 // str d4, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip11:
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip12
+
+loop13:
+	MOVD R1, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip14
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip14:
+	TBZ $1, R1, skip15
+	SUB $8, R5
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+
+skip15:
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
+	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	MOVD R2, R5
+	TBZ $1, R1, skip16
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0x6e032063 // ext v3.16b, v3.16b, v3.16b, #4
+	ADD $4, R5
+
+skip16:
+	TBZ $0, R1, skip17
+	WORD $0x7d0000a3 // str h3, [x5, #0]
+
+skip17:
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	ADD $40, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop13
+
+skip12:
+
+skip9:
 	RET
 
 // func shareAlongF32NEON(tile unsafe.Pointer)
@@ -2097,8 +5653,8 @@ TEXT ·shareAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -2107,9 +5663,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
 	CMP $16, R8
@@ -2192,10 +5750,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -2212,31 +5770,43 @@ TEXT ·shareAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -2270,7 +5840,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -2280,16 +5850,22 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -2312,7 +5888,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop6
@@ -2320,9 +5896,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2340,16 +5918,19 @@ skip10:
 
 skip11:
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
 	BLE skip12
 
 loop13:
@@ -2370,7 +5951,7 @@ skip14:
 
 skip15:
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	MOVD R4, R5
+	MOVD R2, R5
 	TBZ $1, R1, skip16
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -2386,9 +5967,9 @@ skip17:
 	ADD R5, R3
 	ADD $40, R0, R5
 	MOVD (R5), R5
-	ADD R5, R4
-	SUB $1, R2
-	CMP $0, R2
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
 	BGT loop13
 
 skip12:
@@ -2407,8 +5988,8 @@ TEXT ·shareAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -2417,9 +5998,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
 	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
 	CMP $8, R8
@@ -2490,10 +6073,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -2510,31 +6093,43 @@ TEXT ·shareAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x6e63fc03 // fdiv v3.2d, v0.2d, v3.2d
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x6e64fc04 // fdiv v4.2d, v0.2d, v4.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -2568,7 +6163,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -2578,16 +6173,22 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -2610,7 +6211,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop6
@@ -2618,9 +6219,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2632,16 +6235,19 @@ skip5:
 
 skip10:
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $3, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
 	BLE skip11
 
 loop12:
@@ -2656,7 +6262,7 @@ loop12:
 
 skip13:
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	MOVD R4, R5
+	MOVD R2, R5
 	TBZ $0, R1, skip14
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
@@ -2666,12 +6272,920 @@ skip14:
 	ADD R5, R3
 	ADD $40, R0, R5
 	MOVD (R5), R5
-	ADD R5, R4
-	SUB $1, R2
-	CMP $0, R2
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
 	BGT loop12
 
 skip11:
+
+skip9:
+	RET
+
+// func shiftAlongF16NEON(tile unsafe.Pointer)
+TEXT ·shiftAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd4000a2 // ldr d2, [x5, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0000e2 // str d2, [x7, #0]
+	WORD $0xfd4004a2 // ldr d2, [x5, #8]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0004e2 // str d2, [x7, #8]
+	WORD $0xfd4008a2 // ldr d2, [x5, #16]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0008e2 // str d2, [x7, #16]
+	WORD $0xfd400ca2 // ldr d2, [x5, #24]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd000ce2 // str d2, [x7, #24]
+	ADD $32, R5
+	ADD $32, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0xfd4000a2 // ldr d2, [x5, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd0000e2 // str d2, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R8, skip9
+	SUB $2, R6
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040c2 // ld1 {v2.h}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $4, R6
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+
+skip10:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	TBZ $1, R8, skip11
+	WORD $0xbd0000e2 // str s2, [x7, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0x7d0000e2 // str h2, [x7, #0]
+
+skip12:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func shiftAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·shiftAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000088 // str d8, [x4, #0]
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000488 // str d8, [x4, #8]
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000888 // str d8, [x4, #16]
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000c88 // str d8, [x4, #24]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip7
+
+loop8:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd000082 // str d2, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip14
+
+loop15:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip16
+	SUB $2, R5
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040a2 // ld1 {v2.h}[0], [x5]
+
+skip16:
+	TBZ $1, R1, skip17
+	SUB $4, R5
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080a2 // ld1 {v2.s}[0], [x5]
+
+skip17:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	MOVD R2, R5
+	TBZ $1, R1, skip18
+	WORD $0xbd0000a2 // str s2, [x5, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R5
+
+skip18:
+	TBZ $0, R1, skip19
+	WORD $0x7d0000a2 // str h2, [x5, #0]
+
+skip19:
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	ADD $40, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop15
+
+skip14:
+
+skip9:
+	RET
+
+// func shiftAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·shiftAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6f3004a6 // ushr v6.4s, v5.4s, #16
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6f3004a6 // ushr v6.4s, v5.4s, #16
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x3d8004e5 // str q5, [x7, #16]
+	ADD $32, R5
+	ADD $32, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6f3004a6 // ushr v6.4s, v5.4s, #16
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0xfd0000e5 // str d5, [x7, #0]
+	ADD $8, R5
+	ADD $8, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip9
+	SUB $2, R6
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $4, R6
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+
+skip10:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	TBZ $1, R8, skip11
+	WORD $0xbd0000e5 // str s5, [x7, #0]
+	WORD $0x6e0520a5 // ext v5.16b, v5.16b, v5.16b, #4
+	ADD $4, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0x7d0000e5 // str h5, [x7, #0]
+
+skip12:
+
+skip8:
+
+skip5:
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func shiftAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·shiftAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd40006a // ldr d10, [x3, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd00008a // str d10, [x4, #0]
+	WORD $0xfd40046a // ldr d10, [x3, #8]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd00048a // str d10, [x4, #8]
+	WORD $0xfd40086a // ldr d10, [x3, #16]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd00088a // str d10, [x4, #16]
+	WORD $0xfd400c6a // ldr d10, [x3, #24]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea8d54a // fsub v10.4s, v10.4s, v8.4s
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd000c8a // str d10, [x4, #24]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip7
+
+loop8:
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd000084 // str d4, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop8
+
+skip7:
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip13:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $1, R2
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip14
+
+loop15:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip16
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip16:
+	TBZ $1, R1, skip17
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip17:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	MOVD R2, R5
+	TBZ $1, R1, skip18
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R5
+
+skip18:
+	TBZ $0, R1, skip19
+	WORD $0x7d0000a4 // str h4, [x5, #0]
+
+skip19:
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	ADD $40, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop15
+
+skip14:
 
 skip9:
 	RET
@@ -2685,8 +7199,8 @@ TEXT ·shiftAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -2695,13 +7209,17 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	ADD $112, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
 	CMP $16, R8
 	BLT skip3
@@ -2789,10 +7307,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -2807,43 +7325,63 @@ TEXT ·shiftAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -2881,7 +7419,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -2891,19 +7429,27 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -2927,7 +7473,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop6
@@ -2935,9 +7481,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2954,9 +7502,11 @@ skip10:
 	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
 
 skip11:
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2973,16 +7523,19 @@ skip12:
 	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
 	BLE skip14
 
 loop15:
@@ -3004,7 +7557,7 @@ skip16:
 skip17:
 	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
 	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
-	MOVD R4, R5
+	MOVD R2, R5
 	TBZ $1, R1, skip18
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
@@ -3020,9 +7573,9 @@ skip19:
 	ADD R5, R3
 	ADD $40, R0, R5
 	MOVD (R5), R5
-	ADD R5, R4
-	SUB $1, R2
-	CMP $0, R2
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
 	BGT loop15
 
 skip14:
@@ -3039,8 +7592,8 @@ TEXT ·shiftAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -3049,13 +7602,17 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	ADD $112, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
 	CMP $8, R8
 	BLT skip3
@@ -3131,10 +7688,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -3149,43 +7706,63 @@ TEXT ·shiftAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -3223,7 +7800,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -3233,19 +7810,27 @@ skip1:
 	BLT skip5
 
 loop6:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -3269,7 +7854,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop6
@@ -3277,9 +7862,11 @@ skip7:
 skip5:
 	CMP $0, R1
 	BLE skip9
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3290,9 +7877,11 @@ skip5:
 	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
 
 skip10:
-	ADD $112, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3303,16 +7892,19 @@ skip10:
 	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
 
 skip11:
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $3, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
 	BLE skip12
 
 loop13:
@@ -3328,7 +7920,7 @@ loop13:
 skip14:
 	WORD $0x4ee0d442 // fsub v2.2d, v2.2d, v0.2d
 	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
-	MOVD R4, R5
+	MOVD R2, R5
 	TBZ $0, R1, skip15
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 
@@ -3338,15 +7930,23 @@ skip15:
 	ADD R5, R3
 	ADD $40, R0, R5
 	MOVD (R5), R5
-	ADD R5, R4
-	SUB $1, R2
-	CMP $0, R2
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
 	BGT loop13
 
 skip12:
 
 skip9:
 	RET
+
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+DATA splat00000001<>+8(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $16
 
 DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
 DATA splat1c07d3cd<>+8(SB)/8, $0x1c07d3cd1c07d3cd
@@ -3472,6 +8072,14 @@ DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
 DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $16
+
+DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
+DATA splatffffffff00000000<>+8(SB)/8, $0xffffffff00000000
+GLOBL splatffffffff00000000<>(SB), RODATA|NOPTR, $16
+
 DATA table30d77e22c5da0365<>+0(SB)/8, $0x0000000100000000
 DATA table30d77e22c5da0365<>+8(SB)/8, $0x0000000300000002
 GLOBL table30d77e22c5da0365<>(SB), RODATA|NOPTR, $16
@@ -3479,3 +8087,7 @@ GLOBL table30d77e22c5da0365<>(SB), RODATA|NOPTR, $16
 DATA table692558b056101a44<>+0(SB)/8, $0x0000000000000000
 DATA table692558b056101a44<>+8(SB)/8, $0x0000000000000001
 GLOBL table692558b056101a44<>(SB), RODATA|NOPTR, $16
+
+DATA table821e65573beff6dd<>+0(SB)/8, $0x0000000000000000
+DATA table821e65573beff6dd<>+8(SB)/8, $0xffffffffffffffff
+GLOBL table821e65573beff6dd<>(SB), RODATA|NOPTR, $16

@@ -10,6 +10,70 @@ import (
 	"github.com/tenon/tenon/internal/isa"
 )
 
+var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.AVX2: sumAlongI8AVX2, isa.AVX512: sumAlongI8AVX512}
+
+//go:noescape
+func sumAlongI8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongI8AVX512(tile unsafe.Pointer)
+
+var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.AVX2: sumAcrossI8AVX2, isa.AVX512: sumAcrossI8AVX512}
+
+//go:noescape
+func sumAcrossI8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossI8AVX512(tile unsafe.Pointer)
+
+var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.AVX2: sumAlongI16AVX2, isa.AVX512: sumAlongI16AVX512}
+
+//go:noescape
+func sumAlongI16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongI16AVX512(tile unsafe.Pointer)
+
+var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.AVX2: sumAcrossI16AVX2, isa.AVX512: sumAcrossI16AVX512}
+
+//go:noescape
+func sumAcrossI16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossI16AVX512(tile unsafe.Pointer)
+
+var sumAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: sumAlongF16AVX2, isa.AVX512: sumAlongF16AVX512}
+
+//go:noescape
+func sumAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongF16AVX512(tile unsafe.Pointer)
+
+var sumAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: sumAcrossF16AVX2, isa.AVX512: sumAcrossF16AVX512}
+
+//go:noescape
+func sumAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossF16AVX512(tile unsafe.Pointer)
+
+var sumAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: sumAlongBF16AVX2, isa.AVX512: sumAlongBF16AVX512}
+
+//go:noescape
+func sumAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongBF16AVX512(tile unsafe.Pointer)
+
+var sumAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: sumAcrossBF16AVX2, isa.AVX512: sumAcrossBF16AVX512}
+
+//go:noescape
+func sumAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossBF16AVX512(tile unsafe.Pointer)
+
 var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32], isa.AVX2: sumAlongI32AVX2, isa.AVX512: sumAlongI32AVX512}
 
 //go:noescape
@@ -74,6 +138,38 @@ func sumAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossF64AVX512(tile unsafe.Pointer)
 
+var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: prodAlongF16AVX2, isa.AVX512: prodAlongF16AVX512}
+
+//go:noescape
+func prodAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAlongF16AVX512(tile unsafe.Pointer)
+
+var prodAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: prodAcrossF16AVX2, isa.AVX512: prodAcrossF16AVX512}
+
+//go:noescape
+func prodAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAcrossF16AVX512(tile unsafe.Pointer)
+
+var prodAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: prodAlongBF16AVX2, isa.AVX512: prodAlongBF16AVX512}
+
+//go:noescape
+func prodAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAlongBF16AVX512(tile unsafe.Pointer)
+
+var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: prodAcrossBF16AVX2, isa.AVX512: prodAcrossBF16AVX512}
+
+//go:noescape
+func prodAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAcrossBF16AVX512(tile unsafe.Pointer)
+
 var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32], isa.AVX2: prodAlongI32AVX2, isa.AVX512: prodAlongI32AVX512}
 
 //go:noescape
@@ -121,6 +217,102 @@ func prodAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func prodAcrossF64AVX512(tile unsafe.Pointer)
+
+var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.AVX2: maxAlongI8AVX2, isa.AVX512: maxAlongI8AVX512}
+
+//go:noescape
+func maxAlongI8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAlongI8AVX512(tile unsafe.Pointer)
+
+var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.AVX2: maxAcrossI8AVX2, isa.AVX512: maxAcrossI8AVX512}
+
+//go:noescape
+func maxAcrossI8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAcrossI8AVX512(tile unsafe.Pointer)
+
+var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.AVX2: maxAlongI16AVX2, isa.AVX512: maxAlongI16AVX512}
+
+//go:noescape
+func maxAlongI16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAlongI16AVX512(tile unsafe.Pointer)
+
+var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.AVX2: maxAcrossI16AVX2, isa.AVX512: maxAcrossI16AVX512}
+
+//go:noescape
+func maxAcrossI16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAcrossI16AVX512(tile unsafe.Pointer)
+
+var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.AVX2: maxAlongU8AVX2, isa.AVX512: maxAlongU8AVX512}
+
+//go:noescape
+func maxAlongU8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAlongU8AVX512(tile unsafe.Pointer)
+
+var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.AVX2: maxAcrossU8AVX2, isa.AVX512: maxAcrossU8AVX512}
+
+//go:noescape
+func maxAcrossU8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAcrossU8AVX512(tile unsafe.Pointer)
+
+var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.AVX2: maxAlongU16AVX2, isa.AVX512: maxAlongU16AVX512}
+
+//go:noescape
+func maxAlongU16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAlongU16AVX512(tile unsafe.Pointer)
+
+var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.AVX2: maxAcrossU16AVX2, isa.AVX512: maxAcrossU16AVX512}
+
+//go:noescape
+func maxAcrossU16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAcrossU16AVX512(tile unsafe.Pointer)
+
+var maxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxAlongF16AVX2, isa.AVX512: maxAlongF16AVX512}
+
+//go:noescape
+func maxAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAlongF16AVX512(tile unsafe.Pointer)
+
+var maxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxAcrossF16AVX2, isa.AVX512: maxAcrossF16AVX512}
+
+//go:noescape
+func maxAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAcrossF16AVX512(tile unsafe.Pointer)
+
+var maxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxAlongBF16AVX2, isa.AVX512: maxAlongBF16AVX512}
+
+//go:noescape
+func maxAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAlongBF16AVX512(tile unsafe.Pointer)
+
+var maxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: maxAcrossBF16AVX2, isa.AVX512: maxAcrossBF16AVX512}
+
+//go:noescape
+func maxAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func maxAcrossBF16AVX512(tile unsafe.Pointer)
 
 var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32], isa.AVX2: maxAlongI32AVX2, isa.AVX512: maxAlongI32AVX512}
 
@@ -218,6 +410,102 @@ func maxAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossF64AVX512(tile unsafe.Pointer)
 
+var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.AVX2: minAlongI8AVX2, isa.AVX512: minAlongI8AVX512}
+
+//go:noescape
+func minAlongI8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAlongI8AVX512(tile unsafe.Pointer)
+
+var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.AVX2: minAcrossI8AVX2, isa.AVX512: minAcrossI8AVX512}
+
+//go:noescape
+func minAcrossI8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAcrossI8AVX512(tile unsafe.Pointer)
+
+var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.AVX2: minAlongI16AVX2, isa.AVX512: minAlongI16AVX512}
+
+//go:noescape
+func minAlongI16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAlongI16AVX512(tile unsafe.Pointer)
+
+var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.AVX2: minAcrossI16AVX2, isa.AVX512: minAcrossI16AVX512}
+
+//go:noescape
+func minAcrossI16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAcrossI16AVX512(tile unsafe.Pointer)
+
+var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.AVX2: minAlongU8AVX2, isa.AVX512: minAlongU8AVX512}
+
+//go:noescape
+func minAlongU8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAlongU8AVX512(tile unsafe.Pointer)
+
+var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.AVX2: minAcrossU8AVX2, isa.AVX512: minAcrossU8AVX512}
+
+//go:noescape
+func minAcrossU8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAcrossU8AVX512(tile unsafe.Pointer)
+
+var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.AVX2: minAlongU16AVX2, isa.AVX512: minAlongU16AVX512}
+
+//go:noescape
+func minAlongU16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAlongU16AVX512(tile unsafe.Pointer)
+
+var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.AVX2: minAcrossU16AVX2, isa.AVX512: minAcrossU16AVX512}
+
+//go:noescape
+func minAcrossU16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAcrossU16AVX512(tile unsafe.Pointer)
+
+var minAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: minAlongF16AVX2, isa.AVX512: minAlongF16AVX512}
+
+//go:noescape
+func minAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAlongF16AVX512(tile unsafe.Pointer)
+
+var minAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: minAcrossF16AVX2, isa.AVX512: minAcrossF16AVX512}
+
+//go:noescape
+func minAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAcrossF16AVX512(tile unsafe.Pointer)
+
+var minAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: minAlongBF16AVX2, isa.AVX512: minAlongBF16AVX512}
+
+//go:noescape
+func minAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAlongBF16AVX512(tile unsafe.Pointer)
+
+var minAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: minAcrossBF16AVX2, isa.AVX512: minAcrossBF16AVX512}
+
+//go:noescape
+func minAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func minAcrossBF16AVX512(tile unsafe.Pointer)
+
 var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32], isa.AVX2: minAlongI32AVX2, isa.AVX512: minAlongI32AVX512}
 
 //go:noescape
@@ -313,6 +601,38 @@ func minAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func minAcrossF64AVX512(tile unsafe.Pointer)
+
+var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: scanAlongF16AVX2, isa.AVX512: scanAlongF16AVX512}
+
+//go:noescape
+func scanAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func scanAlongF16AVX512(tile unsafe.Pointer)
+
+var scanAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: scanAcrossF16AVX2, isa.AVX512: scanAcrossF16AVX512}
+
+//go:noescape
+func scanAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func scanAcrossF16AVX512(tile unsafe.Pointer)
+
+var scanAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: scanAlongBF16AVX2, isa.AVX512: scanAlongBF16AVX512}
+
+//go:noescape
+func scanAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func scanAlongBF16AVX512(tile unsafe.Pointer)
+
+var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: scanAcrossBF16AVX2, isa.AVX512: scanAcrossBF16AVX512}
+
+//go:noescape
+func scanAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func scanAcrossBF16AVX512(tile unsafe.Pointer)
 
 var scanAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32], isa.AVX2: scanAlongI32AVX2, isa.AVX512: scanAlongI32AVX512}
 
@@ -410,6 +730,38 @@ func divideAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func divideAcrossF64AVX512(tile unsafe.Pointer)
 
+var argMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMaxAlongF16AVX2, isa.AVX512: argMaxAlongF16AVX512}
+
+//go:noescape
+func argMaxAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMaxAlongF16AVX512(tile unsafe.Pointer)
+
+var argMaxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMaxAcrossF16AVX2, isa.AVX512: argMaxAcrossF16AVX512}
+
+//go:noescape
+func argMaxAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMaxAcrossF16AVX512(tile unsafe.Pointer)
+
+var argMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMaxAlongBF16AVX2, isa.AVX512: argMaxAlongBF16AVX512}
+
+//go:noescape
+func argMaxAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMaxAlongBF16AVX512(tile unsafe.Pointer)
+
+var argMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMaxAcrossBF16AVX2, isa.AVX512: argMaxAcrossBF16AVX512}
+
+//go:noescape
+func argMaxAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMaxAcrossBF16AVX512(tile unsafe.Pointer)
+
 var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32], isa.AVX2: argMaxAlongI32AVX2, isa.AVX512: argMaxAlongI32AVX512}
 
 //go:noescape
@@ -505,6 +857,38 @@ func argMaxAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func argMaxAcrossF64AVX512(tile unsafe.Pointer)
+
+var argMinAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMinAlongF16AVX2, isa.AVX512: argMinAlongF16AVX512}
+
+//go:noescape
+func argMinAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMinAlongF16AVX512(tile unsafe.Pointer)
+
+var argMinAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMinAcrossF16AVX2, isa.AVX512: argMinAcrossF16AVX512}
+
+//go:noescape
+func argMinAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMinAcrossF16AVX512(tile unsafe.Pointer)
+
+var argMinAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMinAlongBF16AVX2, isa.AVX512: argMinAlongBF16AVX512}
+
+//go:noescape
+func argMinAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMinAlongBF16AVX512(tile unsafe.Pointer)
+
+var argMinAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: argMinAcrossBF16AVX2, isa.AVX512: argMinAcrossBF16AVX512}
+
+//go:noescape
+func argMinAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func argMinAcrossBF16AVX512(tile unsafe.Pointer)
 
 var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32], isa.AVX2: argMinAlongI32AVX2, isa.AVX512: argMinAlongI32AVX512}
 
@@ -698,6 +1082,38 @@ func mergeArgMinAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossF64AVX512(tile unsafe.Pointer)
 
+var peakAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAlongF16AVX2, isa.AVX512: peakAlongF16AVX512}
+
+//go:noescape
+func peakAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func peakAlongF16AVX512(tile unsafe.Pointer)
+
+var peakAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAcrossF16AVX2, isa.AVX512: peakAcrossF16AVX512}
+
+//go:noescape
+func peakAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func peakAcrossF16AVX512(tile unsafe.Pointer)
+
+var peakAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAlongBF16AVX2, isa.AVX512: peakAlongBF16AVX512}
+
+//go:noescape
+func peakAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func peakAlongBF16AVX512(tile unsafe.Pointer)
+
+var peakAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAcrossBF16AVX2, isa.AVX512: peakAcrossBF16AVX512}
+
+//go:noescape
+func peakAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func peakAcrossBF16AVX512(tile unsafe.Pointer)
+
 var peakAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32], isa.AVX2: peakAlongF32AVX2, isa.AVX512: peakAlongF32AVX512}
 
 //go:noescape
@@ -729,6 +1145,38 @@ func peakAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func peakAcrossF64AVX512(tile unsafe.Pointer)
+
+var expAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: expAlongF16AVX2, isa.AVX512: expAlongF16AVX512}
+
+//go:noescape
+func expAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func expAlongF16AVX512(tile unsafe.Pointer)
+
+var expAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: expAcrossF16AVX2, isa.AVX512: expAcrossF16AVX512}
+
+//go:noescape
+func expAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func expAcrossF16AVX512(tile unsafe.Pointer)
+
+var expAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: expAlongBF16AVX2, isa.AVX512: expAlongBF16AVX512}
+
+//go:noescape
+func expAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func expAlongBF16AVX512(tile unsafe.Pointer)
+
+var expAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: expAcrossBF16AVX2, isa.AVX512: expAcrossBF16AVX512}
+
+//go:noescape
+func expAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func expAcrossBF16AVX512(tile unsafe.Pointer)
 
 var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32], isa.AVX2: expAlongF32AVX2, isa.AVX512: expAlongF32AVX512}
 
@@ -762,6 +1210,38 @@ func expAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func expAcrossF64AVX512(tile unsafe.Pointer)
 
+var shareAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAlongF16AVX2, isa.AVX512: shareAlongF16AVX512}
+
+//go:noescape
+func shareAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shareAlongF16AVX512(tile unsafe.Pointer)
+
+var shareAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAcrossF16AVX2, isa.AVX512: shareAcrossF16AVX512}
+
+//go:noescape
+func shareAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shareAcrossF16AVX512(tile unsafe.Pointer)
+
+var shareAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAlongBF16AVX2, isa.AVX512: shareAlongBF16AVX512}
+
+//go:noescape
+func shareAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shareAlongBF16AVX512(tile unsafe.Pointer)
+
+var shareAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAcrossBF16AVX2, isa.AVX512: shareAcrossBF16AVX512}
+
+//go:noescape
+func shareAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shareAcrossBF16AVX512(tile unsafe.Pointer)
+
 var shareAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32], isa.AVX2: shareAlongF32AVX2, isa.AVX512: shareAlongF32AVX512}
 
 //go:noescape
@@ -793,6 +1273,38 @@ func shareAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func shareAcrossF64AVX512(tile unsafe.Pointer)
+
+var shiftAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shiftAlongF16AVX2, isa.AVX512: shiftAlongF16AVX512}
+
+//go:noescape
+func shiftAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shiftAlongF16AVX512(tile unsafe.Pointer)
+
+var shiftAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shiftAcrossF16AVX2, isa.AVX512: shiftAcrossF16AVX512}
+
+//go:noescape
+func shiftAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shiftAcrossF16AVX512(tile unsafe.Pointer)
+
+var shiftAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shiftAlongBF16AVX2, isa.AVX512: shiftAlongBF16AVX512}
+
+//go:noescape
+func shiftAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shiftAlongBF16AVX512(tile unsafe.Pointer)
+
+var shiftAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shiftAcrossBF16AVX2, isa.AVX512: shiftAcrossBF16AVX512}
+
+//go:noescape
+func shiftAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func shiftAcrossBF16AVX512(tile unsafe.Pointer)
 
 var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32], isa.AVX2: shiftAlongF32AVX2, isa.AVX512: shiftAlongF32AVX512}
 
@@ -826,6 +1338,38 @@ func shiftAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func shiftAcrossF64AVX512(tile unsafe.Pointer)
 
+var squaresAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: squaresAlongF16AVX2, isa.AVX512: squaresAlongF16AVX512}
+
+//go:noescape
+func squaresAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func squaresAlongF16AVX512(tile unsafe.Pointer)
+
+var squaresAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: squaresAcrossF16AVX2, isa.AVX512: squaresAcrossF16AVX512}
+
+//go:noescape
+func squaresAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func squaresAcrossF16AVX512(tile unsafe.Pointer)
+
+var squaresAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: squaresAlongBF16AVX2, isa.AVX512: squaresAlongBF16AVX512}
+
+//go:noescape
+func squaresAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func squaresAlongBF16AVX512(tile unsafe.Pointer)
+
+var squaresAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: squaresAcrossBF16AVX2, isa.AVX512: squaresAcrossBF16AVX512}
+
+//go:noescape
+func squaresAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func squaresAcrossBF16AVX512(tile unsafe.Pointer)
+
 var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32], isa.AVX2: squaresAlongF32AVX2, isa.AVX512: squaresAlongF32AVX512}
 
 //go:noescape
@@ -858,6 +1402,38 @@ func squaresAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func squaresAcrossF64AVX512(tile unsafe.Pointer)
 
+var rescaleAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: rescaleAlongF16AVX2, isa.AVX512: rescaleAlongF16AVX512}
+
+//go:noescape
+func rescaleAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func rescaleAlongF16AVX512(tile unsafe.Pointer)
+
+var rescaleAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: rescaleAcrossF16AVX2, isa.AVX512: rescaleAcrossF16AVX512}
+
+//go:noescape
+func rescaleAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func rescaleAcrossF16AVX512(tile unsafe.Pointer)
+
+var rescaleAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: rescaleAlongBF16AVX2, isa.AVX512: rescaleAlongBF16AVX512}
+
+//go:noescape
+func rescaleAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func rescaleAlongBF16AVX512(tile unsafe.Pointer)
+
+var rescaleAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: rescaleAcrossBF16AVX2, isa.AVX512: rescaleAcrossBF16AVX512}
+
+//go:noescape
+func rescaleAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func rescaleAcrossBF16AVX512(tile unsafe.Pointer)
+
 var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32], isa.AVX2: rescaleAlongF32AVX2, isa.AVX512: rescaleAlongF32AVX512}
 
 //go:noescape
@@ -889,6 +1465,38 @@ func rescaleAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func rescaleAcrossF64AVX512(tile unsafe.Pointer)
+
+var deviationsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: deviationsAlongF16AVX2, isa.AVX512: deviationsAlongF16AVX512}
+
+//go:noescape
+func deviationsAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func deviationsAlongF16AVX512(tile unsafe.Pointer)
+
+var deviationsAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: deviationsAcrossF16AVX2, isa.AVX512: deviationsAcrossF16AVX512}
+
+//go:noescape
+func deviationsAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func deviationsAcrossF16AVX512(tile unsafe.Pointer)
+
+var deviationsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: deviationsAlongBF16AVX2, isa.AVX512: deviationsAlongBF16AVX512}
+
+//go:noescape
+func deviationsAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func deviationsAlongBF16AVX512(tile unsafe.Pointer)
+
+var deviationsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: deviationsAcrossBF16AVX2, isa.AVX512: deviationsAcrossBF16AVX512}
+
+//go:noescape
+func deviationsAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func deviationsAcrossBF16AVX512(tile unsafe.Pointer)
 
 var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32], isa.AVX2: deviationsAlongF32AVX2, isa.AVX512: deviationsAlongF32AVX512}
 
@@ -938,6 +1546,38 @@ func mergeDeviationsAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeDeviationsAcrossF64AVX512(tile unsafe.Pointer)
 
+var standardizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeAlongF16AVX2, isa.AVX512: standardizeAlongF16AVX512}
+
+//go:noescape
+func standardizeAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeAlongF16AVX512(tile unsafe.Pointer)
+
+var standardizeAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeAcrossF16AVX2, isa.AVX512: standardizeAcrossF16AVX512}
+
+//go:noescape
+func standardizeAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeAcrossF16AVX512(tile unsafe.Pointer)
+
+var standardizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeAlongBF16AVX2, isa.AVX512: standardizeAlongBF16AVX512}
+
+//go:noescape
+func standardizeAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeAlongBF16AVX512(tile unsafe.Pointer)
+
+var standardizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeAcrossBF16AVX2, isa.AVX512: standardizeAcrossBF16AVX512}
+
+//go:noescape
+func standardizeAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeAcrossBF16AVX512(tile unsafe.Pointer)
+
 var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32], isa.AVX2: standardizeAlongF32AVX2, isa.AVX512: standardizeAlongF32AVX512}
 
 //go:noescape
@@ -969,6 +1609,38 @@ func standardizeAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func standardizeAcrossF64AVX512(tile unsafe.Pointer)
+
+var standardizeBiasedAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeBiasedAlongF16AVX2, isa.AVX512: standardizeBiasedAlongF16AVX512}
+
+//go:noescape
+func standardizeBiasedAlongF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeBiasedAlongF16AVX512(tile unsafe.Pointer)
+
+var standardizeBiasedAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeBiasedAcrossF16AVX2, isa.AVX512: standardizeBiasedAcrossF16AVX512}
+
+//go:noescape
+func standardizeBiasedAcrossF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeBiasedAcrossF16AVX512(tile unsafe.Pointer)
+
+var standardizeBiasedAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeBiasedAlongBF16AVX2, isa.AVX512: standardizeBiasedAlongBF16AVX512}
+
+//go:noescape
+func standardizeBiasedAlongBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeBiasedAlongBF16AVX512(tile unsafe.Pointer)
+
+var standardizeBiasedAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: standardizeBiasedAcrossBF16AVX2, isa.AVX512: standardizeBiasedAcrossBF16AVX512}
+
+//go:noescape
+func standardizeBiasedAcrossBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func standardizeBiasedAcrossBF16AVX512(tile unsafe.Pointer)
 
 var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32], isa.AVX2: standardizeBiasedAlongF32AVX2, isa.AVX512: standardizeBiasedAlongF32AVX512}
 

@@ -10,6 +10,46 @@ import (
 	"github.com/tenon/tenon/internal/isa"
 )
 
+var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.NEON: sumAlongI8NEON}
+
+//go:noescape
+func sumAlongI8NEON(tile unsafe.Pointer)
+
+var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.NEON: sumAcrossI8NEON}
+
+//go:noescape
+func sumAcrossI8NEON(tile unsafe.Pointer)
+
+var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.NEON: sumAlongI16NEON}
+
+//go:noescape
+func sumAlongI16NEON(tile unsafe.Pointer)
+
+var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.NEON: sumAcrossI16NEON}
+
+//go:noescape
+func sumAcrossI16NEON(tile unsafe.Pointer)
+
+var sumAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: sumAlongF16NEON}
+
+//go:noescape
+func sumAlongF16NEON(tile unsafe.Pointer)
+
+var sumAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: sumAcrossF16NEON}
+
+//go:noescape
+func sumAcrossF16NEON(tile unsafe.Pointer)
+
+var sumAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: sumAlongBF16NEON}
+
+//go:noescape
+func sumAlongBF16NEON(tile unsafe.Pointer)
+
+var sumAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: sumAcrossBF16NEON}
+
+//go:noescape
+func sumAcrossBF16NEON(tile unsafe.Pointer)
+
 var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32], isa.NEON: sumAlongI32NEON}
 
 //go:noescape
@@ -50,6 +90,26 @@ var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[flo
 //go:noescape
 func sumAcrossF64NEON(tile unsafe.Pointer)
 
+var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: prodAlongF16NEON}
+
+//go:noescape
+func prodAlongF16NEON(tile unsafe.Pointer)
+
+var prodAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: prodAcrossF16NEON}
+
+//go:noescape
+func prodAcrossF16NEON(tile unsafe.Pointer)
+
+var prodAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: prodAlongBF16NEON}
+
+//go:noescape
+func prodAlongBF16NEON(tile unsafe.Pointer)
+
+var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: prodAcrossBF16NEON}
+
+//go:noescape
+func prodAcrossBF16NEON(tile unsafe.Pointer)
+
 var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32], isa.NEON: prodAlongI32NEON}
 
 //go:noescape
@@ -79,6 +139,66 @@ var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[f
 
 //go:noescape
 func prodAcrossF64NEON(tile unsafe.Pointer)
+
+var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.NEON: maxAlongI8NEON}
+
+//go:noescape
+func maxAlongI8NEON(tile unsafe.Pointer)
+
+var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.NEON: maxAcrossI8NEON}
+
+//go:noescape
+func maxAcrossI8NEON(tile unsafe.Pointer)
+
+var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.NEON: maxAlongI16NEON}
+
+//go:noescape
+func maxAlongI16NEON(tile unsafe.Pointer)
+
+var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.NEON: maxAcrossI16NEON}
+
+//go:noescape
+func maxAcrossI16NEON(tile unsafe.Pointer)
+
+var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.NEON: maxAlongU8NEON}
+
+//go:noescape
+func maxAlongU8NEON(tile unsafe.Pointer)
+
+var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.NEON: maxAcrossU8NEON}
+
+//go:noescape
+func maxAcrossU8NEON(tile unsafe.Pointer)
+
+var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.NEON: maxAlongU16NEON}
+
+//go:noescape
+func maxAlongU16NEON(tile unsafe.Pointer)
+
+var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.NEON: maxAcrossU16NEON}
+
+//go:noescape
+func maxAcrossU16NEON(tile unsafe.Pointer)
+
+var maxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: maxAlongF16NEON}
+
+//go:noescape
+func maxAlongF16NEON(tile unsafe.Pointer)
+
+var maxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: maxAcrossF16NEON}
+
+//go:noescape
+func maxAcrossF16NEON(tile unsafe.Pointer)
+
+var maxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: maxAlongBF16NEON}
+
+//go:noescape
+func maxAlongBF16NEON(tile unsafe.Pointer)
+
+var maxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: maxAcrossBF16NEON}
+
+//go:noescape
+func maxAcrossBF16NEON(tile unsafe.Pointer)
 
 var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32], isa.NEON: maxAlongI32NEON}
 
@@ -140,6 +260,66 @@ var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[flo
 //go:noescape
 func maxAcrossF64NEON(tile unsafe.Pointer)
 
+var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.NEON: minAlongI8NEON}
+
+//go:noescape
+func minAlongI8NEON(tile unsafe.Pointer)
+
+var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.NEON: minAcrossI8NEON}
+
+//go:noescape
+func minAcrossI8NEON(tile unsafe.Pointer)
+
+var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.NEON: minAlongI16NEON}
+
+//go:noescape
+func minAlongI16NEON(tile unsafe.Pointer)
+
+var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.NEON: minAcrossI16NEON}
+
+//go:noescape
+func minAcrossI16NEON(tile unsafe.Pointer)
+
+var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.NEON: minAlongU8NEON}
+
+//go:noescape
+func minAlongU8NEON(tile unsafe.Pointer)
+
+var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.NEON: minAcrossU8NEON}
+
+//go:noescape
+func minAcrossU8NEON(tile unsafe.Pointer)
+
+var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.NEON: minAlongU16NEON}
+
+//go:noescape
+func minAlongU16NEON(tile unsafe.Pointer)
+
+var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.NEON: minAcrossU16NEON}
+
+//go:noescape
+func minAcrossU16NEON(tile unsafe.Pointer)
+
+var minAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: minAlongF16NEON}
+
+//go:noescape
+func minAlongF16NEON(tile unsafe.Pointer)
+
+var minAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: minAcrossF16NEON}
+
+//go:noescape
+func minAcrossF16NEON(tile unsafe.Pointer)
+
+var minAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: minAlongBF16NEON}
+
+//go:noescape
+func minAlongBF16NEON(tile unsafe.Pointer)
+
+var minAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: minAcrossBF16NEON}
+
+//go:noescape
+func minAcrossBF16NEON(tile unsafe.Pointer)
+
 var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32], isa.NEON: minAlongI32NEON}
 
 //go:noescape
@@ -199,6 +379,26 @@ var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[flo
 
 //go:noescape
 func minAcrossF64NEON(tile unsafe.Pointer)
+
+var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: scanAlongF16NEON}
+
+//go:noescape
+func scanAlongF16NEON(tile unsafe.Pointer)
+
+var scanAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: scanAcrossF16NEON}
+
+//go:noescape
+func scanAcrossF16NEON(tile unsafe.Pointer)
+
+var scanAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: scanAlongBF16NEON}
+
+//go:noescape
+func scanAlongBF16NEON(tile unsafe.Pointer)
+
+var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: scanAcrossBF16NEON}
+
+//go:noescape
+func scanAcrossBF16NEON(tile unsafe.Pointer)
 
 var scanAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32], isa.NEON: scanAlongI32NEON}
 
@@ -260,6 +460,26 @@ var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTw
 //go:noescape
 func divideAcrossF64NEON(tile unsafe.Pointer)
 
+var argMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMaxAlongF16NEON}
+
+//go:noescape
+func argMaxAlongF16NEON(tile unsafe.Pointer)
+
+var argMaxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMaxAcrossF16NEON}
+
+//go:noescape
+func argMaxAcrossF16NEON(tile unsafe.Pointer)
+
+var argMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMaxAlongBF16NEON}
+
+//go:noescape
+func argMaxAlongBF16NEON(tile unsafe.Pointer)
+
+var argMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMaxAcrossBF16NEON}
+
+//go:noescape
+func argMaxAcrossBF16NEON(tile unsafe.Pointer)
+
 var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32], isa.NEON: argMaxAlongI32NEON}
 
 //go:noescape
@@ -319,6 +539,26 @@ var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTw
 
 //go:noescape
 func argMaxAcrossF64NEON(tile unsafe.Pointer)
+
+var argMinAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMinAlongF16NEON}
+
+//go:noescape
+func argMinAlongF16NEON(tile unsafe.Pointer)
+
+var argMinAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMinAcrossF16NEON}
+
+//go:noescape
+func argMinAcrossF16NEON(tile unsafe.Pointer)
+
+var argMinAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMinAlongBF16NEON}
+
+//go:noescape
+func argMinAlongBF16NEON(tile unsafe.Pointer)
+
+var argMinAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: argMinAcrossBF16NEON}
+
+//go:noescape
+func argMinAcrossBF16NEON(tile unsafe.Pointer)
 
 var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32], isa.NEON: argMinAlongI32NEON}
 
@@ -440,6 +680,26 @@ var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mer
 //go:noescape
 func mergeArgMinAcrossF64NEON(tile unsafe.Pointer)
 
+var peakAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAlongF16NEON}
+
+//go:noescape
+func peakAlongF16NEON(tile unsafe.Pointer)
+
+var peakAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAcrossF16NEON}
+
+//go:noescape
+func peakAcrossF16NEON(tile unsafe.Pointer)
+
+var peakAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAlongBF16NEON}
+
+//go:noescape
+func peakAlongBF16NEON(tile unsafe.Pointer)
+
+var peakAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAcrossBF16NEON}
+
+//go:noescape
+func peakAcrossBF16NEON(tile unsafe.Pointer)
+
 var peakAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32], isa.NEON: peakAlongF32NEON}
 
 //go:noescape
@@ -459,6 +719,26 @@ var peakAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[f
 
 //go:noescape
 func peakAcrossF64NEON(tile unsafe.Pointer)
+
+var expAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: expAlongF16NEON}
+
+//go:noescape
+func expAlongF16NEON(tile unsafe.Pointer)
+
+var expAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: expAcrossF16NEON}
+
+//go:noescape
+func expAcrossF16NEON(tile unsafe.Pointer)
+
+var expAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: expAlongBF16NEON}
+
+//go:noescape
+func expAlongBF16NEON(tile unsafe.Pointer)
+
+var expAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: expAcrossBF16NEON}
+
+//go:noescape
+func expAcrossBF16NEON(tile unsafe.Pointer)
 
 var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32], isa.NEON: expAlongF32NEON}
 
@@ -480,6 +760,26 @@ var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[flo
 //go:noescape
 func expAcrossF64NEON(tile unsafe.Pointer)
 
+var shareAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAlongF16NEON}
+
+//go:noescape
+func shareAlongF16NEON(tile unsafe.Pointer)
+
+var shareAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAcrossF16NEON}
+
+//go:noescape
+func shareAcrossF16NEON(tile unsafe.Pointer)
+
+var shareAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAlongBF16NEON}
+
+//go:noescape
+func shareAlongBF16NEON(tile unsafe.Pointer)
+
+var shareAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAcrossBF16NEON}
+
+//go:noescape
+func shareAcrossBF16NEON(tile unsafe.Pointer)
+
 var shareAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32], isa.NEON: shareAlongF32NEON}
 
 //go:noescape
@@ -499,6 +799,26 @@ var shareAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin
 
 //go:noescape
 func shareAcrossF64NEON(tile unsafe.Pointer)
+
+var shiftAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shiftAlongF16NEON}
+
+//go:noescape
+func shiftAlongF16NEON(tile unsafe.Pointer)
+
+var shiftAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shiftAcrossF16NEON}
+
+//go:noescape
+func shiftAcrossF16NEON(tile unsafe.Pointer)
+
+var shiftAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shiftAlongBF16NEON}
+
+//go:noescape
+func shiftAlongBF16NEON(tile unsafe.Pointer)
+
+var shiftAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shiftAcrossBF16NEON}
+
+//go:noescape
+func shiftAcrossBF16NEON(tile unsafe.Pointer)
 
 var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32], isa.NEON: shiftAlongF32NEON}
 
@@ -520,6 +840,26 @@ var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin
 //go:noescape
 func shiftAcrossF64NEON(tile unsafe.Pointer)
 
+var squaresAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: squaresAlongF16NEON}
+
+//go:noescape
+func squaresAlongF16NEON(tile unsafe.Pointer)
+
+var squaresAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: squaresAcrossF16NEON}
+
+//go:noescape
+func squaresAcrossF16NEON(tile unsafe.Pointer)
+
+var squaresAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: squaresAlongBF16NEON}
+
+//go:noescape
+func squaresAlongBF16NEON(tile unsafe.Pointer)
+
+var squaresAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: squaresAcrossBF16NEON}
+
+//go:noescape
+func squaresAcrossBF16NEON(tile unsafe.Pointer)
+
 var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32], isa.NEON: squaresAlongF32NEON}
 
 //go:noescape
@@ -540,6 +880,26 @@ var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squares
 //go:noescape
 func squaresAcrossF64NEON(tile unsafe.Pointer)
 
+var rescaleAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: rescaleAlongF16NEON}
+
+//go:noescape
+func rescaleAlongF16NEON(tile unsafe.Pointer)
+
+var rescaleAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: rescaleAcrossF16NEON}
+
+//go:noescape
+func rescaleAcrossF16NEON(tile unsafe.Pointer)
+
+var rescaleAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: rescaleAlongBF16NEON}
+
+//go:noescape
+func rescaleAlongBF16NEON(tile unsafe.Pointer)
+
+var rescaleAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: rescaleAcrossBF16NEON}
+
+//go:noescape
+func rescaleAcrossBF16NEON(tile unsafe.Pointer)
+
 var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32], isa.NEON: rescaleAlongF32NEON}
 
 //go:noescape
@@ -559,6 +919,26 @@ var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescale
 
 //go:noescape
 func rescaleAcrossF64NEON(tile unsafe.Pointer)
+
+var deviationsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: deviationsAlongF16NEON}
+
+//go:noescape
+func deviationsAlongF16NEON(tile unsafe.Pointer)
+
+var deviationsAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: deviationsAcrossF16NEON}
+
+//go:noescape
+func deviationsAcrossF16NEON(tile unsafe.Pointer)
+
+var deviationsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: deviationsAlongBF16NEON}
+
+//go:noescape
+func deviationsAlongBF16NEON(tile unsafe.Pointer)
+
+var deviationsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: deviationsAcrossBF16NEON}
+
+//go:noescape
+func deviationsAcrossBF16NEON(tile unsafe.Pointer)
 
 var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32], isa.NEON: deviationsAlongF32NEON}
 
@@ -590,6 +970,26 @@ var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic:
 //go:noescape
 func mergeDeviationsAcrossF64NEON(tile unsafe.Pointer)
 
+var standardizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeAlongF16NEON}
+
+//go:noescape
+func standardizeAlongF16NEON(tile unsafe.Pointer)
+
+var standardizeAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeAcrossF16NEON}
+
+//go:noescape
+func standardizeAcrossF16NEON(tile unsafe.Pointer)
+
+var standardizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeAlongBF16NEON}
+
+//go:noescape
+func standardizeAlongBF16NEON(tile unsafe.Pointer)
+
+var standardizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeAcrossBF16NEON}
+
+//go:noescape
+func standardizeAcrossBF16NEON(tile unsafe.Pointer)
+
 var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32], isa.NEON: standardizeAlongF32NEON}
 
 //go:noescape
@@ -609,6 +1009,26 @@ var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sta
 
 //go:noescape
 func standardizeAcrossF64NEON(tile unsafe.Pointer)
+
+var standardizeBiasedAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeBiasedAlongF16NEON}
+
+//go:noescape
+func standardizeBiasedAlongF16NEON(tile unsafe.Pointer)
+
+var standardizeBiasedAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeBiasedAcrossF16NEON}
+
+//go:noescape
+func standardizeBiasedAcrossF16NEON(tile unsafe.Pointer)
+
+var standardizeBiasedAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeBiasedAlongBF16NEON}
+
+//go:noescape
+func standardizeBiasedAlongBF16NEON(tile unsafe.Pointer)
+
+var standardizeBiasedAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: standardizeBiasedAcrossBF16NEON}
+
+//go:noescape
+func standardizeBiasedAcrossBF16NEON(tile unsafe.Pointer)
 
 var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32], isa.NEON: standardizeBiasedAlongF32NEON}
 

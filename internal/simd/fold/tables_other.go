@@ -10,6 +10,22 @@ import (
 	"github.com/tenon/tenon/internal/isa"
 )
 
+var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8]}
+
+var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8]}
+
+var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16]}
+
+var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16]}
+
+var sumAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var sumAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var sumAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var sumAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32]}
 
 var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32]}
@@ -26,6 +42,14 @@ var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[floa
 
 var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64]}
 
+var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var prodAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var prodAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32]}
 
 var prodAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32]}
@@ -37,6 +61,30 @@ var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[f
 var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64]}
 
 var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64]}
+
+var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8]}
+
+var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8]}
+
+var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16]}
+
+var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16]}
+
+var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8]}
+
+var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8]}
+
+var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16]}
+
+var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16]}
+
+var maxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var maxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var maxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var maxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32]}
 
@@ -62,6 +110,30 @@ var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[floa
 
 var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64]}
 
+var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8]}
+
+var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8]}
+
+var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16]}
+
+var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16]}
+
+var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8]}
+
+var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8]}
+
+var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16]}
+
+var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16]}
+
+var minAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var minAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var minAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var minAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32]}
 
 var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32]}
@@ -85,6 +157,14 @@ var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[flo
 var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64]}
 
 var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64]}
+
+var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var scanAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var scanAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var scanAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32]}
 
@@ -110,6 +190,14 @@ var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwi
 
 var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64]}
 
+var argMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var argMaxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var argMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var argMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32]}
 
 var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32]}
@@ -133,6 +221,14 @@ var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTw
 var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64]}
 
 var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64]}
+
+var argMinAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var argMinAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var argMinAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var argMinAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32]}
 
@@ -182,6 +278,14 @@ var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mer
 
 var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float64]}
 
+var peakAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var peakAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var peakAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var peakAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var peakAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32]}
 
 var peakAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32]}
@@ -189,6 +293,14 @@ var peakAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[f
 var peakAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64]}
 
 var peakAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64]}
+
+var expAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var expAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var expAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var expAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32]}
 
@@ -198,6 +310,14 @@ var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[floa
 
 var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64]}
 
+var shareAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var shareAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var shareAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var shareAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var shareAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32]}
 
 var shareAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32]}
@@ -205,6 +325,14 @@ var shareAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin
 var shareAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64]}
 
 var shareAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64]}
+
+var shiftAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var shiftAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var shiftAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var shiftAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32]}
 
@@ -214,6 +342,14 @@ var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[
 
 var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64]}
 
+var squaresAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var squaresAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var squaresAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var squaresAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32]}
 
 var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32]}
@@ -222,6 +358,14 @@ var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresT
 
 var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64]}
 
+var rescaleAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var rescaleAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var rescaleAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var rescaleAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32]}
 
 var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32]}
@@ -229,6 +373,14 @@ var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescale
 var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64]}
 
 var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64]}
+
+var deviationsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var deviationsAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var deviationsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var deviationsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32]}
 
@@ -242,6 +394,14 @@ var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic:
 
 var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float64]}
 
+var standardizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var standardizeAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var standardizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var standardizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
 var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32]}
 
 var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32]}
@@ -249,6 +409,14 @@ var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sta
 var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64]}
 
 var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64]}
+
+var standardizeBiasedAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var standardizeBiasedAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var standardizeBiasedAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+
+var standardizeBiasedAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32]}
 

@@ -4,115 +4,1055 @@
 
 #include "textflag.h"
 
-// func sumAlongI32AVX2(tile *byte)
-TEXT ·sumAlongI32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+// func sumAlongI8AVX2(tile *byte)
+TEXT ·sumAlongI8AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS tablee6cb594c1a148ac5<>+0(SB), Y0
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y1
+	VMOVUPS table814ff07f0fb87025<>+0(SB), Y2
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
-	VXORPS X1, X1, X1
-	CMPQ   R8, $+32
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
 	JLT    skip3
 
 loop4:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y2
-	VMOVUPS    32(SI), Y3
-	VPADDD     Y2, Y3, Y3
-	VMOVUPS    64(SI), Y2
-	VMOVUPS    96(SI), Y4
-	VPADDD     Y2, Y4, Y4
-	VPADDD     Y3, Y4, Y4
-	VPADDD     Y1, Y4, Y1
+	VMOVUPS    (SI), Y4
+	VMOVUPS    32(SI), Y5
+	VPADDB     Y4, Y5, Y5
+	VMOVUPS    64(SI), Y4
+	VMOVUPS    96(SI), Y6
+	VPADDB     Y4, Y6, Y6
+	VPADDB     Y5, Y6, Y6
+	VPADDB     Y3, Y6, Y3
 	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
 	JGE        loop4
 
 skip3:
 	CMPQ   R8, $+0
 	JLE    skip5
-	VXORPS X2, X2, X2
-	CMPQ   R8, $+8
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+32
 	JLT    skip6
 
 loop7:
-	VMOVUPS (SI), Y3
-	VPADDD  Y2, Y3, Y2
+	VMOVUPS (SI), Y5
+	VPADDB  Y4, Y5, Y4
 	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
 	JGE     loop7
 
 skip6:
 	CMPQ    R8, $+0
 	JLE     skip8
 	MOVQ    R8, DI
-	SHLQ    $+2, DI
+	SHLQ    $+0, DI
 	ADDQ    SI, DI
-	VXORPS  X3, X3, X3
+	VXORPS  X5, X5, X5
 	TESTQ   $+1, R8
 	JEQ     skip9
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (DI), X3, X3
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X5, X5
+	VPINSRB $+0, (DI), X5, X5
 
 skip9:
 	TESTQ   $+2, R8
 	JEQ     skip10
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (DI), X3, X3
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
 
 skip10:
-	TESTQ      $+4, R8
-	JEQ        skip11
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
 
 skip11:
-	VMOVQ        R8, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     Y0, Y4, Y4
-	VANDPS       Y3, Y4, Y4
-	VPADDD       Y2, Y4, Y2
+	TESTQ   $+8, R8
+	JEQ     skip12
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip12:
+	TESTQ      $+16, R8
+	JEQ        skip13
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip13:
+	VMOVQ        R8, X6
+	VPBROADCASTB X6, Y6
+	VPCMPGTB     Y0, Y6, Y6
+	VANDPS       Y5, Y6, Y6
+	VPADDB       Y4, Y6, Y4
 
 skip8:
-	VPADDD Y1, Y2, Y1
+	VPADDB Y3, Y4, Y3
 
 skip5:
-	VPERM2F128 $+1, Y1, Y1, Y2
-	VPADDD     Y1, Y2, Y2
-	VPSHUFD    $+78, Y2, Y1
-	VPADDD     Y2, Y1, Y1
-	VPSHUFD    $+177, Y1, Y2
-	VPADDD     Y1, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPADDB     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPADDB     Y4, Y3, Y3
+	VPSHUFD    $+177, Y3, Y4
+	VPADDB     Y3, Y4, Y4
+	VPSHUFB    Y1, Y4, Y3
+	VPADDB     Y4, Y3, Y3
+	VPSHUFB    Y2, Y3, Y4
+	VPADDB     Y3, Y4, Y4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
 	RET
 
-// func sumAcrossI32AVX2(tile *byte)
-TEXT ·sumAcrossI32AVX2(SB), NOSPLIT, $0-8
+// func sumAcrossI8AVX2(tile *byte)
+TEXT ·sumAcrossI8AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPADDB     Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPADDB     Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPADDB     Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPADDB     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPADDB  Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip15:
+	TESTQ   $+8, CX
+	JEQ     skip16
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip16:
+	TESTQ      $+16, CX
+	JEQ        skip17
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip18
+
+loop19:
+	MOVQ    CX, DI
+	SHLQ    $+0, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip20
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+2, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip21:
+	TESTQ   $+4, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip22:
+	TESTQ   $+8, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip23:
+	TESTQ      $+16, CX
+	JEQ        skip24
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip24:
+	VPADDB Y0, Y1, Y0
+	MOVQ   16(AX), DI
+	ADDQ   DI, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+0
+	JGT    loop19
+
+skip18:
+	SHLQ         $+0, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+16, CX
+	JEQ          skip25
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip25:
+	TESTQ   $+8, CX
+	JEQ     skip26
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip26:
+	TESTQ   $+4, CX
+	JEQ     skip27
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VPEXTRW $+0, X0, (DX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, DX
+
+skip28:
+	TESTQ   $+1, CX
+	JEQ     skip29
+	VPEXTRB $+0, X0, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongI16AVX2(tile *byte)
+TEXT ·sumAlongI16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table794d71da572acb45<>+0(SB), Y0
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+64
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	VPADDW     Y3, Y4, Y4
+	VMOVUPS    64(SI), Y3
+	VMOVUPS    96(SI), Y5
+	VPADDW     Y3, Y5, Y5
+	VPADDW     Y4, Y5, Y5
+	VPADDW     Y2, Y5, Y2
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Y4
+	VPADDW  Y3, Y4, Y3
+	ADDQ    $+32, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip11:
+	TESTQ      $+8, R8
+	JEQ        skip12
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip12:
+	VMOVQ        R8, X5
+	VPBROADCASTW X5, Y5
+	VPCMPGTW     Y0, Y5, Y5
+	VANDPS       Y4, Y5, Y5
+	VPADDW       Y3, Y5, Y3
+
+skip8:
+	VPADDW Y2, Y3, Y2
+
+skip5:
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VPADDW     Y2, Y3, Y3
+	VPSHUFD    $+78, Y3, Y2
+	VPADDW     Y3, Y2, Y2
+	VPSHUFD    $+177, Y2, Y3
+	VPADDW     Y2, Y3, Y3
+	VPSHUFB    Y1, Y3, Y2
+	VPADDW     Y3, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func sumAcrossI16AVX2(tile *byte)
+TEXT ·sumAcrossI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPADDW     Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPADDW     Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPADDW     Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPADDW     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPADDW  Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip15:
+	TESTQ      $+8, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip16:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+4, CX
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip21:
+	TESTQ      $+8, CX
+	JEQ        skip22
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip22:
+	VPADDW Y0, Y1, Y0
+	MOVQ   16(AX), DI
+	ADDQ   DI, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+0
+	JGT    loop18
+
+skip17:
+	SHLQ         $+1, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+8, CX
+	JEQ          skip23
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ   $+4, CX
+	JEQ     skip24
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X0, (DX)
+
+skip26:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongF16AVX2(tile *byte)
+TEXT ·sumAlongF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffffffff00000000<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y5, Y13, Y5
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y6, Y13, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y7, Y13, Y7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y8, Y13, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y9, Y13, Y9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y11, Y13, Y11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VADDPS     Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y1, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y5, Y14, Y5
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y6, Y14, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y7, Y14, Y7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y8, Y14, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y9, Y14, Y9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y11, Y14, Y11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VANDPS       Y14, Y13, Y13
+	VADDPS       Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y2, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y14, Y5, Y5
+	VBLENDVPS  Y13, Y7, Y8, Y6
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VADDPS     Y6, Y7, Y7
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VADDPS     Y6, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y6
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VADDPS     Y6, Y11, Y11
+	VPCMPEQD   Y0, Y3, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VADDPS     Y8, Y5, Y5
+	VBLENDVPS  Y6, Y9, Y11, Y7
+	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VADDPS     Y7, Y9, Y9
+	VPCMPEQD   Y0, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y9, Y7
+	VBLENDVPS  Y6, Y9, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VADDPS     Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X0, X0, X0
+	CMPQ   R8, $+32
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y2
+	VCVTPH2PS  16(SI), Y3
+	VADDPS     Y2, Y3, Y3
+	VCVTPH2PS  32(SI), Y2
+	VCVTPH2PS  48(SI), Y4
+	VADDPS     Y2, Y4, Y4
+	VADDPS     Y3, Y4, Y4
+	VADDPS     Y0, Y4, Y0
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+8
+	JLT    skip14
+
+loop15:
+	VCVTPH2PS (SI), Y3
+	VADDPS    Y2, Y3, Y2
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (DI), X3, X3
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip19:
+	VCVTPH2PS    X3, Y3
+	VMOVQ        R8, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     Y1, Y4, Y4
+	VANDPS       Y3, Y4, Y4
+	VADDPS       Y2, Y4, Y2
+
+skip16:
+	VADDPS Y0, Y2, Y0
+
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	VPSHUFD    $+78, Y2, Y0
+	VADDPS     Y2, Y0, Y0
+	VPSHUFD    $+177, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossF16AVX2(tile *byte)
+TEXT ·sumAcrossF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -127,18 +1067,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -146,15 +1092,14 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VPADDD     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VPADDD     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VPADDD     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VPADDD     Y3, Y4, Y3
+	VCVTPH2PS  (BX), Y4
+	VADDPS     Y0, Y4, Y0
+	VCVTPH2PS  16(BX), Y4
+	VADDPS     Y1, Y4, Y1
+	VCVTPH2PS  32(BX), Y4
+	VADDPS     Y2, Y4, Y2
+	VCVTPH2PS  48(BX), Y4
+	VADDPS     Y3, Y4, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -162,13 +1107,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -182,34 +1129,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VPADDD  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VCVTPH2PS (BX), Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -221,8 +1176,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -251,10 +1208,1050 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VCVTPH2PS X1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongBF16AVX2(tile *byte)
+TEXT ·sumAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffff0000<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y6, Y14, Y6
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y7, Y14, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y8, Y14, Y8
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y9, Y14, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y10, Y14, Y10
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y11, Y14, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y12, Y14, Y12
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y14
+	VPSLLD     $+16, Y14, Y14
+	VADDPS     Y13, Y14, Y13
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y1, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y6, Y15, Y6
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y7, Y15, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y8, Y15, Y8
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y9, Y15, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y10, Y15, Y10
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y11, Y15, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y15
+	VADDPS       Y12, Y15, Y12
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y15
+	VPSLLD       $+16, Y15, Y15
+	VANDPS       Y15, Y14, Y14
+	VADDPS       Y13, Y14, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VADDPS     Y15, Y6, Y6
+	VBLENDVPS  Y14, Y8, Y9, Y7
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VADDPS     Y7, Y8, Y8
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VADDPS     Y7, Y10, Y10
+	VBLENDVPS  Y14, Y12, Y13, Y7
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VADDPS     Y7, Y12, Y12
+	VPCMPEQD   Y0, Y4, Y7
+	VBLENDVPS  Y7, Y6, Y8, Y9
+	VBLENDVPS  Y7, Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VADDPS     Y9, Y6, Y6
+	VBLENDVPS  Y7, Y10, Y12, Y8
+	VBLENDVPS  Y7, Y12, Y10, Y10
+	VPSHUFD    $+78, Y10, Y10
+	VADDPS     Y8, Y10, Y10
+	VPCMPEQD   Y0, Y5, Y7
+	VBLENDVPS  Y7, Y6, Y10, Y8
+	VBLENDVPS  Y7, Y10, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y6
+	VADDPS     Y8, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X0, X0, X0
+	CMPQ   R8, $+32
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VPSLLD     $+16, Y3, Y3
+	VMOVUPS    (SI), Y4
+	VANDPS     Y2, Y4, Y4
+	VADDPS     Y3, Y4, Y4
+	VMOVUPS    32(SI), Y3
+	VPSLLD     $+16, Y3, Y3
+	VMOVUPS    32(SI), Y5
+	VANDPS     Y2, Y5, Y5
+	VADDPS     Y3, Y5, Y5
+	VADDPS     Y4, Y5, Y5
+	VADDPS     Y0, Y5, Y0
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+8
+	JLT    skip14
+
+loop15:
+	VPMOVZXWD (SI), Y4
+	VPSLLD    $+16, Y4, Y4
+	VADDPS    Y3, Y4, Y3
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip19:
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $+16, Y4, Y4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y1, Y5, Y5
+	VANDPS       Y4, Y5, Y5
+	VADDPS       Y3, Y5, Y3
+
+skip16:
+	VADDPS Y0, Y3, Y0
+
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y3
+	VADDPS     Y0, Y3, Y3
+	VPSHUFD    $+78, Y3, Y0
+	VADDPS     Y3, Y0, Y0
+	VPSHUFD    $+177, Y0, Y3
+	VADDPS     Y0, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossBF16AVX2(tile *byte)
+TEXT ·sumAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VADDPS     Y0, Y4, Y0
+	VPMOVZXWD  16(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VADDPS     Y1, Y4, Y1
+	VPMOVZXWD  32(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VADDPS     Y2, Y4, Y2
+	VPMOVZXWD  48(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VADDPS     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y1
+	VPSLLD    $+16, Y1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VPMOVZXWD X1, Y1
+	VPSLLD    $+16, Y1, Y1
+	VADDPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongI32AVX2(tile *byte)
+TEXT ·sumAlongI32AVX2(SB), NOSPLIT, $0-8
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffffffff00000000<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPADDD     Y5, Y13, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPADDD     Y6, Y13, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPADDD     Y7, Y13, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPADDD     Y8, Y13, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPADDD     Y9, Y13, Y9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPADDD     Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPADDD     Y11, Y13, Y11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPADDD     Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y1, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y5, Y14, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y6, Y14, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y7, Y14, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y8, Y14, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y9, Y14, Y9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDD       Y11, Y14, Y11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y13
+	VPADDD       Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y2, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VPADDD     Y14, Y5, Y5
+	VBLENDVPS  Y13, Y7, Y8, Y6
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VPADDD     Y6, Y7, Y7
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VPADDD     Y6, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y6
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VPADDD     Y6, Y11, Y11
+	VPCMPEQD   Y0, Y3, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VPADDD     Y8, Y5, Y5
+	VBLENDVPS  Y6, Y9, Y11, Y7
+	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VPADDD     Y7, Y9, Y9
+	VPCMPEQD   Y0, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y9, Y7
+	VBLENDVPS  Y6, Y9, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VPADDD     Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X0, X0, X0
+	CMPQ   R8, $+32
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y2
+	VMOVUPS    32(SI), Y3
+	VPADDD     Y2, Y3, Y3
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    96(SI), Y4
+	VPADDD     Y2, Y4, Y4
+	VPADDD     Y3, Y4, Y4
+	VPADDD     Y0, Y4, Y0
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+8
+	JLT    skip14
+
+loop15:
+	VMOVUPS (SI), Y3
+	VPADDD  Y2, Y3, Y2
+	ADDQ    $+32, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip18:
+	TESTQ      $+4, R8
+	JEQ        skip19
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip19:
+	VMOVQ        R8, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     Y1, Y4, Y4
+	VANDPS       Y3, Y4, Y4
+	VPADDD       Y2, Y4, Y2
+
+skip16:
+	VPADDD Y0, Y2, Y0
+
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y2
+	VPADDD     Y0, Y2, Y2
+	VPSHUFD    $+78, Y2, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSHUFD    $+177, Y0, Y2
+	VPADDD     Y0, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossI32AVX2(tile *byte)
+TEXT ·sumAcrossI32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPADDD     Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPADDD     Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPADDD     Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPADDD     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPADDD  Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -294,25 +2291,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -322,23 +2320,131 @@ skip11:
 // func sumAlongI64AVX2(tile *byte)
 TEXT ·sumAlongI64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y2
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y8
+	VPADDQ     Y4, Y8, Y4
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y8
+	VPADDQ     Y5, Y8, Y5
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y8
+	VPADDQ     Y6, Y8, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y8
+	VPADDQ     Y7, Y8, Y7
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X8
+	VPBROADCASTQ X8, Y8
+	VPCMPGTQ     Y0, Y8, Y8
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y9
+	VPADDQ       Y4, Y9, Y4
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y9
+	VPADDQ       Y5, Y9, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y9
+	VPADDQ       Y6, Y9, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y8
+	VPADDQ       Y7, Y8, Y7
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y1, Y2, Y8
+	VBLENDVPS  Y8, Y4, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y4, Y4
+	VPSHUFD    $+78, Y4, Y4
+	VPADDQ     Y9, Y4, Y4
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VPADDQ     Y5, Y6, Y6
+	VPCMPEQQ   Y1, Y3, Y5
+	VBLENDVPS  Y5, Y4, Y6, Y7
+	VBLENDVPS  Y5, Y6, Y4, Y4
+	VPERM2F128 $+1, Y4, Y4, Y4
+	VPADDQ     Y7, Y4, Y4
+	VMOVUPS    Y4, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X1, X1, X1
 	CMPQ   R8, $+16
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y2
@@ -352,68 +2458,71 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+4
-	JLT    skip6
+	JLT    skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y3
 	VPADDQ  Y2, Y3, Y2
 	ADDQ    $+32, SI
 	ADDQ    $-4, R8
 	CMPQ    R8, $+4
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip10:
+skip18:
 	VMOVQ        R8, X4
 	VPBROADCASTQ X4, Y4
 	VPCMPGTQ     Y0, Y4, Y4
 	VANDPS       Y3, Y4, Y4
 	VPADDQ       Y2, Y4, Y2
 
-skip8:
+skip16:
 	VPADDQ Y1, Y2, Y1
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y1, Y1, Y2
 	VPADDQ     Y1, Y2, Y2
 	VPSHUFD    $+78, Y2, Y1
 	VPADDQ     Y2, Y1, Y1
-	MOVQ       88(AX), SI
-	VMOVSD     X1, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -433,18 +2542,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -468,13 +2583,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -488,15 +2605,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -512,10 +2635,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -527,8 +2652,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -550,10 +2677,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -586,18 +2717,19 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
 skip11:
@@ -606,24 +2738,186 @@ skip11:
 
 // func sumAlongF32AVX2(tile *byte)
 TEXT ·sumAlongF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffffffff00000000<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VADDPS     Y5, Y13, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VADDPS     Y6, Y13, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VADDPS     Y7, Y13, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VADDPS     Y8, Y13, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VADDPS     Y9, Y13, Y9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VADDPS     Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VADDPS     Y11, Y13, Y11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VADDPS     Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y1, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y5, Y14, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y6, Y14, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y7, Y14, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y8, Y14, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y9, Y14, Y9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VADDPS       Y11, Y14, Y11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y13
+	VADDPS       Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y2, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y14, Y5, Y5
+	VBLENDVPS  Y13, Y7, Y8, Y6
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VADDPS     Y6, Y7, Y7
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VADDPS     Y6, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y6
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VADDPS     Y6, Y11, Y11
+	VPCMPEQD   Y0, Y3, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VADDPS     Y8, Y5, Y5
+	VBLENDVPS  Y6, Y9, Y11, Y7
+	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VADDPS     Y7, Y9, Y9
+	VPCMPEQD   Y0, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y9, Y7
+	VBLENDVPS  Y6, Y9, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VADDPS     Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
-	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
 	CMPQ   R8, $+32
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y2
@@ -633,81 +2927,84 @@ loop4:
 	VMOVUPS    96(SI), Y4
 	VADDPS     Y2, Y4, Y4
 	VADDPS     Y3, Y4, Y4
-	VADDPS     Y1, Y4, Y1
+	VADDPS     Y0, Y4, Y0
 	ADDQ       $+128, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+8
-	JLT    skip6
+	JLT    skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y3
 	VADDPS  Y2, Y3, Y2
 	ADDQ    $+32, SI
 	ADDQ    $-8, R8
 	CMPQ    R8, $+8
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (DI), X3, X3
 
-skip9:
+skip17:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip18
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip10:
+skip18:
 	TESTQ      $+4, R8
-	JEQ        skip11
+	JEQ        skip19
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip19:
 	VMOVQ        R8, X4
 	VPBROADCASTD X4, Y4
-	VPCMPGTD     Y0, Y4, Y4
+	VPCMPGTD     Y1, Y4, Y4
 	VANDPS       Y3, Y4, Y4
 	VADDPS       Y2, Y4, Y2
 
-skip8:
-	VADDPS Y1, Y2, Y1
+skip16:
+	VADDPS Y0, Y2, Y0
 
-skip5:
-	VPERM2F128 $+1, Y1, Y1, Y2
-	VADDPS     Y1, Y2, Y2
-	VPSHUFD    $+78, Y2, Y1
-	VADDPS     Y2, Y1, Y1
-	VPSHUFD    $+177, Y1, Y2
-	VADDPS     Y1, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	VPSHUFD    $+78, Y2, Y0
+	VADDPS     Y2, Y0, Y0
+	VPSHUFD    $+177, Y0, Y2
+	VADDPS     Y0, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -727,18 +3024,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -762,13 +3065,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -782,15 +3087,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -806,10 +3117,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -821,8 +3134,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -851,10 +3166,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -894,25 +3213,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -922,23 +3242,131 @@ skip11:
 // func sumAlongF64AVX2(tile *byte)
 TEXT ·sumAlongF64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y2
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y8
+	VADDPD     Y4, Y8, Y4
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y8
+	VADDPD     Y5, Y8, Y5
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y8
+	VADDPD     Y6, Y8, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y8
+	VADDPD     Y7, Y8, Y7
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X8
+	VPBROADCASTQ X8, Y8
+	VPCMPGTQ     Y0, Y8, Y8
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y9
+	VADDPD       Y4, Y9, Y4
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y9
+	VADDPD       Y5, Y9, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y9
+	VADDPD       Y6, Y9, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y9
+	VANDPS       Y9, Y8, Y8
+	VADDPD       Y7, Y8, Y7
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y1, Y2, Y8
+	VBLENDVPS  Y8, Y4, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y4, Y4
+	VPSHUFD    $+78, Y4, Y4
+	VADDPD     Y9, Y4, Y4
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VADDPD     Y5, Y6, Y6
+	VPCMPEQQ   Y1, Y3, Y5
+	VBLENDVPS  Y5, Y4, Y6, Y7
+	VBLENDVPS  Y5, Y6, Y4, Y4
+	VPERM2F128 $+1, Y4, Y4, Y4
+	VADDPD     Y7, Y4, Y4
+	VMOVUPS    Y4, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X1, X1, X1
 	CMPQ   R8, $+16
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y2
@@ -952,68 +3380,71 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+4
-	JLT    skip6
+	JLT    skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y3
 	VADDPD  Y2, Y3, Y2
 	ADDQ    $+32, SI
 	ADDQ    $-4, R8
 	CMPQ    R8, $+4
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip10:
+skip18:
 	VMOVQ        R8, X4
 	VPBROADCASTQ X4, Y4
 	VPCMPGTQ     Y0, Y4, Y4
 	VANDPS       Y3, Y4, Y4
 	VADDPD       Y2, Y4, Y2
 
-skip8:
+skip16:
 	VADDPD Y1, Y2, Y1
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y1, Y1, Y2
 	VADDPD     Y1, Y2, Y2
 	VPSHUFD    $+78, Y2, Y1
 	VADDPD     Y2, Y1, Y1
-	MOVQ       88(AX), SI
-	VMOVSD     X1, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1033,18 +3464,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1068,13 +3505,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -1088,15 +3527,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1112,10 +3557,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -1127,8 +3574,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -1150,10 +3599,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1186,20 +3639,718 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongF16AVX2(tile *byte)
+TEXT ·prodAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y1, Y2
+	CMPQ    R8, $+32
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y3
+	VCVTPH2PS  16(SI), Y4
+	VMULPS     Y3, Y4, Y4
+	VCVTPH2PS  32(SI), Y3
+	VCVTPH2PS  48(SI), Y5
+	VMULPS     Y3, Y5, Y5
+	VMULPS     Y4, Y5, Y5
+	VMULPS     Y2, Y5, Y2
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y1, Y3
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Y4
+	VMULPS    Y3, Y4, Y3
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip11:
+	VCVTPH2PS    X4, Y4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y0, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y1, Y4
+	VMULPS       Y3, Y4, Y3
+
+skip8:
+	VMULPS Y2, Y3, Y2
+
+skip5:
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VMULPS     Y2, Y3, Y3
+	VPSHUFD    $+78, Y3, Y2
+	VMULPS     Y3, Y2, Y2
+	VPSHUFD    $+177, Y2, Y3
+	VMULPS     Y2, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossF16AVX2(tile *byte)
+TEXT ·prodAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y4
+	VMULPS     Y0, Y4, Y0
+	VCVTPH2PS  16(BX), Y4
+	VMULPS     Y1, Y4, Y1
+	VCVTPH2PS  32(BX), Y4
+	VMULPS     Y2, Y4, Y2
+	VCVTPH2PS  48(BX), Y4
+	VMULPS     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Y1
+	VMULPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VCVTPH2PS X1, Y1
+	VMULPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongBF16AVX2(tile *byte)
+TEXT ·prodAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatffff0000<>+0(SB), Y0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y2, Y3
+	CMPQ    R8, $+32
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMOVUPS    (SI), Y5
+	VANDPS     Y0, Y5, Y5
+	VMULPS     Y4, Y5, Y5
+	VMOVUPS    32(SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMOVUPS    32(SI), Y6
+	VANDPS     Y0, Y6, Y6
+	VMULPS     Y4, Y6, Y6
+	VMULPS     Y5, Y6, Y6
+	VMULPS     Y3, Y6, Y3
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y2, Y4
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Y5
+	VPSLLD    $+16, Y5, Y5
+	VMULPS    Y4, Y5, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip11:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y1, Y6, Y6
+	VBLENDVPS    Y6, Y5, Y2, Y5
+	VMULPS       Y4, Y5, Y4
+
+skip8:
+	VMULPS Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VMULPS     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VMULPS     Y4, Y3, Y3
+	VPSHUFD    $+177, Y3, Y4
+	VMULPS     Y3, Y4, Y4
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossBF16AVX2(tile *byte)
+TEXT ·prodAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y0, Y4, Y0
+	VPMOVZXWD  16(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y1, Y4, Y1
+	VPMOVZXWD  32(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y2, Y4, Y2
+	VPMOVZXWD  48(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMULPS     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMULPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat3f800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VPMOVZXWD X1, Y1
+	VPSLLD    $+16, Y1, Y1
+	VMULPS    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
 skip11:
 	VZEROUPPER
 	RET
@@ -1213,8 +4364,8 @@ TEXT ·prodAlongI32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ    CX, SI
@@ -1299,14 +4450,17 @@ skip5:
 	VPMULLD    Y3, Y2, Y2
 	VPSHUFD    $+177, Y2, Y3
 	VPMULLD    Y2, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSS     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1328,18 +4482,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1363,13 +4523,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1383,15 +4545,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1407,10 +4575,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1422,8 +4592,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1452,10 +4624,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1495,25 +4671,26 @@ skip20:
 	JGT     loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -1529,8 +4706,8 @@ TEXT ·prodAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ    CX, SI
@@ -1615,14 +4792,17 @@ skip5:
 	VMULPS     Y3, Y2, Y2
 	VPSHUFD    $+177, Y2, Y3
 	VMULPS     Y2, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSS     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1644,18 +4824,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1679,13 +4865,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1699,15 +4887,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1723,10 +4917,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1738,8 +4934,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -1768,10 +4966,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -1811,25 +5013,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -1845,8 +5048,8 @@ TEXT ·prodAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ    CX, SI
@@ -1922,14 +5125,17 @@ skip5:
 	VMULPD     Y2, Y3, Y3
 	VPSHUFD    $+78, Y3, Y2
 	VMULPD     Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1951,18 +5157,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1986,13 +5198,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -2006,15 +5220,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2030,10 +5250,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -2045,8 +5267,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2068,10 +5292,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2104,160 +5332,190 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
 skip11:
 	VZEROUPPER
 	RET
 
-// func maxAlongI32AVX2(tile *byte)
-TEXT ·maxAlongI32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splat80000000<>+0(SB), Y1
+// func maxAlongI8AVX2(tile *byte)
+TEXT ·maxAlongI8AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS tablee6cb594c1a148ac5<>+0(SB), Y0
+	VMOVUPS splat80808080<>+0(SB), Y1
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y2
+	VMOVUPS table814ff07f0fb87025<>+0(SB), Y3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
-	CMPQ    R8, $+32
+	VMOVAPS Y1, Y4
+	CMPQ    R8, $+128
 	JLT     skip3
 
 loop4:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VPMAXSD    Y3, Y4, Y4
-	VMOVUPS    64(SI), Y3
-	VMOVUPS    96(SI), Y5
-	VPMAXSD    Y3, Y5, Y5
-	VPMAXSD    Y4, Y5, Y5
-	VPMAXSD    Y2, Y5, Y2
+	VMOVUPS    (SI), Y5
+	VMOVUPS    32(SI), Y6
+	VPMAXSB    Y5, Y6, Y6
+	VMOVUPS    64(SI), Y5
+	VMOVUPS    96(SI), Y7
+	VPMAXSB    Y5, Y7, Y7
+	VPMAXSB    Y6, Y7, Y7
+	VPMAXSB    Y4, Y7, Y4
 	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
 	JGE        loop4
 
 skip3:
 	CMPQ    R8, $+0
 	JLE     skip5
-	VMOVAPS Y1, Y3
-	CMPQ    R8, $+8
+	VMOVAPS Y1, Y5
+	CMPQ    R8, $+32
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Y4
-	VPMAXSD Y3, Y4, Y3
+	VMOVUPS (SI), Y6
+	VPMAXSB Y5, Y6, Y5
 	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
 	JGE     loop7
 
 skip6:
 	CMPQ    R8, $+0
 	JLE     skip8
 	MOVQ    R8, DI
-	SHLQ    $+2, DI
+	SHLQ    $+0, DI
 	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
+	VXORPS  X6, X6, X6
 	TESTQ   $+1, R8
 	JEQ     skip9
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DI), X4, X4
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X6, X6
+	VPINSRB $+0, (DI), X6, X6
 
 skip9:
 	TESTQ   $+2, R8
 	JEQ     skip10
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (DI), X6, X6
 
 skip10:
-	TESTQ      $+4, R8
-	JEQ        skip11
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
 
 skip11:
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
-	VPMAXSD      Y3, Y4, Y3
+	TESTQ   $+8, R8
+	JEQ     skip12
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip12:
+	TESTQ      $+16, R8
+	JEQ        skip13
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip13:
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Y7
+	VPCMPGTB     Y0, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y1, Y6
+	VPMAXSB      Y5, Y6, Y5
 
 skip8:
-	VPMAXSD Y2, Y3, Y2
+	VPMAXSB Y4, Y5, Y4
 
 skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VPMAXSD    Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VPMAXSD    Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VPMAXSD    Y2, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSS     X3, (SI)(DX*1)
+	VPERM2F128 $+1, Y4, Y4, Y5
+	VPMAXSB    Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VPMAXSB    Y5, Y4, Y4
+	VPSHUFD    $+177, Y4, Y5
+	VPMAXSB    Y4, Y5, Y5
+	VPSHUFB    Y2, Y5, Y4
+	VPMAXSB    Y5, Y4, Y4
+	VPSHUFB    Y3, Y4, Y5
+	VPMAXSB    Y4, Y5, Y5
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
 	RET
 
-// func maxAcrossI32AVX2(tile *byte)
-TEXT ·maxAcrossI32AVX2(SB), NOSPLIT, $0-8
+// func maxAcrossI8AVX2(tile *byte)
+TEXT ·maxAcrossI8AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+32
+	CMPQ CX, $+128
 	JLT  skip1
 
 loop2:
-	VMOVUPS splat80000000<>+0(SB), Y0
-	VMOVUPS splat80000000<>+0(SB), Y1
-	VMOVUPS splat80000000<>+0(SB), Y2
-	VMOVUPS splat80000000<>+0(SB), Y3
+	VMOVUPS splat80808080<>+0(SB), Y0
+	VMOVUPS splat80808080<>+0(SB), Y1
+	VMOVUPS splat80808080<>+0(SB), Y2
+	VMOVUPS splat80808080<>+0(SB), Y3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2267,13 +5525,13 @@ loop5:
 	PREFETCHT0 (BX)(SI*1)
 	PREFETCHT0 64(BX)(SI*1)
 	VMOVUPS    (BX), Y4
-	VPMAXSD    Y0, Y4, Y0
+	VPMAXSB    Y0, Y4, Y0
 	VMOVUPS    32(BX), Y4
-	VPMAXSD    Y1, Y4, Y1
+	VPMAXSB    Y1, Y4, Y1
 	VMOVUPS    64(BX), Y4
-	VPMAXSD    Y2, Y4, Y2
+	VPMAXSB    Y2, Y4, Y2
 	VMOVUPS    96(BX), Y4
-	VPMAXSD    Y3, Y4, Y3
+	VPMAXSB    Y3, Y4, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -2281,13 +5539,1782 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
 	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat80808080<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMAXSB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat80808080<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip15:
+	TESTQ   $+8, CX
+	JEQ     skip16
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip16:
+	TESTQ      $+16, CX
+	JEQ        skip17
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip18
+
+loop19:
+	MOVQ    CX, DI
+	SHLQ    $+0, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip20
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+2, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip21:
+	TESTQ   $+4, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip22:
+	TESTQ   $+8, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip23:
+	TESTQ      $+16, CX
+	JEQ        skip24
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip24:
+	VPMAXSB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop19
+
+skip18:
+	SHLQ         $+0, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+16, CX
+	JEQ          skip25
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip25:
+	TESTQ   $+8, CX
+	JEQ     skip26
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip26:
+	TESTQ   $+4, CX
+	JEQ     skip27
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VPEXTRW $+0, X0, (DX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, DX
+
+skip28:
+	TESTQ   $+1, CX
+	JEQ     skip29
+	VPEXTRB $+0, X0, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongI16AVX2(tile *byte)
+TEXT ·maxAlongI16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table794d71da572acb45<>+0(SB), Y0
+	VMOVUPS splat80008000<>+0(SB), Y1
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y1, Y3
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VMOVUPS    32(SI), Y5
+	VPMAXSW    Y4, Y5, Y5
+	VMOVUPS    64(SI), Y4
+	VMOVUPS    96(SI), Y6
+	VPMAXSW    Y4, Y6, Y6
+	VPMAXSW    Y5, Y6, Y6
+	VPMAXSW    Y3, Y6, Y3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y1, Y4
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Y5
+	VPMAXSW Y4, Y5, Y4
+	ADDQ    $+32, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip11:
+	TESTQ      $+8, R8
+	JEQ        skip12
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip12:
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Y6
+	VPCMPGTW     Y0, Y6, Y6
+	VPBLENDVB    Y6, Y5, Y1, Y5
+	VPMAXSW      Y4, Y5, Y4
+
+skip8:
+	VPMAXSW Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPMAXSW    Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPMAXSW    Y4, Y3, Y3
+	VPSHUFD    $+177, Y3, Y4
+	VPMAXSW    Y3, Y4, Y4
+	VPSHUFB    Y2, Y4, Y3
+	VPMAXSW    Y4, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossI16AVX2(tile *byte)
+TEXT ·maxAcrossI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat80008000<>+0(SB), Y0
+	VMOVUPS splat80008000<>+0(SB), Y1
+	VMOVUPS splat80008000<>+0(SB), Y2
+	VMOVUPS splat80008000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMAXSW    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMAXSW    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMAXSW    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMAXSW    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat80008000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMAXSW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat80008000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip15:
+	TESTQ      $+8, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip16:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+4, CX
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip21:
+	TESTQ      $+8, CX
+	JEQ        skip22
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip22:
+	VPMAXSW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop18
+
+skip17:
+	SHLQ         $+1, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+8, CX
+	JEQ          skip23
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ   $+4, CX
+	JEQ     skip24
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X0, (DX)
+
+skip26:
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongU8AVX2(tile *byte)
+TEXT ·maxAlongU8AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS tablee6cb594c1a148ac5<>+0(SB), Y0
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y1
+	VMOVUPS table814ff07f0fb87025<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VMOVUPS    32(SI), Y5
+	VPMAXUB    Y4, Y5, Y5
+	VMOVUPS    64(SI), Y4
+	VMOVUPS    96(SI), Y6
+	VPMAXUB    Y4, Y6, Y6
+	VPMAXUB    Y5, Y6, Y6
+	VPMAXUB    Y3, Y6, Y3
+	ADDQ       $+128, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+32
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Y5
+	VPMAXUB Y4, Y5, Y4
+	ADDQ    $+32, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+0, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X5, X5
+	VPINSRB $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip11:
+	TESTQ   $+8, R8
+	JEQ     skip12
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip12:
+	TESTQ      $+16, R8
+	JEQ        skip13
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip13:
+	VMOVQ        R8, X6
+	VPBROADCASTB X6, Y6
+	VPCMPGTB     Y0, Y6, Y6
+	VANDPS       Y5, Y6, Y6
+	VPMAXUB      Y4, Y6, Y4
+
+skip8:
+	VPMAXUB Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPMAXUB    Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPMAXUB    Y4, Y3, Y3
+	VPSHUFD    $+177, Y3, Y4
+	VPMAXUB    Y3, Y4, Y4
+	VPSHUFB    Y1, Y4, Y3
+	VPMAXUB    Y4, Y3, Y3
+	VPSHUFB    Y2, Y3, Y4
+	VPMAXUB    Y3, Y4, Y4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossU8AVX2(tile *byte)
+TEXT ·maxAcrossU8AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMAXUB    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMAXUB    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMAXUB    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMAXUB    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMAXUB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip15:
+	TESTQ   $+8, CX
+	JEQ     skip16
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip16:
+	TESTQ      $+16, CX
+	JEQ        skip17
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip18
+
+loop19:
+	MOVQ    CX, DI
+	SHLQ    $+0, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip20
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+2, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip21:
+	TESTQ   $+4, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip22:
+	TESTQ   $+8, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip23:
+	TESTQ      $+16, CX
+	JEQ        skip24
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip24:
+	VPMAXUB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop19
+
+skip18:
+	SHLQ         $+0, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+16, CX
+	JEQ          skip25
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip25:
+	TESTQ   $+8, CX
+	JEQ     skip26
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip26:
+	TESTQ   $+4, CX
+	JEQ     skip27
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VPEXTRW $+0, X0, (DX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, DX
+
+skip28:
+	TESTQ   $+1, CX
+	JEQ     skip29
+	VPEXTRB $+0, X0, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongU16AVX2(tile *byte)
+TEXT ·maxAlongU16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table794d71da572acb45<>+0(SB), Y0
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+64
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	VPMAXUW    Y3, Y4, Y4
+	VMOVUPS    64(SI), Y3
+	VMOVUPS    96(SI), Y5
+	VPMAXUW    Y3, Y5, Y5
+	VPMAXUW    Y4, Y5, Y5
+	VPMAXUW    Y2, Y5, Y2
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+16
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Y4
+	VPMAXUW Y3, Y4, Y3
+	ADDQ    $+32, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip11:
+	TESTQ      $+8, R8
+	JEQ        skip12
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip12:
+	VMOVQ        R8, X5
+	VPBROADCASTW X5, Y5
+	VPCMPGTW     Y0, Y5, Y5
+	VANDPS       Y4, Y5, Y5
+	VPMAXUW      Y3, Y5, Y3
+
+skip8:
+	VPMAXUW Y2, Y3, Y2
+
+skip5:
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VPMAXUW    Y2, Y3, Y3
+	VPSHUFD    $+78, Y3, Y2
+	VPMAXUW    Y3, Y2, Y2
+	VPSHUFD    $+177, Y2, Y3
+	VPMAXUW    Y2, Y3, Y3
+	VPSHUFB    Y1, Y3, Y2
+	VPMAXUW    Y3, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossU16AVX2(tile *byte)
+TEXT ·maxAcrossU16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMAXUW    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMAXUW    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMAXUW    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMAXUW    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMAXUW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip15:
+	TESTQ      $+8, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip16:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+4, CX
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip21:
+	TESTQ      $+8, CX
+	JEQ        skip22
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip22:
+	VPMAXUW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop18
+
+skip17:
+	SHLQ         $+1, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+8, CX
+	JEQ          skip23
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ   $+4, CX
+	JEQ     skip24
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X0, (DX)
+
+skip26:
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongF16AVX2(tile *byte)
+TEXT ·maxAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y5, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y5
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y6, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y7, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y8, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y9, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y10, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y11, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMAXPS     Y12, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y12
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y5, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y5
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y6, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y7, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y8, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y9, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y10, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y11, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y12, Y14, Y13
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VMAXPS     Y14, Y5, Y14
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y14, Y14
+	VBLENDVPS  Y13, Y7, Y8, Y5
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VMAXPS     Y5, Y7, Y5
+	VCMPPS     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VMAXPS     Y6, Y9, Y6
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y6, Y6
+	VBLENDVPS  Y13, Y11, Y12, Y7
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VMAXPS     Y7, Y11, Y7
+	VCMPPS     $+4, Y11, Y11, Y11
+	VORPS      Y11, Y7, Y7
+	VPCMPEQD   Y1, Y4, Y8
+	VBLENDVPS  Y8, Y14, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y14, Y14
+	VPSHUFD    $+78, Y14, Y14
+	VMAXPS     Y9, Y14, Y9
+	VCMPPS     $+4, Y14, Y14, Y14
+	VORPS      Y14, Y9, Y9
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VMAXPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y6
+	VPCMPEQD   Y1, Y6, Y6
+	VBLENDVPS  Y6, Y9, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VMAXPS     Y7, Y9, Y7
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y3
+	VCVTPH2PS  16(SI), Y4
+	VMAXPS     Y3, Y4, Y3
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y3, Y3
+	VCVTPH2PS  32(SI), Y4
+	VCVTPH2PS  48(SI), Y5
+	VMAXPS     Y4, Y5, Y4
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y4, Y4
+	VMAXPS     Y3, Y4, Y3
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y3, Y3
+	VMAXPS     Y1, Y3, Y4
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y4, Y1
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y3
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VCVTPH2PS (SI), Y4
+	VMAXPS    Y3, Y4, Y5
+	VCMPPS    $+4, Y4, Y4, Y4
+	VORPS     Y4, Y5, Y3
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip19:
+	VCVTPH2PS    X4, Y4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
+	VMAXPS       Y3, Y4, Y5
+	VCMPPS       $+4, Y4, Y4, Y4
+	VORPS        Y4, Y5, Y3
+
+skip16:
+	VMAXPS Y1, Y3, Y4
+	VCMPPS $+4, Y3, Y3, Y3
+	VORPS  Y3, Y4, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VMAXPS     Y1, Y3, Y1
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+78, Y1, Y3
+	VMAXPS     Y1, Y3, Y1
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VMAXPS     Y1, Y3, Y1
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func maxAcrossF16AVX2(tile *byte)
+TEXT ·maxAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VMOVUPS splatff800000<>+0(SB), Y2
+	VMOVUPS splatff800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y4
+	VMAXPS     Y0, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y0
+	VCVTPH2PS  16(BX), Y4
+	VMAXPS     Y1, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y1
+	VCVTPH2PS  32(BX), Y4
+	VMAXPS     Y2, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y2
+	VCVTPH2PS  48(BX), Y4
+	VMAXPS     Y3, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2297,38 +7324,48 @@ skip1:
 	JLT  skip6
 
 loop7:
-	VMOVUPS splat80000000<>+0(SB), Y0
+	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VPMAXSD Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VCVTPH2PS (BX), Y1
+	VMAXPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2336,12 +7373,14 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	VMOVUPS splat80000000<>+0(SB), Y0
+	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2370,10 +7409,1132 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VCVTPH2PS X1, Y1
+	VMAXPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongBF16AVX2(tile *byte)
+TEXT ·maxAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffff0000<>+0(SB), Y3
+	VMOVUPS splatffffffff00000000<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y5, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y5
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y6, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y7, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y7
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y8, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y9, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y9
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y10, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y11, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y11
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMAXPS     Y12, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y12
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y5, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y5
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y6, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y7, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y7
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y8, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y9, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y9
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y10, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y11, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y11
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y12, Y14, Y13
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y4, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VMAXPS     Y14, Y5, Y14
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y14, Y14
+	VBLENDVPS  Y13, Y7, Y8, Y5
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VMAXPS     Y5, Y7, Y5
+	VCMPPS     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VMAXPS     Y6, Y9, Y6
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y6, Y6
+	VBLENDVPS  Y13, Y11, Y12, Y7
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VMAXPS     Y7, Y11, Y7
+	VCMPPS     $+4, Y11, Y11, Y11
+	VORPS      Y11, Y7, Y7
+	VMOVUPS    tableb23cd15bc934b895<>+0(SB), Y8
+	VPCMPEQD   Y1, Y8, Y8
+	VBLENDVPS  Y8, Y14, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y14, Y14
+	VPSHUFD    $+78, Y14, Y14
+	VMAXPS     Y9, Y14, Y9
+	VCMPPS     $+4, Y14, Y14, Y14
+	VORPS      Y14, Y9, Y9
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VMAXPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y6
+	VPCMPEQD   Y1, Y6, Y6
+	VBLENDVPS  Y6, Y9, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VMAXPS     Y7, Y9, Y7
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMOVUPS    (SI), Y5
+	VANDPS     Y3, Y5, Y5
+	VMAXPS     Y4, Y5, Y4
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y4, Y4
+	VMOVUPS    32(SI), Y5
+	VPSLLD     $+16, Y5, Y5
+	VMOVUPS    32(SI), Y6
+	VANDPS     Y3, Y6, Y6
+	VMAXPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMAXPS     Y4, Y5, Y4
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y4, Y4
+	VMAXPS     Y1, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y1
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y4
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VPMOVZXWD (SI), Y5
+	VPSLLD    $+16, Y5, Y5
+	VMAXPS    Y4, Y5, Y6
+	VCMPPS    $+4, Y5, Y5, Y5
+	VORPS     Y5, Y6, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip19:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y2, Y6, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y5
+	VMAXPS       Y4, Y5, Y6
+	VCMPPS       $+4, Y5, Y5, Y5
+	VORPS        Y5, Y6, Y4
+
+skip16:
+	VMAXPS Y1, Y4, Y5
+	VCMPPS $+4, Y4, Y4, Y4
+	VORPS  Y4, Y5, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y4
+	VMAXPS     Y1, Y4, Y1
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	VPSHUFD    $+78, Y1, Y4
+	VMAXPS     Y1, Y4, Y1
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	VPSHUFD    $+177, Y1, Y4
+	VMAXPS     Y1, Y4, Y1
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func maxAcrossBF16AVX2(tile *byte)
+TEXT ·maxAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VMOVUPS splatff800000<>+0(SB), Y1
+	VMOVUPS splatff800000<>+0(SB), Y2
+	VMOVUPS splatff800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y0, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y0
+	VPMOVZXWD  16(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y1, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y1
+	VPMOVZXWD  32(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y2, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y2
+	VPMOVZXWD  48(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMAXPS     Y3, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMAXPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VPMOVZXWD X1, Y1
+	VPSLLD    $+16, Y1, Y1
+	VMAXPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongI32AVX2(tile *byte)
+TEXT ·maxAlongI32AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat80000000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y6, Y14, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y7, Y14, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y8, Y14, Y8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y9, Y14, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y10, Y14, Y10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y11, Y14, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y12, Y14, Y12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMAXSD    Y13, Y14, Y13
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y2, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y6, Y15, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y7, Y15, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y8, Y15, Y8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y9, Y15, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y10, Y15, Y10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y11, Y15, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y12, Y15, Y12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMAXSD      Y13, Y15, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VPMAXSD    Y15, Y6, Y6
+	VBLENDVPS  Y14, Y8, Y9, Y7
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VPMAXSD    Y7, Y8, Y8
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VPMAXSD    Y7, Y10, Y10
+	VBLENDVPS  Y14, Y12, Y13, Y7
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VPMAXSD    Y7, Y12, Y12
+	VPCMPEQD   Y1, Y4, Y7
+	VBLENDVPS  Y7, Y6, Y8, Y9
+	VBLENDVPS  Y7, Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VPMAXSD    Y9, Y6, Y6
+	VBLENDVPS  Y7, Y10, Y12, Y8
+	VBLENDVPS  Y7, Y12, Y10, Y10
+	VPSHUFD    $+78, Y10, Y10
+	VPMAXSD    Y8, Y10, Y10
+	VPCMPEQD   Y1, Y5, Y7
+	VBLENDVPS  Y7, Y6, Y10, Y8
+	VBLENDVPS  Y7, Y10, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y6
+	VPMAXSD    Y8, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	VPMAXSD    Y3, Y4, Y4
+	VMOVUPS    64(SI), Y3
+	VMOVUPS    96(SI), Y5
+	VPMAXSD    Y3, Y5, Y5
+	VPMAXSD    Y4, Y5, Y5
+	VPMAXSD    Y1, Y5, Y1
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y3
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VMOVUPS (SI), Y4
+	VPMAXSD Y3, Y4, Y3
+	ADDQ    $+32, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip18:
+	TESTQ      $+4, R8
+	JEQ        skip19
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip19:
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
+	VPMAXSD      Y3, Y4, Y3
+
+skip16:
+	VPMAXSD Y1, Y3, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VPMAXSD    Y1, Y3, Y3
+	VPSHUFD    $+78, Y3, Y1
+	VPMAXSD    Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VPMAXSD    Y1, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func maxAcrossI32AVX2(tile *byte)
+TEXT ·maxAcrossI32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat80000000<>+0(SB), Y0
+	VMOVUPS splat80000000<>+0(SB), Y1
+	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splat80000000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMAXSD    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMAXSD    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMAXSD    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMAXSD    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat80000000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMAXSD Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat80000000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2413,25 +8574,26 @@ skip20:
 	JGT     loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -2440,25 +8602,144 @@ skip11:
 
 // func maxAlongI64AVX2(tile *byte)
 TEXT ·maxAlongI64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
-	VMOVUPS splat8000000000000000<>+0(SB), Y1
+	VMOVUPS splat8000000000000000<>+0(SB), Y0
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	CMPQ    R11, $+4
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y5, Y9, Y10
+	VBLENDVPS  Y10, Y9, Y5, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y6, Y9, Y10
+	VBLENDVPS  Y10, Y9, Y6, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y7, Y9, Y10
+	VBLENDVPS  Y10, Y9, Y7, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y8, Y9, Y10
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y1, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y5, Y10, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y6, Y10, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y7, Y10, Y11
+	VBLENDVPS    Y11, Y10, Y7, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y8, Y10, Y9
+	VBLENDVPS    Y9, Y10, Y8, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y2, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VPCMPGTQ   Y10, Y5, Y6
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y5
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VPCMPGTQ   Y5, Y7, Y6
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPCMPEQQ   Y2, Y4, Y6
+	VBLENDVPS  Y6, Y10, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VPCMPGTQ   Y7, Y10, Y5
+	VBLENDVPS  Y5, Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y2
 	CMPQ    R8, $+16
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -2476,73 +8757,76 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+4
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS   (SI), Y4
 	VPCMPGTQ  Y3, Y4, Y5
 	VBLENDVPS Y5, Y4, Y3, Y3
 	ADDQ      $+32, SI
 	ADDQ      $-4, R8
 	CMPQ      R8, $+4
-	JGE       loop7
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip10:
+skip18:
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Y5
-	VPCMPGTQ     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTQ     Y1, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VPCMPGTQ     Y3, Y4, Y5
 	VBLENDVPS    Y5, Y4, Y3, Y3
 
-skip8:
+skip16:
 	VPCMPGTQ  Y2, Y3, Y4
 	VBLENDVPS Y4, Y3, Y2, Y2
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	VPCMPGTQ   Y2, Y3, Y4
 	VBLENDVPS  Y4, Y3, Y2, Y2
 	VPSHUFD    $+78, Y2, Y3
 	VPCMPGTQ   Y2, Y3, Y4
 	VBLENDVPS  Y4, Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2562,18 +8846,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2601,13 +8891,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -2621,15 +8913,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2646,10 +8944,12 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -2661,8 +8961,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -2684,10 +8986,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2721,18 +9027,19 @@ skip18:
 	JGT       loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
 skip11:
@@ -2741,24 +9048,186 @@ skip11:
 
 // func maxAlongU32AVX2(tile *byte)
 TEXT ·maxAlongU32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
+	VXORPS  X0, X0, X0
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
+	VMOVUPS splatffffffff00000000<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y5, Y13, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y6, Y13, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y7, Y13, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y8, Y13, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y9, Y13, Y9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y11, Y13, Y11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VPMAXUD    Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y1, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y5, Y14, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y6, Y14, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y7, Y14, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y8, Y14, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y9, Y14, Y9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPMAXUD      Y11, Y14, Y11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VANDPS       Y14, Y13, Y13
+	VPMAXUD      Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y0, Y2, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VPMAXUD    Y14, Y5, Y5
+	VBLENDVPS  Y13, Y7, Y8, Y6
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VPMAXUD    Y6, Y7, Y7
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VPMAXUD    Y6, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y6
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VPMAXUD    Y6, Y11, Y11
+	VPCMPEQD   Y0, Y3, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VPMAXUD    Y8, Y5, Y5
+	VBLENDVPS  Y6, Y9, Y11, Y7
+	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VPMAXUD    Y7, Y9, Y9
+	VPCMPEQD   Y0, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y9, Y7
+	VBLENDVPS  Y6, Y9, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VPMAXUD    Y7, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
-	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
 	CMPQ   R8, $+32
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y2
@@ -2768,81 +9237,84 @@ loop4:
 	VMOVUPS    96(SI), Y4
 	VPMAXUD    Y2, Y4, Y4
 	VPMAXUD    Y3, Y4, Y4
-	VPMAXUD    Y1, Y4, Y1
+	VPMAXUD    Y0, Y4, Y0
 	ADDQ       $+128, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+8
-	JLT    skip6
+	JLT    skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y3
 	VPMAXUD Y2, Y3, Y2
 	ADDQ    $+32, SI
 	ADDQ    $-8, R8
 	CMPQ    R8, $+8
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
 	VXORPS  X3, X3, X3
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (DI), X3, X3
 
-skip9:
+skip17:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip18
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip10:
+skip18:
 	TESTQ      $+4, R8
-	JEQ        skip11
+	JEQ        skip19
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip11:
+skip19:
 	VMOVQ        R8, X4
 	VPBROADCASTD X4, Y4
-	VPCMPGTD     Y0, Y4, Y4
+	VPCMPGTD     Y1, Y4, Y4
 	VANDPS       Y3, Y4, Y4
 	VPMAXUD      Y2, Y4, Y2
 
-skip8:
-	VPMAXUD Y1, Y2, Y1
+skip16:
+	VPMAXUD Y0, Y2, Y0
 
-skip5:
-	VPERM2F128 $+1, Y1, Y1, Y2
-	VPMAXUD    Y1, Y2, Y2
-	VPSHUFD    $+78, Y2, Y1
-	VPMAXUD    Y2, Y1, Y1
-	VPSHUFD    $+177, Y1, Y2
-	VPMAXUD    Y1, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VPERM2F128 $+1, Y0, Y0, Y2
+	VPMAXUD    Y0, Y2, Y2
+	VPSHUFD    $+78, Y2, Y0
+	VPMAXUD    Y2, Y0, Y0
+	VPSHUFD    $+177, Y0, Y2
+	VPMAXUD    Y0, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2862,18 +9334,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2897,13 +9375,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2917,15 +9397,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -2941,10 +9427,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2956,8 +9444,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -2986,10 +9476,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -3029,25 +9523,26 @@ skip20:
 	JGT     loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -3058,23 +9553,164 @@ skip11:
 TEXT ·maxAlongU64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat8000000000000000<>+0(SB), Y0
 	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VXORPS     Y0, Y5, Y10
+	VXORPS     Y0, Y9, Y11
+	VPCMPGTQ   Y10, Y11, Y11
+	VBLENDVPS  Y11, Y9, Y5, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VXORPS     Y0, Y6, Y10
+	VXORPS     Y0, Y9, Y11
+	VPCMPGTQ   Y10, Y11, Y11
+	VBLENDVPS  Y11, Y9, Y6, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VXORPS     Y0, Y7, Y10
+	VXORPS     Y0, Y9, Y11
+	VPCMPGTQ   Y10, Y11, Y11
+	VBLENDVPS  Y11, Y9, Y7, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VXORPS     Y0, Y8, Y10
+	VXORPS     Y0, Y9, Y11
+	VPCMPGTQ   Y10, Y11, Y11
+	VBLENDVPS  Y11, Y9, Y8, Y8
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y1, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VANDPS       Y10, Y9, Y10
+	VXORPS       Y0, Y5, Y11
+	VXORPS       Y0, Y10, Y12
+	VPCMPGTQ     Y11, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y5, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VANDPS       Y10, Y9, Y10
+	VXORPS       Y0, Y6, Y11
+	VXORPS       Y0, Y10, Y12
+	VPCMPGTQ     Y11, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y6, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VANDPS       Y10, Y9, Y10
+	VXORPS       Y0, Y7, Y11
+	VXORPS       Y0, Y10, Y12
+	VPCMPGTQ     Y11, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y7, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VANDPS       Y10, Y9, Y9
+	VXORPS       Y0, Y8, Y10
+	VXORPS       Y0, Y9, Y11
+	VPCMPGTQ     Y10, Y11, Y11
+	VBLENDVPS    Y11, Y9, Y8, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y2, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VXORPS     Y0, Y10, Y6
+	VXORPS     Y0, Y5, Y11
+	VPCMPGTQ   Y6, Y11, Y11
+	VBLENDVPS  Y11, Y5, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y5
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VXORPS     Y0, Y5, Y6
+	VXORPS     Y0, Y7, Y8
+	VPCMPGTQ   Y6, Y8, Y8
+	VBLENDVPS  Y8, Y7, Y5, Y5
+	VPCMPEQQ   Y2, Y4, Y6
+	VBLENDVPS  Y6, Y10, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VXORPS     Y0, Y7, Y5
+	VXORPS     Y0, Y10, Y6
+	VPCMPGTQ   Y5, Y6, Y6
+	VBLENDVPS  Y6, Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+16
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -3100,16 +9736,16 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+4
-	JLT    skip6
+	JLT    skip14
 
-loop7:
+loop15:
 	VMOVUPS   (SI), Y4
 	VXORPS    Y0, Y3, Y5
 	VXORPS    Y0, Y4, Y6
@@ -3118,29 +9754,29 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-4, R8
 	CMPQ      R8, $+4
-	JGE       loop7
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip10:
+skip18:
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Y5
 	VPCMPGTQ     Y1, Y5, Y5
@@ -3150,13 +9786,13 @@ skip10:
 	VPCMPGTQ     Y4, Y6, Y6
 	VBLENDVPS    Y6, Y5, Y3, Y3
 
-skip8:
+skip16:
 	VXORPS    Y0, Y2, Y4
 	VXORPS    Y0, Y3, Y5
 	VPCMPGTQ  Y4, Y5, Y5
 	VBLENDVPS Y5, Y3, Y2, Y2
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	VXORPS     Y0, Y2, Y4
 	VXORPS     Y0, Y3, Y5
@@ -3167,16 +9803,19 @@ skip5:
 	VXORPS     Y0, Y3, Y5
 	VPCMPGTQ   Y4, Y5, Y5
 	VBLENDVPS  Y5, Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3197,18 +9836,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y2
 	VMOVUPS 64(BX), Y3
 	VMOVUPS 96(BX), Y4
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3244,13 +9889,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, 64(BX)
 	VMOVUPS Y4, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -3264,15 +9911,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -3291,10 +9944,12 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -3306,8 +9961,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3329,10 +9986,14 @@ skip14:
 	VMOVAPS Y2, Y1
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -3368,18 +10029,19 @@ skip18:
 	JGT       loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X1, (AX)
+	VMOVUPS      X1, (DX)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X1, (AX)
+	VMOVSD X1, (DX)
 
 skip20:
 skip11:
@@ -3388,25 +10050,233 @@ skip11:
 
 // func maxAlongF32AVX2(tile *byte)
 TEXT ·maxAlongF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splatff800000<>+0(SB), Y1
+	VMOVUPS splatff800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y5, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y6, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y7, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y8, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y9, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y10, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y11, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMAXPS     Y12, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y12
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y5, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y6, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y7, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y8, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y9, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y10, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y11, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMAXPS       Y12, Y14, Y13
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VMAXPS     Y14, Y5, Y14
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y14, Y14
+	VBLENDVPS  Y13, Y7, Y8, Y5
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VMAXPS     Y5, Y7, Y5
+	VCMPPS     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VMAXPS     Y6, Y9, Y6
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y6, Y6
+	VBLENDVPS  Y13, Y11, Y12, Y7
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VMAXPS     Y7, Y11, Y7
+	VCMPPS     $+4, Y11, Y11, Y11
+	VORPS      Y11, Y7, Y7
+	VPCMPEQD   Y1, Y4, Y8
+	VBLENDVPS  Y8, Y14, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y14, Y14
+	VPSHUFD    $+78, Y14, Y14
+	VMAXPS     Y9, Y14, Y9
+	VCMPPS     $+4, Y14, Y14, Y14
+	VORPS      Y14, Y9, Y9
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VMAXPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y6
+	VPCMPEQD   Y1, Y6, Y6
+	VBLENDVPS  Y6, Y9, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VMAXPS     Y7, Y9, Y7
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -3422,22 +10292,22 @@ loop4:
 	VMAXPS     Y3, Y4, Y3
 	VCMPPS     $+4, Y4, Y4, Y4
 	VORPS      Y4, Y3, Y3
-	VMAXPS     Y2, Y3, Y4
+	VMAXPS     Y1, Y3, Y4
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y4, Y2
+	VORPS      Y3, Y4, Y1
 	ADDQ       $+128, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y4
 	VMAXPS  Y3, Y4, Y5
 	VCMPPS  $+4, Y4, Y4, Y4
@@ -3445,72 +10315,75 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-8, R8
 	CMPQ    R8, $+8
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip18
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip10:
+skip18:
 	TESTQ      $+4, R8
-	JEQ        skip11
+	JEQ        skip19
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip11:
+skip19:
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VMAXPS       Y3, Y4, Y5
 	VCMPPS       $+4, Y4, Y4, Y4
 	VORPS        Y4, Y5, Y3
 
-skip8:
-	VMAXPS Y2, Y3, Y4
+skip16:
+	VMAXPS Y1, Y3, Y4
 	VCMPPS $+4, Y3, Y3, Y3
-	VORPS  Y3, Y4, Y2
+	VORPS  Y3, Y4, Y1
 
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VMAXPS     Y2, Y3, Y2
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VMAXPS     Y1, Y3, Y1
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y2, Y2
-	VPSHUFD    $+78, Y2, Y3
-	VMAXPS     Y2, Y3, Y2
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+78, Y1, Y3
+	VMAXPS     Y1, Y3, Y1
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VMAXPS     Y2, Y3, Y2
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VMAXPS     Y1, Y3, Y1
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	VORPS      Y3, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3530,18 +10403,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3573,13 +10452,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -3593,15 +10474,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -3619,10 +10506,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -3634,8 +10523,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -3664,10 +10555,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -3709,25 +10604,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -3736,25 +10632,155 @@ skip11:
 
 // func maxAlongF64AVX2(tile *byte)
 TEXT ·maxAlongF64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
-	VMOVUPS splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	CMPQ    R11, $+4
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y5, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y6, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y7, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VMAXPD     Y8, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y8
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y1, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y5, Y10, Y11
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y11, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y6, Y10, Y11
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y11, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y7, Y10, Y11
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y11, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMAXPD       Y8, Y10, Y9
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y9, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y2, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VMAXPD     Y10, Y5, Y10
+	VCMPPD     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y5
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VMAXPD     Y5, Y7, Y5
+	VCMPPD     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VPCMPEQQ   Y2, Y4, Y6
+	VBLENDVPS  Y6, Y10, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VMAXPD     Y7, Y10, Y7
+	VCMPPD     $+4, Y10, Y10, Y10
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y2
 	CMPQ    R8, $+16
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -3776,16 +10802,16 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+4
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y4
 	VMAXPD  Y3, Y4, Y5
 	VCMPPD  $+4, Y4, Y4, Y4
@@ -3793,43 +10819,43 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-4, R8
 	CMPQ    R8, $+4
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip10:
+skip18:
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Y5
-	VPCMPGTQ     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTQ     Y1, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VMAXPD       Y3, Y4, Y5
 	VCMPPD       $+4, Y4, Y4, Y4
 	VORPS        Y4, Y5, Y3
 
-skip8:
+skip16:
 	VMAXPD Y2, Y3, Y4
 	VCMPPD $+4, Y3, Y3, Y3
 	VORPS  Y3, Y4, Y2
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	VMAXPD     Y2, Y3, Y2
 	VCMPPD     $+4, Y3, Y3, Y3
@@ -3838,16 +10864,19 @@ skip5:
 	VMAXPD     Y2, Y3, Y2
 	VCMPPD     $+4, Y3, Y3, Y3
 	VORPS      Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3867,18 +10896,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3910,13 +10945,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -3930,15 +10967,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -3956,10 +10999,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -3971,8 +11016,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -3994,10 +11041,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -4032,160 +11083,190 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
 skip11:
 	VZEROUPPER
 	RET
 
-// func minAlongI32AVX2(tile *byte)
-TEXT ·minAlongI32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splat7fffffff<>+0(SB), Y1
+// func minAlongI8AVX2(tile *byte)
+TEXT ·minAlongI8AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS tablee6cb594c1a148ac5<>+0(SB), Y0
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y1
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y2
+	VMOVUPS table814ff07f0fb87025<>+0(SB), Y3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
-	CMPQ    R8, $+32
+	VMOVAPS Y1, Y4
+	CMPQ    R8, $+128
 	JLT     skip3
 
 loop4:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VPMINSD    Y3, Y4, Y4
-	VMOVUPS    64(SI), Y3
-	VMOVUPS    96(SI), Y5
-	VPMINSD    Y3, Y5, Y5
-	VPMINSD    Y4, Y5, Y5
-	VPMINSD    Y2, Y5, Y2
+	VMOVUPS    (SI), Y5
+	VMOVUPS    32(SI), Y6
+	VPMINSB    Y5, Y6, Y6
+	VMOVUPS    64(SI), Y5
+	VMOVUPS    96(SI), Y7
+	VPMINSB    Y5, Y7, Y7
+	VPMINSB    Y6, Y7, Y7
+	VPMINSB    Y4, Y7, Y4
 	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
 	JGE        loop4
 
 skip3:
 	CMPQ    R8, $+0
 	JLE     skip5
-	VMOVAPS Y1, Y3
-	CMPQ    R8, $+8
+	VMOVAPS Y1, Y5
+	CMPQ    R8, $+32
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Y4
-	VPMINSD Y3, Y4, Y3
+	VMOVUPS (SI), Y6
+	VPMINSB Y5, Y6, Y5
 	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
 	JGE     loop7
 
 skip6:
 	CMPQ    R8, $+0
 	JLE     skip8
 	MOVQ    R8, DI
-	SHLQ    $+2, DI
+	SHLQ    $+0, DI
 	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
+	VXORPS  X6, X6, X6
 	TESTQ   $+1, R8
 	JEQ     skip9
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DI), X4, X4
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X6, X6
+	VPINSRB $+0, (DI), X6, X6
 
 skip9:
 	TESTQ   $+2, R8
 	JEQ     skip10
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (DI), X6, X6
 
 skip10:
-	TESTQ      $+4, R8
-	JEQ        skip11
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
 
 skip11:
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
-	VPMINSD      Y3, Y4, Y3
+	TESTQ   $+8, R8
+	JEQ     skip12
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip12:
+	TESTQ      $+16, R8
+	JEQ        skip13
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip13:
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Y7
+	VPCMPGTB     Y0, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y1, Y6
+	VPMINSB      Y5, Y6, Y5
 
 skip8:
-	VPMINSD Y2, Y3, Y2
+	VPMINSB Y4, Y5, Y4
 
 skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VPMINSD    Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VPMINSD    Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VPMINSD    Y2, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSS     X3, (SI)(DX*1)
+	VPERM2F128 $+1, Y4, Y4, Y5
+	VPMINSB    Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VPMINSB    Y5, Y4, Y4
+	VPSHUFD    $+177, Y4, Y5
+	VPMINSB    Y4, Y5, Y5
+	VPSHUFB    Y2, Y5, Y4
+	VPMINSB    Y5, Y4, Y4
+	VPSHUFB    Y3, Y4, Y5
+	VPMINSB    Y4, Y5, Y5
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
 	RET
 
-// func minAcrossI32AVX2(tile *byte)
-TEXT ·minAcrossI32AVX2(SB), NOSPLIT, $0-8
+// func minAcrossI8AVX2(tile *byte)
+TEXT ·minAcrossI8AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+32
+	CMPQ CX, $+128
 	JLT  skip1
 
 loop2:
-	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat7fffffff<>+0(SB), Y1
-	VMOVUPS splat7fffffff<>+0(SB), Y2
-	VMOVUPS splat7fffffff<>+0(SB), Y3
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y0
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y1
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y2
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4195,13 +11276,13 @@ loop5:
 	PREFETCHT0 (BX)(SI*1)
 	PREFETCHT0 64(BX)(SI*1)
 	VMOVUPS    (BX), Y4
-	VPMINSD    Y0, Y4, Y0
+	VPMINSB    Y0, Y4, Y0
 	VMOVUPS    32(BX), Y4
-	VPMINSD    Y1, Y4, Y1
+	VPMINSB    Y1, Y4, Y1
 	VMOVUPS    64(BX), Y4
-	VPMINSD    Y2, Y4, Y2
+	VPMINSB    Y2, Y4, Y2
 	VMOVUPS    96(BX), Y4
-	VPMINSD    Y3, Y4, Y3
+	VPMINSB    Y3, Y4, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -4209,13 +11290,1784 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
 	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMINSB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat7f7f7f7f<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip15:
+	TESTQ   $+8, CX
+	JEQ     skip16
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip16:
+	TESTQ      $+16, CX
+	JEQ        skip17
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip18
+
+loop19:
+	MOVQ    CX, DI
+	SHLQ    $+0, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip20
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+2, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip21:
+	TESTQ   $+4, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip22:
+	TESTQ   $+8, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip23:
+	TESTQ      $+16, CX
+	JEQ        skip24
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip24:
+	VPMINSB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop19
+
+skip18:
+	SHLQ         $+0, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+16, CX
+	JEQ          skip25
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip25:
+	TESTQ   $+8, CX
+	JEQ     skip26
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip26:
+	TESTQ   $+4, CX
+	JEQ     skip27
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VPEXTRW $+0, X0, (DX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, DX
+
+skip28:
+	TESTQ   $+1, CX
+	JEQ     skip29
+	VPEXTRB $+0, X0, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongI16AVX2(tile *byte)
+TEXT ·minAlongI16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table794d71da572acb45<>+0(SB), Y0
+	VMOVUPS splat7fff7fff<>+0(SB), Y1
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y1, Y3
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VMOVUPS    32(SI), Y5
+	VPMINSW    Y4, Y5, Y5
+	VMOVUPS    64(SI), Y4
+	VMOVUPS    96(SI), Y6
+	VPMINSW    Y4, Y6, Y6
+	VPMINSW    Y5, Y6, Y6
+	VPMINSW    Y3, Y6, Y3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y1, Y4
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Y5
+	VPMINSW Y4, Y5, Y4
+	ADDQ    $+32, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip11:
+	TESTQ      $+8, R8
+	JEQ        skip12
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip12:
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Y6
+	VPCMPGTW     Y0, Y6, Y6
+	VPBLENDVB    Y6, Y5, Y1, Y5
+	VPMINSW      Y4, Y5, Y4
+
+skip8:
+	VPMINSW Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPMINSW    Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPMINSW    Y4, Y3, Y3
+	VPSHUFD    $+177, Y3, Y4
+	VPMINSW    Y3, Y4, Y4
+	VPSHUFB    Y2, Y4, Y3
+	VPMINSW    Y4, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossI16AVX2(tile *byte)
+TEXT ·minAcrossI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat7fff7fff<>+0(SB), Y0
+	VMOVUPS splat7fff7fff<>+0(SB), Y1
+	VMOVUPS splat7fff7fff<>+0(SB), Y2
+	VMOVUPS splat7fff7fff<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMINSW    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMINSW    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMINSW    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMINSW    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat7fff7fff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMINSW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat7fff7fff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip15:
+	TESTQ      $+8, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip16:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+4, CX
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip21:
+	TESTQ      $+8, CX
+	JEQ        skip22
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip22:
+	VPMINSW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop18
+
+skip17:
+	SHLQ         $+1, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+8, CX
+	JEQ          skip23
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ   $+4, CX
+	JEQ     skip24
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X0, (DX)
+
+skip26:
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongU8AVX2(tile *byte)
+TEXT ·minAlongU8AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS tablee6cb594c1a148ac5<>+0(SB), Y0
+	VMOVUPS splatffffffff<>+0(SB), Y1
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y2
+	VMOVUPS table814ff07f0fb87025<>+0(SB), Y3
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y1, Y4
+	CMPQ    R8, $+128
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y5
+	VMOVUPS    32(SI), Y6
+	VPMINUB    Y5, Y6, Y6
+	VMOVUPS    64(SI), Y5
+	VMOVUPS    96(SI), Y7
+	VPMINUB    Y5, Y7, Y7
+	VPMINUB    Y6, Y7, Y7
+	VPMINUB    Y4, Y7, Y4
+	ADDQ       $+128, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y1, Y5
+	CMPQ    R8, $+32
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Y6
+	VPMINUB Y5, Y6, Y5
+	ADDQ    $+32, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+0, DI
+	ADDQ    SI, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X6, X6
+	VPINSRB $+0, (DI), X6, X6
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (DI), X6, X6
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip11:
+	TESTQ   $+8, R8
+	JEQ     skip12
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip12:
+	TESTQ      $+16, R8
+	JEQ        skip13
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip13:
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Y7
+	VPCMPGTB     Y0, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y1, Y6
+	VPMINUB      Y5, Y6, Y5
+
+skip8:
+	VPMINUB Y4, Y5, Y4
+
+skip5:
+	VPERM2F128 $+1, Y4, Y4, Y5
+	VPMINUB    Y4, Y5, Y5
+	VPSHUFD    $+78, Y5, Y4
+	VPMINUB    Y5, Y4, Y4
+	VPSHUFD    $+177, Y4, Y5
+	VPMINUB    Y4, Y5, Y5
+	VPSHUFB    Y2, Y5, Y4
+	VPMINUB    Y5, Y4, Y4
+	VPSHUFB    Y3, Y4, Y5
+	VPMINUB    Y4, Y5, Y5
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X5, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossU8AVX2(tile *byte)
+TEXT ·minAcrossU8AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	VMOVUPS splatffffffff<>+0(SB), Y1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	VMOVUPS splatffffffff<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMINUB    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMINUB    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMINUB    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMINUB    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMINUB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip15:
+	TESTQ   $+8, CX
+	JEQ     skip16
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip16:
+	TESTQ      $+16, CX
+	JEQ        skip17
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip17:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip18
+
+loop19:
+	MOVQ    CX, DI
+	SHLQ    $+0, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip20
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+2, CX
+	JEQ     skip21
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip21:
+	TESTQ   $+4, CX
+	JEQ     skip22
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip22:
+	TESTQ   $+8, CX
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip23:
+	TESTQ      $+16, CX
+	JEQ        skip24
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip24:
+	VPMINUB Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop19
+
+skip18:
+	SHLQ         $+0, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+16, CX
+	JEQ          skip25
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip25:
+	TESTQ   $+8, CX
+	JEQ     skip26
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip26:
+	TESTQ   $+4, CX
+	JEQ     skip27
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VPEXTRW $+0, X0, (DX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, DX
+
+skip28:
+	TESTQ   $+1, CX
+	JEQ     skip29
+	VPEXTRB $+0, X0, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongU16AVX2(tile *byte)
+TEXT ·minAlongU16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table794d71da572acb45<>+0(SB), Y0
+	VMOVUPS splatffffffff<>+0(SB), Y1
+	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y1, Y3
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VMOVUPS    32(SI), Y5
+	VPMINUW    Y4, Y5, Y5
+	VMOVUPS    64(SI), Y4
+	VMOVUPS    96(SI), Y6
+	VPMINUW    Y4, Y6, Y6
+	VPMINUW    Y5, Y6, Y6
+	VPMINUW    Y3, Y6, Y3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y1, Y4
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Y5
+	VPMINUW Y4, Y5, Y4
+	ADDQ    $+32, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip11:
+	TESTQ      $+8, R8
+	JEQ        skip12
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip12:
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Y6
+	VPCMPGTW     Y0, Y6, Y6
+	VPBLENDVB    Y6, Y5, Y1, Y5
+	VPMINUW      Y4, Y5, Y4
+
+skip8:
+	VPMINUW Y3, Y4, Y3
+
+skip5:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPMINUW    Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPMINUW    Y4, Y3, Y3
+	VPSHUFD    $+177, Y3, Y4
+	VPMINUW    Y3, Y4, Y4
+	VPSHUFB    Y2, Y4, Y3
+	VPMINUW    Y4, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossU16AVX2(tile *byte)
+TEXT ·minAcrossU16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	VMOVUPS splatffffffff<>+0(SB), Y1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	VMOVUPS splatffffffff<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMINUW    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMINUW    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMINUW    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMINUW    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMINUW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip14:
+	TESTQ   $+4, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip15:
+	TESTQ      $+8, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip16:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+2, CX
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip20:
+	TESTQ   $+4, CX
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip21:
+	TESTQ      $+8, CX
+	JEQ        skip22
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip22:
+	VPMINUW Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop18
+
+skip17:
+	SHLQ         $+1, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+8, CX
+	JEQ          skip23
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ   $+4, CX
+	JEQ     skip24
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X0, (DX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, DX
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X0, (DX)
+
+skip26:
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongF16AVX2(tile *byte)
+TEXT ·minAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y5, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y5
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y6, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y7, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y8, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y9, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y10, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y11, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Y13
+	VMINPS     Y12, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y12
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y5, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y5
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y6, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y7, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y8, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y9, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y10, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y11, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y12, Y14, Y13
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VMINPS     Y14, Y5, Y14
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y14, Y14
+	VBLENDVPS  Y13, Y7, Y8, Y5
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VMINPS     Y5, Y7, Y5
+	VCMPPS     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VMINPS     Y6, Y9, Y6
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y6, Y6
+	VBLENDVPS  Y13, Y11, Y12, Y7
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VMINPS     Y7, Y11, Y7
+	VCMPPS     $+4, Y11, Y11, Y11
+	VORPS      Y11, Y7, Y7
+	VPCMPEQD   Y1, Y4, Y8
+	VBLENDVPS  Y8, Y14, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y14, Y14
+	VPSHUFD    $+78, Y14, Y14
+	VMINPS     Y9, Y14, Y9
+	VCMPPS     $+4, Y14, Y14, Y14
+	VORPS      Y14, Y9, Y9
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VMINPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y6
+	VPCMPEQD   Y1, Y6, Y6
+	VBLENDVPS  Y6, Y9, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VMINPS     Y7, Y9, Y7
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y3
+	VCVTPH2PS  16(SI), Y4
+	VMINPS     Y3, Y4, Y3
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y3, Y3
+	VCVTPH2PS  32(SI), Y4
+	VCVTPH2PS  48(SI), Y5
+	VMINPS     Y4, Y5, Y4
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y4, Y4
+	VMINPS     Y3, Y4, Y3
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y3, Y3
+	VMINPS     Y1, Y3, Y4
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y4, Y1
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y3
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VCVTPH2PS (SI), Y4
+	VMINPS    Y3, Y4, Y5
+	VCMPPS    $+4, Y4, Y4, Y4
+	VORPS     Y4, Y5, Y3
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip19:
+	VCVTPH2PS    X4, Y4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
+	VMINPS       Y3, Y4, Y5
+	VCMPPS       $+4, Y4, Y4, Y4
+	VORPS        Y4, Y5, Y3
+
+skip16:
+	VMINPS Y1, Y3, Y4
+	VCMPPS $+4, Y3, Y3, Y3
+	VORPS  Y3, Y4, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VMINPS     Y1, Y3, Y1
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+78, Y1, Y3
+	VMINPS     Y1, Y3, Y1
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VMINPS     Y1, Y3, Y1
+	VCMPPS     $+4, Y3, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func minAcrossF16AVX2(tile *byte)
+TEXT ·minAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VMOVUPS splat7f800000<>+0(SB), Y2
+	VMOVUPS splat7f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y4
+	VMINPS     Y0, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y0
+	VCVTPH2PS  16(BX), Y4
+	VMINPS     Y1, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y1
+	VCVTPH2PS  32(BX), Y4
+	VMINPS     Y2, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y2
+	VCVTPH2PS  48(BX), Y4
+	VMINPS     Y3, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4225,38 +13077,48 @@ skip1:
 	JLT  skip6
 
 loop7:
-	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat7f800000<>+0(SB), Y0
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VPMINSD Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VCVTPH2PS (BX), Y1
+	VMINPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4264,12 +13126,14 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat7f800000<>+0(SB), Y0
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4298,10 +13162,1132 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VCVTPH2PS X1, Y1
+	VMINPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongBF16AVX2(tile *byte)
+TEXT ·minAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffff0000<>+0(SB), Y3
+	VMOVUPS splatffffffff00000000<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y5, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y5
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y6, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y7, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y7
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y8, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y9, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y9
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y10, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y11, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y11
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Y13
+	VPSLLD     $+16, Y13, Y13
+	VMINPS     Y12, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y12
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y5, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y5
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y6, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y7, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y7
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y8, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y9, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y9
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y10, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y11, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y11
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Y14
+	VPSLLD       $+16, Y14, Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y12, Y14, Y13
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y4, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VMINPS     Y14, Y5, Y14
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y14, Y14
+	VBLENDVPS  Y13, Y7, Y8, Y5
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VMINPS     Y5, Y7, Y5
+	VCMPPS     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VMINPS     Y6, Y9, Y6
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y6, Y6
+	VBLENDVPS  Y13, Y11, Y12, Y7
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VMINPS     Y7, Y11, Y7
+	VCMPPS     $+4, Y11, Y11, Y11
+	VORPS      Y11, Y7, Y7
+	VMOVUPS    tableb23cd15bc934b895<>+0(SB), Y8
+	VPCMPEQD   Y1, Y8, Y8
+	VBLENDVPS  Y8, Y14, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y14, Y14
+	VPSHUFD    $+78, Y14, Y14
+	VMINPS     Y9, Y14, Y9
+	VCMPPS     $+4, Y14, Y14, Y14
+	VORPS      Y14, Y9, Y9
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VMINPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y6
+	VPCMPEQD   Y1, Y6, Y6
+	VBLENDVPS  Y6, Y9, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VMINPS     Y7, Y9, Y7
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMOVUPS    (SI), Y5
+	VANDPS     Y3, Y5, Y5
+	VMINPS     Y4, Y5, Y4
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y4, Y4
+	VMOVUPS    32(SI), Y5
+	VPSLLD     $+16, Y5, Y5
+	VMOVUPS    32(SI), Y6
+	VANDPS     Y3, Y6, Y6
+	VMINPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMINPS     Y4, Y5, Y4
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y4, Y4
+	VMINPS     Y1, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y1
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y4
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VPMOVZXWD (SI), Y5
+	VPSLLD    $+16, Y5, Y5
+	VMINPS    Y4, Y5, Y6
+	VCMPPS    $+4, Y5, Y5, Y5
+	VORPS     Y5, Y6, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip18:
+	TESTQ   $+4, R8
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip19:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     Y2, Y6, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y5
+	VMINPS       Y4, Y5, Y6
+	VCMPPS       $+4, Y5, Y5, Y5
+	VORPS        Y5, Y6, Y4
+
+skip16:
+	VMINPS Y1, Y4, Y5
+	VCMPPS $+4, Y4, Y4, Y4
+	VORPS  Y4, Y5, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y4
+	VMINPS     Y1, Y4, Y1
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	VPSHUFD    $+78, Y1, Y4
+	VMINPS     Y1, Y4, Y1
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	VPSHUFD    $+177, Y1, Y4
+	VMINPS     Y1, Y4, Y1
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func minAcrossBF16AVX2(tile *byte)
+TEXT ·minAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	VMOVUPS splat7f800000<>+0(SB), Y1
+	VMOVUPS splat7f800000<>+0(SB), Y2
+	VMOVUPS splat7f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMINPS     Y0, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y0
+	VPMOVZXWD  16(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMINPS     Y1, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y1
+	VPMOVZXWD  32(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMINPS     Y2, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y2
+	VPMOVZXWD  48(BX), Y4
+	VPSLLD     $+16, Y4, Y4
+	VMINPS     Y3, Y4, Y5
+	VCMPPS     $+4, Y4, Y4, Y4
+	VORPS      Y4, Y5, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMINPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip20:
+	VPMOVZXWD X1, Y1
+	VPSLLD    $+16, Y1, Y1
+	VMINPS    Y0, Y1, Y2
+	VCMPPS    $+4, Y1, Y1, Y1
+	VORPS     Y1, Y2, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X0, (DX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X0, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongI32AVX2(tile *byte)
+TEXT ·minAlongI32AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y6, Y14, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y7, Y14, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y8, Y14, Y8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y9, Y14, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y10, Y14, Y10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y11, Y14, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y12, Y14, Y12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINSD    Y13, Y14, Y13
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y2, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y6, Y15, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y7, Y15, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y8, Y15, Y8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y9, Y15, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y10, Y15, Y10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y11, Y15, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y12, Y15, Y12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINSD      Y13, Y15, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VPMINSD    Y15, Y6, Y6
+	VBLENDVPS  Y14, Y8, Y9, Y7
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VPMINSD    Y7, Y8, Y8
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VPMINSD    Y7, Y10, Y10
+	VBLENDVPS  Y14, Y12, Y13, Y7
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VPMINSD    Y7, Y12, Y12
+	VPCMPEQD   Y1, Y4, Y7
+	VBLENDVPS  Y7, Y6, Y8, Y9
+	VBLENDVPS  Y7, Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VPMINSD    Y9, Y6, Y6
+	VBLENDVPS  Y7, Y10, Y12, Y8
+	VBLENDVPS  Y7, Y12, Y10, Y10
+	VPSHUFD    $+78, Y10, Y10
+	VPMINSD    Y8, Y10, Y10
+	VPCMPEQD   Y1, Y5, Y7
+	VBLENDVPS  Y7, Y6, Y10, Y8
+	VBLENDVPS  Y7, Y10, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y6
+	VPMINSD    Y8, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y0, Y1
+	CMPQ    R8, $+32
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	VPMINSD    Y3, Y4, Y4
+	VMOVUPS    64(SI), Y3
+	VMOVUPS    96(SI), Y5
+	VPMINSD    Y3, Y5, Y5
+	VPMINSD    Y4, Y5, Y5
+	VPMINSD    Y1, Y5, Y1
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Y0, Y3
+	CMPQ    R8, $+8
+	JLT     skip14
+
+loop15:
+	VMOVUPS (SI), Y4
+	VPMINSD Y3, Y4, Y3
+	ADDQ    $+32, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
+
+skip14:
+	CMPQ    R8, $+0
+	JLE     skip16
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip17:
+	TESTQ   $+2, R8
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip18:
+	TESTQ      $+4, R8
+	JEQ        skip19
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip19:
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
+	VPMINSD      Y3, Y4, Y3
+
+skip16:
+	VPMINSD Y1, Y3, Y1
+
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VPMINSD    Y1, Y3, Y3
+	VPSHUFD    $+78, Y3, Y1
+	VPMINSD    Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VPMINSD    Y1, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func minAcrossI32AVX2(tile *byte)
+TEXT ·minAcrossI32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splat7fffffff<>+0(SB), Y2
+	VMOVUPS splat7fffffff<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPMINSD    Y0, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPMINSD    Y1, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPMINSD    Y2, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPMINSD    Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y1
+	VPMINSD Y0, Y1, Y0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip15:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -4341,25 +14327,26 @@ skip20:
 	JGT     loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -4368,25 +14355,144 @@ skip11:
 
 // func minAlongI64AVX2(tile *byte)
 TEXT ·minAlongI64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
-	VMOVUPS splat7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	CMPQ    R11, $+4
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y9, Y5, Y10
+	VBLENDVPS  Y10, Y9, Y5, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y9, Y6, Y10
+	VBLENDVPS  Y10, Y9, Y6, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y9, Y7, Y10
+	VBLENDVPS  Y10, Y9, Y7, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VPCMPGTQ   Y9, Y8, Y10
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y1, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y10, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y10, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y10, Y7, Y11
+	VBLENDVPS    Y11, Y10, Y7, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VPCMPGTQ     Y10, Y8, Y9
+	VBLENDVPS    Y9, Y10, Y8, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y2, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VPCMPGTQ   Y5, Y10, Y6
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y5
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VPCMPGTQ   Y7, Y5, Y6
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPCMPEQQ   Y2, Y4, Y6
+	VBLENDVPS  Y6, Y10, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VPCMPGTQ   Y10, Y7, Y5
+	VBLENDVPS  Y5, Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y2
 	CMPQ    R8, $+16
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -4404,73 +14510,76 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+4
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS   (SI), Y4
 	VPCMPGTQ  Y4, Y3, Y5
 	VBLENDVPS Y5, Y4, Y3, Y3
 	ADDQ      $+32, SI
 	ADDQ      $-4, R8
 	CMPQ      R8, $+4
-	JGE       loop7
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip10:
+skip18:
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Y5
-	VPCMPGTQ     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTQ     Y1, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPS    Y5, Y4, Y3, Y3
 
-skip8:
+skip16:
 	VPCMPGTQ  Y3, Y2, Y4
 	VBLENDVPS Y4, Y3, Y2, Y2
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	VPCMPGTQ   Y3, Y2, Y4
 	VBLENDVPS  Y4, Y3, Y2, Y2
 	VPSHUFD    $+78, Y2, Y3
 	VPCMPGTQ   Y3, Y2, Y4
 	VBLENDVPS  Y4, Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4490,18 +14599,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4529,13 +14644,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -4549,15 +14666,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -4574,10 +14697,12 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -4589,8 +14714,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -4612,10 +14739,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -4649,18 +14780,19 @@ skip18:
 	JGT       loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
 skip11:
@@ -4669,25 +14801,187 @@ skip11:
 
 // func minAlongU32AVX2(tile *byte)
 TEXT ·minAlongU32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splatffffffff<>+0(SB), Y1
+	VMOVUPS splatffffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y6, Y14, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y7, Y14, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y8, Y14, Y8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y9, Y14, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y10, Y14, Y10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y11, Y14, Y11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y12, Y14, Y12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y14
+	VPMINUD    Y13, Y14, Y13
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTD X14, Y14
+	VPCMPGTD     Y2, Y14, Y14
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y6, Y15, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y7, Y15, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y8, Y15, Y8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y9, Y15, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y10, Y15, Y10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y11, Y15, Y11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y12, Y15, Y12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y15
+	VBLENDVPS    Y14, Y15, Y0, Y15
+	VPMINUD      Y13, Y15, Y13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y14
+	VBLENDVPS  Y14, Y6, Y7, Y15
+	VBLENDVPS  Y14, Y7, Y6, Y6
+	VPSHUFD    $+177, Y6, Y6
+	VPMINUD    Y15, Y6, Y6
+	VBLENDVPS  Y14, Y8, Y9, Y7
+	VBLENDVPS  Y14, Y9, Y8, Y8
+	VPSHUFD    $+177, Y8, Y8
+	VPMINUD    Y7, Y8, Y8
+	VBLENDVPS  Y14, Y10, Y11, Y7
+	VBLENDVPS  Y14, Y11, Y10, Y10
+	VPSHUFD    $+177, Y10, Y10
+	VPMINUD    Y7, Y10, Y10
+	VBLENDVPS  Y14, Y12, Y13, Y7
+	VBLENDVPS  Y14, Y13, Y12, Y12
+	VPSHUFD    $+177, Y12, Y12
+	VPMINUD    Y7, Y12, Y12
+	VPCMPEQD   Y1, Y4, Y7
+	VBLENDVPS  Y7, Y6, Y8, Y9
+	VBLENDVPS  Y7, Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VPMINUD    Y9, Y6, Y6
+	VBLENDVPS  Y7, Y10, Y12, Y8
+	VBLENDVPS  Y7, Y12, Y10, Y10
+	VPSHUFD    $+78, Y10, Y10
+	VPMINUD    Y8, Y10, Y10
+	VPCMPEQD   Y1, Y5, Y7
+	VBLENDVPS  Y7, Y6, Y10, Y8
+	VBLENDVPS  Y7, Y10, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y6
+	VPMINUD    Y8, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -4697,81 +14991,84 @@ loop4:
 	VMOVUPS    96(SI), Y5
 	VPMINUD    Y3, Y5, Y5
 	VPMINUD    Y4, Y5, Y5
-	VPMINUD    Y2, Y5, Y2
+	VPMINUD    Y1, Y5, Y1
 	ADDQ       $+128, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y4
 	VPMINUD Y3, Y4, Y3
 	ADDQ    $+32, SI
 	ADDQ    $-8, R8
 	CMPQ    R8, $+8
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip18
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip10:
+skip18:
 	TESTQ      $+4, R8
-	JEQ        skip11
+	JEQ        skip19
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip11:
+skip19:
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VPMINUD      Y3, Y4, Y3
 
-skip8:
-	VPMINUD Y2, Y3, Y2
+skip16:
+	VPMINUD Y1, Y3, Y1
 
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VPMINUD    Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VPMINUD    Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VPMINUD    Y2, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSS     X3, (SI)(DX*1)
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VPMINUD    Y1, Y3, Y3
+	VPSHUFD    $+78, Y3, Y1
+	VPMINUD    Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VPMINUD    Y1, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4791,18 +15088,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4826,13 +15129,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4846,15 +15151,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -4870,10 +15181,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4885,8 +15198,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -4915,10 +15230,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -4958,25 +15277,26 @@ skip20:
 	JGT     loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -4986,25 +15306,166 @@ skip11:
 // func minAlongU64AVX2(tile *byte)
 TEXT ·minAlongU64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat8000000000000000<>+0(SB), Y0
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
-	VMOVUPS splatffffffff<>+0(SB), Y2
+	VMOVUPS splatffffffff<>+0(SB), Y1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	CMPQ    R11, $+4
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y10
+	VXORPS     Y0, Y10, Y11
+	VXORPS     Y0, Y6, Y12
+	VPCMPGTQ   Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y6, Y6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y10
+	VXORPS     Y0, Y10, Y11
+	VXORPS     Y0, Y7, Y12
+	VPCMPGTQ   Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y7, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y10
+	VXORPS     Y0, Y10, Y11
+	VXORPS     Y0, Y8, Y12
+	VPCMPGTQ   Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y8, Y8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y10
+	VXORPS     Y0, Y10, Y11
+	VXORPS     Y0, Y9, Y12
+	VPCMPGTQ   Y11, Y12, Y12
+	VBLENDVPS  Y12, Y10, Y9, Y9
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X10
+	VPBROADCASTQ X10, Y10
+	VPCMPGTQ     Y2, Y10, Y10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y11
+	VBLENDVPS    Y10, Y11, Y1, Y11
+	VXORPS       Y0, Y11, Y12
+	VXORPS       Y0, Y6, Y13
+	VPCMPGTQ     Y12, Y13, Y13
+	VBLENDVPS    Y13, Y11, Y6, Y6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y11
+	VBLENDVPS    Y10, Y11, Y1, Y11
+	VXORPS       Y0, Y11, Y12
+	VXORPS       Y0, Y7, Y13
+	VPCMPGTQ     Y12, Y13, Y13
+	VBLENDVPS    Y13, Y11, Y7, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y11
+	VBLENDVPS    Y10, Y11, Y1, Y11
+	VXORPS       Y0, Y11, Y12
+	VXORPS       Y0, Y8, Y13
+	VPCMPGTQ     Y12, Y13, Y13
+	VBLENDVPS    Y13, Y11, Y8, Y8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y11
+	VBLENDVPS    Y10, Y11, Y1, Y11
+	VXORPS       Y0, Y11, Y10
+	VXORPS       Y0, Y9, Y12
+	VPCMPGTQ     Y10, Y12, Y12
+	VBLENDVPS    Y12, Y11, Y9, Y9
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y3, Y4, Y10
+	VBLENDVPS  Y10, Y6, Y7, Y11
+	VBLENDVPS  Y10, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VXORPS     Y0, Y6, Y7
+	VXORPS     Y0, Y11, Y12
+	VPCMPGTQ   Y7, Y12, Y12
+	VBLENDVPS  Y12, Y6, Y11, Y11
+	VBLENDVPS  Y10, Y8, Y9, Y6
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	VPSHUFD    $+78, Y8, Y8
+	VXORPS     Y0, Y8, Y7
+	VXORPS     Y0, Y6, Y9
+	VPCMPGTQ   Y7, Y9, Y9
+	VBLENDVPS  Y9, Y8, Y6, Y6
+	VPCMPEQQ   Y3, Y5, Y7
+	VBLENDVPS  Y7, Y11, Y6, Y8
+	VBLENDVPS  Y7, Y6, Y11, Y11
+	VPERM2F128 $+1, Y11, Y11, Y11
+	VXORPS     Y0, Y11, Y6
+	VXORPS     Y0, Y8, Y7
+	VPCMPGTQ   Y6, Y7, Y7
+	VBLENDVPS  Y7, Y11, Y8, Y8
+	VMOVUPS    Y8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y2, Y3
+	VMOVAPS Y1, Y3
 	CMPQ    R8, $+16
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y4
@@ -5030,16 +15491,16 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y2, Y4
+	JLE     skip13
+	VMOVAPS Y1, Y4
 	CMPQ    R8, $+4
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS   (SI), Y5
 	VXORPS    Y0, Y5, Y6
 	VXORPS    Y0, Y4, Y7
@@ -5048,45 +15509,45 @@ loop7:
 	ADDQ      $+32, SI
 	ADDQ      $-4, R8
 	CMPQ      R8, $+4
-	JGE       loop7
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip10:
+skip18:
 	VMOVQ        R8, X6
 	VPBROADCASTQ X6, Y6
-	VPCMPGTQ     Y1, Y6, Y6
-	VBLENDVPS    Y6, Y5, Y2, Y5
+	VPCMPGTQ     Y2, Y6, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y5
 	VXORPS       Y0, Y5, Y6
 	VXORPS       Y0, Y4, Y7
 	VPCMPGTQ     Y6, Y7, Y7
 	VBLENDVPS    Y7, Y5, Y4, Y4
 
-skip8:
+skip16:
 	VXORPS    Y0, Y4, Y5
 	VXORPS    Y0, Y3, Y6
 	VPCMPGTQ  Y5, Y6, Y6
 	VBLENDVPS Y6, Y4, Y3, Y3
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y3, Y3, Y4
 	VXORPS     Y0, Y4, Y5
 	VXORPS     Y0, Y3, Y6
@@ -5097,16 +15558,19 @@ skip5:
 	VXORPS     Y0, Y3, Y6
 	VPCMPGTQ   Y5, Y6, Y6
 	VBLENDVPS  Y6, Y4, Y3, Y3
-	MOVQ       88(AX), SI
-	VMOVSD     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5127,18 +15591,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 	VMOVUPS 32(BX), Y2
 	VMOVUPS 64(BX), Y3
 	VMOVUPS 96(BX), Y4
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5174,13 +15644,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, 64(BX)
 	VMOVUPS Y4, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -5194,15 +15666,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5221,10 +15699,12 @@ loop10:
 	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -5236,8 +15716,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5259,10 +15741,14 @@ skip14:
 	VMOVAPS Y2, Y1
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5298,18 +15784,19 @@ skip18:
 	JGT       loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X1, (AX)
+	VMOVUPS      X1, (DX)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X1, (AX)
+	VMOVSD X1, (DX)
 
 skip20:
 skip11:
@@ -5318,25 +15805,233 @@ skip11:
 
 // func minAlongF32AVX2(tile *byte)
 TEXT ·minAlongF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splat7f800000<>+0(SB), Y1
+	VMOVUPS splat7f800000<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
+	VMOVUPS splatffffffff00000000<>+0(SB), Y3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMINPS     Y5, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMINPS     Y6, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMINPS     Y7, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMINPS     Y8, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMINPS     Y9, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMINPS     Y10, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y13
+	VMINPS     Y11, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y13
+	VMINPS     Y12, Y13, Y14
+	VCMPPS     $+4, Y13, Y13, Y13
+	VORPS      Y13, Y14, Y12
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTD X13, Y13
+	VPCMPGTD     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y5, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y6, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y7, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y8, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y9, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y10, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y11, Y14, Y15
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y15, Y11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y14
+	VBLENDVPS    Y13, Y14, Y0, Y14
+	VMINPS       Y12, Y14, Y13
+	VCMPPS       $+4, Y14, Y14, Y14
+	VORPS        Y14, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQD   Y1, Y3, Y13
+	VBLENDVPS  Y13, Y5, Y6, Y14
+	VBLENDVPS  Y13, Y6, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VMINPS     Y14, Y5, Y14
+	VCMPPS     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y14, Y14
+	VBLENDVPS  Y13, Y7, Y8, Y5
+	VBLENDVPS  Y13, Y8, Y7, Y7
+	VPSHUFD    $+177, Y7, Y7
+	VMINPS     Y5, Y7, Y5
+	VCMPPS     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VBLENDVPS  Y13, Y9, Y10, Y6
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+177, Y9, Y9
+	VMINPS     Y6, Y9, Y6
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y6, Y6
+	VBLENDVPS  Y13, Y11, Y12, Y7
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+177, Y11, Y11
+	VMINPS     Y7, Y11, Y7
+	VCMPPS     $+4, Y11, Y11, Y11
+	VORPS      Y11, Y7, Y7
+	VPCMPEQD   Y1, Y4, Y8
+	VBLENDVPS  Y8, Y14, Y5, Y9
+	VBLENDVPS  Y8, Y5, Y14, Y14
+	VPSHUFD    $+78, Y14, Y14
+	VMINPS     Y9, Y14, Y9
+	VCMPPS     $+4, Y14, Y14, Y14
+	VORPS      Y14, Y9, Y9
+	VBLENDVPS  Y8, Y6, Y7, Y5
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VMINPS     Y5, Y6, Y5
+	VCMPPS     $+4, Y6, Y6, Y6
+	VORPS      Y6, Y5, Y5
+	VMOVUPS    table1096dd64dd343d95<>+0(SB), Y6
+	VPCMPEQD   Y1, Y6, Y6
+	VBLENDVPS  Y6, Y9, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VMINPS     Y7, Y9, Y7
+	VCMPPS     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -5352,22 +16047,22 @@ loop4:
 	VMINPS     Y3, Y4, Y3
 	VCMPPS     $+4, Y4, Y4, Y4
 	VORPS      Y4, Y3, Y3
-	VMINPS     Y2, Y3, Y4
+	VMINPS     Y1, Y3, Y4
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y4, Y2
+	VORPS      Y3, Y4, Y1
 	ADDQ       $+128, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y4
 	VMINPS  Y3, Y4, Y5
 	VCMPPS  $+4, Y4, Y4, Y4
@@ -5375,72 +16070,75 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-8, R8
 	CMPQ    R8, $+8
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip18
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip10:
+skip18:
 	TESTQ      $+4, R8
-	JEQ        skip11
+	JEQ        skip19
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip11:
+skip19:
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTD     Y2, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VMINPS       Y3, Y4, Y5
 	VCMPPS       $+4, Y4, Y4, Y4
 	VORPS        Y4, Y5, Y3
 
-skip8:
-	VMINPS Y2, Y3, Y4
+skip16:
+	VMINPS Y1, Y3, Y4
 	VCMPPS $+4, Y3, Y3, Y3
-	VORPS  Y3, Y4, Y2
+	VORPS  Y3, Y4, Y1
 
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VMINPS     Y2, Y3, Y2
+skip13:
+	VPERM2F128 $+1, Y1, Y1, Y3
+	VMINPS     Y1, Y3, Y1
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y2, Y2
-	VPSHUFD    $+78, Y2, Y3
-	VMINPS     Y2, Y3, Y2
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+78, Y1, Y3
+	VMINPS     Y1, Y3, Y1
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VMINPS     Y2, Y3, Y2
+	VORPS      Y3, Y1, Y1
+	VPSHUFD    $+177, Y1, Y3
+	VMINPS     Y1, Y3, Y1
 	VCMPPS     $+4, Y3, Y3, Y3
-	VORPS      Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	VORPS      Y3, Y1, Y1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5460,18 +16158,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5503,13 +16207,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -5523,15 +16229,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5549,10 +16261,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -5564,8 +16278,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -5594,10 +16310,14 @@ skip15:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5639,25 +16359,26 @@ skip20:
 	JGT    loop17
 
 skip16:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (AX)
+	VMOVSD  X0, (DX)
 	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (AX)
+	VMOVSS X0, (DX)
 
 skip23:
 skip11:
@@ -5666,25 +16387,155 @@ skip11:
 
 // func minAlongF64AVX2(tile *byte)
 TEXT ·minAlongF64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
-	VMOVUPS splat7ff0000000000000<>+0(SB), Y1
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y0
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	CMPQ    R11, $+4
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VMINPD     Y5, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VMINPD     Y6, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Y9
+	VMINPD     Y7, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Y9
+	VMINPD     Y8, Y9, Y10
+	VCMPPD     $+4, Y9, Y9, Y9
+	VORPS      Y9, Y10, Y8
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y1, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMINPD       Y5, Y10, Y11
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y11, Y5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMINPD       Y6, Y10, Y11
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y11, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMINPD       Y7, Y10, Y11
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y11, Y7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Y10
+	VBLENDVPS    Y9, Y10, Y0, Y10
+	VMINPD       Y8, Y10, Y9
+	VCMPPD       $+4, Y10, Y10, Y10
+	VORPS        Y10, Y9, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y2, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VMINPD     Y10, Y5, Y10
+	VCMPPD     $+4, Y5, Y5, Y5
+	VORPS      Y5, Y10, Y10
+	VBLENDVPS  Y9, Y7, Y8, Y5
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VMINPD     Y5, Y7, Y5
+	VCMPPD     $+4, Y7, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VPCMPEQQ   Y2, Y4, Y6
+	VBLENDVPS  Y6, Y10, Y5, Y7
+	VBLENDVPS  Y6, Y5, Y10, Y10
+	VPERM2F128 $+1, Y10, Y10, Y10
+	VMINPD     Y7, Y10, Y7
+	VCMPPD     $+4, Y10, Y10, Y10
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y0, Y2
 	CMPQ    R8, $+16
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y3
@@ -5706,16 +16557,16 @@ loop4:
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
+	JLE     skip13
+	VMOVAPS Y0, Y3
 	CMPQ    R8, $+4
-	JLT     skip6
+	JLT     skip14
 
-loop7:
+loop15:
 	VMOVUPS (SI), Y4
 	VMINPD  Y3, Y4, Y5
 	VCMPPD  $+4, Y4, Y4, Y4
@@ -5723,43 +16574,43 @@ loop7:
 	ADDQ    $+32, SI
 	ADDQ    $-4, R8
 	CMPQ    R8, $+4
-	JGE     loop7
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip16
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip17
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip9:
+skip17:
 	TESTQ      $+2, R8
-	JEQ        skip10
+	JEQ        skip18
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip10:
+skip18:
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Y5
-	VPCMPGTQ     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPCMPGTQ     Y1, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y4
 	VMINPD       Y3, Y4, Y5
 	VCMPPD       $+4, Y4, Y4, Y4
 	VORPS        Y4, Y5, Y3
 
-skip8:
+skip16:
 	VMINPD Y2, Y3, Y4
 	VCMPPD $+4, Y3, Y3, Y3
 	VORPS  Y3, Y4, Y2
 
-skip5:
+skip13:
 	VPERM2F128 $+1, Y2, Y2, Y3
 	VMINPD     Y2, Y3, Y2
 	VCMPPD     $+4, Y3, Y3, Y3
@@ -5768,16 +16619,19 @@ skip5:
 	VMINPD     Y2, Y3, Y2
 	VCMPPD     $+4, Y3, Y3, Y3
 	VORPS      Y3, Y2, Y2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5797,18 +16651,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -5840,13 +16700,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -5860,15 +16722,21 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5886,10 +16754,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -5901,8 +16771,10 @@ skip6:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -5924,10 +16796,14 @@ skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
@@ -5962,20 +16838,1233 @@ skip18:
 	JGT    loop16
 
 skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (AX)
+	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (AX)
+	VMOVSD X0, (DX)
 
 skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func scanAlongF16AVX2(tile *byte)
+TEXT ·scanAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatffffffff00000000<>+0(SB), Y0
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y3
+	VXORPS       X4, X4, X4
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	VADDPS     Y4, Y3, Y5
+	VCVTPH2PS  (DI), Y6
+	VPSHUFD    $+177, Y6, Y7
+	VANDPS     Y0, Y7, Y8
+	VADDPS     Y8, Y6, Y8
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VANDPS     Y1, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VANDPS     Y2, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VADDPS     Y5, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, (R9)
+	VCVTPH2PS  16(DI), Y7
+	VPSHUFD    $+177, Y7, Y8
+	VANDPS     Y0, Y8, Y9
+	VADDPS     Y9, Y7, Y9
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y8
+	VANDPS     Y1, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $+1, Y7, Y7, Y8
+	VANDPS     Y2, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y7, Y7
+	VADDPS     Y6, Y9, Y9
+	VADDPS     Y6, Y7, Y7
+	VADDPS     Y5, Y9, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, 16(R9)
+	VCVTPH2PS  32(DI), Y6
+	VPSHUFD    $+177, Y6, Y8
+	VANDPS     Y0, Y8, Y9
+	VADDPS     Y9, Y6, Y9
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $+78, Y6, Y8
+	VANDPS     Y1, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y8
+	VANDPS     Y2, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y6, Y6
+	VADDPS     Y7, Y9, Y9
+	VADDPS     Y7, Y6, Y6
+	VADDPS     Y5, Y9, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, 32(R9)
+	VCVTPH2PS  48(DI), Y7
+	VPSHUFD    $+177, Y7, Y8
+	VANDPS     Y0, Y8, Y9
+	VADDPS     Y9, Y7, Y9
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y8
+	VANDPS     Y1, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $+1, Y7, Y7, Y8
+	VANDPS     Y2, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y7, Y7
+	VADDPS     Y6, Y9, Y9
+	VADDPS     Y6, Y7, Y7
+	VADDPS     Y5, Y9, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, 48(R9)
+	VADDPS     Y7, Y4, Y4
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-32, R10
+	CMPQ       R10, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VADDPS Y4, Y3, Y3
+	VXORPS X5, X5, X5
+	CMPQ   R10, $+8
+	JLT    skip6
+
+loop7:
+	VADDPS     Y5, Y3, Y6
+	VCVTPH2PS  (DI), Y7
+	VPSHUFD    $+177, Y7, Y8
+	VANDPS     Y0, Y8, Y9
+	VADDPS     Y9, Y7, Y9
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y8
+	VANDPS     Y1, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $+1, Y7, Y7, Y8
+	VANDPS     Y2, Y8, Y10
+	VADDPS     Y10, Y9, Y9
+	VADDPS     Y8, Y7, Y7
+	VADDPS     Y6, Y9, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, (R9)
+	VADDPS     Y7, Y5, Y5
+	ADDQ       $+16, DI
+	ADDQ       $+16, R9
+	ADDQ       $-8, R10
+	CMPQ       R10, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	VADDPS  Y5, Y3, Y3
+	MOVQ    R10, R8
+	SHLQ    $+1, R8
+	ADDQ    DI, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (R8), X6, X6
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip10:
+	TESTQ   $+4, R10
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip11:
+	VCVTPH2PS  X6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VANDPS     Y0, Y7, Y8
+	VADDPS     Y8, Y6, Y8
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VANDPS     Y1, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VANDPS     Y2, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VADDPS     Y3, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	TESTQ      $+4, R10
+	JEQ        skip12
+	VMOVSD     X8, (R9)
+	VPSRLDQ    $+8, X8, X8
+	ADDQ       $+8, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSS  X8, (R9)
+	VPSRLDQ $+4, X8, X8
+	ADDQ    $+4, R9
+
+skip13:
+	TESTQ   $+1, R10
+	JEQ     skip14
+	VPEXTRW $+0, X8, (R9)
+
+skip14:
+	VADDPS Y6, Y5, Y5
+
+skip8:
+	VADDPS Y4, Y5, Y4
+
+skip5:
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X4, (DI)
+	MOVQ   8(AX), DI
+	ADDQ   DI, CX
+	MOVQ   32(AX), DI
+	ADDQ   DI, DX
+	ADDQ   $+1, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+1
+	JGE    loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scanAcrossF16AVX2(tile *byte)
+TEXT ·scanAcrossF16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(DI*1)
+	VCVTPH2PS  (BX), Y8
+	VADDPS     Y4, Y8, Y4
+	VADDPS     Y4, Y0, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, (SI)
+	VCVTPH2PS  16(BX), Y8
+	VADDPS     Y5, Y8, Y5
+	VADDPS     Y5, Y1, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, 16(SI)
+	VCVTPH2PS  32(BX), Y8
+	VADDPS     Y6, Y8, Y6
+	VADDPS     Y6, Y2, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, 32(SI)
+	VCVTPH2PS  48(BX), Y8
+	VADDPS     Y7, Y8, Y7
+	VADDPS     Y7, Y3, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, 48(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Y2
+	VADDPS    Y1, Y2, Y1
+	VADDPS    Y1, Y0, Y2
+	VCVTPS2PH $+0, Y2, X2
+	VMOVUPS   X2, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X0, X0
+	VPINSRD $+0, (SI), X0, X0
+
+skip12:
+	TESTQ   $+2, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip13:
+	TESTQ      $+4, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip14:
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip15
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip18:
+	VMOVAPS Y2, Y1
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, R8
+	SHLQ    $+1, R8
+	ADDQ    BX, R8
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (R8), X2, X2
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R8), X2, X2
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R8), X2, X2
+
+skip23:
+	VCVTPH2PS X2, Y2
+	VADDPS    Y1, Y2, Y1
+	VADDPS    Y1, Y0, Y2
+	VCVTPS2PH $+0, Y2, X2
+	MOVQ      SI, R8
+	TESTQ     $+4, CX
+	JEQ       skip24
+	VMOVSD    X2, (R8)
+	VPSRLDQ   $+8, X2, X2
+	ADDQ      $+8, R8
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X2, (R8)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, R8
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X2, (R8)
+
+skip26:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop20
+
+skip19:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X1, (DX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X1, (DX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X1, (DX)
+
+skip29:
+skip11:
+	VZEROUPPER
+	RET
+
+// func scanAlongBF16AVX2(tile *byte)
+TEXT ·scanAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splatffffffff00000000<>+0(SB), Y0
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y2
+	VMOVUPS splat00000001<>+0(SB), Y3
+	VMOVUPS splat00007fff<>+0(SB), Y4
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y6
+	VXORPS       X7, X7, X7
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0   (DI)(R8*1)
+	VADDPS       Y7, Y6, Y8
+	VPMOVZXWD    (DI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPSHUFD      $+177, Y9, Y10
+	VANDPS       Y0, Y10, Y11
+	VADDPS       Y11, Y9, Y11
+	VADDPS       Y10, Y9, Y9
+	VPSHUFD      $+78, Y9, Y10
+	VANDPS       Y1, Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y10, Y9, Y9
+	VPERM2F128   $+1, Y9, Y9, Y10
+	VANDPS       Y2, Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y10, Y9, Y9
+	VADDPS       Y8, Y11, Y11
+	VPSRLD       $+16, Y11, Y10
+	VANDPS       Y3, Y10, Y10
+	VPADDD       Y4, Y11, Y11
+	VPADDD       Y10, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y5, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X10
+	VORPS        X10, X11, X11
+	VMOVUPS      X11, (R9)
+	VPMOVZXWD    16(DI), Y10
+	VPSLLD       $+16, Y10, Y10
+	VPSHUFD      $+177, Y10, Y11
+	VANDPS       Y0, Y11, Y12
+	VADDPS       Y12, Y10, Y12
+	VADDPS       Y11, Y10, Y10
+	VPSHUFD      $+78, Y10, Y11
+	VANDPS       Y1, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y10, Y10
+	VPERM2F128   $+1, Y10, Y10, Y11
+	VANDPS       Y2, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y10, Y10
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y8, Y12, Y12
+	VPSRLD       $+16, Y12, Y9
+	VANDPS       Y3, Y9, Y9
+	VPADDD       Y4, Y12, Y12
+	VPADDD       Y9, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y5, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X9
+	VORPS        X9, X12, X12
+	VMOVUPS      X12, 16(R9)
+	VPMOVZXWD    32(DI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPSHUFD      $+177, Y9, Y11
+	VANDPS       Y0, Y11, Y12
+	VADDPS       Y12, Y9, Y12
+	VADDPS       Y11, Y9, Y9
+	VPSHUFD      $+78, Y9, Y11
+	VANDPS       Y1, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VPERM2F128   $+1, Y9, Y9, Y11
+	VANDPS       Y2, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VADDPS       Y10, Y12, Y12
+	VADDPS       Y10, Y9, Y9
+	VADDPS       Y8, Y12, Y12
+	VPSRLD       $+16, Y12, Y10
+	VANDPS       Y3, Y10, Y10
+	VPADDD       Y4, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y5, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X10
+	VORPS        X10, X12, X12
+	VMOVUPS      X12, 32(R9)
+	VPMOVZXWD    48(DI), Y10
+	VPSLLD       $+16, Y10, Y10
+	VPSHUFD      $+177, Y10, Y11
+	VANDPS       Y0, Y11, Y12
+	VADDPS       Y12, Y10, Y12
+	VADDPS       Y11, Y10, Y10
+	VPSHUFD      $+78, Y10, Y11
+	VANDPS       Y1, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y10, Y10
+	VPERM2F128   $+1, Y10, Y10, Y11
+	VANDPS       Y2, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y10, Y10
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y8, Y12, Y12
+	VPSRLD       $+16, Y12, Y8
+	VANDPS       Y3, Y8, Y8
+	VPADDD       Y4, Y12, Y12
+	VPADDD       Y8, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y5, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X8
+	VORPS        X8, X12, X12
+	VMOVUPS      X12, 48(R9)
+	VADDPS       Y10, Y7, Y7
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-32, R10
+	CMPQ         R10, $+32
+	JGE          loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VADDPS Y7, Y6, Y6
+	VXORPS X8, X8, X8
+	CMPQ   R10, $+8
+	JLT    skip6
+
+loop7:
+	VADDPS       Y8, Y6, Y9
+	VPMOVZXWD    (DI), Y10
+	VPSLLD       $+16, Y10, Y10
+	VPSHUFD      $+177, Y10, Y11
+	VANDPS       Y0, Y11, Y12
+	VADDPS       Y12, Y10, Y12
+	VADDPS       Y11, Y10, Y10
+	VPSHUFD      $+78, Y10, Y11
+	VANDPS       Y1, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y10, Y10
+	VPERM2F128   $+1, Y10, Y10, Y11
+	VANDPS       Y2, Y11, Y13
+	VADDPS       Y13, Y12, Y12
+	VADDPS       Y11, Y10, Y10
+	VADDPS       Y9, Y12, Y12
+	VPSRLD       $+16, Y12, Y9
+	VANDPS       Y3, Y9, Y9
+	VPADDD       Y4, Y12, Y12
+	VPADDD       Y9, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y5, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X9
+	VORPS        X9, X12, X12
+	VMOVUPS      X12, (R9)
+	VADDPS       Y10, Y8, Y8
+	ADDQ         $+16, DI
+	ADDQ         $+16, R9
+	ADDQ         $-8, R10
+	CMPQ         R10, $+8
+	JGE          loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	VADDPS  Y8, Y6, Y6
+	MOVQ    R10, R8
+	SHLQ    $+1, R8
+	ADDQ    DI, R8
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X9, X9
+	VPINSRW $+0, (R8), X9, X9
+
+skip9:
+	TESTQ   $+2, R10
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (R8), X9, X9
+
+skip10:
+	TESTQ   $+4, R10
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R8), X9, X9
+
+skip11:
+	VPMOVZXWD    X9, Y9
+	VPSLLD       $+16, Y9, Y9
+	VPSHUFD      $+177, Y9, Y10
+	VANDPS       Y0, Y10, Y11
+	VADDPS       Y11, Y9, Y11
+	VADDPS       Y10, Y9, Y9
+	VPSHUFD      $+78, Y9, Y10
+	VANDPS       Y1, Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y10, Y9, Y9
+	VPERM2F128   $+1, Y9, Y9, Y10
+	VANDPS       Y2, Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y10, Y9, Y9
+	VADDPS       Y6, Y11, Y11
+	VPSRLD       $+16, Y11, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y11, Y11
+	VPADDD       Y6, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y5, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X6
+	VORPS        X6, X11, X11
+	TESTQ        $+4, R10
+	JEQ          skip12
+	VMOVSD       X11, (R9)
+	VPSRLDQ      $+8, X11, X11
+	ADDQ         $+8, R9
+
+skip12:
+	TESTQ   $+2, R10
+	JEQ     skip13
+	VMOVSS  X11, (R9)
+	VPSRLDQ $+4, X11, X11
+	ADDQ    $+4, R9
+
+skip13:
+	TESTQ   $+1, R10
+	JEQ     skip14
+	VPEXTRW $+0, X11, (R9)
+
+skip14:
+	VADDPS Y9, Y8, Y8
+
+skip8:
+	VADDPS Y7, Y8, Y7
+
+skip5:
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X7, (DI)
+	MOVQ   8(AX), DI
+	ADDQ   DI, CX
+	MOVQ   32(AX), DI
+	ADDQ   DI, DX
+	ADDQ   $+1, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+1
+	JGE    loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scanAcrossBF16AVX2(tile *byte)
+TEXT ·scanAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS splat00007fff<>+0(SB), Y1
+	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	VMOVUPS 64(BX), Y9
+	VMOVUPS 96(BX), Y10
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0   (BX)(DI*1)
+	VPMOVZXWD    (BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VADDPS       Y7, Y11, Y7
+	VADDPS       Y7, Y3, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, (SI)
+	VPMOVZXWD    16(BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VADDPS       Y8, Y11, Y8
+	VADDPS       Y8, Y4, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, 16(SI)
+	VPMOVZXWD    32(BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VADDPS       Y9, Y11, Y9
+	VADDPS       Y9, Y5, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, 32(SI)
+	VPMOVZXWD    48(BX), Y11
+	VPSLLD       $+16, Y11, Y11
+	VADDPS       Y10, Y11, Y10
+	VADDPS       Y10, Y6, Y11
+	VPSRLD       $+16, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPADDD       Y1, Y11, Y11
+	VPADDD       Y12, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y2, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X12
+	VORPS        X12, X11, X11
+	VMOVUPS      X11, 48(SI)
+	MOVQ         16(AX), R9
+	ADDQ         R9, BX
+	MOVQ         40(AX), R9
+	ADDQ         R9, SI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JGT          loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y7, (BX)
+	VMOVUPS Y8, 32(BX)
+	VMOVUPS Y9, 64(BX)
+	VMOVUPS Y10, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VXORPS  X4, X4, X4
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD    (BX), Y5
+	VPSLLD       $+16, Y5, Y5
+	VADDPS       Y4, Y5, Y4
+	VADDPS       Y4, Y3, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVUPS      X5, (SI)
+	MOVQ         16(AX), R8
+	ADDQ         R8, BX
+	MOVQ         40(AX), R8
+	ADDQ         R8, SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y4, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip12:
+	TESTQ   $+2, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip13:
+	TESTQ      $+4, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip14:
+	VXORPS  X4, X4, X4
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip15
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip16:
+	TESTQ   $+2, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip17:
+	TESTQ      $+4, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip18:
+	VMOVAPS Y5, Y4
+
+skip15:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, R8
+	SHLQ    $+1, R8
+	ADDQ    BX, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R8), X5, X5
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R8), X5, X5
+
+skip22:
+	TESTQ   $+4, CX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip23:
+	VPMOVZXWD    X5, Y5
+	VPSLLD       $+16, Y5, Y5
+	VADDPS       Y4, Y5, Y4
+	VADDPS       Y4, Y3, Y5
+	VPSRLD       $+16, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPADDD       Y1, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y2, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	MOVQ         SI, R8
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVSD       X5, (R8)
+	VPSRLDQ      $+8, X5, X5
+	ADDQ         $+8, R8
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSS  X5, (R8)
+	VPSRLDQ $+4, X5, X5
+	ADDQ    $+4, R8
+
+skip25:
+	TESTQ   $+1, CX
+	JEQ     skip26
+	VPEXTRW $+0, X5, (R8)
+
+skip26:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop20
+
+skip19:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip27
+	VMOVUPS      X4, (DX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, DX
+
+skip27:
+	TESTQ   $+2, CX
+	JEQ     skip28
+	VMOVSD  X4, (DX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, DX
+
+skip28:
+	TESTQ  $+1, CX
+	JEQ    skip29
+	VMOVSS X4, (DX)
+
+skip29:
 skip11:
 	VZEROUPPER
 	RET
@@ -5990,16 +18079,18 @@ TEXT ·scanAlongI32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Y3
 	VXORPS       X4, X4, X4
 	CMPQ         R10, $+32
@@ -6181,16 +18272,19 @@ skip8:
 	VPADDD Y4, Y5, Y4
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSS X4, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X4, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+4, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -6205,17 +18299,25 @@ TEXT ·scanAcrossI32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -6224,18 +18326,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -6269,13 +18377,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -6285,22 +18395,30 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6320,10 +18438,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -6331,8 +18451,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6362,8 +18484,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -6392,10 +18516,14 @@ skip18:
 	VMOVAPS Y2, Y1
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6458,25 +18586,26 @@ skip26:
 	JGT  loop20
 
 skip19:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X1, (AX)
+	VMOVUPS      X1, (DX)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X1, (AX)
+	VMOVSD  X1, (DX)
 	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X1, (AX)
+	VMOVSS X1, (DX)
 
 skip29:
 skip11:
@@ -6492,16 +18621,18 @@ TEXT ·scanAlongI64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Y2
 	VXORPS       X3, X3, X3
 	CMPQ         R10, $+16
@@ -6645,16 +18776,19 @@ skip8:
 	VPADDQ Y3, Y4, Y3
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSD X3, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+3, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSD X3, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+8, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -6669,17 +18803,25 @@ TEXT ·scanAcrossI64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -6688,18 +18830,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -6733,13 +18881,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -6749,22 +18899,30 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6784,10 +18942,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -6795,8 +18955,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -6819,8 +18981,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -6842,10 +19006,14 @@ skip16:
 	VMOVAPS Y2, Y1
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -6894,18 +19062,19 @@ skip22:
 	JGT  loop18
 
 skip17:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X1, (AX)
+	VMOVUPS      X1, (DX)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X1, (AX)
+	VMOVSD X1, (DX)
 
 skip24:
 skip11:
@@ -6922,16 +19091,18 @@ TEXT ·scanAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Y3
 	VXORPS       X4, X4, X4
 	CMPQ         R10, $+32
@@ -7113,16 +19284,19 @@ skip8:
 	VADDPS Y4, Y5, Y4
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSS X4, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X4, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+4, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -7137,17 +19311,25 @@ TEXT ·scanAcrossF32AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -7156,18 +19338,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -7201,13 +19389,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -7217,22 +19407,30 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7252,10 +19450,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -7263,8 +19463,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7294,8 +19496,10 @@ skip14:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip15
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
@@ -7324,10 +19528,14 @@ skip18:
 	VMOVAPS Y2, Y1
 
 skip15:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7390,25 +19598,26 @@ skip26:
 	JGT  loop20
 
 skip19:
+	SHLQ         $+2, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X1, (AX)
+	VMOVUPS      X1, (DX)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X1, (AX)
+	VMOVSD  X1, (DX)
 	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, AX
+	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X1, (AX)
+	VMOVSS X1, (DX)
 
 skip29:
 skip11:
@@ -7424,16 +19633,18 @@ TEXT ·scanAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Y2
 	VXORPS       X3, X3, X3
 	CMPQ         R10, $+16
@@ -7577,16 +19788,19 @@ skip8:
 	VADDPD Y3, Y4, Y3
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSD X3, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+3, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSD X3, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+8, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -7601,17 +19815,25 @@ TEXT ·scanAcrossF64AVX2(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 32(BX), Y1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Y2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -7620,18 +19842,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
 	VMOVUPS 96(BX), Y7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -7665,13 +19893,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, 32(BX)
 	VMOVUPS Y6, 64(BX)
 	VMOVUPS Y7, 96(BX)
-	ADDQ    $+128, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop2
@@ -7681,22 +19911,30 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Y1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7716,10 +19954,12 @@ loop10:
 	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	ADDQ    $+32, DX
+	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
 	JGE     loop7
@@ -7727,8 +19967,10 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7751,8 +19993,10 @@ skip13:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip14
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
@@ -7774,10 +20018,14 @@ skip16:
 	VMOVAPS Y2, Y1
 
 skip14:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -7826,18 +20074,19 @@ skip22:
 	JGT  loop18
 
 skip17:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
-	ADDQ         DX, AX
+	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip23
-	VMOVUPS      X1, (AX)
+	VMOVUPS      X1, (DX)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, AX
+	ADDQ         $+16, DX
 
 skip23:
 	TESTQ  $+1, CX
 	JEQ    skip24
-	VMOVSD X1, (AX)
+	VMOVSD X1, (DX)
 
 skip24:
 skip11:
@@ -7851,8 +20100,8 @@ TEXT ·divideAlongF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -7954,10 +20203,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -7976,10 +20225,14 @@ loop2:
 	VPBROADCASTD 152(AX), Y1
 	VPBROADCASTD 152(AX), Y2
 	VPBROADCASTD 152(AX), Y3
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
 	CMPQ         R8, $+0
@@ -8009,7 +20262,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -8020,10 +20273,14 @@ skip1:
 
 loop6:
 	VPBROADCASTD 152(AX), Y0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), DI
 	CMPQ         DI, $+0
@@ -8042,7 +20299,7 @@ loop8:
 	JGT     loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -8051,13 +20308,16 @@ skip5:
 	CMPQ         CX, $+0
 	JLE          skip9
 	VPBROADCASTD 152(AX), Y0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         56(AX), DX
-	CMPQ         DX, $+0
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip10
 
 loop11:
@@ -8087,7 +20347,7 @@ skip13:
 
 skip14:
 	VDIVPS       Y0, Y1, Y1
-	MOVQ         SI, DI
+	MOVQ         DX, DI
 	TESTQ        $+4, CX
 	JEQ          skip15
 	VMOVUPS      X1, (DI)
@@ -8110,9 +20370,9 @@ skip17:
 	MOVQ 16(AX), DI
 	ADDQ DI, BX
 	MOVQ 40(AX), DI
-	ADDQ DI, SI
-	ADDQ $-1, DX
-	CMPQ DX, $+0
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
 	JGT  loop11
 
 skip10:
@@ -8127,8 +20387,8 @@ TEXT ·divideAlongF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -8216,10 +20476,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -8238,10 +20498,14 @@ loop2:
 	VPBROADCASTQ 144(AX), Y1
 	VPBROADCASTQ 144(AX), Y2
 	VPBROADCASTQ 144(AX), Y3
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
 	CMPQ         R8, $+0
@@ -8271,7 +20535,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+128, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop2
@@ -8282,10 +20546,14 @@ skip1:
 
 loop6:
 	VPBROADCASTQ 144(AX), Y0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), DI
 	CMPQ         DI, $+0
@@ -8304,7 +20572,7 @@ loop8:
 	JGT     loop8
 
 skip7:
-	ADDQ $+32, DX
+	ADDQ $+4, DX
 	ADDQ $-4, CX
 	CMPQ CX, $+4
 	JGE  loop6
@@ -8313,13 +20581,16 @@ skip5:
 	CMPQ         CX, $+0
 	JLE          skip9
 	VPBROADCASTQ 144(AX), Y0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), SI
-	ADDQ         DX, SI
-	MOVQ         80(AX), DX
-	MOVQ         56(AX), DX
-	CMPQ         DX, $+0
+	ADDQ         SI, DX
+	MOVQ         80(AX), SI
+	MOVQ         56(AX), SI
+	CMPQ         SI, $+0
 	JLE          skip10
 
 loop11:
@@ -8342,7 +20613,7 @@ skip12:
 
 skip13:
 	VDIVPD       Y0, Y1, Y1
-	MOVQ         SI, DI
+	MOVQ         DX, DI
 	TESTQ        $+2, CX
 	JEQ          skip14
 	VMOVUPS      X1, (DI)
@@ -8358,9 +20629,9 @@ skip15:
 	MOVQ 16(AX), DI
 	ADDQ DI, BX
 	MOVQ 40(AX), DI
-	ADDQ DI, SI
-	ADDQ $-1, DX
-	CMPQ DX, $+0
+	ADDQ DI, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
 	JGT  loop11
 
 skip10:
@@ -8374,6 +20645,12 @@ DATA splat00000001<>+16(SB)/8, $0x0000000100000001
 DATA splat00000001<>+24(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
 
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
+
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
@@ -8386,6 +20663,12 @@ DATA splat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat7f7f7f7f<>+0(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA splat7f7f7f7f<>+8(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA splat7f7f7f7f<>+16(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA splat7f7f7f7f<>+24(SB)/8, $0x7f7f7f7f7f7f7f7f
+GLOBL splat7f7f7f7f<>(SB), RODATA|NOPTR, $32
+
 DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+16(SB)/8, $0x7f8000007f800000
@@ -8397,6 +20680,12 @@ DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
 GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7fff7fff<>+0(SB)/8, $0x7fff7fff7fff7fff
+DATA splat7fff7fff<>+8(SB)/8, $0x7fff7fff7fff7fff
+DATA splat7fff7fff<>+16(SB)/8, $0x7fff7fff7fff7fff
+DATA splat7fff7fff<>+24(SB)/8, $0x7fff7fff7fff7fff
+GLOBL splat7fff7fff<>(SB), RODATA|NOPTR, $32
 
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
@@ -8422,6 +20711,18 @@ DATA splat8000000000000000<>+16(SB)/8, $0x8000000000000000
 DATA splat8000000000000000<>+24(SB)/8, $0x8000000000000000
 GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat80008000<>+0(SB)/8, $0x8000800080008000
+DATA splat80008000<>+8(SB)/8, $0x8000800080008000
+DATA splat80008000<>+16(SB)/8, $0x8000800080008000
+DATA splat80008000<>+24(SB)/8, $0x8000800080008000
+GLOBL splat80008000<>(SB), RODATA|NOPTR, $32
+
+DATA splat80808080<>+0(SB)/8, $0x8080808080808080
+DATA splat80808080<>+8(SB)/8, $0x8080808080808080
+DATA splat80808080<>+16(SB)/8, $0x8080808080808080
+DATA splat80808080<>+24(SB)/8, $0x8080808080808080
+GLOBL splat80808080<>(SB), RODATA|NOPTR, $32
+
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
@@ -8433,6 +20734,12 @@ DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
 DATA splatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
 DATA splatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $32
 
 DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
 DATA splatffffffff<>+8(SB)/8, $0xffffffffffffffff
@@ -8464,8 +20771,38 @@ DATA table66b04c3323ce3f25<>+16(SB)/8, $0x0000000500000004
 DATA table66b04c3323ce3f25<>+24(SB)/8, $0x0000000700000006
 GLOBL table66b04c3323ce3f25<>(SB), RODATA|NOPTR, $32
 
+DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
+DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
+DATA table6ca7e54a71152c25<>+24(SB)/8, $0x0d0c090805040100
+GLOBL table6ca7e54a71152c25<>(SB), RODATA|NOPTR, $32
+
+DATA table794d71da572acb45<>+0(SB)/8, $0x0003000200010000
+DATA table794d71da572acb45<>+8(SB)/8, $0x0007000600050004
+DATA table794d71da572acb45<>+16(SB)/8, $0x000b000a00090008
+DATA table794d71da572acb45<>+24(SB)/8, $0x000f000e000d000c
+GLOBL table794d71da572acb45<>(SB), RODATA|NOPTR, $32
+
+DATA table814ff07f0fb87025<>+0(SB)/8, $0x0607040502030001
+DATA table814ff07f0fb87025<>+8(SB)/8, $0x0e0f0c0d0a0b0809
+DATA table814ff07f0fb87025<>+16(SB)/8, $0x0607040502030001
+DATA table814ff07f0fb87025<>+24(SB)/8, $0x0e0f0c0d0a0b0809
+GLOBL table814ff07f0fb87025<>(SB), RODATA|NOPTR, $32
+
 DATA tableb23cd15bc934b895<>+0(SB)/8, $0x0000000000000000
 DATA tableb23cd15bc934b895<>+8(SB)/8, $0xffffffffffffffff
 DATA tableb23cd15bc934b895<>+16(SB)/8, $0x0000000000000000
 DATA tableb23cd15bc934b895<>+24(SB)/8, $0xffffffffffffffff
 GLOBL tableb23cd15bc934b895<>(SB), RODATA|NOPTR, $32
+
+DATA tablebe2861c6b619c0e5<>+0(SB)/8, $0x0504070601000302
+DATA tablebe2861c6b619c0e5<>+8(SB)/8, $0x0d0c0f0e09080b0a
+DATA tablebe2861c6b619c0e5<>+16(SB)/8, $0x0504070601000302
+DATA tablebe2861c6b619c0e5<>+24(SB)/8, $0x0d0c0f0e09080b0a
+GLOBL tablebe2861c6b619c0e5<>(SB), RODATA|NOPTR, $32
+
+DATA tablee6cb594c1a148ac5<>+0(SB)/8, $0x0706050403020100
+DATA tablee6cb594c1a148ac5<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA tablee6cb594c1a148ac5<>+16(SB)/8, $0x1716151413121110
+DATA tablee6cb594c1a148ac5<>+24(SB)/8, $0x1f1e1d1c1b1a1918
+GLOBL tablee6cb594c1a148ac5<>(SB), RODATA|NOPTR, $32

@@ -4,27 +4,1934 @@
 
 #include "textflag.h"
 
-// func sumAlongI32AVX512(tile *byte)
-TEXT ·sumAlongI32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS table2135120b48416d25<>+0(SB), Z0
+// func sumAlongI8AVX512(tile *byte)
+TEXT ·sumAlongI8AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table8368214f77995ee5<>+0(SB), Z0
 	VXORPS  X1, X1, X1
+	VMOVUPS table9b9b1484e1d03ea5<>+0(SB), Z2
+	VMOVUPS tablebfa8216cf7b53d25<>+0(SB), Z3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	CMPQ    BX, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
-	VXORPS X2, X2, X2
-	CMPQ   R8, $+64
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+256
 	JLT    skip3
 
 loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VPADDB     Z5, Z6, Z6
+	VMOVUPS    128(SI), Z5
+	VMOVUPS    192(SI), Z7
+	VPADDB     Z5, Z7, Z7
+	VPADDB     Z6, Z7, Z7
+	VPADDB     Z4, Z7, Z4
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+64
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VPADDB  Z5, Z6, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-64, R8
+	CMPQ    R8, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU8.Z   (SI), K1, Z6
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Z7
+	VPCMPB       $+1, Z7, Z0, K1
+	VPBLENDMB    Z6, Z1, K1, Z6
+	VPADDB       Z5, Z6, Z5
+
+skip8:
+	VPADDB Z4, Z5, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPADDB     Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPADDB     Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPADDB     Z4, Z5, Z5
+	VPSHUFD    $+177, Z5, Z4
+	VPADDB     Z5, Z4, Z4
+	VPSHUFB    Z2, Z4, Z5
+	VPADDB     Z4, Z5, Z5
+	VPSHUFB    Z3, Z5, Z4
+	VPADDB     Z5, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func sumAcrossI8AVX512(tile *byte)
+TEXT ·sumAcrossI8AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+256
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPADDB     Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPADDB     Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPADDB     Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPADDB     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, DX
+	ADDQ    $-256, CX
+	CMPQ    CX, $+256
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPADDB  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ       CX, $+0
+	JLE        skip11
+	MOVQ       $-1, BX
+	BZHIQ      CX, BX, BX
+	KMOVQ      BX, K1
+	VXORPS     X0, X0, X0
+	MOVQ       72(AX), CX
+	TESTQ      $+1, CX
+	JEQ        skip12
+	MOVQ       DX, CX
+	SHLQ       $+0, CX
+	MOVQ       88(AX), BX
+	ADDQ       BX, CX
+	VMOVDQU8.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+0, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU8.Z (CX), K1, Z1
+	VPADDB     Z0, Z1, Z0
+	MOVQ       16(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+0
+	JGT        loop14
+
+skip13:
+	SHLQ     $+0, DX
+	MOVQ     88(AX), AX
+	ADDQ     AX, DX
+	VMOVDQU8 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongI16AVX512(tile *byte)
+TEXT ·sumAlongI16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table23114a027591cba5<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	VMOVUPS table9b9b1484e1d03ea5<>+0(SB), Z2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMOVUPS    64(SI), Z5
+	VPADDW     Z4, Z5, Z5
+	VMOVUPS    128(SI), Z4
+	VMOVUPS    192(SI), Z6
+	VPADDW     Z4, Z6, Z6
+	VPADDW     Z5, Z6, Z6
+	VPADDW     Z3, Z6, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+32
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Z5
+	VPADDW  Z4, Z5, Z4
+	ADDQ    $+64, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Z6
+	VPCMPW       $+1, Z6, Z0, K1
+	VPBLENDMW    Z5, Z1, K1, Z5
+	VPADDW       Z4, Z5, Z4
+
+skip8:
+	VPADDW Z3, Z4, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPADDW     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPADDW     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPADDW     Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VPADDW     Z4, Z3, Z3
+	VPSHUFB    Z2, Z3, Z4
+	VPADDW     Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func sumAcrossI16AVX512(tile *byte)
+TEXT ·sumAcrossI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPADDW     Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPADDW     Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPADDW     Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPADDW     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPADDW  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+1, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU16.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Z1
+	VPADDW      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+1, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU16 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongF16AVX512(tile *byte)
+TEXT ·sumAlongF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z6, Z22, Z6
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z7, Z22, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z8, Z22, Z8
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z9, Z22, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z10, Z22, Z10
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z11, Z22, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z12, Z22, Z12
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z13, Z22, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z14, Z22, Z14
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z15, Z22, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z16, Z22, Z16
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z17, Z22, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z18, Z22, Z18
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z19, Z22, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z20, Z22, Z20
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z22
+	VADDPS     Z21, Z22, Z21
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X22
+	VPBROADCASTD X22, Z22
+	VPCMPD       $+1, Z22, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z6, Z22, Z6
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z7, Z22, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z8, Z22, Z8
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z9, Z22, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z10, Z22, Z10
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z11, Z22, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z12, Z22, Z12
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z13, Z22, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z14, Z22, Z14
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z15, Z22, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z16, Z22, Z16
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z17, Z22, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z18, Z22, Z18
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z19, Z22, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z20, Z22, Z20
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z21, Z22, Z21
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z2, K1
+	VPBLENDMD  Z6, Z7, K1, Z22
+	VPBLENDMD  Z7, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z6
+	VADDPS     Z22, Z6, Z6
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VADDPS     Z7, Z8, Z8
+	VPBLENDMD  Z10, Z11, K1, Z7
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z12, Z13, K1, Z7
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VADDPS     Z7, Z12, Z12
+	VPBLENDMD  Z14, Z15, K1, Z7
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z16, Z17, K1, Z7
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VADDPS     Z7, Z16, Z16
+	VPBLENDMD  Z18, Z19, K1, Z7
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPBLENDMD  Z20, Z21, K1, Z7
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VADDPS     Z7, Z20, Z20
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z6, Z8, K1, Z7
+	VPBLENDMD  Z8, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z10, Z12, K1, Z7
+	VPBLENDMD  Z12, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z14, Z16, K1, Z7
+	VPBLENDMD  Z16, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z18, Z20, K1, Z7
+	VPBLENDMD  Z20, Z18, K1, Z18
+	VPSHUFD    $+78, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z6, Z10, K1, Z7
+	VPBLENDMD  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z14, Z18, K1, Z7
+	VPBLENDMD  Z18, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z6, Z14, K1, Z7
+	VPBLENDMD  Z14, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+64
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z3
+	VCVTPH2PS  32(SI), Z4
+	VADDPS     Z3, Z4, Z4
+	VCVTPH2PS  64(SI), Z3
+	VCVTPH2PS  96(SI), Z5
+	VADDPS     Z3, Z5, Z5
+	VADDPS     Z4, Z5, Z5
+	VADDPS     Z2, Z5, Z2
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+16
+	JLT    skip14
+
+loop15:
+	VCVTPH2PS (SI), Z4
+	VADDPS    Z3, Z4, Z3
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Z5
+	VPCMPD       $+1, Z5, Z1, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
+	VADDPS       Z3, Z4, Z3
+
+skip16:
+	VADDPS Z2, Z3, Z2
+
+skip13:
+	VSHUFF64X2 $+78, Z2, Z2, Z3
+	VADDPS     Z2, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z2
+	VADDPS     Z3, Z2, Z2
+	VPSHUFD    $+78, Z2, Z3
+	VADDPS     Z2, Z3, Z3
+	VPSHUFD    $+177, Z3, Z2
+	VADDPS     Z3, Z2, Z2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossF16AVX512(tile *byte)
+TEXT ·sumAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z4
+	VADDPS     Z0, Z4, Z0
+	VCVTPH2PS  32(BX), Z4
+	VADDPS     Z1, Z4, Z1
+	VCVTPH2PS  64(BX), Z4
+	VADDPS     Z2, Z4, Z2
+	VCVTPH2PS  96(BX), Z4
+	VADDPS     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z1
+	VADDPS    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VCVTPH2PS   Y1, Z1
+	VADDPS      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongBF16AVX512(tile *byte)
+TEXT ·sumAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffff0000<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z7, Z23, Z7
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z8, Z23, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z9, Z23, Z9
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z10, Z23, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z11, Z23, Z11
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z12, Z23, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z13, Z23, Z13
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z14, Z23, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z15, Z23, Z15
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z16, Z23, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z17, Z23, Z17
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z18, Z23, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z19, Z23, Z19
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z20, Z23, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z21, Z23, Z21
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z23
+	VPSLLD     $+16, Z23, Z23
+	VADDPS     Z22, Z23, Z22
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z7, Z23, Z7
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z8, Z23, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z9, Z23, Z9
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z10, Z23, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z11, Z23, Z11
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z12, Z23, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z13, Z23, Z13
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z14, Z23, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z15, Z23, Z15
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z16, Z23, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z17, Z23, Z17
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z18, Z23, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z19, Z23, Z19
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z20, Z23, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z21, Z23, Z21
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z23
+	VPSLLD       $+16, Z23, Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VADDPS       Z22, Z23, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VADDPS     Z23, Z7, Z7
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VADDPS     Z8, Z9, Z9
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VADDPS     Z8, Z11, Z11
+	VPBLENDMD  Z13, Z14, K1, Z8
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VADDPS     Z8, Z13, Z13
+	VPBLENDMD  Z15, Z16, K1, Z8
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VADDPS     Z8, Z15, Z15
+	VPBLENDMD  Z17, Z18, K1, Z8
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VADDPS     Z8, Z17, Z17
+	VPBLENDMD  Z19, Z20, K1, Z8
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VADDPS     Z8, Z19, Z19
+	VPBLENDMD  Z21, Z22, K1, Z8
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VADDPS     Z8, Z21, Z21
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z7, Z9, K1, Z8
+	VPBLENDMD  Z9, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VADDPS     Z8, Z7, Z7
+	VPBLENDMD  Z11, Z13, K1, Z8
+	VPBLENDMD  Z13, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VADDPS     Z8, Z11, Z11
+	VPBLENDMD  Z15, Z17, K1, Z8
+	VPBLENDMD  Z17, Z15, K1, Z15
+	VPSHUFD    $+78, Z15, Z15
+	VADDPS     Z8, Z15, Z15
+	VPBLENDMD  Z19, Z21, K1, Z8
+	VPBLENDMD  Z21, Z19, K1, Z19
+	VPSHUFD    $+78, Z19, Z19
+	VADDPS     Z8, Z19, Z19
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z7, Z11, K1, Z8
+	VPBLENDMD  Z11, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VADDPS     Z8, Z7, Z7
+	VPBLENDMD  Z15, Z19, K1, Z8
+	VPBLENDMD  Z19, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VADDPS     Z8, Z15, Z15
+	VPCMPD     $+0, Z0, Z6, K1
+	VPBLENDMD  Z7, Z15, K1, Z8
+	VPBLENDMD  Z15, Z7, K1, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z7
+	VADDPS     Z8, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+64
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    (SI), Z5
+	VANDPS     Z2, Z5, Z5
+	VADDPS     Z4, Z5, Z5
+	VMOVUPS    64(SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    64(SI), Z6
+	VANDPS     Z2, Z6, Z6
+	VADDPS     Z4, Z6, Z6
+	VADDPS     Z5, Z6, Z6
+	VADDPS     Z3, Z6, Z3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ   R8, $+0
+	JLE    skip13
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+16
+	JLT    skip14
+
+loop15:
+	VPMOVZXWD (SI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VADDPS    Z4, Z5, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $+16, Z5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Z6
+	VPCMPD       $+1, Z6, Z1, K1
+	VPBLENDMD    Z5, Z0, K1, Z5
+	VADDPS       Z4, Z5, Z4
+
+skip16:
+	VADDPS Z3, Z4, Z3
+
+skip13:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VADDPS     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VADDPS     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VADDPS     Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VADDPS     Z4, Z3, Z3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossBF16AVX512(tile *byte)
+TEXT ·sumAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VADDPS     Z0, Z4, Z0
+	VPMOVZXWD  32(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VADDPS     Z1, Z4, Z1
+	VPMOVZXWD  64(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VADDPS     Z2, Z4, Z2
+	VPMOVZXWD  96(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VADDPS     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $+16, Z1, Z1
+	VADDPS    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLD      $+16, Z1, Z1
+	VADDPS      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongI32AVX512(tile *byte)
+TEXT ·sumAlongI32AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z6, Z22, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z7, Z22, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z8, Z22, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z9, Z22, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z10, Z22, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z11, Z22, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z12, Z22, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z13, Z22, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z14, Z22, Z14
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z15, Z22, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z16, Z22, Z16
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z17, Z22, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z18, Z22, Z18
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z19, Z22, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPADDD     Z20, Z22, Z20
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPADDD     Z21, Z22, Z21
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X22
+	VPBROADCASTD X22, Z22
+	VPCMPD       $+1, Z22, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z6, Z22, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z7, Z22, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z8, Z22, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z9, Z22, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z10, Z22, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z11, Z22, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z12, Z22, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z13, Z22, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z14, Z22, Z14
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z15, Z22, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z16, Z22, Z16
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z17, Z22, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z18, Z22, Z18
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z19, Z22, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z20, Z22, Z20
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPADDD       Z21, Z22, Z21
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z2, K1
+	VPBLENDMD  Z6, Z7, K1, Z22
+	VPBLENDMD  Z7, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z6
+	VPADDD     Z22, Z6, Z6
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VPADDD     Z7, Z8, Z8
+	VPBLENDMD  Z10, Z11, K1, Z7
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VPADDD     Z7, Z10, Z10
+	VPBLENDMD  Z12, Z13, K1, Z7
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VPADDD     Z7, Z12, Z12
+	VPBLENDMD  Z14, Z15, K1, Z7
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VPADDD     Z7, Z14, Z14
+	VPBLENDMD  Z16, Z17, K1, Z7
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VPADDD     Z7, Z16, Z16
+	VPBLENDMD  Z18, Z19, K1, Z7
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VPADDD     Z7, Z18, Z18
+	VPBLENDMD  Z20, Z21, K1, Z7
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VPADDD     Z7, Z20, Z20
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z6, Z8, K1, Z7
+	VPBLENDMD  Z8, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VPADDD     Z7, Z6, Z6
+	VPBLENDMD  Z10, Z12, K1, Z7
+	VPBLENDMD  Z12, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPADDD     Z7, Z10, Z10
+	VPBLENDMD  Z14, Z16, K1, Z7
+	VPBLENDMD  Z16, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VPADDD     Z7, Z14, Z14
+	VPBLENDMD  Z18, Z20, K1, Z7
+	VPBLENDMD  Z20, Z18, K1, Z18
+	VPSHUFD    $+78, Z18, Z18
+	VPADDD     Z7, Z18, Z18
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z6, Z10, K1, Z7
+	VPBLENDMD  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VPADDD     Z7, Z6, Z6
+	VPBLENDMD  Z14, Z18, K1, Z7
+	VPBLENDMD  Z18, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VPADDD     Z7, Z14, Z14
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z6, Z14, K1, Z7
+	VPBLENDMD  Z14, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VPADDD     Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X2, X2, X2
+	CMPQ   R8, $+64
+	JLT    skip11
+
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -40,41 +1947,40 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+16
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPADDD     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VPADDD  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z1, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VPADDD       Z3, Z4, Z3
 
-skip8:
+skip16:
 	VPADDD Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VPADDD     Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
@@ -83,16 +1989,19 @@ skip5:
 	VPADDD     Z2, Z3, Z3
 	VPSHUFD    $+177, Z3, Z2
 	VPADDD     Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -112,18 +2021,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -149,13 +2064,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -169,35 +2086,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPADDD     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPADDD  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -212,34 +2136,40 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VPADDD      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -247,25 +2177,186 @@ skip11:
 
 // func sumAlongI64AVX512(tile *byte)
 TEXT ·sumAlongI64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS tableb0099f969b546f25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
+	VXORPS  X0, X0, X0
+	VMOVUPS tableb0099f969b546f25<>+0(SB), Z1
+	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z2
+	VMOVUPS table85c0e00ed349be05<>+0(SB), Z3
+	VMOVUPS table438382f907280405<>+0(SB), Z4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z5, Z13, Z5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z6, Z13, Z6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z7, Z13, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z8, Z13, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z9, Z13, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z10, Z13, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z11, Z13, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPADDQ     Z12, Z13, Z12
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTQ X13, Z13
+	VPCMPQ       $+1, Z13, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z5, Z13, Z5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z6, Z13, Z6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z7, Z13, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z8, Z13, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z9, Z13, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z10, Z13, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z11, Z13, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPADDQ       Z12, Z13, Z12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z2, K1
+	VPBLENDMQ  Z5, Z6, K1, Z13
+	VPBLENDMQ  Z6, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z5
+	VPADDQ     Z13, Z5, Z5
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VPADDQ     Z6, Z7, Z7
+	VPBLENDMQ  Z9, Z10, K1, Z6
+	VPBLENDMQ  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VPADDQ     Z6, Z9, Z9
+	VPBLENDMQ  Z11, Z12, K1, Z6
+	VPBLENDMQ  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPADDQ     Z6, Z11, Z11
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z5, Z7, K1, Z6
+	VPBLENDMQ  Z7, Z5, K1, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z5
+	VPADDQ     Z6, Z5, Z5
+	VPBLENDMQ  Z9, Z11, K1, Z6
+	VPBLENDMQ  Z11, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VPADDQ     Z6, Z9, Z9
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z5, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z5, K1, Z5
+	VSHUFF64X2 $+78, Z5, Z5, Z5
+	VPADDQ     Z6, Z5, Z5
+	VMOVUPS    Z5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+32
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -281,57 +2372,59 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+8
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPADDQ     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VPADDQ  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z1, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VPADDQ       Z3, Z4, Z3
 
-skip8:
+skip16:
 	VPADDQ Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VPADDQ     Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
 	VPADDQ     Z3, Z2, Z2
 	VPSHUFD    $+78, Z2, Z3
 	VPADDQ     Z2, Z3, Z3
-	MOVQ       88(AX), SI
-	VMOVSD     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -351,18 +2444,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -388,13 +2487,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -408,35 +2509,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPADDQ     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPADDQ  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -451,34 +2559,40 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VPADDQ      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -486,25 +2600,292 @@ skip11:
 
 // func sumAlongF32AVX512(tile *byte)
 TEXT ·sumAlongF32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS table2135120b48416d25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z6, Z22, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z7, Z22, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z8, Z22, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z9, Z22, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z10, Z22, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z11, Z22, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z12, Z22, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z13, Z22, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z14, Z22, Z14
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z15, Z22, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z16, Z22, Z16
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z17, Z22, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z18, Z22, Z18
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z19, Z22, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VADDPS     Z20, Z22, Z20
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VADDPS     Z21, Z22, Z21
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X22
+	VPBROADCASTD X22, Z22
+	VPCMPD       $+1, Z22, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z6, Z22, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z7, Z22, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z8, Z22, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z9, Z22, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z10, Z22, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z11, Z22, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z12, Z22, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z13, Z22, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z14, Z22, Z14
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z15, Z22, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z16, Z22, Z16
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z17, Z22, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z18, Z22, Z18
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z19, Z22, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z20, Z22, Z20
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VADDPS       Z21, Z22, Z21
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z2, K1
+	VPBLENDMD  Z6, Z7, K1, Z22
+	VPBLENDMD  Z7, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z6
+	VADDPS     Z22, Z6, Z6
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VADDPS     Z7, Z8, Z8
+	VPBLENDMD  Z10, Z11, K1, Z7
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z12, Z13, K1, Z7
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VADDPS     Z7, Z12, Z12
+	VPBLENDMD  Z14, Z15, K1, Z7
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z16, Z17, K1, Z7
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VADDPS     Z7, Z16, Z16
+	VPBLENDMD  Z18, Z19, K1, Z7
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPBLENDMD  Z20, Z21, K1, Z7
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VADDPS     Z7, Z20, Z20
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z6, Z8, K1, Z7
+	VPBLENDMD  Z8, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z10, Z12, K1, Z7
+	VPBLENDMD  Z12, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VADDPS     Z7, Z10, Z10
+	VPBLENDMD  Z14, Z16, K1, Z7
+	VPBLENDMD  Z16, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPBLENDMD  Z18, Z20, K1, Z7
+	VPBLENDMD  Z20, Z18, K1, Z18
+	VPSHUFD    $+78, Z18, Z18
+	VADDPS     Z7, Z18, Z18
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z6, Z10, K1, Z7
+	VPBLENDMD  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VPBLENDMD  Z14, Z18, K1, Z7
+	VPBLENDMD  Z18, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VADDPS     Z7, Z14, Z14
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z6, Z14, K1, Z7
+	VPBLENDMD  Z14, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VADDPS     Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+64
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -520,41 +2901,40 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+16
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VADDPS     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VADDPS  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z1, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VADDPS       Z3, Z4, Z3
 
-skip8:
+skip16:
 	VADDPS Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VADDPS     Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
@@ -563,16 +2943,19 @@ skip5:
 	VADDPS     Z2, Z3, Z3
 	VPSHUFD    $+177, Z3, Z2
 	VADDPS     Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -592,18 +2975,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -629,13 +3018,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -649,35 +3040,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VADDPS     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VADDPS  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -692,34 +3090,40 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VADDPS      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -727,25 +3131,186 @@ skip11:
 
 // func sumAlongF64AVX512(tile *byte)
 TEXT ·sumAlongF64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS tableb0099f969b546f25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
+	VXORPS  X0, X0, X0
+	VMOVUPS tableb0099f969b546f25<>+0(SB), Z1
+	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z2
+	VMOVUPS table85c0e00ed349be05<>+0(SB), Z3
+	VMOVUPS table438382f907280405<>+0(SB), Z4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VADDPD     Z5, Z13, Z5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VADDPD     Z6, Z13, Z6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VADDPD     Z7, Z13, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VADDPD     Z8, Z13, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VADDPD     Z9, Z13, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VADDPD     Z10, Z13, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VADDPD     Z11, Z13, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VADDPD     Z12, Z13, Z12
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTQ X13, Z13
+	VPCMPQ       $+1, Z13, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z5, Z13, Z5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z6, Z13, Z6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z7, Z13, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z8, Z13, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z9, Z13, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z10, Z13, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z11, Z13, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VADDPD       Z12, Z13, Z12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z2, K1
+	VPBLENDMQ  Z5, Z6, K1, Z13
+	VPBLENDMQ  Z6, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z5
+	VADDPD     Z13, Z5, Z5
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VADDPD     Z6, Z7, Z7
+	VPBLENDMQ  Z9, Z10, K1, Z6
+	VPBLENDMQ  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VADDPD     Z6, Z9, Z9
+	VPBLENDMQ  Z11, Z12, K1, Z6
+	VPBLENDMQ  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VADDPD     Z6, Z11, Z11
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z5, Z7, K1, Z6
+	VPBLENDMQ  Z7, Z5, K1, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z5
+	VADDPD     Z6, Z5, Z5
+	VPBLENDMQ  Z9, Z11, K1, Z6
+	VPBLENDMQ  Z11, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VADDPD     Z6, Z9, Z9
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z5, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z5, K1, Z5
+	VSHUFF64X2 $+78, Z5, Z5, Z5
+	VADDPD     Z6, Z5, Z5
+	VMOVUPS    Z5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+32
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -761,57 +3326,59 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+8
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VADDPD     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VADDPD  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z1, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VADDPD       Z3, Z4, Z3
 
-skip8:
+skip16:
 	VADDPD Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VADDPD     Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
 	VADDPD     Z3, Z2, Z2
 	VPSHUFD    $+78, Z2, Z3
 	VADDPD     Z2, Z3, Z3
-	MOVQ       88(AX), SI
-	VMOVSD     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -831,18 +3398,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -868,13 +3441,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -888,35 +3463,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VADDPD     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VADDPD  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -931,34 +3513,577 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VADDPD      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongF16AVX512(tile *byte)
+TEXT ·prodAlongF16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z2
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z3
+	VCVTPH2PS  32(SI), Z4
+	VMULPS     Z3, Z4, Z4
+	VCVTPH2PS  64(SI), Z3
+	VCVTPH2PS  96(SI), Z5
+	VMULPS     Z3, Z5, Z5
+	VMULPS     Z4, Z5, Z5
+	VMULPS     Z2, Z5, Z2
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z3
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Z4
+	VMULPS    Z3, Z4, Z3
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Z5
+	VPCMPD       $+1, Z5, Z0, K1
+	VPBLENDMD    Z4, Z1, K1, Z4
+	VMULPS       Z3, Z4, Z3
+
+skip8:
+	VMULPS Z2, Z3, Z2
+
+skip5:
+	VSHUFF64X2 $+78, Z2, Z2, Z3
+	VMULPS     Z2, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z2
+	VMULPS     Z3, Z2, Z2
+	VPSHUFD    $+78, Z2, Z3
+	VMULPS     Z2, Z3, Z3
+	VPSHUFD    $+177, Z3, Z2
+	VMULPS     Z3, Z2, Z2
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossF16AVX512(tile *byte)
+TEXT ·prodAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	VBROADCASTSD splat3f800000<>+0(SB), Z2
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z4
+	VMULPS     Z0, Z4, Z0
+	VCVTPH2PS  32(BX), Z4
+	VMULPS     Z1, Z4, Z1
+	VCVTPH2PS  64(BX), Z4
+	VMULPS     Z2, Z4, Z2
+	VCVTPH2PS  96(BX), Z4
+	VMULPS     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z1
+	VMULPS    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VCVTPH2PS   Y1, Z1
+	VMULPS      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongBF16AVX512(tile *byte)
+TEXT ·prodAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatffff0000<>+0(SB), Z0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splat3f800000<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z2, Z3
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    (SI), Z5
+	VANDPS     Z0, Z5, Z5
+	VMULPS     Z4, Z5, Z5
+	VMOVUPS    64(SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    64(SI), Z6
+	VANDPS     Z0, Z6, Z6
+	VMULPS     Z4, Z6, Z6
+	VMULPS     Z5, Z6, Z6
+	VMULPS     Z3, Z6, Z3
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z2, Z4
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VMULPS    Z4, Z5, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $+16, Z5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Z6
+	VPCMPD       $+1, Z6, Z1, K1
+	VPBLENDMD    Z5, Z2, K1, Z5
+	VMULPS       Z4, Z5, Z4
+
+skip8:
+	VMULPS Z3, Z4, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VMULPS     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VMULPS     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VMULPS     Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VMULPS     Z4, Z3, Z3
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossBF16AVX512(tile *byte)
+TEXT ·prodAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	VBROADCASTSD splat3f800000<>+0(SB), Z1
+	VBROADCASTSD splat3f800000<>+0(SB), Z2
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z0, Z4, Z0
+	VPMOVZXWD  32(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z1, Z4, Z1
+	VPMOVZXWD  64(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z2, Z4, Z2
+	VPMOVZXWD  96(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMULPS     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMULPS    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLD      $+16, Z1, Z1
+	VMULPS      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -973,8 +4098,8 @@ TEXT ·prodAlongI32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ    CX, SI
@@ -1010,13 +4135,12 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPMULLD    Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS (SI), Z4
+	VPMULLD Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1043,14 +4167,17 @@ skip5:
 	VPMULLD    Z2, Z3, Z3
 	VPSHUFD    $+177, Z3, Z2
 	VPMULLD    Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1072,18 +4199,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1109,13 +4242,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -1129,35 +4264,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPMULLD    Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPMULLD Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -1172,34 +4314,40 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VPMULLD     Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1214,8 +4362,8 @@ TEXT ·prodAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ    CX, SI
@@ -1251,13 +4399,12 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMULPS     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+	VMOVUPS (SI), Z4
+	VMULPS  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1284,14 +4431,17 @@ skip5:
 	VMULPS     Z2, Z3, Z3
 	VPSHUFD    $+177, Z3, Z2
 	VMULPS     Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1313,18 +4463,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1350,13 +4506,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -1370,35 +4528,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMULPS     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VMULPS  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -1413,34 +4578,40 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VMULPS      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1455,8 +4626,8 @@ TEXT ·prodAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	CMPQ         BX, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ    CX, SI
@@ -1492,13 +4663,12 @@ skip3:
 	JLT     skip6
 
 loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMULPD     Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+	VMOVUPS (SI), Z4
+	VMULPD  Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -1523,14 +4693,17 @@ skip5:
 	VMULPD     Z3, Z2, Z2
 	VPSHUFD    $+78, Z2, Z3
 	VMULPD     Z2, Z3, Z3
-	MOVQ       88(AX), SI
-	VMOVSD     X3, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop2
 
 skip1:
 	VZEROUPPER
@@ -1552,18 +4725,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1589,13 +4768,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -1609,35 +4790,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMULPD     Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VMULPD  Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -1652,34 +4840,2475 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VMULPD      Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongI8AVX512(tile *byte)
+TEXT ·maxAlongI8AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table8368214f77995ee5<>+0(SB), Z0
+	VBROADCASTSD splat80808080<>+0(SB), Z1
+	VMOVUPS      table9b9b1484e1d03ea5<>+0(SB), Z2
+	VMOVUPS      tablebfa8216cf7b53d25<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z4
+	CMPQ    R8, $+256
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VPMAXSB    Z5, Z6, Z6
+	VMOVUPS    128(SI), Z5
+	VMOVUPS    192(SI), Z7
+	VPMAXSB    Z5, Z7, Z7
+	VPMAXSB    Z6, Z7, Z7
+	VPMAXSB    Z4, Z7, Z4
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z5
+	CMPQ    R8, $+64
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VPMAXSB Z5, Z6, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-64, R8
+	CMPQ    R8, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU8.Z   (SI), K1, Z6
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Z7
+	VPCMPB       $+1, Z7, Z0, K1
+	VPBLENDMB    Z6, Z1, K1, Z6
+	VPMAXSB      Z5, Z6, Z5
+
+skip8:
+	VPMAXSB Z4, Z5, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPMAXSB    Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPMAXSB    Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPMAXSB    Z4, Z5, Z5
+	VPSHUFD    $+177, Z5, Z4
+	VPMAXSB    Z5, Z4, Z4
+	VPSHUFB    Z2, Z4, Z5
+	VPMAXSB    Z4, Z5, Z5
+	VPSHUFB    Z3, Z5, Z4
+	VPMAXSB    Z5, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossI8AVX512(tile *byte)
+TEXT ·maxAcrossI8AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+256
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat80808080<>+0(SB), Z0
+	VBROADCASTSD splat80808080<>+0(SB), Z1
+	VBROADCASTSD splat80808080<>+0(SB), Z2
+	VBROADCASTSD splat80808080<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+0, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMAXSB    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMAXSB    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMAXSB    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMAXSB    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, DX
+	ADDQ    $-256, CX
+	CMPQ    CX, $+256
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat80808080<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+0, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMAXSB Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat80808080<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+0, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU8.Z   (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+0, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU8.Z (CX), K1, Z1
+	VPMAXSB    Z0, Z1, Z0
+	MOVQ       16(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+0
+	JGT        loop14
+
+skip13:
+	SHLQ     $+0, DX
+	MOVQ     88(AX), AX
+	ADDQ     AX, DX
+	VMOVDQU8 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongI16AVX512(tile *byte)
+TEXT ·maxAlongI16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table23114a027591cba5<>+0(SB), Z0
+	VBROADCASTSD splat80008000<>+0(SB), Z1
+	VMOVUPS      table9b9b1484e1d03ea5<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z3
+	CMPQ    R8, $+128
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMOVUPS    64(SI), Z5
+	VPMAXSW    Z4, Z5, Z5
+	VMOVUPS    128(SI), Z4
+	VMOVUPS    192(SI), Z6
+	VPMAXSW    Z4, Z6, Z6
+	VPMAXSW    Z5, Z6, Z6
+	VPMAXSW    Z3, Z6, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z4
+	CMPQ    R8, $+32
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z5
+	VPMAXSW Z4, Z5, Z4
+	ADDQ    $+64, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Z6
+	VPCMPW       $+1, Z6, Z0, K1
+	VPBLENDMW    Z5, Z1, K1, Z5
+	VPMAXSW      Z4, Z5, Z4
+
+skip8:
+	VPMAXSW Z3, Z4, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPMAXSW    Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPMAXSW    Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPMAXSW    Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VPMAXSW    Z4, Z3, Z3
+	VPSHUFB    Z2, Z3, Z4
+	VPMAXSW    Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossI16AVX512(tile *byte)
+TEXT ·maxAcrossI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat80008000<>+0(SB), Z0
+	VBROADCASTSD splat80008000<>+0(SB), Z1
+	VBROADCASTSD splat80008000<>+0(SB), Z2
+	VBROADCASTSD splat80008000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMAXSW    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMAXSW    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMAXSW    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMAXSW    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat80008000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMAXSW Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat80008000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU16.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Z1
+	VPMAXSW     Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+1, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU16 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongU8AVX512(tile *byte)
+TEXT ·maxAlongU8AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table8368214f77995ee5<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	VMOVUPS table9b9b1484e1d03ea5<>+0(SB), Z2
+	VMOVUPS tablebfa8216cf7b53d25<>+0(SB), Z3
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+256
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VPMAXUB    Z5, Z6, Z6
+	VMOVUPS    128(SI), Z5
+	VMOVUPS    192(SI), Z7
+	VPMAXUB    Z5, Z7, Z7
+	VPMAXUB    Z6, Z7, Z7
+	VPMAXUB    Z4, Z7, Z4
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+64
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VPMAXUB Z5, Z6, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-64, R8
+	CMPQ    R8, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU8.Z   (SI), K1, Z6
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Z7
+	VPCMPB       $+1, Z7, Z0, K1
+	VPBLENDMB    Z6, Z1, K1, Z6
+	VPMAXUB      Z5, Z6, Z5
+
+skip8:
+	VPMAXUB Z4, Z5, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPMAXUB    Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPMAXUB    Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPMAXUB    Z4, Z5, Z5
+	VPSHUFD    $+177, Z5, Z4
+	VPMAXUB    Z5, Z4, Z4
+	VPSHUFB    Z2, Z4, Z5
+	VPMAXUB    Z4, Z5, Z5
+	VPSHUFB    Z3, Z5, Z4
+	VPMAXUB    Z5, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossU8AVX512(tile *byte)
+TEXT ·maxAcrossU8AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+256
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMAXUB    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMAXUB    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMAXUB    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMAXUB    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, DX
+	ADDQ    $-256, CX
+	CMPQ    CX, $+256
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMAXUB Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ       CX, $+0
+	JLE        skip11
+	MOVQ       $-1, BX
+	BZHIQ      CX, BX, BX
+	KMOVQ      BX, K1
+	VXORPS     X0, X0, X0
+	MOVQ       72(AX), CX
+	TESTQ      $+1, CX
+	JEQ        skip12
+	MOVQ       DX, CX
+	SHLQ       $+0, CX
+	MOVQ       88(AX), BX
+	ADDQ       BX, CX
+	VMOVDQU8.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+0, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU8.Z (CX), K1, Z1
+	VPMAXUB    Z0, Z1, Z0
+	MOVQ       16(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+0
+	JGT        loop14
+
+skip13:
+	SHLQ     $+0, DX
+	MOVQ     88(AX), AX
+	ADDQ     AX, DX
+	VMOVDQU8 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongU16AVX512(tile *byte)
+TEXT ·maxAlongU16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS table23114a027591cba5<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	VMOVUPS table9b9b1484e1d03ea5<>+0(SB), Z2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
+	JLT    skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMOVUPS    64(SI), Z5
+	VPMAXUW    Z4, Z5, Z5
+	VMOVUPS    128(SI), Z4
+	VMOVUPS    192(SI), Z6
+	VPMAXUW    Z4, Z6, Z6
+	VPMAXUW    Z5, Z6, Z6
+	VPMAXUW    Z3, Z6, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ   R8, $+0
+	JLE    skip5
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+32
+	JLT    skip6
+
+loop7:
+	VMOVUPS (SI), Z5
+	VPMAXUW Z4, Z5, Z4
+	ADDQ    $+64, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Z6
+	VPCMPW       $+1, Z6, Z0, K1
+	VPBLENDMW    Z5, Z1, K1, Z5
+	VPMAXUW      Z4, Z5, Z4
+
+skip8:
+	VPMAXUW Z3, Z4, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPMAXUW    Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPMAXUW    Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPMAXUW    Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VPMAXUW    Z4, Z3, Z3
+	VPSHUFB    Z2, Z3, Z4
+	VPMAXUW    Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func maxAcrossU16AVX512(tile *byte)
+TEXT ·maxAcrossU16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMAXUW    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMAXUW    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMAXUW    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMAXUW    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMAXUW Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+1, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU16.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Z1
+	VPMAXUW     Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+1, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU16 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongF16AVX512(tile *byte)
+TEXT ·maxAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z7, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z8, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z9, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z10, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z11, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z12, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z13, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z13
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z14, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z15, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z15
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z16, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z17, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z17
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z18, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z19, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z19
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z20, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z21, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z21
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMAXPS     Z22, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z22
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z7, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z8, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z9, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z10, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z11, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z12, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z13, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z13
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z14, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z15, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z15
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z16, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z17, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z17
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z18, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z19, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z19
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z20, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z21, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z21
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z22, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K1
+	VPBLENDMD    Z23, Z24, K1, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VMAXPS     Z23, Z7, Z23
+	VCMPPS     $+4, Z7, Z7, K2
+	VPBLENDMD  Z7, Z23, K2, Z23
+	VPBLENDMD  Z9, Z10, K1, Z7
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VMAXPS     Z7, Z9, Z7
+	VCMPPS     $+4, Z9, Z9, K2
+	VPBLENDMD  Z9, Z7, K2, Z7
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VMAXPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K2
+	VPBLENDMD  Z11, Z8, K2, Z8
+	VPBLENDMD  Z13, Z14, K1, Z9
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VMAXPS     Z9, Z13, Z9
+	VCMPPS     $+4, Z13, Z13, K2
+	VPBLENDMD  Z13, Z9, K2, Z9
+	VPBLENDMD  Z15, Z16, K1, Z10
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VMAXPS     Z10, Z15, Z10
+	VCMPPS     $+4, Z15, Z15, K2
+	VPBLENDMD  Z15, Z10, K2, Z10
+	VPBLENDMD  Z17, Z18, K1, Z11
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VMAXPS     Z11, Z17, Z11
+	VCMPPS     $+4, Z17, Z17, K2
+	VPBLENDMD  Z17, Z11, K2, Z11
+	VPBLENDMD  Z19, Z20, K1, Z12
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VMAXPS     Z12, Z19, Z12
+	VCMPPS     $+4, Z19, Z19, K2
+	VPBLENDMD  Z19, Z12, K2, Z12
+	VPBLENDMD  Z21, Z22, K1, Z13
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VMAXPS     Z13, Z21, Z13
+	VCMPPS     $+4, Z21, Z21, K1
+	VPBLENDMD  Z21, Z13, K1, Z13
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z23, Z7, K1, Z14
+	VPBLENDMD  Z7, Z23, K1, Z23
+	VPSHUFD    $+78, Z23, Z23
+	VMAXPS     Z14, Z23, Z14
+	VCMPPS     $+4, Z23, Z23, K2
+	VPBLENDMD  Z23, Z14, K2, Z14
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMAXPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K2
+	VPBLENDMD  Z8, Z7, K2, Z7
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMAXPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K2
+	VPBLENDMD  Z10, Z8, K2, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMAXPS     Z9, Z12, Z9
+	VCMPPS     $+4, Z12, Z12, K1
+	VPBLENDMD  Z12, Z9, K1, Z9
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z14, Z7, K1, Z10
+	VPBLENDMD  Z7, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMAXPS     Z10, Z14, Z10
+	VCMPPS     $+4, Z14, Z14, K2
+	VPBLENDMD  Z14, Z10, K2, Z10
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VMAXPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z10, Z7, K1, Z8
+	VPBLENDMD  Z7, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VMAXPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K1
+	VPBLENDMD  Z10, Z8, K1, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z0, Z1
+	CMPQ    R8, $+64
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z3
+	VCVTPH2PS  32(SI), Z4
+	VMAXPS     Z3, Z4, Z3
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z3, K1, Z3
+	VCVTPH2PS  64(SI), Z4
+	VCVTPH2PS  96(SI), Z5
+	VMAXPS     Z4, Z5, Z4
+	VCMPPS     $+4, Z5, Z5, K1
+	VPBLENDMD  Z5, Z4, K1, Z4
+	VMAXPS     Z3, Z4, Z3
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z3, K1, Z3
+	VMAXPS     Z1, Z3, Z4
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z4, K1, Z1
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Z0, Z3
+	CMPQ    R8, $+16
+	JLT     skip14
+
+loop15:
+	VCVTPH2PS (SI), Z4
+	VMAXPS    Z3, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z3
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Z5
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
+	VMAXPS       Z3, Z4, Z5
+	VCMPPS       $+4, Z4, Z4, K1
+	VPBLENDMD    Z4, Z5, K1, Z3
+
+skip16:
+	VMAXPS    Z1, Z3, Z4
+	VCMPPS    $+4, Z3, Z3, K1
+	VPBLENDMD Z3, Z4, K1, Z1
+
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+177, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func maxAcrossF16AVX512(tile *byte)
+TEXT ·maxAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VBROADCASTSD splatff800000<>+0(SB), Z2
+	VBROADCASTSD splatff800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z4
+	VMAXPS     Z0, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z0
+	VCVTPH2PS  32(BX), Z4
+	VMAXPS     Z1, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z1
+	VCVTPH2PS  64(BX), Z4
+	VMAXPS     Z2, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z2
+	VCVTPH2PS  96(BX), Z4
+	VMAXPS     Z3, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z1
+	VMAXPS    Z0, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VCVTPH2PS   Y1, Z1
+	VMAXPS      Z0, Z1, Z2
+	VCMPPS      $+4, Z1, Z1, K2
+	VPBLENDMD   Z1, Z2, K2, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func maxAlongBF16AVX512(tile *byte)
+TEXT ·maxAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffff0000<>+0(SB), Z3
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z4
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z5
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z6
+	VMOVUPS      table438382f907280405<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	VMOVAPS Z0, Z23
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z8, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z8
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z9, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z10, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z10
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z11, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z12, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z12
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z13, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z14, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z14
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z15, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z16, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z16
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z17, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z18, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z18
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z19, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z20, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z20
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z21, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z21
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z22, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z22
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMAXPS     Z23, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z23
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X24
+	VPBROADCASTD X24, Z24
+	VPCMPD       $+1, Z24, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z8, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z8
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z9, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z10, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z10
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z11, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z12, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z12
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z13, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z14, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z14
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z15, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z16, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z16
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z17, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z18, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z18
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z19, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z20, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z20
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z21, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z21
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z22, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z22
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMAXPS       Z23, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K1
+	VPBLENDMD    Z24, Z25, K1, Z23
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z8, Z9, K1, Z24
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VMAXPS     Z24, Z8, Z24
+	VCMPPS     $+4, Z8, Z8, K2
+	VPBLENDMD  Z8, Z24, K2, Z24
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VMAXPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K2
+	VPBLENDMD  Z10, Z8, K2, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VMAXPS     Z9, Z12, Z9
+	VCMPPS     $+4, Z12, Z12, K2
+	VPBLENDMD  Z12, Z9, K2, Z9
+	VPBLENDMD  Z14, Z15, K1, Z10
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VMAXPS     Z10, Z14, Z10
+	VCMPPS     $+4, Z14, Z14, K2
+	VPBLENDMD  Z14, Z10, K2, Z10
+	VPBLENDMD  Z16, Z17, K1, Z11
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VMAXPS     Z11, Z16, Z11
+	VCMPPS     $+4, Z16, Z16, K2
+	VPBLENDMD  Z16, Z11, K2, Z11
+	VPBLENDMD  Z18, Z19, K1, Z12
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VMAXPS     Z12, Z18, Z12
+	VCMPPS     $+4, Z18, Z18, K2
+	VPBLENDMD  Z18, Z12, K2, Z12
+	VPBLENDMD  Z20, Z21, K1, Z13
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VMAXPS     Z13, Z20, Z13
+	VCMPPS     $+4, Z20, Z20, K2
+	VPBLENDMD  Z20, Z13, K2, Z13
+	VPBLENDMD  Z22, Z23, K1, Z14
+	VPBLENDMD  Z23, Z22, K1, Z22
+	VPSHUFD    $+177, Z22, Z22
+	VMAXPS     Z14, Z22, Z14
+	VCMPPS     $+4, Z22, Z22, K1
+	VPBLENDMD  Z22, Z14, K1, Z14
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z24, Z8, K1, Z15
+	VPBLENDMD  Z8, Z24, K1, Z24
+	VPSHUFD    $+78, Z24, Z24
+	VMAXPS     Z15, Z24, Z15
+	VCMPPS     $+4, Z24, Z24, K2
+	VPBLENDMD  Z24, Z15, K2, Z15
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VMAXPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K2
+	VPBLENDMD  Z9, Z8, K2, Z8
+	VPBLENDMD  Z11, Z12, K1, Z9
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VMAXPS     Z9, Z11, Z9
+	VCMPPS     $+4, Z11, Z11, K2
+	VPBLENDMD  Z11, Z9, K2, Z9
+	VPBLENDMD  Z13, Z14, K1, Z10
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+78, Z13, Z13
+	VMAXPS     Z10, Z13, Z10
+	VCMPPS     $+4, Z13, Z13, K1
+	VPBLENDMD  Z13, Z10, K1, Z10
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z15, Z8, K1, Z11
+	VPBLENDMD  Z8, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VMAXPS     Z11, Z15, Z11
+	VCMPPS     $+4, Z15, Z15, K2
+	VPBLENDMD  Z15, Z11, K2, Z11
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VMAXPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K1
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPCMPD     $+0, Z1, Z7, K1
+	VPBLENDMD  Z11, Z8, K1, Z9
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VSHUFF64X2 $+78, Z11, Z11, Z11
+	VMAXPS     Z9, Z11, Z9
+	VCMPPS     $+4, Z11, Z11, K1
+	VPBLENDMD  Z11, Z9, K1, Z9
+	VMOVUPS    Z9, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z0, Z1
+	CMPQ    R8, $+64
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    (SI), Z5
+	VANDPS     Z3, Z5, Z5
+	VMAXPS     Z4, Z5, Z4
+	VCMPPS     $+4, Z5, Z5, K1
+	VPBLENDMD  Z5, Z4, K1, Z4
+	VMOVUPS    64(SI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMOVUPS    64(SI), Z6
+	VANDPS     Z3, Z6, Z6
+	VMAXPS     Z5, Z6, Z5
+	VCMPPS     $+4, Z6, Z6, K1
+	VPBLENDMD  Z6, Z5, K1, Z5
+	VMAXPS     Z4, Z5, Z4
+	VCMPPS     $+4, Z5, Z5, K1
+	VPBLENDMD  Z5, Z4, K1, Z4
+	VMAXPS     Z1, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z1
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Z0, Z4
+	CMPQ    R8, $+16
+	JLT     skip14
+
+loop15:
+	VPMOVZXWD (SI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VMAXPS    Z4, Z5, Z6
+	VCMPPS    $+4, Z5, Z5, K1
+	VPBLENDMD Z5, Z6, K1, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $+16, Z5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Z6
+	VPCMPD       $+1, Z6, Z2, K1
+	VPBLENDMD    Z5, Z0, K1, Z5
+	VMAXPS       Z4, Z5, Z6
+	VCMPPS       $+4, Z5, Z5, K1
+	VPBLENDMD    Z5, Z6, K1, Z4
+
+skip16:
+	VMAXPS    Z1, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z1
+
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z4
+	VMAXPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z4
+	VMAXPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z4
+	VMAXPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	VPSHUFD    $+177, Z1, Z4
+	VMAXPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func maxAcrossBF16AVX512(tile *byte)
+TEXT ·maxAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VBROADCASTSD splatff800000<>+0(SB), Z2
+	VBROADCASTSD splatff800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z0, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z0
+	VPMOVZXWD  32(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z1, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z1
+	VPMOVZXWD  64(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z2, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z2
+	VPMOVZXWD  96(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMAXPS     Z3, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMAXPS    Z0, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLD      $+16, Z1, Z1
+	VMAXPS      Z0, Z1, Z2
+	VCMPPS      $+4, Z1, Z1, K2
+	VPBLENDMD   Z1, Z2, K2, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1687,25 +7316,293 @@ skip11:
 
 // func maxAlongI32AVX512(tile *byte)
 TEXT ·maxAlongI32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splat80000000<>+0(SB), Z1
+	VBROADCASTSD splat80000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z7, Z23, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z8, Z23, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z9, Z23, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z10, Z23, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z11, Z23, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z12, Z23, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z13, Z23, Z13
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z14, Z23, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z15, Z23, Z15
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z16, Z23, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z17, Z23, Z17
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z18, Z23, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z19, Z23, Z19
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z20, Z23, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z21, Z23, Z21
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMAXSD    Z22, Z23, Z22
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z7, Z23, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z8, Z23, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z9, Z23, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z10, Z23, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z11, Z23, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z12, Z23, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z13, Z23, Z13
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z14, Z23, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z15, Z23, Z15
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z16, Z23, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z17, Z23, Z17
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z18, Z23, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z19, Z23, Z19
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z20, Z23, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z21, Z23, Z21
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMAXSD      Z22, Z23, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VPMAXSD    Z23, Z7, Z7
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VPMAXSD    Z8, Z9, Z9
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VPMAXSD    Z8, Z11, Z11
+	VPBLENDMD  Z13, Z14, K1, Z8
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VPMAXSD    Z8, Z13, Z13
+	VPBLENDMD  Z15, Z16, K1, Z8
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VPMAXSD    Z8, Z15, Z15
+	VPBLENDMD  Z17, Z18, K1, Z8
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VPMAXSD    Z8, Z17, Z17
+	VPBLENDMD  Z19, Z20, K1, Z8
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VPMAXSD    Z8, Z19, Z19
+	VPBLENDMD  Z21, Z22, K1, Z8
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VPMAXSD    Z8, Z21, Z21
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z7, Z9, K1, Z8
+	VPBLENDMD  Z9, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VPMAXSD    Z8, Z7, Z7
+	VPBLENDMD  Z11, Z13, K1, Z8
+	VPBLENDMD  Z13, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPMAXSD    Z8, Z11, Z11
+	VPBLENDMD  Z15, Z17, K1, Z8
+	VPBLENDMD  Z17, Z15, K1, Z15
+	VPSHUFD    $+78, Z15, Z15
+	VPMAXSD    Z8, Z15, Z15
+	VPBLENDMD  Z19, Z21, K1, Z8
+	VPBLENDMD  Z21, Z19, K1, Z19
+	VPSHUFD    $+78, Z19, Z19
+	VPMAXSD    Z8, Z19, Z19
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z7, Z11, K1, Z8
+	VPBLENDMD  Z11, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPMAXSD    Z8, Z7, Z7
+	VPBLENDMD  Z15, Z19, K1, Z8
+	VPBLENDMD  Z19, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VPMAXSD    Z8, Z15, Z15
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z7, Z15, K1, Z8
+	VPBLENDMD  Z15, Z7, K1, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z7
+	VPMAXSD    Z8, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+64
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -1717,63 +7614,65 @@ loop4:
 	VMOVUPS    192(SI), Z5
 	VPMAXSD    Z3, Z5, Z5
 	VPMAXSD    Z4, Z5, Z5
-	VPMAXSD    Z2, Z5, Z2
+	VPMAXSD    Z1, Z5, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+16
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPMAXSD    Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VPMAXSD Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VPMAXSD      Z3, Z4, Z3
 
-skip8:
-	VPMAXSD Z2, Z3, Z2
+skip16:
+	VPMAXSD Z1, Z3, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPMAXSD    Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VPMAXSD    Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPMAXSD    Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VPMAXSD    Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VPMAXSD    Z1, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z1
+	VPMAXSD    Z3, Z1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VPMAXSD    Z1, Z3, Z3
+	VPSHUFD    $+177, Z3, Z1
+	VPMAXSD    Z3, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -1793,18 +7692,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -1830,13 +7735,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -1850,35 +7757,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPMAXSD    Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPMAXSD Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -1893,34 +7807,40 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VPMAXSD     Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1928,25 +7848,210 @@ skip11:
 
 // func maxAlongI64AVX512(tile *byte)
 TEXT ·maxAlongI64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splat8000000000000000<>+0(SB), Z1
+	VBROADCASTSD splat8000000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+8, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z6, K1
+	VPBLENDMQ  Z14, Z6, K1, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z7, K1
+	VPBLENDMQ  Z14, Z7, K1, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z8, K1
+	VPBLENDMQ  Z14, Z8, K1, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z9, K1
+	VPBLENDMQ  Z14, Z9, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z10, K1
+	VPBLENDMQ  Z14, Z10, K1, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z11, K1
+	VPBLENDMQ  Z14, Z11, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z12, K1
+	VPBLENDMQ  Z14, Z12, K1, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z14, Z13, K1
+	VPBLENDMQ  Z14, Z13, K1, Z13
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z6, K2
+	VPBLENDMQ    Z14, Z6, K2, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z7, K2
+	VPBLENDMQ    Z14, Z7, K2, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z8, K2
+	VPBLENDMQ    Z14, Z8, K2, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z9, K2
+	VPBLENDMQ    Z14, Z9, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z10, K2
+	VPBLENDMQ    Z14, Z10, K2, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z11, K2
+	VPBLENDMQ    Z14, Z11, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z12, K2
+	VPBLENDMQ    Z14, Z12, K2, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z14, Z13, K1
+	VPBLENDMQ    Z14, Z13, K1, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z1, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VPCMPQ     $+1, Z6, Z14, K2
+	VPBLENDMQ  Z6, Z14, K2, Z14
+	VPBLENDMQ  Z8, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VPCMPQ     $+1, Z8, Z6, K2
+	VPBLENDMQ  Z8, Z6, K2, Z6
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPCMPQ     $+1, Z10, Z7, K2
+	VPBLENDMQ  Z10, Z7, K2, Z7
+	VPBLENDMQ  Z12, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPCMPQ     $+1, Z12, Z8, K1
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VPCMPQ     $+0, Z1, Z4, K1
+	VPBLENDMQ  Z14, Z6, K1, Z9
+	VPBLENDMQ  Z6, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VPCMPQ     $+1, Z14, Z9, K2
+	VPBLENDMQ  Z14, Z9, K2, Z9
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPCMPQ     $+1, Z7, Z6, K1
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPCMPQ     $+0, Z1, Z5, K1
+	VPBLENDMQ  Z9, Z6, K1, Z7
+	VPBLENDMQ  Z6, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VPCMPQ     $+1, Z9, Z7, K1
+	VPBLENDMQ  Z9, Z7, K1, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -1961,68 +8066,70 @@ loop4:
 	VPBLENDMQ  Z5, Z4, K1, Z4
 	VPCMPQ     $+1, Z4, Z3, K1
 	VPBLENDMQ  Z4, Z3, K1, Z3
-	VPCMPQ     $+1, Z3, Z2, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
+	VPCMPQ     $+1, Z3, Z1, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPCMPQ     $+1, Z4, Z3, K1
-	VPBLENDMQ  Z4, Z3, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VPCMPQ    $+1, Z4, Z3, K1
+	VPBLENDMQ Z4, Z3, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z2, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VPCMPQ       $+1, Z4, Z3, K1
 	VPBLENDMQ    Z4, Z3, K1, Z3
 
-skip8:
-	VPCMPQ    $+1, Z3, Z2, K1
-	VPBLENDMQ Z3, Z2, K1, Z2
+skip16:
+	VPCMPQ    $+1, Z3, Z1, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPCMPQ     $+1, Z3, Z2, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VPCMPQ     $+1, Z3, Z2, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPCMPQ     $+1, Z3, Z2, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VPCMPQ     $+1, Z3, Z1, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VPCMPQ     $+1, Z3, Z1, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VPCMPQ     $+1, Z3, Z1, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2042,18 +8149,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2083,13 +8196,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2103,36 +8218,43 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPCMPQ     $+1, Z1, Z0, K1
-	VPBLENDMQ  Z1, Z0, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VPCMPQ    $+1, Z1, Z0, K1
+	VPBLENDMQ Z1, Z0, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2147,35 +8269,41 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VPCMPQ      $+1, Z1, Z0, K2
 	VPBLENDMQ   Z1, Z0, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2183,25 +8311,292 @@ skip11:
 
 // func maxAlongU32AVX512(tile *byte)
 TEXT ·maxAlongU32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS table2135120b48416d25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	VXORPS       X0, X0, X0
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+2, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	CMPQ   R11, $+16
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z6, Z22, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z7, Z22, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z8, Z22, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z9, Z22, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z10, Z22, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z11, Z22, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z12, Z22, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z13, Z22, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z14, Z22, Z14
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z15, Z22, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z16, Z22, Z16
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z17, Z22, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z18, Z22, Z18
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z19, Z22, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z20, Z22, Z20
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z22
+	VPMAXUD    Z21, Z22, Z21
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X22
+	VPBROADCASTD X22, Z22
+	VPCMPD       $+1, Z22, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z6, Z22, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z7, Z22, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z8, Z22, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z9, Z22, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z10, Z22, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z11, Z22, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z12, Z22, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z13, Z22, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z14, Z22, Z14
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z15, Z22, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z16, Z22, Z16
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z17, Z22, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z18, Z22, Z18
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z19, Z22, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z20, Z22, Z20
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z22
+	VPBLENDMD    Z22, Z0, K1, Z22
+	VPMAXUD      Z21, Z22, Z21
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z0, Z2, K1
+	VPBLENDMD  Z6, Z7, K1, Z22
+	VPBLENDMD  Z7, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z6
+	VPMAXUD    Z22, Z6, Z6
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VPMAXUD    Z7, Z8, Z8
+	VPBLENDMD  Z10, Z11, K1, Z7
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VPMAXUD    Z7, Z10, Z10
+	VPBLENDMD  Z12, Z13, K1, Z7
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VPMAXUD    Z7, Z12, Z12
+	VPBLENDMD  Z14, Z15, K1, Z7
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VPMAXUD    Z7, Z14, Z14
+	VPBLENDMD  Z16, Z17, K1, Z7
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VPMAXUD    Z7, Z16, Z16
+	VPBLENDMD  Z18, Z19, K1, Z7
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VPMAXUD    Z7, Z18, Z18
+	VPBLENDMD  Z20, Z21, K1, Z7
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VPMAXUD    Z7, Z20, Z20
+	VPCMPD     $+0, Z0, Z3, K1
+	VPBLENDMD  Z6, Z8, K1, Z7
+	VPBLENDMD  Z8, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VPMAXUD    Z7, Z6, Z6
+	VPBLENDMD  Z10, Z12, K1, Z7
+	VPBLENDMD  Z12, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPMAXUD    Z7, Z10, Z10
+	VPBLENDMD  Z14, Z16, K1, Z7
+	VPBLENDMD  Z16, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VPMAXUD    Z7, Z14, Z14
+	VPBLENDMD  Z18, Z20, K1, Z7
+	VPBLENDMD  Z20, Z18, K1, Z18
+	VPSHUFD    $+78, Z18, Z18
+	VPMAXUD    Z7, Z18, Z18
+	VPCMPD     $+0, Z0, Z4, K1
+	VPBLENDMD  Z6, Z10, K1, Z7
+	VPBLENDMD  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VPMAXUD    Z7, Z6, Z6
+	VPBLENDMD  Z14, Z18, K1, Z7
+	VPBLENDMD  Z18, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VPMAXUD    Z7, Z14, Z14
+	VPCMPD     $+0, Z0, Z5, K1
+	VPBLENDMD  Z6, Z14, K1, Z7
+	VPBLENDMD  Z14, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VPMAXUD    Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+64
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -2217,41 +8612,40 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+16
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPMAXUD    Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VPMAXUD Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z1, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VPMAXUD      Z3, Z4, Z3
 
-skip8:
+skip16:
 	VPMAXUD Z2, Z3, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VPMAXUD    Z2, Z3, Z3
 	VSHUFF64X2 $+177, Z3, Z3, Z2
@@ -2260,16 +8654,19 @@ skip5:
 	VPMAXUD    Z2, Z3, Z3
 	VPSHUFD    $+177, Z3, Z2
 	VPMAXUD    Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2289,18 +8686,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2326,13 +8729,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -2346,35 +8751,42 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPMAXUD    Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPMAXUD Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -2389,34 +8801,40 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VPMAXUD     Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2424,25 +8842,209 @@ skip11:
 
 // func maxAlongU64AVX512(tile *byte)
 TEXT ·maxAlongU64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS tableb0099f969b546f25<>+0(SB), Z0
-	VXORPS  X1, X1, X1
+	VXORPS  X0, X0, X0
+	VMOVUPS tableb0099f969b546f25<>+0(SB), Z1
+	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z2
+	VMOVUPS table85c0e00ed349be05<>+0(SB), Z3
+	VMOVUPS table438382f907280405<>+0(SB), Z4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+0
-	JLE     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+8, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+9, R8
+	CMPQ    SI, $+8
+	JGE     skip3
+	MOVQ    $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z5, K1
+	VPBLENDMQ  Z13, Z5, K1, Z5
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z6, K1
+	VPBLENDMQ  Z13, Z6, K1, Z6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z7, K1
+	VPBLENDMQ  Z13, Z7, K1, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z8, K1
+	VPBLENDMQ  Z13, Z8, K1, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z9, K1
+	VPBLENDMQ  Z13, Z9, K1, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z10, K1
+	VPBLENDMQ  Z13, Z10, K1, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z11, K1
+	VPBLENDMQ  Z13, Z11, K1, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z13
+	VPCMPUQ    $+1, Z13, Z12, K1
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTQ X13, Z13
+	VPCMPQ       $+1, Z13, Z1, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z5, K2
+	VPBLENDMQ    Z13, Z5, K2, Z5
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z6, K2
+	VPBLENDMQ    Z13, Z6, K2, Z6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z7, K2
+	VPBLENDMQ    Z13, Z7, K2, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z8, K2
+	VPBLENDMQ    Z13, Z8, K2, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z9, K2
+	VPBLENDMQ    Z13, Z9, K2, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z10, K2
+	VPBLENDMQ    Z13, Z10, K2, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z11, K2
+	VPBLENDMQ    Z13, Z11, K2, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z13
+	VPBLENDMQ    Z13, Z0, K1, Z13
+	VPCMPUQ      $+1, Z13, Z12, K1
+	VPBLENDMQ    Z13, Z12, K1, Z12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z2, K1
+	VPBLENDMQ  Z5, Z6, K1, Z13
+	VPBLENDMQ  Z6, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z5
+	VPCMPUQ    $+1, Z5, Z13, K2
+	VPBLENDMQ  Z5, Z13, K2, Z13
+	VPBLENDMQ  Z7, Z8, K1, Z5
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VPCMPUQ    $+1, Z7, Z5, K2
+	VPBLENDMQ  Z7, Z5, K2, Z5
+	VPBLENDMQ  Z9, Z10, K1, Z6
+	VPBLENDMQ  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VPCMPUQ    $+1, Z9, Z6, K2
+	VPBLENDMQ  Z9, Z6, K2, Z6
+	VPBLENDMQ  Z11, Z12, K1, Z7
+	VPBLENDMQ  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPCMPUQ    $+1, Z11, Z7, K1
+	VPBLENDMQ  Z11, Z7, K1, Z7
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z13, Z5, K1, Z8
+	VPBLENDMQ  Z5, Z13, K1, Z13
+	VSHUFF64X2 $+177, Z13, Z13, Z13
+	VPCMPUQ    $+1, Z13, Z8, K2
+	VPBLENDMQ  Z13, Z8, K2, Z8
+	VPBLENDMQ  Z6, Z7, K1, Z5
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VPCMPUQ    $+1, Z6, Z5, K1
+	VPBLENDMQ  Z6, Z5, K1, Z5
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z8, Z5, K1, Z6
+	VPBLENDMQ  Z5, Z8, K1, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z8
+	VPCMPUQ    $+1, Z8, Z6, K1
+	VPBLENDMQ  Z8, Z6, K1, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X2, X2, X2
 	CMPQ   R8, $+32
-	JLT    skip3
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -2462,44 +9064,43 @@ loop4:
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip13
 	VXORPS X3, X3, X3
 	CMPQ   R8, $+8
-	JLT    skip6
+	JLT    skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPCMPUQ    $+1, Z4, Z3, K1
-	VPBLENDMQ  Z4, Z3, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VPCMPUQ   $+1, Z4, Z3, K1
+	VPBLENDMQ Z4, Z3, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z1, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VPCMPUQ      $+1, Z4, Z3, K1
 	VPBLENDMQ    Z4, Z3, K1, Z3
 
-skip8:
+skip16:
 	VPCMPUQ   $+1, Z3, Z2, K1
 	VPBLENDMQ Z3, Z2, K1, Z2
 
-skip5:
+skip13:
 	VSHUFF64X2 $+78, Z2, Z2, Z3
 	VPCMPUQ    $+1, Z3, Z2, K1
 	VPBLENDMQ  Z3, Z2, K1, Z2
@@ -2509,16 +9110,19 @@ skip5:
 	VPSHUFD    $+78, Z2, Z3
 	VPCMPUQ    $+1, Z3, Z2, K1
 	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2538,18 +9142,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2579,13 +9189,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -2599,36 +9211,43 @@ loop7:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPCMPUQ    $+1, Z1, Z0, K1
-	VPBLENDMQ  Z1, Z0, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VPCMPUQ   $+1, Z1, Z0, K1
+	VPBLENDMQ Z1, Z0, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -2643,35 +9262,41 @@ skip6:
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VPCMPUQ     $+1, Z1, Z0, K2
 	VPBLENDMQ   Z1, Z0, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2679,25 +9304,387 @@ skip11:
 
 // func maxAlongF32AVX512(tile *byte)
 TEXT ·maxAlongF32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splatff800000<>+0(SB), Z1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z7, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z8, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z9, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z10, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z11, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z12, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z13, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z13
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z14, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z15, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z15
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z16, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z17, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z17
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z18, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z19, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z19
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z20, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z21, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z21
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMAXPS     Z22, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z22
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z7, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z8, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z9, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z10, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z11, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z12, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z13, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z13
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z14, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z15, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z15
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z16, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z17, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z17
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z18, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z19, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z19
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z20, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z21, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z21
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMAXPS       Z22, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K1
+	VPBLENDMD    Z23, Z24, K1, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VMAXPS     Z23, Z7, Z23
+	VCMPPS     $+4, Z7, Z7, K2
+	VPBLENDMD  Z7, Z23, K2, Z23
+	VPBLENDMD  Z9, Z10, K1, Z7
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VMAXPS     Z7, Z9, Z7
+	VCMPPS     $+4, Z9, Z9, K2
+	VPBLENDMD  Z9, Z7, K2, Z7
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VMAXPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K2
+	VPBLENDMD  Z11, Z8, K2, Z8
+	VPBLENDMD  Z13, Z14, K1, Z9
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VMAXPS     Z9, Z13, Z9
+	VCMPPS     $+4, Z13, Z13, K2
+	VPBLENDMD  Z13, Z9, K2, Z9
+	VPBLENDMD  Z15, Z16, K1, Z10
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VMAXPS     Z10, Z15, Z10
+	VCMPPS     $+4, Z15, Z15, K2
+	VPBLENDMD  Z15, Z10, K2, Z10
+	VPBLENDMD  Z17, Z18, K1, Z11
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VMAXPS     Z11, Z17, Z11
+	VCMPPS     $+4, Z17, Z17, K2
+	VPBLENDMD  Z17, Z11, K2, Z11
+	VPBLENDMD  Z19, Z20, K1, Z12
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VMAXPS     Z12, Z19, Z12
+	VCMPPS     $+4, Z19, Z19, K2
+	VPBLENDMD  Z19, Z12, K2, Z12
+	VPBLENDMD  Z21, Z22, K1, Z13
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VMAXPS     Z13, Z21, Z13
+	VCMPPS     $+4, Z21, Z21, K1
+	VPBLENDMD  Z21, Z13, K1, Z13
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z23, Z7, K1, Z14
+	VPBLENDMD  Z7, Z23, K1, Z23
+	VPSHUFD    $+78, Z23, Z23
+	VMAXPS     Z14, Z23, Z14
+	VCMPPS     $+4, Z23, Z23, K2
+	VPBLENDMD  Z23, Z14, K2, Z14
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMAXPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K2
+	VPBLENDMD  Z8, Z7, K2, Z7
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMAXPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K2
+	VPBLENDMD  Z10, Z8, K2, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMAXPS     Z9, Z12, Z9
+	VCMPPS     $+4, Z12, Z12, K1
+	VPBLENDMD  Z12, Z9, K1, Z9
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z14, Z7, K1, Z10
+	VPBLENDMD  Z7, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMAXPS     Z10, Z14, Z10
+	VCMPPS     $+4, Z14, Z14, K2
+	VPBLENDMD  Z14, Z10, K2, Z10
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VMAXPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z10, Z7, K1, Z8
+	VPBLENDMD  Z7, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VMAXPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K1
+	VPBLENDMD  Z10, Z8, K1, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+64
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -2715,79 +9702,81 @@ loop4:
 	VMAXPS     Z3, Z4, Z3
 	VCMPPS     $+4, Z4, Z4, K1
 	VPBLENDMD  Z4, Z3, K1, Z3
-	VMAXPS     Z2, Z3, Z4
+	VMAXPS     Z1, Z3, Z4
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z4, K1, Z2
+	VPBLENDMD  Z3, Z4, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+16
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMAXPS     Z3, Z4, Z5
-	VCMPPS     $+4, Z4, Z4, K1
-	VPBLENDMD  Z4, Z5, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VMAXPS    Z3, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VMAXPS       Z3, Z4, Z5
 	VCMPPS       $+4, Z4, Z4, K1
 	VPBLENDMD    Z4, Z5, K1, Z3
 
-skip8:
-	VMAXPS    Z2, Z3, Z4
+skip16:
+	VMAXPS    Z1, Z3, Z4
 	VCMPPS    $+4, Z3, Z3, K1
-	VPBLENDMD Z3, Z4, K1, Z2
+	VPBLENDMD Z3, Z4, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMAXPS     Z2, Z3, Z2
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VMAXPS     Z2, Z3, Z2
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMAXPS     Z2, Z3, Z2
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	VPSHUFD    $+177, Z2, Z3
-	VMAXPS     Z2, Z3, Z2
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+177, Z1, Z3
+	VMAXPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	VPBLENDMD  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -2807,18 +9796,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -2852,13 +9847,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -2872,37 +9869,44 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMAXPS     Z0, Z1, Z2
-	VCMPPS     $+4, Z1, Z1, K1
-	VPBLENDMD  Z1, Z2, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VMAXPS    Z0, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -2917,36 +9921,42 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VMAXPS      Z0, Z1, Z2
 	VCMPPS      $+4, Z1, Z1, K2
 	VPBLENDMD   Z1, Z2, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2954,25 +9964,233 @@ skip11:
 
 // func maxAlongF64AVX512(tile *byte)
 TEXT ·maxAlongF64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
+	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+8, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z6, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z7, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z8, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z9, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z10, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z11, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z12, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMAXPD     Z13, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z13
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z6, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z7, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z8, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z9, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z10, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z11, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z12, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMAXPD       Z13, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K1
+	VPBLENDMQ    Z14, Z15, K1, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z1, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VMAXPD     Z14, Z6, Z14
+	VCMPPD     $+4, Z6, Z6, K2
+	VPBLENDMQ  Z6, Z14, K2, Z14
+	VPBLENDMQ  Z8, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMAXPD     Z6, Z8, Z6
+	VCMPPD     $+4, Z8, Z8, K2
+	VPBLENDMQ  Z8, Z6, K2, Z6
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMAXPD     Z7, Z10, Z7
+	VCMPPD     $+4, Z10, Z10, K2
+	VPBLENDMQ  Z10, Z7, K2, Z7
+	VPBLENDMQ  Z12, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMAXPD     Z8, Z12, Z8
+	VCMPPD     $+4, Z12, Z12, K1
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VPCMPQ     $+0, Z1, Z4, K1
+	VPBLENDMQ  Z14, Z6, K1, Z9
+	VPBLENDMQ  Z6, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMAXPD     Z9, Z14, Z9
+	VCMPPD     $+4, Z14, Z14, K2
+	VPBLENDMQ  Z14, Z9, K2, Z9
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VMAXPD     Z6, Z7, Z6
+	VCMPPD     $+4, Z7, Z7, K1
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPCMPQ     $+0, Z1, Z5, K1
+	VPBLENDMQ  Z9, Z6, K1, Z7
+	VPBLENDMQ  Z6, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VMAXPD     Z7, Z9, Z7
+	VCMPPD     $+4, Z9, Z9, K1
+	VPBLENDMQ  Z9, Z7, K1, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -2990,75 +10208,77 @@ loop4:
 	VMAXPD     Z3, Z4, Z3
 	VCMPPD     $+4, Z4, Z4, K1
 	VPBLENDMQ  Z4, Z3, K1, Z3
-	VMAXPD     Z2, Z3, Z4
+	VMAXPD     Z1, Z3, Z4
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z4, K1, Z2
+	VPBLENDMQ  Z3, Z4, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMAXPD     Z3, Z4, Z5
-	VCMPPD     $+4, Z4, Z4, K1
-	VPBLENDMQ  Z4, Z5, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VMAXPD    Z3, Z4, Z5
+	VCMPPD    $+4, Z4, Z4, K1
+	VPBLENDMQ Z4, Z5, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z2, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VMAXPD       Z3, Z4, Z5
 	VCMPPD       $+4, Z4, Z4, K1
 	VPBLENDMQ    Z4, Z5, K1, Z3
 
-skip8:
-	VMAXPD    Z2, Z3, Z4
+skip16:
+	VMAXPD    Z1, Z3, Z4
 	VCMPPD    $+4, Z3, Z3, K1
-	VPBLENDMQ Z3, Z4, K1, Z2
+	VPBLENDMQ Z3, Z4, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMAXPD     Z2, Z3, Z2
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMAXPD     Z1, Z3, Z1
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VMAXPD     Z2, Z3, Z2
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMAXPD     Z1, Z3, Z1
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMAXPD     Z2, Z3, Z2
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMAXPD     Z1, Z3, Z1
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3078,18 +10298,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3123,13 +10349,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -3143,37 +10371,44 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMAXPD     Z0, Z1, Z2
-	VCMPPD     $+4, Z1, Z1, K1
-	VPBLENDMQ  Z1, Z2, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VMAXPD    Z0, Z1, Z2
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -3188,36 +10423,2477 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VMAXPD      Z0, Z1, Z2
 	VCMPPD      $+4, Z1, Z1, K2
 	VPBLENDMQ   Z1, Z2, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongI8AVX512(tile *byte)
+TEXT ·minAlongI8AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table8368214f77995ee5<>+0(SB), Z0
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z1
+	VMOVUPS      table9b9b1484e1d03ea5<>+0(SB), Z2
+	VMOVUPS      tablebfa8216cf7b53d25<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z4
+	CMPQ    R8, $+256
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VPMINSB    Z5, Z6, Z6
+	VMOVUPS    128(SI), Z5
+	VMOVUPS    192(SI), Z7
+	VPMINSB    Z5, Z7, Z7
+	VPMINSB    Z6, Z7, Z7
+	VPMINSB    Z4, Z7, Z4
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z5
+	CMPQ    R8, $+64
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VPMINSB Z5, Z6, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-64, R8
+	CMPQ    R8, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU8.Z   (SI), K1, Z6
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Z7
+	VPCMPB       $+1, Z7, Z0, K1
+	VPBLENDMB    Z6, Z1, K1, Z6
+	VPMINSB      Z5, Z6, Z5
+
+skip8:
+	VPMINSB Z4, Z5, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPMINSB    Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPMINSB    Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPMINSB    Z4, Z5, Z5
+	VPSHUFD    $+177, Z5, Z4
+	VPMINSB    Z5, Z4, Z4
+	VPSHUFB    Z2, Z4, Z5
+	VPMINSB    Z4, Z5, Z5
+	VPSHUFB    Z3, Z5, Z4
+	VPMINSB    Z5, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossI8AVX512(tile *byte)
+TEXT ·minAcrossI8AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+256
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z0
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z1
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z2
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+0, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMINSB    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMINSB    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMINSB    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMINSB    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, DX
+	ADDQ    $-256, CX
+	CMPQ    CX, $+256
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+0, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMINSB Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat7f7f7f7f<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+0, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU8.Z   (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+0, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU8.Z (CX), K1, Z1
+	VPMINSB    Z0, Z1, Z0
+	MOVQ       16(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+0
+	JGT        loop14
+
+skip13:
+	SHLQ     $+0, DX
+	MOVQ     88(AX), AX
+	ADDQ     AX, DX
+	VMOVDQU8 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongI16AVX512(tile *byte)
+TEXT ·minAlongI16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table23114a027591cba5<>+0(SB), Z0
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z1
+	VMOVUPS      table9b9b1484e1d03ea5<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z3
+	CMPQ    R8, $+128
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMOVUPS    64(SI), Z5
+	VPMINSW    Z4, Z5, Z5
+	VMOVUPS    128(SI), Z4
+	VMOVUPS    192(SI), Z6
+	VPMINSW    Z4, Z6, Z6
+	VPMINSW    Z5, Z6, Z6
+	VPMINSW    Z3, Z6, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z4
+	CMPQ    R8, $+32
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z5
+	VPMINSW Z4, Z5, Z4
+	ADDQ    $+64, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Z6
+	VPCMPW       $+1, Z6, Z0, K1
+	VPBLENDMW    Z5, Z1, K1, Z5
+	VPMINSW      Z4, Z5, Z4
+
+skip8:
+	VPMINSW Z3, Z4, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPMINSW    Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPMINSW    Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPMINSW    Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VPMINSW    Z4, Z3, Z3
+	VPSHUFB    Z2, Z3, Z4
+	VPMINSW    Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossI16AVX512(tile *byte)
+TEXT ·minAcrossI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z0
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z1
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z2
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMINSW    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMINSW    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMINSW    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMINSW    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMINSW Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat7fff7fff<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU16.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Z1
+	VPMINSW     Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+1, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU16 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongU8AVX512(tile *byte)
+TEXT ·minAlongU8AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table8368214f77995ee5<>+0(SB), Z0
+	VBROADCASTSD splatffffffff<>+0(SB), Z1
+	VMOVUPS      table9b9b1484e1d03ea5<>+0(SB), Z2
+	VMOVUPS      tablebfa8216cf7b53d25<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z4
+	CMPQ    R8, $+256
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VPMINUB    Z5, Z6, Z6
+	VMOVUPS    128(SI), Z5
+	VMOVUPS    192(SI), Z7
+	VPMINUB    Z5, Z7, Z7
+	VPMINUB    Z6, Z7, Z7
+	VPMINUB    Z4, Z7, Z4
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z5
+	CMPQ    R8, $+64
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z6
+	VPMINUB Z5, Z6, Z5
+	ADDQ    $+64, SI
+	ADDQ    $-64, R8
+	CMPQ    R8, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU8.Z   (SI), K1, Z6
+	VMOVQ        R8, X7
+	VPBROADCASTB X7, Z7
+	VPCMPB       $+1, Z7, Z0, K1
+	VPBLENDMB    Z6, Z1, K1, Z6
+	VPMINUB      Z5, Z6, Z5
+
+skip8:
+	VPMINUB Z4, Z5, Z4
+
+skip5:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPMINUB    Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPMINUB    Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPMINUB    Z4, Z5, Z5
+	VPSHUFD    $+177, Z5, Z4
+	VPMINUB    Z5, Z4, Z4
+	VPSHUFB    Z2, Z4, Z5
+	VPMINUB    Z4, Z5, Z5
+	VPSHUFB    Z3, Z5, Z4
+	VPMINUB    Z5, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+0, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRB    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossU8AVX512(tile *byte)
+TEXT ·minAcrossU8AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+256
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	VBROADCASTSD splatffffffff<>+0(SB), Z1
+	VBROADCASTSD splatffffffff<>+0(SB), Z2
+	VBROADCASTSD splatffffffff<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+0, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMINUB    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMINUB    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMINUB    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMINUB    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, DX
+	ADDQ    $-256, CX
+	CMPQ    CX, $+256
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+64
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+0, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMINUB Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+0, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+0, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU8.Z   (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+0, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU8.Z (CX), K1, Z1
+	VPMINUB    Z0, Z1, Z0
+	MOVQ       16(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+0
+	JGT        loop14
+
+skip13:
+	SHLQ     $+0, DX
+	MOVQ     88(AX), AX
+	ADDQ     AX, DX
+	VMOVDQU8 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongU16AVX512(tile *byte)
+TEXT ·minAlongU16AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      table23114a027591cba5<>+0(SB), Z0
+	VBROADCASTSD splatffffffff<>+0(SB), Z1
+	VMOVUPS      table9b9b1484e1d03ea5<>+0(SB), Z2
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z3
+	CMPQ    R8, $+128
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VMOVUPS    64(SI), Z5
+	VPMINUW    Z4, Z5, Z5
+	VMOVUPS    128(SI), Z4
+	VMOVUPS    192(SI), Z6
+	VPMINUW    Z4, Z6, Z6
+	VPMINUW    Z5, Z6, Z6
+	VPMINUW    Z3, Z6, Z3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z4
+	CMPQ    R8, $+32
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z5
+	VPMINUW Z4, Z5, Z4
+	ADDQ    $+64, SI
+	ADDQ    $-32, R8
+	CMPQ    R8, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTW X6, Z6
+	VPCMPW       $+1, Z6, Z0, K1
+	VPBLENDMW    Z5, Z1, K1, Z5
+	VPMINUW      Z4, Z5, Z4
+
+skip8:
+	VPMINUW Z3, Z4, Z3
+
+skip5:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPMINUW    Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPMINUW    Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPMINUW    Z3, Z4, Z4
+	VPSHUFD    $+177, Z4, Z3
+	VPMINUW    Z4, Z3, Z3
+	VPSHUFB    Z2, Z3, Z4
+	VPMINUW    Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+1, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VPEXTRW    $+0, X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func minAcrossU16AVX512(tile *byte)
+TEXT ·minAcrossU16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+128
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	VBROADCASTSD splatffffffff<>+0(SB), Z1
+	VBROADCASTSD splatffffffff<>+0(SB), Z2
+	VBROADCASTSD splatffffffff<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPMINUW    Z0, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPMINUW    Z1, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPMINUW    Z2, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPMINUW    Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+128, DX
+	ADDQ    $-128, CX
+	CMPQ    CX, $+128
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+32
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+1, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z1
+	VPMINUW Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+1, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU16.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Z1
+	VPMINUW     Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+1, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU16 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongF16AVX512(tile *byte)
+TEXT ·minAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z7, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z7
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z8, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z9, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z9
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z10, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z11, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z11
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z12, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z13, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z13
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z14, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z15, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z15
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z16, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z17, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z17
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z18, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z19, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z19
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z20, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z21, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z21
+	ADDQ       DI, R13
+	VCVTPH2PS  (R13), Z23
+	VMINPS     Z22, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z22
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z7, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z7
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z8, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z9, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z9
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z10, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z11, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z11
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z12, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z13, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z13
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z14, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z15, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z15
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z16, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z17, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z17
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z18, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z19, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z19
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z20, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z21, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z21
+	ADDQ         DI, R10
+	VCVTPH2PS    (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z22, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K1
+	VPBLENDMD    Z23, Z24, K1, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VMINPS     Z23, Z7, Z23
+	VCMPPS     $+4, Z7, Z7, K2
+	VPBLENDMD  Z7, Z23, K2, Z23
+	VPBLENDMD  Z9, Z10, K1, Z7
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VMINPS     Z7, Z9, Z7
+	VCMPPS     $+4, Z9, Z9, K2
+	VPBLENDMD  Z9, Z7, K2, Z7
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VMINPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K2
+	VPBLENDMD  Z11, Z8, K2, Z8
+	VPBLENDMD  Z13, Z14, K1, Z9
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VMINPS     Z9, Z13, Z9
+	VCMPPS     $+4, Z13, Z13, K2
+	VPBLENDMD  Z13, Z9, K2, Z9
+	VPBLENDMD  Z15, Z16, K1, Z10
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VMINPS     Z10, Z15, Z10
+	VCMPPS     $+4, Z15, Z15, K2
+	VPBLENDMD  Z15, Z10, K2, Z10
+	VPBLENDMD  Z17, Z18, K1, Z11
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VMINPS     Z11, Z17, Z11
+	VCMPPS     $+4, Z17, Z17, K2
+	VPBLENDMD  Z17, Z11, K2, Z11
+	VPBLENDMD  Z19, Z20, K1, Z12
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VMINPS     Z12, Z19, Z12
+	VCMPPS     $+4, Z19, Z19, K2
+	VPBLENDMD  Z19, Z12, K2, Z12
+	VPBLENDMD  Z21, Z22, K1, Z13
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VMINPS     Z13, Z21, Z13
+	VCMPPS     $+4, Z21, Z21, K1
+	VPBLENDMD  Z21, Z13, K1, Z13
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z23, Z7, K1, Z14
+	VPBLENDMD  Z7, Z23, K1, Z23
+	VPSHUFD    $+78, Z23, Z23
+	VMINPS     Z14, Z23, Z14
+	VCMPPS     $+4, Z23, Z23, K2
+	VPBLENDMD  Z23, Z14, K2, Z14
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMINPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K2
+	VPBLENDMD  Z8, Z7, K2, Z7
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMINPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K2
+	VPBLENDMD  Z10, Z8, K2, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMINPS     Z9, Z12, Z9
+	VCMPPS     $+4, Z12, Z12, K1
+	VPBLENDMD  Z12, Z9, K1, Z9
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z14, Z7, K1, Z10
+	VPBLENDMD  Z7, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMINPS     Z10, Z14, Z10
+	VCMPPS     $+4, Z14, Z14, K2
+	VPBLENDMD  Z14, Z10, K2, Z10
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VMINPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z10, Z7, K1, Z8
+	VPBLENDMD  Z7, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VMINPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K1
+	VPBLENDMD  Z10, Z8, K1, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z0, Z1
+	CMPQ    R8, $+64
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z3
+	VCVTPH2PS  32(SI), Z4
+	VMINPS     Z3, Z4, Z3
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z3, K1, Z3
+	VCVTPH2PS  64(SI), Z4
+	VCVTPH2PS  96(SI), Z5
+	VMINPS     Z4, Z5, Z4
+	VCMPPS     $+4, Z5, Z5, K1
+	VPBLENDMD  Z5, Z4, K1, Z4
+	VMINPS     Z3, Z4, Z3
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z3, K1, Z3
+	VMINPS     Z1, Z3, Z4
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z4, K1, Z1
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Z0, Z3
+	CMPQ    R8, $+16
+	JLT     skip14
+
+loop15:
+	VCVTPH2PS (SI), Z4
+	VMINPS    Z3, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z3
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTD X5, Z5
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
+	VMINPS       Z3, Z4, Z5
+	VCMPPS       $+4, Z4, Z4, K1
+	VPBLENDMD    Z4, Z5, K1, Z3
+
+skip16:
+	VMINPS    Z1, Z3, Z4
+	VCMPPS    $+4, Z3, Z3, K1
+	VPBLENDMD Z3, Z4, K1, Z1
+
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMINPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMINPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMINPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+177, Z1, Z3
+	VMINPS     Z1, Z3, Z1
+	VCMPPS     $+4, Z3, Z3, K1
+	VPBLENDMD  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func minAcrossF16AVX512(tile *byte)
+TEXT ·minAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VBROADCASTSD splat7f800000<>+0(SB), Z2
+	VBROADCASTSD splat7f800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z4
+	VMINPS     Z0, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z0
+	VCVTPH2PS  32(BX), Z4
+	VMINPS     Z1, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z1
+	VCVTPH2PS  64(BX), Z4
+	VMINPS     Z2, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z2
+	VCVTPH2PS  96(BX), Z4
+	VMINPS     Z3, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z1
+	VMINPS    Z0, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VCVTPH2PS   Y1, Z1
+	VMINPS      Z0, Z1, Z2
+	VCMPPS      $+4, Z1, Z1, K2
+	VPBLENDMD   Z1, Z2, K2, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func minAlongBF16AVX512(tile *byte)
+TEXT ·minAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffff0000<>+0(SB), Z3
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z4
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z5
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z6
+	VMOVUPS      table438382f907280405<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	VMOVAPS Z0, Z23
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z8, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z8
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z9, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z10, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z10
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z11, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z12, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z12
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z13, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z14, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z14
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z15, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z16, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z16
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z17, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z17
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z18, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z18
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z19, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z19
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z20, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z20
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z21, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z21
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z22, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z22
+	ADDQ       DI, R13
+	VPMOVZXWD  (R13), Z24
+	VPSLLD     $+16, Z24, Z24
+	VMINPS     Z23, Z24, Z25
+	VCMPPS     $+4, Z24, Z24, K1
+	VPBLENDMD  Z24, Z25, K1, Z23
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X24
+	VPBROADCASTD X24, Z24
+	VPCMPD       $+1, Z24, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z8, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z8
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z9, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z10, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z10
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z11, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z12, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z12
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z13, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z14, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z14
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z15, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z16, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z16
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z17, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z17
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z18, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z18
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z19, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z19
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z20, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z20
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z21, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z21
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z22, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K2
+	VPBLENDMD    Z24, Z25, K2, Z22
+	ADDQ         DI, R10
+	VPMOVZXWD    (R10), Z24
+	VPSLLD       $+16, Z24, Z24
+	VPBLENDMD    Z24, Z0, K1, Z24
+	VMINPS       Z23, Z24, Z25
+	VCMPPS       $+4, Z24, Z24, K1
+	VPBLENDMD    Z24, Z25, K1, Z23
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z8, Z9, K1, Z24
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+177, Z8, Z8
+	VMINPS     Z24, Z8, Z24
+	VCMPPS     $+4, Z8, Z8, K2
+	VPBLENDMD  Z8, Z24, K2, Z24
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+177, Z10, Z10
+	VMINPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K2
+	VPBLENDMD  Z10, Z8, K2, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+177, Z12, Z12
+	VMINPS     Z9, Z12, Z9
+	VCMPPS     $+4, Z12, Z12, K2
+	VPBLENDMD  Z12, Z9, K2, Z9
+	VPBLENDMD  Z14, Z15, K1, Z10
+	VPBLENDMD  Z15, Z14, K1, Z14
+	VPSHUFD    $+177, Z14, Z14
+	VMINPS     Z10, Z14, Z10
+	VCMPPS     $+4, Z14, Z14, K2
+	VPBLENDMD  Z14, Z10, K2, Z10
+	VPBLENDMD  Z16, Z17, K1, Z11
+	VPBLENDMD  Z17, Z16, K1, Z16
+	VPSHUFD    $+177, Z16, Z16
+	VMINPS     Z11, Z16, Z11
+	VCMPPS     $+4, Z16, Z16, K2
+	VPBLENDMD  Z16, Z11, K2, Z11
+	VPBLENDMD  Z18, Z19, K1, Z12
+	VPBLENDMD  Z19, Z18, K1, Z18
+	VPSHUFD    $+177, Z18, Z18
+	VMINPS     Z12, Z18, Z12
+	VCMPPS     $+4, Z18, Z18, K2
+	VPBLENDMD  Z18, Z12, K2, Z12
+	VPBLENDMD  Z20, Z21, K1, Z13
+	VPBLENDMD  Z21, Z20, K1, Z20
+	VPSHUFD    $+177, Z20, Z20
+	VMINPS     Z13, Z20, Z13
+	VCMPPS     $+4, Z20, Z20, K2
+	VPBLENDMD  Z20, Z13, K2, Z13
+	VPBLENDMD  Z22, Z23, K1, Z14
+	VPBLENDMD  Z23, Z22, K1, Z22
+	VPSHUFD    $+177, Z22, Z22
+	VMINPS     Z14, Z22, Z14
+	VCMPPS     $+4, Z22, Z22, K1
+	VPBLENDMD  Z22, Z14, K1, Z14
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z24, Z8, K1, Z15
+	VPBLENDMD  Z8, Z24, K1, Z24
+	VPSHUFD    $+78, Z24, Z24
+	VMINPS     Z15, Z24, Z15
+	VCMPPS     $+4, Z24, Z24, K2
+	VPBLENDMD  Z24, Z15, K2, Z15
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VMINPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K2
+	VPBLENDMD  Z9, Z8, K2, Z8
+	VPBLENDMD  Z11, Z12, K1, Z9
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VMINPS     Z9, Z11, Z9
+	VCMPPS     $+4, Z11, Z11, K2
+	VPBLENDMD  Z11, Z9, K2, Z9
+	VPBLENDMD  Z13, Z14, K1, Z10
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+78, Z13, Z13
+	VMINPS     Z10, Z13, Z10
+	VCMPPS     $+4, Z13, Z13, K1
+	VPBLENDMD  Z13, Z10, K1, Z10
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z15, Z8, K1, Z11
+	VPBLENDMD  Z8, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VMINPS     Z11, Z15, Z11
+	VCMPPS     $+4, Z15, Z15, K2
+	VPBLENDMD  Z15, Z11, K2, Z11
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VMINPS     Z8, Z9, Z8
+	VCMPPS     $+4, Z9, Z9, K1
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPCMPD     $+0, Z1, Z7, K1
+	VPBLENDMD  Z11, Z8, K1, Z9
+	VPBLENDMD  Z8, Z11, K1, Z11
+	VSHUFF64X2 $+78, Z11, Z11, Z11
+	VMINPS     Z9, Z11, Z9
+	VCMPPS     $+4, Z11, Z11, K1
+	VPBLENDMD  Z11, Z9, K1, Z9
+	VMOVUPS    Z9, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z0, Z1
+	CMPQ    R8, $+64
+	JLT     skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMOVUPS    (SI), Z5
+	VANDPS     Z3, Z5, Z5
+	VMINPS     Z4, Z5, Z4
+	VCMPPS     $+4, Z5, Z5, K1
+	VPBLENDMD  Z5, Z4, K1, Z4
+	VMOVUPS    64(SI), Z5
+	VPSLLD     $+16, Z5, Z5
+	VMOVUPS    64(SI), Z6
+	VANDPS     Z3, Z6, Z6
+	VMINPS     Z5, Z6, Z5
+	VCMPPS     $+4, Z6, Z6, K1
+	VPBLENDMD  Z6, Z5, K1, Z5
+	VMINPS     Z4, Z5, Z4
+	VCMPPS     $+4, Z5, Z5, K1
+	VPBLENDMD  Z5, Z4, K1, Z4
+	VMINPS     Z1, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z1
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ    R8, $+0
+	JLE     skip13
+	VMOVAPS Z0, Z4
+	CMPQ    R8, $+16
+	JLT     skip14
+
+loop15:
+	VPMOVZXWD (SI), Z5
+	VPSLLD    $+16, Z5, Z5
+	VMINPS    Z4, Z5, Z6
+	VCMPPS    $+4, Z5, Z5, K1
+	VPBLENDMD Z5, Z6, K1, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
+
+skip14:
+	CMPQ         R8, $+0
+	JLE          skip16
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $+16, Z5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTD X6, Z6
+	VPCMPD       $+1, Z6, Z2, K1
+	VPBLENDMD    Z5, Z0, K1, Z5
+	VMINPS       Z4, Z5, Z6
+	VCMPPS       $+4, Z5, Z5, K1
+	VPBLENDMD    Z5, Z6, K1, Z4
+
+skip16:
+	VMINPS    Z1, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z1
+
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z4
+	VMINPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z4
+	VMINPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z4
+	VMINPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	VPSHUFD    $+177, Z1, Z4
+	VMINPS     Z1, Z4, Z1
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func minAcrossBF16AVX512(tile *byte)
+TEXT ·minAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VBROADCASTSD splat7f800000<>+0(SB), Z2
+	VBROADCASTSD splat7f800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMINPS     Z0, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z0
+	VPMOVZXWD  32(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMINPS     Z1, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z1
+	VPMOVZXWD  64(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMINPS     Z2, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z2
+	VPMOVZXWD  96(BX), Z4
+	VPSLLD     $+16, Z4, Z4
+	VMINPS     Z3, Z4, Z5
+	VCMPPS     $+4, Z4, Z4, K1
+	VPBLENDMD  Z4, Z5, K1, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMINPS    Z0, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y1
+	VPMOVZXWD   Y1, Z1
+	VPSLLD      $+16, Z1, Z1
+	VMINPS      Z0, Z1, Z2
+	VCMPPS      $+4, Z1, Z1, K2
+	VPBLENDMD   Z1, Z2, K2, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3225,25 +12901,293 @@ skip11:
 
 // func minAlongI32AVX512(tile *byte)
 TEXT ·minAlongI32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splat7fffffff<>+0(SB), Z1
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z7, Z23, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z8, Z23, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z9, Z23, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z10, Z23, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z11, Z23, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z12, Z23, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z13, Z23, Z13
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z14, Z23, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z15, Z23, Z15
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z16, Z23, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z17, Z23, Z17
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z18, Z23, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z19, Z23, Z19
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z20, Z23, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z21, Z23, Z21
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINSD    Z22, Z23, Z22
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z7, Z23, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z8, Z23, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z9, Z23, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z10, Z23, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z11, Z23, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z12, Z23, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z13, Z23, Z13
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z14, Z23, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z15, Z23, Z15
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z16, Z23, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z17, Z23, Z17
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z18, Z23, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z19, Z23, Z19
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z20, Z23, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z21, Z23, Z21
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINSD      Z22, Z23, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VPMINSD    Z23, Z7, Z7
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VPMINSD    Z8, Z9, Z9
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VPMINSD    Z8, Z11, Z11
+	VPBLENDMD  Z13, Z14, K1, Z8
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VPMINSD    Z8, Z13, Z13
+	VPBLENDMD  Z15, Z16, K1, Z8
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VPMINSD    Z8, Z15, Z15
+	VPBLENDMD  Z17, Z18, K1, Z8
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VPMINSD    Z8, Z17, Z17
+	VPBLENDMD  Z19, Z20, K1, Z8
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VPMINSD    Z8, Z19, Z19
+	VPBLENDMD  Z21, Z22, K1, Z8
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VPMINSD    Z8, Z21, Z21
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z7, Z9, K1, Z8
+	VPBLENDMD  Z9, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VPMINSD    Z8, Z7, Z7
+	VPBLENDMD  Z11, Z13, K1, Z8
+	VPBLENDMD  Z13, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPMINSD    Z8, Z11, Z11
+	VPBLENDMD  Z15, Z17, K1, Z8
+	VPBLENDMD  Z17, Z15, K1, Z15
+	VPSHUFD    $+78, Z15, Z15
+	VPMINSD    Z8, Z15, Z15
+	VPBLENDMD  Z19, Z21, K1, Z8
+	VPBLENDMD  Z21, Z19, K1, Z19
+	VPSHUFD    $+78, Z19, Z19
+	VPMINSD    Z8, Z19, Z19
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z7, Z11, K1, Z8
+	VPBLENDMD  Z11, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPMINSD    Z8, Z7, Z7
+	VPBLENDMD  Z15, Z19, K1, Z8
+	VPBLENDMD  Z19, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VPMINSD    Z8, Z15, Z15
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z7, Z15, K1, Z8
+	VPBLENDMD  Z15, Z7, K1, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z7
+	VPMINSD    Z8, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+64
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -3255,63 +13199,65 @@ loop4:
 	VMOVUPS    192(SI), Z5
 	VPMINSD    Z3, Z5, Z5
 	VPMINSD    Z4, Z5, Z5
-	VPMINSD    Z2, Z5, Z2
+	VPMINSD    Z1, Z5, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+16
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPMINSD    Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VPMINSD Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VPMINSD      Z3, Z4, Z3
 
-skip8:
-	VPMINSD Z2, Z3, Z2
+skip16:
+	VPMINSD Z1, Z3, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPMINSD    Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VPMINSD    Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPMINSD    Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VPMINSD    Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VPMINSD    Z1, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z1
+	VPMINSD    Z3, Z1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VPMINSD    Z1, Z3, Z3
+	VPSHUFD    $+177, Z3, Z1
+	VPMINSD    Z3, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3331,18 +13277,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3368,13 +13320,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -3388,35 +13342,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPMINSD    Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPMINSD Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -3431,34 +13392,40 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VPMINSD     Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3466,25 +13433,210 @@ skip11:
 
 // func minAlongI64AVX512(tile *byte)
 TEXT ·minAlongI64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z1
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+8, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z6, Z14, K1
+	VPBLENDMQ  Z14, Z6, K1, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z7, Z14, K1
+	VPBLENDMQ  Z14, Z7, K1, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z8, Z14, K1
+	VPBLENDMQ  Z14, Z8, K1, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z9, Z14, K1
+	VPBLENDMQ  Z14, Z9, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z10, Z14, K1
+	VPBLENDMQ  Z14, Z10, K1, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z11, Z14, K1
+	VPBLENDMQ  Z14, Z11, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z12, Z14, K1
+	VPBLENDMQ  Z14, Z12, K1, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPQ     $+1, Z13, Z14, K1
+	VPBLENDMQ  Z14, Z13, K1, Z13
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z6, Z14, K2
+	VPBLENDMQ    Z14, Z6, K2, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z7, Z14, K2
+	VPBLENDMQ    Z14, Z7, K2, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z8, Z14, K2
+	VPBLENDMQ    Z14, Z8, K2, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z9, Z14, K2
+	VPBLENDMQ    Z14, Z9, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z10, Z14, K2
+	VPBLENDMQ    Z14, Z10, K2, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z11, Z14, K2
+	VPBLENDMQ    Z14, Z11, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z12, Z14, K2
+	VPBLENDMQ    Z14, Z12, K2, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPQ       $+1, Z13, Z14, K1
+	VPBLENDMQ    Z14, Z13, K1, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z1, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VPCMPQ     $+1, Z14, Z6, K2
+	VPBLENDMQ  Z6, Z14, K2, Z14
+	VPBLENDMQ  Z8, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VPCMPQ     $+1, Z6, Z8, K2
+	VPBLENDMQ  Z8, Z6, K2, Z6
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPCMPQ     $+1, Z7, Z10, K2
+	VPBLENDMQ  Z10, Z7, K2, Z7
+	VPBLENDMQ  Z12, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPCMPQ     $+1, Z8, Z12, K1
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VPCMPQ     $+0, Z1, Z4, K1
+	VPBLENDMQ  Z14, Z6, K1, Z9
+	VPBLENDMQ  Z6, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VPCMPQ     $+1, Z9, Z14, K2
+	VPBLENDMQ  Z14, Z9, K2, Z9
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPCMPQ     $+1, Z6, Z7, K1
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPCMPQ     $+0, Z1, Z5, K1
+	VPBLENDMQ  Z9, Z6, K1, Z7
+	VPBLENDMQ  Z6, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VPCMPQ     $+1, Z7, Z9, K1
+	VPBLENDMQ  Z9, Z7, K1, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -3499,68 +13651,70 @@ loop4:
 	VPBLENDMQ  Z5, Z4, K1, Z4
 	VPCMPQ     $+1, Z3, Z4, K1
 	VPBLENDMQ  Z4, Z3, K1, Z3
-	VPCMPQ     $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
+	VPCMPQ     $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPCMPQ     $+1, Z3, Z4, K1
-	VPBLENDMQ  Z4, Z3, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VPCMPQ    $+1, Z3, Z4, K1
+	VPBLENDMQ Z4, Z3, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z2, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VPCMPQ       $+1, Z3, Z4, K1
 	VPBLENDMQ    Z4, Z3, K1, Z3
 
-skip8:
-	VPCMPQ    $+1, Z2, Z3, K1
-	VPBLENDMQ Z3, Z2, K1, Z2
+skip16:
+	VPCMPQ    $+1, Z1, Z3, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPCMPQ     $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VPCMPQ     $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPCMPQ     $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VPCMPQ     $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VPCMPQ     $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VPCMPQ     $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3580,18 +13734,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3621,13 +13781,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -3641,36 +13803,43 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPCMPQ     $+1, Z0, Z1, K1
-	VPBLENDMQ  Z1, Z0, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VPCMPQ    $+1, Z0, Z1, K1
+	VPBLENDMQ Z1, Z0, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -3685,35 +13854,41 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VPCMPQ      $+1, Z0, Z1, K2
 	VPBLENDMQ   Z1, Z0, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3721,25 +13896,293 @@ skip11:
 
 // func minAlongU32AVX512(tile *byte)
 TEXT ·minAlongU32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splatffffffff<>+0(SB), Z1
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z7, Z23, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z8, Z23, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z9, Z23, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z10, Z23, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z11, Z23, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z12, Z23, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z13, Z23, Z13
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z14, Z23, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z15, Z23, Z15
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z16, Z23, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z17, Z23, Z17
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z18, Z23, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z19, Z23, Z19
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z20, Z23, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z21, Z23, Z21
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VPMINUD    Z22, Z23, Z22
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z7, Z23, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z8, Z23, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z9, Z23, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z10, Z23, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z11, Z23, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z12, Z23, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z13, Z23, Z13
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z14, Z23, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z15, Z23, Z15
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z16, Z23, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z17, Z23, Z17
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z18, Z23, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z19, Z23, Z19
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z20, Z23, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z21, Z23, Z21
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VPMINUD      Z22, Z23, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VPMINUD    Z23, Z7, Z7
+	VPBLENDMD  Z9, Z10, K1, Z8
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VPMINUD    Z8, Z9, Z9
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VPMINUD    Z8, Z11, Z11
+	VPBLENDMD  Z13, Z14, K1, Z8
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VPMINUD    Z8, Z13, Z13
+	VPBLENDMD  Z15, Z16, K1, Z8
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VPMINUD    Z8, Z15, Z15
+	VPBLENDMD  Z17, Z18, K1, Z8
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VPMINUD    Z8, Z17, Z17
+	VPBLENDMD  Z19, Z20, K1, Z8
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VPMINUD    Z8, Z19, Z19
+	VPBLENDMD  Z21, Z22, K1, Z8
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VPMINUD    Z8, Z21, Z21
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z7, Z9, K1, Z8
+	VPBLENDMD  Z9, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VPMINUD    Z8, Z7, Z7
+	VPBLENDMD  Z11, Z13, K1, Z8
+	VPBLENDMD  Z13, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPMINUD    Z8, Z11, Z11
+	VPBLENDMD  Z15, Z17, K1, Z8
+	VPBLENDMD  Z17, Z15, K1, Z15
+	VPSHUFD    $+78, Z15, Z15
+	VPMINUD    Z8, Z15, Z15
+	VPBLENDMD  Z19, Z21, K1, Z8
+	VPBLENDMD  Z21, Z19, K1, Z19
+	VPSHUFD    $+78, Z19, Z19
+	VPMINUD    Z8, Z19, Z19
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z7, Z11, K1, Z8
+	VPBLENDMD  Z11, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPMINUD    Z8, Z7, Z7
+	VPBLENDMD  Z15, Z19, K1, Z8
+	VPBLENDMD  Z19, Z15, K1, Z15
+	VSHUFF64X2 $+177, Z15, Z15, Z15
+	VPMINUD    Z8, Z15, Z15
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z7, Z15, K1, Z8
+	VPBLENDMD  Z15, Z7, K1, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z7
+	VPMINUD    Z8, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+64
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -3751,63 +14194,65 @@ loop4:
 	VMOVUPS    192(SI), Z5
 	VPMINUD    Z3, Z5, Z5
 	VPMINUD    Z4, Z5, Z5
-	VPMINUD    Z2, Z5, Z2
+	VPMINUD    Z1, Z5, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+16
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPMINUD    Z3, Z4, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS (SI), Z4
+	VPMINUD Z3, Z4, Z3
+	ADDQ    $+64, SI
+	ADDQ    $-16, R8
+	CMPQ    R8, $+16
+	JGE     loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VPMINUD      Z3, Z4, Z3
 
-skip8:
-	VPMINUD Z2, Z3, Z2
+skip16:
+	VPMINUD Z1, Z3, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPMINUD    Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VPMINUD    Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPMINUD    Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VPMINUD    Z3, Z2, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VPMINUD    Z1, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z1
+	VPMINUD    Z3, Z1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VPMINUD    Z1, Z3, Z3
+	VPSHUFD    $+177, Z3, Z1
+	VPMINUD    Z3, Z1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -3827,18 +14272,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -3864,13 +14315,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -3884,35 +14337,42 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPMINUD    Z0, Z1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z1
+	VPMINUD Z0, Z1, Z0
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -3927,34 +14387,40 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VPMINUD     Z0, Z1, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -3962,25 +14428,210 @@ skip11:
 
 // func minAlongU64AVX512(tile *byte)
 TEXT ·minAlongU64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splatffffffff<>+0(SB), Z1
+	VBROADCASTSD splatffffffff<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+8, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z6, Z14, K1
+	VPBLENDMQ  Z14, Z6, K1, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z7, Z14, K1
+	VPBLENDMQ  Z14, Z7, K1, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z8, Z14, K1
+	VPBLENDMQ  Z14, Z8, K1, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z9, Z14, K1
+	VPBLENDMQ  Z14, Z9, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z10, Z14, K1
+	VPBLENDMQ  Z14, Z10, K1, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z11, Z14, K1
+	VPBLENDMQ  Z14, Z11, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z12, Z14, K1
+	VPBLENDMQ  Z14, Z12, K1, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VPCMPUQ    $+1, Z13, Z14, K1
+	VPBLENDMQ  Z14, Z13, K1, Z13
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z6, Z14, K2
+	VPBLENDMQ    Z14, Z6, K2, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z7, Z14, K2
+	VPBLENDMQ    Z14, Z7, K2, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z8, Z14, K2
+	VPBLENDMQ    Z14, Z8, K2, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z9, Z14, K2
+	VPBLENDMQ    Z14, Z9, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z10, Z14, K2
+	VPBLENDMQ    Z14, Z10, K2, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z11, Z14, K2
+	VPBLENDMQ    Z14, Z11, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z12, Z14, K2
+	VPBLENDMQ    Z14, Z12, K2, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPCMPUQ      $+1, Z13, Z14, K1
+	VPBLENDMQ    Z14, Z13, K1, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z1, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VPCMPUQ    $+1, Z14, Z6, K2
+	VPBLENDMQ  Z6, Z14, K2, Z14
+	VPBLENDMQ  Z8, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VPCMPUQ    $+1, Z6, Z8, K2
+	VPBLENDMQ  Z8, Z6, K2, Z6
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPCMPUQ    $+1, Z7, Z10, K2
+	VPBLENDMQ  Z10, Z7, K2, Z7
+	VPBLENDMQ  Z12, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPCMPUQ    $+1, Z8, Z12, K1
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VPCMPQ     $+0, Z1, Z4, K1
+	VPBLENDMQ  Z14, Z6, K1, Z9
+	VPBLENDMQ  Z6, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VPCMPUQ    $+1, Z9, Z14, K2
+	VPBLENDMQ  Z14, Z9, K2, Z9
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPCMPUQ    $+1, Z6, Z7, K1
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPCMPQ     $+0, Z1, Z5, K1
+	VPBLENDMQ  Z9, Z6, K1, Z7
+	VPBLENDMQ  Z6, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VPCMPUQ    $+1, Z7, Z9, K1
+	VPBLENDMQ  Z9, Z7, K1, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -3995,68 +14646,70 @@ loop4:
 	VPBLENDMQ  Z5, Z4, K1, Z4
 	VPCMPUQ    $+1, Z3, Z4, K1
 	VPBLENDMQ  Z4, Z3, K1, Z3
-	VPCMPUQ    $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
+	VPCMPUQ    $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPCMPUQ    $+1, Z3, Z4, K1
-	VPBLENDMQ  Z4, Z3, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VPCMPUQ   $+1, Z3, Z4, K1
+	VPBLENDMQ Z4, Z3, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z2, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VPCMPUQ      $+1, Z3, Z4, K1
 	VPBLENDMQ    Z4, Z3, K1, Z3
 
-skip8:
-	VPCMPUQ   $+1, Z2, Z3, K1
-	VPBLENDMQ Z3, Z2, K1, Z2
+skip16:
+	VPCMPUQ   $+1, Z1, Z3, K1
+	VPBLENDMQ Z3, Z1, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPCMPUQ    $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VPCMPUQ    $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPCMPUQ    $+1, Z2, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VPCMPUQ    $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VPCMPUQ    $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VPCMPUQ    $+1, Z1, Z3, K1
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4076,18 +14729,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4117,13 +14776,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4137,36 +14798,43 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VPCMPUQ    $+1, Z0, Z1, K1
-	VPBLENDMQ  Z1, Z0, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VPCMPUQ   $+1, Z0, Z1, K1
+	VPBLENDMQ Z1, Z0, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4181,35 +14849,41 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VPCMPUQ     $+1, Z0, Z1, K2
 	VPBLENDMQ   Z1, Z0, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4217,25 +14891,387 @@ skip11:
 
 // func minAlongF32AVX512(tile *byte)
 TEXT ·minAlongF32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splat7f800000<>+0(SB), Z1
+	VBROADCASTSD splat7f800000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+17, R8
+	CMPQ         SI, $+16
+	JGE          skip3
+	MOVQ         $+32, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+2, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z0, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z0, Z22
+	CMPQ    R11, $+16
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z7, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z7
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z8, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z9, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z9
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z10, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z11, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z11
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z12, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z13, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z13
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z14, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z15, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z15
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z16, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z16
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z17, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z17
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z18, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z18
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z19, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z19
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z20, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z20
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z23
+	VMINPS     Z21, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z21
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z23
+	VMINPS     Z22, Z23, Z24
+	VCMPPS     $+4, Z23, Z23, K1
+	VPBLENDMD  Z23, Z24, K1, Z22
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X23
+	VPBROADCASTD X23, Z23
+	VPCMPD       $+1, Z23, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z7, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z7
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z8, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z9, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z9
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z10, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z11, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z11
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z12, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z13, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z13
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z14, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z15, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z15
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z16, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z16
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z17, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z17
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z18, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z18
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z19, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z19
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z20, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z20
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z21, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K2
+	VPBLENDMD    Z23, Z24, K2, Z21
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z23
+	VPBLENDMD    Z23, Z0, K1, Z23
+	VMINPS       Z22, Z23, Z24
+	VCMPPS       $+4, Z23, Z23, K1
+	VPBLENDMD    Z23, Z24, K1, Z22
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPD     $+0, Z1, Z3, K1
+	VPBLENDMD  Z7, Z8, K1, Z23
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z7
+	VMINPS     Z23, Z7, Z23
+	VCMPPS     $+4, Z7, Z7, K2
+	VPBLENDMD  Z7, Z23, K2, Z23
+	VPBLENDMD  Z9, Z10, K1, Z7
+	VPBLENDMD  Z10, Z9, K1, Z9
+	VPSHUFD    $+177, Z9, Z9
+	VMINPS     Z7, Z9, Z7
+	VCMPPS     $+4, Z9, Z9, K2
+	VPBLENDMD  Z9, Z7, K2, Z7
+	VPBLENDMD  Z11, Z12, K1, Z8
+	VPBLENDMD  Z12, Z11, K1, Z11
+	VPSHUFD    $+177, Z11, Z11
+	VMINPS     Z8, Z11, Z8
+	VCMPPS     $+4, Z11, Z11, K2
+	VPBLENDMD  Z11, Z8, K2, Z8
+	VPBLENDMD  Z13, Z14, K1, Z9
+	VPBLENDMD  Z14, Z13, K1, Z13
+	VPSHUFD    $+177, Z13, Z13
+	VMINPS     Z9, Z13, Z9
+	VCMPPS     $+4, Z13, Z13, K2
+	VPBLENDMD  Z13, Z9, K2, Z9
+	VPBLENDMD  Z15, Z16, K1, Z10
+	VPBLENDMD  Z16, Z15, K1, Z15
+	VPSHUFD    $+177, Z15, Z15
+	VMINPS     Z10, Z15, Z10
+	VCMPPS     $+4, Z15, Z15, K2
+	VPBLENDMD  Z15, Z10, K2, Z10
+	VPBLENDMD  Z17, Z18, K1, Z11
+	VPBLENDMD  Z18, Z17, K1, Z17
+	VPSHUFD    $+177, Z17, Z17
+	VMINPS     Z11, Z17, Z11
+	VCMPPS     $+4, Z17, Z17, K2
+	VPBLENDMD  Z17, Z11, K2, Z11
+	VPBLENDMD  Z19, Z20, K1, Z12
+	VPBLENDMD  Z20, Z19, K1, Z19
+	VPSHUFD    $+177, Z19, Z19
+	VMINPS     Z12, Z19, Z12
+	VCMPPS     $+4, Z19, Z19, K2
+	VPBLENDMD  Z19, Z12, K2, Z12
+	VPBLENDMD  Z21, Z22, K1, Z13
+	VPBLENDMD  Z22, Z21, K1, Z21
+	VPSHUFD    $+177, Z21, Z21
+	VMINPS     Z13, Z21, Z13
+	VCMPPS     $+4, Z21, Z21, K1
+	VPBLENDMD  Z21, Z13, K1, Z13
+	VPCMPD     $+0, Z1, Z4, K1
+	VPBLENDMD  Z23, Z7, K1, Z14
+	VPBLENDMD  Z7, Z23, K1, Z23
+	VPSHUFD    $+78, Z23, Z23
+	VMINPS     Z14, Z23, Z14
+	VCMPPS     $+4, Z23, Z23, K2
+	VPBLENDMD  Z23, Z14, K2, Z14
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMINPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K2
+	VPBLENDMD  Z8, Z7, K2, Z7
+	VPBLENDMD  Z10, Z11, K1, Z8
+	VPBLENDMD  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMINPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K2
+	VPBLENDMD  Z10, Z8, K2, Z8
+	VPBLENDMD  Z12, Z13, K1, Z9
+	VPBLENDMD  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMINPS     Z9, Z12, Z9
+	VCMPPS     $+4, Z12, Z12, K1
+	VPBLENDMD  Z12, Z9, K1, Z9
+	VPCMPD     $+0, Z1, Z5, K1
+	VPBLENDMD  Z14, Z7, K1, Z10
+	VPBLENDMD  Z7, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMINPS     Z10, Z14, Z10
+	VCMPPS     $+4, Z14, Z14, K2
+	VPBLENDMD  Z14, Z10, K2, Z10
+	VPBLENDMD  Z8, Z9, K1, Z7
+	VPBLENDMD  Z9, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VMINPS     Z7, Z8, Z7
+	VCMPPS     $+4, Z8, Z8, K1
+	VPBLENDMD  Z8, Z7, K1, Z7
+	VPCMPD     $+0, Z1, Z6, K1
+	VPBLENDMD  Z10, Z7, K1, Z8
+	VPBLENDMD  Z7, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VMINPS     Z8, Z10, Z8
+	VCMPPS     $+4, Z10, Z10, K1
+	VPBLENDMD  Z10, Z8, K1, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+16, R9
+	ADDQ       R9, CX
+	ADDQ       $-16, BX
+	ADDQ       $+16, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+64
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -4253,79 +15289,81 @@ loop4:
 	VMINPS     Z3, Z4, Z3
 	VCMPPS     $+4, Z4, Z4, K1
 	VPBLENDMD  Z4, Z3, K1, Z3
-	VMINPS     Z2, Z3, Z4
+	VMINPS     Z1, Z3, Z4
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z4, K1, Z2
+	VPBLENDMD  Z3, Z4, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+16
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMINPS     Z3, Z4, Z5
-	VCMPPS     $+4, Z4, Z4, K1
-	VPBLENDMD  Z4, Z5, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-16, R8
-	CMPQ       R8, $+16
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VMINPS    Z3, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU32.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
+	VPCMPD       $+1, Z5, Z2, K1
+	VPBLENDMD    Z4, Z0, K1, Z4
 	VMINPS       Z3, Z4, Z5
 	VCMPPS       $+4, Z4, Z4, K1
 	VPBLENDMD    Z4, Z5, K1, Z3
 
-skip8:
-	VMINPS    Z2, Z3, Z4
+skip16:
+	VMINPS    Z1, Z3, Z4
 	VCMPPS    $+4, Z3, Z3, K1
-	VPBLENDMD Z3, Z4, K1, Z2
+	VPBLENDMD Z3, Z4, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMINPS     Z2, Z3, Z2
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMINPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VMINPS     Z2, Z3, Z2
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMINPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMINPS     Z2, Z3, Z2
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMINPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	VPSHUFD    $+177, Z2, Z3
-	VMINPS     Z2, Z3, Z2
+	VPBLENDMD  Z3, Z1, K1, Z1
+	VPSHUFD    $+177, Z1, Z3
+	VMINPS     Z1, Z3, Z1
 	VCMPPS     $+4, Z3, Z3, K1
-	VPBLENDMD  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSS     X2, (SI)(DX*1)
+	VPBLENDMD  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+4, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4345,18 +15383,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4390,13 +15434,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -4410,37 +15456,44 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMINPS     Z0, Z1, Z2
-	VCMPPS     $+4, Z1, Z1, K1
-	VPBLENDMD  Z1, Z2, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VMINPS    Z0, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -4455,36 +15508,42 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU32.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VMINPS      Z0, Z1, Z2
 	VCMPPS      $+4, Z1, Z1, K2
 	VPBLENDMD   Z1, Z2, K2, Z0
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4492,25 +15551,233 @@ skip11:
 
 // func minAlongF64AVX512(tile *byte)
 TEXT ·minAlongF64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z0
+	VXORPS       X1, X1, X1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         $+0, DX
 	MOVQ         48(AX), BX
-	CMPQ         BX, $+0
-	JLE          skip1
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+8, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ    DX, R9
+	SHLQ    $+3, R9
+	MOVQ    88(AX), R10
+	ADDQ    R10, R9
+	MOVQ    CX, R10
+	MOVQ    SI, R11
+	MOVQ    80(AX), R12
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z0, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	CMPQ    R11, $+8
+	JLT     skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMINPD     Z6, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z6
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMINPD     Z7, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMINPD     Z8, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z8
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMINPD     Z9, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMINPD     Z10, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z10
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMINPD     Z11, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VMOVUPS    (R13), Z14
+	VMINPD     Z12, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z12
+	ADDQ       DI, R13
+	VMOVUPS    (R13), Z14
+	VMINPD     Z13, Z14, Z15
+	VCMPPD     $+4, Z14, Z14, K1
+	VPBLENDMQ  Z14, Z15, K1, Z13
+	ADDQ       DI, R13
+	ADDQ       $+64, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z6, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z6
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z7, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z8, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z8
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z9, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z10, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z10
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z11, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z12, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K2
+	VPBLENDMQ    Z14, Z15, K2, Z12
+	ADDQ         DI, R10
+	VMOVUPS      (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VMINPD       Z13, Z14, Z15
+	VCMPPD       $+4, Z14, Z14, K1
+	VPBLENDMQ    Z14, Z15, K1, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z1, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VMINPD     Z14, Z6, Z14
+	VCMPPD     $+4, Z6, Z6, K2
+	VPBLENDMQ  Z6, Z14, K2, Z14
+	VPBLENDMQ  Z8, Z9, K1, Z6
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VMINPD     Z6, Z8, Z6
+	VCMPPD     $+4, Z8, Z8, K2
+	VPBLENDMQ  Z8, Z6, K2, Z6
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VMINPD     Z7, Z10, Z7
+	VCMPPD     $+4, Z10, Z10, K2
+	VPBLENDMQ  Z10, Z7, K2, Z7
+	VPBLENDMQ  Z12, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VMINPD     Z8, Z12, Z8
+	VCMPPD     $+4, Z12, Z12, K1
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VPCMPQ     $+0, Z1, Z4, K1
+	VPBLENDMQ  Z14, Z6, K1, Z9
+	VPBLENDMQ  Z6, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VMINPD     Z9, Z14, Z9
+	VCMPPD     $+4, Z14, Z14, K2
+	VPBLENDMQ  Z14, Z9, K2, Z9
+	VPBLENDMQ  Z7, Z8, K1, Z6
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VMINPD     Z6, Z7, Z6
+	VCMPPD     $+4, Z7, Z7, K1
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPCMPQ     $+0, Z1, Z5, K1
+	VPBLENDMQ  Z9, Z6, K1, Z7
+	VPBLENDMQ  Z6, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VMINPD     Z7, Z9, Z7
+	VCMPPD     $+4, Z9, Z9, K1
+	VPBLENDMQ  Z9, Z7, K1, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z0, Z1
 	CMPQ    R8, $+32
-	JLT     skip3
+	JLT     skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
@@ -4528,75 +15795,77 @@ loop4:
 	VMINPD     Z3, Z4, Z3
 	VCMPPD     $+4, Z4, Z4, K1
 	VPBLENDMQ  Z4, Z3, K1, Z3
-	VMINPD     Z2, Z3, Z4
+	VMINPD     Z1, Z3, Z4
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z4, K1, Z2
+	VPBLENDMQ  Z3, Z4, K1, Z1
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
-	JGE        loop4
+	JGE        loop12
 
-skip3:
+skip11:
 	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
+	JLE     skip13
+	VMOVAPS Z0, Z3
 	CMPQ    R8, $+8
-	JLT     skip6
+	JLT     skip14
 
-loop7:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMINPD     Z3, Z4, Z5
-	VCMPPD     $+4, Z4, Z4, K1
-	VPBLENDMQ  Z4, Z5, K1, Z3
-	ADDQ       $+64, SI
-	ADDQ       $-8, R8
-	CMPQ       R8, $+8
-	JGE        loop7
+loop15:
+	VMOVUPS   (SI), Z4
+	VMINPD    Z3, Z4, Z5
+	VCMPPD    $+4, Z4, Z4, K1
+	VPBLENDMQ Z4, Z5, K1, Z3
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop15
 
-skip6:
+skip14:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip16
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
 	VMOVDQU64.Z  (SI), K1, Z4
 	VMOVQ        R8, X5
 	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPCMPQ       $+1, Z5, Z2, K1
+	VPBLENDMQ    Z4, Z0, K1, Z4
 	VMINPD       Z3, Z4, Z5
 	VCMPPD       $+4, Z4, Z4, K1
 	VPBLENDMQ    Z4, Z5, K1, Z3
 
-skip8:
-	VMINPD    Z2, Z3, Z4
+skip16:
+	VMINPD    Z1, Z3, Z4
 	VCMPPD    $+4, Z3, Z3, K1
-	VPBLENDMQ Z3, Z4, K1, Z2
+	VPBLENDMQ Z3, Z4, K1, Z1
 
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMINPD     Z2, Z3, Z2
+skip13:
+	VSHUFF64X2 $+78, Z1, Z1, Z3
+	VMINPD     Z1, Z3, Z1
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VSHUFF64X2 $+177, Z2, Z2, Z3
-	VMINPD     Z2, Z3, Z2
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z3
+	VMINPD     Z1, Z3, Z1
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMINPD     Z2, Z3, Z2
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	VPSHUFD    $+78, Z1, Z3
+	VMINPD     Z1, Z3, Z1
 	VCMPPD     $+4, Z3, Z3, K1
-	VPBLENDMQ  Z3, Z2, K1, Z2
-	MOVQ       88(AX), SI
-	VMOVSD     X2, (SI)(DX*1)
+	VPBLENDMQ  Z3, Z1, K1, Z1
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X1, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
-	ADDQ       $+8, DX
+	ADDQ       $+1, DX
 	ADDQ       $-1, BX
-	CMPQ       BX, $+0
-	JGT        loop2
+	CMPQ       BX, $+1
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -4616,18 +15885,24 @@ loop2:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS      192(BX), Z3
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
@@ -4661,13 +15936,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -4681,37 +15958,44 @@ loop7:
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
-	MOVQ         88(AX), BX
-	ADDQ         DX, BX
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
 	VMOVUPS      (BX), Z0
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(SI*1)
-	VMOVUPS    (BX), Z1
-	VMINPD     Z0, Z1, Z2
-	VCMPPD     $+4, Z1, Z1, K1
-	VPBLENDMQ  Z1, Z2, K1, Z0
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop10
+	VMOVUPS   (BX), Z1
+	VMINPD    Z0, Z1, Z2
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z2, K1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -4726,36 +16010,992 @@ skip6:
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
-	MOVQ         88(AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
 	VMOVDQU64.Z  (CX), K1, Z0
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU64.Z (CX), K1, Z1
+	VMINPD      Z0, Z1, Z2
+	VCMPPD      $+4, Z1, Z1, K2
+	VPBLENDMQ   Z1, Z2, K2, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func scanAlongF16AVX512(tile *byte)
+TEXT ·scanAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z0
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z1
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z2
+	VMOVUPS      table438382f907280405<>+0(SB), Z3
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z4
+	VXORPS       X5, X5, X5
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VADDPS     Z5, Z4, Z6
+	VCVTPH2PS  (DI), Z7
+	VPSHUFD    $+177, Z7, Z8
+	VANDPS     Z0, Z8, Z9
+	VADDPS     Z9, Z7, Z9
+	VADDPS     Z8, Z7, Z7
+	VPSHUFD    $+78, Z7, Z8
+	VANDPS     Z1, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z8
+	VANDPS     Z2, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z8
+	VANDPS     Z3, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VADDPS     Z6, Z9, Z9
+	VCVTPS2PH  $+0, Z9, Y9
+	VMOVUPS    Y9, (R9)
+	VCVTPH2PS  32(DI), Z8
+	VPSHUFD    $+177, Z8, Z9
+	VANDPS     Z0, Z9, Z10
+	VADDPS     Z10, Z8, Z10
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+78, Z8, Z9
+	VANDPS     Z1, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z9
+	VANDPS     Z2, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z9
+	VANDPS     Z3, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VADDPS     Z7, Z10, Z10
+	VADDPS     Z7, Z8, Z8
+	VADDPS     Z6, Z10, Z10
+	VCVTPS2PH  $+0, Z10, Y10
+	VMOVUPS    Y10, 32(R9)
+	VCVTPH2PS  64(DI), Z7
+	VPSHUFD    $+177, Z7, Z9
+	VANDPS     Z0, Z9, Z10
+	VADDPS     Z10, Z7, Z10
+	VADDPS     Z9, Z7, Z7
+	VPSHUFD    $+78, Z7, Z9
+	VANDPS     Z1, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z9
+	VANDPS     Z2, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z7, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z9
+	VANDPS     Z3, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z7, Z7
+	VADDPS     Z8, Z10, Z10
+	VADDPS     Z8, Z7, Z7
+	VADDPS     Z6, Z10, Z10
+	VCVTPS2PH  $+0, Z10, Y10
+	VMOVUPS    Y10, 64(R9)
+	VCVTPH2PS  96(DI), Z8
+	VPSHUFD    $+177, Z8, Z9
+	VANDPS     Z0, Z9, Z10
+	VADDPS     Z10, Z8, Z10
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+78, Z8, Z9
+	VANDPS     Z1, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z9
+	VANDPS     Z2, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z9
+	VANDPS     Z3, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VADDPS     Z7, Z10, Z10
+	VADDPS     Z7, Z8, Z8
+	VADDPS     Z6, Z10, Z10
+	VCVTPS2PH  $+0, Z10, Y10
+	VMOVUPS    Y10, 96(R9)
+	VADDPS     Z8, Z5, Z5
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $-64, R10
+	CMPQ       R10, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VADDPS Z5, Z4, Z4
+	VXORPS X6, X6, X6
+	CMPQ   R10, $+16
+	JLT    skip6
+
+loop7:
+	VADDPS     Z6, Z4, Z7
+	VCVTPH2PS  (DI), Z8
+	VPSHUFD    $+177, Z8, Z9
+	VANDPS     Z0, Z9, Z10
+	VADDPS     Z10, Z8, Z10
+	VADDPS     Z9, Z8, Z8
+	VPSHUFD    $+78, Z8, Z9
+	VANDPS     Z1, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z9
+	VANDPS     Z2, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z9
+	VANDPS     Z3, Z9, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z8, Z8
+	VADDPS     Z7, Z10, Z10
+	VCVTPS2PH  $+0, Z10, Y10
+	VMOVUPS    Y10, (R9)
+	VADDPS     Z8, Z6, Z6
+	ADDQ       $+32, DI
+	ADDQ       $+32, R9
+	ADDQ       $-16, R10
+	CMPQ       R10, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VADDPS      Z6, Z4, Z4
+	VMOVDQU16.Z (DI), K1, Y7
+	VCVTPH2PS   Y7, Z7
+	VPSHUFD     $+177, Z7, Z8
+	VANDPS      Z0, Z8, Z9
+	VADDPS      Z9, Z7, Z9
+	VADDPS      Z8, Z7, Z7
+	VPSHUFD     $+78, Z7, Z8
+	VANDPS      Z1, Z8, Z10
+	VADDPS      Z10, Z9, Z9
+	VADDPS      Z8, Z7, Z7
+	VSHUFF64X2  $+177, Z7, Z7, Z8
+	VANDPS      Z2, Z8, Z10
+	VADDPS      Z10, Z9, Z9
+	VADDPS      Z8, Z7, Z7
+	VSHUFF64X2  $+78, Z7, Z7, Z8
+	VANDPS      Z3, Z8, Z10
+	VADDPS      Z10, Z9, Z9
+	VADDPS      Z8, Z7, Z7
+	VADDPS      Z4, Z9, Z9
+	VCVTPS2PH   $+0, Z9, Y9
+	VMOVDQU16   Y9, K1, (R9)
+	VADDPS      Z7, Z6, Z6
+
+skip8:
+	VADDPS Z5, Z6, Z5
+
+skip5:
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X5, (DI)
+	MOVQ   8(AX), DI
+	ADDQ   DI, CX
+	MOVQ   32(AX), DI
+	ADDQ   DI, DX
+	ADDQ   $+1, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+1
+	JGE    loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scanAcrossF16AVX512(tile *byte)
+TEXT ·scanAcrossF16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+64
+	JLT  skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z5
+	VMOVUPS 128(BX), Z6
+	VMOVUPS 192(BX), Z7
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	VCVTPH2PS  (BX), Z8
+	VADDPS     Z4, Z8, Z4
+	VADDPS     Z4, Z0, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, (SI)
+	VCVTPH2PS  32(BX), Z8
+	VADDPS     Z5, Z8, Z5
+	VADDPS     Z5, Z1, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, 32(SI)
+	VCVTPH2PS  64(BX), Z8
+	VADDPS     Z6, Z8, Z6
+	VADDPS     Z6, Z2, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, 64(SI)
+	VCVTPH2PS  96(BX), Z8
+	VADDPS     Z7, Z8, Z7
+	VADDPS     Z7, Z3, Z8
+	VCVTPS2PH  $+0, Z8, Y8
+	VMOVUPS    Y8, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z2
+	VADDPS    Z1, Z2, Z1
+	VADDPS    Z1, Z0, Z2
+	VCVTPS2PH $+0, Z2, Y2
+	VMOVUPS   Y2, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z0
+	VXORPS      X1, X1, X1
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z1
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(BX*1)
-	VMOVDQU64.Z (CX), K1, Z1
-	VMINPD      Z0, Z1, Z2
-	VCMPPD      $+4, Z1, Z1, K2
-	VPBLENDMQ   Z1, Z2, K2, Z0
+	VMOVDQU16.Z (CX), K1, Y2
+	VCVTPH2PS   Y2, Z2
+	VADDPS      Z1, Z2, Z1
+	VADDPS      Z1, Z0, Z2
+	VCVTPS2PH   $+0, Z2, Y2
+	VMOVDQU16   Y2, K1, (BX)
 	MOVQ        16(AX), DI
 	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z0, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z1, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func scanAlongBF16AVX512(tile *byte)
+TEXT ·scanAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splatffffffff00000000<>+0(SB), Z0
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z1
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z2
+	VMOVUPS      table438382f907280405<>+0(SB), Z3
+	VBROADCASTSD splat00000001<>+0(SB), Z4
+	VBROADCASTSD splat00007fff<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, BX
+	MOVQ         48(AX), SI
+	CMPQ         SI, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z6
+	VXORPS       X7, X7, X7
+	CMPQ         R10, $+64
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VADDPS     Z7, Z6, Z8
+	VPMOVZXWD  (DI), Z9
+	VPSLLD     $+16, Z9, Z9
+	VPSHUFD    $+177, Z9, Z10
+	VANDPS     Z0, Z10, Z11
+	VADDPS     Z11, Z9, Z11
+	VADDPS     Z10, Z9, Z9
+	VPSHUFD    $+78, Z9, Z10
+	VANDPS     Z1, Z10, Z12
+	VADDPS     Z12, Z11, Z11
+	VADDPS     Z10, Z9, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z10
+	VANDPS     Z2, Z10, Z12
+	VADDPS     Z12, Z11, Z11
+	VADDPS     Z10, Z9, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z10
+	VANDPS     Z3, Z10, Z12
+	VADDPS     Z12, Z11, Z11
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z11, Z11
+	VPSRLD     $+16, Z11, Z10
+	VANDPS     Z4, Z10, Z10
+	VPADDD     Z5, Z11, Z11
+	VPADDD     Z10, Z11, Z11
+	VPSRLD     $+16, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, (R9)
+	VPMOVZXWD  32(DI), Z10
+	VPSLLD     $+16, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VANDPS     Z0, Z11, Z12
+	VADDPS     Z12, Z10, Z12
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VANDPS     Z1, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VANDPS     Z2, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VANDPS     Z3, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z12, Z12
+	VADDPS     Z9, Z10, Z10
+	VADDPS     Z8, Z12, Z12
+	VPSRLD     $+16, Z12, Z9
+	VANDPS     Z4, Z9, Z9
+	VPADDD     Z5, Z12, Z12
+	VPADDD     Z9, Z12, Z12
+	VPSRLD     $+16, Z12, Z12
+	VPMOVDW    Z12, Y12
+	VMOVUPS    Y12, 32(R9)
+	VPMOVZXWD  64(DI), Z9
+	VPSLLD     $+16, Z9, Z9
+	VPSHUFD    $+177, Z9, Z11
+	VANDPS     Z0, Z11, Z12
+	VADDPS     Z12, Z9, Z12
+	VADDPS     Z11, Z9, Z9
+	VPSHUFD    $+78, Z9, Z11
+	VANDPS     Z1, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z9, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z11
+	VANDPS     Z2, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z9, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z11
+	VANDPS     Z3, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z9, Z9
+	VADDPS     Z10, Z12, Z12
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z12, Z12
+	VPSRLD     $+16, Z12, Z10
+	VANDPS     Z4, Z10, Z10
+	VPADDD     Z5, Z12, Z12
+	VPADDD     Z10, Z12, Z12
+	VPSRLD     $+16, Z12, Z12
+	VPMOVDW    Z12, Y12
+	VMOVUPS    Y12, 64(R9)
+	VPMOVZXWD  96(DI), Z10
+	VPSLLD     $+16, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VANDPS     Z0, Z11, Z12
+	VADDPS     Z12, Z10, Z12
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VANDPS     Z1, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VANDPS     Z2, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VANDPS     Z3, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z12, Z12
+	VADDPS     Z9, Z10, Z10
+	VADDPS     Z8, Z12, Z12
+	VPSRLD     $+16, Z12, Z8
+	VANDPS     Z4, Z8, Z8
+	VPADDD     Z5, Z12, Z12
+	VPADDD     Z8, Z12, Z12
+	VPSRLD     $+16, Z12, Z12
+	VPMOVDW    Z12, Y12
+	VMOVUPS    Y12, 96(R9)
+	VADDPS     Z10, Z7, Z7
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $-64, R10
+	CMPQ       R10, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ   R10, $+0
+	JLE    skip5
+	VADDPS Z7, Z6, Z6
+	VXORPS X8, X8, X8
+	CMPQ   R10, $+16
+	JLT    skip6
+
+loop7:
+	VADDPS     Z8, Z6, Z9
+	VPMOVZXWD  (DI), Z10
+	VPSLLD     $+16, Z10, Z10
+	VPSHUFD    $+177, Z10, Z11
+	VANDPS     Z0, Z11, Z12
+	VADDPS     Z12, Z10, Z12
+	VADDPS     Z11, Z10, Z10
+	VPSHUFD    $+78, Z10, Z11
+	VANDPS     Z1, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z11
+	VANDPS     Z2, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z11
+	VANDPS     Z3, Z11, Z13
+	VADDPS     Z13, Z12, Z12
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z9, Z12, Z12
+	VPSRLD     $+16, Z12, Z9
+	VANDPS     Z4, Z9, Z9
+	VPADDD     Z5, Z12, Z12
+	VPADDD     Z9, Z12, Z12
+	VPSRLD     $+16, Z12, Z12
+	VPMOVDW    Z12, Y12
+	VMOVUPS    Y12, (R9)
+	VADDPS     Z10, Z8, Z8
+	ADDQ       $+32, DI
+	ADDQ       $+32, R9
+	ADDQ       $-16, R10
+	CMPQ       R10, $+16
+	JGE        loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VADDPS      Z8, Z6, Z6
+	VMOVDQU16.Z (DI), K1, Y9
+	VPMOVZXWD   Y9, Z9
+	VPSLLD      $+16, Z9, Z9
+	VPSHUFD     $+177, Z9, Z10
+	VANDPS      Z0, Z10, Z11
+	VADDPS      Z11, Z9, Z11
+	VADDPS      Z10, Z9, Z9
+	VPSHUFD     $+78, Z9, Z10
+	VANDPS      Z1, Z10, Z12
+	VADDPS      Z12, Z11, Z11
+	VADDPS      Z10, Z9, Z9
+	VSHUFF64X2  $+177, Z9, Z9, Z10
+	VANDPS      Z2, Z10, Z12
+	VADDPS      Z12, Z11, Z11
+	VADDPS      Z10, Z9, Z9
+	VSHUFF64X2  $+78, Z9, Z9, Z10
+	VANDPS      Z3, Z10, Z12
+	VADDPS      Z12, Z11, Z11
+	VADDPS      Z10, Z9, Z9
+	VADDPS      Z6, Z11, Z11
+	VPSRLD      $+16, Z11, Z6
+	VANDPS      Z4, Z6, Z6
+	VPADDD      Z5, Z11, Z11
+	VPADDD      Z6, Z11, Z11
+	VPSRLD      $+16, Z11, Z11
+	VPMOVDW     Z11, Y11
+	VMOVDQU16   Y11, K1, (R9)
+	VADDPS      Z9, Z8, Z8
+
+skip8:
+	VADDPS Z7, Z8, Z7
+
+skip5:
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X7, (DI)
+	MOVQ   8(AX), DI
+	ADDQ   DI, CX
+	MOVQ   32(AX), DI
+	ADDQ   DI, DX
+	ADDQ   $+1, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+1
+	JGE    loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scanAcrossBF16AVX512(tile *byte)
+TEXT ·scanAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat00000001<>+0(SB), Z0
+	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 128(BX), Z8
+	VMOVUPS 192(BX), Z9
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), R8
+	CMPQ R8, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	VPMOVZXWD  (BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VADDPS     Z6, Z10, Z6
+	VADDPS     Z6, Z2, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, (SI)
+	VPMOVZXWD  32(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VADDPS     Z7, Z10, Z7
+	VADDPS     Z7, Z3, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 32(SI)
+	VPMOVZXWD  64(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VADDPS     Z8, Z10, Z8
+	VADDPS     Z8, Z4, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 64(SI)
+	VPMOVZXWD  96(BX), Z10
+	VPSLLD     $+16, Z10, Z10
+	VADDPS     Z9, Z10, Z9
+	VADDPS     Z9, Z5, Z10
+	VPSRLD     $+16, Z10, Z11
+	VANDPS     Z0, Z11, Z11
+	VPADDD     Z1, Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPSRLD     $+16, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	VMOVUPS Z8, 128(BX)
+	VMOVUPS Z9, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z4
+	VPSLLD    $+16, Z4, Z4
+	VADDPS    Z3, Z4, Z3
+	VADDPS    Z3, Z2, Z4
+	VPSRLD    $+16, Z4, Z5
+	VANDPS    Z0, Z5, Z5
+	VPADDD    Z1, Z4, Z4
+	VPADDD    Z5, Z4, Z4
+	VPSRLD    $+16, Z4, Z4
+	VPMOVDW   Z4, Y4
+	VMOVUPS   Y4, (SI)
+	MOVQ      16(AX), R8
+	ADDQ      R8, BX
+	MOVQ      40(AX), R8
+	ADDQ      R8, SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z2
+	VXORPS      X3, X3, X3
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU32.Z (CX), K1, Z3
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VPMOVZXWD   Y4, Z4
+	VPSLLD      $+16, Z4, Z4
+	VADDPS      Z3, Z4, Z3
+	VADDPS      Z3, Z2, Z4
+	VPSRLD      $+16, Z4, Z5
+	VANDPS      Z0, Z5, Z5
+	VPADDD      Z1, Z4, Z4
+	VPADDD      Z5, Z4, Z4
+	VPSRLD      $+16, Z4, Z4
+	VPMOVDW     Z4, Y4
+	VMOVDQU16   Y4, K1, (BX)
+	MOVQ        16(AX), DI
+	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z3, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4772,16 +17012,18 @@ TEXT ·scanAlongI32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Z4
 	VXORPS       X5, X5, X5
 	CMPQ         R10, $+64
@@ -4891,7 +17133,6 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
 	VPADDD     Z6, Z4, Z7
 	VMOVUPS    (DI), Z8
 	VPSHUFD    $+177, Z8, Z9
@@ -4951,16 +17192,19 @@ skip8:
 	VPADDD Z5, Z6, Z5
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSS X5, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X5, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+4, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -4975,17 +17219,25 @@ TEXT ·scanAcrossI32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -4994,18 +17246,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -5041,13 +17299,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z5, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -5057,46 +17317,55 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VPADDD     Z1, Z2, Z1
-	VPADDD     Z1, Z0, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z2
+	VPADDD  Z1, Z2, Z1
+	VPADDD  Z1, Z0, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -5107,45 +17376,53 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(SI*1)
 	VMOVDQU32.Z (CX), K1, Z2
 	VPADDD      Z1, Z2, Z1
 	VPADDD      Z1, Z0, Z2
 	VMOVDQU32   Z2, K1, (BX)
-	MOVQ        16(AX), R8
-	ADDQ        R8, CX
-	MOVQ        40(AX), R8
-	ADDQ        R8, BX
-	ADDQ        $-1, DI
-	CMPQ        DI, $+0
+	MOVQ        16(AX), DI
+	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z1, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z1, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5161,16 +17438,18 @@ TEXT ·scanAlongI64AVX512(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Z3
 	VXORPS       X4, X4, X4
 	CMPQ         R10, $+32
@@ -5264,7 +17543,6 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
 	VPADDQ     Z5, Z3, Z6
 	VMOVUPS    (DI), Z7
 	VPSHUFD    $+78, Z7, Z8
@@ -5316,16 +17594,19 @@ skip8:
 	VPADDQ Z4, Z5, Z4
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSD X4, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+3, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSD X4, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+8, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -5340,17 +17621,25 @@ TEXT ·scanAcrossI64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -5359,18 +17648,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -5406,13 +17701,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z5, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -5422,46 +17719,55 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VPADDQ     Z1, Z2, Z1
-	VPADDQ     Z1, Z0, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z2
+	VPADDQ  Z1, Z2, Z1
+	VPADDQ  Z1, Z0, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -5472,45 +17778,53 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(SI*1)
 	VMOVDQU64.Z (CX), K1, Z2
 	VPADDQ      Z1, Z2, Z1
 	VPADDQ      Z1, Z0, Z2
 	VMOVDQU64   Z2, K1, (BX)
-	MOVQ        16(AX), R8
-	ADDQ        R8, CX
-	MOVQ        40(AX), R8
-	ADDQ        R8, BX
-	ADDQ        $-1, DI
-	CMPQ        DI, $+0
+	MOVQ        16(AX), DI
+	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z1, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z1, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5527,16 +17841,18 @@ TEXT ·scanAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ         24(AX), DX
 	MOVQ         $+0, BX
 	MOVQ         48(AX), SI
-	CMPQ         SI, $+0
-	JLE          skip1
+	CMPQ         SI, $+1
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTD (R11), Z4
 	VXORPS       X5, X5, X5
 	CMPQ         R10, $+64
@@ -5646,7 +17962,6 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
 	VADDPS     Z6, Z4, Z7
 	VMOVUPS    (DI), Z8
 	VPSHUFD    $+177, Z8, Z9
@@ -5706,16 +18021,19 @@ skip8:
 	VADDPS Z5, Z6, Z5
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSS X5, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X5, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+4, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -5730,17 +18048,25 @@ TEXT ·scanAcrossF32AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -5749,18 +18075,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -5796,13 +18128,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z5, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
 	JGE     loop2
@@ -5812,46 +18146,55 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VADDPS     Z1, Z2, Z1
-	VADDPS     Z1, Z0, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z2
+	VADDPS  Z1, Z2, Z1
+	VADDPS  Z1, Z0, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
 	JGE     loop7
@@ -5862,45 +18205,53 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z1
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(SI*1)
 	VMOVDQU32.Z (CX), K1, Z2
 	VADDPS      Z1, Z2, Z1
 	VADDPS      Z1, Z0, Z2
 	VMOVDQU32   Z2, K1, (BX)
-	MOVQ        16(AX), R8
-	ADDQ        R8, CX
-	MOVQ        40(AX), R8
-	ADDQ        R8, BX
-	ADDQ        $-1, DI
-	CMPQ        DI, $+0
+	MOVQ        16(AX), DI
+	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU32 Z1, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU32 Z1, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -5916,16 +18267,18 @@ TEXT ·scanAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ    24(AX), DX
 	MOVQ    $+0, BX
 	MOVQ    48(AX), SI
-	CMPQ    SI, $+0
-	JLE     skip1
+	CMPQ    SI, $+1
+	JLT     skip1
 
 loop2:
 	MOVQ         CX, DI
 	MOVQ         80(AX), R8
 	MOVQ         DX, R9
 	MOVQ         56(AX), R10
-	MOVQ         104(AX), R11
-	ADDQ         BX, R11
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
 	VPBROADCASTQ (R11), Z3
 	VXORPS       X4, X4, X4
 	CMPQ         R10, $+32
@@ -6019,7 +18372,6 @@ skip3:
 	JLT    skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
 	VADDPD     Z5, Z3, Z6
 	VMOVUPS    (DI), Z7
 	VPSHUFD    $+78, Z7, Z8
@@ -6071,16 +18423,19 @@ skip8:
 	VADDPD Z4, Z5, Z4
 
 skip5:
-	MOVQ   88(AX), DI
-	VMOVSD X4, (DI)(BX*1)
+	MOVQ   BX, DI
+	SHLQ   $+3, DI
+	MOVQ   88(AX), R8
+	ADDQ   R8, DI
+	VMOVSD X4, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
 	ADDQ   DI, DX
-	ADDQ   $+8, BX
+	ADDQ   $+1, BX
 	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop2
+	CMPQ   SI, $+1
+	JGE    loop2
 
 skip1:
 	VZEROUPPER
@@ -6095,17 +18450,25 @@ TEXT ·scanAcrossF64AVX512(SB), NOSPLIT, $0-8
 	JLT  skip1
 
 loop2:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 64(BX), Z1
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 128(BX), Z2
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
@@ -6114,18 +18477,24 @@ loop2:
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
 
 skip3:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), R8
 	CMPQ R8, $+0
@@ -6161,13 +18530,15 @@ loop5:
 	JGT        loop5
 
 skip4:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
 	VMOVUPS Z5, 64(BX)
 	VMOVUPS Z6, 128(BX)
 	VMOVUPS Z7, 192(BX)
-	ADDQ    $+256, DX
+	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
 	JGE     loop2
@@ -6177,46 +18548,55 @@ skip1:
 	JLT  skip6
 
 loop7:
-	MOVQ    104(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
 	VXORPS  X1, X1, X1
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS (BX), Z1
 
 skip8:
-	MOVQ (AX), BX
-	ADDQ DX, BX
-	MOVQ 24(AX), SI
-	ADDQ DX, SI
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
 	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
 	JLE  skip9
 
 loop10:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z2
-	VADDPD     Z1, Z2, Z1
-	VADDPD     Z1, Z0, Z2
-	VMOVUPS    Z2, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop10
+	VMOVUPS (BX), Z2
+	VADDPD  Z1, Z2, Z1
+	VADDPD  Z1, Z0, Z2
+	VMOVUPS Z2, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop10
 
 skip9:
-	MOVQ    88(AX), BX
-	ADDQ    DX, BX
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	ADDQ    $+64, DX
+	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
 	JGE     loop7
@@ -6227,45 +18607,53 @@ skip6:
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
-	MOVQ        104(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z0
 	VXORPS      X1, X1, X1
 	MOVQ        72(AX), CX
 	TESTQ       $+1, CX
 	JEQ         skip12
-	MOVQ        88(AX), CX
-	ADDQ        DX, CX
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
 	VMOVDQU64.Z (CX), K1, Z1
 
 skip12:
-	MOVQ (AX), CX
-	ADDQ DX, CX
-	MOVQ 24(AX), BX
-	ADDQ DX, BX
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
 	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
 	JLE  skip13
 
 loop14:
-	PREFETCHT0  (CX)(SI*1)
 	VMOVDQU64.Z (CX), K1, Z2
 	VADDPD      Z1, Z2, Z1
 	VADDPD      Z1, Z0, Z2
 	VMOVDQU64   Z2, K1, (BX)
-	MOVQ        16(AX), R8
-	ADDQ        R8, CX
-	MOVQ        40(AX), R8
-	ADDQ        R8, BX
-	ADDQ        $-1, DI
-	CMPQ        DI, $+0
+	MOVQ        16(AX), DI
+	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
 	JGT         loop14
 
 skip13:
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
-	ADDQ      DX, AX
-	VMOVDQU64 Z1, K1, (AX)
+	ADDQ      AX, DX
+	VMOVDQU64 Z1, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -6278,8 +18666,8 @@ TEXT ·divideAlongF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -6320,15 +18708,14 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (DI), Z1
-	VDIVPS     Z0, Z1, Z1
-	VMOVUPS    Z1, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-16, R10
-	CMPQ       R10, $+16
-	JGE        loop7
+	VMOVUPS (DI), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $-16, R10
+	CMPQ    R10, $+16
+	JGE     loop7
 
 skip6:
 	CMPQ        R10, $+0
@@ -6346,10 +18733,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+4, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -6368,10 +18755,14 @@ loop2:
 	VPBROADCASTD 152(AX), Z1
 	VPBROADCASTD 152(AX), Z2
 	VPBROADCASTD 152(AX), Z3
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
 	CMPQ         R8, $+0
@@ -6403,7 +18794,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+64, DX
 	ADDQ $-64, CX
 	CMPQ CX, $+64
 	JGE  loop2
@@ -6414,30 +18805,33 @@ skip1:
 
 loop6:
 	VPBROADCASTD 152(AX), Z0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+2, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         56(AX), R8
-	CMPQ         R8, $+0
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z1
-	VDIVPS     Z0, Z1, Z1
-	VMOVUPS    Z1, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop8
+	VMOVUPS (BX), Z1
+	VDIVPS  Z0, Z1, Z1
+	VMOVUPS Z1, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+16, DX
 	ADDQ $-16, CX
 	CMPQ CX, $+16
 	JGE  loop6
@@ -6449,26 +18843,28 @@ skip5:
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
 	VPBROADCASTD 152(AX), Z0
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+2, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0  (CX)(DX*1)
 	VMOVDQU32.Z (CX), K1, Z1
 	VDIVPS      Z0, Z1, Z1
-	VMOVDQU32   Z1, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	VMOVDQU32   Z1, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop11
 
 skip10:
@@ -6483,8 +18879,8 @@ TEXT ·divideAlongF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ 24(AX), DX
 	MOVQ $+0, BX
 	MOVQ 48(AX), SI
-	CMPQ SI, $+0
-	JLE  skip1
+	CMPQ SI, $+1
+	JLT  skip1
 
 loop2:
 	MOVQ         CX, DI
@@ -6525,15 +18921,14 @@ skip3:
 	JLT  skip6
 
 loop7:
-	PREFETCHT0 (DI)(R8*1)
-	VMOVUPS    (DI), Z1
-	VDIVPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (R9)
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-8, R10
-	CMPQ       R10, $+8
-	JGE        loop7
+	VMOVUPS (DI), Z1
+	VDIVPD  Z0, Z1, Z1
+	VMOVUPS Z1, (R9)
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $-8, R10
+	CMPQ    R10, $+8
+	JGE     loop7
 
 skip6:
 	CMPQ        R10, $+0
@@ -6551,10 +18946,10 @@ skip5:
 	ADDQ DI, CX
 	MOVQ 32(AX), DI
 	ADDQ DI, DX
-	ADDQ $+8, BX
+	ADDQ $+1, BX
 	ADDQ $-1, SI
-	CMPQ SI, $+0
-	JGT  loop2
+	CMPQ SI, $+1
+	JGE  loop2
 
 skip1:
 	VZEROUPPER
@@ -6573,10 +18968,14 @@ loop2:
 	VPBROADCASTQ 144(AX), Z1
 	VPBROADCASTQ 144(AX), Z2
 	VPBROADCASTQ 144(AX), Z3
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
 	MOVQ         56(AX), R8
 	CMPQ         R8, $+0
@@ -6608,7 +19007,7 @@ loop4:
 	JGT        loop4
 
 skip3:
-	ADDQ $+256, DX
+	ADDQ $+32, DX
 	ADDQ $-32, CX
 	CMPQ CX, $+32
 	JGE  loop2
@@ -6619,30 +19018,33 @@ skip1:
 
 loop6:
 	VPBROADCASTQ 144(AX), Z0
-	MOVQ         (AX), BX
-	ADDQ         DX, BX
-	MOVQ         24(AX), SI
-	ADDQ         DX, SI
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         (AX), SI
+	ADDQ         SI, BX
+	MOVQ         DX, SI
+	SHLQ         $+3, SI
+	MOVQ         24(AX), DI
+	ADDQ         DI, SI
 	MOVQ         80(AX), DI
-	MOVQ         56(AX), R8
-	CMPQ         R8, $+0
+	MOVQ         56(AX), DI
+	CMPQ         DI, $+0
 	JLE          skip7
 
 loop8:
-	PREFETCHT0 (BX)(DI*1)
-	VMOVUPS    (BX), Z1
-	VDIVPD     Z0, Z1, Z1
-	VMOVUPS    Z1, (SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop8
+	VMOVUPS (BX), Z1
+	VDIVPD  Z0, Z1, Z1
+	VMOVUPS Z1, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
 
 skip7:
-	ADDQ $+64, DX
+	ADDQ $+8, DX
 	ADDQ $-8, CX
 	CMPQ CX, $+8
 	JGE  loop6
@@ -6654,26 +19056,28 @@ skip5:
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
 	VPBROADCASTQ 144(AX), Z0
-	MOVQ         (AX), CX
-	ADDQ         DX, CX
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         (AX), BX
+	ADDQ         BX, CX
+	SHLQ         $+3, DX
 	MOVQ         24(AX), BX
-	ADDQ         DX, BX
-	MOVQ         80(AX), DX
-	MOVQ         56(AX), SI
-	CMPQ         SI, $+0
+	ADDQ         BX, DX
+	MOVQ         80(AX), BX
+	MOVQ         56(AX), BX
+	CMPQ         BX, $+0
 	JLE          skip10
 
 loop11:
-	PREFETCHT0  (CX)(DX*1)
 	VMOVDQU64.Z (CX), K1, Z1
 	VDIVPD      Z0, Z1, Z1
-	VMOVDQU64   Z1, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
+	VMOVDQU64   Z1, K1, (DX)
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	MOVQ        40(AX), SI
+	ADDQ        SI, DX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
 	JGT         loop11
 
 skip10:
@@ -6684,17 +19088,26 @@ skip9:
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
 
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
+
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $8
 
 DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
+DATA splat7f7f7f7f<>+0(SB)/8, $0x7f7f7f7f7f7f7f7f
+GLOBL splat7f7f7f7f<>(SB), RODATA|NOPTR, $8
+
 DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
 GLOBL splat7f800000<>(SB), RODATA|NOPTR, $8
 
 DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat7fff7fff<>+0(SB)/8, $0x7fff7fff7fff7fff
+GLOBL splat7fff7fff<>(SB), RODATA|NOPTR, $8
 
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $8
@@ -6708,11 +19121,20 @@ GLOBL splat80000000<>(SB), RODATA|NOPTR, $8
 DATA splat8000000000000000<>+0(SB)/8, $0x8000000000000000
 GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $8
 
+DATA splat80008000<>+0(SB)/8, $0x8000800080008000
+GLOBL splat80008000<>(SB), RODATA|NOPTR, $8
+
+DATA splat80808080<>+0(SB)/8, $0x8080808080808080
+GLOBL splat80808080<>(SB), RODATA|NOPTR, $8
+
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 GLOBL splatff800000<>(SB), RODATA|NOPTR, $8
 
 DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $8
 
 DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
 GLOBL splatffffffff<>(SB), RODATA|NOPTR, $8
@@ -6730,6 +19152,16 @@ DATA table2135120b48416d25<>+48(SB)/8, $0x0000000d0000000c
 DATA table2135120b48416d25<>+56(SB)/8, $0x0000000f0000000e
 GLOBL table2135120b48416d25<>(SB), RODATA|NOPTR, $64
 
+DATA table23114a027591cba5<>+0(SB)/8, $0x0003000200010000
+DATA table23114a027591cba5<>+8(SB)/8, $0x0007000600050004
+DATA table23114a027591cba5<>+16(SB)/8, $0x000b000a00090008
+DATA table23114a027591cba5<>+24(SB)/8, $0x000f000e000d000c
+DATA table23114a027591cba5<>+32(SB)/8, $0x0013001200110010
+DATA table23114a027591cba5<>+40(SB)/8, $0x0017001600150014
+DATA table23114a027591cba5<>+48(SB)/8, $0x001b001a00190018
+DATA table23114a027591cba5<>+56(SB)/8, $0x001f001e001d001c
+GLOBL table23114a027591cba5<>(SB), RODATA|NOPTR, $64
+
 DATA table438382f907280405<>+0(SB)/8, $0x0000000000000000
 DATA table438382f907280405<>+8(SB)/8, $0x0000000000000000
 DATA table438382f907280405<>+16(SB)/8, $0x0000000000000000
@@ -6739,6 +19171,16 @@ DATA table438382f907280405<>+40(SB)/8, $0xffffffffffffffff
 DATA table438382f907280405<>+48(SB)/8, $0xffffffffffffffff
 DATA table438382f907280405<>+56(SB)/8, $0xffffffffffffffff
 GLOBL table438382f907280405<>(SB), RODATA|NOPTR, $64
+
+DATA table8368214f77995ee5<>+0(SB)/8, $0x0706050403020100
+DATA table8368214f77995ee5<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table8368214f77995ee5<>+16(SB)/8, $0x1716151413121110
+DATA table8368214f77995ee5<>+24(SB)/8, $0x1f1e1d1c1b1a1918
+DATA table8368214f77995ee5<>+32(SB)/8, $0x2726252423222120
+DATA table8368214f77995ee5<>+40(SB)/8, $0x2f2e2d2c2b2a2928
+DATA table8368214f77995ee5<>+48(SB)/8, $0x3736353433323130
+DATA table8368214f77995ee5<>+56(SB)/8, $0x3f3e3d3c3b3a3938
+GLOBL table8368214f77995ee5<>(SB), RODATA|NOPTR, $64
 
 DATA table85c0e00ed349be05<>+0(SB)/8, $0x0000000000000000
 DATA table85c0e00ed349be05<>+8(SB)/8, $0x0000000000000000
@@ -6750,6 +19192,16 @@ DATA table85c0e00ed349be05<>+48(SB)/8, $0xffffffffffffffff
 DATA table85c0e00ed349be05<>+56(SB)/8, $0xffffffffffffffff
 GLOBL table85c0e00ed349be05<>(SB), RODATA|NOPTR, $64
 
+DATA table9b9b1484e1d03ea5<>+0(SB)/8, $0x0504070601000302
+DATA table9b9b1484e1d03ea5<>+8(SB)/8, $0x0d0c0f0e09080b0a
+DATA table9b9b1484e1d03ea5<>+16(SB)/8, $0x0504070601000302
+DATA table9b9b1484e1d03ea5<>+24(SB)/8, $0x0d0c0f0e09080b0a
+DATA table9b9b1484e1d03ea5<>+32(SB)/8, $0x0504070601000302
+DATA table9b9b1484e1d03ea5<>+40(SB)/8, $0x0d0c0f0e09080b0a
+DATA table9b9b1484e1d03ea5<>+48(SB)/8, $0x0504070601000302
+DATA table9b9b1484e1d03ea5<>+56(SB)/8, $0x0d0c0f0e09080b0a
+GLOBL table9b9b1484e1d03ea5<>(SB), RODATA|NOPTR, $64
+
 DATA tableb0099f969b546f25<>+0(SB)/8, $0x0000000000000000
 DATA tableb0099f969b546f25<>+8(SB)/8, $0x0000000000000001
 DATA tableb0099f969b546f25<>+16(SB)/8, $0x0000000000000002
@@ -6759,6 +19211,16 @@ DATA tableb0099f969b546f25<>+40(SB)/8, $0x0000000000000005
 DATA tableb0099f969b546f25<>+48(SB)/8, $0x0000000000000006
 DATA tableb0099f969b546f25<>+56(SB)/8, $0x0000000000000007
 GLOBL tableb0099f969b546f25<>(SB), RODATA|NOPTR, $64
+
+DATA tablebfa8216cf7b53d25<>+0(SB)/8, $0x0607040502030001
+DATA tablebfa8216cf7b53d25<>+8(SB)/8, $0x0e0f0c0d0a0b0809
+DATA tablebfa8216cf7b53d25<>+16(SB)/8, $0x0607040502030001
+DATA tablebfa8216cf7b53d25<>+24(SB)/8, $0x0e0f0c0d0a0b0809
+DATA tablebfa8216cf7b53d25<>+32(SB)/8, $0x0607040502030001
+DATA tablebfa8216cf7b53d25<>+40(SB)/8, $0x0e0f0c0d0a0b0809
+DATA tablebfa8216cf7b53d25<>+48(SB)/8, $0x0607040502030001
+DATA tablebfa8216cf7b53d25<>+56(SB)/8, $0x0e0f0c0d0a0b0809
+GLOBL tablebfa8216cf7b53d25<>(SB), RODATA|NOPTR, $64
 
 DATA tablec8d4ca484339b205<>+0(SB)/8, $0x0000000000000000
 DATA tablec8d4ca484339b205<>+8(SB)/8, $0xffffffffffffffff

@@ -4,10 +4,14 @@
 
 #include "textflag.h"
 
-// func sumAlongI32NEON(tile unsafe.Pointer)
-TEXT ·sumAlongI32NEON(SB), NOSPLIT, $0-8
-	MOVD $table30d77e22c5da0365<>(SB), R0
+// func sumAlongI8NEON(tile unsafe.Pointer)
+TEXT ·sumAlongI8NEON(SB), NOSPLIT, $0-8
+	MOVD $table7c84dc9477851775<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $tablea0bddf1e3b5479a5<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -15,8 +19,8 @@ TEXT ·sumAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -24,11 +28,1832 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4f00e401 // movi v1.16b, #0
-	CMP $16, R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $64, R6
 	BLT skip3
 
 loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4e2484a5 // add v5.16b, v5.16b, v4.16b
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x3dc00c86 // ldr q6, [x4, #48]
+	WORD $0x4e2484c6 // add v6.16b, v6.16b, v4.16b
+	WORD $0x4e2584c6 // add v6.16b, v6.16b, v5.16b
+	WORD $0x4e2384c3 // add v3.16b, v6.16b, v3.16b
+	ADD $64, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $16, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e2484a4 // add v4.16b, v5.16b, v4.16b
+	ADD $16, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $0, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $1, R5
+	WORD $0x6e0578a5 // ext v5.16b, v5.16b, v5.16b, #15
+	WORD $0x0d4000a5 // ld1 {v5.b}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip11:
+	TBZ $3, R6, skip12
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip12:
+	WORD $0x4e010cc6 // dup v6.16b, w6
+	WORD $0x4e2034c6 // cmgt v6.16b, v6.16b, v0.16b
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e2484c4 // add v4.16b, v6.16b, v4.16b
+
+skip8:
+	WORD $0x4e238483 // add v3.16b, v4.16b, v3.16b
+
+skip5:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e238484 // add v4.16b, v4.16b, v3.16b
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4e248463 // add v3.16b, v3.16b, v4.16b
+	WORD $0x4e010064 // tbl v4.16b, {v3.16b}, v1.16b
+	WORD $0x4e238484 // add v4.16b, v4.16b, v3.16b
+	WORD $0x4e020083 // tbl v3.16b, {v4.16b}, v2.16b
+	WORD $0x4e248463 // add v3.16b, v3.16b, v4.16b
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x3d000083 // str b3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func sumAcrossI8NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossI8NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $64, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e208480 // add v0.16b, v4.16b, v0.16b
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x4e218481 // add v1.16b, v4.16b, v1.16b
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x4e228482 // add v2.16b, v4.16b, v2.16b
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x4e238483 // add v3.16b, v4.16b, v3.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R2
+	SUB $64, R1
+	CMP $64, R1
+	BGE loop2
+
+skip1:
+	CMP $16, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e208420 // add v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip15:
+	TBZ $3, R1, skip16
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $0, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip19
+	SUB $1, R5
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip20:
+	TBZ $2, R1, skip21
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip21:
+	TBZ $3, R1, skip22
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip22:
+	WORD $0x4e208420 // add v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	LSL $0, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $3, R1, skip23
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $2, R1, skip24
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip24:
+	TBZ $1, R1, skip25
+	WORD $0x7d000040 // str h0, [x2, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0x3d000040 // str b0, [x2, #0]
+
+skip26:
+
+skip11:
+	RET
+
+// func sumAlongI16NEON(tile unsafe.Pointer)
+TEXT ·sumAlongI16NEON(SB), NOSPLIT, $0-8
+	MOVD $table327d6f8aac5306a5<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4e6384a5 // add v5.8h, v5.8h, v3.8h
+	WORD $0x4e6484a5 // add v5.8h, v5.8h, v4.8h
+	WORD $0x4e6284a2 // add v2.8h, v5.8h, v2.8h
+	ADD $64, R4
+	SUB $32, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e638483 // add v3.8h, v4.8h, v3.8h
+	ADD $16, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip11:
+	WORD $0x4e020cc5 // dup v5.8h, w6
+	WORD $0x4e6034a5 // cmgt v5.8h, v5.8h, v0.8h
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	WORD $0x4e6384a3 // add v3.8h, v5.8h, v3.8h
+
+skip8:
+	WORD $0x4e628462 // add v2.8h, v3.8h, v2.8h
+
+skip5:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
+	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
+	WORD $0x4e010043 // tbl v3.16b, {v2.16b}, v1.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x7d000083 // str h3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func sumAcrossI16NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossI16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e608480 // add v0.8h, v4.8h, v0.8h
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x4e618481 // add v1.8h, v4.8h, v1.8h
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x4e628482 // add v2.8h, v4.8h, v2.8h
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x4e638483 // add v3.8h, v4.8h, v3.8h
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $32, R2
+	SUB $32, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e608420 // add v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip15:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip19:
+	TBZ $2, R1, skip20
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip20:
+	WORD $0x4e608420 // add v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+	LSL $1, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $2, R1, skip21
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip21:
+	TBZ $1, R1, skip22
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0x7d000040 // str h0, [x2, #0]
+
+skip23:
+
+skip11:
+	RET
+
+// func sumAlongF16NEON(tile unsafe.Pointer)
+TEXT ·sumAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	ADD R5, R11
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	ADD R5, R11
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d28 // dup v8.4s, w9
+	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	ADD R5, R8
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	ADD R5, R8
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
+	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400082 // ldr d2, [x4, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd400483 // ldr d3, [x4, #8]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0xfd400882 // ldr d2, [x4, #16]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0xfd400c84 // ldr d4, [x4, #24]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d4040a3 // ld1 {v3.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e040cc4 // dup v4.4s, w6
+	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+
+skip16:
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+
+skip13:
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func sumAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0xfd400c64 // ldr d4, [x3, #24]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400061 // ldr d1, [x3, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func sumAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·sumAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4e27d527 // fadd v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea03529 // cmgt v9.4s, v9.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4e26d546 // fadd v6.4s, v10.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4e27d547 // fadd v7.4s, v10.4s, v7.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c29 // cmeq v9.4s, v1.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4e2ad56b // fadd v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c25 // cmeq v5.4s, v1.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d4a1 // fadd v1.4s, v5.4s, v1.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea034a5 // cmgt v5.4s, v5.4s, v0.4s
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+
+skip16:
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+
+skip13:
+	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4ea00861 // rev64 v1.4s, v3.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func sumAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0xfd400c64 // ldr d4, [x3, #24]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400061 // ldr d1, [x3, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func sumAlongI32NEON(tile unsafe.Pointer)
+TEXT ·sumAlongI32NEON(SB), NOSPLIT, $0-8
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d28 // dup v8.4s, w9
+	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4ea48524 // add v4.4s, v9.4s, v4.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4ea58525 // add v5.4s, v9.4s, v5.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4ea68526 // add v6.4s, v9.4s, v6.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4ea9854a // add v10.4s, v10.4s, v9.4s
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
+	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e401 // movi v1.16b, #0
+	CMP $16, R6
+	BLT skip11
+
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -42,67 +1867,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc4 // dup v4.4s, w6
 	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
 
-skip8:
+skip16:
 	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
 	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226881 // str s1, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func sumAcrossI32NEON(tile unsafe.Pointer)
@@ -122,20 +1950,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -162,14 +1996,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -183,17 +2019,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -212,11 +2054,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -228,9 +2072,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -250,11 +2096,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -288,17 +2138,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -309,6 +2160,9 @@ skip11:
 TEXT ·sumAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -316,10 +2170,98 @@ TEXT ·sumAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
+	ADD R5, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x4ee484a4 // add v4.2d, v5.2d, v4.2d
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d25 // dup v5.2d, x9
+	WORD $0x4ee034a5 // cmgt v5.2d, v5.2d, v0.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
+	WORD $0x4ee384c3 // add v3.2d, v6.2d, v3.2d
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4ee484a4 // add v4.2d, v5.2d, v4.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee28c25 // cmeq v5.2d, v1.2d, v2.2d
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -327,9 +2269,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -343,59 +2285,62 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4ee28462 // add v2.2d, v3.2d, v2.2d
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc4 // dup v4.2d, x6
 	WORD $0x4ee03484 // cmgt v4.2d, v4.2d, v0.2d
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
 
-skip8:
+skip16:
 	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4ee18442 // add v2.2d, v2.2d, v1.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226882 // str d2, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000082 // str d2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func sumAcrossI64NEON(tile unsafe.Pointer)
@@ -415,20 +2360,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -455,14 +2406,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -476,17 +2429,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -505,11 +2464,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -521,9 +2482,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -537,11 +2500,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -569,11 +2536,12 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
 
@@ -584,6 +2552,11 @@ skip11:
 TEXT ·sumAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -591,10 +2564,130 @@ TEXT ·sumAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d28 // dup v8.4s, w9
+	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4e26d526 // fadd v6.4s, v9.4s, v6.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
+	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -602,9 +2695,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -618,67 +2711,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc4 // dup v4.4s, w6
 	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 
-skip8:
+skip16:
 	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226881 // str s1, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func sumAcrossF32NEON(tile unsafe.Pointer)
@@ -698,20 +2794,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -738,14 +2840,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -759,17 +2863,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -788,11 +2898,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -804,9 +2916,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -826,11 +2940,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -864,17 +2982,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -885,6 +3004,9 @@ skip11:
 TEXT ·sumAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -892,10 +3014,98 @@ TEXT ·sumAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x4e63d4a3 // fadd v3.2d, v5.2d, v3.2d
+	ADD R5, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x4e64d4a4 // fadd v4.2d, v5.2d, v4.2d
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d25 // dup v5.2d, x9
+	WORD $0x4ee034a5 // cmgt v5.2d, v5.2d, v0.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
+	WORD $0x4e63d4c3 // fadd v3.2d, v6.2d, v3.2d
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e64d4a4 // fadd v4.2d, v5.2d, v4.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee28c25 // cmeq v5.2d, v1.2d, v2.2d
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -903,9 +3113,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -919,59 +3129,62 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc4 // dup v4.2d, x6
 	WORD $0x4ee03484 // cmgt v4.2d, v4.2d, v0.2d
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 
-skip8:
+skip16:
 	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4e61d442 // fadd v2.2d, v2.2d, v1.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226882 // str d2, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000082 // str d2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func sumAcrossF64NEON(tile unsafe.Pointer)
@@ -991,20 +3204,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -1031,14 +3250,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -1052,17 +3273,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1081,11 +3308,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -1097,9 +3326,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1113,11 +3344,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1145,13 +3380,708 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
+
+skip11:
+	RET
+
+// func prodAlongF16NEON(tile unsafe.Pointer)
+TEXT ·prodAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400484 // ldr d4, [x4, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0xfd400883 // ldr d3, [x4, #16]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400c85 // ldr d5, [x4, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip10:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+
+skip8:
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+
+skip5:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func prodAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·prodAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func prodAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·prodAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $16, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	CMP $4, R6
+	BLT skip6
+
+loop7:
+	WORD $0xfd400085 // ldr d5, [x4, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip10:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e040cc6 // dup v6.4s, w6
+	WORD $0x4ea234c6 // cmgt v6.4s, v6.4s, v2.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+
+skip8:
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+
+skip5:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000083 // str s3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func prodAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·prodAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
 
 skip11:
 	RET
@@ -1169,8 +4099,8 @@ TEXT ·prodAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1245,16 +4175,19 @@ skip5:
 	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x4ea39c42 // mul v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1278,20 +4211,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -1318,14 +4257,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -1339,17 +4280,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1368,11 +4315,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -1383,9 +4332,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1405,11 +4356,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1443,17 +4398,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -1473,8 +4429,8 @@ TEXT ·prodAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1549,16 +4505,19 @@ skip5:
 	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1582,20 +4541,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -1622,14 +4587,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -1643,17 +4610,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1672,11 +4645,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -1687,9 +4662,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -1709,11 +4686,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1747,17 +4728,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -1777,8 +4759,8 @@ TEXT ·prodAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	CMP $1, R3
+	BLT skip1
 
 loop2:
 	MOVD R1, R4
@@ -1845,16 +4827,19 @@ skip8:
 skip5:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x6e62dc63 // fmul v3.2d, v3.2d, v2.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226883 // str d3, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000083 // str d3, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop2
 
 skip1:
 	RET
@@ -1878,20 +4863,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -1918,14 +4909,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -1939,17 +4932,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -1968,11 +4967,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -1983,9 +4984,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -1999,11 +5002,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2031,13 +5038,2468 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
+
+skip11:
+	RET
+
+// func maxAlongI8NEON(tile unsafe.Pointer)
+TEXT ·maxAlongI8NEON(SB), NOSPLIT, $0-8
+	MOVD $table7c84dc9477851775<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f04e401 // movi v1.16b, #128
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $tablea0bddf1e3b5479a5<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f04e404 // movi v4.16b, #128
+	CMP $64, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e2564c6 // smax v6.16b, v6.16b, v5.16b
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4e2564e7 // smax v7.16b, v7.16b, v5.16b
+	WORD $0x4e2664e7 // smax v7.16b, v7.16b, v6.16b
+	WORD $0x4e2464e4 // smax v4.16b, v7.16b, v4.16b
+	ADD $64, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f04e405 // movi v5.16b, #128
+	CMP $16, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4e2564c5 // smax v5.16b, v6.16b, v5.16b
+	ADD $16, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $0, R5
+	ADD R4, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip9
+	SUB $1, R5
+	WORD $0x6e0678c6 // ext v6.16b, v6.16b, v6.16b, #15
+	WORD $0x0d4000a6 // ld1 {v6.b}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $2, R5
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040a6 // ld1 {v6.h}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip11:
+	TBZ $3, R6, skip12
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip12:
+	WORD $0x4e010cc7 // dup v7.16b, w6
+	WORD $0x4e2034e7 // cmgt v7.16b, v7.16b, v0.16b
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	WORD $0x4e2564e5 // smax v5.16b, v7.16b, v5.16b
+
+skip8:
+	WORD $0x4e2464a4 // smax v4.16b, v5.16b, v4.16b
+
+skip5:
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e2464a5 // smax v5.16b, v5.16b, v4.16b
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4e256484 // smax v4.16b, v4.16b, v5.16b
+	WORD $0x4e020085 // tbl v5.16b, {v4.16b}, v2.16b
+	WORD $0x4e2464a5 // smax v5.16b, v5.16b, v4.16b
+	WORD $0x4e0300a4 // tbl v4.16b, {v5.16b}, v3.16b
+	WORD $0x4e256484 // smax v4.16b, v4.16b, v5.16b
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x3d000084 // str b4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func maxAcrossI8NEON(tile unsafe.Pointer)
+TEXT ·maxAcrossI8NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $64, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f04e400 // movi v0.16b, #128
+	WORD $0x4f04e401 // movi v1.16b, #128
+	WORD $0x4f04e402 // movi v2.16b, #128
+	WORD $0x4f04e403 // movi v3.16b, #128
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e206480 // smax v0.16b, v4.16b, v0.16b
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x4e216481 // smax v1.16b, v4.16b, v1.16b
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x4e226482 // smax v2.16b, v4.16b, v2.16b
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x4e236483 // smax v3.16b, v4.16b, v3.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R2
+	SUB $64, R1
+	CMP $64, R1
+	BGE loop2
+
+skip1:
+	CMP $16, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f04e400 // movi v0.16b, #128
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e206420 // smax v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f04e400 // movi v0.16b, #128
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip15:
+	TBZ $3, R1, skip16
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $0, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip19
+	SUB $1, R5
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip20:
+	TBZ $2, R1, skip21
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip21:
+	TBZ $3, R1, skip22
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip22:
+	WORD $0x4e206420 // smax v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	LSL $0, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $3, R1, skip23
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $2, R1, skip24
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip24:
+	TBZ $1, R1, skip25
+	WORD $0x7d000040 // str h0, [x2, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0x3d000040 // str b0, [x2, #0]
+
+skip26:
+
+skip11:
+	RET
+
+// func maxAlongI16NEON(tile unsafe.Pointer)
+TEXT ·maxAlongI16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat80008000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table327d6f8aac5306a5<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4e6464a5 // smax v5.8h, v5.8h, v4.8h
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x3dc00c86 // ldr q6, [x4, #48]
+	WORD $0x4e6464c6 // smax v6.8h, v6.8h, v4.8h
+	WORD $0x4e6564c6 // smax v6.8h, v6.8h, v5.8h
+	WORD $0x4e6364c3 // smax v3.8h, v6.8h, v3.8h
+	ADD $64, R4
+	SUB $32, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e6464a4 // smax v4.8h, v5.8h, v4.8h
+	ADD $16, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip11:
+	WORD $0x4e020cc6 // dup v6.8h, w6
+	WORD $0x4e6134c6 // cmgt v6.8h, v6.8h, v1.8h
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4e6464c4 // smax v4.8h, v6.8h, v4.8h
+
+skip8:
+	WORD $0x4e636483 // smax v3.8h, v4.8h, v3.8h
+
+skip5:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e636484 // smax v4.8h, v4.8h, v3.8h
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4e646463 // smax v3.8h, v3.8h, v4.8h
+	WORD $0x4e020064 // tbl v4.16b, {v3.16b}, v2.16b
+	WORD $0x4e636484 // smax v4.8h, v4.8h, v3.8h
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x7d000084 // str h4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func maxAcrossI16NEON(tile unsafe.Pointer)
+TEXT ·maxAcrossI16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat80008000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4e6164a1 // smax v1.8h, v5.8h, v1.8h
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x4e6264a2 // smax v2.8h, v5.8h, v2.8h
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x4e6364a3 // smax v3.8h, v5.8h, v3.8h
+	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0x4e6464a4 // smax v4.8h, v5.8h, v4.8h
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $32, R2
+	SUB $32, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4e616441 // smax v1.8h, v2.8h, v1.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip15:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip19:
+	TBZ $2, R1, skip20
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip20:
+	WORD $0x4e606420 // smax v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+	LSL $1, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $2, R1, skip21
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip21:
+	TBZ $1, R1, skip22
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0x7d000040 // str h0, [x2, #0]
+
+skip23:
+
+skip11:
+	RET
+
+// func maxAlongU8NEON(tile unsafe.Pointer)
+TEXT ·maxAlongU8NEON(SB), NOSPLIT, $0-8
+	MOVD $table7c84dc9477851775<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $tablea0bddf1e3b5479a5<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $64, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x6e2464a5 // umax v5.16b, v5.16b, v4.16b
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x3dc00c86 // ldr q6, [x4, #48]
+	WORD $0x6e2464c6 // umax v6.16b, v6.16b, v4.16b
+	WORD $0x6e2564c6 // umax v6.16b, v6.16b, v5.16b
+	WORD $0x6e2364c3 // umax v3.16b, v6.16b, v3.16b
+	ADD $64, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $16, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x6e2464a4 // umax v4.16b, v5.16b, v4.16b
+	ADD $16, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $0, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $1, R5
+	WORD $0x6e0578a5 // ext v5.16b, v5.16b, v5.16b, #15
+	WORD $0x0d4000a5 // ld1 {v5.b}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip11:
+	TBZ $3, R6, skip12
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip12:
+	WORD $0x4e010cc6 // dup v6.16b, w6
+	WORD $0x4e2034c6 // cmgt v6.16b, v6.16b, v0.16b
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x6e2464c4 // umax v4.16b, v6.16b, v4.16b
+
+skip8:
+	WORD $0x6e236483 // umax v3.16b, v4.16b, v3.16b
+
+skip5:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x6e236484 // umax v4.16b, v4.16b, v3.16b
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x6e246463 // umax v3.16b, v3.16b, v4.16b
+	WORD $0x4e010064 // tbl v4.16b, {v3.16b}, v1.16b
+	WORD $0x6e236484 // umax v4.16b, v4.16b, v3.16b
+	WORD $0x4e020083 // tbl v3.16b, {v4.16b}, v2.16b
+	WORD $0x6e246463 // umax v3.16b, v3.16b, v4.16b
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x3d000083 // str b3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func maxAcrossU8NEON(tile unsafe.Pointer)
+TEXT ·maxAcrossU8NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $64, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x6e206480 // umax v0.16b, v4.16b, v0.16b
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6e216481 // umax v1.16b, v4.16b, v1.16b
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x6e226482 // umax v2.16b, v4.16b, v2.16b
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x6e236483 // umax v3.16b, v4.16b, v3.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R2
+	SUB $64, R1
+	CMP $64, R1
+	BGE loop2
+
+skip1:
+	CMP $16, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e206420 // umax v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip15:
+	TBZ $3, R1, skip16
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $0, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip19
+	SUB $1, R5
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip20:
+	TBZ $2, R1, skip21
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip21:
+	TBZ $3, R1, skip22
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip22:
+	WORD $0x6e206420 // umax v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	LSL $0, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $3, R1, skip23
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $2, R1, skip24
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip24:
+	TBZ $1, R1, skip25
+	WORD $0x7d000040 // str h0, [x2, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0x3d000040 // str b0, [x2, #0]
+
+skip26:
+
+skip11:
+	RET
+
+// func maxAlongU16NEON(tile unsafe.Pointer)
+TEXT ·maxAlongU16NEON(SB), NOSPLIT, $0-8
+	MOVD $table327d6f8aac5306a5<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x6e636484 // umax v4.8h, v4.8h, v3.8h
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x6e6364a5 // umax v5.8h, v5.8h, v3.8h
+	WORD $0x6e6464a5 // umax v5.8h, v5.8h, v4.8h
+	WORD $0x6e6264a2 // umax v2.8h, v5.8h, v2.8h
+	ADD $64, R4
+	SUB $32, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x6e636483 // umax v3.8h, v4.8h, v3.8h
+	ADD $16, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip11:
+	WORD $0x4e020cc5 // dup v5.8h, w6
+	WORD $0x4e6034a5 // cmgt v5.8h, v5.8h, v0.8h
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	WORD $0x6e6364a3 // umax v3.8h, v5.8h, v3.8h
+
+skip8:
+	WORD $0x6e626462 // umax v2.8h, v3.8h, v2.8h
+
+skip5:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x6e626463 // umax v3.8h, v3.8h, v2.8h
+	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
+	WORD $0x6e636442 // umax v2.8h, v2.8h, v3.8h
+	WORD $0x4e010043 // tbl v3.16b, {v2.16b}, v1.16b
+	WORD $0x6e626463 // umax v3.8h, v3.8h, v2.8h
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x7d000083 // str h3, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func maxAcrossU16NEON(tile unsafe.Pointer)
+TEXT ·maxAcrossU16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x6e606480 // umax v0.8h, v4.8h, v0.8h
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6e616481 // umax v1.8h, v4.8h, v1.8h
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x6e626482 // umax v2.8h, v4.8h, v2.8h
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x6e636483 // umax v3.8h, v4.8h, v3.8h
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $32, R2
+	SUB $32, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e606420 // umax v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip15:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip19:
+	TBZ $2, R1, skip20
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip20:
+	WORD $0x6e606420 // umax v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+	LSL $1, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $2, R1, skip21
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip21:
+	TBZ $1, R1, skip22
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0x7d000040 // str h0, [x2, #0]
+
+skip23:
+
+skip11:
+	RET
+
+// func maxAlongF16NEON(tile unsafe.Pointer)
+TEXT ·maxAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e25f565 // fmax v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e26f566 // fmax v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e27f567 // fmax v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4e25f529 // fmax v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400484 // ldr d4, [x4, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0xfd400883 // ldr d3, [x4, #16]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400c85 // ldr d5, [x4, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
+	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+
+skip16:
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+
+skip13:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
+	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func maxAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·maxAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func maxAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·maxAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea01c09 // mov v9.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
+	ADD R5, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
+	ADD R5, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d2a // dup v10.4s, w9
+	WORD $0x4ea1354a // cmgt v10.4s, v10.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	ADD R5, R8
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	ADD R5, R8
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e601d6a // bsl v10.16b, v11.16b, v0.16b
+	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea48c4a // cmeq v10.4s, v2.4s, v4.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e671ccb // bsl v11.16b, v6.16b, v7.16b
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e661cec // bsl v12.16b, v7.16b, v6.16b
+	WORD $0x4ea0098c // rev64 v12.4s, v12.4s
+	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
+	WORD $0x6e681d2a // bsl v10.16b, v9.16b, v8.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4e26f54a // fmax v10.4s, v10.4s, v6.4s
+	WORD $0x6ea58c46 // cmeq v6.4s, v2.4s, v5.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e6a1d87 // bsl v7.16b, v12.16b, v10.16b
+	WORD $0x6e6c1d46 // bsl v6.16b, v10.16b, v12.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400085 // ldr d5, [x4, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e040cc6 // dup v6.4s, w6
+	WORD $0x4ea134c6 // cmgt v6.4s, v6.4s, v1.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+
+skip16:
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+
+skip13:
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func maxAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·maxAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
 
 skip11:
 	RET
@@ -2048,6 +7510,11 @@ TEXT ·maxAlongI32NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -2055,10 +7522,133 @@ TEXT ·maxAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea56525 // smax v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea66526 // smax v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea76527 // smax v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea86528 // smax v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea56565 // smax v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea66566 // smax v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea76567 // smax v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4ea86528 // smax v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4eaa656b // smax v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4ea56529 // smax v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -2066,9 +7656,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -2082,67 +7672,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4ea36483 // smax v3.4s, v4.4s, v3.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc5 // dup v5.4s, w6
 	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4ea364a3 // smax v3.4s, v5.4s, v3.4s
 
-skip8:
+skip16:
 	WORD $0x4ea26462 // smax v2.4s, v3.4s, v2.4s
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ea26463 // smax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x4ea36442 // smax v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func maxAcrossI32NEON(tile unsafe.Pointer)
@@ -2164,20 +7757,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -2204,14 +7803,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -2225,17 +7826,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2254,11 +7861,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -2269,9 +7878,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2291,11 +7902,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2329,17 +7944,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -2352,6 +7968,9 @@ TEXT ·maxAlongI64NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -2359,10 +7978,108 @@ TEXT ·maxAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4ee434c7 // cmgt v7.2d, v6.2d, v4.2d
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	ADD R5, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4ee534c7 // cmgt v7.2d, v6.2d, v5.2d
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x4ee43507 // cmgt v7.2d, v8.2d, v4.2d
+	WORD $0x6e641d07 // bsl v7.16b, v8.16b, v4.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
+	WORD $0x4ee534c7 // cmgt v7.2d, v6.2d, v5.2d
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4ee734c4 // cmgt v4.2d, v6.2d, v7.2d
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -2370,9 +8087,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -2391,16 +8108,16 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4ee33485 // cmgt v5.2d, v4.2d, v3.2d
 	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
@@ -2408,21 +8125,21 @@ loop7:
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc5 // dup v5.2d, x6
 	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
@@ -2430,27 +8147,30 @@ skip9:
 	WORD $0x6e631ca4 // bsl v4.16b, v5.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip8:
+skip16:
 	WORD $0x4ee23464 // cmgt v4.2d, v3.2d, v2.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ee23464 // cmgt v4.2d, v3.2d, v2.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226884 // str d4, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func maxAcrossI64NEON(tile unsafe.Pointer)
@@ -2472,20 +8192,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -2520,14 +8246,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -2541,17 +8269,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2572,11 +8306,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -2587,9 +8323,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -2603,11 +8341,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2637,11 +8379,12 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
 
@@ -2652,6 +8395,11 @@ skip11:
 TEXT ·maxAlongU32NEON(SB), NOSPLIT, $0-8
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -2659,10 +8407,130 @@ TEXT ·maxAlongU32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6ea46504 // umax v4.4s, v8.4s, v4.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6ea56505 // umax v5.4s, v8.4s, v5.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6ea66506 // umax v6.4s, v8.4s, v6.4s
+	ADD R5, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x6ea76507 // umax v7.4s, v8.4s, v7.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d28 // dup v8.4s, w9
+	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x6ea46524 // umax v4.4s, v9.4s, v4.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x6ea56525 // umax v5.4s, v9.4s, v5.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x6ea66526 // umax v6.4s, v9.4s, v6.4s
+	ADD R5, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6ea76507 // umax v7.4s, v8.4s, v7.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x6ea9654a // umax v10.4s, v10.4s, v9.4s
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
+	WORD $0x6ea46508 // umax v8.4s, v8.4s, v4.4s
+	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
+	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x6ea56484 // umax v4.4s, v4.4s, v5.4s
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -2670,9 +8538,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -2686,67 +8554,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x6ea26462 // umax v2.4s, v3.4s, v2.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc4 // dup v4.4s, w6
 	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x6ea26482 // umax v2.4s, v4.4s, v2.4s
 
-skip8:
+skip16:
 	WORD $0x6ea16441 // umax v1.4s, v2.4s, v1.4s
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6ea16442 // umax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
 	WORD $0x6ea26421 // umax v1.4s, v1.4s, v2.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226881 // str s1, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000081 // str s1, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func maxAcrossU32NEON(tile unsafe.Pointer)
@@ -2766,20 +8637,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -2806,14 +8683,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -2827,17 +8706,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2856,11 +8741,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -2872,9 +8759,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -2894,11 +8783,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -2932,17 +8825,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -2953,6 +8847,9 @@ skip11:
 TEXT ·maxAlongU64NEON(SB), NOSPLIT, $0-8
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -2960,10 +8857,107 @@ TEXT ·maxAlongU64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x6ee334a6 // cmhi v6.2d, v5.2d, v3.2d
+	WORD $0x6e631ca6 // bsl v6.16b, v5.16b, v3.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	ADD R5, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	WORD $0x6ee434a6 // cmhi v6.2d, v5.2d, v4.2d
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d25 // dup v5.2d, x9
+	WORD $0x4ee034a5 // cmgt v5.2d, v5.2d, v0.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
+	WORD $0x6ee334c7 // cmhi v7.2d, v6.2d, v3.2d
+	WORD $0x6e631cc7 // bsl v7.16b, v6.16b, v3.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x6ee434a6 // cmhi v6.2d, v5.2d, v4.2d
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee28c25 // cmeq v5.2d, v1.2d, v2.2d
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e641c66 // bsl v6.16b, v3.16b, v4.16b
+	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x6ee634a3 // cmhi v3.2d, v5.2d, v6.2d
+	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
+	WORD $0x3d8000e3 // str q3, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -2971,9 +8965,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -2992,16 +8986,16 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x6ee23464 // cmhi v4.2d, v3.2d, v2.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
@@ -3009,21 +9003,21 @@ loop7:
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc4 // dup v4.2d, x6
 	WORD $0x4ee03484 // cmgt v4.2d, v4.2d, v0.2d
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
@@ -3031,27 +9025,30 @@ skip9:
 	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-skip8:
+skip16:
 	WORD $0x6ee13443 // cmhi v3.2d, v2.2d, v1.2d
 	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 
-skip5:
+skip13:
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6ee13443 // cmhi v3.2d, v2.2d, v1.2d
 	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226883 // str d3, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000083 // str d3, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func maxAcrossU64NEON(tile unsafe.Pointer)
@@ -3071,20 +9068,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -3119,14 +9122,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -3140,17 +9145,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -3171,11 +9182,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -3187,9 +9200,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3203,11 +9218,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -3237,11 +9256,12 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
 
@@ -3254,6 +9274,11 @@ TEXT ·maxAlongF32NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -3261,10 +9286,133 @@ TEXT ·maxAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e25f565 // fmax v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e26f566 // fmax v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e27f567 // fmax v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4e25f529 // fmax v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -3272,9 +9420,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -3288,67 +9436,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc5 // dup v5.4s, w6
 	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
 
-skip8:
+skip16:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func maxAcrossF32NEON(tile unsafe.Pointer)
@@ -3370,20 +9521,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -3410,14 +9567,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -3431,17 +9590,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -3460,11 +9625,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -3475,9 +9642,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -3497,11 +9666,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -3535,17 +9708,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -3558,6 +9732,9 @@ TEXT ·maxAlongF64NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -3565,10 +9742,99 @@ TEXT ·maxAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4e64f4c4 // fmax v4.2d, v6.2d, v4.2d
+	ADD R5, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4e65f4c5 // fmax v5.2d, v6.2d, v5.2d
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x4e64f504 // fmax v4.2d, v8.2d, v4.2d
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
+	WORD $0x4e65f4c5 // fmax v5.2d, v6.2d, v5.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -3576,9 +9842,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -3592,59 +9858,62 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e63f483 // fmax v3.2d, v4.2d, v3.2d
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc5 // dup v5.2d, x6
 	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4e63f4a3 // fmax v3.2d, v5.2d, v3.2d
 
-skip8:
+skip16:
 	WORD $0x4e62f462 // fmax v2.2d, v3.2d, v2.2d
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4e62f463 // fmax v3.2d, v3.2d, v2.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226883 // str d3, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000083 // str d3, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func maxAcrossF64NEON(tile unsafe.Pointer)
@@ -3666,20 +9935,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -3706,14 +9981,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -3727,17 +10004,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -3756,11 +10039,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -3771,9 +10056,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -3787,11 +10074,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -3819,13 +10110,2470 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
+
+skip11:
+	RET
+
+// func minAlongI8NEON(tile unsafe.Pointer)
+TEXT ·minAlongI8NEON(SB), NOSPLIT, $0-8
+	MOVD $table7c84dc9477851775<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f03e7e1 // movi v1.16b, #127
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $tablea0bddf1e3b5479a5<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f03e7e4 // movi v4.16b, #127
+	CMP $64, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e256cc6 // smin v6.16b, v6.16b, v5.16b
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4e256ce7 // smin v7.16b, v7.16b, v5.16b
+	WORD $0x4e266ce7 // smin v7.16b, v7.16b, v6.16b
+	WORD $0x4e246ce4 // smin v4.16b, v7.16b, v4.16b
+	ADD $64, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f03e7e5 // movi v5.16b, #127
+	CMP $16, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4e256cc5 // smin v5.16b, v6.16b, v5.16b
+	ADD $16, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $0, R5
+	ADD R4, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip9
+	SUB $1, R5
+	WORD $0x6e0678c6 // ext v6.16b, v6.16b, v6.16b, #15
+	WORD $0x0d4000a6 // ld1 {v6.b}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $2, R5
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040a6 // ld1 {v6.h}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip11:
+	TBZ $3, R6, skip12
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip12:
+	WORD $0x4e010cc7 // dup v7.16b, w6
+	WORD $0x4e2034e7 // cmgt v7.16b, v7.16b, v0.16b
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	WORD $0x4e256ce5 // smin v5.16b, v7.16b, v5.16b
+
+skip8:
+	WORD $0x4e246ca4 // smin v4.16b, v5.16b, v4.16b
+
+skip5:
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e246ca5 // smin v5.16b, v5.16b, v4.16b
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4e256c84 // smin v4.16b, v4.16b, v5.16b
+	WORD $0x4e020085 // tbl v5.16b, {v4.16b}, v2.16b
+	WORD $0x4e246ca5 // smin v5.16b, v5.16b, v4.16b
+	WORD $0x4e0300a4 // tbl v4.16b, {v5.16b}, v3.16b
+	WORD $0x4e256c84 // smin v4.16b, v4.16b, v5.16b
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x3d000084 // str b4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func minAcrossI8NEON(tile unsafe.Pointer)
+TEXT ·minAcrossI8NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $64, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f03e7e0 // movi v0.16b, #127
+	WORD $0x4f03e7e1 // movi v1.16b, #127
+	WORD $0x4f03e7e2 // movi v2.16b, #127
+	WORD $0x4f03e7e3 // movi v3.16b, #127
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e206c80 // smin v0.16b, v4.16b, v0.16b
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x4e216c81 // smin v1.16b, v4.16b, v1.16b
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x4e226c82 // smin v2.16b, v4.16b, v2.16b
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x4e236c83 // smin v3.16b, v4.16b, v3.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R2
+	SUB $64, R1
+	CMP $64, R1
+	BGE loop2
+
+skip1:
+	CMP $16, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f03e7e0 // movi v0.16b, #127
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e206c20 // smin v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f03e7e0 // movi v0.16b, #127
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip15:
+	TBZ $3, R1, skip16
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $0, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip19
+	SUB $1, R5
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip20:
+	TBZ $2, R1, skip21
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip21:
+	TBZ $3, R1, skip22
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip22:
+	WORD $0x4e206c20 // smin v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	LSL $0, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $3, R1, skip23
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $2, R1, skip24
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip24:
+	TBZ $1, R1, skip25
+	WORD $0x7d000040 // str h0, [x2, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0x3d000040 // str b0, [x2, #0]
+
+skip26:
+
+skip11:
+	RET
+
+// func minAlongI16NEON(tile unsafe.Pointer)
+TEXT ·minAlongI16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7fff7fff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table327d6f8aac5306a5<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4e646ca5 // smin v5.8h, v5.8h, v4.8h
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x3dc00c86 // ldr q6, [x4, #48]
+	WORD $0x4e646cc6 // smin v6.8h, v6.8h, v4.8h
+	WORD $0x4e656cc6 // smin v6.8h, v6.8h, v5.8h
+	WORD $0x4e636cc3 // smin v3.8h, v6.8h, v3.8h
+	ADD $64, R4
+	SUB $32, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e646ca4 // smin v4.8h, v5.8h, v4.8h
+	ADD $16, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip11:
+	WORD $0x4e020cc6 // dup v6.8h, w6
+	WORD $0x4e6134c6 // cmgt v6.8h, v6.8h, v1.8h
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4e646cc4 // smin v4.8h, v6.8h, v4.8h
+
+skip8:
+	WORD $0x4e636c83 // smin v3.8h, v4.8h, v3.8h
+
+skip5:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e636c84 // smin v4.8h, v4.8h, v3.8h
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4e646c63 // smin v3.8h, v3.8h, v4.8h
+	WORD $0x4e020064 // tbl v4.16b, {v3.16b}, v2.16b
+	WORD $0x4e636c84 // smin v4.8h, v4.8h, v3.8h
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x7d000084 // str h4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func minAcrossI16NEON(tile unsafe.Pointer)
+TEXT ·minAcrossI16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7fff7fff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4e616ca1 // smin v1.8h, v5.8h, v1.8h
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x4e626ca2 // smin v2.8h, v5.8h, v2.8h
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x4e636ca3 // smin v3.8h, v5.8h, v3.8h
+	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0x4e646ca4 // smin v4.8h, v5.8h, v4.8h
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $32, R2
+	SUB $32, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4e616c41 // smin v1.8h, v2.8h, v1.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip15:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip19:
+	TBZ $2, R1, skip20
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip20:
+	WORD $0x4e606c20 // smin v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+	LSL $1, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $2, R1, skip21
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip21:
+	TBZ $1, R1, skip22
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0x7d000040 // str h0, [x2, #0]
+
+skip23:
+
+skip11:
+	RET
+
+// func minAlongU8NEON(tile unsafe.Pointer)
+TEXT ·minAlongU8NEON(SB), NOSPLIT, $0-8
+	MOVD $table7c84dc9477851775<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f07e7e1 // movi v1.16b, #255
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $tablea0bddf1e3b5479a5<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f07e7e4 // movi v4.16b, #255
+	CMP $64, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x6e256cc6 // umin v6.16b, v6.16b, v5.16b
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x6e256ce7 // umin v7.16b, v7.16b, v5.16b
+	WORD $0x6e266ce7 // umin v7.16b, v7.16b, v6.16b
+	WORD $0x6e246ce4 // umin v4.16b, v7.16b, v4.16b
+	ADD $64, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f07e7e5 // movi v5.16b, #255
+	CMP $16, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x6e256cc5 // umin v5.16b, v6.16b, v5.16b
+	ADD $16, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $0, R5
+	ADD R4, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip9
+	SUB $1, R5
+	WORD $0x6e0678c6 // ext v6.16b, v6.16b, v6.16b, #15
+	WORD $0x0d4000a6 // ld1 {v6.b}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $2, R5
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040a6 // ld1 {v6.h}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip11:
+	TBZ $3, R6, skip12
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip12:
+	WORD $0x4e010cc7 // dup v7.16b, w6
+	WORD $0x4e2034e7 // cmgt v7.16b, v7.16b, v0.16b
+	WORD $0x6e611cc7 // bsl v7.16b, v6.16b, v1.16b
+	WORD $0x6e256ce5 // umin v5.16b, v7.16b, v5.16b
+
+skip8:
+	WORD $0x6e246ca4 // umin v4.16b, v5.16b, v4.16b
+
+skip5:
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x6e246ca5 // umin v5.16b, v5.16b, v4.16b
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x6e256c84 // umin v4.16b, v4.16b, v5.16b
+	WORD $0x4e020085 // tbl v5.16b, {v4.16b}, v2.16b
+	WORD $0x6e246ca5 // umin v5.16b, v5.16b, v4.16b
+	WORD $0x4e0300a4 // tbl v4.16b, {v5.16b}, v3.16b
+	WORD $0x6e256c84 // umin v4.16b, v4.16b, v5.16b
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x3d000084 // str b4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func minAcrossU8NEON(tile unsafe.Pointer)
+TEXT ·minAcrossU8NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $64, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	WORD $0x4f07e7e1 // movi v1.16b, #255
+	WORD $0x4f07e7e2 // movi v2.16b, #255
+	WORD $0x4f07e7e3 // movi v3.16b, #255
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x6e206c80 // umin v0.16b, v4.16b, v0.16b
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6e216c81 // umin v1.16b, v4.16b, v1.16b
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x6e226c82 // umin v2.16b, v4.16b, v2.16b
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x6e236c83 // umin v3.16b, v4.16b, v3.16b
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $64, R2
+	SUB $64, R1
+	CMP $64, R1
+	BGE loop2
+
+skip1:
+	CMP $16, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e206c20 // umin v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $0, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip15:
+	TBZ $3, R1, skip16
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip17
+
+loop18:
+	MOVD R1, R5
+	LSL $0, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip19
+	SUB $1, R5
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip20:
+	TBZ $2, R1, skip21
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip21:
+	TBZ $3, R1, skip22
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip22:
+	WORD $0x6e206c20 // umin v0.16b, v1.16b, v0.16b
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop18
+
+skip17:
+	LSL $0, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $3, R1, skip23
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $2, R1, skip24
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip24:
+	TBZ $1, R1, skip25
+	WORD $0x7d000040 // str h0, [x2, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R2
+
+skip25:
+	TBZ $0, R1, skip26
+	WORD $0x3d000040 // str b0, [x2, #0]
+
+skip26:
+
+skip11:
+	RET
+
+// func minAlongU16NEON(tile unsafe.Pointer)
+TEXT ·minAlongU16NEON(SB), NOSPLIT, $0-8
+	MOVD $table327d6f8aac5306a5<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f07e7e1 // movi v1.16b, #255
+	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f07e7e3 // movi v3.16b, #255
+	CMP $32, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x6e646ca5 // umin v5.8h, v5.8h, v4.8h
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x3dc00c86 // ldr q6, [x4, #48]
+	WORD $0x6e646cc6 // umin v6.8h, v6.8h, v4.8h
+	WORD $0x6e656cc6 // umin v6.8h, v6.8h, v5.8h
+	WORD $0x6e636cc3 // umin v3.8h, v6.8h, v3.8h
+	ADD $64, R4
+	SUB $32, R6
+	CMP $32, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4f07e7e4 // movi v4.16b, #255
+	CMP $8, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x6e646ca4 // umin v4.8h, v5.8h, v4.8h
+	ADD $16, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip9
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip9:
+	TBZ $1, R6, skip10
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip10:
+	TBZ $2, R6, skip11
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip11:
+	WORD $0x4e020cc6 // dup v6.8h, w6
+	WORD $0x4e6034c6 // cmgt v6.8h, v6.8h, v0.8h
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	WORD $0x6e646cc4 // umin v4.8h, v6.8h, v4.8h
+
+skip8:
+	WORD $0x6e636c83 // umin v3.8h, v4.8h, v3.8h
+
+skip5:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x6e636c84 // umin v4.8h, v4.8h, v3.8h
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x6e646c63 // umin v3.8h, v3.8h, v4.8h
+	WORD $0x4e020064 // tbl v4.16b, {v3.16b}, v2.16b
+	WORD $0x6e636c84 // umin v4.8h, v4.8h, v3.8h
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0x7d000084 // str h4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func minAcrossU16NEON(tile unsafe.Pointer)
+TEXT ·minAcrossU16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $32, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	WORD $0x4f07e7e1 // movi v1.16b, #255
+	WORD $0x4f07e7e2 // movi v2.16b, #255
+	WORD $0x4f07e7e3 // movi v3.16b, #255
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x6e606c80 // umin v0.8h, v4.8h, v0.8h
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x6e616c81 // umin v1.8h, v4.8h, v1.8h
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x6e626c82 // umin v2.8h, v4.8h, v2.8h
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x6e636c83 // umin v3.8h, v4.8h, v3.8h
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $32, R2
+	SUB $32, R1
+	CMP $32, R1
+	BGE loop2
+
+skip1:
+	CMP $8, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e606c20 // umin v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f07e7e0 // movi v0.16b, #255
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $1, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip14:
+	TBZ $2, R1, skip15
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip15:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip18
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip18:
+	TBZ $1, R1, skip19
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip19:
+	TBZ $2, R1, skip20
+	SUB $8, R5
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+
+skip20:
+	WORD $0x6e606c20 // umin v0.8h, v1.8h, v0.8h
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+	LSL $1, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $2, R1, skip21
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip21:
+	TBZ $1, R1, skip22
+	WORD $0xbd000040 // str s0, [x2, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R2
+
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0x7d000040 // str h0, [x2, #0]
+
+skip23:
+
+skip11:
+	RET
+
+// func minAlongF16NEON(tile unsafe.Pointer)
+TEXT ·minAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0xfd400169 // ldr d9, [x11, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0xfd40010a // ldr d10, [x8, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4eaaf56b // fmin v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400083 // ldr d3, [x4, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400484 // ldr d4, [x4, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	WORD $0xfd400883 // ldr d3, [x4, #16]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0xfd400c85 // ldr d5, [x4, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea3f4a5 // fmin v5.4s, v5.4s, v3.4s
+	WORD $0x4ea4f4a5 // fmin v5.4s, v5.4s, v4.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e040cc5 // dup v5.4s, w6
+	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+
+skip16:
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+
+skip13:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
+	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func minAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·minAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
+
+skip11:
+	RET
+
+// func minAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·minAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea01c09 // mov v9.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	ADD R5, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	ADD R5, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+	ADD R5, R11
+	ADD $8, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d2a // dup v10.4s, w9
+	WORD $0x4ea1354a // cmgt v10.4s, v10.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	ADD R5, R8
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e601d6c // bsl v12.16b, v11.16b, v0.16b
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	ADD R5, R8
+	WORD $0xfd40010b // ldr d11, [x8, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x6e601d6a // bsl v10.16b, v11.16b, v0.16b
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea48c4a // cmeq v10.4s, v2.4s, v4.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e671ccb // bsl v11.16b, v6.16b, v7.16b
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x6e661cec // bsl v12.16b, v7.16b, v6.16b
+	WORD $0x4ea0098c // rev64 v12.4s, v12.4s
+	WORD $0x4eabf58c // fmin v12.4s, v12.4s, v11.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
+	WORD $0x6e681d2a // bsl v10.16b, v9.16b, v8.16b
+	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
+	WORD $0x4ea6f54a // fmin v10.4s, v10.4s, v6.4s
+	WORD $0x6ea58c46 // cmeq v6.4s, v2.4s, v5.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e6a1d87 // bsl v7.16b, v12.16b, v10.16b
+	WORD $0x6e6c1d46 // bsl v6.16b, v10.16b, v12.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	CMP $16, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4ea4f4a5 // fmin v5.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea4f4c6 // fmin v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	ADD $32, R4
+	SUB $16, R6
+	CMP $16, R6
+	BGE loop12
+
+skip11:
+	CMP $0, R6
+	BLE skip13
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	CMP $4, R6
+	BLT skip14
+
+loop15:
+	WORD $0xfd400085 // ldr d5, [x4, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
+	ADD $8, R4
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop15
+
+skip14:
+	CMP $0, R6
+	BLE skip16
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip17
+	SUB $2, R5
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+
+skip17:
+	TBZ $1, R6, skip18
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e040cc6 // dup v6.4s, w6
+	WORD $0x4ea134c6 // cmgt v6.4s, v6.4s, v1.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+
+skip16:
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+
+skip13:
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4ea2f484 // fmin v4.4s, v4.4s, v2.4s
+	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func minAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·minAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7f800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800462 // str q2, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c64 // str q4, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip13:
+	TBZ $1, R1, skip14
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip17
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip17:
+	TBZ $1, R1, skip18
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip18:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip19
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R2
+
+skip19:
+	TBZ $0, R1, skip20
+	WORD $0xbd000040 // str s0, [x2, #0]
+
+skip20:
 
 skip11:
 	RET
@@ -3836,6 +12584,11 @@ TEXT ·minAlongI32NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -3843,10 +12596,133 @@ TEXT ·minAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea56d25 // smin v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea66d26 // smin v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea76d27 // smin v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea86d28 // smin v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea56d65 // smin v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea66d66 // smin v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea76d67 // smin v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4ea86d28 // smin v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4eaa6d6b // smin v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4ea56d29 // smin v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea66ca5 // smin v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -3854,9 +12730,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -3870,67 +12746,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4ea36c83 // smin v3.4s, v4.4s, v3.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc5 // dup v5.4s, w6
 	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4ea36ca3 // smin v3.4s, v5.4s, v3.4s
 
-skip8:
+skip16:
 	WORD $0x4ea26c62 // smin v2.4s, v3.4s, v2.4s
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ea26c63 // smin v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x4ea36c42 // smin v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func minAcrossI32NEON(tile unsafe.Pointer)
@@ -3952,20 +12831,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -3992,14 +12877,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -4013,17 +12900,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4042,11 +12935,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -4057,9 +12952,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4079,11 +12976,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4117,17 +13018,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -4140,6 +13042,9 @@ TEXT ·minAlongI64NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -4147,10 +13052,108 @@ TEXT ·minAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4ee63487 // cmgt v7.2d, v4.2d, v6.2d
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	ADD R5, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4ee634a7 // cmgt v7.2d, v5.2d, v6.2d
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x4ee83487 // cmgt v7.2d, v4.2d, v8.2d
+	WORD $0x6e641d07 // bsl v7.16b, v8.16b, v4.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
+	WORD $0x4ee634a7 // cmgt v7.2d, v5.2d, v6.2d
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4ee634e4 // cmgt v4.2d, v7.2d, v6.2d
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -4158,9 +13161,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -4179,16 +13182,16 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4ee43465 // cmgt v5.2d, v3.2d, v4.2d
 	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
@@ -4196,21 +13199,21 @@ loop7:
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc5 // dup v5.2d, x6
 	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
@@ -4218,27 +13221,30 @@ skip9:
 	WORD $0x6e631ca4 // bsl v4.16b, v5.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip8:
+skip16:
 	WORD $0x4ee33444 // cmgt v4.2d, v2.2d, v3.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ee33444 // cmgt v4.2d, v2.2d, v3.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226884 // str d4, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func minAcrossI64NEON(tile unsafe.Pointer)
@@ -4260,20 +13266,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -4308,14 +13320,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -4329,17 +13343,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4360,11 +13380,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -4375,9 +13397,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -4391,11 +13415,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4425,11 +13453,12 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
 
@@ -4438,9 +13467,14 @@ skip11:
 
 // func minAlongU32NEON(tile unsafe.Pointer)
 TEXT ·minAlongU32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f07e7e0 // movi v0.16b, #255
 	MOVD $table30d77e22c5da0365<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	WORD $0x4f07e7e1 // movi v1.16b, #255
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -4448,10 +13482,133 @@ TEXT ·minAlongU32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f07e7e5 // movi v5.16b, #255
+	WORD $0x4f07e7e6 // movi v6.16b, #255
+	WORD $0x4f07e7e7 // movi v7.16b, #255
+	WORD $0x4f07e7e8 // movi v8.16b, #255
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x6ea56d25 // umin v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x6ea66d26 // umin v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x6ea76d27 // umin v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x6ea86d28 // umin v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6ea56d65 // umin v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6ea66d66 // umin v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x6ea76d67 // umin v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x6ea86d28 // umin v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x6eaa6d6b // umin v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x6ea56d29 // umin v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x6ea66ca5 // umin v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -4459,9 +13616,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f07e7e2 // movi v2.16b, #255
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -4475,67 +13632,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f07e7e3 // movi v3.16b, #255
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x6ea36c83 // umin v3.4s, v4.4s, v3.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc5 // dup v5.4s, w6
-	WORD $0x4ea034a5 // cmgt v5.4s, v5.4s, v0.4s
-	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x6ea36ca3 // umin v3.4s, v5.4s, v3.4s
 
-skip8:
+skip16:
 	WORD $0x6ea26c62 // umin v2.4s, v3.4s, v2.4s
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x6ea26c63 // umin v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x6ea36c42 // umin v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func minAcrossU32NEON(tile unsafe.Pointer)
@@ -4555,20 +13715,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -4595,14 +13761,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -4616,17 +13784,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4645,11 +13819,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -4661,9 +13837,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -4683,11 +13861,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4721,17 +13903,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -4740,9 +13923,12 @@ skip11:
 
 // func minAlongU64NEON(tile unsafe.Pointer)
 TEXT ·minAlongU64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f07e7e0 // movi v0.16b, #255
 	MOVD $table692558b056101a44<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	WORD $0x4f07e7e1 // movi v1.16b, #255
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -4750,10 +13936,108 @@ TEXT ·minAlongU64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f07e7e4 // movi v4.16b, #255
+	WORD $0x4f07e7e5 // movi v5.16b, #255
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x6ee63487 // cmhi v7.2d, v4.2d, v6.2d
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	ADD R5, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x6ee634a7 // cmhi v7.2d, v5.2d, v6.2d
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x6ee83487 // cmhi v7.2d, v4.2d, v8.2d
+	WORD $0x6e641d07 // bsl v7.16b, v8.16b, v4.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
+	WORD $0x6ee634a7 // cmhi v7.2d, v5.2d, v6.2d
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x6ee634e4 // cmhi v4.2d, v7.2d, v6.2d
+	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x3d8000e4 // str q4, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -4761,9 +14045,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4f07e7e2 // movi v2.16b, #255
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -4782,16 +14066,16 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4f07e7e3 // movi v3.16b, #255
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x6ee43465 // cmhi v5.2d, v3.2d, v4.2d
 	WORD $0x6e631c85 // bsl v5.16b, v4.16b, v3.16b
@@ -4799,49 +14083,52 @@ loop7:
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc5 // dup v5.2d, x6
-	WORD $0x4ee034a5 // cmgt v5.2d, v5.2d, v0.2d
-	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x6ee53464 // cmhi v4.2d, v3.2d, v5.2d
 	WORD $0x6e631ca4 // bsl v4.16b, v5.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip8:
+skip16:
 	WORD $0x6ee33444 // cmhi v4.2d, v2.2d, v3.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x6ee33444 // cmhi v4.2d, v2.2d, v3.2d
 	WORD $0x6e621c64 // bsl v4.16b, v3.16b, v2.16b
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226884 // str d4, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func minAcrossU64NEON(tile unsafe.Pointer)
@@ -4861,20 +14148,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -4909,14 +14202,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -4930,17 +14225,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -4961,11 +14262,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -4977,9 +14280,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -4993,11 +14298,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5027,11 +14336,12 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
 
@@ -5044,6 +14354,11 @@ TEXT ·minAlongF32NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -5051,10 +14366,133 @@ TEXT ·minAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $5, R6
+	CMP $4, R4
+	BGE skip3
+	MOVD $8, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $2, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	CMP $4, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	ADD R5, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	ADD R5, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+	ADD R5, R11
+	ADD $16, R8
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e040d29 // dup v9.4s, w9
+	WORD $0x4ea13529 // cmgt v9.4s, v9.4s, v1.4s
+	ADD R10, R8, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
+	ADD R5, R8
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
+	ADD R5, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x6e601d49 // bsl v9.16b, v10.16b, v0.16b
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ea38c49 // cmeq v9.4s, v2.4s, v3.4s
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6e651ccb // bsl v11.16b, v6.16b, v5.16b
+	WORD $0x4ea0096b // rev64 v11.4s, v11.4s
+	WORD $0x4eaaf56b // fmin v11.4s, v11.4s, v10.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681ce5 // bsl v5.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x4ea00929 // rev64 v9.4s, v9.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	WORD $0x6ea48c45 // cmeq v5.4s, v2.4s, v4.4s
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x6e691d66 // bsl v6.16b, v11.16b, v9.16b
+	WORD $0x6e6b1d25 // bsl v5.16b, v9.16b, v11.16b
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
+	WORD $0x3d8000e5 // str q5, [x7, #0]
+	MOVD R5, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $4, R3
+	ADD $4, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -5062,9 +14500,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $16, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -5078,67 +14516,70 @@ loop4:
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $4, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
+skip17:
+	TBZ $1, R6, skip18
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip10:
+skip18:
 	WORD $0x4e040cc5 // dup v5.4s, w6
 	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 
-skip8:
+skip16:
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ea2f463 // fmin v3.4s, v3.4s, v2.4s
 	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xbc226882 // str s2, [x4, x2]
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xbd000082 // str s2, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $4, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func minAcrossF32NEON(tile unsafe.Pointer)
@@ -5160,20 +14601,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -5200,14 +14647,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -5221,17 +14670,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5250,11 +14705,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -5265,9 +14722,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -5287,11 +14746,15 @@ skip14:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5325,17 +14788,18 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip19
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip19:
 	TBZ $0, R1, skip20
-	WORD $0xbd000000 // str s0, [x0, #0]
+	WORD $0xbd000040 // str s0, [x2, #0]
 
 skip20:
 
@@ -5348,6 +14812,9 @@ TEXT ·minAlongF64NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -5355,10 +14822,99 @@ TEXT ·minAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $0, R3
-	BLE skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $8, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
+	ADD R5, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4ee5f4c5 // fmin v5.2d, v6.2d, v5.2d
+	ADD R5, R11
+	ADD $16, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x4ee4f504 // fmin v4.2d, v8.2d, v4.2d
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x6e601ce6 // bsl v6.16b, v7.16b, v0.16b
+	WORD $0x4ee5f4c5 // fmin v5.2d, v6.2d, v5.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4ee7f4c6 // fmin v6.2d, v6.2d, v7.2d
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
@@ -5366,9 +14922,9 @@ loop2:
 	MOVD (R6), R6
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	CMP $8, R6
-	BLT skip3
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -5382,59 +14938,62 @@ loop4:
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop4
+	BGE loop12
 
-skip3:
+skip11:
 	CMP $0, R6
-	BLE skip5
+	BLE skip13
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	CMP $2, R6
-	BLT skip6
+	BLT skip14
 
-loop7:
+loop15:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4ee3f483 // fmin v3.2d, v4.2d, v3.2d
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop7
+	BGE loop15
 
-skip6:
+skip14:
 	CMP $0, R6
-	BLE skip8
+	BLE skip16
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	TBZ $0, R6, skip17
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip9:
+skip17:
 	WORD $0x4e080cc5 // dup v5.2d, x6
 	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
 	WORD $0x4ee3f4a3 // fmin v3.2d, v5.2d, v3.2d
 
-skip8:
+skip16:
 	WORD $0x4ee2f462 // fmin v2.2d, v3.2d, v2.2d
 
-skip5:
+skip13:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ee2f463 // fmin v3.2d, v3.2d, v2.2d
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	WORD $0xfc226883 // str d3, [x4, x2]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000083 // str d3, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
-	ADD $8, R2
+	ADD $1, R2
 	SUB $1, R3
-	CMP $0, R3
-	BGT loop2
+	CMP $1, R3
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func minAcrossF64NEON(tile unsafe.Pointer)
@@ -5456,20 +15015,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R5
@@ -5496,14 +15061,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	WORD $0x3d800863 // str q3, [x3, #32]
 	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -5517,17 +15084,23 @@ loop7:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5546,11 +15119,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -5561,9 +15136,11 @@ skip6:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -5577,11 +15154,15 @@ skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $56, R0, R4
@@ -5609,13 +15190,1126 @@ skip16:
 	BGT loop15
 
 skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip17
-	WORD $0xfd000000 // str d0, [x0, #0]
+	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
+
+skip11:
+	RET
+
+// func scanAlongF16NEON(tile unsafe.Pointer)
+TEXT ·scanAlongF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x0e2168e7 // fcvtn v7.4h, v7.4s
+	WORD $0xfd0000e7 // str d7, [x7, #0]
+	WORD $0xfd4004a6 // ldr d6, [x5, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
+	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
+	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd0004e8 // str d8, [x7, #8]
+	WORD $0xfd4008a5 // ldr d5, [x5, #16]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea008a7 // rev64 v7.4s, v5.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x4e28d4a8 // fadd v8.4s, v5.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
+	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd0008e8 // str d8, [x7, #16]
+	WORD $0xfd400ca6 // ldr d6, [x5, #24]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
+	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
+	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000ce8 // str d8, [x7, #24]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	ADD $32, R5
+	ADD $32, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
+	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd0000e8 // str d8, [x7, #0]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	ADD $8, R5
+	ADD $8, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD R8, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip9
+	SUB $2, R6
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $4, R6
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+
+skip10:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e22d4e7 // fadd v7.4s, v7.4s, v2.4s
+	WORD $0x0e2168e7 // fcvtn v7.4h, v7.4s
+	TBZ $1, R8, skip11
+	WORD $0xbd0000e7 // str s7, [x7, #0]
+	WORD $0x6e0720e7 // ext v7.16b, v7.16b, v7.16b, #4
+	ADD $4, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0x7d0000e7 // str h7, [x7, #0]
+
+skip12:
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+
+skip8:
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+
+skip5:
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func scanAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·scanAcrossF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip4
+
+loop5:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
+	WORD $0x4e24d408 // fadd v8.4s, v0.4s, v4.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000088 // str d8, [x4, #0]
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	WORD $0x4e25d428 // fadd v8.4s, v1.4s, v5.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000488 // str d8, [x4, #8]
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
+	WORD $0x4e26d448 // fadd v8.4s, v2.4s, v6.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000888 // str d8, [x4, #16]
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
+	WORD $0x4e27d468 // fadd v8.4s, v3.4s, v7.4s
+	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
+	WORD $0xfd000c88 // str d8, [x4, #24]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip9
+
+loop10:
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd000082 // str d2, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip13:
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip14
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip14:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip17
+
+loop18:
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R6
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d4040c2 // ld1 {v2.h}[0], [x6]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R6
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+
+skip20:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	MOVD R4, R6
+	TBZ $1, R1, skip21
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R6
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0x7d0000c2 // str h2, [x6, #0]
+
+skip22:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop18
+
+skip17:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000041 // str d1, [x2, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000041 // str s1, [x2, #0]
+
+skip24:
+
+skip11:
+	RET
+
+// func scanAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·scanAlongBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splatffffffff00000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+	WORD $0x4f00e405 // movi v5.16b, #0
+	CMP $16, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
+	WORD $0xfd4000a7 // ldr d7, [x5, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
+	WORD $0x4e211d0a // and v10.16b, v8.16b, v1.16b
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0xfd0000e9 // str d9, [x7, #0]
+	WORD $0xfd4004a8 // ldr d8, [x5, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x6e084109 // ext v9.16b, v8.16b, v8.16b, #8
+	WORD $0x4e211d2b // and v11.16b, v9.16b, v1.16b
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x6f300547 // ushr v7.4s, v10.4s, #16
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
+	WORD $0x4ea7854a // add v10.4s, v10.4s, v7.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd0004ea // str d10, [x7, #8]
+	WORD $0xfd4008a7 // ldr d7, [x5, #16]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea008e9 // rev64 v9.4s, v7.4s
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e0740e9 // ext v9.16b, v7.16b, v7.16b, #8
+	WORD $0x4e211d2b // and v11.16b, v9.16b, v1.16b
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e28d54a // fadd v10.4s, v10.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x6f300548 // ushr v8.4s, v10.4s, #16
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd0008ea // str d10, [x7, #16]
+	WORD $0xfd400ca8 // ldr d8, [x5, #24]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x6e084109 // ext v9.16b, v8.16b, v8.16b, #8
+	WORD $0x4e211d2b // and v11.16b, v9.16b, v1.16b
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x6f300546 // ushr v6.4s, v10.4s, #16
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd000cea // str d10, [x7, #24]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD $32, R5
+	ADD $32, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4f00e406 // movi v6.16b, #0
+	CMP $4, R8
+	BLT skip6
+
+loop7:
+	WORD $0x4e26d487 // fadd v7.4s, v4.4s, v6.4s
+	WORD $0xfd4000a8 // ldr d8, [x5, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x6e084109 // ext v9.16b, v8.16b, v8.16b, #8
+	WORD $0x4e211d2b // and v11.16b, v9.16b, v1.16b
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	WORD $0x6f300547 // ushr v7.4s, v10.4s, #16
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
+	WORD $0x4ea7854a // add v10.4s, v10.4s, v7.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd0000ea // str d10, [x7, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD $8, R5
+	ADD $8, R7
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	MOVD R8, R6
+	LSL $1, R6
+	ADD R5, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R8, skip9
+	SUB $2, R6
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d4040c7 // ld1 {v7.h}[0], [x6]
+
+skip9:
+	TBZ $1, R8, skip10
+	SUB $4, R6
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
+
+skip10:
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
+	WORD $0x4e211d0a // and v10.16b, v8.16b, v1.16b
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
+	WORD $0x6f300524 // ushr v4.4s, v9.4s, #16
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x4ea48529 // add v9.4s, v9.4s, v4.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	TBZ $1, R8, skip11
+	WORD $0xbd0000e9 // str s9, [x7, #0]
+	WORD $0x6e092129 // ext v9.16b, v9.16b, v9.16b, #4
+	ADD $4, R7
+
+skip11:
+	TBZ $0, R8, skip12
+	WORD $0x7d0000e9 // str h9, [x7, #0]
+
+skip12:
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+
+skip8:
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+
+skip5:
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func scanAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·scanAcrossBF16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $16, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip4
+
+loop5:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd40006a // ldr d10, [x3, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e26d546 // fadd v6.4s, v10.4s, v6.4s
+	WORD $0x4e26d44a // fadd v10.4s, v2.4s, v6.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd00008a // str d10, [x4, #0]
+	WORD $0xfd40046a // ldr d10, [x3, #8]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e27d547 // fadd v7.4s, v10.4s, v7.4s
+	WORD $0x4e27d46a // fadd v10.4s, v3.4s, v7.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd00048a // str d10, [x4, #8]
+	WORD $0xfd40086a // ldr d10, [x3, #16]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e28d548 // fadd v8.4s, v10.4s, v8.4s
+	WORD $0x4e28d48a // fadd v10.4s, v4.4s, v8.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd00088a // str d10, [x4, #16]
+	WORD $0xfd400c6a // ldr d10, [x3, #24]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x4e29d4aa // fadd v10.4s, v5.4s, v9.4s
+	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
+	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
+	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0xfd000c8a // str d10, [x4, #24]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0x3d800868 // str q8, [x3, #32]
+	WORD $0x3d800c69 // str q9, [x3, #48]
+	ADD $16, R2
+	SUB $16, R1
+	CMP $16, R1
+	BGE loop2
+
+skip1:
+	CMP $4, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip9
+
+loop10:
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0xfd000084 // str d4, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD $4, R2
+	SUB $4, R1
+	CMP $4, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip12
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip12:
+	TBZ $1, R1, skip13
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip13:
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip14
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip15
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip15:
+	TBZ $1, R1, skip16
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip16:
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip14:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip17
+
+loop18:
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R1, skip19
+	SUB $2, R6
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040c4 // ld1 {v4.h}[0], [x6]
+
+skip19:
+	TBZ $1, R1, skip20
+	SUB $4, R6
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+
+skip20:
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	MOVD R4, R6
+	TBZ $1, R1, skip21
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R6
+
+skip21:
+	TBZ $0, R1, skip22
+	WORD $0x7d0000c4 // str h4, [x6, #0]
+
+skip22:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop18
+
+skip17:
+	LSL $2, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $1, R1, skip23
+	WORD $0xfd000043 // str d3, [x2, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R2
+
+skip23:
+	TBZ $0, R1, skip24
+	WORD $0xbd000043 // str s3, [x2, #0]
+
+skip24:
 
 skip11:
 	RET
@@ -5633,8 +16327,8 @@ TEXT ·scanAlongI32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -5643,9 +16337,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
 	WORD $0x4f00e403 // movi v3.16b, #0
 	CMP $16, R8
@@ -5785,19 +16481,22 @@ skip8:
 	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
 
 skip5:
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	WORD $0xbc2368a3 // str s3, [x5, x3]
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -5812,21 +16511,29 @@ TEXT ·scanAcrossI32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -5835,20 +16542,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -5886,14 +16599,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -5903,25 +16618,33 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -5945,11 +16668,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -5957,9 +16682,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -5980,9 +16707,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6002,11 +16731,15 @@ skip16:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -6055,17 +16788,18 @@ skip22:
 	BGT loop18
 
 skip17:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000001 // str d1, [x0, #0]
+	WORD $0xfd000041 // str d1, [x2, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000001 // str s1, [x0, #0]
+	WORD $0xbd000041 // str s1, [x2, #0]
 
 skip24:
 
@@ -6083,8 +16817,8 @@ TEXT ·scanAlongI64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -6093,9 +16827,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $8, R8
@@ -6199,19 +16935,22 @@ skip8:
 	WORD $0x4ee28462 // add v2.2d, v3.2d, v2.2d
 
 skip5:
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	WORD $0xfc2368a2 // str d2, [x5, x3]
+	MOVD R3, R5
+	LSL $3, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xfd0000a2 // str d2, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -6226,21 +16965,29 @@ TEXT ·scanAcrossI64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -6249,20 +16996,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -6300,14 +17053,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -6317,25 +17072,33 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -6359,11 +17122,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -6371,9 +17136,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6388,9 +17155,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -6404,11 +17173,15 @@ skip14:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -6445,11 +17218,12 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000001 // str d1, [x0, #0]
+	WORD $0xfd000041 // str d1, [x2, #0]
 
 skip19:
 
@@ -6469,8 +17243,8 @@ TEXT ·scanAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -6479,9 +17253,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
 	WORD $0x4f00e403 // movi v3.16b, #0
 	CMP $16, R8
@@ -6621,19 +17397,22 @@ skip8:
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 
 skip5:
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	WORD $0xbc2368a3 // str s3, [x5, x3]
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -6648,21 +17427,29 @@ TEXT ·scanAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -6671,20 +17458,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -6722,14 +17515,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -6739,25 +17534,33 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -6781,11 +17584,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop7
@@ -6793,9 +17598,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6816,9 +17623,11 @@ skip13:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip14
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
@@ -6838,11 +17647,15 @@ skip16:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip14:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -6891,17 +17704,18 @@ skip22:
 	BGT loop18
 
 skip17:
+	LSL $2, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $1, R1, skip23
-	WORD $0xfd000001 // str d1, [x0, #0]
+	WORD $0xfd000041 // str d1, [x2, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R0
+	ADD $8, R2
 
 skip23:
 	TBZ $0, R1, skip24
-	WORD $0xbd000001 // str s1, [x0, #0]
+	WORD $0xbd000041 // str s1, [x2, #0]
 
 skip24:
 
@@ -6919,8 +17733,8 @@ TEXT ·scanAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -6929,9 +17743,11 @@ loop2:
 	MOVD R2, R7
 	ADD $56, R0, R8
 	MOVD (R8), R8
-	ADD $104, R0, R9
-	MOVD (R9), R9
-	ADD R3, R9
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
 	WORD $0x4f00e402 // movi v2.16b, #0
 	CMP $8, R8
@@ -7035,19 +17851,22 @@ skip8:
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
 
 skip5:
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	WORD $0xfc2368a2 // str d2, [x5, x3]
+	MOVD R3, R5
+	LSL $3, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xfd0000a2 // str d2, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -7062,21 +17881,29 @@ TEXT ·scanAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c63 // ldr q3, [x3, #48]
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
@@ -7085,20 +17912,26 @@ loop2:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -7136,14 +17969,16 @@ loop5:
 	BGT loop5
 
 skip4:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
 	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -7153,25 +17988,33 @@ skip1:
 	BLT skip6
 
 loop7:
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 
 skip8:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -7195,11 +18038,13 @@ loop10:
 	BGT loop10
 
 skip9:
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop7
@@ -7207,9 +18052,11 @@ skip9:
 skip6:
 	CMP $0, R1
 	BLE skip11
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7224,9 +18071,11 @@ skip12:
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip13
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
@@ -7240,11 +18089,15 @@ skip14:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip13:
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -7281,11 +18134,12 @@ skip18:
 	BGT loop16
 
 skip15:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
-	ADD R2, R0
+	ADD R0, R2
 	TBZ $0, R1, skip19
-	WORD $0xfd000001 // str d1, [x0, #0]
+	WORD $0xfd000041 // str d1, [x2, #0]
 
 skip19:
 
@@ -7301,8 +18155,8 @@ TEXT ·divideAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -7393,10 +18247,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $4, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -7419,11 +18273,15 @@ loop2:
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	ADD $152, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -7457,7 +18315,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
 	BGE loop2
@@ -7469,11 +18327,15 @@ skip1:
 loop6:
 	ADD $152, R0, R3
 	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -7496,7 +18358,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
 	BGE loop6
@@ -7506,16 +18368,19 @@ skip5:
 	BLE skip9
 	ADD $152, R0, R3
 	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $2, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
 	BLE skip10
 
 loop11:
@@ -7536,7 +18401,7 @@ skip12:
 
 skip13:
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
-	MOVD R4, R5
+	MOVD R2, R5
 	TBZ $1, R1, skip14
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
@@ -7552,9 +18417,9 @@ skip15:
 	ADD R5, R3
 	ADD $40, R0, R5
 	MOVD (R5), R5
-	ADD R5, R4
-	SUB $1, R2
-	CMP $0, R2
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
 	BGT loop11
 
 skip10:
@@ -7571,8 +18436,8 @@ TEXT ·divideAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R3
 	ADD $48, R0, R4
 	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip1
+	CMP $1, R4
+	BLT skip1
 
 loop2:
 	MOVD R1, R5
@@ -7651,10 +18516,10 @@ skip5:
 	ADD $32, R0, R5
 	MOVD (R5), R5
 	ADD R5, R2
-	ADD $8, R3
+	ADD $1, R3
 	SUB $1, R4
-	CMP $0, R4
-	BGT loop2
+	CMP $1, R4
+	BGE loop2
 
 skip1:
 	RET
@@ -7677,11 +18542,15 @@ loop2:
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	ADD $144, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
@@ -7715,7 +18584,7 @@ loop4:
 	BGT loop4
 
 skip3:
-	ADD $64, R2
+	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
 	BGE loop2
@@ -7727,11 +18596,15 @@ skip1:
 loop6:
 	ADD $144, R0, R3
 	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	MOVD (R0), R3
-	ADD R2, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R5
@@ -7754,7 +18627,7 @@ loop8:
 	BGT loop8
 
 skip7:
-	ADD $16, R2
+	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
 	BGE loop6
@@ -7764,16 +18637,19 @@ skip5:
 	BLE skip9
 	ADD $144, R0, R3
 	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
-	MOVD (R0), R3
-	ADD R2, R3
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	LSL $3, R2
 	ADD $24, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R2
-	MOVD (R2), R2
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
+	ADD R4, R2
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
 	BLE skip10
 
 loop11:
@@ -7788,7 +18664,7 @@ loop11:
 
 skip12:
 	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
-	MOVD R4, R5
+	MOVD R2, R5
 	TBZ $0, R1, skip13
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
@@ -7798,9 +18674,9 @@ skip13:
 	ADD R5, R3
 	ADD $40, R0, R5
 	MOVD (R5), R5
-	ADD R5, R4
-	SUB $1, R2
-	CMP $0, R2
+	ADD R5, R2
+	SUB $1, R4
+	CMP $0, R4
 	BGT loop11
 
 skip10:
@@ -7811,6 +18687,10 @@ skip9:
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -7828,6 +18708,10 @@ DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
 GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat7fff7fff<>+0(SB)/8, $0x7fff7fff7fff7fff
+DATA splat7fff7fff<>+8(SB)/8, $0x7fff7fff7fff7fff
+GLOBL splat7fff7fff<>(SB), RODATA|NOPTR, $16
+
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $16
@@ -7844,6 +18728,10 @@ DATA splat8000000000000000<>+0(SB)/8, $0x8000000000000000
 DATA splat8000000000000000<>+8(SB)/8, $0x8000000000000000
 GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat80008000<>+0(SB)/8, $0x8000800080008000
+DATA splat80008000<>+8(SB)/8, $0x8000800080008000
+GLOBL splat80008000<>(SB), RODATA|NOPTR, $16
+
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
 GLOBL splatff800000<>(SB), RODATA|NOPTR, $16
@@ -7851,6 +18739,10 @@ GLOBL splatff800000<>(SB), RODATA|NOPTR, $16
 DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
 DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
 GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $16
 
 DATA splatffffffff00000000<>+0(SB)/8, $0xffffffff00000000
 DATA splatffffffff00000000<>+8(SB)/8, $0xffffffff00000000
@@ -7860,10 +18752,26 @@ DATA table30d77e22c5da0365<>+0(SB)/8, $0x0000000100000000
 DATA table30d77e22c5da0365<>+8(SB)/8, $0x0000000300000002
 GLOBL table30d77e22c5da0365<>(SB), RODATA|NOPTR, $16
 
+DATA table327d6f8aac5306a5<>+0(SB)/8, $0x0003000200010000
+DATA table327d6f8aac5306a5<>+8(SB)/8, $0x0007000600050004
+GLOBL table327d6f8aac5306a5<>(SB), RODATA|NOPTR, $16
+
 DATA table692558b056101a44<>+0(SB)/8, $0x0000000000000000
 DATA table692558b056101a44<>+8(SB)/8, $0x0000000000000001
 GLOBL table692558b056101a44<>(SB), RODATA|NOPTR, $16
 
+DATA table7c84dc9477851775<>+0(SB)/8, $0x0706050403020100
+DATA table7c84dc9477851775<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL table7c84dc9477851775<>(SB), RODATA|NOPTR, $16
+
 DATA table821e65573beff6dd<>+0(SB)/8, $0x0000000000000000
 DATA table821e65573beff6dd<>+8(SB)/8, $0xffffffffffffffff
 GLOBL table821e65573beff6dd<>(SB), RODATA|NOPTR, $16
+
+DATA table8e8d15a5122d1605<>+0(SB)/8, $0x0504070601000302
+DATA table8e8d15a5122d1605<>+8(SB)/8, $0x0d0c0f0e09080b0a
+GLOBL table8e8d15a5122d1605<>(SB), RODATA|NOPTR, $16
+
+DATA tablea0bddf1e3b5479a5<>+0(SB)/8, $0x0607040502030001
+DATA tablea0bddf1e3b5479a5<>+8(SB)/8, $0x0e0f0c0d0a0b0809
+GLOBL tablea0bddf1e3b5479a5<>(SB), RODATA|NOPTR, $16

@@ -8,7 +8,7 @@ import (
 type (
 	float  interface{ float32 | float64 }
 	number interface {
-		int32 | int64 | uint32 | uint64 | float
+		int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float
 	}
 )
 
@@ -60,8 +60,8 @@ func prodTwin[T number](tile unsafe.Pointer) {
 }
 
 // above and below report whether a later value replaces the best so far. Nothing replaces a NaN.
-func above[T number](later, best T) bool { return !(later <= best) && !isNaN(best) }
-func below[T number](later, best T) bool { return !(later >= best) && !isNaN(best) }
+func above[T number](later, best T) bool { return later > best || isNaN(later) && !isNaN(best) }
+func below[T number](later, best T) bool { return later < best || isNaN(later) && !isNaN(best) }
 
 func isNaN[T number](v T) bool { return v != v } //nolint:gocritic // this is the definition
 

@@ -9,7 +9,7 @@ func (e *emitter) across() {
 	for _, vectors := range []int{e.widestStrip(), 1} {
 		e.Chunks(left, vectors*lanes, func() {
 			e.strip(vectors, vec.Whole(lanes))
-			e.Advance(vec.Imm(vectors*e.Bytes()), e.line)
+			e.Advance(vec.Imm(vectors*lanes), e.line)
 		})
 	}
 	e.If(left.Greater(vec.Imm(0)), func() { e.strip(1, e.First(left, lanes)) })
@@ -25,6 +25,13 @@ func (e *emitter) widestStrip() int {
 		return 2
 	}
 	return 4
+}
+
+func (e *emitter) broadcastWeight(p vec.Int) vec.Vec {
+	if e.src == e.lane {
+		return e.Broadcast(e.lane, p.At(0))
+	}
+	return e.Convert(e.lane, e.Broadcast(e.src, p.At(0)).Low())
 }
 
 // strip emits the walk down some vectors of lines.
@@ -47,16 +54,16 @@ func (e *emitter) strip(vectors int, s vec.Span) {
 		})
 	}
 
-	c := e.newCursor(e.ofLine(srcData), e.ofLine(dstData))
+	c := e.newCursor(e.ofLineAs(e.src, srcData), e.ofLineAs(e.dst, dstData))
 	e.Repeat(e.field(lineLength), func() {
 		e.prefetch(c, vectors)
-		weights := each(e.weights, func(w int) vec.Vec { return e.Broadcast(e.lane, c.weights[w].At(0)) })
+		weights := each(e.weights, func(w int) vec.Vec { return e.broadcastWeight(c.weights[w]) })
 		visit := e.eagerly(vectors, func(i int) values {
 			return e.visit(c, i, s, element{position: c.position, line: lines[i], weights: weights})
 		})
 		for i := range vectors {
 			if e.accumulate(totals[i], visit(i)); e.scans {
-				e.Store(c.y.At(i*e.Bytes()), s, e.Add(lines[i][0], totals[i][0]))
+				e.store(c, i, s, e.Add(lines[i][0], totals[i][0]))
 			}
 		}
 		if e.Advance(e.field(srcStep), c.x); e.writes() {

@@ -9,13 +9,17 @@ const groupVectors = 4
 func (e *emitter) along() {
 	src, dst := e.field(srcData), e.field(dstData)
 	e.line = e.IntVar(vec.Imm(0))
-	e.Repeat(e.field(lineCount), func() {
+	lines := e.field(lineCount)
+	if e.bundled && e.lane.Size() >= 4 {
+		e.bundles(src, lines)
+	}
+	e.Chunks(lines, 1, func() {
 		e.alongLine(e.newCursor(src, dst))
 		e.Advance(e.field(srcLine), src)
 		if e.writes() {
 			e.Advance(e.field(dstLine), dst)
 		}
-		e.Advance(vec.Imm(e.lane.Size()), e.line)
+		e.Advance(vec.Imm(1), e.line)
 	})
 }
 
@@ -29,8 +33,8 @@ func (e *emitter) alongLine(c *cursor) {
 		e.Chunks(left, vectors*lanes, func() {
 			e.prefetch(c, vectors)
 			e.group(c, vectors, vec.Whole(lanes), line, totals)
-			if e.Advance(vec.Imm(vectors*e.Bytes()), c.x); e.writes() {
-				e.Advance(vec.Imm(vectors*e.Bytes()), c.y)
+			if e.Advance(vec.Imm(vectors*lanes*e.src.Size()), c.x); e.writes() {
+				e.Advance(vec.Imm(vectors*lanes*e.dst.Size()), c.y)
 			}
 			e.passPositions(c, vectors*lanes)
 		})
@@ -50,7 +54,7 @@ func (e *emitter) alongLine(c *cursor) {
 		totals = e.monoid.joinLanes(e, totals)
 	}
 	for i, total := range totals {
-		e.Store(e.field(firstTotal.nth(i)).At(0).Plus(e.line), vec.Whole(1), total)
+		e.Store(e.ofLine(firstTotal.nth(i)).At(0), vec.Whole(1), total)
 	}
 }
 
@@ -60,9 +64,11 @@ func (e *emitter) group(c *cursor, vectors int, s vec.Span, line, totals values)
 		e.scanGroup(c, vectors, s, line[0], totals[0])
 		return
 	}
+	e.paired = e.canPair(vectors)
+	defer func() { e.paired = false }()
 	visit := func(i int) values {
 		el := element{line: line, position: c.position}
-		el.weights = each(e.weights, func(w int) vec.Vec { return e.Load(e.lane, c.weights[w].At(i*e.Bytes()), s) })
+		el.weights = each(e.weights, func(w int) vec.Vec { return e.load(c.weights[w], i, s) })
 		if e.numbered && i > 0 {
 			el.position = e.Add(c.position, e.Const(e.lane.Int(), float64(i*e.Lanes(e.lane))))
 		}
@@ -100,12 +106,12 @@ func (e *emitter) scanGroup(c *cursor, vectors int, s vec.Span, base, total vec.
 	base = e.Add(base, total)
 	var within vec.Vec
 	for i := range vectors {
-		sums, all := e.scanLanes(e.Load(e.lane, c.x.At(i*e.Bytes()), s))
+		sums, all := e.scanLanes(e.load(c.x, i, s))
 		if i > 0 {
 			sums, all = e.Add(sums, within), e.Add(all, within)
 		}
 		within = all
-		e.Store(c.y.At(i*e.Bytes()), s, e.Add(sums, base))
+		e.store(c, i, s, e.Add(sums, base))
 	}
 	e.Set(total, e.Add(total, within))
 }
@@ -114,9 +120,13 @@ func (e *emitter) scanGroup(c *cursor, vectors int, s vec.Span, base, total vec.
 func (e *emitter) scanLanes(x vec.Vec) (sums, total vec.Vec) {
 	sums, total = x, x
 	for group := 1; group < e.Lanes(e.lane); group *= 2 {
-		inSecondGroup := e.Table(e.lane, func(lane int) uint64 { return -uint64(lane / group % 2) })
 		neighbour := e.Swap(total, group)
-		sums, total = e.Add(sums, e.And(neighbour, inSecondGroup)), e.Add(total, neighbour)
+		sums, total = e.Add(sums, e.And(neighbour, e.inSecondGroup(group))), e.Add(total, neighbour)
 	}
 	return sums, total
+}
+
+// inSecondGroup returns the constant whose bits are set in the second of each two groups of lanes.
+func (e *emitter) inSecondGroup(group int) vec.Vec {
+	return e.Table(e.lane, func(lane int) uint64 { return -uint64(lane / group % 2) })
 }

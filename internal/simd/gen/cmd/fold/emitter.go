@@ -1,6 +1,10 @@
 package main
 
-import "github.com/tenon/tenon/internal/simd/gen/vec"
+import (
+	"math/bits"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
 
 // A field is the offset of a field of fold.Tile.
 type field int
@@ -38,9 +42,11 @@ const cacheLine = 64
 type emitter struct {
 	*vec.Func
 	pass
-	lane vec.Type
-	tile vec.Int
-	line vec.Int // the byte offset of the current line in the arrays that have a value for each
+	lane     vec.Type // to compute in
+	src, dst vec.Type // in memory; the weights are like src
+	tile     vec.Int
+	line     vec.Int // the index of the current line
+	paired   bool    // see canPair
 }
 
 // A cursor points at an element and at what goes with it.
@@ -48,6 +54,7 @@ type cursor struct {
 	x, y, ahead vec.Int
 	weights     []vec.Int
 	position    vec.Vec
+	evens       vec.Vec // results that wait for the odd ones
 }
 
 func (e *emitter) field(f field) vec.Int { return e.LoadInt(e.tile.At(int(f))) }
@@ -64,8 +71,12 @@ func (e *emitter) writes() bool { return e.result != nil || e.scans }
 
 // ofLine returns the address of the current line's value in one of the tile's arrays.
 func (e *emitter) ofLine(array field) vec.Int {
-	p := e.field(array)
-	e.Advance(e.line, p)
+	return e.ofLineAs(e.lane, array)
+}
+
+func (e *emitter) ofLineAs(t vec.Type, array field) vec.Int {
+	p := e.ShlInt(e.line, bits.TrailingZeros(uint(t.Size())))
+	e.Advance(e.field(array), p)
 	return p
 }
 
@@ -114,24 +125,24 @@ func (e *emitter) newCursor(src, dst vec.Int) *cursor {
 
 // passPositions moves c's weights and position on, but not its pointers into the tile.
 func (e *emitter) passPositions(c *cursor, n int) {
-	e.Advance(vec.Imm(n*e.lane.Size()), c.weights...)
+	e.Advance(vec.Imm(n*e.src.Size()), c.weights...)
 	if e.numbered {
 		e.Set(c.position, e.Add(c.position, e.Const(e.lane.Int(), float64(n))))
 	}
 }
 
 func (e *emitter) prefetch(c *cursor, vectors int) {
-	for at := 0; at+cacheLine <= vectors*e.Bytes(); at += cacheLine {
+	for at := 0; vectors > 1 && at < vectors*e.Lanes(e.lane)*e.src.Size(); at += cacheLine {
 		e.Prefetch(c.x.At(at).Plus(c.ahead))
 	}
 }
 
 // visit emits the work on the i'th vector from c, and returns its terms.
 func (e *emitter) visit(c *cursor, i int, s vec.Span, el element) values {
-	el.x = e.Load(e.lane, c.x.At(i*e.Bytes()), s)
+	el.x = e.load(c.x, i, s)
 	if e.result != nil {
 		el.x = e.result(e, el)
-		e.Store(c.y.At(i*e.Bytes()), s, el.x)
+		e.store(c, i, s, el.x)
 	}
 	if e.terms != nil {
 		return e.terms(e, el)

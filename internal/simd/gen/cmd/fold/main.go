@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/simd/gen/vec"
@@ -14,7 +15,9 @@ import (
 //go:generate go run .
 
 var goTypes = map[vec.Type]string{
-	vec.I32: "int32", vec.I64: "int64", vec.U32: "uint32", vec.U64: "uint64", vec.F32: "float32", vec.F64: "float64",
+	vec.I8: "int8", vec.I16: "int16", vec.I32: "int32", vec.I64: "int64",
+	vec.U8: "uint8", vec.U16: "uint16", vec.U32: "uint32", vec.U64: "uint64",
+	vec.F32: "float32", vec.F64: "float64",
 }
 
 // catalogFormat lists the passes for the tests, so that a new one is tested from the start.
@@ -50,21 +53,32 @@ func main() {
 
 // instantiate returns p's entry for a type in the index, and the routines that no other type has provided.
 func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
-	lane, stem := t, strings.ToLower(p.name[:1])+p.name[1:]
+	stored, stem := t, strings.ToLower(p.name[:1])+p.name[1:]
 	if p.wraps && !t.Float() {
-		lane = t.Int()
+		stored = t.Int()
 	}
-	twin := fmt.Sprintf("%sTwin[%s]", stem, goTypes[lane])
-	if p.monoid == product && lane == vec.I64 { // only AVX-512 multiplies these
+	prototype := emitter{pass: p, lane: stored, src: stored, dst: stored}
+	twin := fmt.Sprintf("%sTwin[%s]", stem, goTypes[stored])
+	if slices.Contains(halves, t) {
+		prototype.lane, twin = vec.F32, "nil"
+	}
+	if p.readsLanes {
+		prototype.src = prototype.lane
+	}
+	if p.writesLanes {
+		prototype.dst = prototype.lane
+	}
+	if p.monoid == product && stored == vec.I64 { // only AVX-512 multiplies these
 		return fmt.Sprintf("&tiers{%s}, &tiers{%[1]s}", twin), nil
 	}
 	table := func(direction string, body func(*emitter)) string {
-		name := fmt.Sprint(stem, direction, lane)
-		if lane == t {
-			routines = append(routines, vec.Routine{
-				Name: name, Signature: "(tile unsafe.Pointer)", Twin: twin,
-				Body: func(f *vec.Func) { body(&emitter{Func: f, pass: p, lane: lane, tile: f.Arg("tile")}) },
-			})
+		name := fmt.Sprint(stem, direction, stored)
+		if stored == t {
+			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Twin: twin, Body: func(f *vec.Func) {
+				e := prototype
+				e.Func, e.tile = f, f.Arg("tile")
+				body(&e)
+			}})
 		}
 		return "&" + name
 	}

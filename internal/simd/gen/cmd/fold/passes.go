@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/internal/simd/gen/elementary"
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
@@ -19,6 +21,9 @@ type pass struct {
 	monoid *monoid                              // how to total, if at all
 	terms  func(e *emitter, el element) values  // by default the result, or else the element
 
+	readsLanes, writesLanes bool // whether Src or Dst holds float32 even for a half type
+
+	bundled  bool // whether short lines go several at a time; for a plain pass with one total
 	numbered bool // whether terms needs positions
 	scans    bool // whether to write running totals, each added to the line's given value
 	merges   bool // whether it only joins totals, and so only runs across
@@ -31,8 +36,12 @@ type element struct {
 }
 
 var (
-	floats = []vec.Type{vec.F32, vec.F64}
-	reals  = []vec.Type{vec.I32, vec.I64, vec.U32, vec.U64, vec.F32, vec.F64}
+	floatLanes = []vec.Type{vec.F32, vec.F64}
+	lanes      = append([]vec.Type{vec.I32, vec.I64, vec.U32, vec.U64}, floatLanes...)
+	halves     = []vec.Type{vec.F16, vec.BF16}
+	floats     = slices.Concat(halves, floatLanes)
+	reals      = slices.Concat(halves, lanes)
+	allReals   = append([]vec.Type{vec.I8, vec.I16, vec.U8, vec.U16}, reals...)
 )
 
 var families = []struct {
@@ -40,16 +49,16 @@ var families = []struct {
 	passes []pass
 }{
 	{"totals", []pass{
-		{name: "Sum", doc: "totals x", types: reals, wraps: true, monoid: sum},
+		{name: "Sum", doc: "totals x", types: allReals, wraps: true, monoid: sum, bundled: true},
 		{name: "Prod", doc: "totals the product of x", types: reals, wraps: true, monoid: product},
-		{name: "Max", doc: "totals the largest x, or NaN if there is one", types: reals, monoid: maximum},
-		{name: "Min", doc: "totals the smallest x, or NaN if there is one", types: reals, monoid: minimum},
+		{name: "Max", doc: "totals the largest x, or NaN if there is one", types: allReals, monoid: maximum, bundled: true},
+		{name: "Min", doc: "totals the smallest x, or NaN if there is one", types: allReals, monoid: minimum, bundled: true},
 		{
 			name: "Scan", doc: "writes Given[0] plus the sum of x so far, and totals x",
 			types: reals, wraps: true, given: 1, monoid: sum, scans: true,
 		},
 		{
-			name: "Divide", doc: "writes x / Count", types: floats,
+			name: "Divide", doc: "writes x / Count", types: floatLanes,
 			prepare: func(e *emitter, _ values) values { return values{e.scalar(count)} },
 			result:  func(e *emitter, el element) vec.Vec { return e.Div(el.x, el.line[0]) },
 		},
@@ -60,19 +69,21 @@ var families = []struct {
 			types: reals, monoid: firstMaximum, numbered: true, terms: withPosition,
 		},
 		{name: "ArgMin", doc: "is ArgMax for the smallest x", types: reals, monoid: firstMinimum, numbered: true, terms: withPosition},
-		merge("ArgMax", reals, firstMaximum),
-		merge("ArgMin", reals, firstMinimum),
+		merge("ArgMax", lanes, firstMaximum),
+		merge("ArgMin", lanes, firstMinimum),
 	}},
 	{"softmax", []pass{
-		{name: "Peak", doc: "is a cheaper Max, whose total is unspecified if there is a NaN", types: floats, monoid: peak},
+		{name: "Peak", doc: "is a cheaper Max, whose total is unspecified if there is a NaN", types: floats, monoid: peak, bundled: true},
 		{
-			name: "Exp", doc: "writes and totals exp(x - Given[0]), where x is at most Given[0]", types: floats, given: 1, monoid: sum,
+			name: "Exp", doc: "writes and totals exp(x - Given[0]), where x is at most Given[0]. It writes no half type, but float32",
+			types: floats, given: 1, monoid: sum, writesLanes: true,
 			result: func(e *emitter, el element) vec.Vec {
 				return elementary.ExpNonPositive(e.Func, e.Sub(el.x, el.line[0]))
 			},
 		},
 		{
-			name: "Share", doc: "writes x times the reciprocal of Given[0]", types: floats, given: 1,
+			name: "Share", doc: "writes x times the reciprocal of Given[0]. It reads what Exp writes",
+			types: floats, given: 1, readsLanes: true,
 			prepare: func(e *emitter, given values) values { return values{e.Div(e.Const(e.lane, 1), given[0])} },
 			result:  func(e *emitter, el element) vec.Vec { return e.Mul(el.x, el.line[0]) },
 		},
@@ -80,7 +91,7 @@ var families = []struct {
 	}},
 	{"norm", []pass{
 		{
-			name: "Squares", doc: "totals x²", types: floats, monoid: sum,
+			name: "Squares", doc: "totals x²", types: floats, monoid: sum, bundled: true,
 			terms: func(e *emitter, el element) values { return values{e.Mul(el.x, el.x)} },
 		},
 		{
@@ -96,7 +107,7 @@ var families = []struct {
 				return values{d, e.Mul(d, d)}
 			},
 		},
-		merge("Deviations", floats, twoSums),
+		merge("Deviations", floatLanes, twoSums),
 		{
 			name: "Standardize", doc: "writes (x - mean) / sqrt(variance + Epsilon) * Scale, given the totals of Sum and Deviations",
 			types: floats, given: 3, prepare: moments, weights: 1,

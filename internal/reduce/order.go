@@ -1,0 +1,118 @@
+package reduce
+
+import "math/bits"
+
+const (
+	fewEntries = 16 // are quicker to compare in pairs than to deal into buckets
+	digitBits  = 8
+)
+
+// oneIf compiles to no branch.
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// buckets divide a range of keys evenly, the largest first. Doing that again within a bucket makes progress
+// whatever the keys and their order.
+type buckets struct {
+	high  uint64
+	shift uint
+}
+
+// bucketsFor returns about as many buckets as there are keys.
+func bucketsFor(low, high uint64, keys int) buckets {
+	return buckets{high, uint(max(bits.Len64(high-low)-min(bits.Len(uint(keys)), digitBits), 0))}
+}
+
+func (b buckets) of(key uint64) uint8 { return uint8((b.high - key) >> (b.shift % 64)) }
+
+// kthLargest returns the k'th largest key, and how many of the k largest equal it. It overwrites keys.
+func kthLargest(keys []uint64, k int) (key uint64, ties int) {
+	var counts [1 << digitBits]int
+	for {
+		low, high := keys[0], keys[0]
+		for _, key := range keys {
+			low, high = min(low, key), max(high, key)
+		}
+		if low == high {
+			return low, k
+		}
+		b := bucketsFor(low, high, len(keys))
+		for _, key := range keys {
+			counts[b.of(key)]++
+		}
+		bucket := uint8(0)
+		for ; counts[bucket] < k; bucket++ {
+			k -= counts[bucket]
+		}
+		clear(counts[:int(b.of(low))+1])
+		kept := 0
+		for _, key := range keys {
+			keys[kept] = key
+			kept += oneIf(b.of(key) == bucket)
+		}
+		keys = keys[:kept]
+	}
+}
+
+// sortFew sets sorted to entries in stable order, best first. Each one's place is the number that beat it.
+func sortFew(sorted, entries []entry) {
+	for i, e := range entries {
+		place := 0
+		for _, earlier := range entries[:i] {
+			place += oneIf(earlier.key >= e.key)
+		}
+		for _, later := range entries[i+1:] {
+			place += oneIf(later.key > e.key)
+		}
+		sorted[place] = e
+	}
+}
+
+// sortMany is a stable sort, best first. spare is as long as entries.
+func sortMany(entries, spare []entry) {
+	deal(entries, spare)
+	for i := 1; i < len(entries); i++ {
+		e, place := entries[i], i
+		for ; place > 0 && entries[place-1].key < e.key; place-- {
+			entries[place] = entries[place-1]
+		}
+		entries[place] = e
+	}
+}
+
+// deal sorts entries until each is among a few that belong in one another's places.
+func deal(entries, spare []entry) {
+	low, high := entries[0].key, entries[0].key
+	for _, e := range entries {
+		low, high = min(low, e.key), max(high, e.key)
+	}
+	if low == high {
+		return
+	}
+	var ends [1 << digitBits]int
+	b := bucketsFor(low, high, len(entries))
+	for _, e := range entries {
+		ends[b.of(e.key)]++
+	}
+	used, start := ends[:int(b.of(low))+1], 0
+	for bucket, count := range used {
+		used[bucket], start = start, start+count
+	}
+	for _, e := range entries {
+		end := &ends[b.of(e.key)]
+		spare[*end] = e
+		*end++
+	}
+	copy(entries, spare)
+	start = 0
+	for _, end := range used {
+		if end-start > fewEntries {
+			deal(entries[start:end], spare[start:end])
+		}
+		start = end
+	}
+}

@@ -1,0 +1,43 @@
+package reduce
+
+// A warming is what a sweep prefetches if each panel is one tile. Only the first sweep of such a panel would wait
+// for the source, and only the last for the result, so those between fetch for the next panel while they compute.
+type warming uint8
+
+const (
+	warmsOwnSource warming = iota
+	warmsNextSource
+	warmsNextResult
+)
+
+// ahead returns the distance from the tile's Src to what its pass should prefetch.
+func (w *worker) ahead() int {
+	if w.warming == warmsOwnSource || w.reduced.boxes > 1 {
+		return w.streamAhead()
+	}
+	operand := source
+	if w.warming == warmsNextResult {
+		operand = result
+	}
+	next := w.block(operand)
+	if !w.direct[operand] || next.Line != w.tile.Src.Line || next.Step != w.tile.Src.Step {
+		return 0
+	}
+	return int(uintptr(next.Data)-uintptr(w.tile.Src.Data)) + w.panel.count*next.Line
+}
+
+// streamAhead returns the distance from an element of the source to one that is read soon after.
+func (w *worker) streamAhead() int {
+	const alongRun, alongRow, longRow = 6 << 10, 256, 4 << 10
+	switch {
+	case !w.direct[source]:
+		return 0
+	case !w.across:
+		return alongRun
+	case w.panel.count*w.width >= longRow:
+		return alongRow
+	case w.reduced.boxes == 1:
+		return w.panel.count * w.width
+	}
+	return w.reduced.piece * w.reduced.step(source) * w.width
+}
