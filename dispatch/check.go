@@ -22,7 +22,9 @@ func (c *Check) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
 // Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
 // If the input is on a device, this waits for it and downloads it.
 func (c *Check) Ints(i int) ([]int, error) {
-	if v := c.inputs[i].View(); !c.indirect && v.Dense && v.Width == int(unsafe.Sizeof(i)) && uint(v.Len) <= view.MaxRank {
+	// A queued host kernel gets a copy, since the caller could change the values after they have been checked.
+	v, queues := c.inputs[i].View(), c.on != nil && c.on.Device() == host
+	if !queues && atRest(v) && v.Dense && v.Width == int(unsafe.Sizeof(i)) && uint(v.Len) <= view.MaxRank {
 		return (*[view.MaxRank]int)(v.Data)[:v.Len:v.Len], nil
 	}
 	return c.convertInts(i)

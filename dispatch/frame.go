@@ -94,7 +94,9 @@ func (c *Call) finish() {
 		if c.detached {
 			return
 		}
-		c.detour = detour{owned: empty(c.owned), scratch: empty(c.scratch)}
+		owned, scratch := empty(c.owned), empty(c.scratch)
+		c.detour = detour{}
+		c.owned, c.scratch = owned, scratch
 	}
 	c.tally = tally{}
 	c.pool.Put(c.request)

@@ -42,7 +42,7 @@ func (c *Call) permit(reason copyReason, name string, from *view.View, to *machi
 func (c *Call) clobbered(input int) bool {
 	v := c.inputs[input].View()
 	for i, dst := range c.into() {
-		if c.outputs()[i] != dst || !view.Overlap(v, dst.View()) {
+		if !view.Near(v, dst.View()) || c.outputs()[i] != dst || !view.Overlap(v, dst.View()) {
 			continue
 		}
 		// An input that the kernel checks must survive it, so that a fault can be described.
@@ -52,6 +52,29 @@ func (c *Call) clobbered(input int) bool {
 		}
 	}
 	return false
+}
+
+// placed reports whether the fourth step has plainly nothing to do.
+func (c *Call) placed() bool {
+	k := c.kernel
+	if c.fallsBack() || k.hostOutputs != 0 || c.strided && !k.strided || len(c.fetched) > 0 {
+		return false
+	}
+	for i, h := range c.inputs {
+		if h == nil {
+			continue
+		}
+		v := h.View()
+		if v.Device != place(k.hostInputs.has(c.op.inputs, i), c.device) && (!k.byValue || !isHostScalar(v)) {
+			return false
+		}
+		for _, dst := range c.into() {
+			if view.Near(v, dst.View()) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // placeArguments is the fourth step.

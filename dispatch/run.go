@@ -118,13 +118,18 @@ func (c *Call) execute() error {
 	if err := c.allocateResults(c.stream); err != nil {
 		return err
 	}
-	if err := c.placeArguments(); err != nil {
-		return err
+	if !c.placed() {
+		if err := c.placeArguments(); err != nil {
+			return err
+		}
 	}
-	if err := c.awaitOperands(); err != nil {
+	err := c.await(c.inputs, machine.Read)
+	if err == nil {
+		err = c.await(c.outputs(), machine.Write)
+	}
+	if err != nil {
 		return c.failed(err)
 	}
-	var err error
 	switch {
 	case c.queuesOnHost():
 		c.queueOnHost()
@@ -133,8 +138,11 @@ func (c *Call) execute() error {
 	default:
 		err = c.runKernel()
 	}
-	c.noteOperands() // even a failed kernel may have queued some work
-	if err != nil {
+	// Even a failed kernel may have queued some work.
+	c.note(c.inputs, machine.Read)
+	c.note(c.outputs(), machine.Write)
+	c.note(c.scratch, machine.Write)
+	if err != nil || c.staged == nil {
 		return err
 	}
 	return c.deliver()
@@ -155,38 +163,31 @@ func (c *Call) permitFallback() error {
 	return nil
 }
 
-// buffers yields each buffer that the kernel uses, with the stream that it uses it on.
-// A device's kernel has finished with host memory when it returns.
-func (c *Call) buffers(yield func(*machine.Stream, *machine.Buffer, machine.Access) bool) {
-	for kind, handles := range [...][]*view.Handle{c.inputs, c.outputs(), c.scratch} {
-		for _, h := range handles {
-			if h == nil || h.View().Buffer == nil {
-				continue
-			}
-			s := c.runsOn
-			if h.View().Device != s.Device() {
-				s = host.Stream()
-			}
-			if !yield(s, h.View().Buffer, machine.Access(kind > 0)) {
-				return
-			}
+// await orders the kernel after other streams' work on some operands.
+// A device's kernel uses host memory before it returns, so for that it is the caller who waits.
+func (c *Call) await(operands []*view.Handle, access machine.Access) error {
+	for _, h := range operands {
+		if h == nil || h.View().Buffer == nil || !h.View().Buffer.Queued() {
+			continue
+		}
+		s := c.runsOn
+		if h.View().Device != s.Device() {
+			s = host.Stream()
+		}
+		if err := s.Before(h.View().Buffer, access); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
-func (c *Call) awaitOperands() (err error) {
-	c.buffers(func(s *machine.Stream, b *machine.Buffer, access machine.Access) bool {
-		err = s.Before(b, access)
-		return err == nil
-	})
-	return err
-}
-
-func (c *Call) noteOperands() {
-	c.buffers(func(s *machine.Stream, b *machine.Buffer, access machine.Access) bool {
-		s.After(b, access)
-		return true
-	})
+// note tells later work about the kernel's use of some operands.
+func (c *Call) note(operands []*view.Handle, access machine.Access) {
+	for _, h := range operands {
+		if h != nil && h.View().Buffer != nil && h.View().Device == c.runsOn.Device() {
+			c.runsOn.After(h.View().Buffer, access)
+		}
+	}
 }
 
 // queueOnHost leaves the kernel to a host stream. The task has references of its own,

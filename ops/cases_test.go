@@ -29,6 +29,7 @@ func TestSharedCases(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".jsonl.gz"), func(t *testing.T) {
+			t.Parallel()
 			all := check.Must(cases.Load(file))
 			eachTarget(t, func(t *testing.T, g target) { runCases(t, g, all) })
 		})
@@ -53,7 +54,7 @@ var variants = []variant{
 }
 
 func runCases(t *testing.T, g target, all []cases.Case) {
-	failures := 0
+	failures, ran, registry := 0, 0, dispatch.NewRegistry()
 	for i := range all {
 		if *onlyOps != "" && !slices.Contains(strings.Split(*onlyOps, ","), all[i].Op) {
 			continue
@@ -61,8 +62,9 @@ func runCases(t *testing.T, g target, all []cases.Case) {
 		if *onlyOps == "" && g.name != "reference" && slices.Contains(referenceOnly, all[i].Op) {
 			continue
 		}
+		ran++
 		for _, v := range variants {
-			if err := runCase(g, &all[i], v, i); err != nil {
+			if err := runCase(g, registry, &all[i], v, i); err != nil {
 				t.Errorf("%s, %s: %v", all[i].Name, v.name, err)
 				if failures++; failures == 20 {
 					t.Fatal("too many failures")
@@ -70,10 +72,10 @@ func runCases(t *testing.T, g target, all []cases.Case) {
 			}
 		}
 	}
-	t.Logf("%d cases in %d variants on %v", len(all), len(variants), g.device)
+	t.Logf("%d cases in %d variants on %v", ran, len(variants), g.device)
 }
 
-func runCase(g target, c *cases.Case, v variant, seed int) error {
+func runCase(g target, registry *dispatch.Registry, c *cases.Case, v variant, seed int) error {
 	var s tensor.Scope
 	defer s.Close()
 	inputs := make([]*tensor.Tensor, len(c.Inputs))
@@ -91,6 +93,9 @@ func runCase(g target, c *cases.Case, v variant, seed int) error {
 	}
 	var dsts, wholes []*tensor.Tensor
 	opts := []ops.Option{g.force, ops.On(g.device.Stream())}
+	if g.isGPU() {
+		opts = append(opts, dispatch.Using(registry)) // to count fallbacks apart from other tests
+	}
 	if v.into && c.Error == "" {
 		for i, array := range c.Outputs {
 			view, whole := scatter(&s, g, filler(s.Track(array.Tensor())), seed+i)
@@ -102,9 +107,9 @@ func runCase(g target, c *cases.Case, v variant, seed int) error {
 		return s.Err()
 	}
 
-	fallbacks := dispatch.Counts().Fallbacks
+	fallbacks := registry.Counts().Fallbacks
 	outputs, err := ops.Call(c.Op, inputs, c.Attrs, opts...)
-	if g.isGPU() && dispatch.Counts().Fallbacks > fallbacks && !tensor.ComplexTypes.Has(inputs[0].DType()) {
+	if g.isGPU() && registry.Counts().Fallbacks > fallbacks && !tensor.ComplexTypes.Has(inputs[0].DType()) {
 		return errors.New("fell back to the host")
 	}
 	if err := c.Judge(s.TrackAll(outputs, err), err); err != nil {

@@ -82,7 +82,7 @@ func (d *Device) Stream() *Stream { return d.stream }
 func (d *Device) NewStream() (*Stream, error) {
 	if d.IsHost() {
 		queue := new(hostQueue)
-		return &Stream{device: d, work: queue, queue: queue}, nil
+		return &Stream{device: d, work: queue, queue: queue, serial: lastStreamSerial.Add(1)}, nil
 	}
 	return d.addStream(d.driver.NewStream)
 }
@@ -105,7 +105,7 @@ func (d *Device) addStream(open func() (driver.Stream, error)) (*Stream, error) 
 	if err != nil {
 		return nil, d.wrap("new stream", err)
 	}
-	s := &Stream{device: d, work: drv, driver: drv}
+	s := &Stream{device: d, work: drv, driver: drv, serial: lastStreamSerial.Add(1)}
 	d.streams[s] = struct{}{}
 	return s, nil
 }

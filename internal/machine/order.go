@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // An Access is what queued work does with a buffer.
@@ -29,12 +30,25 @@ func (u use) finished() bool { return u.touched <= u.stream.finished.Load() }
 type history struct {
 	mu   sync.Mutex
 	uses []use
+
+	// Most memory stays on one stream. While uses has one entry, these repeat it, to be read with no lock.
+	sole     atomic.Pointer[Stream]
+	soleMark atomic.Uint64
+}
+
+// mark packs a stream's epoch and an access, such that no two streams' marks are alike.
+func (s *Stream) mark(epoch uint64, access Access) uint64 {
+	packed := s.serial<<40 ^ epoch<<1
+	if access == Write {
+		packed |= 1
+	}
+	return packed
 }
 
 // Before makes later work on s wait for the work on other streams that conflicts with an access to b.
 // Queue the work next, and then call After.
 func (s *Stream) Before(b *Buffer, access Access) error {
-	if h := b.history.Load(); h != nil {
+	if h := b.history.Load(); h != nil && h.sole.Load() != s {
 		return s.follow(h, access)
 	}
 	return nil
@@ -103,9 +117,16 @@ func (s *Stream) noteWaited(other *Stream, epoch uint64) {
 
 // After notes that work which accesses b has been queued on s.
 func (s *Stream) After(b *Buffer, access Access) {
-	if !s.inline {
-		s.stamp(b, access, s.epoch.Load()+1)
+	if s.inline {
+		return
 	}
+	epoch := s.epoch.Load() + 1
+	if h := b.history.Load(); h != nil && h.sole.Load() == s {
+		if known := h.soleMark.Load(); known == s.mark(epoch, access) || known == s.mark(epoch, Write) {
+			return
+		}
+	}
+	s.stamp(b, access, epoch)
 }
 
 // Share orders s after all work on b, and from now on all work on b after s: foreign code may write b there.
@@ -147,6 +168,19 @@ func (s *Stream) stamp(b *Buffer, access Access, epoch uint64) {
 		own.written = max(own.written, epoch)
 	}
 	h.uses = append(kept, own) //nolint:gocritic // kept is h.uses, filtered in place
+	h.publish()
+}
+
+// publish needs h.mu.
+func (h *history) publish() {
+	var sole *Stream
+	if u := h.uses[0]; len(h.uses) == 1 && u.touched != forever {
+		sole = u.stream
+		h.soleMark.Store(sole.mark(u.touched, u.written == u.touched))
+	}
+	if h.sole.Load() != sole {
+		h.sole.Store(sole)
+	}
 }
 
 // endSharing takes foreign code to have queued all its work on the memory.

@@ -27,6 +27,7 @@ type Stream struct {
 	driver driver.Stream // nil on the host
 	queue  *hostQueue    // set for a host stream from NewStream
 	inline bool          // the host's default stream
+	serial uint64
 
 	callers atomic.Int64 // those between Enter and Leave, plus closedBit
 
@@ -41,6 +42,8 @@ type Stream struct {
 	fault    error              // bad data found by a deferred call
 	failure  error              // queued host work that failed
 }
+
+var lastStreamSerial atomic.Uint64
 
 const (
 	closedBit = 1 << 62

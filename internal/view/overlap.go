@@ -23,7 +23,7 @@ func Same(a, b *View) bool {
 	return spaceA == spaceB && startA == startB
 }
 
-// Near reports whether two host views could overlap.
+// Near is a quick test that is true of all views that overlap, and of few others.
 func Near(a, b *View) bool { return a.Low < b.High && b.Low < a.High }
 
 // Overlap reports whether a and b share a byte. Where that is very costly to settle, it says that they do.

@@ -29,7 +29,7 @@ type View struct {
 	DType  uint8 // a tensor.DType
 	Dense  bool  // row-major, with no gaps
 
-	Low, High uintptr // the host addresses from the lowest element to the end of the highest; else 0
+	Low, High uint64 // from the lowest element to the end of the highest, on a line that all memory shares; see Near
 
 	Shape, Strides [MaxRank]int
 }
@@ -97,11 +97,17 @@ func (v *View) Refresh() {
 // Attach points v at a buffer, or at none.
 func (v *View) Attach(b *machine.Buffer) {
 	v.Buffer, v.Data, v.Low, v.High = b, nil, 0, 0
-	if b != nil && b.Host() != nil {
-		v.Data = unsafe.Add(b.Host(), v.Offset*v.Width)
-		low, high := v.Span()
-		v.Low, v.High = uintptr(v.Data)+uintptr(low*v.Width), uintptr(v.Data)+uintptr((high+1)*v.Width)
+	if b == nil {
+		return
 	}
+	if b.Host() != nil {
+		v.Data = unsafe.Add(b.Host(), v.Offset*v.Width)
+	}
+	const scatter = 0x9e3779b97f4a7c15 // spreads the address spaces along the line, short of its end
+	space, start := v.address()
+	low, high := v.Span()
+	origin := space*scatter>>2 + uint64(start)
+	v.Low, v.High = origin+uint64(low*v.Width), origin+uint64((high+1)*v.Width)
 }
 
 // Alloc gives a dense view new storage of any content, on its device, which is s's.

@@ -3,6 +3,7 @@ package movement
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/strided"
 	"github.com/tenon/tenon/internal/view"
@@ -19,14 +20,19 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 	for axis := len(p.Begin); axis < len(strides); axis++ {
 		offset += c.Input(1).Int(axis) * strides[axis]
 	}
-	if start := input.Pointer(); start != nil { // windows would add a tenth to the smallest calls
-		width := output.DType().Size()
+	// The operands' own lists serve here. Windows would add a tenth to the smallest calls.
+	width := output.DType().Size()
+	if start := input.Pointer(); start != nil {
 		strided.Copy(e.Tier, width, output.Shape(), output.Pointer(), output.Strides(), unsafe.Add(start, offset*width), strides)
 		return nil
 	}
-	dst, src := whole(output), whole(input)
-	src.offset = offset
-	return e.copy(c, output.Shape(), &dst, &src)
+	copier, ok := c.Stream().Driver().(driver.StridedCopier)
+	if !ok {
+		return errNoCopier
+	}
+	src := (*view.Handle)(input).View().Region()
+	src.Offset += offset
+	return copier.CopyStrided(width, output.Shape(), (*view.Handle)(output).View().Region(), src)
 }
 
 func (e Engine) stridedSlice(c *dispatch.Call, p *opdef.StridedSliceParams) error {
