@@ -66,6 +66,9 @@ func benchmarkWorkload(b *testing.B, w workload, d *device.Device) {
 			check(b, err)
 			measure(b, d, call)
 			b.ReportMetric(float64(j.traffic())*float64(b.N)/b.Elapsed().Seconds()/1e9, "GB/s")
+			if flops := j.flops(); flops > 0 {
+				b.ReportMetric(float64(flops)*float64(b.N)/b.Elapsed().Seconds()/1e9, "GFLOP/s")
+			}
 		})
 	}
 	run(w.Name, func() (func() error, error) { return j.call, nil })

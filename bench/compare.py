@@ -3,6 +3,7 @@
     go test -c -o build/bench.test ./bench
     python3 bench/compare.py build/bench.test --device cpu --threads 2
     python3 bench/compare.py build/bench.test --device cuda,opencl --group slice,movement
+    TENON_CUBLASLT=off python3 bench/compare.py build/bench.test --device cuda --group matmul
 
 The binary holds the lists of workloads, so it and the scripts here are all that another machine needs.
 """
@@ -57,13 +58,23 @@ class Tenon:
         return float(reply["seconds"])
 
 
+def settle(options: argparse.Namespace) -> None:
+    """Wait until the last side's threads have stopped spinning: OpenMP's go on for milliseconds, Tenon's for less."""
+    nap = 0.012  # some kernels count CPU time in ticks of 10 ms
+    for _ in range(50 if options.threads > 1 else 0):
+        used = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - used < nap / 4:
+            return
+
+
 def medians(sides: dict[str, list[Timer]], options: argparse.Namespace) -> dict[str, float]:
     """Time each side's fastest timer, in turns."""
-    settle = 0.005 if options.threads > 1 else 0  # for the last side's threads to stop spinning
     turns = {}
     for name, timers in sides.items():
         trials = []
         for timer in timers:
+            settle(options)
             seconds = timer(1)
             if seconds < options.turn / 4:  # one short call is mostly the wait for the device
                 seconds = timer(math.ceil(options.turn / 4 / seconds))
@@ -73,7 +84,7 @@ def medians(sides: dict[str, list[Timer]], options: argparse.Namespace) -> dict[
     times: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(options.rounds):
         for name, turn in turns.items():
-            time.sleep(settle)
+            settle(options)
             times[name].append(turn())
     return {name: statistics.median(values) for name, values in times.items()}
 
@@ -102,6 +113,7 @@ def measure(workload: Message, servers: list[Tenon], options: argparse.Namespace
             op=workload["op"],
             kernel=reply.get("kernel", ""),
             bytes=reply.get("bytes", 0),
+            flops=reply.get("flops", 0),
             seconds=seconds.get(server.device),
             copy_seconds=seconds.get(f"{server.device} copy"),
             peer_seconds={name: seconds[name] for name in formulations},
@@ -130,7 +142,11 @@ def main() -> int:
     options = parse_options()
     servers = [Tenon(device, options) for device in options.device.split(",")]
     os.environ["OPENBLAS_NUM_THREADS"] = str(options.threads)
-    import peers  # after the line above, and while the devices open
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")  # spin for 2²² cycles after a call, not for 0.1 s
+    if options.threads > 1:  # two spinning OpenMP threads that share a core cost a time slice at every barrier
+        os.environ.setdefault("OMP_PROC_BIND", "true")
+        os.environ.setdefault("OMP_PLACES", "cores")
+    import peers  # after the lines above, and while the devices open
 
     peers.configure(options.threads)
     greetings = [server.receive() for server in servers]

@@ -6,7 +6,8 @@
 //
 // BenchmarkWorkloads times each row of a list as device/group/name. The list "standard" is workloads.jsonl;
 // "irregular" has less round shapes of the same kinds. A GPU runs the rows marked gpu, and any other device
-// those marked cpu. GB/s counts the bytes that the op has to read and write.
+// those marked cpu. GB/s counts the bytes that the op has to read and write, and GFLOP/s the
+// multiplications and additions in its products.
 //
 // The script compare.py times the same rows against PyTorch and NumPy.
 package bench

@@ -42,20 +42,56 @@ func TestAWrongResultIsNotTimed(t *testing.T) {
 		{workload{Op: "Max", Inputs: []input{matrix}, Attrs: map[string]any{"axes": []int{0}}}, whole + 800},
 	} {
 		t.Run(c.Op, func(t *testing.T) {
-			j, err := prepare(c.workload, device.Host())
-			check(t, err)
-			defer j.close()
-			if got := j.traffic(); got != c.traffic {
+			if got := prepareAndSpoil(t, c.workload).traffic(); got != c.traffic {
 				t.Errorf("traffic is %d bytes, want %d", got, c.traffic)
-			}
-			last := j.scope.Track(j.scope.Track(j.outputs[0].Reshape(-1)).Select(0, -1))
-			j.scope.Track(ops.Add(last, tensor.Scalar[float32](1), ops.Into(last)))
-			check(t, j.scope.Err())
-			if err := j.verify(); err == nil {
-				t.Error("a wrong last element passed")
 			}
 		})
 	}
+}
+
+func TestAWrongLayerIsNotTimed(t *testing.T) {
+	type attrs = map[string]any
+	floats := func(shapes ...[]int) (inputs []input) {
+		for _, shape := range shapes {
+			inputs = append(inputs, input{DType: "float32", Shape: shape})
+		}
+		return inputs
+	}
+	images, cache := []int{2, 4, 21, 23}, []int{2, 2, 30, 5}
+	window := attrs{"strides": []int{2, 1}, "dilations": []int{1, 2}, "pads": []int{1, 2, 1, 0}, "groups": 2}
+	for _, c := range []struct {
+		workload
+		products int64
+	}{
+		{workload{Op: "MatMul", Inputs: floats([]int{3, 1, 20, 5}, []int{2, 5, 30})}, 6 * 20 * 5 * 30},
+		{workload{Op: "MatMul", Inputs: floats([]int{5}, []int{2, 5, 30})}, 2 * 5 * 30},
+		{workload{Op: "MatMul", Inputs: floats([]int{2, 20, 5}, []int{5})}, 2 * 20 * 5},
+		{workload{Op: "Linear", Inputs: floats([]int{2, 20, 5}, []int{30, 5}, []int{30})}, 40 * 5 * 30},
+		{workload{Op: "Conv2D", Inputs: floats(images, []int{20, 2, 3, 3}, []int{20}), Attrs: window}, 40 * 11 * 21 * 18},
+		{workload{Op: "AvgPool2D", Inputs: floats(images), Attrs: attrs{"kernel": []int{3, 2}, "pads": []int{1, 1, 2, 0}}}, 0},
+		{workload{Op: "Attention", Inputs: floats([]int{2, 4, 20, 5}, cache, cache, []int{20, 30})}, 8 * 20 * 30 * 10},
+		{workload{Op: "Attention", Inputs: floats([]int{2, 4, 20, 5}, cache, cache), Attrs: attrs{"causal": true}}, 8 * 410 * 10},
+	} {
+		t.Run(c.Op, func(t *testing.T) {
+			if got := prepareAndSpoil(t, c.workload).flops(); got != 2*c.products {
+				t.Errorf("flops is %d, want %d", got, 2*c.products)
+			}
+		})
+	}
+}
+
+// prepareAndSpoil checks that the right result passes, and that it fails once its last element is changed.
+func prepareAndSpoil(t *testing.T, w workload) *job {
+	j, err := prepare(w, device.Host())
+	check(t, err)
+	t.Cleanup(j.close)
+	last := j.scope.Track(j.scope.Track(j.outputs[0].Reshape(-1)).Select(0, -1))
+	j.scope.Track(ops.Add(last, tensor.Scalar[float32](1), ops.Into(last)))
+	check(t, j.scope.Err())
+	if err := j.verify(); err == nil {
+		t.Error("a wrong last element passed")
+	}
+	return j
 }
 
 func TestServe(t *testing.T) {

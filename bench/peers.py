@@ -5,18 +5,17 @@ Every op has one or more formulations, which write to memory that is reused. com
 
 import ctypes
 import sys
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+import layer_peers
+from formulation import Array, Call, Formulation, into
+
 Workload = dict[str, Any]
-Call = Callable[[], Any]
-Array = Any  # a torch.Tensor or a numpy.ndarray
 
 # Ops that are one function with an out argument: its name in PyTorch, then in NumPy.
 ELEMENTWISE = {
@@ -42,6 +41,8 @@ def configure(threads: int) -> None:
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     if sys.platform == "linux":
         m_trim_threshold, m_mmap_max = -1, -4
         libc = ctypes.CDLL(None)
@@ -73,14 +74,6 @@ def window(op: str, lists: list[Any]) -> tuple[slice, ...]:
     if op == "Slice":
         return tuple(slice(begin, None if size < 0 else begin + size) for begin, size in zip(*lists, strict=True))
     return tuple(slice(*bounds) for bounds in zip(*lists, strict=True))
-
-
-def into(function: Callable[..., Any], *args: Any, **options: Any) -> Call:
-    """Bind a function's arguments, with its first result as the out argument of later calls."""
-    out = function(*args, **options)
-    if isinstance(out, np.generic):
-        out = np.array(out)
-    return lambda: function(*args, **options, out=out)
 
 
 def torch_copy(view: Array, dtype: torch.dtype | None = None) -> Call:
@@ -130,6 +123,8 @@ def torch_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
             yield into(getattr(torch, REDUCTIONS[op][0]), x, attrs.get("axes", list(range(x.ndim))))
         case _ if op in ELEMENTWISE:
             yield into(getattr(torch, ELEMENTWISE[op][0]), *inputs)
+        case _:
+            yield from layer_peers.torch_calls(op, inputs, attrs)
 
 
 def pad_in_parts(x: Array, out: Array, attrs: dict[str, Any]) -> Call:
@@ -207,29 +202,14 @@ def numpy_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
             yield into(getattr(np, REDUCTIONS[op][1]), x, tuple(attrs.get("axes", range(x.ndim))))
         case _ if name := ELEMENTWISE.get(op, (None, None))[1]:
             yield into(getattr(np, name), *inputs)
+        case _:
+            yield from layer_peers.numpy_calls(op, inputs, attrs)
 
 
-@dataclass
-class Formulation:
-    """One way for a peer to run a workload."""
-
-    call: Call
-    on_gpu: bool
-
-    def time(self, calls: int) -> float:
-        """Return the seconds for one call, after a warm-up."""
-        call = self.call
-        call()
-        self.wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        self.wait()
-        return (time.perf_counter() - start) / calls
-
-    def wait(self) -> None:
-        if self.on_gpu:
-            torch.cuda.synchronize()
+def agree(a: Array, b: Array) -> bool:
+    """Compare loosely: the error of a long sum goes with the size of its terms, not of its result."""
+    scale = max(1, float(b.nan_to_num(0, 0, 0).abs().max())) if b.is_floating_point() else 1
+    return bool(a.shape == b.shape and torch.allclose(a, b, rtol=1e-2, atol=1e-2 * scale))
 
 
 def prepare(workload: Workload) -> dict[str, list[Formulation]]:
@@ -243,6 +223,6 @@ def prepare(workload: Workload) -> dict[str, list[Formulation]]:
         calls["numpy"] = list(numpy_calls(op, arrays, attrs))
     results = [torch.as_tensor(call()) for peer in calls.values() for call in peer]
     for result in results[1:]:
-        if result.shape != results[0].shape or not torch.allclose(result, results[0], rtol=1e-2, atol=1e-2):
+        if not agree(result, results[0]):
             raise AssertionError(f"the peers disagree on {workload['name']}")
     return {name: [Formulation(call, on_gpu) for call in peer] for name, peer in calls.items() if peer}

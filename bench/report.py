@@ -12,11 +12,16 @@ TARGETS = {
         "slice": 1.55, "movement": 1.9, "elementwise": 1.15, "reduce": 1.3, "matmul": 1, "conv": 1, "attention": 0.7,
     },
 }  # fmt: skip
+MATMUL_WITHOUT_CUBLASLT = 0.55
 WORST_ROW = 0.9
+LAYER_GROUPS = ("matmul", "conv", "attention")  # on a GPU, the targets for the worst row and OpenCL leave these out
 SHARE_OF_COPY = 0.9
 SHARE_OF_CUDA = 0.85
 
-HEADING = f"{'row':46}{'Tenon µs':>10}{'GB/s':>8}{'PyTorch µs':>12}{'NumPy µs':>10}{'ratio':>7}{'of copy':>9}  kernel"
+HEADING = (
+    f"{'row':46}{'Tenon µs':>10}{'GB/s':>8}{'GFLOP/s':>9}"
+    f"{'PyTorch µs':>12}{'NumPy µs':>10}{'ratio':>7}{'of copy':>9}  kernel"
+)
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Result:
     op: str
     kernel: str
     bytes: int
+    flops: int
     seconds: float | None
     copy_seconds: float | None
     peer_seconds: dict[str, float]
@@ -59,6 +65,7 @@ class Result:
         columns = [
             (self.seconds * 1e6, 10, ".1f"),
             (self.bytes / self.seconds / 1e9, 8, ".1f"),
+            (self.flops / self.seconds / 1e9, 9, ".1f"),
             (torch, 12, ".1f"),
             (numpy, 10, ".1f"),
             (self.ratio, 7, ".2f"),
@@ -88,6 +95,8 @@ def summarize(results: list[Result]) -> Iterator[str]:
     for device in dict.fromkeys(r.device for r in results):
         rows = [r for r in results if r.device == device]
         targets = TARGETS.get(rows[0].platform, {})
+        if rows[0].platform == "cuda" and not any("cublas" in r.kernel.lower() for r in rows):
+            targets = targets | {"matmul": MATMUL_WITHOUT_CUBLASLT}
         for group in dict.fromkeys(r.group for r in rows):
             label, members = f"{device}/{group}", [r for r in rows if r.group == group]
             yield from figure(label, [r.ratio for r in members], targets.get(group))
@@ -96,7 +105,9 @@ def summarize(results: list[Result]) -> Iterator[str]:
             shares = [r.share_of_copy for r in slices if r.copy_seconds]
             yield from figure(f"{label}, long rows as a share of a plain copy", shares, SHARE_OF_COPY)
             if rows[0].platform == "opencl":
-                yield from figure(f"{label}, as a share of CUDA", list(map(share_of_cuda, members)), SHARE_OF_CUDA)
-        worst = min(rows, key=lambda r: r.ratio or float("inf"))
+                share = None if group in LAYER_GROUPS else SHARE_OF_CUDA
+                yield from figure(f"{label}, as a share of CUDA", list(map(share_of_cuda, members)), share)
+        bound = [r for r in rows if r.platform == "cpu" or r.group not in LAYER_GROUPS]
+        worst = min(bound or rows, key=lambda r: r.ratio or float("inf"))
         label = f"{device}, the worst row: {worst.group}/{worst.name}"
-        yield from figure(label, [worst.ratio], WORST_ROW if targets else None)
+        yield from figure(label, [worst.ratio], WORST_ROW if targets and bound else None)

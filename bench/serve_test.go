@@ -37,6 +37,7 @@ type reply struct {
 
 	Kernel   string  `json:"kernel,omitempty"`
 	Bytes    int64   `json:"bytes,omitempty"`
+	Flops    int64   `json:"flops,omitempty"`
 	LongRows bool    `json:"long_rows,omitempty"`
 	Seconds  float64 `json:"seconds,omitempty"` // for one call
 
@@ -112,5 +113,5 @@ func (s *server) prepare(w workload) (_ reply, err error) {
 	if w.hasLongRows() {
 		s.plainCopy, err = s.job.plainCopy()
 	}
-	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), LongRows: w.hasLongRows()}, err
+	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), Flops: s.job.flops(), LongRows: w.hasLongRows()}, err
 }

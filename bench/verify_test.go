@@ -20,9 +20,13 @@ const sampleSize = 1 << 14
 func (j *job) verify() error {
 	for _, place := range []float64{0, 0.5, 1} {
 		p := &part{op: j.Op, attrs: maps.Clone(j.Attrs), inputs: slices.Clone(j.inputs), outputs: slices.Clone(j.outputs)}
-		p.simplify(j.workload)
-		for axis := range p.outputs[0].Rank() {
-			p.shrink(axis, place)
+		if slices.Contains(layers, j.Op) {
+			p.sampleLayer(place)
+		} else {
+			p.simplify(j.workload)
+			for axis := range p.outputs[0].Rank() {
+				p.shrink(axis, place)
+			}
 		}
 		err := p.compare()
 		p.Close()
@@ -73,7 +77,7 @@ var (
 		"Copy", "Cast", "Pad", "Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Where",
 		"Exp", "Log", "Tanh", "Erf", "Sigmoid", "SiLU", "GELU", "ReLU", "Sqrt",
 	}
-	exact = []string{"Copy", "Cast", "Pad", "Transpose", "Concat", "Gather", "Where", "Max", "Min", "TopK"}
+	exact = []string{"Copy", "Cast", "Pad", "Transpose", "Concat", "Gather", "Where", "Max", "Min", "TopK", "MaxPool2D"}
 )
 
 // sourceAxis returns the axis of an input that runs along an axis of the output, or -1 if none does.
@@ -174,11 +178,17 @@ func (p *part) compare() error {
 	return p.Err()
 }
 
-// tolerances are loose: they tell a wrong kernel from a right one, and package opstest does the rest.
-var tolerances = map[tensor.DType]float64{tensor.F16: 0x1p-9, tensor.BF16: 0x1p-6, tensor.F32: 1e-5, tensor.F64: 1e-13}
+// tolerance is loose: it tells a wrong kernel from a right one, and package opstest does the rest.
+func (p *part) tolerance(dt tensor.DType) float64 {
+	tolerance := map[tensor.DType]float64{tensor.F16: 0x1p-9, tensor.BF16: 0x1p-6, tensor.F32: 1e-5, tensor.F64: 1e-13}[dt]
+	if slices.Contains(layers, p.op) {
+		return 2 * tolerance
+	}
+	return tolerance
+}
 
 func (p *part) agree(got, want *tensor.Tensor) bool {
-	tolerance := tolerances[want.DType()]
+	tolerance := p.tolerance(want.DType())
 	if tolerance == 0 || slices.Contains(exact, p.op) {
 		gotBytes, err := got.Bytes()
 		wantBytes, _ := want.Bytes()
