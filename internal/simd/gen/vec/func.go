@@ -15,6 +15,9 @@ const (
 	NEON   Tier = "NEON"
 )
 
+// Bytes returns the size of the tier's vector registers.
+func (t Tier) Bytes() int { return map[Tier]int{NEON: 16, AVX2: 32, AVX512: 64}[t] }
+
 // A Func is a routine being emitted for one tier.
 type Func struct {
 	tier      Tier
@@ -76,7 +79,7 @@ type machine interface {
 func (f *Func) Tier() Tier { return f.tier }
 
 // Bytes returns the size of a vector register.
-func (f *Func) Bytes() int { return map[Tier]int{NEON: 16, AVX2: 32, AVX512: 64}[f.tier] }
+func (f *Func) Bytes() int { return f.tier.Bytes() }
 
 // Lanes returns how many values of t fill a register.
 func (f *Func) Lanes(t Type) int { return f.Bytes() / t.Size() }

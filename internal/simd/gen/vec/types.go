@@ -70,6 +70,12 @@ func (v Vec) Low() Vec {
 	return v
 }
 
+// Widened returns a vector that came from Load as one of more lanes. The new ones hold anything. It costs nothing.
+func (v Vec) Widened(lanes int) Vec {
+	v.lanes = lanes
+	return v
+}
+
 func (v Vec) bytes() int { return v.lanes * v.typ.Size() }
 
 // A Mask holds a truth value for each lane. It applies to vectors whose lanes are as large as those compared.

@@ -1,0 +1,112 @@
+// Package gemm multiplies matrices of floats on the CPU.
+//
+// A product is planned (plan.go) and cut into tasks, each a rectangle of C over the whole of K (task.go).
+// Tasks share nothing: each packs its own blocks of B, sized for its core's second-level cache, and runs the rows of A
+// past them, in place where it can. Neither the plan's arithmetic nor its order of summation depends on the
+// number of threads. The inner loops are in internal/simd/product.
+//
+// Halves are summed in float32. The "working dtype" of a product is float64 for float64, and float32 for the others.
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Matrix says where elements are: (i, j) is i*Row + j*Col elements from Data. Strides are of any sign.
+type Matrix struct {
+	Data     unsafe.Pointer
+	DType    tensor.DType
+	Row, Col int
+}
+
+// T returns the transpose of m.
+func (m Matrix) T() Matrix {
+	m.Row, m.Col = m.Col, m.Row
+	return m
+}
+
+// From returns the part of m that starts at element (i, j).
+func (m Matrix) From(i, j int) Matrix { return m.moved(i*m.Row + j*m.Col) }
+
+func (m Matrix) moved(elements int) Matrix {
+	m.Data = unsafe.Add(m.Data, elements*m.DType.Size())
+	return m
+}
+
+// A Product describes
+//
+//	C = Activation(Alpha·A·B + Beta·C + Bias)
+//
+// where A is M×K and B is K×N. Any of the three sizes may be 0. The matrices may differ in dtype, so long as all
+// or none are float64. C must share no element with the others. Where Beta is 0, C is not read.
+type Product struct {
+	M, N, K     int
+	A, B, C     Matrix
+	Alpha, Beta float64
+
+	// Bias, unless its Data is nil, has a value for each row (Col is 0) or each column (Row is 0). Beta must then be 0.
+	Bias Matrix
+	// Activation is nil, or an op of one input.
+	Activation *vmath.Op
+
+	// Packer, unless nil, supplies B. Of B itself only DType is then used.
+	Packer Packer
+
+	// Batch, unless nil, repeats the product. Its operands are the offsets of C, A and B, in that order.
+	Batch *loop.Nest
+}
+
+// A Packer supplies an operand that is not in memory as a matrix. It is called from several threads at once.
+type Packer interface {
+	// Pack writes rows [k, k+depth) and columns [j, j+cols) of B to dst, starting at dst's own first row and column.
+	// j is a multiple of dst.Width. offset is B's in the Batch. The rest of the last panel is zero already.
+	Pack(dst Panels, offset, k, depth, j, cols int)
+}
+
+// Panels hold a matrix of the working dtype, cut into runs of Width columns. Element (k, j) is
+//
+//	j/Width*Next + k*Step + j%Width
+//
+// elements from Data. Each row must be readable up to a multiple of [Worker.Lanes] columns.
+type Panels struct {
+	Data              unsafe.Pointer
+	Width, Step, Next int
+}
+
+var activations = [...]struct {
+	name string
+	op   *vmath.Op
+}{{"relu", &vmath.ReLU}, {"gelu", &vmath.GELU}, {"gelu_tanh", &vmath.GELUTanh}, {"silu", &vmath.SiLU}}
+
+// ActivationNamed returns the activation that Linear and Conv2D know by a name, which for "none" is nil.
+func ActivationNamed(name string) *vmath.Op {
+	for _, a := range activations {
+		if a.name == name {
+			return a.op
+		}
+	}
+	return nil
+}
+
+func workingType(dt tensor.DType) tensor.DType {
+	if dt == tensor.F64 {
+		return dt
+	}
+	return tensor.F32
+}
+
+func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }
+
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }
+
+// evenPart returns the multiple of unit that cuts n into as few parts as most does, but evenly.
+func evenPart(n, most, unit int) int {
+	if n <= most {
+		return max(n, 1)
+	}
+	return roundUp(ceilDiv(n, ceilDiv(n, max(most/unit, 1)*unit)), unit)
+}

@@ -1,0 +1,188 @@
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/simd/product"
+)
+
+// A task is a rectangle of C, and the parts of the other matrices that it needs.
+type task struct {
+	*plan
+	m, n          int
+	a, b, c, bias Matrix
+	offset, j     int // of B in the batch, and of the first column
+}
+
+// A block names a part of B.
+type block struct{ offset, k, j, cols int }
+
+// run does the tasks from lo to hi. Those that share columns are neighbours, and so can share packed panels.
+func (w *Worker) run(p *plan, lo, hi int) {
+	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
+	var at loop.Cursor
+	at.Seek(&p.batch, p.batch.Rank, lo/(down*across))
+	i, j := lo%down*p.rows, lo/down%across*p.cols
+	w.packed = block{}
+	for range hi - lo {
+		t := task{plan: p, m: min(p.rows, p.M-i), n: min(p.cols, p.N-j), offset: at.Offsets[operandB], j: j, a: p.A, b: p.B, bias: p.Bias}
+		t.c = p.C.moved(at.Offsets[operandC]).From(i, j)
+		if p.K > 0 {
+			t.a = p.A.moved(at.Offsets[operandA]).From(i, 0)
+		}
+		if p.K > 0 && p.Packer == nil {
+			t.b = p.B.moved(t.offset).From(0, j)
+		}
+		if p.Bias.Data != nil {
+			t.bias = p.Bias.From(i, j)
+		}
+		w.do(&t)
+		if i += p.rows; i >= p.M {
+			if i, j = 0, j+p.cols; j >= p.N {
+				j = 0
+				at.Next(&p.batch)
+			}
+		}
+	}
+}
+
+func (w *Worker) do(t *task) {
+	u := update{c: t.c, alpha: product.ScalarOf(t.Alpha), beta: one}
+	if t.copyC && t.reusesSums() {
+		u.c = w.scratch(&w.sums, min(t.m, t.group), t.n)
+	} else if t.copyC {
+		u.c = w.scratch(&w.sums, t.m, t.n)
+	}
+	switch {
+	case t.Beta != 0:
+		if u.addend, u.beta = u.c, product.ScalarOf(t.Beta); t.copyC {
+			w.Copy(u.c, t.c, t.m, t.n)
+		}
+	case t.bias.Data == nil:
+	case t.bias.Row == 0:
+		u.addend = w.matrix(w.denseRow(t.bias, t.n), 0)
+	default:
+		u.rowBias = w.denseRow(t.bias.T(), t.m)
+	}
+	if t.K <= t.span {
+		w.sum(t, u, 0, t.K, true)
+		return
+	}
+	w.sumPairwise(t, u, 0, t.K, 0)
+	w.finish(t, u.c, 0, t.m)
+}
+
+// reusesSums reports whether each group of rows is done with before the next begins.
+func (t *task) reusesSums() bool { return t.copyC && t.K <= t.depth && t.Beta == 0 }
+
+// denseRow returns the first n elements of m's first row, side by side in the working dtype.
+func (w *Worker) denseRow(m Matrix, n int) unsafe.Pointer {
+	if !w.isNative(m) {
+		row := w.scratch(&w.bias, 1, n)
+		w.Copy(row, m, 1, n)
+		return row.Data
+	}
+	return m.Data
+}
+
+// sumPairwise applies u to the terms from lo to hi, in halves if they are too many for one running total.
+func (w *Worker) sumPairwise(t *task, u update, lo, hi, level int) {
+	if hi-lo <= t.span {
+		w.sum(t, u, lo, hi, false)
+		return
+	}
+	if level == len(w.partials) {
+		w.partials = append(w.partials, buffer{})
+	}
+	middle, rest := lo+ceilDiv(hi-lo, t.span)/2*t.span, w.scratch(&w.partials[level], t.m, t.n)
+	w.sumPairwise(t, update{c: rest, alpha: u.alpha}, middle, hi, level+1)
+	w.sumPairwise(t, u, lo, middle, level+1)
+	w.add(u.c, rest, t.m, t.n)
+}
+
+// sum applies u to the terms from lo to hi, a block of B at a time.
+func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
+	for k := lo; k == lo || k < hi; k += t.depth {
+		depth := min(t.depth, hi-k)
+		whole, panels, rest := w.panelsOf(t, k, depth)
+		for i := 0; i < t.m; i += t.group {
+			rows, a, part := min(t.group, t.m-i), t.a.From(i, k), u
+			if !t.reusesSums() {
+				part = u.from(i, 0)
+			} else if u.rowBias != nil {
+				part.rowBias = unsafe.Add(u.rowBias, i*w.size)
+			}
+			if t.copyA {
+				a = w.scratch(&w.rows, rows, depth)
+				w.Copy(a, t.a.From(i, k), rows, depth)
+			}
+			if t.method == dotted {
+				w.dots(&part, a, t.b.From(k, 0), rows, t.n, depth, t.pass)
+			} else {
+				w.strips(&part, a, panels, rows, whole, depth, t.pass)
+			}
+			if whole < t.n {
+				edge := part.from(0, whole)
+				w.strips(&edge, a, rest, rows, t.n-whole, depth, t.pass)
+			}
+			if finish && k+depth == hi {
+				w.finish(t, part.c, i, rows)
+			}
+		}
+		u.addend, u.beta, u.rowBias = u.c, one, nil
+	}
+}
+
+// from returns the part of u that starts at element (i, j).
+func (u update) from(i, j int) update {
+	if u.c = u.c.From(i, j); u.addend.Data != nil {
+		u.addend = u.addend.From(i, j)
+	}
+	if u.rowBias != nil {
+		u.rowBias = unsafe.Add(u.rowBias, i*u.c.DType.Size())
+	}
+	return u
+}
+
+// panelsOf returns a block of B as panels of its first columns, and of the rest.
+func (w *Worker) panelsOf(t *task, k, depth int) (cols int, first, rest Panels) {
+	switch t.method {
+	case dotted:
+		return t.n, first, rest
+	case packed:
+		return t.n, w.packBlock(t, k, depth, 0), rest
+	}
+	// A last, partial vector could not be read in place.
+	if cols = t.n; cols%w.Lanes() != 0 {
+		cols -= cols % w.Width()
+		rest = w.packBlock(t, k, depth, cols)
+	}
+	return cols, w.InPlace(t.b.From(k, 0)), rest
+}
+
+// packBlock returns a block of B from one of the task's columns on, which it packs unless it has already.
+func (w *Worker) packBlock(t *task, k, depth, j int) Panels {
+	wanted := block{t.offset, k, t.j + j, t.n - j}
+	panels := w.PanelsAt(w.panels.get(w.PanelsLen(depth, wanted.cols)*w.size), depth)
+	switch {
+	case wanted == w.packed || depth == 0:
+	case t.Packer != nil:
+		w.clearLastPanel(panels, depth, wanted.cols)
+		t.Packer.Pack(panels, t.offset, k, depth, wanted.j, wanted.cols)
+	default:
+		w.Pack(panels, t.b.From(k, j), depth, wanted.cols)
+	}
+	w.packed = wanted
+	return panels
+}
+
+// finish turns complete sums into the task's rows from i on.
+func (w *Worker) finish(t *task, sums Matrix, i, rows int) {
+	if t.Activation != nil {
+		mapRows(t.Activation[w.dtype].Routine(w.tier), sums, sums, rows, t.n)
+	}
+	if t.copyC {
+		w.Copy(t.c.From(i, 0), sums, rows, t.n)
+	}
+}

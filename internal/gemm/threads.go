@@ -1,0 +1,98 @@
+package gemm
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/parallel"
+)
+
+// Multiply computes p on this thread alone.
+func (w *Worker) Multiply(p *Product) {
+	if p.M > 0 && p.N > 0 {
+		w.plan.make(w, p)
+		w.run(&w.plan, 0, w.plan.tasks())
+		w.plan.Product = Product{}
+	}
+}
+
+// A job is a plan that threads share. It is pooled with its closure, so that a call allocates nothing.
+type job struct {
+	plan
+	tier isa.Tier
+	body func(lo, hi int)
+}
+
+var jobs = sync.Pool{New: func() any {
+	j := new(job)
+	j.body = func(lo, hi int) {
+		w := Acquire(j.tier, j.C.DType)
+		w.run(&j.plan, lo, hi)
+		w.Release()
+	}
+	return j
+}}
+
+// Multiply computes p with as many threads as repay. The result does not depend on their number.
+func Multiply(tier isa.Tier, p *Product) {
+	if p.M == 0 || p.N == 0 {
+		return
+	}
+	w := Acquire(tier, p.C.DType)
+	work, threads := p.duration(w), 1
+	if parallel.Repays(work) {
+		threads = parallel.Threads()
+	}
+	if threads == 1 {
+		w.Multiply(p)
+		w.Release()
+		return
+	}
+	j := jobs.Get().(*job)
+	j.tier = tier
+	j.make(w, p)
+	j.share(w, min(threads, int(work/minShare)+1))
+	w.Release()
+	tasks := j.tasks()
+	parallel.For(tasks, tasks/(int(work/minShare)+1), j.body)
+	j.Product = Product{}
+	jobs.Put(j)
+}
+
+// minShare is the least work worth handing to a thread.
+const minShare = 3 * time.Microsecond
+
+// duration estimates how long one thread takes.
+func (p *Product) duration(w *Worker) time.Duration {
+	const vectorsPerNanosecond, touchCost = 5, 4 // reading or writing an element costs as much as a few multiply-adds
+	m, n, k := float64(p.M), float64(p.N), float64(p.K)
+	work := (m*n*k + touchCost*(m*k+k*n+m*n)) / float64(w.Lanes()*vectorsPerNanosecond)
+	if p.Batch != nil {
+		work *= float64(p.Batch.Len())
+	}
+	return time.Duration(min(work, float64(time.Hour)))
+}
+
+// share makes the tasks smaller until they divide well among some threads. Cutting the rows has B packed more often,
+// and cutting the columns has A read more often, which costs less.
+func (p *plan) share(w *Worker, threads int) {
+	const packOverRead, plenty = 2, 6
+	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
+	strips, panels := ceilDiv(p.M, w.Rows()), ceilDiv(p.N, w.Width())
+	for {
+		if tasks := p.tasks(); tasks%threads == 0 || tasks >= plenty*threads {
+			return
+		}
+		switch {
+		case across < panels && (down >= strips || p.cols*packOverRead >= p.rows):
+			across++
+			p.cols = min(p.cols, ceilDiv(panels, across)*w.Width())
+		case down < strips:
+			down++
+			p.rows = min(p.rows, ceilDiv(strips, down)*w.Rows())
+		default:
+			return
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package main
+
+import "github.com/tenon/tenon/internal/simd/gen/vec"
+
+// pack emits the copy of B's rows into panels at C. It takes several rows at a time,
+// so that the reads run along memory and the writes fill runs of lines.
+func (e emitter) pack() {
+	src, dst, left := e.field(fieldB), e.field(fieldC), e.field(fieldDepth)
+	for _, rows := range []int{4, 1} {
+		e.Chunks(left, rows, func() {
+			e.packRows(rows, e.IntVar(src), e.IntVar(dst))
+			e.Advance(e.MulInt(e.field(fieldBStep), vec.Imm(rows)), src)
+			e.Advance(vec.Imm(rows*e.vectors*e.Bytes()), dst)
+		})
+	}
+}
+
+func (e emitter) packRows(rows int, src, dst vec.Int) {
+	b, left := e.lines(src, fieldBStep, rows), e.field(fieldCols)
+	width, whole := e.vectors*e.lanes(), vec.Whole(e.lanes())
+	move := func(i, j int, s vec.Span) {
+		v := e.LoadAs(e.lane, e.stored, b.at(i, j*e.lanes()*e.stored.Size()), s)
+		e.Store(dst.At((i*e.vectors+j)*e.Bytes()), whole, v)
+	}
+	ahead := e.AddInt(e.field(fieldAhead), src)
+	e.Chunks(left, width, func() {
+		line := e.IntVar(ahead)
+		for i := range rows {
+			for j := range e.vectors {
+				if at := j * e.lanes() * e.stored.Size(); at%cacheLine == 0 {
+					e.Prefetch(line.At(at))
+				}
+				move(i, j, whole)
+			}
+			if i < rows-1 {
+				e.Advance(b.steps[1], line)
+			}
+		}
+		e.Advance(vec.Imm(width*e.stored.Size()), append(b.bases, ahead)...)
+		e.Advance(e.field(fieldCRow), dst)
+	})
+	column := func(s vec.Span) {
+		for i := range rows {
+			move(i, 0, s)
+		}
+	}
+	e.Chunks(left, e.lanes(), func() {
+		column(whole)
+		e.Advance(vec.Imm(e.lanes()*e.stored.Size()), b.bases...)
+		e.Advance(vec.Imm(e.Bytes()), dst)
+	})
+	e.If(left.Greater(vec.Imm(0)), func() { column(e.First(left, e.lanes())) })
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"math/bits"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+const (
+	unroll = 4
+	// aheadOfB is in bytes: a few steps down a packed panel, or a few panels along a matrix that is read in place.
+	aheadOfB = 512
+)
+
+// strip emits the product of a few rows of A with every panel of B, as sums of outer products.
+func (e emitter) strip() {
+	e.byRows(e.rows, func(rows int) {
+		column, panel := e.IntVar(vec.Imm(0)), e.field(fieldB)
+		needs := func(vectors int) vec.Cond {
+			return e.columnsFrom(column).Greater(vec.Imm((vectors - 1) * e.lanes()))
+		}
+		e.If(needs(e.vectors), func() {
+			e.Loop(func() vec.Cond {
+				e.block(shape{rows, e.vectors}, column, panel)
+				e.Advance(e.field(fieldBNext), panel)
+				return needs(e.vectors)
+			})
+		})
+		for vectors := e.vectors - 1; vectors > 0; vectors-- {
+			e.If(needs(vectors), func() { e.block(shape{rows, vectors}, column, panel) })
+		}
+	})
+}
+
+func (e emitter) columnsFrom(column vec.Int) vec.Int { return e.SubInt(e.field(fieldCols), column) }
+
+// block emits the product with one panel, of whose last vector any part may be wanted, and advances column.
+func (e emitter) block(s shape, column, panel vec.Int) {
+	e.eachRow(fieldC, column, s.rows, func(_ int, row vec.Int) {
+		for at := 0; at < s.vectors*e.Bytes(); at += cacheLine {
+			e.Prefetch(row.At(at + cacheLine - 1))
+		}
+	})
+	sums := e.accumulators(s.rows, s.vectors)
+	e.accumulate(sums, column, panel)
+	e.scale(sums)
+	whole := vec.Whole(e.lanes())
+	last := e.SubInt(e.columnsFrom(column), vec.Imm((s.vectors-1)*e.lanes()))
+	e.IfElse(last.AtLeast(vec.Imm(e.lanes())), func() {
+		e.deliver(sums, column, e.Bytes(), func(int) vec.Span { return whole })
+	}, func() {
+		part := e.First(last, e.lanes())
+		e.deliver(sums, column, e.Bytes(), func(j int) vec.Span {
+			if j == s.vectors-1 {
+				return part
+			}
+			return whole
+		})
+	})
+	e.Advance(vec.Imm(s.vectors*e.lanes()), column)
+}
+
+// accumulate emits the loops over Depth: an unrolled one for rows of A that are dense, and one for any.
+func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
+	// Each panel prefetches another of the rows that follow.
+	ahead := e.MulInt(e.AddInt(e.ShrInt(column, log2(e.vectors*e.lanes())), vec.Imm(e.rows)), e.field(fieldAhead))
+	a, b := e.lines(e.field(fieldA), fieldARow, len(sums)), e.IntVar(panel)
+	left, bStep, size := e.field(fieldDepth), e.field(fieldBStep), e.lane.Size()
+	step := func(k int) {
+		row := make([]vec.Vec, len(sums[0]))
+		for j := range row {
+			row[j] = e.loadB(b, j)
+		}
+		for i := range sums {
+			element := e.Broadcast(e.lane, a.at(i, k*size))
+			for j, sum := range sums[i] {
+				e.Set(sum, e.MulAdd(element, row[j], sum))
+			}
+		}
+		e.Advance(bStep, b)
+	}
+	e.If(e.field(fieldAStep).Equal(vec.Imm(size)), func() {
+		e.Chunks(left, unroll, func() {
+			e.Prefetch(a.at(0, 0).Plus(ahead))
+			for k := range unroll {
+				step(k)
+			}
+			e.Advance(vec.Imm(unroll*size), a.bases...)
+		})
+	})
+	aStep := e.field(fieldAStep)
+	e.Chunks(left, 1, func() {
+		step(0)
+		e.Advance(aStep, a.bases...)
+	})
+}
+
+// loadB returns the j'th vector of a row of a panel.
+func (e emitter) loadB(row vec.Int, j int) vec.Vec {
+	at := j * e.Bytes()
+	if at%cacheLine == 0 {
+		e.Prefetch(row.At(at + aheadOfB))
+	}
+	return e.Load(e.lane, row.At(at), vec.Whole(e.lanes()))
+}
+
+// spin emits Depth steps of a whole block's multiply-adds, with no loads.
+func (e emitter) spin() {
+	sums, factor := e.accumulators(e.rows, e.vectors), e.scalar(fieldAlpha)
+	e.Repeat(e.field(fieldDepth), func() {
+		for _, row := range sums {
+			for _, sum := range row {
+				e.Set(sum, e.MulAdd(factor, factor, sum))
+			}
+		}
+	})
+}
+
+func log2(n int) int { return bits.TrailingZeros(uint(n)) }
