@@ -16,7 +16,7 @@ var sources embed.FS
 type element struct {
 	name   string
 	width  int
-	format string // see kernels/element.h
+	format string // see include/lanes.h
 
 	one, infinity uint64 // as bits
 }

@@ -1,6 +1,6 @@
 // What a fold computes, by OP. An Accumulator stands for some of a line's elements.
 
-#include "element.h"
+#include "lanes.h"
 #include "lines.h"
 
 #define SUM 0

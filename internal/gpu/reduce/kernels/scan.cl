@@ -3,7 +3,7 @@
 // A line of one chunk is read once. A longer one is read twice: one launch stores each chunk's total,
 // those are scanned in turn, and a second launch starts each chunk from the totals before it.
 
-#include "element.h"
+#include "lanes.h"
 #include "lines.h"
 
 #define WHOLE 0

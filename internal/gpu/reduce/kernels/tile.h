@@ -2,7 +2,7 @@
 // If CONTIGUOUS a piece is an aligned vector of the destination, and one element of the edges comes on top.
 // Otherwise a piece is one element, and any steps will do.
 
-#include "element.h"
+#include "lanes.h"
 #include "lines.h"
 
 #define PIECE (CONTIGUOUS ? LANES : 1)

@@ -1,6 +1,6 @@
 // Finds the k greatest elements of each chunk, in order.
 
-#include "element.h"
+#include "lanes.h"
 #include "topk.h"
 
 typedef struct {
