@@ -51,15 +51,17 @@ func (w *Worker) rearrange(dst, src Matrix, rows, cols int) {
 	case src.Col == 1 && dst.Col == 1:
 		b.DstStep, b.Ahead = dst.Row*size, 2*b.SrcStep
 		move.Rows(w.tier, &b)
-	case src.Col == 1 && dst.Row == 1 && min(rows, cols) >= move.MinTranspose(size):
+	case src.Col == 1 && dst.Row == 1 && size <= 8 && min(rows, cols) >= move.MinTranspose(size):
 		b.DstStep, b.Ahead = dst.Col*size, move.MinTranspose(size)*b.SrcStep
 		move.Transpose(w.tier, &b)
 	case size == 2:
 		copyElements[uint16](dst, src, rows, cols)
 	case size == 4:
 		copyElements[uint32](dst, src, rows, cols)
-	default:
+	case size == 8:
 		copyElements[uint64](dst, src, rows, cols)
+	default:
+		copyElements[[2]uint64](dst, src, rows, cols)
 	}
 }
 

@@ -1,11 +1,12 @@
-// Package gemm multiplies matrices of floats on the CPU.
+// Package gemm multiplies matrices on the CPU.
 //
 // A product is planned (plan.go) and cut into tasks, each a rectangle of C over the whole of K (task.go).
 // Tasks share nothing: each packs its own blocks of B, sized for its core's second-level cache, and runs the rows of A
 // past them, in place where it can. Neither the plan's arithmetic nor its order of summation depends on the
 // number of threads. The inner loops are in internal/simd/product.
 //
-// Halves are summed in float32. The "working dtype" of a product is float64 for float64, and float32 for the others.
+// Halves are summed in float32. That is their "working dtype"; every other dtype is its own. Integers, complex numbers
+// and the generic tier have the same tasks, with gonum's BLAS or a Go loop inside (portable.go).
 package gemm
 
 import (
@@ -41,8 +42,9 @@ func (m Matrix) moved(elements int) Matrix {
 //
 //	C = Activation(Alpha·A·B + Beta·C + Bias)
 //
-// where A is M×K and B is K×N. Any of the three sizes may be 0. The matrices may differ in dtype, so long as all
-// or none are float64. C must share no element with the others. Where Beta is 0, C is not read.
+// where A is M×K and B is K×N. Any of the three sizes may be 0. The matrices may differ in dtype, but not in working
+// dtype. C must share no element with the others. Where Beta is 0, C is not read.
+// For int32, int64 and complex numbers, Alpha must be 1, Beta 0 or 1, and there is no Packer.
 type Product struct {
 	M, N, K     int
 	A, B, C     Matrix
@@ -93,10 +95,10 @@ func ActivationNamed(name string) *vmath.Op {
 }
 
 func workingType(dt tensor.DType) tensor.DType {
-	if dt == tensor.F64 {
-		return dt
+	if dt == tensor.F16 || dt == tensor.BF16 {
+		return tensor.F32
 	}
-	return tensor.F32
+	return dt
 }
 
 func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }

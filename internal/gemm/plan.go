@@ -3,8 +3,10 @@ package gemm
 import (
 	"github.com/klauspost/cpuid/v2"
 
+	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/internal/simd/product"
+	"github.com/tenon/tenon/tensor"
 )
 
 // These are variables so that tests can cross every boundary with small matrices.
@@ -22,9 +24,10 @@ func cacheSize(reported, least, most int) int { return min(max(reported, least),
 type method uint8
 
 const (
-	packed  method = iota // through panels
-	inPlace               // along its rows
-	dotted                // along its columns
+	packed   method = iota // through panels
+	inPlace                // along its rows
+	dotted                 // along its columns
+	portable               // along its columns, without assembly
 )
 
 // The places of the matrices in a batch.
@@ -47,11 +50,16 @@ type plan struct {
 }
 
 // make plans a product that is not empty, for one thread.
-func (p *plan) make(w *Worker, from *Product) {
+func (p *plan) make(w *Worker, from *Product, batch *loop.Nest) {
 	p.Product, p.Batch = *from, nil
-	p.setBatch(from.Batch)
+	p.setBatch(batch)
 	p.normalize()
-	if p.Packer == nil {
+	switch {
+	case p.Packer != nil:
+		p.method = packed
+	case w.tier == isa.Generic || !tensor.FloatTypes.Has(w.dtype):
+		p.method = portable
+	default:
 		method, cost := p.cheapest(w)
 		p.transpose()
 		other, otherCost := p.cheapest(w)
@@ -59,8 +67,6 @@ func (p *plan) make(w *Worker, from *Product) {
 			p.method = method
 			p.transpose()
 		}
-	} else {
-		p.method = packed
 	}
 	p.block(w)
 }
@@ -179,6 +185,9 @@ func (p *plan) block(w *Worker) {
 	p.pass = evenPart(p.K, MaxTerms, unit)
 	room := level2 / 2 / w.size // for a block of B
 	switch {
+	case p.method == portable:
+		p.depth, p.cols = p.pass, evenPart(p.N, min(portableCols, room/p.pass), w.Width())
+		p.copyA = p.copyA || p.A.Row < p.K && p.M > 1
 	case p.method == dotted:
 		p.pass = evenPart(p.K, MaxTerms*w.Lanes(), unit*w.Lanes())
 		p.depth = p.pass

@@ -105,7 +105,7 @@ func (w *Worker) sumPairwise(t *task, u update, lo, hi, level int) {
 func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
 	for k := lo; k == lo || k < hi; k += t.depth {
 		depth := min(t.depth, hi-k)
-		whole, panels, rest := w.panelsOf(t, k, depth)
+		b := w.prepare(t, k, depth)
 		for i := 0; i < t.m; i += t.group {
 			rows, a, part := min(t.group, t.m-i), t.a.From(i, k), u
 			if !t.reusesSums() {
@@ -117,15 +117,7 @@ func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
 				a = w.scratch(&w.rows, rows, depth)
 				w.Copy(a, t.a.From(i, k), rows, depth)
 			}
-			if t.method == dotted {
-				w.dots(&part, a, t.b.From(k, 0), rows, t.n, depth, t.pass)
-			} else {
-				w.strips(&part, a, panels, rows, whole, depth, t.pass)
-			}
-			if whole < t.n {
-				edge := part.from(0, whole)
-				w.strips(&edge, a, rest, rows, t.n-whole, depth, t.pass)
-			}
+			w.apply(t, &part, a, &b, rows, depth)
 			if finish && k+depth == hi {
 				w.finish(t, part.c, i, rows)
 			}
@@ -145,20 +137,45 @@ func (u update) from(i, j int) update {
 	return u
 }
 
-// panelsOf returns a block of B as panels of its first columns, and of the rest.
-func (w *Worker) panelsOf(t *task, k, depth int) (cols int, first, rest Panels) {
+// A prepared block of B is in the form that a method reads.
+type prepared struct {
+	columns     Matrix
+	first, rest Panels
+	cols        int // in first
+}
+
+func (w *Worker) prepare(t *task, k, depth int) prepared {
+	if t.method == packed {
+		return prepared{first: w.packBlock(t, k, depth, 0), cols: t.n}
+	}
+	b := prepared{columns: t.b.From(k, 0), cols: t.n}
+	switch {
+	case t.method == inPlace:
+		if b.first = w.InPlace(b.columns); t.n%w.Lanes() != 0 { // a partial vector cannot be read in place
+			b.cols -= t.n % w.Width()
+			b.rest = w.packBlock(t, k, depth, b.cols)
+		}
+	case t.method == portable && (!w.isNative(t.b.T()) || t.b.Col < depth && t.n > 1):
+		rows := w.scratch(&w.panels, t.n, depth)
+		w.Copy(rows, b.columns.T(), t.n, depth)
+		b.columns = rows.T()
+	}
+	return b
+}
+
+// apply applies u to the product of some rows of A and a block of B.
+func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth int) {
 	switch t.method {
+	case portable:
+		w.portable(u, a, b.columns, rows, t.n, depth)
 	case dotted:
-		return t.n, first, rest
-	case packed:
-		return t.n, w.packBlock(t, k, depth, 0), rest
+		w.dots(u, a, b.columns, rows, t.n, depth, t.pass)
+	default:
+		if w.strips(u, a, b.first, rows, b.cols, depth, t.pass); b.cols < t.n {
+			edge := u.from(0, b.cols)
+			w.strips(&edge, a, b.rest, rows, t.n-b.cols, depth, t.pass)
+		}
 	}
-	// A last, partial vector could not be read in place.
-	if cols = t.n; cols%w.Lanes() != 0 {
-		cols -= cols % w.Width()
-		rest = w.packBlock(t, k, depth, cols)
-	}
-	return cols, w.InPlace(t.b.From(k, 0)), rest
 }
 
 // packBlock returns a block of B from one of the task's columns on, which it packs unless it has already.

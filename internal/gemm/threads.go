@@ -5,13 +5,16 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/internal/parallel"
 )
 
 // Multiply computes p on this thread alone.
-func (w *Worker) Multiply(p *Product) {
+func (w *Worker) Multiply(p *Product) { w.multiply(p, p.Batch) }
+
+func (w *Worker) multiply(p *Product, batch *loop.Nest) {
 	if p.M > 0 && p.N > 0 {
-		w.plan.make(w, p)
+		w.plan.make(w, p, batch)
 		w.run(&w.plan, 0, w.plan.tasks())
 		w.plan.Product = Product{}
 	}
@@ -35,23 +38,26 @@ var jobs = sync.Pool{New: func() any {
 }}
 
 // Multiply computes p with as many threads as repay. The result does not depend on their number.
-func Multiply(tier isa.Tier, p *Product) {
+func Multiply(tier isa.Tier, p *Product) { MultiplyBatch(tier, p, p.Batch) }
+
+// MultiplyBatch is Multiply with a batch in place of p.Batch. Unlike that one, it can stay on the caller's stack.
+func MultiplyBatch(tier isa.Tier, p *Product, batch *loop.Nest) {
 	if p.M == 0 || p.N == 0 {
 		return
 	}
 	w := Acquire(tier, p.C.DType)
-	work, threads := p.duration(w), 1
+	work, threads := p.duration(w, batch), 1
 	if parallel.Repays(work) {
 		threads = parallel.Threads()
 	}
 	if threads == 1 {
-		w.Multiply(p)
+		w.multiply(p, batch)
 		w.Release()
 		return
 	}
 	j := jobs.Get().(*job)
 	j.tier = tier
-	j.make(w, p)
+	j.make(w, p, batch)
 	j.share(w, min(threads, int(work/minShare)+1))
 	w.Release()
 	tasks := j.tasks()
@@ -64,12 +70,12 @@ func Multiply(tier isa.Tier, p *Product) {
 const minShare = 3 * time.Microsecond
 
 // duration estimates how long one thread takes.
-func (p *Product) duration(w *Worker) time.Duration {
+func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 	const vectorsPerNanosecond, touchCost = 5, 4 // reading or writing an element costs as much as a few multiply-adds
 	m, n, k := float64(p.M), float64(p.N), float64(p.K)
 	work := (m*n*k + touchCost*(m*k+k*n+m*n)) / float64(w.Lanes()*vectorsPerNanosecond)
-	if p.Batch != nil {
-		work *= float64(p.Batch.Len())
+	if batch != nil {
+		work *= float64(batch.Len())
 	}
 	return time.Duration(min(work, float64(time.Hour)))
 }

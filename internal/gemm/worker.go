@@ -29,11 +29,14 @@ type Worker struct {
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}
 
-// Acquire returns a worker for products of a float dtype.
+// Acquire returns a worker for products of a dtype. Panels are only for floats.
 func Acquire(tier isa.Tier, dt tensor.DType) *Worker {
 	w := workers.Get().(*Worker)
 	if dt = workingType(dt); w.tier != tier || w.dtype != dt || w.size == 0 {
-		w.tier, w.dtype, w.size, w.kernels = tier, dt, dt.Size(), product.For(tier, dt)
+		w.tier, w.dtype, w.size, w.kernels = tier, dt, dt.Size(), product.Kernels{Rows: 2, Width: 2, Lanes: 1}
+		if tensor.FloatTypes.Has(dt) {
+			w.kernels = product.For(tier, dt)
+		}
 	}
 	return w
 }

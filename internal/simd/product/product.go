@@ -48,6 +48,9 @@ type Scalar struct {
 // ScalarOf returns value as a Scalar.
 func ScalarOf(value float64) Scalar { return Scalar{value, float32(value)} }
 
+// Value returns the number.
+func (s Scalar) Value() float64 { return s.double }
+
 // DotRows is the most rows that Dots takes.
 const DotRows = 4
 

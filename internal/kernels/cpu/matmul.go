@@ -1,0 +1,74 @@
+package cpu
+
+import (
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gemm"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/ops/opdef"
+)
+
+func init() {
+	for _, tier := range isa.Built() {
+		dispatch.Register(opdef.MatMul, kernel(tier, multiplier(tier).matMul))
+		dispatch.Register(opdef.Linear, kernel(tier, multiplier(tier).linear))
+	}
+}
+
+// A multiplier runs the ops that are a batch of matrix products.
+type multiplier isa.Tier
+
+func (x multiplier) matMul(c *dispatch.Call, p *opdef.MatMulParams) error {
+	a, b, y := c.Input(0), c.Input(1), c.Output(0)
+	hasRows, hasCols := a.Rank() > 1, b.Rank() > 1
+	product := gemm.Product{
+		M: p.M, N: p.N, K: p.K, Alpha: 1,
+		A: lastAxes(a, hasRows, true), B: lastAxes(b, true, hasCols), C: lastAxes(y, hasRows, hasCols),
+	}
+	x.multiply(&product, y, max(a.Rank(), b.Rank())-2, a, b)
+	return nil
+}
+
+func (x multiplier) linear(c *dispatch.Call, p *opdef.LinearParams) error {
+	input, weight, y := c.Input(0), c.Input(1), c.Output(0)
+	hasRows := input.Rank() > 1
+	product := gemm.Product{
+		M: 1, N: weight.Shape()[0], K: weight.Shape()[1], Alpha: 1, Activation: gemm.ActivationNamed(p.Activation),
+		A: lastAxes(input, hasRows, true), B: lastAxes(weight, true, true).T(), C: lastAxes(y, hasRows, true),
+	}
+	if hasRows {
+		product.M = input.Shape()[input.Rank()-2]
+	}
+	if bias := c.Input(2); bias != nil {
+		product.Bias = lastAxes(bias, false, true)
+	}
+	x.multiply(&product, y, input.Rank()-2, input, weight)
+	return nil
+}
+
+// multiply repeats a product over the first axes of y, to which all but the last two of a and b broadcast.
+func (x multiplier) multiply(product *gemm.Product, y *dispatch.Operand, axes int, a, b *dispatch.Operand) {
+	if axes <= 0 {
+		gemm.Multiply(isa.Tier(x), product)
+		return
+	}
+	var batch loop.Nest
+	batch.Reset(y.Shape()[:axes])
+	batch.Add(y.Shape()[:axes], y.Strides(), 0)
+	for _, o := range [...]*dispatch.Operand{a, b} {
+		batch.Add(o.Shape()[:max(o.Rank()-2, 0)], o.Strides(), 0)
+	}
+	gemm.MultiplyBatch(isa.Tier(x), product, &batch)
+}
+
+// lastAxes returns the matrix at the start of o, whose last axes are its rows, its columns, both or neither.
+func lastAxes(o *dispatch.Operand, hasRows, hasCols bool) gemm.Matrix {
+	m, strides := gemm.Matrix{Data: o.Pointer(), DType: o.DType()}, o.Strides()
+	if hasCols {
+		m.Col, strides = strides[len(strides)-1], strides[:len(strides)-1]
+	}
+	if hasRows {
+		m.Row = strides[len(strides)-1]
+	}
+	return m
+}
