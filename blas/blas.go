@@ -1,0 +1,98 @@
+// Package blas speeds up programs that use gonum, with no cgo:
+//
+//	blas64.Use(blas.Implementation{})
+//	blas32.Use(blas.Implementation{})
+//
+// Gemm, Gemv, Syrk, Trmm and Trsm run on Tenon's matrix kernels, for float32 and float64, on up to GOMAXPROCS
+// threads. Their results do not depend on the number of threads. Everything else is gonum's, as are calls that are
+// too small to gain, and all calls on a CPU that has neither AVX2 nor NEON.
+//
+// Bad arguments panic as they do in gonum. Results differ from gonum's in rounding, and where a zero meets an infinity
+// or a NaN: gonum skips some products with zero, and Tenon's kernels give NaN.
+package blas
+
+import (
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/gonum"
+)
+
+// Implementation is a BLAS for blas32.Use and blas64.Use. It is safe for concurrent use.
+// Matrices are row-major, and op(A) below is A or Aᵀ, as the transpose argument says.
+type Implementation struct {
+	gonum.Implementation
+}
+
+var (
+	_ blas.Float32 = Implementation{}
+	_ blas.Float64 = Implementation{}
+)
+
+// Dgemm computes C = alpha·op(A)·op(B) + beta·C, where op(A) is m×k and op(B) is k×n.
+func (impl Implementation) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
+	if !gemmRepays(m, n, k) || !multiply(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) {
+		impl.Implementation.Dgemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+	}
+}
+
+// Sgemm is [Implementation.Dgemm] for float32.
+func (impl Implementation) Sgemm(tA, tB blas.Transpose, m, n, k int, alpha float32, a []float32, lda int, b []float32, ldb int, beta float32, c []float32, ldc int) {
+	if !gemmRepays(m, n, k) || !multiply(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) {
+		impl.Implementation.Sgemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+	}
+}
+
+// Dgemv computes y = alpha·op(A)·x + beta·y, where A is m×n.
+func (impl Implementation) Dgemv(tA blas.Transpose, m, n int, alpha float64, a []float64, lda int, x []float64, incX int, beta float64, y []float64, incY int) {
+	if !gemvRepays(tA, m, n) || !multiplyVector(tA, m, n, alpha, a, lda, x, incX, beta, y, incY) {
+		impl.Implementation.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
+	}
+}
+
+// Sgemv is [Implementation.Dgemv] for float32.
+func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a []float32, lda int, x []float32, incX int, beta float32, y []float32, incY int) {
+	if !gemvRepays(tA, m, n) || !multiplyVector(tA, m, n, alpha, a, lda, x, incX, beta, y, incY) {
+		impl.Implementation.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
+	}
+}
+
+// Dsyrk computes one triangle of C = alpha·op(A)·op(A)ᵀ + beta·C, where op(A) is n×k.
+func (impl Implementation) Dsyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int) {
+	if !syrkRepays(n, k) || !addGram(ul, tA, n, k, alpha, a, lda, beta, c, ldc) {
+		impl.Implementation.Dsyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
+	}
+}
+
+// Ssyrk is [Implementation.Dsyrk] for float32.
+func (impl Implementation) Ssyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float32, a []float32, lda int, beta float32, c []float32, ldc int) {
+	if !syrkRepays(n, k) || !addGram(ul, tA, n, k, alpha, a, lda, beta, c, ldc) {
+		impl.Implementation.Ssyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
+	}
+}
+
+// Dtrmm computes B = alpha·op(A)·B or B = alpha·B·op(A), where A is triangular and B is m×n.
+func (impl Implementation) Dtrmm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int) {
+	if !triangleRepays(s, m, n) || !applyTriangle(multiplying, s, ul, tA, d, m, n, alpha, a, lda, b, ldb) {
+		impl.Implementation.Dtrmm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
+	}
+}
+
+// Strmm is [Implementation.Dtrmm] for float32.
+func (impl Implementation) Strmm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float32, a []float32, lda int, b []float32, ldb int) {
+	if !triangleRepays(s, m, n) || !applyTriangle(multiplying, s, ul, tA, d, m, n, alpha, a, lda, b, ldb) {
+		impl.Implementation.Strmm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
+	}
+}
+
+// Dtrsm computes B = alpha·op(A)⁻¹·B or B = alpha·B·op(A)⁻¹, where A is triangular and B is m×n.
+func (impl Implementation) Dtrsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int) {
+	if !triangleRepays(s, m, n) || !applyTriangle(solving, s, ul, tA, d, m, n, alpha, a, lda, b, ldb) {
+		impl.Implementation.Dtrsm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
+	}
+}
+
+// Strsm is [Implementation.Dtrsm] for float32.
+func (impl Implementation) Strsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float32, a []float32, lda int, b []float32, ldb int) {
+	if !triangleRepays(s, m, n) || !applyTriangle(solving, s, ul, tA, d, m, n, alpha, a, lda, b, ldb) {
+		impl.Implementation.Strsm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
+	}
+}
