@@ -33,6 +33,15 @@ func ExpNonPositive(f *vec.Func, x vec.Vec) vec.Vec {
 	return p.boostedExp(x, p.unboost())
 }
 
+// ExpWeight is a cheaper ExpNonPositive, for the terms of a sum that holds a 1. Results below half the least normal
+// float are 0, which spares what follows the slow path for subnormals, and the error grows slowly with -x.
+func ExpWeight(f *vec.Func, x vec.Vec) vec.Vec {
+	p := precisionOf(f, x)
+	x = p.AtLeast(x, p.number(-float64(p.bias)*math.Ln2))
+	n, bits := p.nearest(x, math.Log2E, p.bias)
+	return p.Mul(p.expSeries(p.NegMulAdd(n, p.number(math.Ln2), x), 1, 1), p.power(bits))
+}
+
 // vanishing returns an x at which even x * e^x rounds to zero.
 func (p precision) vanishing() float64 { return p.pick(-110, -760) }
 

@@ -1,0 +1,116 @@
+package attention
+
+import (
+	"bytes"
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// An effect is what the mask does to a panel's scores for a block of keys.
+type effect uint8
+
+const (
+	changesNone effect = iota
+	changesSome
+	hidesAll
+)
+
+// maskEffect finds the blocks that need no masking or no work, as most do under a padding mask or a banded one.
+// It reads only what the mask does not broadcast, and may answer changesSome for any block.
+func (p *plan) maskEffect(r *region, first, count int) effect {
+	if p.MaskType == 0 {
+		return changesNone
+	}
+	size, strides := p.MaskType.Size(), &p.Mask.Strides
+	if count = distinct(count, strides[3]); count > 1 && strides[3] != 1 {
+		return changesSome
+	}
+	model := unsafe.Slice((*byte)(p.Mask.at(size, r.batch, r.head, r.query, first)), count*size)
+	result := effectOf(p.MaskType, address(model))
+	if result == changesSome || !bytes.Equal(model[size:], model[:len(model)-size]) {
+		return changesSome
+	}
+	for head := range distinct(r.heads, strides[1]) {
+		for query := range distinct(r.queries, strides[2]) {
+			if row := p.Mask.at(size, r.batch, r.head+head, r.query+query, first); !bytes.Equal(unsafe.Slice((*byte)(row), len(model)), model) {
+				return changesSome
+			}
+		}
+	}
+	return result
+}
+
+// distinct returns how many of an axis's n elements have their own memory.
+func distinct(n, stride int) int {
+	if stride == 0 {
+		return 1
+	}
+	return n
+}
+
+// effectOf returns the effect of a mask that is one element throughout.
+func effectOf(dt tensor.DType, element unsafe.Pointer) effect {
+	var added float64
+	switch dt {
+	case tensor.Bool:
+		if *(*byte)(element) == 0 {
+			return hidesAll
+		}
+	case tensor.F16:
+		added = float64((*tensor.Float16)(element).Float32())
+	case tensor.BF16:
+		added = float64((*tensor.BFloat16)(element).Float32())
+	case tensor.F32:
+		added = float64(*(*float32)(element))
+	default:
+		added = *(*float64)(element)
+	}
+	switch {
+	case added == 0:
+		return changesNone
+	case math.IsInf(added, -1):
+		return hidesAll
+	}
+	return changesSome
+}
+
+// applyMask gathers the mask into the layout of the scores, and applies it.
+func (w *worker[T]) applyMask(scores []T, l layout, r *region, first, count int) {
+	mask := w.stored.take(l.length)
+	if l.length > r.rows()*count {
+		clear(mask)
+	}
+	w.gather(address(mask), l, &w.Mask, w.MaskType.Size(), r, first, count)
+	switch w.MaskType {
+	case tensor.Bool:
+		w.Hide(address(scores), address(mask), l.length)
+	case w.Added:
+		w.Add(address(scores), address(mask), l.length)
+	default:
+		converted := w.converted.take(l.length)
+		w.cast(w.Added, address(converted), w.MaskType, address(mask), l.length)
+		w.Add(address(scores), address(converted), l.length)
+	}
+}
+
+// hideUnseen sets to -Inf the scores of keys that come after a causal query, and those that pad a narrow row.
+func (w *worker[T]) hideUnseen(scores []T, l layout, r *region, first, count int) {
+	end, hidden := count, T(math.Inf(-1))
+	if !w.wide {
+		end = l.pitch
+	}
+	for query := range r.queries {
+		seen := max(0, min(count, w.visible(r.query+query)-first))
+		if seen == end {
+			return // later queries see no less
+		}
+		for head := range r.heads {
+			row, step := scores[(head*r.queries+query)*l.row:], l.step
+			for at := seen * step; at < end*step; at += step {
+				row[at] = hidden
+			}
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package attention
+
+import (
+	"time"
+
+	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/simd/attend"
+)
+
+const (
+	wideBlock, narrowBlock = 96, 64 // keys; the first is a multiple of every tier's tile
+
+	mostPanels = 16        // in a bundle
+	bundleRoom = 128 << 10 // the bytes of queries and results that a bundle should stay within
+
+	// A problem with fewer than enoughPanels has its keys cut into parts, so that threads can share them.
+	enoughPanels = 32
+	leastPart    = 1024
+
+	prefetchBytes = 4096
+)
+
+// A plan is how a problem is cut up. A unit of work is one panel's meeting with one part of the keys.
+// Units are numbered by batch, key head, part and panel.
+type plan struct {
+	Problem
+	attend.Kernels
+	wide bool
+	size int // of an element of DType
+
+	group                    int // the heads that share a key head
+	panelHeads, panelQueries int // the extent of a full panel
+	headPanels, panels       int // how many cover a group at one query, and at all
+	bundle                   int // the most panels that share a reading of the keys
+
+	block           int // keys
+	parts, partKeys int
+}
+
+func (p *plan) prepare(problem *Problem) {
+	p.Problem, p.size, p.group = *problem, problem.DType.Size(), problem.Heads/problem.KeyHeads
+	p.Kernels, p.block = attend.Narrow(p.Tier, p.DType), narrowBlock
+	if p.wide = p.group*p.Queries > max(p.Rows, p.Lanes*3/4); p.wide {
+		p.Kernels, p.block = attend.Wide(p.Tier, p.DType), wideBlock
+	}
+	p.shapePanels()
+	p.bundle = max(1, min(mostPanels, p.panels, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
+	wanted := max(1, min(enoughPanels/(p.Batch*p.KeyHeads*p.panels), p.Keys/leastPart))
+	p.partKeys = roundUp(ceilDiv(max(p.Keys, 1), wanted), p.block)
+	p.parts = ceilDiv(max(p.Keys, 1), p.partKeys)
+}
+
+// shapePanels fills panels with queries first or with heads first, whichever needs fewer of them.
+func (p *plan) shapePanels() {
+	count := func(heads, queries int) int { return ceilDiv(p.group, heads) * ceilDiv(p.Queries, queries) }
+	p.panelQueries = min(p.Queries, p.Rows)
+	p.panelHeads = min(p.group, p.Rows/p.panelQueries)
+	heads := min(p.group, p.Rows)
+	if queries := min(p.Queries, p.Rows/heads); count(heads, queries) < count(p.panelHeads, p.panelQueries) {
+		p.panelHeads, p.panelQueries = heads, queries
+	}
+	p.headPanels, p.panels = ceilDiv(p.group, p.panelHeads), count(p.panelHeads, p.panelQueries)
+}
+
+func (p *plan) units() int { return p.Batch * p.KeyHeads * p.parts * p.panels }
+
+// grain returns how many units a thread should take at least, which is all of them if threads would not repay.
+func (p *plan) grain() int {
+	const termsPerNanosecond, unitOverhead, leastWork, plenty = 32, 200, 4 * time.Microsecond, time.Second
+	// With few rows, reading the cache takes as long as several would.
+	terms := float64(max(p.panelHeads*p.panelQueries, 4)) * float64(min(p.partKeys, p.Keys)) * float64(p.Depth+p.ValueDepth+16)
+	unit := min(terms/termsPerNanosecond+unitOverhead, float64(plenty))
+	if !parallel.Repays(time.Duration(min(unit*float64(p.units()), float64(plenty)))) {
+		return p.units()
+	}
+	// Whole bundles convert and fetch the keys least often, but each thread needs several grains to even out the load.
+	return max(1, int(float64(leastWork)/unit), min(p.bundle, p.units()/(8*parallel.Threads())))
+}
+
+// A region is the queries of a panel: some heads of one group, at some positions. Its rows are numbered by head first.
+type region struct {
+	batch, keyHead int
+	head, heads    int
+	query, queries int
+}
+
+func (r *region) rows() int { return r.heads * r.queries }
+
+// locate returns a unit's queries and its part of the keys.
+func (p *plan) locate(unit int) (r region, part int) {
+	panel, rest := unit%p.panels, unit/p.panels
+	part, rest = rest%p.parts, rest/p.parts
+	r.batch, r.keyHead = rest/p.KeyHeads, rest%p.KeyHeads
+	inGroup := panel % p.headPanels * p.panelHeads
+	r.head, r.heads = r.keyHead*p.group+inGroup, min(p.panelHeads, p.group-inGroup)
+	r.query = panel / p.headPanels * p.panelQueries
+	r.queries = min(p.panelQueries, p.Queries-r.query)
+	return r, part
+}
+
+// visible returns how many keys a query can see, mask aside.
+func (p *plan) visible(query int) int {
+	if p.Causal {
+		return max(query+1+p.Keys-p.Queries, 0)
+	}
+	return p.Keys
+}
+
+// A layout says where an array of a panel has row i's element x: at i*row + x*step.
+type layout struct {
+	row, step int
+	pitch     int // as the kernels take it
+	length    int // of the array, padding included
+}
+
+// layoutOf returns the layout of an array with some rows of n elements.
+func (p *plan) layoutOf(rows, n int) layout {
+	pitch := (rows + p.Lanes - 1) &^ (p.Lanes - 1)
+	if p.wide {
+		return layout{row: 1, step: pitch, pitch: pitch, length: n * pitch}
+	}
+	return layout{row: n, step: 1, pitch: n, length: rows * n}
+}
+
+// scoresOf returns the layout of some rows' scores, whose narrow rows are padded to whole vectors.
+func (p *plan) scoresOf(rows, keys int) layout {
+	if !p.wide {
+		keys = (keys + p.Lanes - 1) &^ (p.Lanes - 1)
+	}
+	return p.layoutOf(rows, keys)
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }

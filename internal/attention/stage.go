@@ -1,0 +1,91 @@
+package attention
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/simd/attend"
+	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/strided"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A block is a run of keys and their values. They are fetched for the first panel that needs them.
+type block struct {
+	first, count int
+	fetched      bool
+	keys, values matrix
+}
+
+// A matrix is dense rows, as the kernels read them. Distances are in bytes.
+type matrix struct {
+	data          unsafe.Pointer
+	stride, ahead int
+}
+
+func (w *worker[T]) fetch(r *region, b *block) {
+	b.keys, b.values, b.fetched = w.matrixOf(&w.K, w.Depth, r, b, &w.keys), w.matrixOf(&w.V, w.ValueDepth, r, b, &w.values), true
+}
+
+// matrixOf returns a block of K or V: in place if the kernels can read it so, and otherwise copied to spare.
+func (w *worker[T]) matrixOf(a *Array, depth int, r *region, b *block, spare *buffer[T]) matrix {
+	if depth == 0 {
+		return matrix{data: address(w.factors)}
+	}
+	m := matrix{data: a.at(w.size, r.batch, r.keyHead, b.first, 0), stride: a.Strides[2] * w.size}
+	denseRows, converts := a.Strides[3] == 1 || depth == 1, w.Cache != w.DType
+	if denseRows && !converts {
+		m.ahead = m.stride * ceilDiv(prefetchBytes, depth*w.size)
+		return m
+	}
+	n := b.count * depth
+	staged := address(spare.take(n))
+	if !denseRows || a.Strides[2] != depth {
+		compact := staged
+		if converts {
+			compact = address(w.stored.take(n))
+		}
+		strided.Copy(w.Tier, w.size, []int{b.count, depth}, compact, []int{depth, 1}, m.data, a.Strides[2:])
+		m.data = compact
+	}
+	if converts {
+		w.cast(w.Cache, staged, w.DType, m.data, n)
+	}
+	return matrix{data: staged, stride: depth * w.Cache.Size()}
+}
+
+// gather copies n columns of a panel's rows of an array, from the first'th, into a layout.
+func (p *plan) gather(dst unsafe.Pointer, l layout, a *Array, size int, r *region, first, n int) {
+	strided.Copy(p.Tier, size, []int{r.heads, r.queries, n}, dst, []int{r.queries * l.row, l.row, l.step},
+		a.at(size, r.batch, r.head, r.query, first), a.Strides[1:])
+}
+
+// loadQueries fills a panel with its queries, and with zeros where it has no rows.
+func (w *worker[T]) loadQueries(p *panel[T]) {
+	l, computed := w.layoutOf(p.rows(), w.Depth), attend.Computed(w.DType)
+	loaded := p.scaled[:l.length]
+	if w.DType != computed {
+		loaded = w.stored.take(l.length)
+	}
+	if l.length > p.rows()*w.Depth {
+		clear(loaded)
+	}
+	w.gather(address(loaded), l, &w.Q, w.size, &p.region, 0, w.Depth)
+	if w.DType != computed {
+		w.cast(computed, address(p.scaled), w.DType, address(loaded), l.length)
+	}
+}
+
+// storeResults writes a panel's rows of Out.
+func (w *worker[T]) storeResults(r *region, results []T, l layout) {
+	src := address(results)
+	if computed := attend.Computed(w.DType); w.DType != computed {
+		src = address(w.stored.take(l.length))
+		w.cast(w.DType, src, computed, address(results), l.length)
+	}
+	strided.Copy(w.Tier, w.size, []int{r.heads, r.queries, w.ValueDepth}, w.Out.at(w.size, r.batch, r.head, r.query, 0), w.Out.Strides[1:],
+		src, []int{r.queries * l.row, l.row, l.step})
+}
+
+func (p *plan) cast(to tensor.DType, dst unsafe.Pointer, from tensor.DType, src unsafe.Pointer, n int) {
+	vmath.Cast[to][from].Routine(p.Tier)(dst, src, nil, nil, n, false)
+}

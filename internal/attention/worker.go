@@ -1,0 +1,125 @@
+package attention
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/parallel"
+)
+
+type float interface{ float32 | float64 }
+
+// A job is one run of a problem.
+type job[T float] struct {
+	plan
+	partials buffer[T] // each unit's state, if the keys are cut into parts
+}
+
+// A worker holds one thread's memory. T is the type that it computes in.
+type worker[T float] struct {
+	*job[T]
+	own      job[T] // of the worker that leads a run
+	pool     *sync.Pool
+	helpFunc func(first, end int) // help, bound once so that a run allocates nothing
+
+	bundled [mostPanels]panel[T]
+
+	queries, states, scores, factors buffer[T]
+	keys, values, converted          buffer[T]
+	stored                           buffer[T] // elements on their way to or from another type
+}
+
+var singleWorkers, doubleWorkers sync.Pool
+
+func newWorker[T float](pool *sync.Pool) *worker[T] {
+	w, ok := pool.Get().(*worker[T])
+	if !ok {
+		w = &worker[T]{pool: pool}
+		w.helpFunc = w.help
+	}
+	return w
+}
+
+func (w *worker[T]) release() {
+	w.job, w.own.Problem = nil, Problem{} // the pool must not keep the operands alive
+	w.pool.Put(w)
+}
+
+func run[T float](p *Problem, pool *sync.Pool) {
+	w := newWorker[T](pool)
+	w.job = &w.own
+	w.prepare(p)
+	units := w.units()
+	if w.parts > 1 {
+		w.partials.take(units * w.stateLength())
+	}
+	if grain := w.grain(); grain < units {
+		parallel.For(units, grain, w.helpFunc)
+	} else {
+		w.work(0, units)
+	}
+	if w.parts > 1 {
+		w.mergeParts()
+	}
+	w.release()
+}
+
+func (w *worker[T]) help(first, end int) {
+	helper := newWorker[T](w.pool)
+	helper.job = w.job
+	helper.work(first, end)
+	helper.release()
+}
+
+// work does a range of units, in bundles that have their keys in common.
+func (w *worker[T]) work(first, end int) {
+	for first < end {
+		count := min(end-first, w.panels-first%w.panels)
+		count = ceilDiv(count, ceilDiv(count, w.bundle))
+		w.attend(first, w.bundled[:count])
+		first += count
+	}
+}
+
+// attend takes the panels of consecutive units through their part of the keys.
+func (w *worker[T]) attend(unit int, panels []panel[T]) {
+	queryLength, stateLength := w.Rows*w.Depth, w.stateLength()
+	queries, states := w.queries.take(len(panels)*queryLength), w.states.take(len(panels)*stateLength)
+	var part int
+	for i := range panels {
+		p := &panels[i]
+		p.region, part = w.locate(unit + i)
+		p.scaled, p.state = queries[i*queryLength:][:queryLength], w.stateIn(states, i)
+		w.begin(p)
+	}
+	last := &panels[len(panels)-1]
+	end := min((part+1)*w.partKeys, w.visible(last.query+last.queries-1))
+	for first := part * w.partKeys; first < end; first += w.block {
+		b := block{first: first, count: min(w.block, end-first)}
+		for i := range panels {
+			w.meet(&panels[i], &b)
+		}
+	}
+	if w.parts > 1 {
+		copy(w.partials[unit*stateLength:], states)
+		return
+	}
+	for i := range panels {
+		w.finish(&panels[i].region, &panels[i].state)
+	}
+}
+
+// A buffer is reusable memory that starts on a cache line.
+type buffer[T float] []T
+
+// take returns n elements with any values.
+func (b *buffer[T]) take(n int) []T {
+	if len(*b) <= n {
+		const line, spare = 64, 32
+		fresh := make([]T, n+spare)
+		*b = fresh[-uintptr(address(fresh))%line/unsafe.Sizeof(fresh[0]):]
+	}
+	return (*b)[:n]
+}
+
+func address[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }

@@ -1,0 +1,123 @@
+package main
+
+import "github.com/tenon/tenon/internal/simd/gen/vec"
+
+// narrowRows is the most rows in a narrow panel, as in package attend.
+const narrowRows = 4
+
+// beside returns how many vectors of the cache to work on at once, so that the accumulators take half the registers.
+func (e emitter) beside(rows int) int {
+	vectors := 8
+	for vectors*rows > e.Registers()/2 {
+		vectors /= 2
+	}
+	return vectors
+}
+
+// storedBytes returns how much of the cache fills a vector.
+func (e emitter) storedBytes() int { return e.lanes() * e.stored.Size() }
+
+func (e emitter) scoreNarrow() {
+	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) {
+		dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("keys")
+		for _, keys := range []int{min(e.beside(rows), e.lanes(), 4), 1} {
+			e.Chunks(left, keys, func() {
+				sums := e.dots(rows, keys, cache)
+				row, pitch := e.IntVar(dst), e.bytes("pitch")
+				for i := range sums {
+					e.Store(row.At(0), vec.Whole(keys), e.totals(sums[i]))
+					e.Advance(pitch, row)
+				}
+				e.Advance(vec.Imm(keys*e.lane.Size()), dst)
+				e.Advance(e.times(e.Arg("stride"), keys), cache)
+			})
+		}
+	})
+}
+
+// dots returns, for each query and each of some keys, a vector whose lanes add up to their dot product.
+func (e emitter) dots(rows, count int, cache vec.Int) [][]vec.Vec {
+	sums := e.accumulators(rows, count)
+	// The queries are few enough to stay in the cache, and cheaper to find again than registers are.
+	query, pitch := e.Arg("panel"), e.bytes("depth")
+	keys := e.comb(cache, e.Arg("stride"), count)
+	e.Sweep(e.Arg("depth"), e.lanes(), cacheLine/e.storedBytes(), func(at int, s vec.Span) {
+		if at == 0 && !s.Partial() {
+			next := e.AddInt(e.Arg("ahead"), keys.bases[0])
+			for range count {
+				e.Prefetch(next.At(0))
+				e.Advance(keys.once, next)
+			}
+		}
+		row := e.IntVar(query)
+		e.addOuter(sums, func(i int) vec.Vec {
+			if i > 0 {
+				e.Advance(pitch, row)
+			}
+			return e.Load(e.lane, row.At(at*e.Bytes()), s)
+		}, func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, keys.at(j, at*e.storedBytes()), s) })
+	}, func(elements int) {
+		e.Advance(vec.Imm(elements*e.stored.Size()), keys.bases...)
+		e.Advance(vec.Imm(elements*e.lane.Size()), query)
+	})
+	return sums
+}
+
+// totals returns a vector whose lane i is the sum of the lanes of vectors[i]. Their number is a power of two.
+func (e emitter) totals(vectors []vec.Vec) vec.Vec {
+	group := 1
+	for ; len(vectors) > 1; group *= 2 {
+		odd := e.Table(e.lane, func(lane int) uint64 { return -uint64(lane / group % 2) })
+		var merged []vec.Vec
+		for i := 0; i < len(vectors); i += 2 {
+			a, b := vectors[i], vectors[i+1]
+			exchange := e.And(e.Xor(a, b), odd)
+			merged = append(merged, e.Add(e.Xor(a, exchange), e.Swap(e.Xor(b, exchange), group)))
+		}
+		vectors = merged
+	}
+	v := vectors[0]
+	for ; group < e.lanes(); group *= 2 {
+		v = e.Add(v, e.Swap(v, group))
+	}
+	return v
+}
+
+func (e emitter) mixNarrow() {
+	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) {
+		dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("depth")
+		for vectors := e.beside(rows); vectors > 0; vectors /= 2 {
+			e.Chunks(left, vectors*e.lanes(), func() {
+				e.mixColumns(e.accumulators(rows, vectors), dst, cache, e.whole())
+				e.Advance(vec.Imm(vectors*e.Bytes()), dst)
+				e.Advance(vec.Imm(vectors*e.storedBytes()), cache)
+			})
+		}
+		e.If(left.Greater(vec.Imm(0)), func() { e.mixColumns(e.accumulators(rows, 1), dst, cache, e.First(left, e.lanes())) })
+	})
+}
+
+// mixColumns emits the weighted sum of some columns of the values, and adds it to dst.
+func (e emitter) mixColumns(sums [][]vec.Vec, dst, cache vec.Int, s vec.Span) {
+	weights := e.comb(e.Arg("panel"), e.bytes("pitch"), len(sums))
+	value, stride, ahead := e.IntVar(cache), e.Arg("stride"), e.Arg("ahead")
+	e.Repeat(e.Arg("keys"), func() {
+		for at := 0; at < len(sums[0])*e.storedBytes(); at += cacheLine {
+			e.Prefetch(value.At(at).Plus(ahead))
+		}
+		e.addOuter(sums,
+			func(i int) vec.Vec { return e.Broadcast(e.lane, weights.at(i, 0)) },
+			func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, value.At(j*e.storedBytes()), s) })
+		e.Advance(stride, value)
+		e.Advance(vec.Imm(e.lane.Size()), weights.bases...)
+	})
+	row, pitch, factors := e.IntVar(dst), e.bytes("depth"), e.Arg("factors")
+	for i := range sums {
+		factor := e.Broadcast(e.lane, factors.At(i*e.lane.Size()))
+		for j, sum := range sums[i] {
+			at := row.At(j * e.Bytes())
+			e.Store(at, s, e.MulAdd(factor, e.Load(e.lane, at, s), sum))
+		}
+		e.Advance(pitch, row)
+	}
+}

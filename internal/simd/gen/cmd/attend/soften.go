@@ -1,0 +1,113 @@
+package main
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/internal/simd/gen/elementary"
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// A strand is scores that are softened together: count vectors, step bytes apart.
+type strand struct {
+	first, count, step vec.Int
+	shared             bool // whether all lanes belong to one query, rather than each to its own
+}
+
+func (e emitter) softenWide() {
+	s := strand{first: e.Arg("scores"), count: e.Arg("keys"), step: e.bytes("pitch")}
+	at := e.IntVar(vec.Imm(0))
+	e.DoWhile(at.Less(s.step), func() {
+		e.soften(s, at)
+		e.Advance(vec.Imm(e.Bytes()), s.first, at)
+	})
+}
+
+func (e emitter) softenNarrow() {
+	pitch := e.bytes("pitch")
+	vectors := e.ShrInt(pitch, int(math.Log2(float64(e.Bytes()))))
+	s := strand{first: e.Arg("scores"), count: vectors, step: vec.Imm(e.Bytes()), shared: true}
+	at := e.IntVar(vec.Imm(0))
+	e.Repeat(e.Arg("rows"), func() {
+		e.soften(s, at)
+		e.Advance(pitch, s.first)
+		e.Advance(vec.Imm(e.lane.Size()), at)
+	})
+}
+
+// soften turns a strand into weights, and updates the state that is at an offset in each of its arrays.
+func (e emitter) soften(s strand, offset vec.Int) {
+	state := func(array string) vec.Addr { return e.AddInt(e.Arg(array), offset).At(0) }
+	read, span := e.load, e.whole()
+	gather := func(v vec.Vec, _ func(a, b vec.Vec) vec.Vec) vec.Vec { return v }
+	if s.shared {
+		read, span, gather = func(a vec.Addr) vec.Vec { return e.Broadcast(e.lane, a) }, vec.Whole(1), e.Fold
+	}
+
+	// A NaN may be lost from the peak, but its weight carries it into the sum.
+	var peaks [4]vec.Vec
+	for i := range peaks {
+		peaks[i] = e.Var(read(state("peaks")))
+	}
+	e.walk(s, len(peaks), func(scores []vec.Addr) {
+		for i, at := range scores {
+			e.Set(peaks[i], e.AtLeast(e.load(at), peaks[i]))
+		}
+	})
+	peak := gather(e.AtLeast(e.AtLeast(peaks[0], peaks[1]), e.AtLeast(peaks[2], peaks[3])), e.AtLeast)
+
+	sum := e.Var(e.Zero(e.lane))
+	e.walk(s, 4, func(scores []vec.Addr) {
+		weights := make([]vec.Vec, len(scores))
+		e.Interleave(len(scores), func(i int) {
+			weights[i] = elementary.ExpWeight(e.Func, e.Sub(e.load(scores[i]), peak))
+			e.Store(scores[i], e.whole(), weights[i])
+		})
+		for len(weights) > 1 {
+			weights = append(weights[2:], e.Add(weights[0], weights[1]))
+		}
+		e.Set(sum, e.Add(sum, weights[0]))
+	})
+
+	factor := elementary.ExpWeight(e.Func, e.Sub(read(state("peaks")), peak))
+	e.Store(state("peaks"), span, peak)
+	e.Store(state("factors"), span, factor)
+	e.Store(state("sums"), span, e.MulAdd(read(state("sums")), factor, gather(sum, e.Add)))
+}
+
+// walk emits loops that visit a strand several vectors at a time, and then singly.
+func (e emitter) walk(s strand, together int, visit func([]vec.Addr)) {
+	next, left := e.IntVar(s.first), e.IntVar(s.count)
+	for _, count := range []int{together, 1} {
+		e.Chunks(left, count, func() {
+			var vectors []vec.Addr
+			for range count {
+				vectors = append(vectors, e.IntVar(next).At(0))
+				e.Advance(s.step, next)
+			}
+			visit(vectors)
+		})
+	}
+}
+
+// masking emits a loop that replaces each vector of scores, given the mask's elements of some size.
+func (e emitter) masking(size int, apply func(scores vec.Vec, mask vec.Addr) vec.Vec) {
+	scores, mask := e.Arg("scores"), e.Arg("mask")
+	e.Chunks(e.Arg("n"), e.lanes(), func() {
+		e.Store(scores.At(0), e.whole(), apply(e.load(scores.At(0)), mask.At(0)))
+		e.Advance(vec.Imm(e.Bytes()), scores)
+		e.Advance(vec.Imm(e.lanes()*size), mask)
+	})
+}
+
+func (e emitter) add() {
+	e.masking(e.stored.Size(), func(scores vec.Vec, mask vec.Addr) vec.Vec {
+		return e.Add(scores, e.LoadAs(e.lane, e.stored, mask, e.whole()))
+	})
+}
+
+func (e emitter) hide() {
+	e.masking(1, func(scores vec.Vec, mask vec.Addr) vec.Vec {
+		hidden := e.Equal(e.LoadAs(e.lane.Uint(), vec.U8, mask, e.whole()), e.Zero(e.lane.Uint()))
+		return e.Select(hidden, e.Const(e.lane, math.Inf(-1)), scores)
+	})
+}
