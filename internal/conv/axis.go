@@ -1,0 +1,78 @@
+package conv
+
+// A span is a range of indices.
+type span struct{ first, count int }
+
+// A cut divides a range into parts of one size, of which the last may be short.
+type cut struct{ total, size, parts int }
+
+// cutEvenly returns the cut with the fewest parts of at most limit, and those as small as can be.
+func cutEvenly(total, limit int) cut {
+	parts := max(ceilDiv(total, max(limit, 1)), 1)
+	return cut{total, ceilDiv(total, parts), parts}
+}
+
+func (c cut) part(i int) span { return span{i * c.size, min(c.size, c.total-i*c.size)} }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }
+
+// An axis is the height or the width of a slide, and how it is staged.
+//
+// Staging makes some phases, each of which holds every stride'th pixel: entry i of phase p is what tap p sees at
+// output i. Later taps see the same pixels some outputs on, so tap t reads phase t%phases, t/phases leaps further.
+// With a stride of 1, one phase is enough. With a phase for every tap, none needs entries past the last output.
+type axis struct {
+	pixels, outputs             int
+	taps, stride, dilation, pad int
+	phases, leap                int
+	bands                       cut // of the outputs, into tiles
+}
+
+// axis returns the height, for 0, or the width, with as few phases as it can have.
+func (s *Slide) axis(i int) axis {
+	a := axis{
+		pixels: s.Src.Shape[2+i], outputs: s.Dst.Shape[2+i],
+		taps: s.Kernel[i], stride: s.Strides[i], dilation: s.Dilations[i], pad: s.Pads[i],
+	}
+	common := a.stride
+	for rest := a.dilation; rest != 0; {
+		common, rest = rest, common%rest
+	}
+	a.phases, a.leap = min(a.taps, a.stride/common), a.dilation/common
+	return a
+}
+
+// halo returns how many more entries a phase has than there are outputs.
+func (a *axis) halo() int { return (a.taps - 1) / a.phases * a.leap }
+
+// inside returns the entries of a phase that are not padding, for a band of outputs, and the pixel of the first.
+func (a *axis) inside(phase int, band span) (entries span, pixel int) {
+	origin := band.first*a.stride + phase*a.dilation - a.pad
+	first := ceilDiv(max(-origin, 0), a.stride)
+	end := min(ceilDiv(max(a.pixels-origin, 0), a.stride), band.count+a.halo())
+	return span{first, max(end-first, 0)}, origin + first*a.stride
+}
+
+// extent returns the distance from one staged row to the next. Where every row both begins and ends with padding,
+// neighbours share it.
+func (a *axis) extent() int {
+	length := a.bands.size + a.halo()
+	if a.bands.parts > 1 {
+		return length
+	}
+	shared := a.halo()
+	for phase := 0; phase < a.phases && shared > 0; phase++ {
+		if entries, _ := a.inside(phase, a.bands.part(0)); entries.count > 0 {
+			shared = min(shared, entries.first, length-entries.first-entries.count)
+		}
+	}
+	return length - shared
+}
+
+// covered returns the pixels under the window at an output, if it is not dilated.
+func (a *axis) covered(output int) span {
+	origin := output*a.stride - a.pad
+	return span{max(origin, 0), min(origin+a.taps, a.pixels) - max(origin, 0)}
+}

@@ -1,0 +1,88 @@
+// Package conv computes, on the host, the ops that slide a window over images: convolution and pooling.
+//
+// A call cuts the output into tiles (plan.go). The pixels that a tile needs are staged, a few channels at a time,
+// with their padding written out, half types widened and strides undone (axis.go, stage.go). There, each tap of
+// the window lies at one distance from every output pixel, so the tile is a flat run of vectors and the window
+// is a table of offsets. Convolution is then a matrix product that reads its right side through that table and
+// its left side, the filters, where they lie. A 1x1 filter has one tap for each channel; depthwise convolution
+// and pooling have one row of totals for each (worker.go).
+//
+// Every output takes its taps in the order of the filter's elements, so results do not depend on tiles or threads.
+package conv
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/simd/window"
+	"github.com/tenon/tenon/tensor"
+)
+
+// An Array is images [N, C, H, W] or filters [O, C/groups, KH, KW]. Strides are in elements, and of any sign.
+type Array struct {
+	Data           unsafe.Pointer
+	Shape, Strides [4]int
+}
+
+// A Slide is a window's way over some images. Its pairs are height and width.
+type Slide struct {
+	Tier     isa.Tier
+	DType    tensor.DType // of every array: a float
+	Dst, Src Array        // they share no memory, and Dst is not empty
+
+	Kernel, Strides, Dilations [2]int
+	Pads                       [2]int // top and left; Dst's shape implies the others
+}
+
+// Filters are what a convolution applies.
+type Filters struct {
+	Weights    Array
+	Groups     int
+	Bias       unsafe.Pointer // or nil
+	BiasStride int
+	Activation *vmath.Op // or nil
+}
+
+// Convolve correlates the images with filters.
+func (s *Slide) Convolve(f *Filters) {
+	s.run(&operation{Filters: *f, fold: &window.Weigh})
+}
+
+// MaxPool finds the greatest pixel in each window. Every window covers some pixel, and dilations are 1.
+func (s *Slide) MaxPool() { s.pool(&operation{fold: &window.Max, padding: math.Inf(-1)}) }
+
+// AvgPool is MaxPool for the mean of the pixels covered.
+func (s *Slide) AvgPool() { s.pool(&operation{fold: &window.Sum, averages: true}) }
+
+// An operation is what is done with each window. Pooling has a group for each channel, and no weights.
+type operation struct {
+	Filters
+	fold     *window.Fold
+	padding  float64 // also what totals begin with, when there is no bias
+	averages bool
+}
+
+func (op *operation) weighs() bool { return op.fold == &window.Weigh }
+
+// place returns where the channels of an array lie, from one element on.
+func (a *Array) place(size, image, channel, y, x int) window.Place {
+	s := &a.Strides
+	return window.Place{
+		Data:  unsafe.Add(a.Data, size*(image*s[0]+channel*s[1]+y*s[2]+x*s[3])),
+		Plane: size * s[1], Row: size * s[2], Step: size * s[3],
+	}
+}
+
+// denseFrom reports whether the axes from first on are one run of memory.
+func (a *Array) denseFrom(first int) bool {
+	run := 1
+	for axis := len(a.Shape) - 1; axis >= first; axis-- {
+		if a.Shape[axis] > 1 && a.Strides[axis] != run {
+			return false
+		}
+		run *= a.Shape[axis]
+	}
+	return true
+}

@@ -1,0 +1,180 @@
+package conv
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/simd/window"
+	"github.com/tenon/tenon/tensor"
+)
+
+// budget holds sizes in bytes. It is a variable so that tests can cross every boundary with small arrays.
+var budget = struct {
+	wideStrip, narrowStrip int // a row of totals, when a group has many filters or few
+	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
+	totals                 int // those that wait for more channels
+	finished               int // those that wait to be written out
+}{2 << 10, 8 << 10, 160 << 10, 12 << 10, 128 << 10, 8 << 10}
+
+const (
+	cacheLine = 64
+	// manyFilters is the size of group from which arithmetic takes longer than moving pixels does.
+	manyFilters = 8
+	// stagingCost is how many filters can be applied to a pixel while one is staged.
+	stagingCost = 8
+)
+
+// A plan is one call, cut into tasks: each applies some filters of some groups to a tile of some images.
+type plan struct {
+	Slide
+	operation
+	lane              tensor.DType // what is computed in
+	size, laneSize    int          // of a stored element, and of a computed one
+	lanes             int
+	rows, columns     axis
+	images, groups    cut
+	channels, filters cut // of one group
+
+	// A staged row holds a row of each of the tile's images. Outputs lie the same way in a strip of totals.
+	extent, pitch int   // the elements from one image to the next, and from one row to the next
+	phaseBytes    int   // from one staged phase to the next
+	channelBytes  int   // from one staged channel to the next
+	stripBytes    int   // from one strip to the next
+	taps          []int // the offset of each element of a filter, for one part of the channels
+}
+
+var plans = sync.Pool{New: func() any { return new(plan) }}
+
+func (s *Slide) run(op *operation) {
+	p := plans.Get().(*plan)
+	*p = plan{Slide: *s, operation: *op, taps: p.taps[:0], lane: max(s.DType, tensor.F32)}
+	p.size, p.laneSize, p.lanes = s.DType.Size(), p.lane.Size(), window.Lanes(s.Tier, p.lane)
+	p.joinRows()
+	p.cutTiles()
+	p.cutChannels()
+	p.listTaps()
+	threads := 1
+	if parallel.Repays(p.duration()) {
+		threads = parallel.Threads()
+	}
+	p.cutFilters(threads)
+	if tasks := p.tiles() * p.filters.parts; threads > 1 && tasks > 1 {
+		parallel.For(tasks, 1, p.runTasks)
+	} else {
+		p.runTasks(0, tasks)
+	}
+	*p = plan{taps: p.taps}
+	plans.Put(p)
+}
+
+func (p *plan) filtersPerGroup() int { return p.Dst.Shape[1] / p.Groups }
+func (p *plan) wide() bool           { return p.filtersPerGroup() >= manyFilters }
+func (p *plan) windowTaps() int      { return p.Kernel[0] * p.Kernel[1] }
+
+// tiles counts the tasks that differ in more than their filters.
+func (p *plan) tiles() int {
+	return p.images.parts * p.rows.bands.parts * p.columns.bands.parts * p.groups.parts
+}
+
+// joinRows makes each image one long row, if the window is a single pixel that visits them all.
+func (p *plan) joinRows() {
+	ones := [2]int{1, 1}
+	if p.Kernel != ones || p.Strides != ones || p.Pads != [2]int{} || [2]int(p.Src.Shape[2:]) != [2]int(p.Dst.Shape[2:]) ||
+		!p.Src.denseFrom(2) || !p.Dst.denseFrom(2) {
+		return
+	}
+	for _, a := range [...]*Array{&p.Src, &p.Dst} {
+		a.Shape[2], a.Shape[3], a.Strides[3] = 1, a.Shape[2]*a.Shape[3], 1
+	}
+}
+
+// cutTiles chooses the shape of a tile and the phases of its axes.
+func (p *plan) cutTiles() {
+	p.rows, p.columns = p.axis(0), p.axis(1)
+	rows, columns := &p.rows, &p.columns
+	room := budget.narrowStrip / p.laneSize
+	if p.wide() {
+		room = budget.wideStrip / p.laneSize
+	}
+	room = max(min(room, budget.wideStage/p.laneSize/(rows.phases*columns.phases)), p.lanes)
+
+	// Tiles of a few rows stage less of their neighbours' pixels than tiles of one.
+	columns.bands = cutEvenly(columns.outputs, room/min(rows.outputs, 1+min(rows.halo(), 3)))
+	rows.bands = cutEvenly(rows.outputs, room/columns.bands.size)
+	p.images = cutEvenly(p.Dst.Shape[0], 1)
+	if p.wide() && rows.bands.parts*columns.bands.parts == 1 {
+		p.images = cutEvenly(p.Dst.Shape[0], room/(rows.outputs*columns.outputs))
+	}
+
+	if rows.phases*(rows.bands.size+rows.halo()) > rows.taps*rows.bands.size {
+		rows.phases = rows.taps
+	}
+	// The halo of each row is computed too, and thrown away. A phase for every tap has none, but takes more staging.
+	whole := func(extent int) float64 {
+		return float64(roundUp((rows.bands.size*p.images.size-1)*extent+columns.bands.size, p.lanes))
+	}
+	staging := 1.02 + stagingCost/float64(p.filtersPerGroup()*rows.taps)*float64(rows.phases)
+	if columns.halo() > columns.taps*columns.bands.size || whole(columns.extent()) > staging*whole(columns.bands.size) {
+		columns.phases = columns.taps
+	}
+
+	p.extent = columns.extent()
+	p.pitch = p.images.size * p.extent
+	sharedPadding := columns.bands.size + columns.halo() - p.extent
+	p.phaseBytes = roundUp(((rows.bands.size+rows.halo())*p.pitch+sharedPadding)*p.laneSize, cacheLine)
+	// An odd number of lines spreads channels over the sets of the cache.
+	p.channelBytes = rows.phases*columns.phases*p.phaseBytes | cacheLine
+	p.stripBytes = roundUp(rows.bands.size*p.pitch*p.laneSize, cacheLine) | cacheLine
+}
+
+// cutChannels chooses how many channels are staged together: part of a group's, or those of several small groups.
+func (p *plan) cutChannels() {
+	perGroup := p.Src.Shape[1] / p.Groups
+	p.channels, p.groups = cutEvenly(perGroup, budget.wideStage/p.channelBytes), cutEvenly(p.Groups, 1)
+	if !p.wide() && p.channels.parts == 1 {
+		p.groups = cutEvenly(p.Groups, budget.narrowStage/(max(perGroup, 1)*p.channelBytes))
+	}
+}
+
+func (p *plan) listTaps() {
+	rows, columns := &p.rows, &p.columns
+	for y := range rows.taps {
+		for x := range columns.taps {
+			phase := y%rows.phases*columns.phases + x%columns.phases
+			entry := y/rows.phases*rows.leap*p.pitch + x/columns.phases*columns.leap
+			p.taps = append(p.taps, phase*p.phaseBytes+entry*p.laneSize)
+		}
+	}
+	for i := range (p.channels.size - 1) * p.windowTaps() {
+		p.taps = append(p.taps, p.taps[i]+p.channelBytes)
+	}
+}
+
+// duration estimates the call's time on one thread.
+func (p *plan) duration() time.Duration {
+	const vectorsPerNanosecond, writing = 4, 16
+	outputs := float64(p.Dst.Shape[0]*p.Dst.Shape[1]) * float64(p.rows.outputs*p.columns.outputs)
+	return time.Duration(outputs * float64(p.channels.total*p.windowTaps()+writing) / float64(p.lanes*vectorsPerNanosecond))
+}
+
+// cutFilters shares a group's filters among tasks, each of which stages the tile anew, so that threads end soonest.
+func (p *plan) cutFilters(threads int) {
+	total, limit := p.filtersPerGroup(), p.filtersPerGroup()
+	if !p.wide() {
+		p.filters = cutEvenly(total, limit)
+		return
+	}
+	if p.channels.parts > 1 {
+		limit = max(budget.totals/p.stripBytes, window.MaxRows)
+	}
+	staging := ceilDiv(stagingCost*p.rows.phases*p.columns.phases, p.windowTaps())
+	fewest, best := ceilDiv(total, limit), 0
+	for parts := fewest; parts < fewest+2*threads; parts++ {
+		size := roundUp(ceilDiv(total, parts), 2) // a single row is slow
+		c := cut{total, size, ceilDiv(total, size)}
+		if cost := ceilDiv(p.tiles()*c.parts, threads) * (size + staging); best == 0 || cost < best {
+			p.filters, best = c, cost
+		}
+	}
+}

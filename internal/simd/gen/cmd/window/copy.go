@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// boxFields are those of window.Box.
+var boxFields = []string{"Dst", "DstPlane", "DstRow", "DstStep", "Src", "SrcPlane", "SrcRow", "SrcStep", "Planes", "Rows", "Columns"}
+
+// A transfer is a routine that copies a window.Box.
+type transfer struct{ to, from vec.Type }
+
+func (t transfer) routine() vec.Routine {
+	twin := fmt.Sprintf("copyTwin[%s]", goTypes[t.to])
+	if t.to != t.from {
+		twin = fmt.Sprintf("convertTwin(%vTo%v)", map[vec.Type]string{vec.F16: "f16", vec.BF16: "bf16", vec.F32: "f32"}[t.from], t.to)
+	}
+	return vec.Routine{
+		Name: fmt.Sprintf("copy%vTo%v", t.from, t.to), Signature: "(box unsafe.Pointer)", Twin: twin,
+		Body: func(f *vec.Func) {
+			e := copyEmitter{Func: f, transfer: t, box: record{f, f.Arg("box"), boxFields}}
+			e.choose()
+		},
+	}
+}
+
+type copyEmitter struct {
+	*vec.Func
+	transfer
+	box record
+}
+
+// choose emits a loop for each kind of row, and the tests that pick one.
+func (e *copyEmitter) choose() {
+	lanes := e.Lanes(vec.Widest(e.to, e.from))
+	e.If(e.box.get("DstStep").Equal(vec.Imm(e.to.Size())), func() {
+		e.If(e.box.get("SrcStep").Equal(vec.Imm(e.from.Size())), func() {
+			for span := lanes; span > 1; span /= 2 {
+				e.If(e.box.get("Columns").AtLeast(vec.Imm(span)), func() { e.spans(span, 1) })
+			}
+		})
+		if e.from == vec.F64 { // no integer holds a pair
+			return
+		}
+		e.If(e.box.get("SrcStep").Equal(vec.Imm(2*e.from.Size())), func() {
+			for span := min(lanes, e.Lanes(e.from)/2); span > 1; span /= 2 {
+				e.If(e.box.get("Columns").Greater(vec.Imm(span)), func() { e.spans(span, 2) })
+			}
+		})
+	})
+	dstStep, srcStep := e.box.get("DstStep"), e.box.get("SrcStep")
+	e.eachRow(func(dst, src vec.Int) {
+		dst, src = e.IntVar(dst), e.IntVar(src)
+		e.Repeat(e.box.get("Columns"), func() {
+			e.StoreAs(e.to, dst.At(0), vec.Whole(1), e.Load(e.from, src.At(0), vec.Whole(1)))
+			e.Advance(dstStep, dst)
+			e.Advance(srcStep, src)
+		})
+	})
+}
+
+func (e *copyEmitter) eachRow(row func(dst, src vec.Int)) {
+	dstPlane, srcPlane := e.box.get("Dst"), e.box.get("Src")
+	e.Repeat(e.box.get("Planes"), func() {
+		dst, src := e.IntVar(dstPlane), e.IntVar(srcPlane)
+		e.Repeat(e.box.get("Rows"), func() {
+			row(dst, src)
+			e.Advance(e.box.get("DstRow"), dst)
+			e.Advance(e.box.get("SrcRow"), src)
+		})
+		e.Advance(e.box.get("DstPlane"), dstPlane)
+		e.Advance(e.box.get("SrcPlane"), srcPlane)
+	})
+}
+
+// spans copies every step'th element, span at a time, and returns. A row's last span overlaps the one before.
+func (e *copyEmitter) spans(span, step int) {
+	last := e.SubInt(e.box.get("Columns"), vec.Imm(span))
+	lastDst, lastSrc := e.MulInt(last, vec.Imm(e.to.Size())), e.MulInt(last, vec.Imm(step*e.from.Size()))
+	e.eachRow(func(dst, src vec.Int) {
+		to, from := e.IntVar(vec.Imm(0)), e.IntVar(src)
+		e.While(to.Less(lastDst), func() {
+			e.StoreAs(e.to, dst.At(0).Plus(to), vec.Whole(span), e.read(from.At(0), span, step, false))
+			e.Advance(vec.Imm(span*e.to.Size()), to)
+			e.Advance(vec.Imm(span*step*e.from.Size()), from)
+		})
+		e.StoreAs(e.to, dst.At(0).Plus(lastDst), vec.Whole(span), e.read(src.At(0).Plus(lastSrc), span, step, true))
+	})
+	e.Return()
+}
+
+// read takes every other element by narrowing pairs. At the end of a row, where nothing may follow an element,
+// its pair begins before it.
+func (e *copyEmitter) read(a vec.Addr, span, step int, atEnd bool) vec.Vec {
+	if step == 1 {
+		return e.Load(e.from, a, vec.Whole(span))
+	}
+	if atEnd {
+		a = a.Plus(vec.Imm(-e.from.Size()))
+	}
+	pairs := e.Load(e.from.Uint()+1, a, vec.Whole(span))
+	if atEnd {
+		pairs = e.Shr(pairs, 8*e.from.Size())
+	}
+	return e.Convert(e.from.Uint(), pairs).As(e.from)
+}

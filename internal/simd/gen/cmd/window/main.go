@@ -1,0 +1,51 @@
+// Command window generates the assembly of package window.
+package main
+
+import (
+	"fmt"
+	"log"
+	"slices"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+//go:generate go run .
+
+var goTypes = map[vec.Type]string{vec.F32: "float32", vec.F64: "float64"}
+
+func main() {
+	var folds, copies []vec.Routine
+	for _, t := range []vec.Type{vec.F32, vec.F64} {
+		for _, rows := range []int{1, 2, 4, 6} {
+			twin := fmt.Sprintf("weighTwin[%s](%d)", goTypes[t], rows)
+			folds = append(folds, fold{lane: t, rows: rows}.routine(fmt.Sprint("weigh", rows), twin))
+		}
+		folds = append(folds,
+			fold{lane: t, rows: 1, combine: (*vec.Func).Add}.routine("sum", fmt.Sprintf("sumTwin[%s]", goTypes[t])),
+			fold{lane: t, rows: 1, combine: (*vec.Func).Max}.routine("max", fmt.Sprintf("maxTwin[%s]", goTypes[t])),
+		)
+		copies = append(copies, transfer{t, t}.routine())
+	}
+	for _, half := range []vec.Type{vec.F16, vec.BF16} {
+		copies = append(copies, transfer{to: vec.F32, from: half}.routine(), transfer{to: half, from: vec.F32}.routine())
+	}
+	out := vec.Package{Dir: "../../../window", Generator: "internal/simd/gen/cmd/window"}
+	if err := out.Write(vec.Group{Name: "fold", Routines: folds}, vec.Group{Name: "copy", Routines: copies}); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// A record is the address of a struct whose fields all take 8 bytes.
+type record struct {
+	f      *vec.Func
+	base   vec.Int
+	fields []string
+}
+
+func (r record) get(field string) vec.Int {
+	index := slices.Index(r.fields, field)
+	if index < 0 {
+		panic("no field " + field)
+	}
+	return r.f.LoadInt(r.base.At(8 * index))
+}

@@ -1,0 +1,92 @@
+package window
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/half"
+)
+
+type float interface{ float32 | float64 }
+
+func at[T any](p unsafe.Pointer, bytes int) *T { return (*T)(unsafe.Add(p, bytes)) }
+
+// begin returns where the vector at a position of a row is kept, and what its totals begin with.
+func begin[T float](s *Strip, row, position int) (sums *[genericLanes]T, a, b, c, d T) {
+	sums = at[[genericLanes]T](s.Sums, row*s.SumsRow+position)
+	if s.Start == nil {
+		return sums, sums[0], sums[1], sums[2], sums[3]
+	}
+	a = *at[T](s.Start, row*int(unsafe.Sizeof(a)))
+	return sums, a, a, a, a
+}
+
+func weighTwin[T float](rows int) Routine {
+	return func(strip unsafe.Pointer) {
+		s, vector := (*Strip)(strip), int(unsafe.Sizeof([genericLanes]T{}))
+		taps := unsafe.Slice(s.Taps, s.Count)
+		for position := 0; position < s.Vectors*vector; position += vector {
+			source := unsafe.Add(s.Source, position)
+			for row := range rows {
+				sums, a, b, c, d := begin[T](s, row, position)
+				for k, w := range unsafe.Slice(at[T](s.Weights, row*s.WeightsRow), len(taps)) {
+					x := at[[genericLanes]T](source, taps[k])
+					a, b, c, d = a+w*x[0], b+w*x[1], c+w*x[2], d+w*x[3]
+				}
+				*sums = [genericLanes]T{a, b, c, d}
+			}
+		}
+	}
+}
+
+func sumTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), false) }
+func maxTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), true) }
+
+func poolTwin[T float](s *Strip, greatest bool) {
+	vector := int(unsafe.Sizeof([genericLanes]T{}))
+	for position := 0; position < s.Vectors*vector; position += vector {
+		sums, a, b, c, d := begin[T](s, 0, position)
+		for _, tap := range unsafe.Slice(s.Taps, s.Count) {
+			if x := at[[genericLanes]T](s.Source, position+tap); greatest {
+				a, b, c, d = max(a, x[0]), max(b, x[1]), max(c, x[2]), max(d, x[3])
+			} else {
+				a, b, c, d = a+x[0], b+x[1], c+x[2], d+x[3]
+			}
+		}
+		*sums = [genericLanes]T{a, b, c, d}
+	}
+}
+
+var (
+	f16ToF32, f32ToF16   = half.F16To32, half.F16From32
+	bf16ToF32, f32ToBF16 = half.BF16To32, half.BF16From32
+)
+
+func (p *Place) row(plane, row int) unsafe.Pointer {
+	return unsafe.Add(p.Data, plane*p.Plane+row*p.Row)
+}
+
+func copyTwin[T float](box unsafe.Pointer) {
+	b := (*Box)(box)
+	for plane := range b.Planes {
+		for row := range b.Rows {
+			dst, src := b.Dst.row(plane, row), b.Src.row(plane, row)
+			for i := range b.Columns {
+				*at[T](dst, i*b.Dst.Step) = *at[T](src, i*b.Src.Step)
+			}
+		}
+	}
+}
+
+func convertTwin[To, From any](convert func(From) To) Routine {
+	return func(box unsafe.Pointer) {
+		b := (*Box)(box)
+		for plane := range b.Planes {
+			for row := range b.Rows {
+				dst, src := b.Dst.row(plane, row), b.Src.row(plane, row)
+				for i := range b.Columns {
+					*at[To](dst, i*b.Dst.Step) = convert(*at[From](src, i*b.Src.Step))
+				}
+			}
+		}
+	}
+}
