@@ -4,8 +4,8 @@
 // state of an online softmax: for each query the greatest score so far, the sum of the weights, and the weighted sum
 // of the values. Blocks depend on the shapes alone, so the result is the same at any thread count.
 //
-// A block that is masked for a whole panel is not read. So a NaN or an infinity in the key or value of a masked
-// position may not reach the result, although the formula would carry it there.
+// A causal query is never affected by what comes after it. A block that the mask hides from a whole panel is not read,
+// so a NaN or an infinity at a masked key may not reach the result, although the formula would carry it there.
 package attention
 
 import (

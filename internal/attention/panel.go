@@ -78,6 +78,11 @@ func (w *worker[T]) meet(p *panel[T], b *block) {
 // finish writes the results of a panel that has met all its keys.
 func (w *worker[T]) finish(r *region, s *state[T]) {
 	l, factors := w.layoutOf(r.rows(), w.ValueDepth), w.factors.take(w.Rows)
+	// A later value that is not finite spoils the first query, at least, even with a weight of zero.
+	if w.Causal && r.queries > 1 && hasNaN(s.mixed, w.ValueDepth, l.step) {
+		w.attendSingly(r)
+		return
+	}
 	for i, sum := range s.sums[:r.rows()] {
 		if sum != 0 {
 			factors[i] = 1 / sum
@@ -90,6 +95,15 @@ func (w *worker[T]) finish(r *region, s *state[T]) {
 	}
 	w.scaleRows(s.mixed, r.rows(), w.ValueDepth, factors)
 	w.storeResults(r, s.mixed[:l.length], l)
+}
+
+func hasNaN[T float](row []T, n, step int) bool {
+	for x := range n {
+		if math.IsNaN(float64(row[x*step])) {
+			return true
+		}
+	}
+	return false
 }
 
 // mergeParts combines the states of each panel's parts, in order, and finishes the panel.

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/simd/attend"
+	"github.com/tenon/tenon/internal/simd/move"
 	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/internal/strided"
 	"github.com/tenon/tenon/tensor"
@@ -55,8 +56,29 @@ func (w *worker[T]) matrixOf(a *Array, depth int, r *region, b *block, spare *bu
 
 // gather copies n columns of a panel's rows of an array, from the first'th, into a layout.
 func (p *plan) gather(dst unsafe.Pointer, l layout, a *Array, size int, r *region, first, n int) {
-	strided.Copy(p.Tier, size, []int{r.heads, r.queries, n}, dst, []int{r.queries * l.row, l.row, l.step},
-		a.at(size, r.batch, r.head, r.query, first), a.Strides[1:])
+	src := a.at(size, r.batch, r.head, r.query, first)
+	if stride, ok := p.transposes(a, size, r, n); ok {
+		move.Transpose(p.Tier, &move.Block{Dst: dst, DstStep: l.step * size, Src: src, SrcStep: stride, Count: r.rows(), Run: n * size, Width: size})
+		return
+	}
+	strided.Copy(p.Tier, size, []int{r.heads, r.queries, n}, dst, []int{r.queries * l.row, l.row, l.step}, src, a.Strides[1:])
+}
+
+// scatter copies a panel's rows of Out from a layout.
+func (p *plan) scatter(src unsafe.Pointer, l layout, r *region) {
+	dst, size, n := p.Out.at(p.size, r.batch, r.head, r.query, 0), p.size, p.ValueDepth
+	if stride, ok := p.transposes(&p.Out, size, r, n); ok {
+		move.Transpose(p.Tier, &move.Block{Dst: dst, DstStep: stride, Src: src, SrcStep: l.step * size, Count: n, Run: r.rows() * size, Width: size})
+		return
+	}
+	strided.Copy(p.Tier, size, []int{r.heads, r.queries, n}, dst, p.Out.Strides[1:], src, []int{r.queries * l.row, l.row, l.step})
+}
+
+// transposes reports whether n columns of a panel's rows of an array are one plain transpose from its layout, which
+// takes less time than planning a copy does. If so, the rows are stride bytes apart.
+func (p *plan) transposes(a *Array, size int, r *region, n int) (stride int, ok bool) {
+	stride = a.Strides[2] * size
+	return stride, p.wide && r.heads == 1 && a.Strides[3] == 1 && stride != 0 && min(r.queries, n) >= move.MinTranspose(size)
 }
 
 // loadQueries fills a panel with its queries, and with zeros where it has no rows.
@@ -82,8 +104,7 @@ func (w *worker[T]) storeResults(r *region, results []T, l layout) {
 		src = address(w.stored.take(l.length))
 		w.cast(w.DType, src, computed, address(results), l.length)
 	}
-	strided.Copy(w.Tier, w.size, []int{r.heads, r.queries, w.ValueDepth}, w.Out.at(w.size, r.batch, r.head, r.query, 0), w.Out.Strides[1:],
-		src, []int{r.queries * l.row, l.row, l.step})
+	w.scatter(src, l, r)
 }
 
 func (p *plan) cast(to tensor.DType, dst unsafe.Pointer, from tensor.DType, src unsafe.Pointer, n int) {

@@ -81,32 +81,53 @@ func (w *worker[T]) work(first, end int) {
 	}
 }
 
-// attend takes the panels of consecutive units through their part of the keys.
+// attend does some consecutive units that make a bundle.
 func (w *worker[T]) attend(unit int, panels []panel[T]) {
-	queryLength, stateLength := w.Rows*w.Depth, w.stateLength()
-	queries, states := w.queries.take(len(panels)*queryLength), w.states.take(len(panels)*stateLength)
 	var part int
 	for i := range panels {
-		p := &panels[i]
-		p.region, part = w.locate(unit + i)
-		p.scaled, p.state = queries[i*queryLength:][:queryLength], w.stateIn(states, i)
-		w.begin(p)
+		panels[i].region, part = w.locate(unit + i)
 	}
-	last := &panels[len(panels)-1]
-	end := min((part+1)*w.partKeys, w.visible(last.query+last.queries-1))
-	for first := part * w.partKeys; first < end; first += w.block {
-		b := block{first: first, count: min(w.block, end-first)}
-		for i := range panels {
-			w.meet(&panels[i], &b)
-		}
-	}
+	states := w.sweep(panels, part*w.partKeys, (part+1)*w.partKeys)
 	if w.parts > 1 {
-		copy(w.partials[unit*stateLength:], states)
+		copy(w.partials[unit*w.stateLength():], states)
 		return
 	}
 	for i := range panels {
 		w.finish(&panels[i].region, &panels[i].state)
 	}
+}
+
+// sweep takes a bundle through a range of its keys, and returns the memory of its states.
+func (w *worker[T]) sweep(panels []panel[T], first, end int) []T {
+	queryLength := w.Rows * w.Depth
+	queries, states := w.queries.take(len(panels)*queryLength), w.states.take(len(panels)*w.stateLength())
+	for i := range panels {
+		p := &panels[i]
+		p.scaled, p.state = queries[i*queryLength:][:queryLength], w.stateIn(states, i)
+		w.begin(p)
+	}
+	last := &panels[len(panels)-1]
+	for end = min(end, w.visible(last.query+last.queries-1)); first < end; first += w.block {
+		b := block{first: first, count: min(w.block, end-first)}
+		for i := range panels {
+			w.meet(&panels[i], &b)
+		}
+	}
+	return states
+}
+
+// attendSingly computes a region one position at a time, so that no query meets a value that comes after it.
+func (w *worker[T]) attendSingly(r *region) {
+	helper := newWorker[T](w.pool)
+	helper.job = w.job
+	for query := range r.queries {
+		p := &helper.bundled[0]
+		p.region = *r
+		p.query, p.queries = r.query+query, 1
+		helper.sweep(helper.bundled[:1], 0, w.Keys)
+		helper.finish(&p.region, &p.state)
+	}
+	helper.release()
 }
 
 // A buffer is reusable memory that starts on a cache line.
