@@ -4,12 +4,21 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/simd/move"
+	"github.com/tenon/tenon/internal/simd/product"
 	"github.com/tenon/tenon/internal/simd/vmath"
 )
 
 // Copy copies a rows×cols matrix. If the two differ in dtype, one must be of the working dtype and have dense rows.
 func (w *Worker) Copy(dst, src Matrix, rows, cols int) {
 	if rows == 0 || cols == 0 {
+		return
+	}
+	if w.turns(dst, src, rows, cols) {
+		w.turn(dst, src, rows, cols)
+		return
+	}
+	if w.turns(dst.T(), src.T(), cols, rows) {
+		w.turn(dst.T(), src.T(), cols, rows)
 		return
 	}
 	if dst.DType == src.DType {
@@ -27,6 +36,35 @@ func (w *Worker) Copy(dst, src Matrix, rows, cols int) {
 	}
 	w.Copy(halves, src, rows, cols)
 	w.Copy(dst, halves, rows, cols)
+}
+
+// turns reports whether a copy is a transposition into dense rows that the kernels can do.
+func (w *Worker) turns(dst, src Matrix, rows, cols int) bool {
+	return w.isNative(dst) && src.Row == 1 && src.Col != 1 && w.Lanes() > 1 && min(rows, cols) >= w.Lanes()
+}
+
+// turn copies in squares, the last of which overlap the others. It runs along the lines of the matrix whose lines are
+// farther apart: those are likely to share cache sets, so each must be finished with before the next are begun.
+func (w *Worker) turn(dst, src Matrix, rows, cols int) {
+	t, kernels, side := &w.tile, product.For(w.tier, src.DType), w.Lanes()
+	t.BStep, t.CRow = src.Col*src.DType.Size(), dst.Row*w.size
+	if abs(t.BStep) > abs(t.CRow) {
+		t.Ahead, t.CAhead = side*t.BStep, 0
+		dst, src, rows, cols = dst.T(), src.T(), cols, rows
+	} else {
+		t.Ahead, t.CAhead = 0, side*t.CRow
+	}
+	t.BNext, t.CNext = side*src.Col*src.DType.Size(), side*dst.Col*w.size
+	squares := func(i, j, count int) {
+		t.B, t.C, t.Depth = src.From(i, j).Data, dst.From(i, j).Data, count
+		kernels.Turn(t)
+	}
+	for next := 0; next < rows; next += side {
+		i := min(next, rows-side)
+		if squares(i, 0, cols/side); cols%side != 0 {
+			squares(i, cols-side, 1)
+		}
+	}
 }
 
 // mapRows applies a routine of one input to matrices with dense rows.

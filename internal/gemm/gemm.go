@@ -101,6 +101,8 @@ func workingType(dt tensor.DType) tensor.DType {
 	return dt
 }
 
+func abs(n int) int { return max(n, -n) }
+
 func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }
 
 func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
-	"github.com/tenon/tenon/internal/simd/product"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -119,6 +118,12 @@ func (p *plan) transpose() {
 	}
 }
 
+const (
+	fewRows    = 6 // which one strip takes on every tier
+	maxDotRows = 24
+	maxDotWork = 4 << 20 // multiply-adds in one call, which cannot be preempted
+)
+
 // Rough costs, in cycles.
 const (
 	multiplyAddCost = 0.5 // of a vector
@@ -155,8 +160,8 @@ func (p *plan) cheapest(w *Worker) (method, float64) {
 	} else {
 		cost += k * n * rearranging(p.B)
 	}
-	if p.B.Row == 1 && p.M <= 4*product.DotRows {
-		const loadBound = 1.25
+	if p.B.Row == 1 && p.M <= maxDotRows && p.K > 0 {
+		const loadBound = 1.15
 		if dots := m * n * (float64(ceilDiv(p.K, w.Lanes()))*multiplyAddCost*loadBound + foldCost); dots < cost {
 			best, cost = dotted, dots
 		}
@@ -169,14 +174,14 @@ func (w *Worker) isNative(m Matrix) bool { return m.DType == w.dtype && m.Col ==
 
 // readsInPlace reports whether packing B would not repay: it is read too few times, or stays in the nearest cache.
 func (p *plan) readsInPlace(w *Worker) bool {
-	return w.isNative(p.B) && p.N >= w.Lanes() && (p.M <= 2*w.Rows() || p.K*max(p.B.Row, -p.B.Row)*w.size <= level1)
+	return w.isNative(p.B) && p.N >= w.Lanes() && (p.M <= fewRows || p.K*abs(p.B.Row)*w.size <= level1)
 }
 
 // block chooses the sizes of blocks.
 func (p *plan) block(w *Worker) {
 	const (
 		unit         = 16   // of depth, which keeps rows of A on cache lines
-		streams      = 16   // the rows of B that the CPU can prefetch along at once
+		streams      = 8    // the rows of B that the CPU can prefetch along at once
 		groupRows    = 48   // a multiple of every tier's rows, and of a cache line
 		maxTaskRows  = 1536 // enough to make the packing of B negligible
 		maxBlockRows = 4096
@@ -190,9 +195,9 @@ func (p *plan) block(w *Worker) {
 		p.copyA = p.copyA || p.A.Row < p.K && p.M > 1
 	case p.method == dotted:
 		p.pass = evenPart(p.K, MaxTerms*w.Lanes(), unit*w.Lanes())
-		p.depth = p.pass
-		p.cols = evenPart(p.N, room/2/p.depth, w.Width())
-	case p.Packer == nil && p.B.Col == 1 && p.M <= 2*w.Rows() && p.K*p.N*w.size > level1 && p.N > 2*w.Width():
+		p.depth = max(1, min(room/2/p.M, p.K+p.pass-1)/p.pass) * p.pass
+		p.cols = evenPart(p.N, maxDotWork/p.M/p.depth, w.Width())
+	case p.Packer == nil && p.B.Col == 1 && p.M <= fewRows && p.K*p.N*w.size > level1 && p.N > 2*w.Width():
 		// B is read about once, so it is read along its rows, a few at a time, while C stays in the nearest cache.
 		p.pass, p.depth = streams, streams
 		p.cols = evenPart(p.N, max(level1/2/w.size/p.M, level1/2/w.size/streams*2), w.Width())

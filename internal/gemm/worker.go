@@ -78,7 +78,7 @@ func (w *Worker) Pack(dst Panels, src Matrix, depth, cols int) {
 	if src.Col == 1 {
 		const rowsAhead = 4
 		step := src.Row * src.DType.Size()
-		w.tile = product.Tile{Cols: cols, Depth: depth, B: src.Data, BStep: step, C: dst.Data, CRow: dst.Next * w.size, Ahead: rowsAhead * step}
+		w.tile = product.Tile{Cols: cols, Depth: depth, B: src.Data, BStep: step, C: dst.Data, CNext: dst.Next * w.size, Ahead: rowsAhead * step}
 		kernels := product.For(w.tier, src.DType)
 		kernels.Pack(&w.tile)
 		return
@@ -159,14 +159,28 @@ func (w *Worker) strips(u *update, a Matrix, b Panels, m, n, k, pass int) {
 
 // dots applies u to a·b, where the rows of a and the columns of b are dense.
 func (w *Worker) dots(u *update, a, b Matrix, m, n, k, pass int) {
-	const aheadBytes = 4096
+	const ahead = 256 // bytes; the CPU's own prefetcher does most of the work
 	t, kernels, size := &w.tile, product.For(w.tier, b.DType), b.DType.Size()
-	rows := evenPart(m, product.DotRows, 1)
-	for i := 0; i < m; i += rows {
-		w.aim(u, a, i)
-		t.Rows, t.Cols, t.AStep, t.B, t.BStep, t.BNext = min(rows, m-i), n, w.size, b.Data, size, b.Col*size
-		t.Ahead = 4 * t.BNext * ceilDiv(aheadBytes, 4*size*max(k, 1))
-		w.passes((*product.Kernels).Dots, &kernels, k, pass)
+	run, rows := n/product.Streams, evenPart(m, kernels.DotRows, 1)
+	// Where one call cannot do all the rows and terms, a few columns are finished before the next are read.
+	most := run
+	if rows < m || k > pass {
+		most = max(1, level1/2/(product.Streams*k*size))
+	}
+	columns := func(j, cols, apart int) {
+		part := u.from(0, j)
+		for i := 0; i < m; i += rows {
+			w.aim(&part, a, i)
+			t.Rows, t.Cols, t.AStep, t.CNext, t.Ahead = min(rows, m-i), cols, w.size, apart*w.size, ahead
+			t.B, t.BStep, t.BNext, t.BApart = b.From(0, j).Data, size, b.Col*size, apart*b.Col*size
+			w.passes((*product.Kernels).Dots, &kernels, k, pass)
+		}
+	}
+	for j := 0; j < run; j += most {
+		columns(j, min(most, run-j), run)
+	}
+	if done := run * product.Streams; done < n {
+		columns(done, n-done, 0)
 	}
 }
 

@@ -8,16 +8,1777 @@
 TEXT ·dotsF16NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
-	CMP $4, R1
+	CMP $6, R1
 	BNE skip1
 	MOVD $0, R1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	MOVD R1, R3
+	MUL R2, R3
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $32, R10
+	BLT skip3
+
+loop4:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0xfd40007e // ldr d30, [x3, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc004d8 // ldr q24, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0053b // ldr q27, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40047e // ldr d30, [x3, #8]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $8, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $8, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4004be // ldr d30, [x5, #8]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc008d8 // ldr q24, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40087e // ldr d30, [x3, #16]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4008be // ldr d30, [x5, #16]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc00d3b // ldr q27, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd400c7e // ldr d30, [x3, #24]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $24, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $24, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd400cbe // ldr d30, [x5, #24]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc010d8 // ldr q24, [x6, #64]
+	ADD R7, R6, R12
+	ADD $64, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $64, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0113b // ldr q27, [x9, #64]
+	ADD R7, R9, R12
+	ADD $64, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $64, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4010be // ldr d30, [x5, #32]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc014d8 // ldr q24, [x6, #80]
+	ADD R7, R6, R12
+	ADD $80, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $80, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0153b // ldr q27, [x9, #80]
+	ADD R7, R9, R12
+	ADD $80, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $80, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40147e // ldr d30, [x3, #40]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $40, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $40, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4014be // ldr d30, [x5, #40]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc018d8 // ldr q24, [x6, #96]
+	ADD R7, R6, R12
+	ADD $96, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $96, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0193b // ldr q27, [x9, #96]
+	ADD R7, R9, R12
+	ADD $96, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $96, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40187e // ldr d30, [x3, #48]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4018be // ldr d30, [x5, #48]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc01cd8 // ldr q24, [x6, #112]
+	ADD R7, R6, R12
+	ADD $112, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $112, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc01d3b // ldr q27, [x9, #112]
+	ADD R7, R9, R12
+	ADD $112, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $112, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd401c7e // ldr d30, [x3, #56]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $56, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $56, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd401cbe // ldr d30, [x5, #56]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $128, R6
+	ADD $128, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $32, R10
+	CMP $32, R10
+	BGE loop4
+
+skip3:
+	CMP $4, R10
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0xfd40007e // ldr d30, [x3, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $16, R6
+	ADD $16, R9
+	ADD $8, R3
+	ADD $8, R5
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop6
+
+skip5:
+	CMP $0, R10
+	BLE skip7
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip8
+	SUB $4, R11
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d408178 // ld1 {v24.s}[0], [x11]
+
+skip8:
+	TBZ $1, R10, skip9
+	SUB $8, R11
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+
+skip9:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip10
+	SUB $4, R11
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408179 // ld1 {v25.s}[0], [x11]
+
+skip10:
+	TBZ $1, R10, skip11
+	SUB $8, R11
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+
+skip11:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e41a // movi v26.16b, #0
+	TBZ $0, R10, skip12
+	SUB $4, R11
+	WORD $0x6e1a635a // ext v26.16b, v26.16b, v26.16b, #12
+	WORD $0x0d40817a // ld1 {v26.s}[0], [x11]
+
+skip12:
+	TBZ $1, R10, skip13
+	SUB $8, R11
+	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
+	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+
+skip13:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	WORD $0x4f00e41b // movi v27.16b, #0
+	TBZ $0, R10, skip14
+	SUB $4, R6
+	WORD $0x6e1b637b // ext v27.16b, v27.16b, v27.16b, #12
+	WORD $0x0d4080db // ld1 {v27.s}[0], [x6]
+
+skip14:
+	TBZ $1, R10, skip15
+	SUB $8, R6
+	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
+	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+
+skip15:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e41c // movi v28.16b, #0
+	TBZ $0, R10, skip16
+	SUB $4, R6
+	WORD $0x6e1c639c // ext v28.16b, v28.16b, v28.16b, #12
+	WORD $0x0d4080dc // ld1 {v28.s}[0], [x6]
+
+skip16:
+	TBZ $1, R10, skip17
+	SUB $8, R6
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+
+skip17:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R8, R6
+	WORD $0x4f00e41d // movi v29.16b, #0
+	TBZ $0, R10, skip18
+	SUB $4, R6
+	WORD $0x6e1d63bd // ext v29.16b, v29.16b, v29.16b, #12
+	WORD $0x0d4080dd // ld1 {v29.s}[0], [x6]
+
+skip18:
+	TBZ $1, R10, skip19
+	SUB $8, R6
+	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
+	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+
+skip19:
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip20
+	SUB $2, R6
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+
+skip20:
+	TBZ $1, R10, skip21
+	SUB $4, R6
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+
+skip21:
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip22
+	SUB $2, R6
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+
+skip22:
+	TBZ $1, R10, skip23
+	SUB $4, R6
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+
+skip23:
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R3, R2
+	ADD R4, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip24
+	SUB $2, R2
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+
+skip24:
+	TBZ $1, R10, skip25
+	SUB $4, R2
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+
+skip25:
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R5, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip26
+	SUB $2, R2
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+
+skip26:
+	TBZ $1, R10, skip27
+	SUB $4, R2
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+
+skip27:
+	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+
+skip7:
+	WORD $0x4e823818 // zip1 v24.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803b01 // zip1 v1.4s, v24.4s, v0.4s
+	WORD $0x4e807b18 // zip2 v24.4s, v24.4s, v0.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e923a00 // zip1 v0.4s, v16.4s, v18.4s
+	WORD $0x4e927a10 // zip2 v16.4s, v16.4s, v18.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e933a22 // zip1 v2.4s, v17.4s, v19.4s
+	WORD $0x4e937a31 // zip2 v17.4s, v17.4s, v19.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e963a80 // zip1 v0.4s, v20.4s, v22.4s
+	WORD $0x4e967a94 // zip2 v20.4s, v20.4s, v22.4s
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	WORD $0x4e973aa2 // zip1 v2.4s, v21.4s, v23.4s
+	WORD $0x4e977ab5 // zip2 v21.4s, v21.4s, v23.4s
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	WORD $0x4e823807 // zip1 v7.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip28
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $20, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+
+skip28:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00869 // rev64 v9.4s, v3.4s
+	WORD $0x6e03406a // ext v10.16b, v3.16b, v3.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	WORD $0x4ea0088c // rev64 v12.4s, v4.4s
+	WORD $0x6e04408d // ext v13.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0c418e // ext v14.16b, v12.16b, v12.16b, #8
+	WORD $0x4ea008af // rev64 v15.4s, v5.4s
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0f41f1 // ext v17.16b, v15.16b, v15.16b, #8
+	WORD $0x4ea008d2 // rev64 v18.4s, v6.4s
+	WORD $0x6e0640d3 // ext v19.16b, v6.16b, v6.16b, #8
+	WORD $0x6e124254 // ext v20.16b, v18.16b, v18.16b, #8
+	WORD $0x4ea008f5 // rev64 v21.4s, v7.4s
+	WORD $0x6e0740f6 // ext v22.16b, v7.16b, v7.16b, #8
+	WORD $0x6e1542b7 // ext v23.16b, v21.16b, v21.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip29
+	ADD $168, R0, R5
+	WORD $0x4d40c8b8 // ld1r {v24.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf01 // fmla v1.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf15 // fmla v21.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
+
+skip29:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a8 // str s8, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a9 // str s9, [x5, x2]
+	WORD $0xbc2368aa // str s10, [x5, x3]
+	WORD $0xbc2468ab // str s11, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268ac // str s12, [x5, x2]
+	WORD $0xbc2368ad // str s13, [x5, x3]
+	WORD $0xbc2468ae // str s14, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268af // str s15, [x5, x2]
+	WORD $0xbc2368b0 // str s16, [x5, x3]
+	WORD $0xbc2468b1 // str s17, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+	WORD $0xbc2268b2 // str s18, [x5, x2]
+	WORD $0xbc2368b3 // str s19, [x5, x3]
+	WORD $0xbc2468b4 // str s20, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a7 // str s7, [x5, #0]
+	WORD $0xbc2268b5 // str s21, [x5, x2]
+	WORD $0xbc2368b6 // str s22, [x5, x3]
+	WORD $0xbc2468b7 // str s23, [x5, x4]
+	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip2
+	CMP R2, R1
+	BLT loop2
+	RET
 
-loop3:
+skip1:
+	MOVD (R0), R1
+	CMP $5, R1
+	BNE skip30
+	MOVD $0, R1
+
+loop31:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	MOVD R1, R3
+	MUL R2, R3
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $32, R10
+	BLT skip32
+
+loop33:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0xfd400079 // ldr d25, [x3, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00537 // ldr q23, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd400479 // ldr d25, [x3, #8]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $8, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $8, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4004b9 // ldr d25, [x5, #8]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc008d4 // ldr q20, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00937 // ldr q23, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd400879 // ldr d25, [x3, #16]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4008b9 // ldr d25, [x5, #16]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00d37 // ldr q23, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd400c79 // ldr d25, [x3, #24]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $24, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $24, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd400cb9 // ldr d25, [x5, #24]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc010d4 // ldr q20, [x6, #64]
+	ADD R7, R6, R12
+	ADD $64, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $64, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01137 // ldr q23, [x9, #64]
+	ADD R7, R9, R12
+	ADD $64, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401079 // ldr d25, [x3, #32]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4010b9 // ldr d25, [x5, #32]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc014d4 // ldr q20, [x6, #80]
+	ADD R7, R6, R12
+	ADD $80, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $80, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01537 // ldr q23, [x9, #80]
+	ADD R7, R9, R12
+	ADD $80, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401479 // ldr d25, [x3, #40]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $40, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $40, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4014b9 // ldr d25, [x5, #40]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc018d4 // ldr q20, [x6, #96]
+	ADD R7, R6, R12
+	ADD $96, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $96, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01937 // ldr q23, [x9, #96]
+	ADD R7, R9, R12
+	ADD $96, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401879 // ldr d25, [x3, #48]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4018b9 // ldr d25, [x5, #48]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
+	ADD R7, R6, R12
+	ADD $112, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $112, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01d37 // ldr q23, [x9, #112]
+	ADD R7, R9, R12
+	ADD $112, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401c79 // ldr d25, [x3, #56]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $56, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $56, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd401cb9 // ldr d25, [x5, #56]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $128, R6
+	ADD $128, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $32, R10
+	CMP $32, R10
+	BGE loop33
+
+skip32:
+	CMP $4, R10
+	BLT skip34
+
+loop35:
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0xfd400079 // ldr d25, [x3, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $16, R6
+	ADD $16, R9
+	ADD $8, R3
+	ADD $8, R5
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop35
+
+skip34:
+	CMP $0, R10
+	BLE skip36
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R10, skip37
+	SUB $4, R11
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+
+skip37:
+	TBZ $1, R10, skip38
+	SUB $8, R11
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+
+skip38:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R10, skip39
+	SUB $4, R11
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408175 // ld1 {v21.s}[0], [x11]
+
+skip39:
+	TBZ $1, R10, skip40
+	SUB $8, R11
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+
+skip40:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R10, skip41
+	SUB $4, R11
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408176 // ld1 {v22.s}[0], [x11]
+
+skip41:
+	TBZ $1, R10, skip42
+	SUB $8, R11
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+
+skip42:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R10, skip43
+	SUB $4, R6
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d4080d7 // ld1 {v23.s}[0], [x6]
+
+skip43:
+	TBZ $1, R10, skip44
+	SUB $8, R6
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+
+skip44:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip45
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip45:
+	TBZ $1, R10, skip46
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip46:
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip47
+	SUB $2, R6
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
+
+skip47:
+	TBZ $1, R10, skip48
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip48:
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip49
+	SUB $2, R6
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
+
+skip49:
+	TBZ $1, R10, skip50
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip50:
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R3, R2
+	ADD R4, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip51
+	SUB $2, R2
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
+
+skip51:
+	TBZ $1, R10, skip52
+	SUB $4, R2
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+
+skip52:
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R5, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip53
+	SUB $2, R2
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
+
+skip53:
+	TBZ $1, R10, skip54
+	SUB $4, R2
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+
+skip54:
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+
+skip36:
+	WORD $0x4e823814 // zip1 v20.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803a81 // zip1 v1.4s, v20.4s, v0.4s
+	WORD $0x4e807a94 // zip2 v20.4s, v20.4s, v0.4s
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e923a00 // zip1 v0.4s, v16.4s, v18.4s
+	WORD $0x4e927a10 // zip2 v16.4s, v16.4s, v18.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e933a22 // zip1 v2.4s, v17.4s, v19.4s
+	WORD $0x4e937a31 // zip2 v17.4s, v17.4s, v19.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip55
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+
+skip55:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004007 // ext v7.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00868 // rev64 v8.4s, v3.4s
+	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x4ea0088b // rev64 v11.4s, v4.4s
+	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0b416d // ext v13.16b, v11.16b, v11.16b, #8
+	WORD $0x4ea008ae // rev64 v14.4s, v5.4s
+	WORD $0x6e0540af // ext v15.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
+	WORD $0x4ea008d1 // rev64 v17.4s, v6.4s
+	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
+	WORD $0x6e114233 // ext v19.16b, v17.16b, v17.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip56
+	ADD $168, R0, R5
+	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce81 // fmla v1.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce80 // fmla v0.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce89 // fmla v9.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce84 // fmla v4.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce86 // fmla v6.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce92 // fmla v18.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
+
+skip56:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a7 // str s7, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a8 // str s8, [x5, x2]
+	WORD $0xbc2368a9 // str s9, [x5, x3]
+	WORD $0xbc2468aa // str s10, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268ab // str s11, [x5, x2]
+	WORD $0xbc2368ac // str s12, [x5, x3]
+	WORD $0xbc2468ad // str s13, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268ae // str s14, [x5, x2]
+	WORD $0xbc2368af // str s15, [x5, x3]
+	WORD $0xbc2468b0 // str s16, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+	WORD $0xbc2268b1 // str s17, [x5, x2]
+	WORD $0xbc2368b2 // str s18, [x5, x3]
+	WORD $0xbc2468b3 // str s19, [x5, x4]
+	ADD $1, R1
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	CMP R2, R1
+	BLT loop31
+	RET
+
+skip30:
+	MOVD (R0), R1
+	CMP $4, R1
+	BNE skip57
+	MOVD $0, R1
+
+loop58:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -41,7 +1802,7 @@ loop3:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -59,21 +1820,22 @@ loop3:
 	ADD R8, R9
 	ADD $16, R0, R10
 	MOVD (R10), R10
-	ADD $112, R0, R11
+	ADD $128, R0, R11
 	MOVD (R11), R11
-	ADD R3, R11
 	CMP $32, R10
-	BLT skip4
+	BLT skip59
 
-loop5:
-	PRFM (R11), PLDL1KEEP
-	ADD $64, R11, R12
+loop60:
+	MOVD R3, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $128, R11, R12
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $192, R11, R12
+	MOVD R5, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $256, R11
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -360,13 +2122,13 @@ loop5:
 	ADD $64, R5
 	SUB $32, R10
 	CMP $32, R10
-	BGE loop5
+	BGE loop60
 
-skip4:
+skip59:
 	CMP $4, R10
-	BLT skip6
+	BLT skip61
 
-loop7:
+loop62:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -401,93 +2163,93 @@ loop7:
 	ADD $8, R5
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop7
+	BGE loop62
 
-skip6:
+skip61:
 	CMP $0, R10
-	BLE skip8
+	BLE skip63
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R6, R11
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip9
+	TBZ $0, R10, skip64
 	SUB $4, R11
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
 
-skip9:
-	TBZ $1, R10, skip10
+skip64:
+	TBZ $1, R10, skip65
 	SUB $8, R11
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
 
-skip10:
+skip65:
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R6, R11
 	ADD R7, R11
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip11
+	TBZ $0, R10, skip66
 	SUB $4, R11
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d408171 // ld1 {v17.s}[0], [x11]
 
-skip11:
-	TBZ $1, R10, skip12
+skip66:
+	TBZ $1, R10, skip67
 	SUB $8, R11
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
 
-skip12:
+skip67:
 	MOVD R10, R7
 	LSL $2, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip13
+	TBZ $0, R10, skip68
 	SUB $4, R7
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
 	WORD $0x0d4080f2 // ld1 {v18.s}[0], [x7]
 
-skip13:
-	TBZ $1, R10, skip14
+skip68:
+	TBZ $1, R10, skip69
 	SUB $8, R7
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
 	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
 
-skip14:
+skip69:
 	MOVD R10, R6
 	LSL $2, R6
 	ADD R9, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip15
+	TBZ $0, R10, skip70
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip15:
-	TBZ $1, R10, skip16
+skip70:
+	TBZ $1, R10, skip71
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip16:
+skip71:
 	MOVD R10, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip17
+	TBZ $0, R10, skip72
 	SUB $2, R6
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
 
-skip17:
-	TBZ $1, R10, skip18
+skip72:
+	TBZ $1, R10, skip73
 	SUB $4, R6
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
 
-skip18:
+skip73:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
@@ -498,18 +2260,18 @@ skip18:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip19
+	TBZ $0, R10, skip74
 	SUB $2, R6
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
 
-skip19:
-	TBZ $1, R10, skip20
+skip74:
+	TBZ $1, R10, skip75
 	SUB $4, R6
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
 
-skip20:
+skip75:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
@@ -520,18 +2282,18 @@ skip20:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip21
+	TBZ $0, R10, skip76
 	SUB $2, R2
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
 
-skip21:
-	TBZ $1, R10, skip22
+skip76:
+	TBZ $1, R10, skip77
 	SUB $4, R2
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
 
-skip22:
+skip77:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
@@ -541,592 +2303,194 @@ skip22:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip23
+	TBZ $0, R10, skip78
 	SUB $2, R2
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
 
-skip23:
-	TBZ $1, R10, skip24
+skip78:
+	TBZ $1, R10, skip79
 	SUB $4, R2
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
 
-skip24:
+skip79:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 
-skip8:
-	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
-	WORD $0x4e30d410 // fadd v16.4s, v0.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d600 // fadd v0.4s, v16.4s, v17.4s
-	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
-	WORD $0x4e30d430 // fadd v16.4s, v1.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d601 // fadd v1.4s, v16.4s, v17.4s
-	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
-	WORD $0x4e30d450 // fadd v16.4s, v2.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d602 // fadd v2.4s, v16.4s, v17.4s
-	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
-	WORD $0x4e30d470 // fadd v16.4s, v3.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d603 // fadd v3.4s, v16.4s, v17.4s
-	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
-	WORD $0x4e30d490 // fadd v16.4s, v4.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d604 // fadd v4.4s, v16.4s, v17.4s
-	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
-	WORD $0x4e30d4b0 // fadd v16.4s, v5.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d605 // fadd v5.4s, v16.4s, v17.4s
-	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
-	WORD $0x4e30d4d0 // fadd v16.4s, v6.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d606 // fadd v6.4s, v16.4s, v17.4s
-	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
-	WORD $0x4e30d4f0 // fadd v16.4s, v7.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d607 // fadd v7.4s, v16.4s, v17.4s
-	WORD $0x6e084110 // ext v16.16b, v8.16b, v8.16b, #8
-	WORD $0x4e30d510 // fadd v16.4s, v8.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d608 // fadd v8.4s, v16.4s, v17.4s
-	WORD $0x6e094130 // ext v16.16b, v9.16b, v9.16b, #8
-	WORD $0x4e30d530 // fadd v16.4s, v9.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d609 // fadd v9.4s, v16.4s, v17.4s
-	WORD $0x6e0a4150 // ext v16.16b, v10.16b, v10.16b, #8
-	WORD $0x4e30d550 // fadd v16.4s, v10.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60a // fadd v10.4s, v16.4s, v17.4s
-	WORD $0x6e0b4170 // ext v16.16b, v11.16b, v11.16b, #8
-	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60b // fadd v11.4s, v16.4s, v17.4s
-	WORD $0x6e0c4190 // ext v16.16b, v12.16b, v12.16b, #8
-	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60c // fadd v12.4s, v16.4s, v17.4s
-	WORD $0x6e0d41b0 // ext v16.16b, v13.16b, v13.16b, #8
-	WORD $0x4e30d5b0 // fadd v16.4s, v13.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60d // fadd v13.4s, v16.4s, v17.4s
-	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
-	WORD $0x6e0f41f0 // ext v16.16b, v15.16b, v15.16b, #8
-	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
-	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
-	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
-	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
-	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
-	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
-	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
-	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
-	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
-	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip25
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+skip63:
+	WORD $0x4e823810 // zip1 v16.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803a01 // zip1 v1.4s, v16.4s, v0.4s
+	WORD $0x4e807a10 // zip2 v16.4s, v16.4s, v0.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-
-skip25:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip26
-	ADD $144, R0, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	ADD $88, R0, R2
+	BEQ skip80
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+
+skip80:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00867 // rev64 v7.4s, v3.4s
+	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0740e9 // ext v9.16b, v7.16b, v7.16b, #8
+	WORD $0x4ea0088a // rev64 v10.4s, v4.4s
+	WORD $0x6e04408b // ext v11.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea008ad // rev64 v13.4s, v5.4s
+	WORD $0x6e0540ae // ext v14.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0d41af // ext v15.16b, v13.16b, v13.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip81
+	ADD $168, R0, R5
+	WORD $0x4d40c8b0 // ld1r {v16.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip26:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000048 // str s8, [x2, #0]
-	WORD $0xbd000449 // str s9, [x2, #4]
-	WORD $0xbd00084a // str s10, [x2, #8]
-	WORD $0xbd000c4b // str s11, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd00004c // str s12, [x2, #0]
-	WORD $0xbd00044d // str s13, [x2, #4]
-	WORD $0xbd00084e // str s14, [x2, #8]
-	WORD $0xbd000c4f // str s15, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop3
-
-skip2:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip27
-
-loop28:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	MOVD R2, R6
-	ADD R4, R6
-	ADD R5, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $112, R0, R8
-	MOVD (R8), R8
-	ADD R3, R8
-	CMP $32, R7
-	BLT skip29
-
-loop30:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	ADD R4, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0xfd400468 // ldr d8, [x3, #8]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00844 // ldr q4, [x2, #32]
-	ADD R4, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0xfd400868 // ldr d8, [x3, #16]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00c44 // ldr q4, [x2, #48]
-	ADD R4, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	WORD $0xfd400c68 // ldr d8, [x3, #24]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	ADD R4, R2, R9
-	ADD $64, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $64, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0xfd401068 // ldr d8, [x3, #32]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01444 // ldr q4, [x2, #80]
-	ADD R4, R2, R9
-	ADD $80, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $80, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc014c7 // ldr q7, [x6, #80]
-	WORD $0xfd401468 // ldr d8, [x3, #40]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01844 // ldr q4, [x2, #96]
-	ADD R4, R2, R9
-	ADD $96, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $96, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc018c7 // ldr q7, [x6, #96]
-	WORD $0xfd401868 // ldr d8, [x3, #48]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01c44 // ldr q4, [x2, #112]
-	ADD R4, R2, R9
-	ADD $112, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $112, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0xfd401c68 // ldr d8, [x3, #56]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $128, R2
-	ADD $128, R6
-	ADD $64, R3
-	SUB $32, R7
-	CMP $32, R7
-	BGE loop30
-
-skip29:
-	CMP $4, R7
-	BLT skip31
-
-loop32:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $16, R2
-	ADD $16, R6
-	ADD $8, R3
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop32
-
-skip31:
-	CMP $0, R7
-	BLE skip33
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R2, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip34
-	SUB $4, R8
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
-
-skip34:
-	TBZ $1, R7, skip35
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
-
-skip35:
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R2, R8
-	ADD R4, R8
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip36
-	SUB $4, R8
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408105 // ld1 {v5.s}[0], [x8]
-
-skip36:
-	TBZ $1, R7, skip37
-	SUB $8, R8
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408505 // ld1 {v5.d}[0], [x8]
-
-skip37:
-	MOVD R7, R4
-	LSL $2, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R7, skip38
-	SUB $4, R4
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
-
-skip38:
-	TBZ $1, R7, skip39
-	SUB $8, R4
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
-
-skip39:
-	MOVD R7, R2
-	LSL $2, R2
-	ADD R6, R2
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R7, skip40
-	SUB $4, R2
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408047 // ld1 {v7.s}[0], [x2]
-
-skip40:
-	TBZ $1, R7, skip41
-	SUB $8, R2
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408447 // ld1 {v7.d}[0], [x2]
-
-skip41:
-	MOVD R7, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R7, skip42
-	SUB $2, R2
-	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
-	WORD $0x0d404048 // ld1 {v8.h}[0], [x2]
-
-skip42:
-	TBZ $1, R7, skip43
-	SUB $4, R2
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
-
-skip43:
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-
-skip33:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d480 // fadd v0.4s, v4.4s, v5.4s
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d481 // fadd v1.4s, v4.4s, v5.4s
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d482 // fadd v2.4s, v4.4s, v5.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip44
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip44:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip45
-	ADD $144, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-
-skip45:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000042 // str s2, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000043 // str s3, [x2, #0]
+skip81:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a6 // str s6, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a7 // str s7, [x5, x2]
+	WORD $0xbc2368a8 // str s8, [x5, x3]
+	WORD $0xbc2468a9 // str s9, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268aa // str s10, [x5, x2]
+	WORD $0xbc2368ab // str s11, [x5, x3]
+	WORD $0xbc2468ac // str s12, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268ad // str s13, [x5, x2]
+	WORD $0xbc2368ae // str s14, [x5, x3]
+	WORD $0xbc2468af // str s15, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop28
-
-skip27:
+	CMP R2, R1
+	BLT loop58
 	RET
 
-skip1:
+skip57:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip46
+	BNE skip82
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip47
 
-loop48:
+loop83:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1146,7 +2510,7 @@ loop48:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -1161,21 +2525,22 @@ loop48:
 	LSL $1, R8
 	ADD $16, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
-	ADD R3, R10
 	CMP $32, R9
-	BLT skip49
+	BLT skip84
 
-loop50:
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R10, R11
+loop85:
+	MOVD R3, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $128, R10, R11
+	ADD R2, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R4, R11, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $192, R10, R11
+	MOVD R5, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $256, R10
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -1421,13 +2786,13 @@ loop50:
 	ADD $64, R5
 	SUB $32, R9
 	CMP $32, R9
-	BGE loop50
+	BGE loop85
 
-skip49:
+skip84:
 	CMP $4, R9
-	BLT skip51
+	BLT skip86
 
-loop52:
+loop87:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -1456,77 +2821,77 @@ loop52:
 	ADD $8, R5
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop52
+	BGE loop87
 
-skip51:
+skip86:
 	CMP $0, R9
-	BLE skip53
+	BLE skip88
 	MOVD R9, R10
 	LSL $2, R10
 	ADD R6, R10
 	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip54
+	TBZ $0, R9, skip89
 	SUB $4, R10
 	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
 	WORD $0x0d40814c // ld1 {v12.s}[0], [x10]
 
-skip54:
-	TBZ $1, R9, skip55
+skip89:
+	TBZ $1, R9, skip90
 	SUB $8, R10
 	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
 	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
 
-skip55:
+skip90:
 	MOVD R9, R10
 	LSL $2, R10
 	ADD R6, R10
 	ADD R7, R10
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip56
+	TBZ $0, R9, skip91
 	SUB $4, R10
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d40814d // ld1 {v13.s}[0], [x10]
 
-skip56:
-	TBZ $1, R9, skip57
+skip91:
+	TBZ $1, R9, skip92
 	SUB $8, R10
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
 
-skip57:
+skip92:
 	MOVD R9, R7
 	LSL $2, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip58
+	TBZ $0, R9, skip93
 	SUB $4, R7
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
 	WORD $0x0d4080ee // ld1 {v14.s}[0], [x7]
 
-skip58:
-	TBZ $1, R9, skip59
+skip93:
+	TBZ $1, R9, skip94
 	SUB $8, R7
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
 
-skip59:
+skip94:
 	MOVD R9, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip60
+	TBZ $0, R9, skip95
 	SUB $2, R6
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
 
-skip60:
-	TBZ $1, R9, skip61
+skip95:
+	TBZ $1, R9, skip96
 	SUB $4, R6
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
 
-skip61:
+skip96:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
@@ -1536,18 +2901,18 @@ skip61:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip62
+	TBZ $0, R9, skip97
 	SUB $2, R6
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
 
-skip62:
-	TBZ $1, R9, skip63
+skip97:
+	TBZ $1, R9, skip98
 	SUB $4, R6
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
 
-skip63:
+skip98:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
@@ -1557,18 +2922,18 @@ skip63:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip64
+	TBZ $0, R9, skip99
 	SUB $2, R2
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
 
-skip64:
-	TBZ $1, R9, skip65
+skip99:
+	TBZ $1, R9, skip100
 	SUB $4, R2
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
 
-skip65:
+skip100:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
@@ -1577,497 +2942,163 @@ skip65:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip66
+	TBZ $0, R9, skip101
 	SUB $2, R2
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
 
-skip66:
-	TBZ $1, R9, skip67
+skip101:
+	TBZ $1, R9, skip102
 	SUB $4, R2
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
 
-skip67:
+skip102:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 
-skip53:
-	WORD $0x6e00400c // ext v12.16b, v0.16b, v0.16b, #8
-	WORD $0x4e2cd40c // fadd v12.4s, v0.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd580 // fadd v0.4s, v12.4s, v13.4s
-	WORD $0x6e01402c // ext v12.16b, v1.16b, v1.16b, #8
-	WORD $0x4e2cd42c // fadd v12.4s, v1.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd581 // fadd v1.4s, v12.4s, v13.4s
-	WORD $0x6e02404c // ext v12.16b, v2.16b, v2.16b, #8
-	WORD $0x4e2cd44c // fadd v12.4s, v2.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd582 // fadd v2.4s, v12.4s, v13.4s
-	WORD $0x6e03406c // ext v12.16b, v3.16b, v3.16b, #8
-	WORD $0x4e2cd46c // fadd v12.4s, v3.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd583 // fadd v3.4s, v12.4s, v13.4s
-	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
-	WORD $0x4e2cd48c // fadd v12.4s, v4.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd584 // fadd v4.4s, v12.4s, v13.4s
-	WORD $0x6e0540ac // ext v12.16b, v5.16b, v5.16b, #8
-	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd585 // fadd v5.4s, v12.4s, v13.4s
-	WORD $0x6e0640cc // ext v12.16b, v6.16b, v6.16b, #8
-	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd586 // fadd v6.4s, v12.4s, v13.4s
-	WORD $0x6e0740ec // ext v12.16b, v7.16b, v7.16b, #8
-	WORD $0x4e2cd4ec // fadd v12.4s, v7.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd587 // fadd v7.4s, v12.4s, v13.4s
-	WORD $0x6e08410c // ext v12.16b, v8.16b, v8.16b, #8
-	WORD $0x4e2cd50c // fadd v12.4s, v8.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd588 // fadd v8.4s, v12.4s, v13.4s
-	WORD $0x6e09412c // ext v12.16b, v9.16b, v9.16b, #8
-	WORD $0x4e2cd52c // fadd v12.4s, v9.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
-	WORD $0x4e2cd54c // fadd v12.4s, v10.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd58a // fadd v10.4s, v12.4s, v13.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56c // fadd v12.4s, v11.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd58b // fadd v11.4s, v12.4s, v13.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip68
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+skip88:
+	WORD $0x4e82380c // zip1 v12.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803981 // zip1 v1.4s, v12.4s, v0.4s
+	WORD $0x4e80798c // zip2 v12.4s, v12.4s, v0.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-
-skip68:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip69
-	ADD $144, R0, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	ADD $88, R0, R2
+	BEQ skip103
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+
+skip103:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004005 // ext v5.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00866 // rev64 v6.4s, v3.4s
+	WORD $0x6e034067 // ext v7.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
+	WORD $0x4ea00889 // rev64 v9.4s, v4.4s
+	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
-	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip104
+	ADD $168, R0, R5
+	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
-	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	ADD R3, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
-	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	ADD R6, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	ADD R3, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	ADD R6, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip69:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000048 // str s8, [x2, #0]
-	WORD $0xbd000449 // str s9, [x2, #4]
-	WORD $0xbd00084a // str s10, [x2, #8]
-	WORD $0xbd000c4b // str s11, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop48
-
-skip47:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip70
-
-loop71:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	ADD $16, R0, R6
+skip104:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	ADD R3, R7
-	CMP $32, R6
-	BLT skip72
-
-loop73:
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0xfd400066 // ldr d6, [x3, #0]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00443 // ldr q3, [x2, #16]
-	ADD R4, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd400466 // ldr d6, [x3, #8]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00843 // ldr q3, [x2, #32]
-	ADD R4, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	ADD R4, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd400c66 // ldr d6, [x3, #24]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01043 // ldr q3, [x2, #64]
-	ADD R4, R2, R8
-	ADD $64, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $64, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01443 // ldr q3, [x2, #80]
-	ADD R4, R2, R8
-	ADD $80, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $80, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401466 // ldr d6, [x3, #40]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01843 // ldr q3, [x2, #96]
-	ADD R4, R2, R8
-	ADD $96, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $96, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01c43 // ldr q3, [x2, #112]
-	ADD R4, R2, R8
-	ADD $112, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $112, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401c66 // ldr d6, [x3, #56]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	ADD $128, R2
-	ADD $64, R3
-	SUB $32, R6
-	CMP $32, R6
-	BGE loop73
-
-skip72:
-	CMP $4, R6
-	BLT skip74
-
-loop75:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0xfd400066 // ldr d6, [x3, #0]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	ADD $16, R2
-	ADD $8, R3
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop75
-
-skip74:
-	CMP $0, R6
-	BLE skip76
-	MOVD R6, R7
-	LSL $2, R7
-	ADD R2, R7
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip77
-	SUB $4, R7
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080e3 // ld1 {v3.s}[0], [x7]
-
-skip77:
-	TBZ $1, R6, skip78
-	SUB $8, R7
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084e3 // ld1 {v3.d}[0], [x7]
-
-skip78:
-	MOVD R6, R7
-	LSL $2, R7
-	ADD R2, R7
-	ADD R4, R7
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip79
-	SUB $4, R7
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080e4 // ld1 {v4.s}[0], [x7]
-
-skip79:
-	TBZ $1, R6, skip80
-	SUB $8, R7
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084e4 // ld1 {v4.d}[0], [x7]
-
-skip80:
-	MOVD R6, R4
-	LSL $2, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R6, skip81
-	SUB $4, R4
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
-
-skip81:
-	TBZ $1, R6, skip82
-	SUB $8, R4
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
-
-skip82:
-	MOVD R6, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R6, skip83
-	SUB $2, R2
-	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
-	WORD $0x0d404046 // ld1 {v6.h}[0], [x2]
-
-skip83:
-	TBZ $1, R6, skip84
-	SUB $4, R2
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408046 // ld1 {v6.s}[0], [x2]
-
-skip84:
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-
-skip76:
-	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	WORD $0x4e23d403 // fadd v3.4s, v0.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d460 // fadd v0.4s, v3.4s, v4.4s
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d461 // fadd v1.4s, v3.4s, v4.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip85
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-
-skip85:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip86
-	ADD $144, R0, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R3, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD R3, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-
-skip86:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000042 // str s2, [x2, #0]
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a5 // str s5, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a6 // str s6, [x5, x2]
+	WORD $0xbc2368a7 // str s7, [x5, x3]
+	WORD $0xbc2468a8 // str s8, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268a9 // str s9, [x5, x2]
+	WORD $0xbc2368aa // str s10, [x5, x3]
+	WORD $0xbc2468ab // str s11, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop71
-
-skip70:
+	CMP R2, R1
+	BLT loop83
 	RET
 
-skip46:
+skip82:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip87
+	BNE skip105
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip88
 
-loop89:
+loop106:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2083,7 +3114,7 @@ loop89:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -2096,21 +3127,22 @@ loop89:
 	MOVD (R7), R7
 	ADD $16, R0, R8
 	MOVD (R8), R8
-	ADD $112, R0, R9
+	ADD $128, R0, R9
 	MOVD (R9), R9
-	ADD R3, R9
 	CMP $32, R8
-	BLT skip90
+	BLT skip107
 
-loop91:
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R9, R10
+loop108:
+	MOVD R3, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $128, R9, R10
+	ADD R2, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R10, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $192, R9, R10
+	MOVD R5, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $256, R9
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0xfd40006a // ldr d10, [x3, #0]
@@ -2302,13 +3334,13 @@ loop91:
 	ADD $64, R5
 	SUB $32, R8
 	CMP $32, R8
-	BGE loop91
+	BGE loop108
 
-skip90:
+skip107:
 	CMP $4, R8
-	BLT skip92
+	BLT skip109
 
-loop93:
+loop110:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0xfd40006a // ldr d10, [x3, #0]
@@ -2332,60 +3364,60 @@ loop93:
 	ADD $8, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop93
+	BGE loop110
 
-skip92:
+skip109:
 	CMP $0, R8
-	BLE skip94
+	BLE skip111
 	MOVD R8, R9
 	LSL $2, R9
 	ADD R6, R9
 	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip95
+	TBZ $0, R8, skip112
 	SUB $4, R9
 	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
 	WORD $0x0d408128 // ld1 {v8.s}[0], [x9]
 
-skip95:
-	TBZ $1, R8, skip96
+skip112:
+	TBZ $1, R8, skip113
 	SUB $8, R9
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
 
-skip96:
+skip113:
 	MOVD R8, R9
 	LSL $2, R9
 	ADD R6, R9
 	ADD R7, R9
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip97
+	TBZ $0, R8, skip114
 	SUB $4, R9
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d408129 // ld1 {v9.s}[0], [x9]
 
-skip97:
-	TBZ $1, R8, skip98
+skip114:
+	TBZ $1, R8, skip115
 	SUB $8, R9
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
 
-skip98:
+skip115:
 	MOVD R8, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip99
+	TBZ $0, R8, skip116
 	SUB $2, R6
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
 
-skip99:
-	TBZ $1, R8, skip100
+skip116:
+	TBZ $1, R8, skip117
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip100:
+skip117:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
@@ -2394,18 +3426,18 @@ skip100:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip101
+	TBZ $0, R8, skip118
 	SUB $2, R6
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
 
-skip101:
-	TBZ $1, R8, skip102
+skip118:
+	TBZ $1, R8, skip119
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip102:
+skip119:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
@@ -2414,18 +3446,18 @@ skip102:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip103
+	TBZ $0, R8, skip120
 	SUB $2, R2
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
 
-skip103:
-	TBZ $1, R8, skip104
+skip120:
+	TBZ $1, R8, skip121
 	SUB $4, R2
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
 
-skip104:
+skip121:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
@@ -2433,387 +3465,129 @@ skip104:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip105
+	TBZ $0, R8, skip122
 	SUB $2, R2
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
 
-skip105:
-	TBZ $1, R8, skip106
+skip122:
+	TBZ $1, R8, skip123
 	SUB $4, R2
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
 
-skip106:
+skip123:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 
-skip94:
-	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
-	WORD $0x4e28d408 // fadd v8.4s, v0.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d500 // fadd v0.4s, v8.4s, v9.4s
-	WORD $0x6e014028 // ext v8.16b, v1.16b, v1.16b, #8
-	WORD $0x4e28d428 // fadd v8.4s, v1.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d501 // fadd v1.4s, v8.4s, v9.4s
-	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d502 // fadd v2.4s, v8.4s, v9.4s
-	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
-	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d503 // fadd v3.4s, v8.4s, v9.4s
-	WORD $0x6e044088 // ext v8.16b, v4.16b, v4.16b, #8
-	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d504 // fadd v4.4s, v8.4s, v9.4s
-	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
-	WORD $0x4e28d4a8 // fadd v8.4s, v5.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d505 // fadd v5.4s, v8.4s, v9.4s
-	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d506 // fadd v6.4s, v8.4s, v9.4s
-	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
-	WORD $0x4e28d4e8 // fadd v8.4s, v7.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d507 // fadd v7.4s, v8.4s, v9.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip107
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+skip111:
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803901 // zip1 v1.4s, v8.4s, v0.4s
+	WORD $0x4e807908 // zip2 v8.4s, v8.4s, v0.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-
-skip107:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip108
-	ADD $144, R0, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400049 // ldr s9, [x2, #0]
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xbd400449 // ldr s9, [x2, #4]
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xbd400849 // ldr s9, [x2, #8]
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xbd400c49 // ldr s9, [x2, #12]
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	ADD R3, R2
-	WORD $0xbd400049 // ldr s9, [x2, #0]
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	WORD $0xbd400449 // ldr s9, [x2, #4]
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xbd400849 // ldr s9, [x2, #8]
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xbd400c49 // ldr s9, [x2, #12]
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	BEQ skip124
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 
-skip108:
-	ADD $72, R0, R2
+skip124:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
+	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop89
-
-skip88:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip109
-
-loop110:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
+	MOVD R2, R3
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $16, R0, R5
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip125
+	ADD $168, R0, R5
+	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	ADD $112, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	CMP $32, R5
-	BLT skip111
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R6, R5
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-loop112:
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0xfd400064 // ldr d4, [x3, #0]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	ADD R4, R2, R7
-	ADD $16, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd400464 // ldr d4, [x3, #8]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	ADD R4, R2, R7
-	ADD $32, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00c42 // ldr q2, [x2, #48]
-	ADD R4, R2, R7
-	ADD $48, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd400c64 // ldr d4, [x3, #24]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01042 // ldr q2, [x2, #64]
-	ADD R4, R2, R7
-	ADD $64, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01442 // ldr q2, [x2, #80]
-	ADD R4, R2, R7
-	ADD $80, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401464 // ldr d4, [x3, #40]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01842 // ldr q2, [x2, #96]
-	ADD R4, R2, R7
-	ADD $96, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01c42 // ldr q2, [x2, #112]
-	ADD R4, R2, R7
-	ADD $112, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401c64 // ldr d4, [x3, #56]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD $128, R2
-	ADD $64, R3
-	SUB $32, R5
-	CMP $32, R5
-	BGE loop112
-
-skip111:
-	CMP $4, R5
-	BLT skip113
-
-loop114:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0xfd400064 // ldr d4, [x3, #0]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD $16, R2
-	ADD $8, R3
-	SUB $4, R5
-	CMP $4, R5
-	BGE loop114
-
-skip113:
-	CMP $0, R5
-	BLE skip115
-	MOVD R5, R6
-	LSL $2, R6
-	ADD R2, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R5, skip116
-	SUB $4, R6
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
-
-skip116:
-	TBZ $1, R5, skip117
-	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
-
-skip117:
-	MOVD R5, R6
-	LSL $2, R6
-	ADD R2, R6
-	ADD R4, R6
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R5, skip118
-	SUB $4, R6
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080c3 // ld1 {v3.s}[0], [x6]
-
-skip118:
-	TBZ $1, R5, skip119
-	SUB $8, R6
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
-
-skip119:
-	MOVD R5, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R5, skip120
-	SUB $2, R2
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d404044 // ld1 {v4.h}[0], [x2]
-
-skip120:
-	TBZ $1, R5, skip121
-	SUB $4, R2
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408044 // ld1 {v4.s}[0], [x2]
-
-skip121:
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-
-skip115:
-	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d440 // fadd v0.4s, v2.4s, v3.4s
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip122
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-
-skip122:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip123
-	ADD $144, R0, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R3, R2
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-
-skip123:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
+skip125:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a4 // str s4, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a5 // str s5, [x5, x2]
+	WORD $0xbc2368a6 // str s6, [x5, x3]
+	WORD $0xbc2468a7 // str s7, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop110
-
-skip109:
+	CMP R2, R1
+	BLT loop106
 	RET
 
-skip87:
+skip105:
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip124
 
-loop125:
+loop126:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2825,7 +3599,7 @@ loop125:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -2836,21 +3610,22 @@ loop125:
 	MOVD (R6), R6
 	ADD $16, R0, R7
 	MOVD (R7), R7
-	ADD $112, R0, R8
+	ADD $128, R0, R8
 	MOVD (R8), R8
-	ADD R3, R8
 	CMP $32, R7
-	BLT skip126
+	BLT skip127
 
-loop127:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8, R9
+loop128:
+	MOVD R3, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $128, R8, R9
+	ADD R2, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R9, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $192, R8, R9
+	MOVD R5, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $256, R8
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0xfd400065 // ldr d5, [x3, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -2988,13 +3763,13 @@ loop127:
 	ADD $64, R5
 	SUB $32, R7
 	CMP $32, R7
-	BGE loop127
+	BGE loop128
 
-skip126:
+skip127:
 	CMP $4, R7
-	BLT skip128
+	BLT skip129
 
-loop129:
+loop130:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0xfd400065 // ldr d5, [x3, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -3013,43 +3788,43 @@ loop129:
 	ADD $8, R5
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop129
+	BGE loop130
 
-skip128:
+skip129:
 	CMP $0, R7
-	BLE skip130
+	BLE skip131
 	MOVD R7, R8
 	LSL $2, R8
 	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip131
+	TBZ $0, R7, skip132
 	SUB $4, R8
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
 
-skip131:
-	TBZ $1, R7, skip132
+skip132:
+	TBZ $1, R7, skip133
 	SUB $8, R8
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
 
-skip132:
+skip133:
 	MOVD R7, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip133
+	TBZ $0, R7, skip134
 	SUB $2, R6
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
 
-skip133:
-	TBZ $1, R7, skip134
+skip134:
+	TBZ $1, R7, skip135
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip134:
+skip135:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	MOVD R7, R6
@@ -3057,18 +3832,18 @@ skip134:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip135
+	TBZ $0, R7, skip136
 	SUB $2, R6
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
 
-skip135:
-	TBZ $1, R7, skip136
+skip136:
+	TBZ $1, R7, skip137
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip136:
+skip137:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	MOVD R7, R2
@@ -3076,303 +3851,1967 @@ skip136:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip137
+	TBZ $0, R7, skip138
 	SUB $2, R2
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
 
-skip137:
-	TBZ $1, R7, skip138
+skip138:
+	TBZ $1, R7, skip139
 	SUB $4, R2
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
 
-skip138:
+skip139:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	MOVD R7, R2
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip139
+	TBZ $0, R7, skip140
 	SUB $2, R2
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
 
-skip139:
-	TBZ $1, R7, skip140
+skip140:
+	TBZ $1, R7, skip141
 	SUB $4, R2
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
 
-skip140:
+skip141:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip130:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d480 // fadd v0.4s, v4.4s, v5.4s
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d481 // fadd v1.4s, v4.4s, v5.4s
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d482 // fadd v2.4s, v4.4s, v5.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip141
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+skip131:
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
+	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip141:
-	ADD $88, R0, R2
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
 	BEQ skip142
-	ADD $144, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xbd400445 // ldr s5, [x2, #4]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xbd400845 // ldr s5, [x2, #8]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xbd400c45 // ldr s5, [x2, #12]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
 skip142:
-	ADD $72, R0, R2
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop125
-
-skip124:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip143
-
-loop144:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
+	MOVD R2, R3
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $16, R0, R4
-	MOVD (R4), R4
-	ADD $112, R0, R5
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
 	MOVD (R5), R5
-	ADD R3, R5
-	CMP $32, R4
-	BLT skip145
+	CMP $0, R5
+	BEQ skip143
+	ADD $168, R0, R5
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xbd4000a5 // ldr s5, [x5, #0]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbc6268a5 // ldr s5, [x5, x2]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0xbc6368a5 // ldr s5, [x5, x3]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbc6468a5 // ldr s5, [x5, x4]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-loop146:
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0xfd400462 // ldr d2, [x3, #8]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0xfd400c62 // ldr d2, [x3, #24]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01041 // ldr q1, [x2, #64]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01441 // ldr q1, [x2, #80]
-	WORD $0xfd401462 // ldr d2, [x3, #40]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01841 // ldr q1, [x2, #96]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01c41 // ldr q1, [x2, #112]
-	WORD $0xfd401c62 // ldr d2, [x3, #56]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $128, R2
-	ADD $64, R3
-	SUB $32, R4
-	CMP $32, R4
-	BGE loop146
-
-skip145:
-	CMP $4, R4
-	BLT skip147
-
-loop148:
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R2
-	ADD $8, R3
-	SUB $4, R4
-	CMP $4, R4
-	BGE loop148
-
-skip147:
-	CMP $0, R4
-	BLE skip149
-	MOVD R4, R5
-	LSL $2, R5
-	ADD R2, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R4, skip150
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip150:
-	TBZ $1, R4, skip151
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip151:
-	MOVD R4, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R4, skip152
-	SUB $2, R2
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404042 // ld1 {v2.h}[0], [x2]
-
-skip152:
-	TBZ $1, R4, skip153
-	SUB $4, R2
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408042 // ld1 {v2.s}[0], [x2]
-
-skip153:
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip149:
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
-	WORD $0x4e22d420 // fadd v0.4s, v1.4s, v2.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip154
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-
-skip154:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip155
-	ADD $144, R0, R2
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd400042 // ldr s2, [x2, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip155:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
+skip143:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a3 // str s3, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop144
-
-skip143:
+	CMP R2, R1
+	BLT loop126
 	RET
 
 // func dotsBF16NEON(tile unsafe.Pointer)
 TEXT ·dotsBF16NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
-	CMP $4, R1
+	CMP $6, R1
 	BNE skip1
 	MOVD $0, R1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	MOVD R1, R3
+	MUL R2, R3
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $32, R10
+	BLT skip3
+
+loop4:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0xfd40007e // ldr d30, [x3, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc004d8 // ldr q24, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0053b // ldr q27, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40047e // ldr d30, [x3, #8]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $8, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $8, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4004be // ldr d30, [x5, #8]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc008d8 // ldr q24, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40087e // ldr d30, [x3, #16]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4008be // ldr d30, [x5, #16]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc00d3b // ldr q27, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd400c7e // ldr d30, [x3, #24]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $24, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $24, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd400cbe // ldr d30, [x5, #24]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc010d8 // ldr q24, [x6, #64]
+	ADD R7, R6, R12
+	ADD $64, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $64, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0113b // ldr q27, [x9, #64]
+	ADD R7, R9, R12
+	ADD $64, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $64, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4010be // ldr d30, [x5, #32]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc014d8 // ldr q24, [x6, #80]
+	ADD R7, R6, R12
+	ADD $80, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $80, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0153b // ldr q27, [x9, #80]
+	ADD R7, R9, R12
+	ADD $80, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $80, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40147e // ldr d30, [x3, #40]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $40, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $40, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4014be // ldr d30, [x5, #40]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc018d8 // ldr q24, [x6, #96]
+	ADD R7, R6, R12
+	ADD $96, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $96, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0193b // ldr q27, [x9, #96]
+	ADD R7, R9, R12
+	ADD $96, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $96, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd40187e // ldr d30, [x3, #48]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4018be // ldr d30, [x5, #48]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc01cd8 // ldr q24, [x6, #112]
+	ADD R7, R6, R12
+	ADD $112, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $112, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc01d3b // ldr q27, [x9, #112]
+	ADD R7, R9, R12
+	ADD $112, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $112, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0xfd401c7e // ldr d30, [x3, #56]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $56, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $56, R12
+	WORD $0xfd40019e // ldr d30, [x12, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd401cbe // ldr d30, [x5, #56]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $128, R6
+	ADD $128, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $32, R10
+	CMP $32, R10
+	BGE loop4
+
+skip3:
+	CMP $4, R10
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0xfd40007e // ldr d30, [x3, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $16, R6
+	ADD $16, R9
+	ADD $8, R3
+	ADD $8, R5
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop6
+
+skip5:
+	CMP $0, R10
+	BLE skip7
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip8
+	SUB $4, R11
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d408178 // ld1 {v24.s}[0], [x11]
+
+skip8:
+	TBZ $1, R10, skip9
+	SUB $8, R11
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+
+skip9:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip10
+	SUB $4, R11
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408179 // ld1 {v25.s}[0], [x11]
+
+skip10:
+	TBZ $1, R10, skip11
+	SUB $8, R11
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+
+skip11:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e41a // movi v26.16b, #0
+	TBZ $0, R10, skip12
+	SUB $4, R11
+	WORD $0x6e1a635a // ext v26.16b, v26.16b, v26.16b, #12
+	WORD $0x0d40817a // ld1 {v26.s}[0], [x11]
+
+skip12:
+	TBZ $1, R10, skip13
+	SUB $8, R11
+	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
+	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+
+skip13:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	WORD $0x4f00e41b // movi v27.16b, #0
+	TBZ $0, R10, skip14
+	SUB $4, R6
+	WORD $0x6e1b637b // ext v27.16b, v27.16b, v27.16b, #12
+	WORD $0x0d4080db // ld1 {v27.s}[0], [x6]
+
+skip14:
+	TBZ $1, R10, skip15
+	SUB $8, R6
+	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
+	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+
+skip15:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e41c // movi v28.16b, #0
+	TBZ $0, R10, skip16
+	SUB $4, R6
+	WORD $0x6e1c639c // ext v28.16b, v28.16b, v28.16b, #12
+	WORD $0x0d4080dc // ld1 {v28.s}[0], [x6]
+
+skip16:
+	TBZ $1, R10, skip17
+	SUB $8, R6
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+
+skip17:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R8, R6
+	WORD $0x4f00e41d // movi v29.16b, #0
+	TBZ $0, R10, skip18
+	SUB $4, R6
+	WORD $0x6e1d63bd // ext v29.16b, v29.16b, v29.16b, #12
+	WORD $0x0d4080dd // ld1 {v29.s}[0], [x6]
+
+skip18:
+	TBZ $1, R10, skip19
+	SUB $8, R6
+	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
+	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+
+skip19:
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip20
+	SUB $2, R6
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+
+skip20:
+	TBZ $1, R10, skip21
+	SUB $4, R6
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+
+skip21:
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip22
+	SUB $2, R6
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+
+skip22:
+	TBZ $1, R10, skip23
+	SUB $4, R6
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+
+skip23:
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R3, R2
+	ADD R4, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip24
+	SUB $2, R2
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+
+skip24:
+	TBZ $1, R10, skip25
+	SUB $4, R2
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+
+skip25:
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R5, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip26
+	SUB $2, R2
+	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
+	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+
+skip26:
+	TBZ $1, R10, skip27
+	SUB $4, R2
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+
+skip27:
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+
+skip7:
+	WORD $0x4e823818 // zip1 v24.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803b01 // zip1 v1.4s, v24.4s, v0.4s
+	WORD $0x4e807b18 // zip2 v24.4s, v24.4s, v0.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e923a00 // zip1 v0.4s, v16.4s, v18.4s
+	WORD $0x4e927a10 // zip2 v16.4s, v16.4s, v18.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e933a22 // zip1 v2.4s, v17.4s, v19.4s
+	WORD $0x4e937a31 // zip2 v17.4s, v17.4s, v19.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e963a80 // zip1 v0.4s, v20.4s, v22.4s
+	WORD $0x4e967a94 // zip2 v20.4s, v20.4s, v22.4s
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	WORD $0x4e973aa2 // zip1 v2.4s, v21.4s, v23.4s
+	WORD $0x4e977ab5 // zip2 v21.4s, v21.4s, v23.4s
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	WORD $0x4e823807 // zip1 v7.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip28
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $20, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+
+skip28:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00869 // rev64 v9.4s, v3.4s
+	WORD $0x6e03406a // ext v10.16b, v3.16b, v3.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	WORD $0x4ea0088c // rev64 v12.4s, v4.4s
+	WORD $0x6e04408d // ext v13.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0c418e // ext v14.16b, v12.16b, v12.16b, #8
+	WORD $0x4ea008af // rev64 v15.4s, v5.4s
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0f41f1 // ext v17.16b, v15.16b, v15.16b, #8
+	WORD $0x4ea008d2 // rev64 v18.4s, v6.4s
+	WORD $0x6e0640d3 // ext v19.16b, v6.16b, v6.16b, #8
+	WORD $0x6e124254 // ext v20.16b, v18.16b, v18.16b, #8
+	WORD $0x4ea008f5 // rev64 v21.4s, v7.4s
+	WORD $0x6e0740f6 // ext v22.16b, v7.16b, v7.16b, #8
+	WORD $0x6e1542b7 // ext v23.16b, v21.16b, v21.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip29
+	ADD $168, R0, R5
+	WORD $0x4d40c8b8 // ld1r {v24.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf01 // fmla v1.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf15 // fmla v21.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
+
+skip29:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a8 // str s8, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a9 // str s9, [x5, x2]
+	WORD $0xbc2368aa // str s10, [x5, x3]
+	WORD $0xbc2468ab // str s11, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268ac // str s12, [x5, x2]
+	WORD $0xbc2368ad // str s13, [x5, x3]
+	WORD $0xbc2468ae // str s14, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268af // str s15, [x5, x2]
+	WORD $0xbc2368b0 // str s16, [x5, x3]
+	WORD $0xbc2468b1 // str s17, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+	WORD $0xbc2268b2 // str s18, [x5, x2]
+	WORD $0xbc2368b3 // str s19, [x5, x3]
+	WORD $0xbc2468b4 // str s20, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a7 // str s7, [x5, #0]
+	WORD $0xbc2268b5 // str s21, [x5, x2]
+	WORD $0xbc2368b6 // str s22, [x5, x3]
+	WORD $0xbc2468b7 // str s23, [x5, x4]
+	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip2
+	CMP R2, R1
+	BLT loop2
+	RET
 
-loop3:
+skip1:
+	MOVD (R0), R1
+	CMP $5, R1
+	BNE skip30
+	MOVD $0, R1
+
+loop31:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	MOVD R1, R3
+	MUL R2, R3
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $32, R10
+	BLT skip32
+
+loop33:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0xfd400079 // ldr d25, [x3, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00537 // ldr q23, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd400479 // ldr d25, [x3, #8]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $8, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $8, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4004b9 // ldr d25, [x5, #8]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc008d4 // ldr q20, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00937 // ldr q23, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd400879 // ldr d25, [x3, #16]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4008b9 // ldr d25, [x5, #16]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00d37 // ldr q23, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd400c79 // ldr d25, [x3, #24]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $24, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $24, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd400cb9 // ldr d25, [x5, #24]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc010d4 // ldr q20, [x6, #64]
+	ADD R7, R6, R12
+	ADD $64, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $64, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01137 // ldr q23, [x9, #64]
+	ADD R7, R9, R12
+	ADD $64, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401079 // ldr d25, [x3, #32]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4010b9 // ldr d25, [x5, #32]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc014d4 // ldr q20, [x6, #80]
+	ADD R7, R6, R12
+	ADD $80, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $80, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01537 // ldr q23, [x9, #80]
+	ADD R7, R9, R12
+	ADD $80, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401479 // ldr d25, [x3, #40]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $40, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $40, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4014b9 // ldr d25, [x5, #40]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc018d4 // ldr q20, [x6, #96]
+	ADD R7, R6, R12
+	ADD $96, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $96, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01937 // ldr q23, [x9, #96]
+	ADD R7, R9, R12
+	ADD $96, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401879 // ldr d25, [x3, #48]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4018b9 // ldr d25, [x5, #48]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
+	ADD R7, R6, R12
+	ADD $112, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $112, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc01d37 // ldr q23, [x9, #112]
+	ADD R7, R9, R12
+	ADD $112, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0xfd401c79 // ldr d25, [x3, #56]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $56, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $56, R12
+	WORD $0xfd400199 // ldr d25, [x12, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd401cb9 // ldr d25, [x5, #56]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $128, R6
+	ADD $128, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $32, R10
+	CMP $32, R10
+	BGE loop33
+
+skip32:
+	CMP $4, R10
+	BLT skip34
+
+loop35:
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0xfd400079 // ldr d25, [x3, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $16, R6
+	ADD $16, R9
+	ADD $8, R3
+	ADD $8, R5
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop35
+
+skip34:
+	CMP $0, R10
+	BLE skip36
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R10, skip37
+	SUB $4, R11
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+
+skip37:
+	TBZ $1, R10, skip38
+	SUB $8, R11
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+
+skip38:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R10, skip39
+	SUB $4, R11
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408175 // ld1 {v21.s}[0], [x11]
+
+skip39:
+	TBZ $1, R10, skip40
+	SUB $8, R11
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+
+skip40:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R10, skip41
+	SUB $4, R11
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408176 // ld1 {v22.s}[0], [x11]
+
+skip41:
+	TBZ $1, R10, skip42
+	SUB $8, R11
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+
+skip42:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R10, skip43
+	SUB $4, R6
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d4080d7 // ld1 {v23.s}[0], [x6]
+
+skip43:
+	TBZ $1, R10, skip44
+	SUB $8, R6
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+
+skip44:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip45
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip45:
+	TBZ $1, R10, skip46
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip46:
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip47
+	SUB $2, R6
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
+
+skip47:
+	TBZ $1, R10, skip48
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip48:
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	MOVD R10, R6
+	LSL $1, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip49
+	SUB $2, R6
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
+
+skip49:
+	TBZ $1, R10, skip50
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip50:
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R3, R2
+	ADD R4, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip51
+	SUB $2, R2
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
+
+skip51:
+	TBZ $1, R10, skip52
+	SUB $4, R2
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+
+skip52:
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	MOVD R10, R2
+	LSL $1, R2
+	ADD R5, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip53
+	SUB $2, R2
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
+
+skip53:
+	TBZ $1, R10, skip54
+	SUB $4, R2
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+
+skip54:
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+
+skip36:
+	WORD $0x4e823814 // zip1 v20.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803a81 // zip1 v1.4s, v20.4s, v0.4s
+	WORD $0x4e807a94 // zip2 v20.4s, v20.4s, v0.4s
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e923a00 // zip1 v0.4s, v16.4s, v18.4s
+	WORD $0x4e927a10 // zip2 v16.4s, v16.4s, v18.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e933a22 // zip1 v2.4s, v17.4s, v19.4s
+	WORD $0x4e937a31 // zip2 v17.4s, v17.4s, v19.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip55
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+
+skip55:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004007 // ext v7.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00868 // rev64 v8.4s, v3.4s
+	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x4ea0088b // rev64 v11.4s, v4.4s
+	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0b416d // ext v13.16b, v11.16b, v11.16b, #8
+	WORD $0x4ea008ae // rev64 v14.4s, v5.4s
+	WORD $0x6e0540af // ext v15.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
+	WORD $0x4ea008d1 // rev64 v17.4s, v6.4s
+	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
+	WORD $0x6e114233 // ext v19.16b, v17.16b, v17.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip56
+	ADD $168, R0, R5
+	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce81 // fmla v1.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce80 // fmla v0.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce89 // fmla v9.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce84 // fmla v4.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce86 // fmla v6.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce92 // fmla v18.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
+
+skip56:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a7 // str s7, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a8 // str s8, [x5, x2]
+	WORD $0xbc2368a9 // str s9, [x5, x3]
+	WORD $0xbc2468aa // str s10, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268ab // str s11, [x5, x2]
+	WORD $0xbc2368ac // str s12, [x5, x3]
+	WORD $0xbc2468ad // str s13, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268ae // str s14, [x5, x2]
+	WORD $0xbc2368af // str s15, [x5, x3]
+	WORD $0xbc2468b0 // str s16, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+	WORD $0xbc2268b1 // str s17, [x5, x2]
+	WORD $0xbc2368b2 // str s18, [x5, x3]
+	WORD $0xbc2468b3 // str s19, [x5, x4]
+	ADD $1, R1
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	CMP R2, R1
+	BLT loop31
+	RET
+
+skip30:
+	MOVD (R0), R1
+	CMP $4, R1
+	BNE skip57
+	MOVD $0, R1
+
+loop58:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3396,7 +5835,7 @@ loop3:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -3414,21 +5853,22 @@ loop3:
 	ADD R8, R9
 	ADD $16, R0, R10
 	MOVD (R10), R10
-	ADD $112, R0, R11
+	ADD $128, R0, R11
 	MOVD (R11), R11
-	ADD R3, R11
 	CMP $32, R10
-	BLT skip4
+	BLT skip59
 
-loop5:
-	PRFM (R11), PLDL1KEEP
-	ADD $64, R11, R12
+loop60:
+	MOVD R3, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $128, R11, R12
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $192, R11, R12
+	MOVD R5, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $256, R11
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -3747,13 +6187,13 @@ loop5:
 	ADD $64, R5
 	SUB $32, R10
 	CMP $32, R10
-	BGE loop5
+	BGE loop60
 
-skip4:
+skip59:
 	CMP $4, R10
-	BLT skip6
+	BLT skip61
 
-loop7:
+loop62:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -3792,93 +6232,93 @@ loop7:
 	ADD $8, R5
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop7
+	BGE loop62
 
-skip6:
+skip61:
 	CMP $0, R10
-	BLE skip8
+	BLE skip63
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R6, R11
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip9
+	TBZ $0, R10, skip64
 	SUB $4, R11
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
 
-skip9:
-	TBZ $1, R10, skip10
+skip64:
+	TBZ $1, R10, skip65
 	SUB $8, R11
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
 
-skip10:
+skip65:
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R6, R11
 	ADD R7, R11
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip11
+	TBZ $0, R10, skip66
 	SUB $4, R11
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d408171 // ld1 {v17.s}[0], [x11]
 
-skip11:
-	TBZ $1, R10, skip12
+skip66:
+	TBZ $1, R10, skip67
 	SUB $8, R11
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
 
-skip12:
+skip67:
 	MOVD R10, R7
 	LSL $2, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip13
+	TBZ $0, R10, skip68
 	SUB $4, R7
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
 	WORD $0x0d4080f2 // ld1 {v18.s}[0], [x7]
 
-skip13:
-	TBZ $1, R10, skip14
+skip68:
+	TBZ $1, R10, skip69
 	SUB $8, R7
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
 	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
 
-skip14:
+skip69:
 	MOVD R10, R6
 	LSL $2, R6
 	ADD R9, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip15
+	TBZ $0, R10, skip70
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip15:
-	TBZ $1, R10, skip16
+skip70:
+	TBZ $1, R10, skip71
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip16:
+skip71:
 	MOVD R10, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip17
+	TBZ $0, R10, skip72
 	SUB $2, R6
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
 
-skip17:
-	TBZ $1, R10, skip18
+skip72:
+	TBZ $1, R10, skip73
 	SUB $4, R6
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
 
-skip18:
+skip73:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
@@ -3890,18 +6330,18 @@ skip18:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip19
+	TBZ $0, R10, skip74
 	SUB $2, R6
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
 
-skip19:
-	TBZ $1, R10, skip20
+skip74:
+	TBZ $1, R10, skip75
 	SUB $4, R6
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
 
-skip20:
+skip75:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
@@ -3913,18 +6353,18 @@ skip20:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip21
+	TBZ $0, R10, skip76
 	SUB $2, R2
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
 
-skip21:
-	TBZ $1, R10, skip22
+skip76:
+	TBZ $1, R10, skip77
 	SUB $4, R2
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
 
-skip22:
+skip77:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
@@ -3935,18 +6375,18 @@ skip22:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip23
+	TBZ $0, R10, skip78
 	SUB $2, R2
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
 	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
 
-skip23:
-	TBZ $1, R10, skip24
+skip78:
+	TBZ $1, R10, skip79
 	SUB $4, R2
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
 
-skip24:
+skip79:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
@@ -3954,584 +6394,176 @@ skip24:
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 
-skip8:
-	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
-	WORD $0x4e30d410 // fadd v16.4s, v0.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d600 // fadd v0.4s, v16.4s, v17.4s
-	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
-	WORD $0x4e30d430 // fadd v16.4s, v1.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d601 // fadd v1.4s, v16.4s, v17.4s
-	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
-	WORD $0x4e30d450 // fadd v16.4s, v2.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d602 // fadd v2.4s, v16.4s, v17.4s
-	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
-	WORD $0x4e30d470 // fadd v16.4s, v3.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d603 // fadd v3.4s, v16.4s, v17.4s
-	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
-	WORD $0x4e30d490 // fadd v16.4s, v4.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d604 // fadd v4.4s, v16.4s, v17.4s
-	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
-	WORD $0x4e30d4b0 // fadd v16.4s, v5.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d605 // fadd v5.4s, v16.4s, v17.4s
-	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
-	WORD $0x4e30d4d0 // fadd v16.4s, v6.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d606 // fadd v6.4s, v16.4s, v17.4s
-	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
-	WORD $0x4e30d4f0 // fadd v16.4s, v7.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d607 // fadd v7.4s, v16.4s, v17.4s
-	WORD $0x6e084110 // ext v16.16b, v8.16b, v8.16b, #8
-	WORD $0x4e30d510 // fadd v16.4s, v8.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d608 // fadd v8.4s, v16.4s, v17.4s
-	WORD $0x6e094130 // ext v16.16b, v9.16b, v9.16b, #8
-	WORD $0x4e30d530 // fadd v16.4s, v9.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d609 // fadd v9.4s, v16.4s, v17.4s
-	WORD $0x6e0a4150 // ext v16.16b, v10.16b, v10.16b, #8
-	WORD $0x4e30d550 // fadd v16.4s, v10.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60a // fadd v10.4s, v16.4s, v17.4s
-	WORD $0x6e0b4170 // ext v16.16b, v11.16b, v11.16b, #8
-	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60b // fadd v11.4s, v16.4s, v17.4s
-	WORD $0x6e0c4190 // ext v16.16b, v12.16b, v12.16b, #8
-	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60c // fadd v12.4s, v16.4s, v17.4s
-	WORD $0x6e0d41b0 // ext v16.16b, v13.16b, v13.16b, #8
-	WORD $0x4e30d5b0 // fadd v16.4s, v13.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60d // fadd v13.4s, v16.4s, v17.4s
-	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
-	WORD $0x6e0f41f0 // ext v16.16b, v15.16b, v15.16b, #8
-	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
-	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
-	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
-	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
-	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
-	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
-	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
-	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
-	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
-	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip25
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+skip63:
+	WORD $0x4e823810 // zip1 v16.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803a01 // zip1 v1.4s, v16.4s, v0.4s
+	WORD $0x4e807a10 // zip2 v16.4s, v16.4s, v0.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-
-skip25:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip26
-	ADD $144, R0, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	ADD $88, R0, R2
+	BEQ skip80
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+
+skip80:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00867 // rev64 v7.4s, v3.4s
+	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0740e9 // ext v9.16b, v7.16b, v7.16b, #8
+	WORD $0x4ea0088a // rev64 v10.4s, v4.4s
+	WORD $0x6e04408b // ext v11.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea008ad // rev64 v13.4s, v5.4s
+	WORD $0x6e0540ae // ext v14.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0d41af // ext v15.16b, v13.16b, v13.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip81
+	ADD $168, R0, R5
+	WORD $0x4d40c8b0 // ld1r {v16.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip26:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000048 // str s8, [x2, #0]
-	WORD $0xbd000449 // str s9, [x2, #4]
-	WORD $0xbd00084a // str s10, [x2, #8]
-	WORD $0xbd000c4b // str s11, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd00004c // str s12, [x2, #0]
-	WORD $0xbd00044d // str s13, [x2, #4]
-	WORD $0xbd00084e // str s14, [x2, #8]
-	WORD $0xbd000c4f // str s15, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop3
-
-skip2:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip27
-
-loop28:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	MOVD R2, R6
-	ADD R4, R6
-	ADD R5, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $112, R0, R8
-	MOVD (R8), R8
-	ADD R3, R8
-	CMP $32, R7
-	BLT skip29
-
-loop30:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	ADD R4, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0xfd400468 // ldr d8, [x3, #8]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00844 // ldr q4, [x2, #32]
-	ADD R4, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0xfd400868 // ldr d8, [x3, #16]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00c44 // ldr q4, [x2, #48]
-	ADD R4, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	WORD $0xfd400c68 // ldr d8, [x3, #24]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	ADD R4, R2, R9
-	ADD $64, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $64, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0xfd401068 // ldr d8, [x3, #32]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01444 // ldr q4, [x2, #80]
-	ADD R4, R2, R9
-	ADD $80, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $80, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc014c7 // ldr q7, [x6, #80]
-	WORD $0xfd401468 // ldr d8, [x3, #40]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01844 // ldr q4, [x2, #96]
-	ADD R4, R2, R9
-	ADD $96, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $96, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc018c7 // ldr q7, [x6, #96]
-	WORD $0xfd401868 // ldr d8, [x3, #48]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc01c44 // ldr q4, [x2, #112]
-	ADD R4, R2, R9
-	ADD $112, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $112, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0xfd401c68 // ldr d8, [x3, #56]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $128, R2
-	ADD $128, R6
-	ADD $64, R3
-	SUB $32, R7
-	CMP $32, R7
-	BGE loop30
-
-skip29:
-	CMP $4, R7
-	BLT skip31
-
-loop32:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $16, R2
-	ADD $16, R6
-	ADD $8, R3
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop32
-
-skip31:
-	CMP $0, R7
-	BLE skip33
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R2, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip34
-	SUB $4, R8
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
-
-skip34:
-	TBZ $1, R7, skip35
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
-
-skip35:
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R2, R8
-	ADD R4, R8
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip36
-	SUB $4, R8
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408105 // ld1 {v5.s}[0], [x8]
-
-skip36:
-	TBZ $1, R7, skip37
-	SUB $8, R8
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408505 // ld1 {v5.d}[0], [x8]
-
-skip37:
-	MOVD R7, R4
-	LSL $2, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R7, skip38
-	SUB $4, R4
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
-
-skip38:
-	TBZ $1, R7, skip39
-	SUB $8, R4
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
-
-skip39:
-	MOVD R7, R2
-	LSL $2, R2
-	ADD R6, R2
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R7, skip40
-	SUB $4, R2
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408047 // ld1 {v7.s}[0], [x2]
-
-skip40:
-	TBZ $1, R7, skip41
-	SUB $8, R2
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408447 // ld1 {v7.d}[0], [x2]
-
-skip41:
-	MOVD R7, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R7, skip42
-	SUB $2, R2
-	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
-	WORD $0x0d404048 // ld1 {v8.h}[0], [x2]
-
-skip42:
-	TBZ $1, R7, skip43
-	SUB $4, R2
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
-
-skip43:
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-
-skip33:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d480 // fadd v0.4s, v4.4s, v5.4s
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d481 // fadd v1.4s, v4.4s, v5.4s
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d482 // fadd v2.4s, v4.4s, v5.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip44
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip44:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip45
-	ADD $144, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-
-skip45:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000042 // str s2, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000043 // str s3, [x2, #0]
+skip81:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a6 // str s6, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a7 // str s7, [x5, x2]
+	WORD $0xbc2368a8 // str s8, [x5, x3]
+	WORD $0xbc2468a9 // str s9, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268aa // str s10, [x5, x2]
+	WORD $0xbc2368ab // str s11, [x5, x3]
+	WORD $0xbc2468ac // str s12, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268ad // str s13, [x5, x2]
+	WORD $0xbc2368ae // str s14, [x5, x3]
+	WORD $0xbc2468af // str s15, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop28
-
-skip27:
+	CMP R2, R1
+	BLT loop58
 	RET
 
-skip1:
+skip57:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip46
+	BNE skip82
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip47
 
-loop48:
+loop83:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4551,7 +6583,7 @@ loop48:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -4566,21 +6598,22 @@ loop48:
 	LSL $1, R8
 	ADD $16, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
-	ADD R3, R10
 	CMP $32, R9
-	BLT skip49
+	BLT skip84
 
-loop50:
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R10, R11
+loop85:
+	MOVD R3, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $128, R10, R11
+	ADD R2, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R4, R11, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $192, R10, R11
+	MOVD R5, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $256, R10
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -4858,13 +6891,13 @@ loop50:
 	ADD $64, R5
 	SUB $32, R9
 	CMP $32, R9
-	BGE loop50
+	BGE loop85
 
-skip49:
+skip84:
 	CMP $4, R9
-	BLT skip51
+	BLT skip86
 
-loop52:
+loop87:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -4897,77 +6930,77 @@ loop52:
 	ADD $8, R5
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop52
+	BGE loop87
 
-skip51:
+skip86:
 	CMP $0, R9
-	BLE skip53
+	BLE skip88
 	MOVD R9, R10
 	LSL $2, R10
 	ADD R6, R10
 	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip54
+	TBZ $0, R9, skip89
 	SUB $4, R10
 	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
 	WORD $0x0d40814c // ld1 {v12.s}[0], [x10]
 
-skip54:
-	TBZ $1, R9, skip55
+skip89:
+	TBZ $1, R9, skip90
 	SUB $8, R10
 	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
 	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
 
-skip55:
+skip90:
 	MOVD R9, R10
 	LSL $2, R10
 	ADD R6, R10
 	ADD R7, R10
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip56
+	TBZ $0, R9, skip91
 	SUB $4, R10
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d40814d // ld1 {v13.s}[0], [x10]
 
-skip56:
-	TBZ $1, R9, skip57
+skip91:
+	TBZ $1, R9, skip92
 	SUB $8, R10
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
 
-skip57:
+skip92:
 	MOVD R9, R7
 	LSL $2, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip58
+	TBZ $0, R9, skip93
 	SUB $4, R7
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
 	WORD $0x0d4080ee // ld1 {v14.s}[0], [x7]
 
-skip58:
-	TBZ $1, R9, skip59
+skip93:
+	TBZ $1, R9, skip94
 	SUB $8, R7
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
 
-skip59:
+skip94:
 	MOVD R9, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip60
+	TBZ $0, R9, skip95
 	SUB $2, R6
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
 
-skip60:
-	TBZ $1, R9, skip61
+skip95:
+	TBZ $1, R9, skip96
 	SUB $4, R6
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
 
-skip61:
+skip96:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
@@ -4978,18 +7011,18 @@ skip61:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip62
+	TBZ $0, R9, skip97
 	SUB $2, R6
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
 
-skip62:
-	TBZ $1, R9, skip63
+skip97:
+	TBZ $1, R9, skip98
 	SUB $4, R6
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
 
-skip63:
+skip98:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
@@ -5000,18 +7033,18 @@ skip63:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip64
+	TBZ $0, R9, skip99
 	SUB $2, R2
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
 
-skip64:
-	TBZ $1, R9, skip65
+skip99:
+	TBZ $1, R9, skip100
 	SUB $4, R2
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
 
-skip65:
+skip100:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
@@ -5021,508 +7054,164 @@ skip65:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip66
+	TBZ $0, R9, skip101
 	SUB $2, R2
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
 	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
 
-skip66:
-	TBZ $1, R9, skip67
+skip101:
+	TBZ $1, R9, skip102
 	SUB $4, R2
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
 
-skip67:
+skip102:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 
-skip53:
-	WORD $0x6e00400c // ext v12.16b, v0.16b, v0.16b, #8
-	WORD $0x4e2cd40c // fadd v12.4s, v0.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd580 // fadd v0.4s, v12.4s, v13.4s
-	WORD $0x6e01402c // ext v12.16b, v1.16b, v1.16b, #8
-	WORD $0x4e2cd42c // fadd v12.4s, v1.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd581 // fadd v1.4s, v12.4s, v13.4s
-	WORD $0x6e02404c // ext v12.16b, v2.16b, v2.16b, #8
-	WORD $0x4e2cd44c // fadd v12.4s, v2.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd582 // fadd v2.4s, v12.4s, v13.4s
-	WORD $0x6e03406c // ext v12.16b, v3.16b, v3.16b, #8
-	WORD $0x4e2cd46c // fadd v12.4s, v3.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd583 // fadd v3.4s, v12.4s, v13.4s
-	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
-	WORD $0x4e2cd48c // fadd v12.4s, v4.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd584 // fadd v4.4s, v12.4s, v13.4s
-	WORD $0x6e0540ac // ext v12.16b, v5.16b, v5.16b, #8
-	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd585 // fadd v5.4s, v12.4s, v13.4s
-	WORD $0x6e0640cc // ext v12.16b, v6.16b, v6.16b, #8
-	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd586 // fadd v6.4s, v12.4s, v13.4s
-	WORD $0x6e0740ec // ext v12.16b, v7.16b, v7.16b, #8
-	WORD $0x4e2cd4ec // fadd v12.4s, v7.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd587 // fadd v7.4s, v12.4s, v13.4s
-	WORD $0x6e08410c // ext v12.16b, v8.16b, v8.16b, #8
-	WORD $0x4e2cd50c // fadd v12.4s, v8.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd588 // fadd v8.4s, v12.4s, v13.4s
-	WORD $0x6e09412c // ext v12.16b, v9.16b, v9.16b, #8
-	WORD $0x4e2cd52c // fadd v12.4s, v9.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
-	WORD $0x4e2cd54c // fadd v12.4s, v10.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd58a // fadd v10.4s, v12.4s, v13.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56c // fadd v12.4s, v11.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd58b // fadd v11.4s, v12.4s, v13.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip68
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+skip88:
+	WORD $0x4e82380c // zip1 v12.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803981 // zip1 v1.4s, v12.4s, v0.4s
+	WORD $0x4e80798c // zip2 v12.4s, v12.4s, v0.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-
-skip68:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip69
-	ADD $144, R0, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	ADD $88, R0, R2
+	BEQ skip103
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+
+skip103:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004005 // ext v5.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00866 // rev64 v6.4s, v3.4s
+	WORD $0x6e034067 // ext v7.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
+	WORD $0x4ea00889 // rev64 v9.4s, v4.4s
+	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
-	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip104
+	ADD $168, R0, R5
+	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
-	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	ADD R3, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
-	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	ADD R6, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	ADD R3, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	ADD R6, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip69:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000048 // str s8, [x2, #0]
-	WORD $0xbd000449 // str s9, [x2, #4]
-	WORD $0xbd00084a // str s10, [x2, #8]
-	WORD $0xbd000c4b // str s11, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop48
-
-skip47:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip70
-
-loop71:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	ADD $16, R0, R6
+skip104:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	ADD R3, R7
-	CMP $32, R6
-	BLT skip72
-
-loop73:
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0xfd400066 // ldr d6, [x3, #0]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00443 // ldr q3, [x2, #16]
-	ADD R4, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd400466 // ldr d6, [x3, #8]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00843 // ldr q3, [x2, #32]
-	ADD R4, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd400866 // ldr d6, [x3, #16]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	ADD R4, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd400c66 // ldr d6, [x3, #24]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01043 // ldr q3, [x2, #64]
-	ADD R4, R2, R8
-	ADD $64, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $64, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401066 // ldr d6, [x3, #32]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01443 // ldr q3, [x2, #80]
-	ADD R4, R2, R8
-	ADD $80, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $80, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401466 // ldr d6, [x3, #40]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01843 // ldr q3, [x2, #96]
-	ADD R4, R2, R8
-	ADD $96, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $96, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401866 // ldr d6, [x3, #48]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc01c43 // ldr q3, [x2, #112]
-	ADD R4, R2, R8
-	ADD $112, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $112, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0xfd401c66 // ldr d6, [x3, #56]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	ADD $128, R2
-	ADD $64, R3
-	SUB $32, R6
-	CMP $32, R6
-	BGE loop73
-
-skip72:
-	CMP $4, R6
-	BLT skip74
-
-loop75:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0xfd400066 // ldr d6, [x3, #0]
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	ADD $16, R2
-	ADD $8, R3
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop75
-
-skip74:
-	CMP $0, R6
-	BLE skip76
-	MOVD R6, R7
-	LSL $2, R7
-	ADD R2, R7
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip77
-	SUB $4, R7
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080e3 // ld1 {v3.s}[0], [x7]
-
-skip77:
-	TBZ $1, R6, skip78
-	SUB $8, R7
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084e3 // ld1 {v3.d}[0], [x7]
-
-skip78:
-	MOVD R6, R7
-	LSL $2, R7
-	ADD R2, R7
-	ADD R4, R7
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip79
-	SUB $4, R7
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080e4 // ld1 {v4.s}[0], [x7]
-
-skip79:
-	TBZ $1, R6, skip80
-	SUB $8, R7
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084e4 // ld1 {v4.d}[0], [x7]
-
-skip80:
-	MOVD R6, R4
-	LSL $2, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R6, skip81
-	SUB $4, R4
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
-
-skip81:
-	TBZ $1, R6, skip82
-	SUB $8, R4
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
-
-skip82:
-	MOVD R6, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R6, skip83
-	SUB $2, R2
-	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
-	WORD $0x0d404046 // ld1 {v6.h}[0], [x2]
-
-skip83:
-	TBZ $1, R6, skip84
-	SUB $4, R2
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408046 // ld1 {v6.s}[0], [x2]
-
-skip84:
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-
-skip76:
-	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	WORD $0x4e23d403 // fadd v3.4s, v0.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d460 // fadd v0.4s, v3.4s, v4.4s
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d461 // fadd v1.4s, v3.4s, v4.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip85
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-
-skip85:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip86
-	ADD $144, R0, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R3, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD R3, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-
-skip86:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000042 // str s2, [x2, #0]
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a5 // str s5, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a6 // str s6, [x5, x2]
+	WORD $0xbc2368a7 // str s7, [x5, x3]
+	WORD $0xbc2468a8 // str s8, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268a9 // str s9, [x5, x2]
+	WORD $0xbc2368aa // str s10, [x5, x3]
+	WORD $0xbc2468ab // str s11, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop71
-
-skip70:
+	CMP R2, R1
+	BLT loop83
 	RET
 
-skip46:
+skip82:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip87
+	BNE skip105
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip88
 
-loop89:
+loop106:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5538,7 +7227,7 @@ loop89:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -5551,21 +7240,22 @@ loop89:
 	MOVD (R7), R7
 	ADD $16, R0, R8
 	MOVD (R8), R8
-	ADD $112, R0, R9
+	ADD $128, R0, R9
 	MOVD (R9), R9
-	ADD R3, R9
 	CMP $32, R8
-	BLT skip90
+	BLT skip107
 
-loop91:
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R9, R10
+loop108:
+	MOVD R3, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $128, R9, R10
+	ADD R2, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R10, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $192, R9, R10
+	MOVD R5, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $256, R9
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0xfd40006a // ldr d10, [x3, #0]
@@ -5789,13 +7479,13 @@ loop91:
 	ADD $64, R5
 	SUB $32, R8
 	CMP $32, R8
-	BGE loop91
+	BGE loop108
 
-skip90:
+skip107:
 	CMP $4, R8
-	BLT skip92
+	BLT skip109
 
-loop93:
+loop110:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0xfd40006a // ldr d10, [x3, #0]
@@ -5823,60 +7513,60 @@ loop93:
 	ADD $8, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop93
+	BGE loop110
 
-skip92:
+skip109:
 	CMP $0, R8
-	BLE skip94
+	BLE skip111
 	MOVD R8, R9
 	LSL $2, R9
 	ADD R6, R9
 	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip95
+	TBZ $0, R8, skip112
 	SUB $4, R9
 	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
 	WORD $0x0d408128 // ld1 {v8.s}[0], [x9]
 
-skip95:
-	TBZ $1, R8, skip96
+skip112:
+	TBZ $1, R8, skip113
 	SUB $8, R9
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
 
-skip96:
+skip113:
 	MOVD R8, R9
 	LSL $2, R9
 	ADD R6, R9
 	ADD R7, R9
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip97
+	TBZ $0, R8, skip114
 	SUB $4, R9
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d408129 // ld1 {v9.s}[0], [x9]
 
-skip97:
-	TBZ $1, R8, skip98
+skip114:
+	TBZ $1, R8, skip115
 	SUB $8, R9
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
 
-skip98:
+skip115:
 	MOVD R8, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip99
+	TBZ $0, R8, skip116
 	SUB $2, R6
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
 
-skip99:
-	TBZ $1, R8, skip100
+skip116:
+	TBZ $1, R8, skip117
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip100:
+skip117:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
@@ -5886,18 +7576,18 @@ skip100:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip101
+	TBZ $0, R8, skip118
 	SUB $2, R6
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
 
-skip101:
-	TBZ $1, R8, skip102
+skip118:
+	TBZ $1, R8, skip119
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip102:
+skip119:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
@@ -5907,18 +7597,18 @@ skip102:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip103
+	TBZ $0, R8, skip120
 	SUB $2, R2
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
 
-skip103:
-	TBZ $1, R8, skip104
+skip120:
+	TBZ $1, R8, skip121
 	SUB $4, R2
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
 
-skip104:
+skip121:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
@@ -5927,398 +7617,130 @@ skip104:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip105
+	TBZ $0, R8, skip122
 	SUB $2, R2
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
 	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
 
-skip105:
-	TBZ $1, R8, skip106
+skip122:
+	TBZ $1, R8, skip123
 	SUB $4, R2
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
 
-skip106:
+skip123:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 
-skip94:
-	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
-	WORD $0x4e28d408 // fadd v8.4s, v0.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d500 // fadd v0.4s, v8.4s, v9.4s
-	WORD $0x6e014028 // ext v8.16b, v1.16b, v1.16b, #8
-	WORD $0x4e28d428 // fadd v8.4s, v1.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d501 // fadd v1.4s, v8.4s, v9.4s
-	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d502 // fadd v2.4s, v8.4s, v9.4s
-	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
-	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d503 // fadd v3.4s, v8.4s, v9.4s
-	WORD $0x6e044088 // ext v8.16b, v4.16b, v4.16b, #8
-	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d504 // fadd v4.4s, v8.4s, v9.4s
-	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
-	WORD $0x4e28d4a8 // fadd v8.4s, v5.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d505 // fadd v5.4s, v8.4s, v9.4s
-	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d506 // fadd v6.4s, v8.4s, v9.4s
-	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
-	WORD $0x4e28d4e8 // fadd v8.4s, v7.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d507 // fadd v7.4s, v8.4s, v9.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip107
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+skip111:
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803901 // zip1 v1.4s, v8.4s, v0.4s
+	WORD $0x4e807908 // zip2 v8.4s, v8.4s, v0.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-
-skip107:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip108
-	ADD $144, R0, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400049 // ldr s9, [x2, #0]
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xbd400449 // ldr s9, [x2, #4]
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xbd400849 // ldr s9, [x2, #8]
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xbd400c49 // ldr s9, [x2, #12]
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	ADD R3, R2
-	WORD $0xbd400049 // ldr s9, [x2, #0]
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	WORD $0xbd400449 // ldr s9, [x2, #4]
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xbd400849 // ldr s9, [x2, #8]
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xbd400c49 // ldr s9, [x2, #12]
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	BEQ skip124
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 
-skip108:
-	ADD $72, R0, R2
+skip124:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
+	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop89
-
-skip88:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip109
-
-loop110:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
+	MOVD R2, R3
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $16, R0, R5
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip125
+	ADD $168, R0, R5
+	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	ADD $112, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	CMP $32, R5
-	BLT skip111
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R6, R5
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-loop112:
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0xfd400064 // ldr d4, [x3, #0]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	ADD R4, R2, R7
-	ADD $16, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd400464 // ldr d4, [x3, #8]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	ADD R4, R2, R7
-	ADD $32, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd400864 // ldr d4, [x3, #16]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00c42 // ldr q2, [x2, #48]
-	ADD R4, R2, R7
-	ADD $48, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd400c64 // ldr d4, [x3, #24]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01042 // ldr q2, [x2, #64]
-	ADD R4, R2, R7
-	ADD $64, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401064 // ldr d4, [x3, #32]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01442 // ldr q2, [x2, #80]
-	ADD R4, R2, R7
-	ADD $80, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401464 // ldr d4, [x3, #40]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01842 // ldr q2, [x2, #96]
-	ADD R4, R2, R7
-	ADD $96, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401864 // ldr d4, [x3, #48]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01c42 // ldr q2, [x2, #112]
-	ADD R4, R2, R7
-	ADD $112, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0xfd401c64 // ldr d4, [x3, #56]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD $128, R2
-	ADD $64, R3
-	SUB $32, R5
-	CMP $32, R5
-	BGE loop112
-
-skip111:
-	CMP $4, R5
-	BLT skip113
-
-loop114:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0xfd400064 // ldr d4, [x3, #0]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD $16, R2
-	ADD $8, R3
-	SUB $4, R5
-	CMP $4, R5
-	BGE loop114
-
-skip113:
-	CMP $0, R5
-	BLE skip115
-	MOVD R5, R6
-	LSL $2, R6
-	ADD R2, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R5, skip116
-	SUB $4, R6
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
-
-skip116:
-	TBZ $1, R5, skip117
-	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
-
-skip117:
-	MOVD R5, R6
-	LSL $2, R6
-	ADD R2, R6
-	ADD R4, R6
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R5, skip118
-	SUB $4, R6
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080c3 // ld1 {v3.s}[0], [x6]
-
-skip118:
-	TBZ $1, R5, skip119
-	SUB $8, R6
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
-
-skip119:
-	MOVD R5, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R5, skip120
-	SUB $2, R2
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d404044 // ld1 {v4.h}[0], [x2]
-
-skip120:
-	TBZ $1, R5, skip121
-	SUB $4, R2
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408044 // ld1 {v4.s}[0], [x2]
-
-skip121:
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-
-skip115:
-	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d440 // fadd v0.4s, v2.4s, v3.4s
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip122
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-
-skip122:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip123
-	ADD $144, R0, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R3, R2
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-
-skip123:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
+skip125:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a4 // str s4, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a5 // str s5, [x5, x2]
+	WORD $0xbc2368a6 // str s6, [x5, x3]
+	WORD $0xbc2468a7 // str s7, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop110
-
-skip109:
+	CMP R2, R1
+	BLT loop106
 	RET
 
-skip87:
+skip105:
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip124
 
-loop125:
+loop126:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6330,7 +7752,7 @@ loop125:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -6341,21 +7763,22 @@ loop125:
 	MOVD (R6), R6
 	ADD $16, R0, R7
 	MOVD (R7), R7
-	ADD $112, R0, R8
+	ADD $128, R0, R8
 	MOVD (R8), R8
-	ADD R3, R8
 	CMP $32, R7
-	BLT skip126
+	BLT skip127
 
-loop127:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8, R9
+loop128:
+	MOVD R3, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $128, R8, R9
+	ADD R2, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R9, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $192, R8, R9
+	MOVD R5, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $256, R8
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0xfd400065 // ldr d5, [x3, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
@@ -6525,13 +7948,13 @@ loop127:
 	ADD $64, R5
 	SUB $32, R7
 	CMP $32, R7
-	BGE loop127
+	BGE loop128
 
-skip126:
+skip127:
 	CMP $4, R7
-	BLT skip128
+	BLT skip129
 
-loop129:
+loop130:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0xfd400065 // ldr d5, [x3, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
@@ -6554,43 +7977,43 @@ loop129:
 	ADD $8, R5
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop129
+	BGE loop130
 
-skip128:
+skip129:
 	CMP $0, R7
-	BLE skip130
+	BLE skip131
 	MOVD R7, R8
 	LSL $2, R8
 	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip131
+	TBZ $0, R7, skip132
 	SUB $4, R8
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
 
-skip131:
-	TBZ $1, R7, skip132
+skip132:
+	TBZ $1, R7, skip133
 	SUB $8, R8
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
 
-skip132:
+skip133:
 	MOVD R7, R6
 	LSL $1, R6
 	ADD R3, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip133
+	TBZ $0, R7, skip134
 	SUB $2, R6
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
 
-skip133:
-	TBZ $1, R7, skip134
+skip134:
+	TBZ $1, R7, skip135
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip134:
+skip135:
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -6599,18 +8022,18 @@ skip134:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip135
+	TBZ $0, R7, skip136
 	SUB $2, R6
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
 
-skip135:
-	TBZ $1, R7, skip136
+skip136:
+	TBZ $1, R7, skip137
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip136:
+skip137:
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
@@ -6619,18 +8042,18 @@ skip136:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip137
+	TBZ $0, R7, skip138
 	SUB $2, R2
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
 
-skip137:
-	TBZ $1, R7, skip138
+skip138:
+	TBZ $1, R7, skip139
 	SUB $4, R2
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
 
-skip138:
+skip139:
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
@@ -6638,108 +8061,128 @@ skip138:
 	LSL $1, R2
 	ADD R5, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip139
+	TBZ $0, R7, skip140
 	SUB $2, R2
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
 	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
 
-skip139:
-	TBZ $1, R7, skip140
+skip140:
+	TBZ $1, R7, skip141
 	SUB $4, R2
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
 
-skip140:
+skip141:
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip130:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d480 // fadd v0.4s, v4.4s, v5.4s
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d481 // fadd v1.4s, v4.4s, v5.4s
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d482 // fadd v2.4s, v4.4s, v5.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip141
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+skip131:
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
+	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip141:
-	ADD $88, R0, R2
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
 	BEQ skip142
-	ADD $144, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xbd400445 // ldr s5, [x2, #4]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xbd400845 // ldr s5, [x2, #8]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xbd400c45 // ldr s5, [x2, #12]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
 skip142:
-	ADD $72, R0, R2
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD $4, R1
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip143
+	ADD $168, R0, R5
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xbd4000a5 // ldr s5, [x5, #0]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbc6268a5 // ldr s5, [x5, x2]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0xbc6368a5 // ldr s5, [x5, x3]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbc6468a5 // ldr s5, [x5, x4]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+
+skip143:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a3 // str s3, [x5, x4]
+	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop125
+	CMP R2, R1
+	BLT loop126
+	RET
 
-skip124:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip143
+// func dotsF32NEON(tile unsafe.Pointer)
+TEXT ·dotsF32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	CMP $6, R1
+	BNE skip1
+	MOVD $0, R1
 
-loop144:
+loop2:
 	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
 	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
@@ -6747,187 +8190,1321 @@ loop144:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $16, R0, R4
-	MOVD (R4), R4
-	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R3, R5
-	CMP $32, R4
-	BLT skip145
-
-loop146:
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0xfd400462 // ldr d2, [x3, #8]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0xfd400862 // ldr d2, [x3, #16]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0xfd400c62 // ldr d2, [x3, #24]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01041 // ldr q1, [x2, #64]
-	WORD $0xfd401062 // ldr d2, [x3, #32]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01441 // ldr q1, [x2, #80]
-	WORD $0xfd401462 // ldr d2, [x3, #40]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01841 // ldr q1, [x2, #96]
-	WORD $0xfd401862 // ldr d2, [x3, #48]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc01c41 // ldr q1, [x2, #112]
-	WORD $0xfd401c62 // ldr d2, [x3, #56]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $128, R2
-	ADD $64, R3
-	SUB $32, R4
-	CMP $32, R4
-	BGE loop146
-
-skip145:
-	CMP $4, R4
-	BLT skip147
-
-loop148:
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R2
-	ADD $8, R3
-	SUB $4, R4
-	CMP $4, R4
-	BGE loop148
-
-skip147:
-	CMP $0, R4
-	BLE skip149
-	MOVD R4, R5
-	LSL $2, R5
-	ADD R2, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R4, skip150
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip150:
-	TBZ $1, R4, skip151
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip151:
-	MOVD R4, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R4, skip152
-	SUB $2, R2
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404042 // ld1 {v2.h}[0], [x2]
-
-skip152:
-	TBZ $1, R4, skip153
-	SUB $4, R2
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408042 // ld1 {v2.s}[0], [x2]
-
-skip153:
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip149:
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
-	WORD $0x4e22d420 // fadd v0.4s, v1.4s, v2.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip154
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-
-skip154:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip155
-	ADD $144, R0, R2
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd400042 // ldr s2, [x2, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip155:
 	ADD $72, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $16, R10
+	BLT skip3
+
+loop4:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc004d8 // ldr q24, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0053b // ldr q27, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0x3dc0047e // ldr q30, [x3, #16]
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0x3dc004be // ldr q30, [x5, #16]
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc008d8 // ldr q24, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0x3dc0087e // ldr q30, [x3, #32]
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0x3dc008be // ldr q30, [x5, #32]
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc00d3b // ldr q27, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0x3dc00c7e // ldr q30, [x3, #48]
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0x3dc00cbe // ldr q30, [x5, #48]
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $64, R6
+	ADD $64, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $16, R10
+	CMP $16, R10
+	BGE loop4
+
+skip3:
+	CMP $4, R10
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $16, R6
+	ADD $16, R9
+	ADD $16, R3
+	ADD $16, R5
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop6
+
+skip5:
+	CMP $0, R10
+	BLE skip7
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip8
+	SUB $4, R11
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d408178 // ld1 {v24.s}[0], [x11]
+
+skip8:
+	TBZ $1, R10, skip9
+	SUB $8, R11
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+
+skip9:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip10
+	SUB $4, R11
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408179 // ld1 {v25.s}[0], [x11]
+
+skip10:
+	TBZ $1, R10, skip11
+	SUB $8, R11
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+
+skip11:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e41a // movi v26.16b, #0
+	TBZ $0, R10, skip12
+	SUB $4, R11
+	WORD $0x6e1a635a // ext v26.16b, v26.16b, v26.16b, #12
+	WORD $0x0d40817a // ld1 {v26.s}[0], [x11]
+
+skip12:
+	TBZ $1, R10, skip13
+	SUB $8, R11
+	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
+	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+
+skip13:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	WORD $0x4f00e41b // movi v27.16b, #0
+	TBZ $0, R10, skip14
+	SUB $4, R6
+	WORD $0x6e1b637b // ext v27.16b, v27.16b, v27.16b, #12
+	WORD $0x0d4080db // ld1 {v27.s}[0], [x6]
+
+skip14:
+	TBZ $1, R10, skip15
+	SUB $8, R6
+	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
+	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+
+skip15:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e41c // movi v28.16b, #0
+	TBZ $0, R10, skip16
+	SUB $4, R6
+	WORD $0x6e1c639c // ext v28.16b, v28.16b, v28.16b, #12
+	WORD $0x0d4080dc // ld1 {v28.s}[0], [x6]
+
+skip16:
+	TBZ $1, R10, skip17
+	SUB $8, R6
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+
+skip17:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R8, R6
+	WORD $0x4f00e41d // movi v29.16b, #0
+	TBZ $0, R10, skip18
+	SUB $4, R6
+	WORD $0x6e1d63bd // ext v29.16b, v29.16b, v29.16b, #12
+	WORD $0x0d4080dd // ld1 {v29.s}[0], [x6]
+
+skip18:
+	TBZ $1, R10, skip19
+	SUB $8, R6
+	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
+	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+
+skip19:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R3, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip20
+	SUB $4, R6
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+
+skip20:
+	TBZ $1, R10, skip21
+	SUB $8, R6
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+
+skip21:
+	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip22
+	SUB $4, R6
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+
+skip22:
+	TBZ $1, R10, skip23
+	SUB $8, R6
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+
+skip23:
+	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
+	MOVD R10, R2
+	LSL $2, R2
 	ADD R3, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
+	ADD R4, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip24
+	SUB $4, R2
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+
+skip24:
+	TBZ $1, R10, skip25
+	SUB $8, R2
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+
+skip25:
+	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
+	MOVD R10, R2
+	LSL $2, R2
+	ADD R5, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip26
+	SUB $4, R2
+	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
+	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+
+skip26:
+	TBZ $1, R10, skip27
+	SUB $8, R2
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+
+skip27:
+	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
+	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
+	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
+	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
+	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
+	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+
+skip7:
+	WORD $0x4e823818 // zip1 v24.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803b01 // zip1 v1.4s, v24.4s, v0.4s
+	WORD $0x4e807b18 // zip2 v24.4s, v24.4s, v0.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e923a00 // zip1 v0.4s, v16.4s, v18.4s
+	WORD $0x4e927a10 // zip2 v16.4s, v16.4s, v18.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e933a22 // zip1 v2.4s, v17.4s, v19.4s
+	WORD $0x4e937a31 // zip2 v17.4s, v17.4s, v19.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e963a80 // zip1 v0.4s, v20.4s, v22.4s
+	WORD $0x4e967a94 // zip2 v20.4s, v20.4s, v22.4s
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	WORD $0x4e973aa2 // zip1 v2.4s, v21.4s, v23.4s
+	WORD $0x4e977ab5 // zip2 v21.4s, v21.4s, v23.4s
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	WORD $0x4e823807 // zip1 v7.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip28
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $20, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+
+skip28:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00869 // rev64 v9.4s, v3.4s
+	WORD $0x6e03406a // ext v10.16b, v3.16b, v3.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	WORD $0x4ea0088c // rev64 v12.4s, v4.4s
+	WORD $0x6e04408d // ext v13.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0c418e // ext v14.16b, v12.16b, v12.16b, #8
+	WORD $0x4ea008af // rev64 v15.4s, v5.4s
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0f41f1 // ext v17.16b, v15.16b, v15.16b, #8
+	WORD $0x4ea008d2 // rev64 v18.4s, v6.4s
+	WORD $0x6e0640d3 // ext v19.16b, v6.16b, v6.16b, #8
+	WORD $0x6e124254 // ext v20.16b, v18.16b, v18.16b, #8
+	WORD $0x4ea008f5 // rev64 v21.4s, v7.4s
+	WORD $0x6e0740f6 // ext v22.16b, v7.16b, v7.16b, #8
+	WORD $0x6e1542b7 // ext v23.16b, v21.16b, v21.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip29
+	ADD $168, R0, R5
+	WORD $0x4d40c8b8 // ld1r {v24.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf01 // fmla v1.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
+	ADD R6, R5
+	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
+	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0x4e39cf15 // fmla v21.4s, v24.4s, v25.4s
+	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
+	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
+
+skip29:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a8 // str s8, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a9 // str s9, [x5, x2]
+	WORD $0xbc2368aa // str s10, [x5, x3]
+	WORD $0xbc2468ab // str s11, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268ac // str s12, [x5, x2]
+	WORD $0xbc2368ad // str s13, [x5, x3]
+	WORD $0xbc2468ae // str s14, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268af // str s15, [x5, x2]
+	WORD $0xbc2368b0 // str s16, [x5, x3]
+	WORD $0xbc2468b1 // str s17, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+	WORD $0xbc2268b2 // str s18, [x5, x2]
+	WORD $0xbc2368b3 // str s19, [x5, x3]
+	WORD $0xbc2468b4 // str s20, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a7 // str s7, [x5, #0]
+	WORD $0xbc2268b5 // str s21, [x5, x2]
+	WORD $0xbc2368b6 // str s22, [x5, x3]
+	WORD $0xbc2468b7 // str s23, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop144
-
-skip143:
+	CMP R2, R1
+	BLT loop2
 	RET
 
-// func dotsF32NEON(tile unsafe.Pointer)
-TEXT ·dotsF32NEON(SB), NOSPLIT, $0-8
-	MOVD tile+0(FP), R0
+skip1:
 	MOVD (R0), R1
-	CMP $4, R1
-	BNE skip1
+	CMP $5, R1
+	BNE skip30
 	MOVD $0, R1
+
+loop31:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	MOVD R1, R3
+	MUL R2, R3
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $16, R10
+	BLT skip32
+
+loop33:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00537 // ldr q23, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00479 // ldr q25, [x3, #16]
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x3dc004b9 // ldr q25, [x5, #16]
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc008d4 // ldr q20, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00937 // ldr q23, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00879 // ldr q25, [x3, #32]
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x3dc008b9 // ldr q25, [x5, #32]
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00d37 // ldr q23, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00c79 // ldr q25, [x3, #48]
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x3dc00cb9 // ldr q25, [x5, #48]
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $64, R6
+	ADD $64, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $16, R10
+	CMP $16, R10
+	BGE loop33
+
+skip32:
+	CMP $4, R10
+	BLT skip34
+
+loop35:
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $16, R6
+	ADD $16, R9
+	ADD $16, R3
+	ADD $16, R5
+	SUB $4, R10
+	CMP $4, R10
+	BGE loop35
+
+skip34:
+	CMP $0, R10
+	BLE skip36
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R10, skip37
+	SUB $4, R11
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+
+skip37:
+	TBZ $1, R10, skip38
+	SUB $8, R11
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+
+skip38:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R10, skip39
+	SUB $4, R11
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408175 // ld1 {v21.s}[0], [x11]
+
+skip39:
+	TBZ $1, R10, skip40
+	SUB $8, R11
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+
+skip40:
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R10, skip41
+	SUB $4, R11
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408176 // ld1 {v22.s}[0], [x11]
+
+skip41:
+	TBZ $1, R10, skip42
+	SUB $8, R11
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+
+skip42:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R10, skip43
+	SUB $4, R6
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d4080d7 // ld1 {v23.s}[0], [x6]
+
+skip43:
+	TBZ $1, R10, skip44
+	SUB $8, R6
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+
+skip44:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip45
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip45:
+	TBZ $1, R10, skip46
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip46:
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R3, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip47
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip47:
+	TBZ $1, R10, skip48
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip48:
+	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
+	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
+	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
+	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip49
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip49:
+	TBZ $1, R10, skip50
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip50:
+	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
+	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
+	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
+	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	MOVD R10, R2
+	LSL $2, R2
+	ADD R3, R2
+	ADD R4, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip51
+	SUB $4, R2
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+
+skip51:
+	TBZ $1, R10, skip52
+	SUB $8, R2
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+
+skip52:
+	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
+	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
+	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
+	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	MOVD R10, R2
+	LSL $2, R2
+	ADD R5, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip53
+	SUB $4, R2
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+
+skip53:
+	TBZ $1, R10, skip54
+	SUB $8, R2
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+
+skip54:
+	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
+	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
+	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
+	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
+	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+
+skip36:
+	WORD $0x4e823814 // zip1 v20.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803a81 // zip1 v1.4s, v20.4s, v0.4s
+	WORD $0x4e807a94 // zip2 v20.4s, v20.4s, v0.4s
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e923a00 // zip1 v0.4s, v16.4s, v18.4s
+	WORD $0x4e927a10 // zip2 v16.4s, v16.4s, v18.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e933a22 // zip1 v2.4s, v17.4s, v19.4s
+	WORD $0x4e937a31 // zip2 v17.4s, v17.4s, v19.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip55
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+
+skip55:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004007 // ext v7.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00868 // rev64 v8.4s, v3.4s
+	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x4ea0088b // rev64 v11.4s, v4.4s
+	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0b416d // ext v13.16b, v11.16b, v11.16b, #8
+	WORD $0x4ea008ae // rev64 v14.4s, v5.4s
+	WORD $0x6e0540af // ext v15.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
+	WORD $0x4ea008d1 // rev64 v17.4s, v6.4s
+	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
+	WORD $0x6e114233 // ext v19.16b, v17.16b, v17.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip56
+	ADD $168, R0, R5
+	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce81 // fmla v1.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce80 // fmla v0.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce89 // fmla v9.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce84 // fmla v4.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
+	ADD R6, R5
+	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	WORD $0x4e35ce86 // fmla v6.4s, v20.4s, v21.4s
+	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
+	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0x4e35ce92 // fmla v18.4s, v20.4s, v21.4s
+	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
+
+skip56:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a7 // str s7, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a8 // str s8, [x5, x2]
+	WORD $0xbc2368a9 // str s9, [x5, x3]
+	WORD $0xbc2468aa // str s10, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268ab // str s11, [x5, x2]
+	WORD $0xbc2368ac // str s12, [x5, x3]
+	WORD $0xbc2468ad // str s13, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268ae // str s14, [x5, x2]
+	WORD $0xbc2368af // str s15, [x5, x3]
+	WORD $0xbc2468b0 // str s16, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
+	WORD $0xbc2268b1 // str s17, [x5, x2]
+	WORD $0xbc2368b2 // str s18, [x5, x3]
+	WORD $0xbc2468b3 // str s19, [x5, x4]
+	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip2
+	CMP R2, R1
+	BLT loop31
+	RET
 
-loop3:
+skip30:
+	MOVD (R0), R1
+	CMP $4, R1
+	BNE skip57
+	MOVD $0, R1
+
+loop58:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6951,7 +9528,7 @@ loop3:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -6969,21 +9546,22 @@ loop3:
 	ADD R8, R9
 	ADD $16, R0, R10
 	MOVD (R10), R10
-	ADD $112, R0, R11
+	ADD $128, R0, R11
 	MOVD (R11), R11
-	ADD R3, R11
 	CMP $16, R10
-	BLT skip4
+	BLT skip59
 
-loop5:
-	PRFM (R11), PLDL1KEEP
-	ADD $64, R11, R12
+loop60:
+	MOVD R3, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $128, R11, R12
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $192, R11, R12
+	MOVD R5, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $256, R11
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -7110,13 +9688,13 @@ loop5:
 	ADD $64, R5
 	SUB $16, R10
 	CMP $16, R10
-	BGE loop5
+	BGE loop60
 
-skip4:
+skip59:
 	CMP $4, R10
-	BLT skip6
+	BLT skip61
 
-loop7:
+loop62:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -7147,93 +9725,93 @@ loop7:
 	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop7
+	BGE loop62
 
-skip6:
+skip61:
 	CMP $0, R10
-	BLE skip8
+	BLE skip63
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R6, R11
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip9
+	TBZ $0, R10, skip64
 	SUB $4, R11
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
 
-skip9:
-	TBZ $1, R10, skip10
+skip64:
+	TBZ $1, R10, skip65
 	SUB $8, R11
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
 
-skip10:
+skip65:
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R6, R11
 	ADD R7, R11
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip11
+	TBZ $0, R10, skip66
 	SUB $4, R11
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d408171 // ld1 {v17.s}[0], [x11]
 
-skip11:
-	TBZ $1, R10, skip12
+skip66:
+	TBZ $1, R10, skip67
 	SUB $8, R11
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
 
-skip12:
+skip67:
 	MOVD R10, R7
 	LSL $2, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip13
+	TBZ $0, R10, skip68
 	SUB $4, R7
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
 	WORD $0x0d4080f2 // ld1 {v18.s}[0], [x7]
 
-skip13:
-	TBZ $1, R10, skip14
+skip68:
+	TBZ $1, R10, skip69
 	SUB $8, R7
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
 	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
 
-skip14:
+skip69:
 	MOVD R10, R6
 	LSL $2, R6
 	ADD R9, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip15
+	TBZ $0, R10, skip70
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip15:
-	TBZ $1, R10, skip16
+skip70:
+	TBZ $1, R10, skip71
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip16:
+skip71:
 	MOVD R10, R6
 	LSL $2, R6
 	ADD R3, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip17
+	TBZ $0, R10, skip72
 	SUB $4, R6
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
 
-skip17:
-	TBZ $1, R10, skip18
+skip72:
+	TBZ $1, R10, skip73
 	SUB $8, R6
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
 
-skip18:
+skip73:
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
@@ -7243,18 +9821,18 @@ skip18:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip19
+	TBZ $0, R10, skip74
 	SUB $4, R6
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
 
-skip19:
-	TBZ $1, R10, skip20
+skip74:
+	TBZ $1, R10, skip75
 	SUB $8, R6
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
 
-skip20:
+skip75:
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
@@ -7264,18 +9842,18 @@ skip20:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip21
+	TBZ $0, R10, skip76
 	SUB $4, R2
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
 
-skip21:
-	TBZ $1, R10, skip22
+skip76:
+	TBZ $1, R10, skip77
 	SUB $8, R2
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
 
-skip22:
+skip77:
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
@@ -7284,529 +9862,193 @@ skip22:
 	LSL $2, R2
 	ADD R5, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip23
+	TBZ $0, R10, skip78
 	SUB $4, R2
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
 	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
 
-skip23:
-	TBZ $1, R10, skip24
+skip78:
+	TBZ $1, R10, skip79
 	SUB $8, R2
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
 
-skip24:
+skip79:
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 
-skip8:
-	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
-	WORD $0x4e30d410 // fadd v16.4s, v0.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d600 // fadd v0.4s, v16.4s, v17.4s
-	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
-	WORD $0x4e30d430 // fadd v16.4s, v1.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d601 // fadd v1.4s, v16.4s, v17.4s
-	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
-	WORD $0x4e30d450 // fadd v16.4s, v2.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d602 // fadd v2.4s, v16.4s, v17.4s
-	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
-	WORD $0x4e30d470 // fadd v16.4s, v3.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d603 // fadd v3.4s, v16.4s, v17.4s
-	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
-	WORD $0x4e30d490 // fadd v16.4s, v4.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d604 // fadd v4.4s, v16.4s, v17.4s
-	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
-	WORD $0x4e30d4b0 // fadd v16.4s, v5.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d605 // fadd v5.4s, v16.4s, v17.4s
-	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
-	WORD $0x4e30d4d0 // fadd v16.4s, v6.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d606 // fadd v6.4s, v16.4s, v17.4s
-	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
-	WORD $0x4e30d4f0 // fadd v16.4s, v7.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d607 // fadd v7.4s, v16.4s, v17.4s
-	WORD $0x6e084110 // ext v16.16b, v8.16b, v8.16b, #8
-	WORD $0x4e30d510 // fadd v16.4s, v8.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d608 // fadd v8.4s, v16.4s, v17.4s
-	WORD $0x6e094130 // ext v16.16b, v9.16b, v9.16b, #8
-	WORD $0x4e30d530 // fadd v16.4s, v9.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d609 // fadd v9.4s, v16.4s, v17.4s
-	WORD $0x6e0a4150 // ext v16.16b, v10.16b, v10.16b, #8
-	WORD $0x4e30d550 // fadd v16.4s, v10.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60a // fadd v10.4s, v16.4s, v17.4s
-	WORD $0x6e0b4170 // ext v16.16b, v11.16b, v11.16b, #8
-	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60b // fadd v11.4s, v16.4s, v17.4s
-	WORD $0x6e0c4190 // ext v16.16b, v12.16b, v12.16b, #8
-	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60c // fadd v12.4s, v16.4s, v17.4s
-	WORD $0x6e0d41b0 // ext v16.16b, v13.16b, v13.16b, #8
-	WORD $0x4e30d5b0 // fadd v16.4s, v13.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60d // fadd v13.4s, v16.4s, v17.4s
-	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
-	WORD $0x4e30d5d0 // fadd v16.4s, v14.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60e // fadd v14.4s, v16.4s, v17.4s
-	WORD $0x6e0f41f0 // ext v16.16b, v15.16b, v15.16b, #8
-	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
-	WORD $0x4ea00a11 // rev64 v17.4s, v16.4s
-	WORD $0x4e31d60f // fadd v15.4s, v16.4s, v17.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
-	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
-	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
-	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
-	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
-	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
-	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
-	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
-	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
-	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip25
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+skip63:
+	WORD $0x4e823810 // zip1 v16.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803a01 // zip1 v1.4s, v16.4s, v0.4s
+	WORD $0x4e807a10 // zip2 v16.4s, v16.4s, v0.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-
-skip25:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e8e3980 // zip1 v0.4s, v12.4s, v14.4s
+	WORD $0x4e8e798c // zip2 v12.4s, v12.4s, v14.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e8f39a2 // zip1 v2.4s, v13.4s, v15.4s
+	WORD $0x4e8f79ad // zip2 v13.4s, v13.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip26
-	ADD $144, R0, R2
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	ADD $88, R0, R2
+	BEQ skip80
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+
+skip80:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00867 // rev64 v7.4s, v3.4s
+	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0740e9 // ext v9.16b, v7.16b, v7.16b, #8
+	WORD $0x4ea0088a // rev64 v10.4s, v4.4s
+	WORD $0x6e04408b // ext v11.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
+	WORD $0x4ea008ad // rev64 v13.4s, v5.4s
+	WORD $0x6e0540ae // ext v14.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0d41af // ext v15.16b, v13.16b, v13.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip81
+	ADD $168, R0, R5
+	WORD $0x4d40c8b0 // ld1r {v16.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	ADD R3, R2
-	WORD $0xbd400051 // ldr s17, [x2, #0]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0xbd400451 // ldr s17, [x2, #4]
+	ADD R6, R5
+	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	WORD $0xbc6268b1 // ldr s17, [x5, x2]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	WORD $0xbd400851 // ldr s17, [x2, #8]
+	WORD $0xbc6368b1 // ldr s17, [x5, x3]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0xbd400c51 // ldr s17, [x2, #12]
+	WORD $0xbc6468b1 // ldr s17, [x5, x4]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip26:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000048 // str s8, [x2, #0]
-	WORD $0xbd000449 // str s9, [x2, #4]
-	WORD $0xbd00084a // str s10, [x2, #8]
-	WORD $0xbd000c4b // str s11, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd00004c // str s12, [x2, #0]
-	WORD $0xbd00044d // str s13, [x2, #4]
-	WORD $0xbd00084e // str s14, [x2, #8]
-	WORD $0xbd000c4f // str s15, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop3
-
-skip2:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip27
-
-loop28:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	MOVD R2, R6
-	ADD R4, R6
-	ADD R5, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $112, R0, R8
-	MOVD (R8), R8
-	ADD R3, R8
-	CMP $16, R7
-	BLT skip29
-
-loop30:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	ADD R4, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00844 // ldr q4, [x2, #32]
-	ADD R4, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3dc00c44 // ldr q4, [x2, #48]
-	ADD R4, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $64, R2
-	ADD $64, R6
-	ADD $64, R3
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop30
-
-skip29:
-	CMP $4, R7
-	BLT skip31
-
-loop32:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $16, R2
-	ADD $16, R6
-	ADD $16, R3
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop32
-
-skip31:
-	CMP $0, R7
-	BLE skip33
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R2, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip34
-	SUB $4, R8
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
-
-skip34:
-	TBZ $1, R7, skip35
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
-
-skip35:
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R2, R8
-	ADD R4, R8
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip36
-	SUB $4, R8
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408105 // ld1 {v5.s}[0], [x8]
-
-skip36:
-	TBZ $1, R7, skip37
-	SUB $8, R8
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408505 // ld1 {v5.d}[0], [x8]
-
-skip37:
-	MOVD R7, R4
-	LSL $2, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R7, skip38
-	SUB $4, R4
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
-
-skip38:
-	TBZ $1, R7, skip39
-	SUB $8, R4
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
-
-skip39:
-	MOVD R7, R2
-	LSL $2, R2
-	ADD R6, R2
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R7, skip40
-	SUB $4, R2
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408047 // ld1 {v7.s}[0], [x2]
-
-skip40:
-	TBZ $1, R7, skip41
-	SUB $8, R2
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408447 // ld1 {v7.d}[0], [x2]
-
-skip41:
-	MOVD R7, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R7, skip42
-	SUB $4, R2
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
-
-skip42:
-	TBZ $1, R7, skip43
-	SUB $8, R2
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408448 // ld1 {v8.d}[0], [x2]
-
-skip43:
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-
-skip33:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d480 // fadd v0.4s, v4.4s, v5.4s
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d481 // fadd v1.4s, v4.4s, v5.4s
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d482 // fadd v2.4s, v4.4s, v5.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip44
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip44:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip45
-	ADD $144, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-
-skip45:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000042 // str s2, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000043 // str s3, [x2, #0]
+skip81:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a6 // str s6, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a7 // str s7, [x5, x2]
+	WORD $0xbc2368a8 // str s8, [x5, x3]
+	WORD $0xbc2468a9 // str s9, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268aa // str s10, [x5, x2]
+	WORD $0xbc2368ab // str s11, [x5, x3]
+	WORD $0xbc2468ac // str s12, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbc2268ad // str s13, [x5, x2]
+	WORD $0xbc2368ae // str s14, [x5, x3]
+	WORD $0xbc2468af // str s15, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop28
-
-skip27:
+	CMP R2, R1
+	BLT loop58
 	RET
 
-skip1:
+skip57:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip46
+	BNE skip82
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip47
 
-loop48:
+loop83:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7826,7 +10068,7 @@ loop48:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -7841,21 +10083,22 @@ loop48:
 	LSL $1, R8
 	ADD $16, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
-	ADD R3, R10
 	CMP $16, R9
-	BLT skip49
+	BLT skip84
 
-loop50:
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R10, R11
+loop85:
+	MOVD R3, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $128, R10, R11
+	ADD R2, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R4, R11, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $192, R10, R11
+	MOVD R5, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $256, R10
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -7961,13 +10204,13 @@ loop50:
 	ADD $64, R5
 	SUB $16, R9
 	CMP $16, R9
-	BGE loop50
+	BGE loop85
 
-skip49:
+skip84:
 	CMP $4, R9
-	BLT skip51
+	BLT skip86
 
-loop52:
+loop87:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -7992,77 +10235,77 @@ loop52:
 	ADD $16, R5
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop52
+	BGE loop87
 
-skip51:
+skip86:
 	CMP $0, R9
-	BLE skip53
+	BLE skip88
 	MOVD R9, R10
 	LSL $2, R10
 	ADD R6, R10
 	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip54
+	TBZ $0, R9, skip89
 	SUB $4, R10
 	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
 	WORD $0x0d40814c // ld1 {v12.s}[0], [x10]
 
-skip54:
-	TBZ $1, R9, skip55
+skip89:
+	TBZ $1, R9, skip90
 	SUB $8, R10
 	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
 	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
 
-skip55:
+skip90:
 	MOVD R9, R10
 	LSL $2, R10
 	ADD R6, R10
 	ADD R7, R10
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip56
+	TBZ $0, R9, skip91
 	SUB $4, R10
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d40814d // ld1 {v13.s}[0], [x10]
 
-skip56:
-	TBZ $1, R9, skip57
+skip91:
+	TBZ $1, R9, skip92
 	SUB $8, R10
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
 
-skip57:
+skip92:
 	MOVD R9, R7
 	LSL $2, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip58
+	TBZ $0, R9, skip93
 	SUB $4, R7
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
 	WORD $0x0d4080ee // ld1 {v14.s}[0], [x7]
 
-skip58:
-	TBZ $1, R9, skip59
+skip93:
+	TBZ $1, R9, skip94
 	SUB $8, R7
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
 
-skip59:
+skip94:
 	MOVD R9, R6
 	LSL $2, R6
 	ADD R3, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip60
+	TBZ $0, R9, skip95
 	SUB $4, R6
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
 
-skip60:
-	TBZ $1, R9, skip61
+skip95:
+	TBZ $1, R9, skip96
 	SUB $8, R6
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
 
-skip61:
+skip96:
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
@@ -8071,18 +10314,18 @@ skip61:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip62
+	TBZ $0, R9, skip97
 	SUB $4, R6
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
 
-skip62:
-	TBZ $1, R9, skip63
+skip97:
+	TBZ $1, R9, skip98
 	SUB $8, R6
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
 
-skip63:
+skip98:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
@@ -8091,18 +10334,18 @@ skip63:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip64
+	TBZ $0, R9, skip99
 	SUB $4, R2
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
 
-skip64:
-	TBZ $1, R9, skip65
+skip99:
+	TBZ $1, R9, skip100
 	SUB $8, R2
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
 
-skip65:
+skip100:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
@@ -8110,442 +10353,162 @@ skip65:
 	LSL $2, R2
 	ADD R5, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip66
+	TBZ $0, R9, skip101
 	SUB $4, R2
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
 
-skip66:
-	TBZ $1, R9, skip67
+skip101:
+	TBZ $1, R9, skip102
 	SUB $8, R2
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
 
-skip67:
+skip102:
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 
-skip53:
-	WORD $0x6e00400c // ext v12.16b, v0.16b, v0.16b, #8
-	WORD $0x4e2cd40c // fadd v12.4s, v0.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd580 // fadd v0.4s, v12.4s, v13.4s
-	WORD $0x6e01402c // ext v12.16b, v1.16b, v1.16b, #8
-	WORD $0x4e2cd42c // fadd v12.4s, v1.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd581 // fadd v1.4s, v12.4s, v13.4s
-	WORD $0x6e02404c // ext v12.16b, v2.16b, v2.16b, #8
-	WORD $0x4e2cd44c // fadd v12.4s, v2.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd582 // fadd v2.4s, v12.4s, v13.4s
-	WORD $0x6e03406c // ext v12.16b, v3.16b, v3.16b, #8
-	WORD $0x4e2cd46c // fadd v12.4s, v3.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd583 // fadd v3.4s, v12.4s, v13.4s
-	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
-	WORD $0x4e2cd48c // fadd v12.4s, v4.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd584 // fadd v4.4s, v12.4s, v13.4s
-	WORD $0x6e0540ac // ext v12.16b, v5.16b, v5.16b, #8
-	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd585 // fadd v5.4s, v12.4s, v13.4s
-	WORD $0x6e0640cc // ext v12.16b, v6.16b, v6.16b, #8
-	WORD $0x4e2cd4cc // fadd v12.4s, v6.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd586 // fadd v6.4s, v12.4s, v13.4s
-	WORD $0x6e0740ec // ext v12.16b, v7.16b, v7.16b, #8
-	WORD $0x4e2cd4ec // fadd v12.4s, v7.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd587 // fadd v7.4s, v12.4s, v13.4s
-	WORD $0x6e08410c // ext v12.16b, v8.16b, v8.16b, #8
-	WORD $0x4e2cd50c // fadd v12.4s, v8.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd588 // fadd v8.4s, v12.4s, v13.4s
-	WORD $0x6e09412c // ext v12.16b, v9.16b, v9.16b, #8
-	WORD $0x4e2cd52c // fadd v12.4s, v9.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd589 // fadd v9.4s, v12.4s, v13.4s
-	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
-	WORD $0x4e2cd54c // fadd v12.4s, v10.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd58a // fadd v10.4s, v12.4s, v13.4s
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e2cd56c // fadd v12.4s, v11.4s, v12.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2dd58b // fadd v11.4s, v12.4s, v13.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip68
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+skip88:
+	WORD $0x4e82380c // zip1 v12.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803981 // zip1 v1.4s, v12.4s, v0.4s
+	WORD $0x4e80798c // zip2 v12.4s, v12.4s, v0.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-
-skip68:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x4e8a3900 // zip1 v0.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e8b3922 // zip1 v2.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip69
-	ADD $144, R0, R2
-	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
-	ADD $88, R0, R2
+	BEQ skip103
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+
+skip103:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004005 // ext v5.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00866 // rev64 v6.4s, v3.4s
+	WORD $0x6e034067 // ext v7.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
+	WORD $0x4ea00889 // rev64 v9.4s, v4.4s
+	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
-	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip104
+	ADD $168, R0, R5
+	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
-	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	ADD R3, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
-	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	ADD R6, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	ADD R3, R2
-	WORD $0xbd40004d // ldr s13, [x2, #0]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	WORD $0xbd40044d // ldr s13, [x2, #4]
+	ADD R6, R5
+	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	WORD $0xbc6268ad // ldr s13, [x5, x2]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	WORD $0xbd40084d // ldr s13, [x2, #8]
+	WORD $0xbc6368ad // ldr s13, [x5, x3]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	WORD $0xbd400c4d // ldr s13, [x2, #12]
+	WORD $0xbc6468ad // ldr s13, [x5, x4]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip69:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000048 // str s8, [x2, #0]
-	WORD $0xbd000449 // str s9, [x2, #4]
-	WORD $0xbd00084a // str s10, [x2, #8]
-	WORD $0xbd000c4b // str s11, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop48
-
-skip47:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip70
-
-loop71:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	ADD $16, R0, R6
+skip104:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	ADD R3, R7
-	CMP $16, R6
-	BLT skip72
-
-loop73:
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00443 // ldr q3, [x2, #16]
-	ADD R4, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00843 // ldr q3, [x2, #32]
-	ADD R4, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	ADD R4, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	ADD $64, R2
-	ADD $64, R3
-	SUB $16, R6
-	CMP $16, R6
-	BGE loop73
-
-skip72:
-	CMP $4, R6
-	BLT skip74
-
-loop75:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	ADD $16, R2
-	ADD $16, R3
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop75
-
-skip74:
-	CMP $0, R6
-	BLE skip76
-	MOVD R6, R7
-	LSL $2, R7
-	ADD R2, R7
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip77
-	SUB $4, R7
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080e3 // ld1 {v3.s}[0], [x7]
-
-skip77:
-	TBZ $1, R6, skip78
-	SUB $8, R7
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084e3 // ld1 {v3.d}[0], [x7]
-
-skip78:
-	MOVD R6, R7
-	LSL $2, R7
-	ADD R2, R7
-	ADD R4, R7
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip79
-	SUB $4, R7
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080e4 // ld1 {v4.s}[0], [x7]
-
-skip79:
-	TBZ $1, R6, skip80
-	SUB $8, R7
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084e4 // ld1 {v4.d}[0], [x7]
-
-skip80:
-	MOVD R6, R4
-	LSL $2, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R6, skip81
-	SUB $4, R4
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
-
-skip81:
-	TBZ $1, R6, skip82
-	SUB $8, R4
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
-
-skip82:
-	MOVD R6, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R6, skip83
-	SUB $4, R2
-	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d408046 // ld1 {v6.s}[0], [x2]
-
-skip83:
-	TBZ $1, R6, skip84
-	SUB $8, R2
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408446 // ld1 {v6.d}[0], [x2]
-
-skip84:
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-
-skip76:
-	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	WORD $0x4e23d403 // fadd v3.4s, v0.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d460 // fadd v0.4s, v3.4s, v4.4s
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d461 // fadd v1.4s, v3.4s, v4.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip85
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-
-skip85:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip86
-	ADD $144, R0, R2
-	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R3, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD R3, R2
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-
-skip86:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000042 // str s2, [x2, #0]
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a5 // str s5, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a6 // str s6, [x5, x2]
+	WORD $0xbc2368a7 // str s7, [x5, x3]
+	WORD $0xbc2468a8 // str s8, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+	WORD $0xbc2268a9 // str s9, [x5, x2]
+	WORD $0xbc2368aa // str s10, [x5, x3]
+	WORD $0xbc2468ab // str s11, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop71
-
-skip70:
+	CMP R2, R1
+	BLT loop83
 	RET
 
-skip46:
+skip82:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip87
+	BNE skip105
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip88
 
-loop89:
+loop106:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8561,7 +10524,7 @@ loop89:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -8574,21 +10537,22 @@ loop89:
 	MOVD (R7), R7
 	ADD $16, R0, R8
 	MOVD (R8), R8
-	ADD $112, R0, R9
+	ADD $128, R0, R9
 	MOVD (R9), R9
-	ADD R3, R9
 	CMP $16, R8
-	BLT skip90
+	BLT skip107
 
-loop91:
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R9, R10
+loop108:
+	MOVD R3, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $128, R9, R10
+	ADD R2, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R10, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $192, R9, R10
+	MOVD R5, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $256, R9
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -8668,13 +10632,13 @@ loop91:
 	ADD $64, R5
 	SUB $16, R8
 	CMP $16, R8
-	BGE loop91
+	BGE loop108
 
-skip90:
+skip107:
 	CMP $4, R8
-	BLT skip92
+	BLT skip109
 
-loop93:
+loop110:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -8694,60 +10658,60 @@ loop93:
 	ADD $16, R5
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop93
+	BGE loop110
 
-skip92:
+skip109:
 	CMP $0, R8
-	BLE skip94
+	BLE skip111
 	MOVD R8, R9
 	LSL $2, R9
 	ADD R6, R9
 	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip95
+	TBZ $0, R8, skip112
 	SUB $4, R9
 	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
 	WORD $0x0d408128 // ld1 {v8.s}[0], [x9]
 
-skip95:
-	TBZ $1, R8, skip96
+skip112:
+	TBZ $1, R8, skip113
 	SUB $8, R9
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
 
-skip96:
+skip113:
 	MOVD R8, R9
 	LSL $2, R9
 	ADD R6, R9
 	ADD R7, R9
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip97
+	TBZ $0, R8, skip114
 	SUB $4, R9
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d408129 // ld1 {v9.s}[0], [x9]
 
-skip97:
-	TBZ $1, R8, skip98
+skip114:
+	TBZ $1, R8, skip115
 	SUB $8, R9
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
 
-skip98:
+skip115:
 	MOVD R8, R6
 	LSL $2, R6
 	ADD R3, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip99
+	TBZ $0, R8, skip116
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip99:
-	TBZ $1, R8, skip100
+skip116:
+	TBZ $1, R8, skip117
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip100:
+skip117:
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
 	MOVD R8, R6
@@ -8755,18 +10719,18 @@ skip100:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip101
+	TBZ $0, R8, skip118
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip101:
-	TBZ $1, R8, skip102
+skip118:
+	TBZ $1, R8, skip119
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip102:
+skip119:
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	MOVD R8, R2
@@ -8774,366 +10738,146 @@ skip102:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip103
+	TBZ $0, R8, skip120
 	SUB $4, R2
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
 
-skip103:
-	TBZ $1, R8, skip104
+skip120:
+	TBZ $1, R8, skip121
 	SUB $8, R2
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
 
-skip104:
+skip121:
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
 	MOVD R8, R2
 	LSL $2, R2
 	ADD R5, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip105
+	TBZ $0, R8, skip122
 	SUB $4, R2
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
 
-skip105:
-	TBZ $1, R8, skip106
+skip122:
+	TBZ $1, R8, skip123
 	SUB $8, R2
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
 
-skip106:
+skip123:
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 
-skip94:
-	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
-	WORD $0x4e28d408 // fadd v8.4s, v0.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d500 // fadd v0.4s, v8.4s, v9.4s
-	WORD $0x6e014028 // ext v8.16b, v1.16b, v1.16b, #8
-	WORD $0x4e28d428 // fadd v8.4s, v1.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d501 // fadd v1.4s, v8.4s, v9.4s
-	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d502 // fadd v2.4s, v8.4s, v9.4s
-	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
-	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d503 // fadd v3.4s, v8.4s, v9.4s
-	WORD $0x6e044088 // ext v8.16b, v4.16b, v4.16b, #8
-	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d504 // fadd v4.4s, v8.4s, v9.4s
-	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
-	WORD $0x4e28d4a8 // fadd v8.4s, v5.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d505 // fadd v5.4s, v8.4s, v9.4s
-	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d506 // fadd v6.4s, v8.4s, v9.4s
-	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
-	WORD $0x4e28d4e8 // fadd v8.4s, v7.4s, v8.4s
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e29d507 // fadd v7.4s, v8.4s, v9.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip107
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+skip111:
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803901 // zip1 v1.4s, v8.4s, v0.4s
+	WORD $0x4e807908 // zip2 v8.4s, v8.4s, v0.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-
-skip107:
-	ADD $88, R0, R2
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip108
-	ADD $144, R0, R2
-	WORD $0x4d40c848 // ld1r {v8.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400049 // ldr s9, [x2, #0]
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xbd400449 // ldr s9, [x2, #4]
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xbd400849 // ldr s9, [x2, #8]
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xbd400c49 // ldr s9, [x2, #12]
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	ADD R3, R2
-	WORD $0xbd400049 // ldr s9, [x2, #0]
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	WORD $0xbd400449 // ldr s9, [x2, #4]
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xbd400849 // ldr s9, [x2, #8]
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xbd400c49 // ldr s9, [x2, #12]
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	BEQ skip124
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R2, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 
-skip108:
-	ADD $72, R0, R2
+skip124:
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
+	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD R3, R2
-	WORD $0xbd000044 // str s4, [x2, #0]
-	WORD $0xbd000445 // str s5, [x2, #4]
-	WORD $0xbd000846 // str s6, [x2, #8]
-	WORD $0xbd000c47 // str s7, [x2, #12]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop89
-
-skip88:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip109
-
-loop110:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
+	MOVD R2, R3
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $16, R0, R5
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip125
+	ADD $168, R0, R5
+	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	ADD $112, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	CMP $16, R5
-	BLT skip111
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R6, R5
+	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-loop112:
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	ADD R4, R2, R7
-	ADD $16, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	ADD R4, R2, R7
-	ADD $32, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00c42 // ldr q2, [x2, #48]
-	ADD R4, R2, R7
-	ADD $48, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD $64, R2
-	ADD $64, R3
-	SUB $16, R5
-	CMP $16, R5
-	BGE loop112
-
-skip111:
-	CMP $4, R5
-	BLT skip113
-
-loop114:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD $16, R2
-	ADD $16, R3
-	SUB $4, R5
-	CMP $4, R5
-	BGE loop114
-
-skip113:
-	CMP $0, R5
-	BLE skip115
-	MOVD R5, R6
-	LSL $2, R6
-	ADD R2, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R5, skip116
-	SUB $4, R6
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
-
-skip116:
-	TBZ $1, R5, skip117
-	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
-
-skip117:
-	MOVD R5, R6
-	LSL $2, R6
-	ADD R2, R6
-	ADD R4, R6
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R5, skip118
-	SUB $4, R6
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080c3 // ld1 {v3.s}[0], [x6]
-
-skip118:
-	TBZ $1, R5, skip119
-	SUB $8, R6
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
-
-skip119:
-	MOVD R5, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R5, skip120
-	SUB $4, R2
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408044 // ld1 {v4.s}[0], [x2]
-
-skip120:
-	TBZ $1, R5, skip121
-	SUB $8, R2
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408444 // ld1 {v4.d}[0], [x2]
-
-skip121:
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-
-skip115:
-	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d440 // fadd v0.4s, v2.4s, v3.4s
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d441 // fadd v1.4s, v2.4s, v3.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip122
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-
-skip122:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip123
-	ADD $144, R0, R2
-	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R3, R2
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-
-skip123:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	ADD R3, R2
-	WORD $0xbd000041 // str s1, [x2, #0]
+skip125:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a4 // str s4, [x5, x4]
+	ADD R6, R5
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbc2268a5 // str s5, [x5, x2]
+	WORD $0xbc2368a6 // str s6, [x5, x3]
+	WORD $0xbc2468a7 // str s7, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop110
-
-skip109:
+	CMP R2, R1
+	BLT loop106
 	RET
 
-skip87:
+skip105:
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip124
 
-loop125:
+loop126:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9145,7 +10889,7 @@ loop125:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -9156,21 +10900,22 @@ loop125:
 	MOVD (R6), R6
 	ADD $16, R0, R7
 	MOVD (R7), R7
-	ADD $112, R0, R8
+	ADD $128, R0, R8
 	MOVD (R8), R8
-	ADD R3, R8
 	CMP $16, R7
-	BLT skip126
+	BLT skip127
 
-loop127:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8, R9
+loop128:
+	MOVD R3, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $128, R8, R9
+	ADD R2, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R9, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $192, R8, R9
+	MOVD R5, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $256, R8
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -9224,13 +10969,13 @@ loop127:
 	ADD $64, R5
 	SUB $16, R7
 	CMP $16, R7
-	BGE loop127
+	BGE loop128
 
-skip126:
+skip127:
 	CMP $4, R7
-	BLT skip128
+	BLT skip129
 
-loop129:
+loop130:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -9245,184 +10990,204 @@ loop129:
 	ADD $16, R5
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop129
+	BGE loop130
 
-skip128:
+skip129:
 	CMP $0, R7
-	BLE skip130
+	BLE skip131
 	MOVD R7, R8
 	LSL $2, R8
 	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip131
+	TBZ $0, R7, skip132
 	SUB $4, R8
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
 
-skip131:
-	TBZ $1, R7, skip132
+skip132:
+	TBZ $1, R7, skip133
 	SUB $8, R8
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
 
-skip132:
+skip133:
 	MOVD R7, R6
 	LSL $2, R6
 	ADD R3, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip133
+	TBZ $0, R7, skip134
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip133:
-	TBZ $1, R7, skip134
+skip134:
+	TBZ $1, R7, skip135
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip134:
+skip135:
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	MOVD R7, R6
 	LSL $2, R6
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip135
+	TBZ $0, R7, skip136
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip135:
-	TBZ $1, R7, skip136
+skip136:
+	TBZ $1, R7, skip137
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip136:
+skip137:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	MOVD R7, R2
 	LSL $2, R2
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip137
+	TBZ $0, R7, skip138
 	SUB $4, R2
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
 
-skip137:
-	TBZ $1, R7, skip138
+skip138:
+	TBZ $1, R7, skip139
 	SUB $8, R2
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
 
-skip138:
+skip139:
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	MOVD R7, R2
 	LSL $2, R2
 	ADD R5, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip139
+	TBZ $0, R7, skip140
 	SUB $4, R2
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
 
-skip139:
-	TBZ $1, R7, skip140
+skip140:
+	TBZ $1, R7, skip141
 	SUB $8, R2
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
 
-skip140:
+skip141:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip130:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d480 // fadd v0.4s, v4.4s, v5.4s
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e24d424 // fadd v4.4s, v1.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d481 // fadd v1.4s, v4.4s, v5.4s
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d482 // fadd v2.4s, v4.4s, v5.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
-	WORD $0x4e25d483 // fadd v3.4s, v4.4s, v5.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip141
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+skip131:
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
+	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip141:
-	ADD $88, R0, R2
+	ADD $152, R0, R2
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
 	BEQ skip142
-	ADD $144, R0, R2
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd400045 // ldr s5, [x2, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xbd400445 // ldr s5, [x2, #4]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xbd400845 // ldr s5, [x2, #8]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xbd400c45 // ldr s5, [x2, #12]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
 skip142:
-	ADD $72, R0, R2
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0xbd000441 // str s1, [x2, #4]
-	WORD $0xbd000842 // str s2, [x2, #8]
-	WORD $0xbd000c43 // str s3, [x2, #12]
-	ADD $4, R1
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip143
+	ADD $168, R0, R5
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xbd4000a5 // ldr s5, [x5, #0]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0xbc6268a5 // ldr s5, [x5, x2]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0xbc6368a5 // ldr s5, [x5, x3]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0xbc6468a5 // ldr s5, [x5, x4]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+
+skip143:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+	WORD $0xbc2268a0 // str s0, [x5, x2]
+	WORD $0xbc2368a2 // str s2, [x5, x3]
+	WORD $0xbc2468a3 // str s3, [x5, x4]
+	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop125
+	CMP R2, R1
+	BLT loop126
+	RET
 
-skip124:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip143
+// func dotsF64NEON(tile unsafe.Pointer)
+TEXT ·dotsF64NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	CMP $6, R1
+	BNE skip1
+	MOVD $0, R1
 
-loop144:
+loop2:
 	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
 	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
@@ -9430,155 +11195,1185 @@ loop144:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $16, R0, R4
-	MOVD (R4), R4
-	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R3, R5
-	CMP $16, R4
-	BLT skip145
-
-loop146:
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x3dc00c62 // ldr q2, [x3, #48]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $64, R2
-	ADD $64, R3
-	SUB $16, R4
-	CMP $16, R4
-	BGE loop146
-
-skip145:
-	CMP $4, R4
-	BLT skip147
-
-loop148:
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R2
-	ADD $16, R3
-	SUB $4, R4
-	CMP $4, R4
-	BGE loop148
-
-skip147:
-	CMP $0, R4
-	BLE skip149
-	MOVD R4, R5
-	LSL $2, R5
-	ADD R2, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R4, skip150
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip150:
-	TBZ $1, R4, skip151
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip151:
-	MOVD R4, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R4, skip152
-	SUB $4, R2
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408042 // ld1 {v2.s}[0], [x2]
-
-skip152:
-	TBZ $1, R4, skip153
-	SUB $8, R2
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408442 // ld1 {v2.d}[0], [x2]
-
-skip153:
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip149:
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
-	WORD $0x4e22d420 // fadd v0.4s, v1.4s, v2.4s
-	ADD $128, R0, R2
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip154
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-
-skip154:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip155
-	ADD $144, R0, R2
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xbd400042 // ldr s2, [x2, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip155:
 	ADD $72, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $4, R4
-	MUL R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $8, R10
+	BLT skip3
+
+loop4:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
+	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
+	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	WORD $0x3dc004d8 // ldr q24, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0053b // ldr q27, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0x3dc0047e // ldr q30, [x3, #16]
+	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
+	WORD $0x3dc004be // ldr q30, [x5, #16]
+	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	WORD $0x3dc008d8 // ldr q24, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0x3dc0087e // ldr q30, [x3, #32]
+	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
+	WORD $0x3dc008be // ldr q30, [x5, #32]
+	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc00d3b // ldr q27, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R8, R9, R12
+	ADD $48, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	WORD $0x3dc00c7e // ldr q30, [x3, #48]
+	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0x3dc0019e // ldr q30, [x12, #0]
+	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
+	WORD $0x3dc00cbe // ldr q30, [x5, #48]
+	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	ADD $64, R6
+	ADD $64, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $8, R10
+	CMP $8, R10
+	BGE loop4
+
+skip3:
+	CMP $2, R10
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000d8 // ldr q24, [x6, #0]
+	WORD $0x3ce768d9 // ldr q25, [x6, x7]
+	WORD $0x3ce868da // ldr q26, [x6, x8]
+	WORD $0x3dc0013b // ldr q27, [x9, #0]
+	WORD $0x3ce7693c // ldr q28, [x9, x7]
+	WORD $0x3ce8693d // ldr q29, [x9, x8]
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
+	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
+	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	ADD $16, R6
+	ADD $16, R9
+	ADD $16, R3
+	ADD $16, R5
+	SUB $2, R10
+	CMP $2, R10
+	BGE loop6
+
+skip5:
+	CMP $0, R10
+	BLE skip7
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R6, R11
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip8
+	SUB $8, R11
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+
+skip8:
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip9
+	SUB $8, R11
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+
+skip9:
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e41a // movi v26.16b, #0
+	TBZ $0, R10, skip10
+	SUB $8, R11
+	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
+	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+
+skip10:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R9, R6
+	WORD $0x4f00e41b // movi v27.16b, #0
+	TBZ $0, R10, skip11
+	SUB $8, R6
+	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
+	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+
+skip11:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e41c // movi v28.16b, #0
+	TBZ $0, R10, skip12
+	SUB $8, R6
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+
+skip12:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R9, R6
+	ADD R8, R6
+	WORD $0x4f00e41d // movi v29.16b, #0
+	TBZ $0, R10, skip13
+	SUB $8, R6
+	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
+	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+
+skip13:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R3, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip14
+	SUB $8, R6
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+
+skip14:
+	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip15
+	SUB $8, R6
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+
+skip15:
+	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
+	MOVD R10, R2
+	LSL $3, R2
 	ADD R3, R2
-	WORD $0xbd000040 // str s0, [x2, #0]
+	ADD R4, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip16
+	SUB $8, R2
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+
+skip16:
+	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
+	MOVD R10, R2
+	LSL $3, R2
+	ADD R5, R2
+	WORD $0x4f00e41e // movi v30.16b, #0
+	TBZ $0, R10, skip17
+	SUB $8, R2
+	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
+	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+
+skip17:
+	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
+	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
+	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
+	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
+	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
+	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+
+skip7:
+	WORD $0x4ec13818 // zip1 v24.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x4e60d718 // fadd v24.2d, v24.2d, v0.2d
+	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4ec53881 // zip1 v1.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4ec93903 // zip1 v3.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x4ecb3944 // zip1 v4.2d, v10.2d, v11.2d
+	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	WORD $0x4ecd3985 // zip1 v5.2d, v12.2d, v13.2d
+	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	WORD $0x4ecf39c6 // zip1 v6.2d, v14.2d, v15.2d
+	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4ed13a07 // zip1 v7.2d, v16.2d, v17.2d
+	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
+	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	WORD $0x4ed33a48 // zip1 v8.2d, v18.2d, v19.2d
+	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	WORD $0x4ed53a89 // zip1 v9.2d, v20.2d, v21.2d
+	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
+	WORD $0x4e74d529 // fadd v9.2d, v9.2d, v20.2d
+	WORD $0x4ed73aca // zip1 v10.2d, v22.2d, v23.2d
+	WORD $0x4ed77ad6 // zip2 v22.2d, v22.2d, v23.2d
+	WORD $0x4e76d54a // fadd v10.2d, v10.2d, v22.2d
+	ADD $144, R0, R2
+	WORD $0x4d40cc4b // ld1r {v11.2d}, [x2]
+	WORD $0x6e6bdf18 // fmul v24.2d, v24.2d, v11.2d
+	WORD $0x6e6bdc00 // fmul v0.2d, v0.2d, v11.2d
+	WORD $0x6e6bdc21 // fmul v1.2d, v1.2d, v11.2d
+	WORD $0x6e6bdc42 // fmul v2.2d, v2.2d, v11.2d
+	WORD $0x6e6bdc63 // fmul v3.2d, v3.2d, v11.2d
+	WORD $0x6e6bdc84 // fmul v4.2d, v4.2d, v11.2d
+	WORD $0x6e6bdca5 // fmul v5.2d, v5.2d, v11.2d
+	WORD $0x6e6bdcc6 // fmul v6.2d, v6.2d, v11.2d
+	WORD $0x6e6bdce7 // fmul v7.2d, v7.2d, v11.2d
+	WORD $0x6e6bdd08 // fmul v8.2d, v8.2d, v11.2d
+	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
+	WORD $0x6e6bdd4a // fmul v10.2d, v10.2d, v11.2d
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip18
+	WORD $0x4d40cc4b // ld1r {v11.2d}, [x2]
+	WORD $0x4e6bd718 // fadd v24.2d, v24.2d, v11.2d
+	WORD $0x4e6bd400 // fadd v0.2d, v0.2d, v11.2d
+	ADD $8, R2, R3
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	ADD $16, R2, R3
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
+	ADD $24, R2, R3
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
+	ADD $32, R2, R3
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
+	WORD $0x4e6bd508 // fadd v8.2d, v8.2d, v11.2d
+	ADD $40, R2, R2
+	WORD $0x4d40cc4b // ld1r {v11.2d}, [x2]
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+
+skip18:
+	WORD $0x6e18430b // ext v11.16b, v24.16b, v24.16b, #8
+	WORD $0x6e00400c // ext v12.16b, v0.16b, v0.16b, #8
+	WORD $0x6e01402d // ext v13.16b, v1.16b, v1.16b, #8
+	WORD $0x6e02404e // ext v14.16b, v2.16b, v2.16b, #8
+	WORD $0x6e03406f // ext v15.16b, v3.16b, v3.16b, #8
+	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540b1 // ext v17.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
+	WORD $0x6e0740f3 // ext v19.16b, v7.16b, v7.16b, #8
+	WORD $0x6e084114 // ext v20.16b, v8.16b, v8.16b, #8
+	WORD $0x6e094135 // ext v21.16b, v9.16b, v9.16b, #8
+	WORD $0x6e0a4156 // ext v22.16b, v10.16b, v10.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip19
+	ADD $160, R0, R5
+	WORD $0x4d40ccb7 // ld1r {v23.2d}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x4e79cef8 // fmla v24.2d, v23.2d, v25.2d
+	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0x4e79ceeb // fmla v11.2d, v23.2d, v25.2d
+	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0x4e79cee0 // fmla v0.2d, v23.2d, v25.2d
+	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	ADD R6, R5
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x4e79cee1 // fmla v1.2d, v23.2d, v25.2d
+	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0x4e79cee2 // fmla v2.2d, v23.2d, v25.2d
+	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	ADD R6, R5
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x4e79cee3 // fmla v3.2d, v23.2d, v25.2d
+	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0x4e79cee4 // fmla v4.2d, v23.2d, v25.2d
+	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0x4e79cef0 // fmla v16.2d, v23.2d, v25.2d
+	ADD R6, R5
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x4e79cee5 // fmla v5.2d, v23.2d, v25.2d
+	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0x4e79cef1 // fmla v17.2d, v23.2d, v25.2d
+	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0x4e79cee6 // fmla v6.2d, v23.2d, v25.2d
+	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0x4e79cef2 // fmla v18.2d, v23.2d, v25.2d
+	ADD R6, R5
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x4e79cee7 // fmla v7.2d, v23.2d, v25.2d
+	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0x4e79cef3 // fmla v19.2d, v23.2d, v25.2d
+	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0x4e79cee8 // fmla v8.2d, v23.2d, v25.2d
+	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0x4e79cef4 // fmla v20.2d, v23.2d, v25.2d
+	ADD R6, R5
+	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0x4e79cee9 // fmla v9.2d, v23.2d, v25.2d
+	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0x4e79cef5 // fmla v21.2d, v23.2d, v25.2d
+	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0x4e79ceea // fmla v10.2d, v23.2d, v25.2d
+	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0x4e79cef6 // fmla v22.2d, v23.2d, v25.2d
+
+skip19:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd0000b8 // str d24, [x5, #0]
+	WORD $0xfc2268ab // str d11, [x5, x2]
+	WORD $0xfc2368a0 // str d0, [x5, x3]
+	WORD $0xfc2468ac // str d12, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfc2268ad // str d13, [x5, x2]
+	WORD $0xfc2368a2 // str d2, [x5, x3]
+	WORD $0xfc2468ae // str d14, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfc2268af // str d15, [x5, x2]
+	WORD $0xfc2368a4 // str d4, [x5, x3]
+	WORD $0xfc2468b0 // str d16, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a5 // str d5, [x5, #0]
+	WORD $0xfc2268b1 // str d17, [x5, x2]
+	WORD $0xfc2368a6 // str d6, [x5, x3]
+	WORD $0xfc2468b2 // str d18, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a7 // str d7, [x5, #0]
+	WORD $0xfc2268b3 // str d19, [x5, x2]
+	WORD $0xfc2368a8 // str d8, [x5, x3]
+	WORD $0xfc2468b4 // str d20, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a9 // str d9, [x5, #0]
+	WORD $0xfc2268b5 // str d21, [x5, x2]
+	WORD $0xfc2368aa // str d10, [x5, x3]
+	WORD $0xfc2468b6 // str d22, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop144
-
-skip143:
+	CMP R2, R1
+	BLT loop2
 	RET
 
-// func dotsF64NEON(tile unsafe.Pointer)
-TEXT ·dotsF64NEON(SB), NOSPLIT, $0-8
-	MOVD tile+0(FP), R0
+skip1:
 	MOVD (R0), R1
-	CMP $4, R1
-	BNE skip1
+	CMP $5, R1
+	BNE skip20
 	MOVD $0, R1
+
+loop21:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	MOVD R1, R3
+	MUL R2, R3
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R4
+	LSL $1, R4
+	MOVD R3, R5
+	ADD R2, R5
+	ADD R4, R5
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	MOVD R7, R8
+	LSL $1, R8
+	MOVD R6, R9
+	ADD R7, R9
+	ADD R8, R9
+	ADD $16, R0, R10
+	MOVD (R10), R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	CMP $8, R10
+	BLT skip22
+
+loop23:
+	MOVD R3, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R5, R12
+	ADD R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
+	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
+	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
+	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
+	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
+	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
+	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
+	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
+	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	ADD R7, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00537 // ldr q23, [x9, #16]
+	ADD R7, R9, R12
+	ADD $16, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00479 // ldr q25, [x3, #16]
+	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
+	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
+	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	ADD R2, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
+	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
+	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
+	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
+	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	WORD $0x3dc004b9 // ldr q25, [x5, #16]
+	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
+	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
+	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	WORD $0x3dc008d4 // ldr q20, [x6, #32]
+	ADD R7, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00937 // ldr q23, [x9, #32]
+	ADD R7, R9, R12
+	ADD $32, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00879 // ldr q25, [x3, #32]
+	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
+	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
+	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	ADD R2, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
+	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
+	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
+	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
+	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	WORD $0x3dc008b9 // ldr q25, [x5, #32]
+	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
+	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
+	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	ADD R7, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	ADD R8, R6, R12
+	ADD $48, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	WORD $0x3dc00d37 // ldr q23, [x9, #48]
+	ADD R7, R9, R12
+	ADD $48, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00c79 // ldr q25, [x3, #48]
+	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
+	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
+	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	ADD R2, R3, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
+	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
+	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
+	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
+	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	WORD $0x3dc00cb9 // ldr q25, [x5, #48]
+	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
+	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
+	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	ADD $64, R6
+	ADD $64, R9
+	ADD $64, R3
+	ADD $64, R5
+	SUB $8, R10
+	CMP $8, R10
+	BGE loop23
+
+skip22:
+	CMP $2, R10
+	BLT skip24
+
+loop25:
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x3ce768d5 // ldr q21, [x6, x7]
+	WORD $0x3ce868d6 // ldr q22, [x6, x8]
+	WORD $0x3dc00137 // ldr q23, [x9, #0]
+	WORD $0x3ce76938 // ldr q24, [x9, x7]
+	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
+	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
+	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
+	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
+	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
+	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
+	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
+	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
+	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	ADD $16, R6
+	ADD $16, R9
+	ADD $16, R3
+	ADD $16, R5
+	SUB $2, R10
+	CMP $2, R10
+	BGE loop25
+
+skip24:
+	CMP $0, R10
+	BLE skip26
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R6, R11
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R10, skip27
+	SUB $8, R11
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+
+skip27:
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R6, R11
+	ADD R7, R11
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R10, skip28
+	SUB $8, R11
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+
+skip28:
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R6, R11
+	ADD R8, R11
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R10, skip29
+	SUB $8, R11
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+
+skip29:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R9, R6
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R10, skip30
+	SUB $8, R6
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+
+skip30:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R9, R6
+	ADD R7, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R10, skip31
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip31:
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R3, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip32
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip32:
+	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
+	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
+	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
+	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	MOVD R10, R6
+	LSL $3, R6
+	ADD R3, R6
+	ADD R2, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip33
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip33:
+	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
+	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
+	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
+	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
+	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
+	MOVD R10, R2
+	LSL $3, R2
+	ADD R3, R2
+	ADD R4, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip34
+	SUB $8, R2
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+
+skip34:
+	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
+	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
+	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
+	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	MOVD R10, R2
+	LSL $3, R2
+	ADD R5, R2
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R10, skip35
+	SUB $8, R2
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+
+skip35:
+	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
+	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
+	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
+	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
+	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+
+skip26:
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x4e60d694 // fadd v20.2d, v20.2d, v0.2d
+	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4ec53881 // zip1 v1.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4ec93903 // zip1 v3.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x4ecb3944 // zip1 v4.2d, v10.2d, v11.2d
+	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	WORD $0x4ecd3985 // zip1 v5.2d, v12.2d, v13.2d
+	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	WORD $0x4ecf39c6 // zip1 v6.2d, v14.2d, v15.2d
+	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x4ed13a07 // zip1 v7.2d, v16.2d, v17.2d
+	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
+	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	WORD $0x4ed33a48 // zip1 v8.2d, v18.2d, v19.2d
+	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	ADD $144, R0, R2
+	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	WORD $0x6e69de94 // fmul v20.2d, v20.2d, v9.2d
+	WORD $0x6e69dc00 // fmul v0.2d, v0.2d, v9.2d
+	WORD $0x6e69dc21 // fmul v1.2d, v1.2d, v9.2d
+	WORD $0x6e69dc42 // fmul v2.2d, v2.2d, v9.2d
+	WORD $0x6e69dc63 // fmul v3.2d, v3.2d, v9.2d
+	WORD $0x6e69dc84 // fmul v4.2d, v4.2d, v9.2d
+	WORD $0x6e69dca5 // fmul v5.2d, v5.2d, v9.2d
+	WORD $0x6e69dcc6 // fmul v6.2d, v6.2d, v9.2d
+	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
+	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	CMP $0, R2
+	BEQ skip36
+	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	WORD $0x4e69d694 // fadd v20.2d, v20.2d, v9.2d
+	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
+	ADD $8, R2, R3
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	ADD $16, R2, R3
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	ADD $24, R2, R3
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	ADD $32, R2, R2
+	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+
+skip36:
+	WORD $0x6e144289 // ext v9.16b, v20.16b, v20.16b, #8
+	WORD $0x6e00400a // ext v10.16b, v0.16b, v0.16b, #8
+	WORD $0x6e01402b // ext v11.16b, v1.16b, v1.16b, #8
+	WORD $0x6e02404c // ext v12.16b, v2.16b, v2.16b, #8
+	WORD $0x6e03406d // ext v13.16b, v3.16b, v3.16b, #8
+	WORD $0x6e04408e // ext v14.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540af // ext v15.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
+	WORD $0x6e0740f1 // ext v17.16b, v7.16b, v7.16b, #8
+	WORD $0x6e084112 // ext v18.16b, v8.16b, v8.16b, #8
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip37
+	ADD $160, R0, R5
+	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	WORD $0x4e75ce74 // fmla v20.2d, v19.2d, v21.2d
+	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0x4e75ce69 // fmla v9.2d, v19.2d, v21.2d
+	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0x4e75ce60 // fmla v0.2d, v19.2d, v21.2d
+	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0x4e75ce6a // fmla v10.2d, v19.2d, v21.2d
+	ADD R6, R5
+	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	WORD $0x4e75ce61 // fmla v1.2d, v19.2d, v21.2d
+	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
+	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
+	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0x4e75ce6c // fmla v12.2d, v19.2d, v21.2d
+	ADD R6, R5
+	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	WORD $0x4e75ce63 // fmla v3.2d, v19.2d, v21.2d
+	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0x4e75ce6d // fmla v13.2d, v19.2d, v21.2d
+	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0x4e75ce64 // fmla v4.2d, v19.2d, v21.2d
+	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
+	ADD R6, R5
+	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
+	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0x4e75ce6f // fmla v15.2d, v19.2d, v21.2d
+	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0x4e75ce66 // fmla v6.2d, v19.2d, v21.2d
+	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0x4e75ce70 // fmla v16.2d, v19.2d, v21.2d
+	ADD R6, R5
+	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	WORD $0x4e75ce67 // fmla v7.2d, v19.2d, v21.2d
+	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
+	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0x4e75ce72 // fmla v18.2d, v19.2d, v21.2d
+
+skip37:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd0000b4 // str d20, [x5, #0]
+	WORD $0xfc2268a9 // str d9, [x5, x2]
+	WORD $0xfc2368a0 // str d0, [x5, x3]
+	WORD $0xfc2468aa // str d10, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfc2268ab // str d11, [x5, x2]
+	WORD $0xfc2368a2 // str d2, [x5, x3]
+	WORD $0xfc2468ac // str d12, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfc2268ad // str d13, [x5, x2]
+	WORD $0xfc2368a4 // str d4, [x5, x3]
+	WORD $0xfc2468ae // str d14, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a5 // str d5, [x5, #0]
+	WORD $0xfc2268af // str d15, [x5, x2]
+	WORD $0xfc2368a6 // str d6, [x5, x3]
+	WORD $0xfc2468b0 // str d16, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a7 // str d7, [x5, #0]
+	WORD $0xfc2268b1 // str d17, [x5, x2]
+	WORD $0xfc2368a8 // str d8, [x5, x3]
+	WORD $0xfc2468b2 // str d18, [x5, x4]
+	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip2
+	CMP R2, R1
+	BLT loop21
+	RET
 
-loop3:
+skip20:
+	MOVD (R0), R1
+	CMP $4, R1
+	BNE skip38
+	MOVD $0, R1
+
+loop39:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9602,7 +12397,7 @@ loop3:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -9620,21 +12415,22 @@ loop3:
 	ADD R8, R9
 	ADD $16, R0, R10
 	MOVD (R10), R10
-	ADD $112, R0, R11
+	ADD $128, R0, R11
 	MOVD (R11), R11
-	ADD R3, R11
 	CMP $8, R10
-	BLT skip4
+	BLT skip40
 
-loop5:
-	PRFM (R11), PLDL1KEEP
-	ADD $64, R11, R12
+loop41:
+	MOVD R3, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $128, R11, R12
+	ADD R2, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R4, R12, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $192, R11, R12
+	MOVD R5, R12
+	ADD R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD $256, R11
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -9761,13 +12557,13 @@ loop5:
 	ADD $64, R5
 	SUB $8, R10
 	CMP $8, R10
-	BGE loop5
+	BGE loop41
 
-skip4:
+skip40:
 	CMP $2, R10
-	BLT skip6
+	BLT skip42
 
-loop7:
+loop43:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3ce768d1 // ldr q17, [x6, x7]
 	WORD $0x3ce868d2 // ldr q18, [x6, x8]
@@ -9798,63 +12594,63 @@ loop7:
 	ADD $16, R5
 	SUB $2, R10
 	CMP $2, R10
-	BGE loop7
+	BGE loop43
 
-skip6:
+skip42:
 	CMP $0, R10
-	BLE skip8
+	BLE skip44
 	MOVD R10, R11
 	LSL $3, R11
 	ADD R6, R11
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip9
+	TBZ $0, R10, skip45
 	SUB $8, R11
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
 
-skip9:
+skip45:
 	MOVD R10, R11
 	LSL $3, R11
 	ADD R6, R11
 	ADD R7, R11
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip10
+	TBZ $0, R10, skip46
 	SUB $8, R11
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
 
-skip10:
+skip46:
 	MOVD R10, R7
 	LSL $3, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip11
+	TBZ $0, R10, skip47
 	SUB $8, R7
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
 	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
 
-skip11:
+skip47:
 	MOVD R10, R6
 	LSL $3, R6
 	ADD R9, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip12
+	TBZ $0, R10, skip48
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip12:
+skip48:
 	MOVD R10, R6
 	LSL $3, R6
 	ADD R3, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip13
+	TBZ $0, R10, skip49
 	SUB $8, R6
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
 
-skip13:
+skip49:
 	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
 	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
 	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
@@ -9864,12 +12660,12 @@ skip13:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip14
+	TBZ $0, R10, skip50
 	SUB $8, R6
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
 
-skip14:
+skip50:
 	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
 	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
 	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
@@ -9879,12 +12675,12 @@ skip14:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip15
+	TBZ $0, R10, skip51
 	SUB $8, R2
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
 
-skip15:
+skip51:
 	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
 	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
 	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
@@ -9893,453 +12689,179 @@ skip15:
 	LSL $3, R2
 	ADD R5, R2
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip16
+	TBZ $0, R10, skip52
 	SUB $8, R2
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
 
-skip16:
+skip52:
 	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
 	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
 
-skip8:
-	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
-	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
-	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
-	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
-	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
-	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
-	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
-	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
-	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
-	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
-	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
-	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
-	WORD $0x6e084110 // ext v16.16b, v8.16b, v8.16b, #8
-	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD $0x6e094130 // ext v16.16b, v9.16b, v9.16b, #8
-	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
-	WORD $0x6e0a4150 // ext v16.16b, v10.16b, v10.16b, #8
-	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD $0x6e0b4170 // ext v16.16b, v11.16b, v11.16b, #8
-	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
-	WORD $0x6e0c4190 // ext v16.16b, v12.16b, v12.16b, #8
-	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD $0x6e0d41b0 // ext v16.16b, v13.16b, v13.16b, #8
-	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
-	WORD $0x6e0e41d0 // ext v16.16b, v14.16b, v14.16b, #8
-	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD $0x6e0f41f0 // ext v16.16b, v15.16b, v15.16b, #8
-	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
+skip44:
+	WORD $0x4ec13810 // zip1 v16.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x4e60d610 // fadd v16.2d, v16.2d, v0.2d
+	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4ec53881 // zip1 v1.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4ec93903 // zip1 v3.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x4ecb3944 // zip1 v4.2d, v10.2d, v11.2d
+	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	WORD $0x4ecd3985 // zip1 v5.2d, v12.2d, v13.2d
+	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	WORD $0x4ecf39c6 // zip1 v6.2d, v14.2d, v15.2d
+	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	ADD $144, R0, R2
+	WORD $0x4d40cc47 // ld1r {v7.2d}, [x2]
+	WORD $0x6e67de10 // fmul v16.2d, v16.2d, v7.2d
+	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
+	WORD $0x6e67dc21 // fmul v1.2d, v1.2d, v7.2d
+	WORD $0x6e67dc42 // fmul v2.2d, v2.2d, v7.2d
+	WORD $0x6e67dc63 // fmul v3.2d, v3.2d, v7.2d
+	WORD $0x6e67dc84 // fmul v4.2d, v4.2d, v7.2d
+	WORD $0x6e67dca5 // fmul v5.2d, v5.2d, v7.2d
+	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
 	ADD $120, R0, R2
-	WORD $0x4d40cc50 // ld1r {v16.2d}, [x2]
-	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
-	WORD $0x6e70dc21 // fmul v1.2d, v1.2d, v16.2d
-	WORD $0x6e70dc42 // fmul v2.2d, v2.2d, v16.2d
-	WORD $0x6e70dc63 // fmul v3.2d, v3.2d, v16.2d
-	WORD $0x6e70dc84 // fmul v4.2d, v4.2d, v16.2d
-	WORD $0x6e70dca5 // fmul v5.2d, v5.2d, v16.2d
-	WORD $0x6e70dcc6 // fmul v6.2d, v6.2d, v16.2d
-	WORD $0x6e70dce7 // fmul v7.2d, v7.2d, v16.2d
-	WORD $0x6e70dd08 // fmul v8.2d, v8.2d, v16.2d
-	WORD $0x6e70dd29 // fmul v9.2d, v9.2d, v16.2d
-	WORD $0x6e70dd4a // fmul v10.2d, v10.2d, v16.2d
-	WORD $0x6e70dd6b // fmul v11.2d, v11.2d, v16.2d
-	WORD $0x6e70dd8c // fmul v12.2d, v12.2d, v16.2d
-	WORD $0x6e70ddad // fmul v13.2d, v13.2d, v16.2d
-	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
-	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
-	ADD $104, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip17
-	WORD $0x4d40cc50 // ld1r {v16.2d}, [x2]
-	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
-	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
+	BEQ skip53
+	WORD $0x4d40cc47 // ld1r {v7.2d}, [x2]
+	WORD $0x4e67d610 // fadd v16.2d, v16.2d, v7.2d
+	WORD $0x4e67d400 // fadd v0.2d, v0.2d, v7.2d
 	ADD $8, R2, R3
-	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
-	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
-	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
 	ADD $16, R2, R3
-	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
-	WORD $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD $0x4e70d529 // fadd v9.2d, v9.2d, v16.2d
-	WORD $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD $0x4e70d56b // fadd v11.2d, v11.2d, v16.2d
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	ADD $24, R2, R2
-	WORD $0x4d40cc50 // ld1r {v16.2d}, [x2]
-	WORD $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD $0x4e70d5ad // fadd v13.2d, v13.2d, v16.2d
-	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
+	WORD $0x4d40cc47 // ld1r {v7.2d}, [x2]
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
-skip17:
-	ADD $88, R0, R2
+skip53:
+	WORD $0x6e104207 // ext v7.16b, v16.16b, v16.16b, #8
+	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
+	WORD $0x6e014029 // ext v9.16b, v1.16b, v1.16b, #8
+	WORD $0x6e02404a // ext v10.16b, v2.16b, v2.16b, #8
+	WORD $0x6e03406b // ext v11.16b, v3.16b, v3.16b, #8
+	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
+	WORD $0x6e0540ad // ext v13.16b, v5.16b, v5.16b, #8
+	WORD $0x6e0640ce // ext v14.16b, v6.16b, v6.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip18
-	ADD $136, R0, R2
-	WORD $0x4d40cc50 // ld1r {v16.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd400051 // ldr d17, [x2, #0]
-	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
-	WORD $0xfd400451 // ldr d17, [x2, #8]
-	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
-	WORD $0xfd400851 // ldr d17, [x2, #16]
-	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
-	WORD $0xfd400c51 // ldr d17, [x2, #24]
-	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
-	ADD R3, R2
-	WORD $0xfd400051 // ldr d17, [x2, #0]
-	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
-	WORD $0xfd400451 // ldr d17, [x2, #8]
-	WORD $0x4e71ce05 // fmla v5.2d, v16.2d, v17.2d
-	WORD $0xfd400851 // ldr d17, [x2, #16]
-	WORD $0x4e71ce06 // fmla v6.2d, v16.2d, v17.2d
-	WORD $0xfd400c51 // ldr d17, [x2, #24]
-	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
-	ADD R3, R2
-	WORD $0xfd400051 // ldr d17, [x2, #0]
-	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
-	WORD $0xfd400451 // ldr d17, [x2, #8]
-	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
-	WORD $0xfd400851 // ldr d17, [x2, #16]
-	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
-	WORD $0xfd400c51 // ldr d17, [x2, #24]
-	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
-	ADD R3, R2
-	WORD $0xfd400051 // ldr d17, [x2, #0]
-	WORD $0x4e71ce0c // fmla v12.2d, v16.2d, v17.2d
-	WORD $0xfd400451 // ldr d17, [x2, #8]
-	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
-	WORD $0xfd400851 // ldr d17, [x2, #16]
-	WORD $0x4e71ce0e // fmla v14.2d, v16.2d, v17.2d
-	WORD $0xfd400c51 // ldr d17, [x2, #24]
-	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
-
-skip18:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0xfd000441 // str d1, [x2, #8]
-	WORD $0xfd000842 // str d2, [x2, #16]
-	WORD $0xfd000c43 // str d3, [x2, #24]
-	ADD R3, R2
-	WORD $0xfd000044 // str d4, [x2, #0]
-	WORD $0xfd000445 // str d5, [x2, #8]
-	WORD $0xfd000846 // str d6, [x2, #16]
-	WORD $0xfd000c47 // str d7, [x2, #24]
-	ADD R3, R2
-	WORD $0xfd000048 // str d8, [x2, #0]
-	WORD $0xfd000449 // str d9, [x2, #8]
-	WORD $0xfd00084a // str d10, [x2, #16]
-	WORD $0xfd000c4b // str d11, [x2, #24]
-	ADD R3, R2
-	WORD $0xfd00004c // str d12, [x2, #0]
-	WORD $0xfd00044d // str d13, [x2, #8]
-	WORD $0xfd00084e // str d14, [x2, #16]
-	WORD $0xfd000c4f // str d15, [x2, #24]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop3
-
-skip2:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip19
-
-loop20:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
+	MOVD R2, R3
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	MOVD R2, R6
-	ADD R4, R6
-	ADD R5, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $112, R0, R8
-	MOVD (R8), R8
-	ADD R3, R8
-	CMP $8, R7
-	BLT skip21
-
-loop22:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
-	WORD $0x4e68cca1 // fmla v1.2d, v5.2d, v8.2d
-	WORD $0x4e68ccc2 // fmla v2.2d, v6.2d, v8.2d
-	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
-	WORD $0x3dc00444 // ldr q4, [x2, #16]
-	ADD R4, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $16, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
-	WORD $0x4e68cca1 // fmla v1.2d, v5.2d, v8.2d
-	WORD $0x4e68ccc2 // fmla v2.2d, v6.2d, v8.2d
-	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
-	WORD $0x3dc00844 // ldr q4, [x2, #32]
-	ADD R4, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $32, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
-	WORD $0x4e68cca1 // fmla v1.2d, v5.2d, v8.2d
-	WORD $0x4e68ccc2 // fmla v2.2d, v6.2d, v8.2d
-	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
-	WORD $0x3dc00c44 // ldr q4, [x2, #48]
-	ADD R4, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	ADD R5, R2, R9
-	ADD $48, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
-	WORD $0x4e68cca1 // fmla v1.2d, v5.2d, v8.2d
-	WORD $0x4e68ccc2 // fmla v2.2d, v6.2d, v8.2d
-	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
-	ADD $64, R2
-	ADD $64, R6
-	ADD $64, R3
-	SUB $8, R7
-	CMP $8, R7
-	BGE loop22
-
-skip21:
-	CMP $2, R7
-	BLT skip23
-
-loop24:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x3ce46845 // ldr q5, [x2, x4]
-	WORD $0x3ce56846 // ldr q6, [x2, x5]
-	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
-	WORD $0x4e68cca1 // fmla v1.2d, v5.2d, v8.2d
-	WORD $0x4e68ccc2 // fmla v2.2d, v6.2d, v8.2d
-	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
-	ADD $16, R2
-	ADD $16, R6
-	ADD $16, R3
-	SUB $2, R7
-	CMP $2, R7
-	BGE loop24
-
-skip23:
-	CMP $0, R7
-	BLE skip25
-	MOVD R7, R8
-	LSL $3, R8
-	ADD R2, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip26
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
-
-skip26:
-	MOVD R7, R8
-	LSL $3, R8
-	ADD R2, R8
-	ADD R4, R8
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip27
-	SUB $8, R8
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408505 // ld1 {v5.d}[0], [x8]
-
-skip27:
-	MOVD R7, R4
-	LSL $3, R4
+	MOVD R3, R4
 	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R7, skip28
-	SUB $8, R4
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip54
+	ADD $160, R0, R5
+	WORD $0x4d40ccaf // ld1r {v15.2d}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	WORD $0x4e71cdf0 // fmla v16.2d, v15.2d, v17.2d
+	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0x4e71cde7 // fmla v7.2d, v15.2d, v17.2d
+	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0x4e71cde0 // fmla v0.2d, v15.2d, v17.2d
+	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0x4e71cde8 // fmla v8.2d, v15.2d, v17.2d
+	ADD R6, R5
+	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	WORD $0x4e71cde1 // fmla v1.2d, v15.2d, v17.2d
+	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0x4e71cde9 // fmla v9.2d, v15.2d, v17.2d
+	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0x4e71cde2 // fmla v2.2d, v15.2d, v17.2d
+	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0x4e71cdea // fmla v10.2d, v15.2d, v17.2d
+	ADD R6, R5
+	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	WORD $0x4e71cde3 // fmla v3.2d, v15.2d, v17.2d
+	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0x4e71cdeb // fmla v11.2d, v15.2d, v17.2d
+	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0x4e71cde4 // fmla v4.2d, v15.2d, v17.2d
+	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0x4e71cdec // fmla v12.2d, v15.2d, v17.2d
+	ADD R6, R5
+	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	WORD $0x4e71cde5 // fmla v5.2d, v15.2d, v17.2d
+	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0x4e71cded // fmla v13.2d, v15.2d, v17.2d
+	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0x4e71cde6 // fmla v6.2d, v15.2d, v17.2d
+	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0x4e71cdee // fmla v14.2d, v15.2d, v17.2d
 
-skip28:
-	MOVD R7, R2
-	LSL $3, R2
-	ADD R6, R2
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R7, skip29
-	SUB $8, R2
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408447 // ld1 {v7.d}[0], [x2]
-
-skip29:
-	MOVD R7, R2
-	LSL $3, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R7, skip30
-	SUB $8, R2
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408448 // ld1 {v8.d}[0], [x2]
-
-skip30:
-	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
-	WORD $0x4e68cca1 // fmla v1.2d, v5.2d, v8.2d
-	WORD $0x4e68ccc2 // fmla v2.2d, v6.2d, v8.2d
-	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
-
-skip25:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	ADD $120, R0, R2
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
-	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
-	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip31
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	ADD $16, R2, R3
-	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	ADD $24, R2, R2
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-
-skip31:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip32
-	ADD $136, R0, R2
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd400045 // ldr d5, [x2, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	ADD R3, R2
-	WORD $0xfd400045 // ldr d5, [x2, #0]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	ADD R3, R2
-	WORD $0xfd400045 // ldr d5, [x2, #0]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	ADD R3, R2
-	WORD $0xfd400045 // ldr d5, [x2, #0]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-
-skip32:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	ADD R3, R2
-	WORD $0xfd000041 // str d1, [x2, #0]
-	ADD R3, R2
-	WORD $0xfd000042 // str d2, [x2, #0]
-	ADD R3, R2
-	WORD $0xfd000043 // str d3, [x2, #0]
+skip54:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd0000b0 // str d16, [x5, #0]
+	WORD $0xfc2268a7 // str d7, [x5, x2]
+	WORD $0xfc2368a0 // str d0, [x5, x3]
+	WORD $0xfc2468a8 // str d8, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfc2268a9 // str d9, [x5, x2]
+	WORD $0xfc2368a2 // str d2, [x5, x3]
+	WORD $0xfc2468aa // str d10, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfc2268ab // str d11, [x5, x2]
+	WORD $0xfc2368a4 // str d4, [x5, x3]
+	WORD $0xfc2468ac // str d12, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a5 // str d5, [x5, #0]
+	WORD $0xfc2268ad // str d13, [x5, x2]
+	WORD $0xfc2368a6 // str d6, [x5, x3]
+	WORD $0xfc2468ae // str d14, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop20
-
-skip19:
+	CMP R2, R1
+	BLT loop39
 	RET
 
-skip1:
+skip38:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip33
+	BNE skip55
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip34
 
-loop35:
+loop56:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -10359,7 +12881,7 @@ loop35:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -10374,21 +12896,22 @@ loop35:
 	LSL $1, R8
 	ADD $16, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
-	ADD R3, R10
 	CMP $8, R9
-	BLT skip36
+	BLT skip57
 
-loop37:
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R10, R11
+loop58:
+	MOVD R3, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $128, R10, R11
+	ADD R2, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R4, R11, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $192, R10, R11
+	MOVD R5, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $256, R10
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -10494,13 +13017,13 @@ loop37:
 	ADD $64, R5
 	SUB $8, R9
 	CMP $8, R9
-	BGE loop37
+	BGE loop58
 
-skip36:
+skip57:
 	CMP $2, R9
-	BLT skip38
+	BLT skip59
 
-loop39:
+loop60:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3ce768cd // ldr q13, [x6, x7]
 	WORD $0x3ce868ce // ldr q14, [x6, x8]
@@ -10525,53 +13048,53 @@ loop39:
 	ADD $16, R5
 	SUB $2, R9
 	CMP $2, R9
-	BGE loop39
+	BGE loop60
 
-skip38:
+skip59:
 	CMP $0, R9
-	BLE skip40
+	BLE skip61
 	MOVD R9, R10
 	LSL $3, R10
 	ADD R6, R10
 	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip41
+	TBZ $0, R9, skip62
 	SUB $8, R10
 	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
 	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
 
-skip41:
+skip62:
 	MOVD R9, R10
 	LSL $3, R10
 	ADD R6, R10
 	ADD R7, R10
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip42
+	TBZ $0, R9, skip63
 	SUB $8, R10
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
 
-skip42:
+skip63:
 	MOVD R9, R7
 	LSL $3, R7
 	ADD R6, R7
 	ADD R8, R7
 	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip43
+	TBZ $0, R9, skip64
 	SUB $8, R7
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
 
-skip43:
+skip64:
 	MOVD R9, R6
 	LSL $3, R6
 	ADD R3, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip44
+	TBZ $0, R9, skip65
 	SUB $8, R6
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
 
-skip44:
+skip65:
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
@@ -10580,12 +13103,12 @@ skip44:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip45
+	TBZ $0, R9, skip66
 	SUB $8, R6
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
 
-skip45:
+skip66:
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
@@ -10594,12 +13117,12 @@ skip45:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip46
+	TBZ $0, R9, skip67
 	SUB $8, R2
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
 
-skip46:
+skip67:
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
@@ -10607,382 +13130,150 @@ skip46:
 	LSL $3, R2
 	ADD R5, R2
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip47
+	TBZ $0, R9, skip68
 	SUB $8, R2
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
 
-skip47:
+skip68:
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
 
-skip40:
-	WORD $0x6e00400c // ext v12.16b, v0.16b, v0.16b, #8
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	WORD $0x6e01402c // ext v12.16b, v1.16b, v1.16b, #8
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	WORD $0x6e02404c // ext v12.16b, v2.16b, v2.16b, #8
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	WORD $0x6e03406c // ext v12.16b, v3.16b, v3.16b, #8
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	WORD $0x6e0540ac // ext v12.16b, v5.16b, v5.16b, #8
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	WORD $0x6e0640cc // ext v12.16b, v6.16b, v6.16b, #8
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	WORD $0x6e0740ec // ext v12.16b, v7.16b, v7.16b, #8
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	WORD $0x6e08410c // ext v12.16b, v8.16b, v8.16b, #8
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	WORD $0x6e09412c // ext v12.16b, v9.16b, v9.16b, #8
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	WORD $0x6e0a414c // ext v12.16b, v10.16b, v10.16b, #8
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	WORD $0x6e0b416c // ext v12.16b, v11.16b, v11.16b, #8
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-	ADD $120, R0, R2
-	WORD $0x4d40cc4c // ld1r {v12.2d}, [x2]
-	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
-	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
-	WORD $0x6e6cdc42 // fmul v2.2d, v2.2d, v12.2d
-	WORD $0x6e6cdc63 // fmul v3.2d, v3.2d, v12.2d
-	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
-	WORD $0x6e6cdca5 // fmul v5.2d, v5.2d, v12.2d
-	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
-	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
-	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
-	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
-	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
-	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip48
-	WORD $0x4d40cc4c // ld1r {v12.2d}, [x2]
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	ADD $16, R2, R2
-	WORD $0x4d40cc4c // ld1r {v12.2d}, [x2]
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-
-skip48:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip49
-	ADD $136, R0, R2
-	WORD $0x4d40cc4c // ld1r {v12.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd40004d // ldr d13, [x2, #0]
-	WORD $0x4e6dcd80 // fmla v0.2d, v12.2d, v13.2d
-	WORD $0xfd40044d // ldr d13, [x2, #8]
-	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
-	WORD $0xfd40084d // ldr d13, [x2, #16]
-	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
-	WORD $0xfd400c4d // ldr d13, [x2, #24]
-	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
-	ADD R3, R2
-	WORD $0xfd40004d // ldr d13, [x2, #0]
-	WORD $0x4e6dcd84 // fmla v4.2d, v12.2d, v13.2d
-	WORD $0xfd40044d // ldr d13, [x2, #8]
-	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
-	WORD $0xfd40084d // ldr d13, [x2, #16]
-	WORD $0x4e6dcd86 // fmla v6.2d, v12.2d, v13.2d
-	WORD $0xfd400c4d // ldr d13, [x2, #24]
-	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
-	ADD R3, R2
-	WORD $0xfd40004d // ldr d13, [x2, #0]
-	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
-	WORD $0xfd40044d // ldr d13, [x2, #8]
-	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
-	WORD $0xfd40084d // ldr d13, [x2, #16]
-	WORD $0x4e6dcd8a // fmla v10.2d, v12.2d, v13.2d
-	WORD $0xfd400c4d // ldr d13, [x2, #24]
-	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
-
-skip49:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0xfd000441 // str d1, [x2, #8]
-	WORD $0xfd000842 // str d2, [x2, #16]
-	WORD $0xfd000c43 // str d3, [x2, #24]
-	ADD R3, R2
-	WORD $0xfd000044 // str d4, [x2, #0]
-	WORD $0xfd000445 // str d5, [x2, #8]
-	WORD $0xfd000846 // str d6, [x2, #16]
-	WORD $0xfd000c47 // str d7, [x2, #24]
-	ADD R3, R2
-	WORD $0xfd000048 // str d8, [x2, #0]
-	WORD $0xfd000449 // str d9, [x2, #8]
-	WORD $0xfd00084a // str d10, [x2, #16]
-	WORD $0xfd000c4b // str d11, [x2, #24]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop35
-
-skip34:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip50
-
-loop51:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	MOVD R4, R5
-	LSL $1, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	ADD R3, R7
-	CMP $8, R6
-	BLT skip52
-
-loop53:
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e66cc60 // fmla v0.2d, v3.2d, v6.2d
-	WORD $0x4e66cc81 // fmla v1.2d, v4.2d, v6.2d
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
-	WORD $0x3dc00443 // ldr q3, [x2, #16]
-	ADD R4, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $16, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e66cc60 // fmla v0.2d, v3.2d, v6.2d
-	WORD $0x4e66cc81 // fmla v1.2d, v4.2d, v6.2d
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
-	WORD $0x3dc00843 // ldr q3, [x2, #32]
-	ADD R4, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $32, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x4e66cc60 // fmla v0.2d, v3.2d, v6.2d
-	WORD $0x4e66cc81 // fmla v1.2d, v4.2d, v6.2d
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	ADD R4, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	ADD R5, R2, R8
-	ADD $48, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
-	WORD $0x4e66cc60 // fmla v0.2d, v3.2d, v6.2d
-	WORD $0x4e66cc81 // fmla v1.2d, v4.2d, v6.2d
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
-	ADD $64, R2
-	ADD $64, R3
-	SUB $8, R6
-	CMP $8, R6
-	BGE loop53
-
-skip52:
-	CMP $2, R6
-	BLT skip54
-
-loop55:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3ce46844 // ldr q4, [x2, x4]
-	WORD $0x3ce56845 // ldr q5, [x2, x5]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e66cc60 // fmla v0.2d, v3.2d, v6.2d
-	WORD $0x4e66cc81 // fmla v1.2d, v4.2d, v6.2d
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
-	ADD $16, R2
-	ADD $16, R3
-	SUB $2, R6
-	CMP $2, R6
-	BGE loop55
-
-skip54:
-	CMP $0, R6
-	BLE skip56
-	MOVD R6, R7
-	LSL $3, R7
-	ADD R2, R7
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip57
-	SUB $8, R7
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084e3 // ld1 {v3.d}[0], [x7]
-
-skip57:
-	MOVD R6, R7
-	LSL $3, R7
-	ADD R2, R7
-	ADD R4, R7
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip58
-	SUB $8, R7
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084e4 // ld1 {v4.d}[0], [x7]
-
-skip58:
-	MOVD R6, R4
-	LSL $3, R4
-	ADD R2, R4
-	ADD R5, R4
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R6, skip59
-	SUB $8, R4
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
-
-skip59:
-	MOVD R6, R2
-	LSL $3, R2
-	ADD R3, R2
-	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R6, skip60
-	SUB $8, R2
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408446 // ld1 {v6.d}[0], [x2]
-
-skip60:
-	WORD $0x4e66cc60 // fmla v0.2d, v3.2d, v6.2d
-	WORD $0x4e66cc81 // fmla v1.2d, v4.2d, v6.2d
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
-
-skip56:
-	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	ADD $120, R0, R2
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
-	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip61
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	ADD $16, R2, R2
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-
 skip61:
-	ADD $88, R0, R2
+	WORD $0x4ec1380c // zip1 v12.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
+	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4ec53881 // zip1 v1.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4ec93903 // zip1 v3.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x4ecb3944 // zip1 v4.2d, v10.2d, v11.2d
+	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	ADD $144, R0, R2
+	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
+	WORD $0x6e65dd8c // fmul v12.2d, v12.2d, v5.2d
+	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
+	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
+	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
+	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
+	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip62
-	ADD $136, R0, R2
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd400044 // ldr d4, [x2, #0]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	ADD R3, R2
-	WORD $0xfd400044 // ldr d4, [x2, #0]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD R3, R2
-	WORD $0xfd400044 // ldr d4, [x2, #0]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	BEQ skip69
+	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
+	WORD $0x4e65d58c // fadd v12.2d, v12.2d, v5.2d
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	ADD $8, R2, R3
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	ADD $16, R2, R2
+	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip62:
-	ADD $72, R0, R2
+skip69:
+	WORD $0x6e0c4185 // ext v5.16b, v12.16b, v12.16b, #8
+	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
+	WORD $0x6e014027 // ext v7.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
+	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
+	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	ADD R3, R2
-	WORD $0xfd000041 // str d1, [x2, #0]
-	ADD R3, R2
-	WORD $0xfd000042 // str d2, [x2, #0]
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip70
+	ADD $160, R0, R5
+	WORD $0x4d40ccab // ld1r {v11.2d}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd4000ad // ldr d13, [x5, #0]
+	WORD $0x4e6dcd6c // fmla v12.2d, v11.2d, v13.2d
+	WORD $0xfc6268ad // ldr d13, [x5, x2]
+	WORD $0x4e6dcd65 // fmla v5.2d, v11.2d, v13.2d
+	WORD $0xfc6368ad // ldr d13, [x5, x3]
+	WORD $0x4e6dcd60 // fmla v0.2d, v11.2d, v13.2d
+	WORD $0xfc6468ad // ldr d13, [x5, x4]
+	WORD $0x4e6dcd66 // fmla v6.2d, v11.2d, v13.2d
+	ADD R6, R5
+	WORD $0xfd4000ad // ldr d13, [x5, #0]
+	WORD $0x4e6dcd61 // fmla v1.2d, v11.2d, v13.2d
+	WORD $0xfc6268ad // ldr d13, [x5, x2]
+	WORD $0x4e6dcd67 // fmla v7.2d, v11.2d, v13.2d
+	WORD $0xfc6368ad // ldr d13, [x5, x3]
+	WORD $0x4e6dcd62 // fmla v2.2d, v11.2d, v13.2d
+	WORD $0xfc6468ad // ldr d13, [x5, x4]
+	WORD $0x4e6dcd68 // fmla v8.2d, v11.2d, v13.2d
+	ADD R6, R5
+	WORD $0xfd4000ad // ldr d13, [x5, #0]
+	WORD $0x4e6dcd63 // fmla v3.2d, v11.2d, v13.2d
+	WORD $0xfc6268ad // ldr d13, [x5, x2]
+	WORD $0x4e6dcd69 // fmla v9.2d, v11.2d, v13.2d
+	WORD $0xfc6368ad // ldr d13, [x5, x3]
+	WORD $0x4e6dcd64 // fmla v4.2d, v11.2d, v13.2d
+	WORD $0xfc6468ad // ldr d13, [x5, x4]
+	WORD $0x4e6dcd6a // fmla v10.2d, v11.2d, v13.2d
+
+skip70:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd0000ac // str d12, [x5, #0]
+	WORD $0xfc2268a5 // str d5, [x5, x2]
+	WORD $0xfc2368a0 // str d0, [x5, x3]
+	WORD $0xfc2468a6 // str d6, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfc2268a7 // str d7, [x5, x2]
+	WORD $0xfc2368a2 // str d2, [x5, x3]
+	WORD $0xfc2468a8 // str d8, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfc2268a9 // str d9, [x5, x2]
+	WORD $0xfc2368a4 // str d4, [x5, x3]
+	WORD $0xfc2468aa // str d10, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop51
-
-skip50:
+	CMP R2, R1
+	BLT loop56
 	RET
 
-skip33:
+skip55:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip63
+	BNE skip71
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip64
 
-loop65:
+loop72:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -10998,7 +13289,7 @@ loop65:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -11011,21 +13302,22 @@ loop65:
 	MOVD (R7), R7
 	ADD $16, R0, R8
 	MOVD (R8), R8
-	ADD $112, R0, R9
+	ADD $128, R0, R9
 	MOVD (R9), R9
-	ADD R3, R9
 	CMP $8, R8
-	BLT skip66
+	BLT skip73
 
-loop67:
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R9, R10
+loop74:
+	MOVD R3, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $128, R9, R10
+	ADD R2, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R10, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $192, R9, R10
+	MOVD R5, R10
+	ADD R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $256, R9
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -11105,13 +13397,13 @@ loop67:
 	ADD $64, R5
 	SUB $8, R8
 	CMP $8, R8
-	BGE loop67
+	BGE loop74
 
-skip66:
+skip73:
 	CMP $2, R8
-	BLT skip68
+	BLT skip75
 
-loop69:
+loop76:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce768c9 // ldr q9, [x6, x7]
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -11131,42 +13423,42 @@ loop69:
 	ADD $16, R5
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop69
+	BGE loop76
 
-skip68:
+skip75:
 	CMP $0, R8
-	BLE skip70
+	BLE skip77
 	MOVD R8, R9
 	LSL $3, R9
 	ADD R6, R9
 	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip71
+	TBZ $0, R8, skip78
 	SUB $8, R9
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
 
-skip71:
+skip78:
 	MOVD R8, R9
 	LSL $3, R9
 	ADD R6, R9
 	ADD R7, R9
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip72
+	TBZ $0, R8, skip79
 	SUB $8, R9
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
 
-skip72:
+skip79:
 	MOVD R8, R6
 	LSL $3, R6
 	ADD R3, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip73
+	TBZ $0, R8, skip80
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip73:
+skip80:
 	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
 	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
 	MOVD R8, R6
@@ -11174,12 +13466,12 @@ skip73:
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip74
+	TBZ $0, R8, skip81
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip74:
+skip81:
 	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	MOVD R8, R2
@@ -11187,316 +13479,130 @@ skip74:
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip75
+	TBZ $0, R8, skip82
 	SUB $8, R2
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
 
-skip75:
+skip82:
 	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
 	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
 	MOVD R8, R2
 	LSL $3, R2
 	ADD R5, R2
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip76
+	TBZ $0, R8, skip83
 	SUB $8, R2
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
 
-skip76:
+skip83:
 	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
 	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 
-skip70:
-	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	WORD $0x6e014028 // ext v8.16b, v1.16b, v1.16b, #8
-	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
-	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
-	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	WORD $0x6e044088 // ext v8.16b, v4.16b, v4.16b, #8
-	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
-	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	WORD $0x6e0640c8 // ext v8.16b, v6.16b, v6.16b, #8
-	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
-	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ADD $120, R0, R2
-	WORD $0x4d40cc48 // ld1r {v8.2d}, [x2]
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
-	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
-	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
-	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
-	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
-	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
-	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip77
-	WORD $0x4d40cc48 // ld1r {v8.2d}, [x2]
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD $8, R2, R2
-	WORD $0x4d40cc48 // ld1r {v8.2d}, [x2]
-	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-
 skip77:
-	ADD $88, R0, R2
+	WORD $0x4ec13808 // zip1 v8.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
+	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x4ec53881 // zip1 v1.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	ADD $144, R0, R2
+	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
+	WORD $0x6e63dd08 // fmul v8.2d, v8.2d, v3.2d
+	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip78
-	ADD $136, R0, R2
-	WORD $0x4d40cc48 // ld1r {v8.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd400049 // ldr d9, [x2, #0]
-	WORD $0x4e69cd00 // fmla v0.2d, v8.2d, v9.2d
-	WORD $0xfd400449 // ldr d9, [x2, #8]
-	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
-	WORD $0xfd400849 // ldr d9, [x2, #16]
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	WORD $0xfd400c49 // ldr d9, [x2, #24]
-	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
-	ADD R3, R2
-	WORD $0xfd400049 // ldr d9, [x2, #0]
-	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
-	WORD $0xfd400449 // ldr d9, [x2, #8]
-	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
-	WORD $0xfd400849 // ldr d9, [x2, #16]
-	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
-	WORD $0xfd400c49 // ldr d9, [x2, #24]
-	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
+	BEQ skip84
+	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
+	WORD $0x4e63d508 // fadd v8.2d, v8.2d, v3.2d
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	ADD $8, R2, R2
+	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip78:
-	ADD $72, R0, R2
+skip84:
+	WORD $0x6e084103 // ext v3.16b, v8.16b, v8.16b, #8
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x6e014025 // ext v5.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024046 // ext v6.16b, v2.16b, v2.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0xfd000441 // str d1, [x2, #8]
-	WORD $0xfd000842 // str d2, [x2, #16]
-	WORD $0xfd000c43 // str d3, [x2, #24]
-	ADD R3, R2
-	WORD $0xfd000044 // str d4, [x2, #0]
-	WORD $0xfd000445 // str d5, [x2, #8]
-	WORD $0xfd000846 // str d6, [x2, #16]
-	WORD $0xfd000c47 // str d7, [x2, #24]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop65
-
-skip64:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip79
-
-loop80:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
+	MOVD R2, R3
 	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $16, R0, R5
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip85
+	ADD $160, R0, R5
+	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	ADD $112, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	CMP $8, R5
-	BLT skip81
-
-loop82:
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	ADD R4, R2, R7
-	ADD $16, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	ADD R4, R2, R7
-	ADD $32, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc00c42 // ldr q2, [x2, #48]
-	ADD R4, R2, R7
-	ADD $48, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD $64, R2
-	ADD $64, R3
-	SUB $8, R5
-	CMP $8, R5
-	BGE loop82
-
-skip81:
-	CMP $2, R5
-	BLT skip83
-
-loop84:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD $16, R2
-	ADD $16, R3
-	SUB $2, R5
-	CMP $2, R5
-	BGE loop84
-
-skip83:
-	CMP $0, R5
-	BLE skip85
-	MOVD R5, R6
-	LSL $3, R6
-	ADD R2, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R5, skip86
-	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
-
-skip86:
-	MOVD R5, R6
-	LSL $3, R6
-	ADD R2, R6
-	ADD R4, R6
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R5, skip87
-	SUB $8, R6
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
-
-skip87:
-	MOVD R5, R2
-	LSL $3, R2
-	ADD R3, R2
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R5, skip88
-	SUB $8, R2
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408444 // ld1 {v4.d}[0], [x2]
-
-skip88:
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd4000a9 // ldr d9, [x5, #0]
+	WORD $0x4e69cce8 // fmla v8.2d, v7.2d, v9.2d
+	WORD $0xfc6268a9 // ldr d9, [x5, x2]
+	WORD $0x4e69cce3 // fmla v3.2d, v7.2d, v9.2d
+	WORD $0xfc6368a9 // ldr d9, [x5, x3]
+	WORD $0x4e69cce0 // fmla v0.2d, v7.2d, v9.2d
+	WORD $0xfc6468a9 // ldr d9, [x5, x4]
+	WORD $0x4e69cce4 // fmla v4.2d, v7.2d, v9.2d
+	ADD R6, R5
+	WORD $0xfd4000a9 // ldr d9, [x5, #0]
+	WORD $0x4e69cce1 // fmla v1.2d, v7.2d, v9.2d
+	WORD $0xfc6268a9 // ldr d9, [x5, x2]
+	WORD $0x4e69cce5 // fmla v5.2d, v7.2d, v9.2d
+	WORD $0xfc6368a9 // ldr d9, [x5, x3]
+	WORD $0x4e69cce2 // fmla v2.2d, v7.2d, v9.2d
+	WORD $0xfc6468a9 // ldr d9, [x5, x4]
+	WORD $0x4e69cce6 // fmla v6.2d, v7.2d, v9.2d
 
 skip85:
-	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	ADD $120, R0, R2
-	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip89
-	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	ADD $8, R2, R2
-	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-
-skip89:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip90
-	ADD $136, R0, R2
-	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	ADD R3, R2
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-
-skip90:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	ADD R3, R2
-	WORD $0xfd000041 // str d1, [x2, #0]
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R5
+	WORD $0xfd0000a8 // str d8, [x5, #0]
+	WORD $0xfc2268a3 // str d3, [x5, x2]
+	WORD $0xfc2368a0 // str d0, [x5, x3]
+	WORD $0xfc2468a4 // str d4, [x5, x4]
+	ADD R6, R5
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfc2268a5 // str d5, [x5, x2]
+	WORD $0xfc2368a2 // str d2, [x5, x3]
+	WORD $0xfc2468a6 // str d6, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop80
-
-skip79:
+	CMP R2, R1
+	BLT loop72
 	RET
 
-skip63:
+skip71:
 	MOVD $0, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BLT skip91
 
-loop92:
+loop86:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -11508,7 +13614,7 @@ loop92:
 	ADD $48, R0, R2
 	MOVD (R2), R2
 	ADD R2, R3
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	MOVD R2, R4
 	LSL $1, R4
@@ -11519,21 +13625,22 @@ loop92:
 	MOVD (R6), R6
 	ADD $16, R0, R7
 	MOVD (R7), R7
-	ADD $112, R0, R8
+	ADD $128, R0, R8
 	MOVD (R8), R8
-	ADD R3, R8
 	CMP $8, R7
-	BLT skip93
+	BLT skip87
 
-loop94:
-	PRFM (R8), PLDL1KEEP
-	ADD $64, R8, R9
+loop88:
+	MOVD R3, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $128, R8, R9
+	ADD R2, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R9, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $192, R8, R9
+	MOVD R5, R9
+	ADD R8, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $256, R8
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
@@ -11587,13 +13694,13 @@ loop94:
 	ADD $64, R5
 	SUB $8, R7
 	CMP $8, R7
-	BGE loop94
+	BGE loop88
 
-skip93:
+skip87:
 	CMP $2, R7
-	BLT skip95
+	BLT skip89
 
-loop96:
+loop90:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
@@ -11608,270 +13715,135 @@ loop96:
 	ADD $16, R5
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop96
+	BGE loop90
 
-skip95:
+skip89:
 	CMP $0, R7
-	BLE skip97
+	BLE skip91
 	MOVD R7, R8
 	LSL $3, R8
 	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip98
+	TBZ $0, R7, skip92
 	SUB $8, R8
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
 
-skip98:
+skip92:
 	MOVD R7, R6
 	LSL $3, R6
 	ADD R3, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip99
+	TBZ $0, R7, skip93
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip99:
+skip93:
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
 	MOVD R7, R6
 	LSL $3, R6
 	ADD R3, R6
 	ADD R2, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip100
+	TBZ $0, R7, skip94
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip100:
+skip94:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
 	MOVD R7, R2
 	LSL $3, R2
 	ADD R3, R2
 	ADD R4, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip101
+	TBZ $0, R7, skip95
 	SUB $8, R2
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
 
-skip101:
+skip95:
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
 	MOVD R7, R2
 	LSL $3, R2
 	ADD R5, R2
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip102
+	TBZ $0, R7, skip96
 	SUB $8, R2
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
 
-skip102:
+skip96:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-
-skip97:
-	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	ADD $120, R0, R2
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
-	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
-	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	ADD $104, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip103
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-
-skip103:
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip104
-	ADD $136, R0, R2
-	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $8, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xfd400045 // ldr d5, [x2, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0xfd400445 // ldr d5, [x2, #8]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0xfd400845 // ldr d5, [x2, #16]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0xfd400c45 // ldr d5, [x2, #24]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-
-skip104:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $8, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0xfd000441 // str d1, [x2, #8]
-	WORD $0xfd000842 // str d2, [x2, #16]
-	WORD $0xfd000c43 // str d3, [x2, #24]
-	ADD $4, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $4, R2
-	BGE loop92
 
 skip91:
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BLT skip105
-
-loop106:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD $16, R0, R4
-	MOVD (R4), R4
-	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R3, R5
-	CMP $8, R4
-	BLT skip107
-
-loop108:
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x3dc00c62 // ldr q2, [x3, #48]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	ADD $64, R2
-	ADD $64, R3
-	SUB $8, R4
-	CMP $8, R4
-	BGE loop108
-
-skip107:
-	CMP $2, R4
-	BLT skip109
-
-loop110:
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	ADD $16, R2
-	ADD $16, R3
-	SUB $2, R4
-	CMP $2, R4
-	BGE loop110
-
-skip109:
-	CMP $0, R4
-	BLE skip111
-	MOVD R4, R5
-	LSL $3, R5
-	ADD R2, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R4, skip112
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip112:
-	MOVD R4, R2
-	LSL $3, R2
-	ADD R3, R2
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R4, skip113
-	SUB $8, R2
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408442 // ld1 {v2.d}[0], [x2]
-
-skip113:
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-
-skip111:
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	ADD $120, R0, R2
+	WORD $0x4ec13804 // zip1 v4.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
+	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $144, R0, R2
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip114
+	BEQ skip97
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip114:
-	ADD $88, R0, R2
+skip97:
+	WORD $0x6e044081 // ext v1.16b, v4.16b, v4.16b, #8
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip115
-	ADD $136, R0, R2
-	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
-	ADD $88, R0, R2
-	MOVD (R2), R2
-	ADD $96, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $8, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xfd400042 // ldr d2, [x2, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	MOVD R2, R3
+	ADD R2, R3
+	MOVD R3, R4
+	ADD R2, R4
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip98
+	ADD $160, R0, R5
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $8, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
+	WORD $0xfc6268a5 // ldr d5, [x5, x2]
+	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0xfc6368a5 // ldr d5, [x5, x3]
+	WORD $0x4e65cc60 // fmla v0.2d, v3.2d, v5.2d
+	WORD $0xfc6468a5 // ldr d5, [x5, x4]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 
-skip115:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	MOVD R1, R3
-	MOVD $8, R4
-	MUL R4, R3
-	ADD R3, R2
-	WORD $0xfd000040 // str d0, [x2, #0]
+skip98:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	MOVD R1, R6
+	MOVD $8, R7
+	MUL R7, R6
+	ADD R6, R5
+	WORD $0xfd0000a4 // str d4, [x5, #0]
+	WORD $0xfc2268a1 // str d1, [x5, x2]
+	WORD $0xfc2368a0 // str d0, [x5, x3]
+	WORD $0xfc2468a2 // str d2, [x5, x4]
 	ADD $1, R1
 	ADD $8, R0, R2
 	MOVD (R2), R2
-	SUB R1, R2
-	CMP $1, R2
-	BGE loop106
-
-skip105:
+	CMP R2, R1
+	BLT loop86
 	RET

@@ -9,7 +9,7 @@ TEXT ·packF16NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $16, R0, R3
 	MOVD (R3), R3
@@ -28,7 +28,7 @@ loop2:
 	ADD R7, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
 	ADD R4, R10
 	CMP $16, R9
@@ -106,7 +106,7 @@ loop4:
 	ADD $32, R4
 	ADD $32, R8
 	ADD $32, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	ADD R11, R5
 	SUB $16, R9
@@ -235,7 +235,7 @@ loop17:
 	MOVD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	ADD R4, R7
 	CMP $16, R6
@@ -258,7 +258,7 @@ loop19:
 	WORD $0x3d800ca0 // str q0, [x5, #48]
 	ADD $32, R4
 	ADD $32, R7
-	ADD $80, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R8, R5
 	SUB $16, R6
@@ -313,6 +313,86 @@ skip22:
 	BGE loop17
 
 skip16:
+	RET
+
+// func turnF16NEON(tile unsafe.Pointer)
+TEXT ·turnF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $136, R0, R6
+	MOVD (R6), R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip1
+
+loop2:
+	MOVD R1, R8
+	MOVD R2, R9
+	WORD $0xfd400100 // ldr d0, [x8, #0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0xfd400101 // ldr d1, [x8, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0xfd400102 // ldr d2, [x8, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0xfd400103 // ldr d3, [x8, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x3d800123 // str q3, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800124 // str q4, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800122 // str q2, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800120 // str q0, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	ADD R8, R1
+	ADD $96, R0, R8
+	MOVD (R8), R8
+	ADD R8, R2
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop2
+
+skip1:
 	RET
 
 // func packBF16NEON(tile unsafe.Pointer)
@@ -320,7 +400,7 @@ TEXT ·packBF16NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $16, R0, R3
 	MOVD (R3), R3
@@ -339,7 +419,7 @@ loop2:
 	ADD R7, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
 	ADD R4, R10
 	CMP $16, R9
@@ -433,7 +513,7 @@ loop4:
 	ADD $32, R4
 	ADD $32, R8
 	ADD $32, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	ADD R11, R5
 	SUB $16, R9
@@ -570,7 +650,7 @@ loop17:
 	MOVD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	ADD R4, R7
 	CMP $16, R6
@@ -597,7 +677,7 @@ loop19:
 	WORD $0x3d800ca0 // str q0, [x5, #48]
 	ADD $32, R4
 	ADD $32, R7
-	ADD $80, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R8, R5
 	SUB $16, R6
@@ -656,12 +736,96 @@ skip22:
 skip16:
 	RET
 
+// func turnBF16NEON(tile unsafe.Pointer)
+TEXT ·turnBF16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $136, R0, R6
+	MOVD (R6), R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip1
+
+loop2:
+	MOVD R1, R8
+	MOVD R2, R9
+	WORD $0xfd400100 // ldr d0, [x8, #0]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0xfd400101 // ldr d1, [x8, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0xfd400102 // ldr d2, [x8, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0xfd400103 // ldr d3, [x8, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x3d800123 // str q3, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800124 // str q4, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800122 // str q2, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800120 // str q0, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	ADD R8, R1
+	ADD $96, R0, R8
+	MOVD (R8), R8
+	ADD R8, R2
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop2
+
+skip1:
+	RET
+
 // func packF32NEON(tile unsafe.Pointer)
 TEXT ·packF32NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $16, R0, R3
 	MOVD (R3), R3
@@ -680,7 +844,7 @@ loop2:
 	ADD R7, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
 	ADD R4, R10
 	CMP $16, R9
@@ -742,7 +906,7 @@ loop4:
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	ADD R11, R5
 	SUB $16, R9
@@ -863,7 +1027,7 @@ loop17:
 	MOVD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	ADD R4, R7
 	CMP $16, R6
@@ -882,7 +1046,7 @@ loop19:
 	WORD $0x3d800ca0 // str q0, [x5, #48]
 	ADD $64, R4
 	ADD $64, R7
-	ADD $80, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R8, R5
 	SUB $16, R6
@@ -937,12 +1101,88 @@ skip22:
 skip16:
 	RET
 
+// func turnF32NEON(tile unsafe.Pointer)
+TEXT ·turnF32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $136, R0, R6
+	MOVD (R6), R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip1
+
+loop2:
+	MOVD R1, R8
+	MOVD R2, R9
+	WORD $0x3dc00100 // ldr q0, [x8, #0]
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x3d800123 // str q3, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800124 // str q4, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800122 // str q2, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800120 // str q0, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	ADD R8, R1
+	ADD $96, R0, R8
+	MOVD (R8), R8
+	ADD R8, R2
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop2
+
+skip1:
+	RET
+
 // func packF64NEON(tile unsafe.Pointer)
 TEXT ·packF64NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $16, R0, R3
 	MOVD (R3), R3
@@ -961,7 +1201,7 @@ loop2:
 	ADD R7, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	ADD $112, R0, R10
+	ADD $128, R0, R10
 	MOVD (R10), R10
 	ADD R4, R10
 	CMP $8, R9
@@ -1023,7 +1263,7 @@ loop4:
 	ADD $64, R4
 	ADD $64, R8
 	ADD $64, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	ADD R11, R5
 	SUB $8, R9
@@ -1120,7 +1360,7 @@ loop13:
 	MOVD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	ADD R4, R7
 	CMP $8, R6
@@ -1139,7 +1379,7 @@ loop15:
 	WORD $0x3d800ca0 // str q0, [x5, #48]
 	ADD $64, R4
 	ADD $64, R7
-	ADD $80, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R8, R5
 	SUB $8, R6
@@ -1186,4 +1426,58 @@ skip18:
 	BGE loop13
 
 skip12:
+	RET
+
+// func turnF64NEON(tile unsafe.Pointer)
+TEXT ·turnF64NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD $128, R0, R5
+	MOVD (R5), R5
+	ADD $136, R0, R6
+	MOVD (R6), R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip1
+
+loop2:
+	MOVD R1, R8
+	MOVD R2, R9
+	WORD $0x3dc00100 // ldr q0, [x8, #0]
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	ADD R5, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R8
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x3d800122 // str q2, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	WORD $0x3d800120 // str q0, [x9, #0]
+	ADD R6, R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R9
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	ADD R8, R1
+	ADD $96, R0, R8
+	MOVD (R8), R8
+	ADD R8, R2
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop2
+
+skip1:
 	RET

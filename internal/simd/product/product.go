@@ -15,7 +15,7 @@ import (
 //
 //	C = Alpha·A·B + RowBias + Beta·Addend
 //
-// where A is Rows × Depth and B is Depth × Cols. For Dots and Pack, B holds the dtype that the kernels were
+// where A is Rows × Depth and B is Depth × Cols. Except for Strip, B holds the dtype that the kernels were
 // chosen for. All else holds float64 if that is float64, and otherwise float32.
 // Distances are in bytes and of any sign.
 // The generator knows this layout.
@@ -27,16 +27,17 @@ type Tile struct {
 
 	B            unsafe.Pointer
 	BStep, BNext int // to the next row, and to the next panel or column
+	BApart       int // for Dots
 
-	C    unsafe.Pointer
-	CRow int
+	C           unsafe.Pointer
+	CRow, CNext int
 
 	Addend    unsafe.Pointer // nil for none; it may be C
 	AddendRow int
 	RowBias   unsafe.Pointer // nil, or a value for each row
 
-	Ahead       int // where to prefetch; any value is safe
-	Alpha, Beta Scalar
+	Ahead, CAhead int // where to prefetch; any value is safe
+	Alpha, Beta   Scalar
 }
 
 // A Scalar is a number in both precisions.
@@ -51,42 +52,49 @@ func ScalarOf(value float64) Scalar { return Scalar{value, float32(value)} }
 // Value returns the number.
 func (s Scalar) Value() float64 { return s.double }
 
-// DotRows is the most rows that Dots takes.
-const DotRows = 4
+// Streams is the number of runs of columns that Dots takes. One core reads memory about 40% faster
+// as a few streams far apart than as one (measured on Zen 3).
+const Streams = 4
 
 // Kernels are the loops of one tier, for one dtype of B.
 type Kernels struct {
-	Rows  int // the most that Strip takes
-	Width int // the columns in a panel, a power of two
-	Lanes int // the columns in a vector, which divides Width
+	Rows    int // the most that Strip takes
+	DotRows int // and Dots
+	Width   int // the columns in a panel, a power of two
+	Lanes   int // the columns in a vector, which divides Width
 
-	strip, dots, pack, spin func(tile unsafe.Pointer)
+	strip, dots, pack, turn, spin func(tile unsafe.Pointer)
 }
 
-type shape struct{ rows, vectors, vectorBytes int }
+type shape struct{ rows, vectors, vectorBytes, dotRows int }
 
 type family struct {
-	strip, dots, pack, spin *[isa.Count]func(tile unsafe.Pointer)
+	strip, dots, pack, turn, spin *[isa.Count]func(tile unsafe.Pointer)
 }
 
 // For returns the kernels of a tier that is built in, for a float dtype.
 func For(tier isa.Tier, dt tensor.DType) Kernels {
 	s, r := shapes[tier], &routines[dt]
 	lanes := max(1, s.vectorBytes/max(4, dt.Size()))
-	return Kernels{s.rows, s.vectors * lanes, lanes, r.strip[tier], r.dots[tier], r.pack[tier], r.spin[tier]}
+	return Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.strip[tier], r.dots[tier], r.pack[tier], r.turn[tier], r.spin[tier]}
 }
 
 // Strip computes a tile whose B is in panels of Width adjacent columns. It reads B's rows in whole vectors,
 // even past Cols. It is fastest when A's rows are dense. Ahead is ARow, to prefetch the rows that follow, or 0.
 func (k *Kernels) Strip(t *Tile) { k.strip(unsafe.Pointer(t)) }
 
-// Dots computes a tile whose rows of A and columns of B are dense, so it ignores AStep and BStep.
+// Dots computes Streams tiles with the same A. They are BApart apart in B, and CNext in C and Addend; both may be 0.
+// The rows of A and the columns of B are dense, so it ignores AStep and BStep.
 // Each of Lanes accumulators takes its share of the terms. Ahead is counted from a column of B.
 func (k *Kernels) Dots(t *Tile) { k.dots(unsafe.Pointer(t)) }
 
-// Pack converts B, whose rows are dense, into panels at C that are CRow apart and whose rows are Width elements apart.
+// Pack converts B, whose rows are dense, into panels at C that are CNext apart and whose rows are Width elements apart.
 // It fills up the last vector with zeros. Ahead is counted from each element of B.
 func (k *Kernels) Pack(t *Tile) { k.pack(unsafe.Pointer(t)) }
+
+// Turn converts and transposes Depth squares, Lanes on a side, from B to C. The squares are BNext and CNext apart,
+// and their rows, which are dense, BStep and CRow. Ahead and CAhead are counted from each row.
+func (k *Kernels) Turn(t *Tile) { k.turn(unsafe.Pointer(t)) }
 
 // Spin does Depth × Rows × Width multiply-adds, with the kernels' own Rows, as fast as the core can.
 func (k *Kernels) Spin(t *Tile) { k.spin(unsafe.Pointer(t)) }

@@ -7,11 +7,11 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var shapes = [isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16}, isa.AVX2: {6, 2, 32}, isa.AVX512: {12, 2, 64}}
+var shapes = [isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}
 
 var routines = [...]family{
-	tensor.F16:  {&stripF32, &dotsF16, &packF16, &spinF32},
-	tensor.BF16: {&stripF32, &dotsBF16, &packBF16, &spinF32},
-	tensor.F32:  {&stripF32, &dotsF32, &packF32, &spinF32},
-	tensor.F64:  {&stripF64, &dotsF64, &packF64, &spinF64},
+	tensor.F16:  {&stripF32, &dotsF16, &packF16, &turnF16, &spinF32},
+	tensor.BF16: {&stripF32, &dotsBF16, &packBF16, &turnBF16, &spinF32},
+	tensor.F32:  {&stripF32, &dotsF32, &packF32, &turnF32, &spinF32},
+	tensor.F64:  {&stripF64, &dotsF64, &packF64, &turnF64, &spinF64},
 }

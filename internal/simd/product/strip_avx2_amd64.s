@@ -18,8 +18,8 @@ TEXT ·stripF32AVX2(SB), NOSPLIT, $0-8
 	JLE  skip2
 
 loop3:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -46,160 +46,183 @@ loop3:
 	VXORPS     X9, X9, X9
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       DX, R10
-	MOVQ       16(AX), R11
-	MOVQ       56(AX), R12
-	MOVQ       40(AX), R13
-	CMPQ       R13, $+4
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R12, $+4
 	JNE        skip4
-	CMPQ       R11, $+4
+	MOVQ       CX, R12
+	SARQ       $+4, R12
+	ADDQ       $+6, R12
+	MOVQ       128(AX), R13
+	IMULQ      R13, R12
+	CMPQ       R10, $+4
 	JLT        skip5
 
 loop6:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTD (SI), Y14
+	PREFETCHT0 (BX)(R12*1)
+	CMPQ       CX, $+0
+	JNE        skip7
+	MOVQ       R10, R13
+	ANDQ       $+12, R13
+	CMPQ       R13, $+0
+	JNE        skip8
+	MOVQ       8(AX), R13
+	CMPQ       R13, $+96
+	JGE        skip9
+	MOVQ       BX, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+	MOVQ       R8, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+
+skip9:
+skip8:
+skip7:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTD (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD (SI)(DI*1), Y14
+	VPBROADCASTD (BX)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD (SI)(R8*1), Y14
+	VPBROADCASTD (BX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD (R9), Y14
+	VPBROADCASTD (R8), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD (R9)(DI*1), Y14
+	VPBROADCASTD (R8)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD (R9)(R8*1), Y14
+	VPBROADCASTD (R8)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTD 4(SI), Y14
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTD 4(BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD 4(SI)(DI*1), Y14
+	VPBROADCASTD 4(BX)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD 4(SI)(R8*1), Y14
+	VPBROADCASTD 4(BX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD 4(R9), Y14
+	VPBROADCASTD 4(R8), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD 4(R9)(DI*1), Y14
+	VPBROADCASTD 4(R8)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD 4(R9)(R8*1), Y14
+	VPBROADCASTD 4(R8)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTD 8(SI), Y14
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTD 8(BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD 8(SI)(DI*1), Y14
+	VPBROADCASTD 8(BX)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD 8(SI)(R8*1), Y14
+	VPBROADCASTD 8(BX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD 8(R9), Y14
+	VPBROADCASTD 8(R8), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD 8(R9)(DI*1), Y14
+	VPBROADCASTD 8(R8)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD 8(R9)(R8*1), Y14
+	VPBROADCASTD 8(R8)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTD 12(SI), Y14
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTD 12(BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD 12(SI)(DI*1), Y14
+	VPBROADCASTD 12(BX)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD 12(SI)(R8*1), Y14
+	VPBROADCASTD 12(BX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD 12(R9), Y14
+	VPBROADCASTD 12(R8), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD 12(R9)(DI*1), Y14
+	VPBROADCASTD 12(R8)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD 12(R9)(R8*1), Y14
+	VPBROADCASTD 12(R8)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R12, R10
-	ADDQ         $+16, SI
-	ADDQ         $+16, R9
-	ADDQ         $-4, R11
-	CMPQ         R11, $+4
+	ADDQ         R11, R9
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
 	JGE          loop6
 
 skip5:
 skip4:
-	MOVQ 40(AX), BX
-	CMPQ R11, $+1
-	JLT  skip7
+	MOVQ 40(AX), R12
+	CMPQ R10, $+1
+	JLT  skip10
 
-loop8:
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTD (SI), Y14
+loop11:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTD (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD (SI)(DI*1), Y14
+	VPBROADCASTD (BX)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD (SI)(R8*1), Y14
+	VPBROADCASTD (BX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD (R9), Y14
+	VPBROADCASTD (R8), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD (R9)(DI*1), Y14
+	VPBROADCASTD (R8)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD (R9)(R8*1), Y14
+	VPBROADCASTD (R8)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R12, R10
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R11
-	CMPQ         R11, $+1
-	JGE          loop8
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop11
 
-skip7:
-	VPBROADCASTD 128(AX), Y12
+skip10:
+	VPBROADCASTD 152(AX), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
@@ -212,9 +235,9 @@ skip7:
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VMULPS       Y12, Y11, Y11
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip9
+	JEQ          skip12
 	VPBROADCASTD (BX), Y12
 	VADDPS       Y12, Y0, Y0
 	VADDPS       Y12, Y1, Y1
@@ -234,18 +257,18 @@ skip7:
 	VADDPS       Y12, Y10, Y10
 	VADDPS       Y12, Y11, Y11
 
-skip9:
+skip12:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip11
-	MOVQ         88(AX), SI
+	JLT          skip14
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip12
-	VPBROADCASTD 144(AX), Y12
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip15
+	VPBROADCASTD 168(AX), Y12
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -279,9 +302,9 @@ skip9:
 	VMOVUPS      32(SI), Y13
 	VFMADD231PS  Y13, Y12, Y11
 
-skip12:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip15:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+4, R8
 	ADDQ    R8, SI
@@ -302,15 +325,15 @@ skip12:
 	ADDQ    DI, SI
 	VMOVUPS Y10, (SI)
 	VMOVUPS Y11, 32(SI)
-	JMP     done10
+	JMP     done13
 
-skip11:
-	MOVQ         88(AX), SI
+skip14:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip13
-	VPBROADCASTD 144(AX), Y12
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip16
+	VPBROADCASTD 168(AX), Y12
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -322,40 +345,10 @@ skip11:
 	ADDQ         $+32, R8
 	VXORPS       X13, X13, X13
 	TESTQ        $+1, BX
-	JEQ          skip14
+	JEQ          skip17
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X13, X13
 	VPINSRD      $+0, (R8), X13, X13
-
-skip14:
-	TESTQ   $+2, BX
-	JEQ     skip15
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
-
-skip15:
-	TESTQ      $+4, BX
-	JEQ        skip16
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
-	VPERM2F128 $+2, Y14, Y13, Y13
-
-skip16:
-	VFMADD231PS Y13, Y12, Y1
-	ADDQ        DI, SI
-	VMOVUPS     (SI), Y13
-	VFMADD231PS Y13, Y12, Y2
-	MOVQ        BX, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
-	ADDQ        $+32, R8
-	VXORPS      X13, X13, X13
-	TESTQ       $+1, BX
-	JEQ         skip17
-	ADDQ        $-4, R8
-	VPSLLDQ     $+4, X13, X13
-	VPINSRD     $+0, (R8), X13, X13
 
 skip17:
 	TESTQ   $+2, BX
@@ -372,10 +365,10 @@ skip18:
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip19:
-	VFMADD231PS Y13, Y12, Y3
+	VFMADD231PS Y13, Y12, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
-	VFMADD231PS Y13, Y12, Y4
+	VFMADD231PS Y13, Y12, Y2
 	MOVQ        BX, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
@@ -402,10 +395,10 @@ skip21:
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip22:
-	VFMADD231PS Y13, Y12, Y5
+	VFMADD231PS Y13, Y12, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
-	VFMADD231PS Y13, Y12, Y6
+	VFMADD231PS Y13, Y12, Y4
 	MOVQ        BX, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
@@ -432,10 +425,10 @@ skip24:
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip25:
-	VFMADD231PS Y13, Y12, Y7
+	VFMADD231PS Y13, Y12, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
-	VFMADD231PS Y13, Y12, Y8
+	VFMADD231PS Y13, Y12, Y6
 	MOVQ        BX, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
@@ -462,6 +455,36 @@ skip27:
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip28:
+	VFMADD231PS Y13, Y12, Y7
+	ADDQ        DI, SI
+	VMOVUPS     (SI), Y13
+	VFMADD231PS Y13, Y12, Y8
+	MOVQ        BX, R8
+	SHLQ        $+2, R8
+	ADDQ        SI, R8
+	ADDQ        $+32, R8
+	VXORPS      X13, X13, X13
+	TESTQ       $+1, BX
+	JEQ         skip29
+	ADDQ        $-4, R8
+	VPSLLDQ     $+4, X13, X13
+	VPINSRD     $+0, (R8), X13, X13
+
+skip29:
+	TESTQ   $+2, BX
+	JEQ     skip30
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X13, X13
+	VPINSRQ $+0, (R8), X13, X13
+
+skip30:
+	TESTQ      $+4, BX
+	JEQ        skip31
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X14
+	VPERM2F128 $+2, Y14, Y13, Y13
+
+skip31:
 	VFMADD231PS Y13, Y12, Y9
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -472,31 +495,31 @@ skip28:
 	ADDQ        $+32, DI
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip29
+	JEQ         skip32
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X13, X13
 	VPINSRD     $+0, (DI), X13, X13
 
-skip29:
+skip32:
 	TESTQ   $+2, BX
-	JEQ     skip30
+	JEQ     skip33
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (DI), X13, X13
 
-skip30:
+skip33:
 	TESTQ      $+4, BX
-	JEQ        skip31
+	JEQ        skip34
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip31:
+skip34:
 	VFMADD231PS Y13, Y12, Y11
 
-skip13:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip16:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -504,139 +527,139 @@ skip13:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip32
+	JEQ          skip35
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, R8
-
-skip32:
-	TESTQ   $+2, BX
-	JEQ     skip33
-	VMOVSD  X1, (R8)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, R8
-
-skip33:
-	TESTQ  $+1, BX
-	JEQ    skip34
-	VMOVSS X1, (R8)
-
-skip34:
-	ADDQ         DI, SI
-	VMOVUPS      Y2, (SI)
-	MOVQ         SI, R8
-	ADDQ         $+32, R8
-	TESTQ        $+4, BX
-	JEQ          skip35
-	VMOVUPS      X3, (R8)
-	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
 skip35:
 	TESTQ   $+2, BX
 	JEQ     skip36
-	VMOVSD  X3, (R8)
-	VPSRLDQ $+8, X3, X3
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
 skip36:
 	TESTQ  $+1, BX
 	JEQ    skip37
-	VMOVSS X3, (R8)
+	VMOVSS X1, (R8)
 
 skip37:
 	ADDQ         DI, SI
-	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
 	JEQ          skip38
-	VMOVUPS      X5, (R8)
-	VEXTRACTF128 $+1, Y5, X5
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
 skip38:
 	TESTQ   $+2, BX
 	JEQ     skip39
-	VMOVSD  X5, (R8)
-	VPSRLDQ $+8, X5, X5
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
 skip39:
 	TESTQ  $+1, BX
 	JEQ    skip40
-	VMOVSS X5, (R8)
+	VMOVSS X3, (R8)
 
 skip40:
 	ADDQ         DI, SI
-	VMOVUPS      Y6, (SI)
+	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
 	JEQ          skip41
-	VMOVUPS      X7, (R8)
-	VEXTRACTF128 $+1, Y7, X7
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
 skip41:
 	TESTQ   $+2, BX
 	JEQ     skip42
-	VMOVSD  X7, (R8)
-	VPSRLDQ $+8, X7, X7
+	VMOVSD  X5, (R8)
+	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, R8
 
 skip42:
 	TESTQ  $+1, BX
 	JEQ    skip43
-	VMOVSS X7, (R8)
+	VMOVSS X5, (R8)
 
 skip43:
 	ADDQ         DI, SI
-	VMOVUPS      Y8, (SI)
+	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
 	JEQ          skip44
-	VMOVUPS      X9, (R8)
-	VEXTRACTF128 $+1, Y9, X9
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
 skip44:
 	TESTQ   $+2, BX
 	JEQ     skip45
-	VMOVSD  X9, (R8)
-	VPSRLDQ $+8, X9, X9
+	VMOVSD  X7, (R8)
+	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, R8
 
 skip45:
 	TESTQ  $+1, BX
 	JEQ    skip46
-	VMOVSS X9, (R8)
+	VMOVSS X7, (R8)
 
 skip46:
 	ADDQ         DI, SI
-	VMOVUPS      Y10, (SI)
-	ADDQ         $+32, SI
+	VMOVUPS      Y8, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
 	TESTQ        $+4, BX
 	JEQ          skip47
-	VMOVUPS      X11, (SI)
-	VEXTRACTF128 $+1, Y11, X11
-	ADDQ         $+16, SI
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, R8
 
 skip47:
 	TESTQ   $+2, BX
 	JEQ     skip48
-	VMOVSD  X11, (SI)
-	VPSRLDQ $+8, X11, X11
-	ADDQ    $+8, SI
+	VMOVSD  X9, (R8)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, R8
 
 skip48:
 	TESTQ  $+1, BX
 	JEQ    skip49
-	VMOVSS X11, (SI)
+	VMOVSS X9, (R8)
 
 skip49:
-done10:
+	ADDQ         DI, SI
+	VMOVUPS      Y10, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip50
+	VMOVUPS      X11, (SI)
+	VEXTRACTF128 $+1, Y11, X11
+	ADDQ         $+16, SI
+
+skip50:
+	TESTQ   $+2, BX
+	JEQ     skip51
+	VMOVSD  X11, (SI)
+	VPSRLDQ $+8, X11, X11
+	ADDQ    $+8, SI
+
+skip51:
+	TESTQ  $+1, BX
+	JEQ    skip52
+	VMOVSS X11, (SI)
+
+skip52:
+done13:
 	ADDQ $+16, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
@@ -649,9 +672,9 @@ skip2:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip50
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip53
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -672,133 +695,156 @@ skip2:
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
 	VXORPS     X5, X5, X5
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+4
-	JNE        skip51
-	CMPQ       R10, $+4
-	JLT        skip52
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+4
+	JNE        skip54
+	MOVQ       CX, R11
+	SARQ       $+4, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip55
 
-loop53:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTD (SI), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD (SI)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD (SI)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD (R9), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD (R9)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD (R9)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTD 4(SI), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD 4(SI)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD 4(SI)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD 4(R9), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD 4(R9)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD 4(R9)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTD 8(SI), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD 8(SI)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD 8(SI)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD 8(R9), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD 8(R9)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD 8(R9)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTD 12(SI), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD 12(SI)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD 12(SI)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD 12(R9), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD 12(R9)(DI*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD 12(R9)(R8*1), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R11, DX
-	ADDQ         $+16, SI
-	ADDQ         $+16, R9
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop53
+loop56:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip57
+	MOVQ       R9, R12
+	ANDQ       $+12, R12
+	CMPQ       R12, $+0
+	JNE        skip58
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+96
+	JGE        skip59
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
 
-skip52:
-skip51:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip54
-
-loop55:
+skip59:
+skip58:
+skip57:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y6
-	VPBROADCASTD (SI), Y7
+	VPBROADCASTD (BX), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD (SI)(DI*1), Y7
+	VPBROADCASTD (BX)(SI*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD (SI)(R8*1), Y7
+	VPBROADCASTD (BX)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD (R9), Y7
+	VPBROADCASTD (R8), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD (R9)(DI*1), Y7
+	VPBROADCASTD (R8)(SI*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD (R9)(R8*1), Y7
+	VPBROADCASTD (R8)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R11, DX
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop55
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTD 4(BX), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VPBROADCASTD 4(BX)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VPBROADCASTD 4(BX)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VPBROADCASTD 4(R8), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD 4(R8)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPBROADCASTD 4(R8)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTD 8(BX), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VPBROADCASTD 8(BX)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VPBROADCASTD 8(BX)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VPBROADCASTD 8(R8), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD 8(R8)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPBROADCASTD 8(R8)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTD 12(BX), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VPBROADCASTD 12(BX)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VPBROADCASTD 12(BX)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VPBROADCASTD 12(R8), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD 12(R8)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPBROADCASTD 12(R8)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R10, DX
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop56
 
+skip55:
 skip54:
-	VPBROADCASTD 128(AX), Y6
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip60
+
+loop61:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTD (BX), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VPBROADCASTD (BX)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VPBROADCASTD (BX)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VPBROADCASTD (R8), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD (R8)(SI*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPBROADCASTD (R8)(DI*1), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop61
+
+skip60:
+	VPBROADCASTD 152(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip56
+	JEQ          skip62
 	VPBROADCASTD (DX), Y6
 	VADDPS       Y6, Y0, Y0
 	VPBROADCASTD 4(DX), Y6
@@ -812,18 +858,18 @@ skip54:
 	VPBROADCASTD 20(DX), Y6
 	VADDPS       Y6, Y5, Y5
 
-skip56:
+skip62:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip58
-	MOVQ         88(AX), BX
+	JLT          skip64
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip59
-	VPBROADCASTD 144(AX), Y6
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip65
+	VPBROADCASTD 168(AX), Y6
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -845,9 +891,9 @@ skip56:
 	VMOVUPS      (BX), Y7
 	VFMADD231PS  Y7, Y6, Y5
 
-skip59:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip65:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+4, DI
 	ADDQ    DI, BX
@@ -862,15 +908,15 @@ skip59:
 	VMOVUPS Y4, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y5, (BX)
-	JMP     done57
+	JMP     done63
 
-skip58:
-	MOVQ         88(AX), BX
+skip64:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip60
-	VPBROADCASTD 144(AX), Y6
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip66
+	VPBROADCASTD 168(AX), Y6
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -879,64 +925,10 @@ skip58:
 	ADDQ         BX, DI
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, DX
-	JEQ          skip61
+	JEQ          skip67
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X7, X7
 	VPINSRD      $+0, (DI), X7, X7
-
-skip61:
-	TESTQ   $+2, DX
-	JEQ     skip62
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (DI), X7, X7
-
-skip62:
-	TESTQ      $+4, DX
-	JEQ        skip63
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip63:
-	VFMADD231PS Y7, Y6, Y0
-	ADDQ        SI, BX
-	MOVQ        DX, DI
-	SHLQ        $+2, DI
-	ADDQ        BX, DI
-	VXORPS      X7, X7, X7
-	TESTQ       $+1, DX
-	JEQ         skip64
-	ADDQ        $-4, DI
-	VPSLLDQ     $+4, X7, X7
-	VPINSRD     $+0, (DI), X7, X7
-
-skip64:
-	TESTQ   $+2, DX
-	JEQ     skip65
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (DI), X7, X7
-
-skip65:
-	TESTQ      $+4, DX
-	JEQ        skip66
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip66:
-	VFMADD231PS Y7, Y6, Y1
-	ADDQ        SI, BX
-	MOVQ        DX, DI
-	SHLQ        $+2, DI
-	ADDQ        BX, DI
-	VXORPS      X7, X7, X7
-	TESTQ       $+1, DX
-	JEQ         skip67
-	ADDQ        $-4, DI
-	VPSLLDQ     $+4, X7, X7
-	VPINSRD     $+0, (DI), X7, X7
 
 skip67:
 	TESTQ   $+2, DX
@@ -953,7 +945,7 @@ skip68:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip69:
-	VFMADD231PS Y7, Y6, Y2
+	VFMADD231PS Y7, Y6, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
 	SHLQ        $+2, DI
@@ -980,7 +972,7 @@ skip71:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip72:
-	VFMADD231PS Y7, Y6, Y3
+	VFMADD231PS Y7, Y6, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
 	SHLQ        $+2, DI
@@ -1007,6 +999,60 @@ skip74:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip75:
+	VFMADD231PS Y7, Y6, Y2
+	ADDQ        SI, BX
+	MOVQ        DX, DI
+	SHLQ        $+2, DI
+	ADDQ        BX, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, DX
+	JEQ         skip76
+	ADDQ        $-4, DI
+	VPSLLDQ     $+4, X7, X7
+	VPINSRD     $+0, (DI), X7, X7
+
+skip76:
+	TESTQ   $+2, DX
+	JEQ     skip77
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip77:
+	TESTQ      $+4, DX
+	JEQ        skip78
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip78:
+	VFMADD231PS Y7, Y6, Y3
+	ADDQ        SI, BX
+	MOVQ        DX, DI
+	SHLQ        $+2, DI
+	ADDQ        BX, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, DX
+	JEQ         skip79
+	ADDQ        $-4, DI
+	VPSLLDQ     $+4, X7, X7
+	VPINSRD     $+0, (DI), X7, X7
+
+skip79:
+	TESTQ   $+2, DX
+	JEQ     skip80
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip80:
+	TESTQ      $+4, DX
+	JEQ        skip81
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip81:
 	VFMADD231PS Y7, Y6, Y4
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -1014,179 +1060,179 @@ skip75:
 	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip76
+	JEQ         skip82
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (SI), X7, X7
 
-skip76:
+skip82:
 	TESTQ   $+2, DX
-	JEQ     skip77
+	JEQ     skip83
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (SI), X7, X7
 
-skip77:
+skip83:
 	TESTQ      $+4, DX
-	JEQ        skip78
+	JEQ        skip84
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip78:
+skip84:
 	VFMADD231PS Y7, Y6, Y5
 
-skip60:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip66:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip79
+	JEQ          skip85
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip79:
-	TESTQ   $+2, DX
-	JEQ     skip80
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip80:
-	TESTQ  $+1, DX
-	JEQ    skip81
-	VMOVSS X0, (DI)
-
-skip81:
-	ADDQ         SI, BX
-	MOVQ         BX, DI
-	TESTQ        $+4, DX
-	JEQ          skip82
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip82:
-	TESTQ   $+2, DX
-	JEQ     skip83
-	VMOVSD  X1, (DI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, DI
-
-skip83:
-	TESTQ  $+1, DX
-	JEQ    skip84
-	VMOVSS X1, (DI)
-
-skip84:
-	ADDQ         SI, BX
-	MOVQ         BX, DI
-	TESTQ        $+4, DX
-	JEQ          skip85
-	VMOVUPS      X2, (DI)
-	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
 skip85:
 	TESTQ   $+2, DX
 	JEQ     skip86
-	VMOVSD  X2, (DI)
-	VPSRLDQ $+8, X2, X2
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
 skip86:
 	TESTQ  $+1, DX
 	JEQ    skip87
-	VMOVSS X2, (DI)
+	VMOVSS X0, (DI)
 
 skip87:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
 	JEQ          skip88
-	VMOVUPS      X3, (DI)
-	VEXTRACTF128 $+1, Y3, X3
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
 skip88:
 	TESTQ   $+2, DX
 	JEQ     skip89
-	VMOVSD  X3, (DI)
-	VPSRLDQ $+8, X3, X3
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
 skip89:
 	TESTQ  $+1, DX
 	JEQ    skip90
-	VMOVSS X3, (DI)
+	VMOVSS X1, (DI)
 
 skip90:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
 	JEQ          skip91
-	VMOVUPS      X4, (DI)
-	VEXTRACTF128 $+1, Y4, X4
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
 skip91:
 	TESTQ   $+2, DX
 	JEQ     skip92
-	VMOVSD  X4, (DI)
-	VPSRLDQ $+8, X4, X4
+	VMOVSD  X2, (DI)
+	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
 skip92:
 	TESTQ  $+1, DX
 	JEQ    skip93
-	VMOVSS X4, (DI)
+	VMOVSS X2, (DI)
 
 skip93:
 	ADDQ         SI, BX
+	MOVQ         BX, DI
 	TESTQ        $+4, DX
 	JEQ          skip94
-	VMOVUPS      X5, (BX)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, BX
+	VMOVUPS      X3, (DI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, DI
 
 skip94:
 	TESTQ   $+2, DX
 	JEQ     skip95
-	VMOVSD  X5, (BX)
-	VPSRLDQ $+8, X5, X5
-	ADDQ    $+8, BX
+	VMOVSD  X3, (DI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, DI
 
 skip95:
 	TESTQ  $+1, DX
 	JEQ    skip96
-	VMOVSS X5, (BX)
+	VMOVSS X3, (DI)
 
 skip96:
-done57:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip97
+	VMOVUPS      X4, (DI)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, DI
+
+skip97:
+	TESTQ   $+2, DX
+	JEQ     skip98
+	VMOVSD  X4, (DI)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, DI
+
+skip98:
+	TESTQ  $+1, DX
+	JEQ    skip99
+	VMOVSS X4, (DI)
+
+skip99:
+	ADDQ         SI, BX
+	TESTQ        $+4, DX
+	JEQ          skip100
+	VMOVUPS      X5, (BX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, BX
+
+skip100:
+	TESTQ   $+2, DX
+	JEQ     skip101
+	VMOVSD  X5, (BX)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, BX
+
+skip101:
+	TESTQ  $+1, DX
+	JEQ    skip102
+	VMOVSS X5, (BX)
+
+skip102:
+done63:
 	ADDQ $+8, CX
 
-skip50:
+skip53:
 	VZEROUPPER
 	RET
 
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+5
-	JNE  skip97
+	JNE  skip103
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip98
+	JLE  skip104
 
-loop99:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop105:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -1209,145 +1255,167 @@ loop99:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       DX, R10
-	MOVQ       16(AX), R11
-	MOVQ       56(AX), R12
-	MOVQ       40(AX), R13
-	CMPQ       R13, $+4
-	JNE        skip100
-	CMPQ       R11, $+4
-	JLT        skip101
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R12, $+4
+	JNE        skip106
+	MOVQ       CX, R12
+	SARQ       $+4, R12
+	ADDQ       $+6, R12
+	MOVQ       128(AX), R13
+	IMULQ      R13, R12
+	CMPQ       R10, $+4
+	JLT        skip107
 
-loop102:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTD (SI), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VPBROADCASTD (SI)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD (SI)(R8*1), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VPBROADCASTD (R9), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VPBROADCASTD (R9)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTD 4(SI), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VPBROADCASTD 4(SI)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD 4(SI)(R8*1), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VPBROADCASTD 4(R9), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VPBROADCASTD 4(R9)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTD 8(SI), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VPBROADCASTD 8(SI)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD 8(SI)(R8*1), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VPBROADCASTD 8(R9), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VPBROADCASTD 8(R9)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTD 12(SI), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VPBROADCASTD 12(SI)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD 12(SI)(R8*1), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VPBROADCASTD 12(R9), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VPBROADCASTD 12(R9)(DI*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R12, R10
-	ADDQ         $+16, SI
-	ADDQ         $+16, R9
-	ADDQ         $-4, R11
-	CMPQ         R11, $+4
-	JGE          loop102
+loop108:
+	PREFETCHT0 (BX)(R12*1)
+	CMPQ       CX, $+0
+	JNE        skip109
+	MOVQ       R10, R13
+	ANDQ       $+12, R13
+	CMPQ       R13, $+0
+	JNE        skip110
+	MOVQ       8(AX), R13
+	CMPQ       R13, $+96
+	JGE        skip111
+	MOVQ       BX, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+	MOVQ       R8, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
 
-skip101:
-skip100:
-	MOVQ 40(AX), BX
-	CMPQ R11, $+1
-	JLT  skip103
-
-loop104:
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTD (SI), Y12
+skip111:
+skip110:
+skip109:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTD (BX), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VPBROADCASTD (SI)(DI*1), Y12
+	VPBROADCASTD (BX)(SI*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD (SI)(R8*1), Y12
+	VPBROADCASTD (BX)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VPBROADCASTD (R9), Y12
+	VPBROADCASTD (R8), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VPBROADCASTD (R9)(DI*1), Y12
+	VPBROADCASTD (R8)(SI*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R12, R10
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R11
-	CMPQ         R11, $+1
-	JGE          loop104
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTD 4(BX), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VPBROADCASTD 4(BX)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD 4(BX)(DI*1), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VPBROADCASTD 4(R8), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VPBROADCASTD 4(R8)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTD 8(BX), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VPBROADCASTD 8(BX)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD 8(BX)(DI*1), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VPBROADCASTD 8(R8), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VPBROADCASTD 8(R8)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTD 12(BX), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VPBROADCASTD 12(BX)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD 12(BX)(DI*1), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VPBROADCASTD 12(R8), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VPBROADCASTD 12(R8)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         R11, R9
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
+	JGE          loop108
 
-skip103:
-	VPBROADCASTD 128(AX), Y10
+skip107:
+skip106:
+	MOVQ 40(AX), R12
+	CMPQ R10, $+1
+	JLT  skip112
+
+loop113:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTD (BX), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VPBROADCASTD (BX)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD (BX)(DI*1), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VPBROADCASTD (R8), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VPBROADCASTD (R8)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop113
+
+skip112:
+	VPBROADCASTD 152(AX), Y10
 	VMULPS       Y10, Y0, Y0
 	VMULPS       Y10, Y1, Y1
 	VMULPS       Y10, Y2, Y2
@@ -1358,9 +1426,9 @@ skip103:
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y10, Y8, Y8
 	VMULPS       Y10, Y9, Y9
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip105
+	JEQ          skip114
 	VPBROADCASTD (BX), Y10
 	VADDPS       Y10, Y0, Y0
 	VADDPS       Y10, Y1, Y1
@@ -1377,18 +1445,18 @@ skip103:
 	VADDPS       Y10, Y8, Y8
 	VADDPS       Y10, Y9, Y9
 
-skip105:
+skip114:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip107
-	MOVQ         88(AX), SI
+	JLT          skip116
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip108
-	VPBROADCASTD 144(AX), Y10
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip117
+	VPBROADCASTD 168(AX), Y10
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -1417,9 +1485,9 @@ skip105:
 	VMOVUPS      32(SI), Y11
 	VFMADD231PS  Y11, Y10, Y9
 
-skip108:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip117:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+4, R8
 	ADDQ    R8, SI
@@ -1437,15 +1505,15 @@ skip108:
 	ADDQ    DI, SI
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, 32(SI)
-	JMP     done106
+	JMP     done115
 
-skip107:
-	MOVQ         88(AX), SI
+skip116:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip109
-	VPBROADCASTD 144(AX), Y10
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip118
+	VPBROADCASTD 168(AX), Y10
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -1457,100 +1525,10 @@ skip107:
 	ADDQ         $+32, R8
 	VXORPS       X11, X11, X11
 	TESTQ        $+1, BX
-	JEQ          skip110
+	JEQ          skip119
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X11, X11
 	VPINSRD      $+0, (R8), X11, X11
-
-skip110:
-	TESTQ   $+2, BX
-	JEQ     skip111
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X11, X11
-	VPINSRQ $+0, (R8), X11, X11
-
-skip111:
-	TESTQ      $+4, BX
-	JEQ        skip112
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X12
-	VPERM2F128 $+2, Y12, Y11, Y11
-
-skip112:
-	VFMADD231PS Y11, Y10, Y1
-	ADDQ        DI, SI
-	VMOVUPS     (SI), Y11
-	VFMADD231PS Y11, Y10, Y2
-	MOVQ        BX, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
-	ADDQ        $+32, R8
-	VXORPS      X11, X11, X11
-	TESTQ       $+1, BX
-	JEQ         skip113
-	ADDQ        $-4, R8
-	VPSLLDQ     $+4, X11, X11
-	VPINSRD     $+0, (R8), X11, X11
-
-skip113:
-	TESTQ   $+2, BX
-	JEQ     skip114
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X11, X11
-	VPINSRQ $+0, (R8), X11, X11
-
-skip114:
-	TESTQ      $+4, BX
-	JEQ        skip115
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X12
-	VPERM2F128 $+2, Y12, Y11, Y11
-
-skip115:
-	VFMADD231PS Y11, Y10, Y3
-	ADDQ        DI, SI
-	VMOVUPS     (SI), Y11
-	VFMADD231PS Y11, Y10, Y4
-	MOVQ        BX, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
-	ADDQ        $+32, R8
-	VXORPS      X11, X11, X11
-	TESTQ       $+1, BX
-	JEQ         skip116
-	ADDQ        $-4, R8
-	VPSLLDQ     $+4, X11, X11
-	VPINSRD     $+0, (R8), X11, X11
-
-skip116:
-	TESTQ   $+2, BX
-	JEQ     skip117
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X11, X11
-	VPINSRQ $+0, (R8), X11, X11
-
-skip117:
-	TESTQ      $+4, BX
-	JEQ        skip118
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X12
-	VPERM2F128 $+2, Y12, Y11, Y11
-
-skip118:
-	VFMADD231PS Y11, Y10, Y5
-	ADDQ        DI, SI
-	VMOVUPS     (SI), Y11
-	VFMADD231PS Y11, Y10, Y6
-	MOVQ        BX, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
-	ADDQ        $+32, R8
-	VXORPS      X11, X11, X11
-	TESTQ       $+1, BX
-	JEQ         skip119
-	ADDQ        $-4, R8
-	VPSLLDQ     $+4, X11, X11
-	VPINSRD     $+0, (R8), X11, X11
 
 skip119:
 	TESTQ   $+2, BX
@@ -1567,6 +1545,96 @@ skip120:
 	VPERM2F128 $+2, Y12, Y11, Y11
 
 skip121:
+	VFMADD231PS Y11, Y10, Y1
+	ADDQ        DI, SI
+	VMOVUPS     (SI), Y11
+	VFMADD231PS Y11, Y10, Y2
+	MOVQ        BX, R8
+	SHLQ        $+2, R8
+	ADDQ        SI, R8
+	ADDQ        $+32, R8
+	VXORPS      X11, X11, X11
+	TESTQ       $+1, BX
+	JEQ         skip122
+	ADDQ        $-4, R8
+	VPSLLDQ     $+4, X11, X11
+	VPINSRD     $+0, (R8), X11, X11
+
+skip122:
+	TESTQ   $+2, BX
+	JEQ     skip123
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X11, X11
+	VPINSRQ $+0, (R8), X11, X11
+
+skip123:
+	TESTQ      $+4, BX
+	JEQ        skip124
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X12
+	VPERM2F128 $+2, Y12, Y11, Y11
+
+skip124:
+	VFMADD231PS Y11, Y10, Y3
+	ADDQ        DI, SI
+	VMOVUPS     (SI), Y11
+	VFMADD231PS Y11, Y10, Y4
+	MOVQ        BX, R8
+	SHLQ        $+2, R8
+	ADDQ        SI, R8
+	ADDQ        $+32, R8
+	VXORPS      X11, X11, X11
+	TESTQ       $+1, BX
+	JEQ         skip125
+	ADDQ        $-4, R8
+	VPSLLDQ     $+4, X11, X11
+	VPINSRD     $+0, (R8), X11, X11
+
+skip125:
+	TESTQ   $+2, BX
+	JEQ     skip126
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X11, X11
+	VPINSRQ $+0, (R8), X11, X11
+
+skip126:
+	TESTQ      $+4, BX
+	JEQ        skip127
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X12
+	VPERM2F128 $+2, Y12, Y11, Y11
+
+skip127:
+	VFMADD231PS Y11, Y10, Y5
+	ADDQ        DI, SI
+	VMOVUPS     (SI), Y11
+	VFMADD231PS Y11, Y10, Y6
+	MOVQ        BX, R8
+	SHLQ        $+2, R8
+	ADDQ        SI, R8
+	ADDQ        $+32, R8
+	VXORPS      X11, X11, X11
+	TESTQ       $+1, BX
+	JEQ         skip128
+	ADDQ        $-4, R8
+	VPSLLDQ     $+4, X11, X11
+	VPINSRD     $+0, (R8), X11, X11
+
+skip128:
+	TESTQ   $+2, BX
+	JEQ     skip129
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X11, X11
+	VPINSRQ $+0, (R8), X11, X11
+
+skip129:
+	TESTQ      $+4, BX
+	JEQ        skip130
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X12
+	VPERM2F128 $+2, Y12, Y11, Y11
+
+skip130:
 	VFMADD231PS Y11, Y10, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -1577,31 +1645,31 @@ skip121:
 	ADDQ        $+32, DI
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip122
+	JEQ         skip131
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X11, X11
 	VPINSRD     $+0, (DI), X11, X11
 
-skip122:
+skip131:
 	TESTQ   $+2, BX
-	JEQ     skip123
+	JEQ     skip132
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (DI), X11, X11
 
-skip123:
+skip132:
 	TESTQ      $+4, BX
-	JEQ        skip124
+	JEQ        skip133
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip124:
+skip133:
 	VFMADD231PS Y11, Y10, Y9
 
-skip109:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip118:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -1609,131 +1677,131 @@ skip109:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip125
+	JEQ          skip134
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, R8
-
-skip125:
-	TESTQ   $+2, BX
-	JEQ     skip126
-	VMOVSD  X1, (R8)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, R8
-
-skip126:
-	TESTQ  $+1, BX
-	JEQ    skip127
-	VMOVSS X1, (R8)
-
-skip127:
-	ADDQ         DI, SI
-	VMOVUPS      Y2, (SI)
-	MOVQ         SI, R8
-	ADDQ         $+32, R8
-	TESTQ        $+4, BX
-	JEQ          skip128
-	VMOVUPS      X3, (R8)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, R8
-
-skip128:
-	TESTQ   $+2, BX
-	JEQ     skip129
-	VMOVSD  X3, (R8)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, R8
-
-skip129:
-	TESTQ  $+1, BX
-	JEQ    skip130
-	VMOVSS X3, (R8)
-
-skip130:
-	ADDQ         DI, SI
-	VMOVUPS      Y4, (SI)
-	MOVQ         SI, R8
-	ADDQ         $+32, R8
-	TESTQ        $+4, BX
-	JEQ          skip131
-	VMOVUPS      X5, (R8)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, R8
-
-skip131:
-	TESTQ   $+2, BX
-	JEQ     skip132
-	VMOVSD  X5, (R8)
-	VPSRLDQ $+8, X5, X5
-	ADDQ    $+8, R8
-
-skip132:
-	TESTQ  $+1, BX
-	JEQ    skip133
-	VMOVSS X5, (R8)
-
-skip133:
-	ADDQ         DI, SI
-	VMOVUPS      Y6, (SI)
-	MOVQ         SI, R8
-	ADDQ         $+32, R8
-	TESTQ        $+4, BX
-	JEQ          skip134
-	VMOVUPS      X7, (R8)
-	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
 skip134:
 	TESTQ   $+2, BX
 	JEQ     skip135
-	VMOVSD  X7, (R8)
-	VPSRLDQ $+8, X7, X7
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
 skip135:
 	TESTQ  $+1, BX
 	JEQ    skip136
-	VMOVSS X7, (R8)
+	VMOVSS X1, (R8)
 
 skip136:
 	ADDQ         DI, SI
-	VMOVUPS      Y8, (SI)
-	ADDQ         $+32, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
 	TESTQ        $+4, BX
 	JEQ          skip137
-	VMOVUPS      X9, (SI)
-	VEXTRACTF128 $+1, Y9, X9
-	ADDQ         $+16, SI
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
 
 skip137:
 	TESTQ   $+2, BX
 	JEQ     skip138
-	VMOVSD  X9, (SI)
-	VPSRLDQ $+8, X9, X9
-	ADDQ    $+8, SI
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, R8
 
 skip138:
 	TESTQ  $+1, BX
 	JEQ    skip139
-	VMOVSS X9, (SI)
+	VMOVSS X3, (R8)
 
 skip139:
-done106:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip140
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, R8
+
+skip140:
+	TESTQ   $+2, BX
+	JEQ     skip141
+	VMOVSD  X5, (R8)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, R8
+
+skip141:
+	TESTQ  $+1, BX
+	JEQ    skip142
+	VMOVSS X5, (R8)
+
+skip142:
+	ADDQ         DI, SI
+	VMOVUPS      Y6, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip143
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, R8
+
+skip143:
+	TESTQ   $+2, BX
+	JEQ     skip144
+	VMOVSD  X7, (R8)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, R8
+
+skip144:
+	TESTQ  $+1, BX
+	JEQ    skip145
+	VMOVSS X7, (R8)
+
+skip145:
+	ADDQ         DI, SI
+	VMOVUPS      Y8, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip146
+	VMOVUPS      X9, (SI)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, SI
+
+skip146:
+	TESTQ   $+2, BX
+	JEQ     skip147
+	VMOVSD  X9, (SI)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, SI
+
+skip147:
+	TESTQ  $+1, BX
+	JEQ    skip148
+	VMOVSS X9, (SI)
+
+skip148:
+done115:
 	ADDQ $+16, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JGT  loop99
+	JGT  loop105
 
-skip98:
+skip104:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip140
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip149
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -1751,122 +1819,144 @@ skip98:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+4
-	JNE        skip141
-	CMPQ       R10, $+4
-	JLT        skip142
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+4
+	JNE        skip150
+	MOVQ       CX, R11
+	SARQ       $+4, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip151
 
-loop143:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTD (SI), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VPBROADCASTD (SI)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (SI)(R8*1), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VPBROADCASTD (R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R9)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTD 4(SI), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VPBROADCASTD 4(SI)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD 4(SI)(R8*1), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VPBROADCASTD 4(R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD 4(R9)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTD 8(SI), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VPBROADCASTD 8(SI)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD 8(SI)(R8*1), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VPBROADCASTD 8(R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD 8(R9)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTD 12(SI), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VPBROADCASTD 12(SI)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD 12(SI)(R8*1), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VPBROADCASTD 12(R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD 12(R9)(DI*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R11, DX
-	ADDQ         $+16, SI
-	ADDQ         $+16, R9
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop143
+loop152:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip153
+	MOVQ       R9, R12
+	ANDQ       $+12, R12
+	CMPQ       R12, $+0
+	JNE        skip154
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+96
+	JGE        skip155
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
 
-skip142:
-skip141:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip144
-
-loop145:
+skip155:
+skip154:
+skip153:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
-	VPBROADCASTD (SI), Y6
+	VPBROADCASTD (BX), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VPBROADCASTD (SI)(DI*1), Y6
+	VPBROADCASTD (BX)(SI*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (SI)(R8*1), Y6
+	VPBROADCASTD (BX)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VPBROADCASTD (R9), Y6
+	VPBROADCASTD (R8), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R9)(DI*1), Y6
+	VPBROADCASTD (R8)(SI*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R11, DX
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop145
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTD 4(BX), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VPBROADCASTD 4(BX)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD 4(BX)(DI*1), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTD 4(R8), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPBROADCASTD 4(R8)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTD 8(BX), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VPBROADCASTD 8(BX)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD 8(BX)(DI*1), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTD 8(R8), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPBROADCASTD 8(R8)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTD 12(BX), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VPBROADCASTD 12(BX)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD 12(BX)(DI*1), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTD 12(R8), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPBROADCASTD 12(R8)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R10, DX
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop152
 
-skip144:
-	VPBROADCASTD 128(AX), Y5
+skip151:
+skip150:
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip156
+
+loop157:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTD (BX), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VPBROADCASTD (BX)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD (BX)(DI*1), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTD (R8), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VPBROADCASTD (R8)(SI*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop157
+
+skip156:
+	VPBROADCASTD 152(AX), Y5
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip146
+	JEQ          skip158
 	VPBROADCASTD (DX), Y5
 	VADDPS       Y5, Y0, Y0
 	VPBROADCASTD 4(DX), Y5
@@ -1878,18 +1968,18 @@ skip144:
 	VPBROADCASTD 16(DX), Y5
 	VADDPS       Y5, Y4, Y4
 
-skip146:
+skip158:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip148
-	MOVQ         88(AX), BX
+	JLT          skip160
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip149
-	VPBROADCASTD 144(AX), Y5
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip161
+	VPBROADCASTD 168(AX), Y5
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -1908,9 +1998,9 @@ skip146:
 	VMOVUPS      (BX), Y6
 	VFMADD231PS  Y6, Y5, Y4
 
-skip149:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip161:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+4, DI
 	ADDQ    DI, BX
@@ -1923,15 +2013,15 @@ skip149:
 	VMOVUPS Y3, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
-	JMP     done147
+	JMP     done159
 
-skip148:
-	MOVQ         88(AX), BX
+skip160:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip150
-	VPBROADCASTD 144(AX), Y5
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip162
+	VPBROADCASTD 168(AX), Y5
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -1940,26 +2030,26 @@ skip148:
 	ADDQ         BX, DI
 	VXORPS       X6, X6, X6
 	TESTQ        $+1, DX
-	JEQ          skip151
+	JEQ          skip163
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X6, X6
 	VPINSRD      $+0, (DI), X6, X6
 
-skip151:
+skip163:
 	TESTQ   $+2, DX
-	JEQ     skip152
+	JEQ     skip164
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip152:
+skip164:
 	TESTQ      $+4, DX
-	JEQ        skip153
+	JEQ        skip165
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip153:
+skip165:
 	VFMADD231PS Y6, Y5, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -1967,26 +2057,26 @@ skip153:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip154
+	JEQ         skip166
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip154:
+skip166:
 	TESTQ   $+2, DX
-	JEQ     skip155
+	JEQ     skip167
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip155:
+skip167:
 	TESTQ      $+4, DX
-	JEQ        skip156
+	JEQ        skip168
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip156:
+skip168:
 	VFMADD231PS Y6, Y5, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -1994,26 +2084,26 @@ skip156:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip157
+	JEQ         skip169
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip157:
+skip169:
 	TESTQ   $+2, DX
-	JEQ     skip158
+	JEQ     skip170
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip158:
+skip170:
 	TESTQ      $+4, DX
-	JEQ        skip159
+	JEQ        skip171
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip159:
+skip171:
 	VFMADD231PS Y6, Y5, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -2021,26 +2111,26 @@ skip159:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip160
+	JEQ         skip172
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip160:
+skip172:
 	TESTQ   $+2, DX
-	JEQ     skip161
+	JEQ     skip173
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip161:
+skip173:
 	TESTQ      $+4, DX
-	JEQ        skip162
+	JEQ        skip174
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip162:
+skip174:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -2048,158 +2138,158 @@ skip162:
 	ADDQ        BX, SI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip163
+	JEQ         skip175
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (SI), X6, X6
 
-skip163:
+skip175:
 	TESTQ   $+2, DX
-	JEQ     skip164
+	JEQ     skip176
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (SI), X6, X6
 
-skip164:
+skip176:
 	TESTQ      $+4, DX
-	JEQ        skip165
+	JEQ        skip177
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip165:
+skip177:
 	VFMADD231PS Y6, Y5, Y4
 
-skip150:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip162:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip166
+	JEQ          skip178
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip166:
+skip178:
 	TESTQ   $+2, DX
-	JEQ     skip167
+	JEQ     skip179
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip167:
+skip179:
 	TESTQ  $+1, DX
-	JEQ    skip168
+	JEQ    skip180
 	VMOVSS X0, (DI)
 
-skip168:
+skip180:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip169
+	JEQ          skip181
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip169:
+skip181:
 	TESTQ   $+2, DX
-	JEQ     skip170
+	JEQ     skip182
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip170:
+skip182:
 	TESTQ  $+1, DX
-	JEQ    skip171
+	JEQ    skip183
 	VMOVSS X1, (DI)
 
-skip171:
+skip183:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip172
+	JEQ          skip184
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip172:
+skip184:
 	TESTQ   $+2, DX
-	JEQ     skip173
+	JEQ     skip185
 	VMOVSD  X2, (DI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
-skip173:
+skip185:
 	TESTQ  $+1, DX
-	JEQ    skip174
+	JEQ    skip186
 	VMOVSS X2, (DI)
 
-skip174:
+skip186:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip175
+	JEQ          skip187
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
-skip175:
+skip187:
 	TESTQ   $+2, DX
-	JEQ     skip176
+	JEQ     skip188
 	VMOVSD  X3, (DI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, DI
 
-skip176:
+skip188:
 	TESTQ  $+1, DX
-	JEQ    skip177
+	JEQ    skip189
 	VMOVSS X3, (DI)
 
-skip177:
+skip189:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip178
+	JEQ          skip190
 	VMOVUPS      X4, (BX)
 	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, BX
 
-skip178:
+skip190:
 	TESTQ   $+2, DX
-	JEQ     skip179
+	JEQ     skip191
 	VMOVSD  X4, (BX)
 	VPSRLDQ $+8, X4, X4
 	ADDQ    $+8, BX
 
-skip179:
+skip191:
 	TESTQ  $+1, DX
-	JEQ    skip180
+	JEQ    skip192
 	VMOVSS X4, (BX)
 
-skip180:
-done147:
+skip192:
+done159:
 	ADDQ $+8, CX
 
-skip140:
+skip149:
 	VZEROUPPER
 	RET
 
-skip97:
+skip103:
 	MOVQ (AX), CX
 	CMPQ CX, $+4
-	JNE  skip181
+	JNE  skip193
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip182
+	JLE  skip194
 
-loop183:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop195:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -2218,130 +2308,151 @@ loop183:
 	VXORPS     X5, X5, X5
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       DX, R10
-	MOVQ       16(AX), R11
-	MOVQ       56(AX), R12
-	MOVQ       40(AX), R13
-	CMPQ       R13, $+4
-	JNE        skip184
-	CMPQ       R11, $+4
-	JLT        skip185
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R12, $+4
+	JNE        skip196
+	MOVQ       CX, R12
+	SARQ       $+4, R12
+	ADDQ       $+6, R12
+	MOVQ       128(AX), R13
+	IMULQ      R13, R12
+	CMPQ       R10, $+4
+	JLT        skip197
 
-loop186:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD (SI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD (SI)(DI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD (SI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD (R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD 4(SI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD 4(SI)(DI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD 4(SI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD 4(R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD 8(SI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD 8(SI)(DI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD 8(SI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD 8(R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD 12(SI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD 12(SI)(DI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD 12(SI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD 12(R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R12, R10
-	ADDQ         $+16, SI
-	ADDQ         $+16, R9
-	ADDQ         $-4, R11
-	CMPQ         R11, $+4
-	JGE          loop186
+loop198:
+	PREFETCHT0 (BX)(R12*1)
+	CMPQ       CX, $+0
+	JNE        skip199
+	MOVQ       R10, R13
+	ANDQ       $+12, R13
+	CMPQ       R13, $+0
+	JNE        skip200
+	MOVQ       8(AX), R13
+	CMPQ       R13, $+96
+	JGE        skip201
+	MOVQ       BX, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+	MOVQ       R8, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
 
-skip185:
-skip184:
-	MOVQ 40(AX), BX
-	CMPQ R11, $+1
-	JLT  skip187
-
-loop188:
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD (SI), Y10
+skip201:
+skip200:
+skip199:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTD (BX), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD (SI)(DI*1), Y10
+	VPBROADCASTD (BX)(SI*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD (SI)(R8*1), Y10
+	VPBROADCASTD (BX)(DI*1), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD (R9), Y10
+	VPBROADCASTD (R8), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R12, R10
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R11
-	CMPQ         R11, $+1
-	JGE          loop188
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTD 4(BX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 4(BX)(SI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 4(BX)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 4(R8), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTD 8(BX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 8(BX)(SI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 8(BX)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 8(R8), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTD 12(BX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 12(BX)(SI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 12(BX)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 12(R8), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R11, R9
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
+	JGE          loop198
 
-skip187:
-	VPBROADCASTD 128(AX), Y8
+skip197:
+skip196:
+	MOVQ 40(AX), R12
+	CMPQ R10, $+1
+	JLT  skip202
+
+loop203:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTD (BX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD (BX)(SI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD (BX)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD (R8), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop203
+
+skip202:
+	VPBROADCASTD 152(AX), Y8
 	VMULPS       Y8, Y0, Y0
 	VMULPS       Y8, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -2350,9 +2461,9 @@ skip187:
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip189
+	JEQ          skip204
 	VPBROADCASTD (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VADDPS       Y8, Y1, Y1
@@ -2366,18 +2477,18 @@ skip187:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip189:
+skip204:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip191
-	MOVQ         88(AX), SI
+	JLT          skip206
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip192
-	VPBROADCASTD 144(AX), Y8
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip207
+	VPBROADCASTD 168(AX), Y8
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -2401,9 +2512,9 @@ skip189:
 	VMOVUPS      32(SI), Y9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip192:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip207:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+4, R8
 	ADDQ    R8, SI
@@ -2418,15 +2529,15 @@ skip192:
 	ADDQ    DI, SI
 	VMOVUPS Y6, (SI)
 	VMOVUPS Y7, 32(SI)
-	JMP     done190
+	JMP     done205
 
-skip191:
-	MOVQ         88(AX), SI
+skip206:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip193
-	VPBROADCASTD 144(AX), Y8
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip208
+	VPBROADCASTD 168(AX), Y8
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -2438,26 +2549,26 @@ skip191:
 	ADDQ         $+32, R8
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip194
+	JEQ          skip209
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X9, X9
 	VPINSRD      $+0, (R8), X9, X9
 
-skip194:
+skip209:
 	TESTQ   $+2, BX
-	JEQ     skip195
+	JEQ     skip210
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip195:
+skip210:
 	TESTQ      $+4, BX
-	JEQ        skip196
+	JEQ        skip211
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip196:
+skip211:
 	VFMADD231PS Y9, Y8, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -2468,26 +2579,26 @@ skip196:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip197
+	JEQ         skip212
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (R8), X9, X9
 
-skip197:
+skip212:
 	TESTQ   $+2, BX
-	JEQ     skip198
+	JEQ     skip213
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip198:
+skip213:
 	TESTQ      $+4, BX
-	JEQ        skip199
+	JEQ        skip214
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip199:
+skip214:
 	VFMADD231PS Y9, Y8, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -2498,26 +2609,26 @@ skip199:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip200
+	JEQ         skip215
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (R8), X9, X9
 
-skip200:
+skip215:
 	TESTQ   $+2, BX
-	JEQ     skip201
+	JEQ     skip216
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip201:
+skip216:
 	TESTQ      $+4, BX
-	JEQ        skip202
+	JEQ        skip217
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip202:
+skip217:
 	VFMADD231PS Y9, Y8, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -2528,31 +2639,31 @@ skip202:
 	ADDQ        $+32, DI
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip203
+	JEQ         skip218
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (DI), X9, X9
 
-skip203:
+skip218:
 	TESTQ   $+2, BX
-	JEQ     skip204
+	JEQ     skip219
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (DI), X9, X9
 
-skip204:
+skip219:
 	TESTQ      $+4, BX
-	JEQ        skip205
+	JEQ        skip220
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip205:
+skip220:
 	VFMADD231PS Y9, Y8, Y7
 
-skip193:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip208:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -2560,108 +2671,108 @@ skip193:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip206
+	JEQ          skip221
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip206:
+skip221:
 	TESTQ   $+2, BX
-	JEQ     skip207
+	JEQ     skip222
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip207:
+skip222:
 	TESTQ  $+1, BX
-	JEQ    skip208
+	JEQ    skip223
 	VMOVSS X1, (R8)
 
-skip208:
+skip223:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip209
+	JEQ          skip224
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip209:
+skip224:
 	TESTQ   $+2, BX
-	JEQ     skip210
+	JEQ     skip225
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip210:
+skip225:
 	TESTQ  $+1, BX
-	JEQ    skip211
+	JEQ    skip226
 	VMOVSS X3, (R8)
 
-skip211:
+skip226:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip212
+	JEQ          skip227
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip212:
+skip227:
 	TESTQ   $+2, BX
-	JEQ     skip213
+	JEQ     skip228
 	VMOVSD  X5, (R8)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, R8
 
-skip213:
+skip228:
 	TESTQ  $+1, BX
-	JEQ    skip214
+	JEQ    skip229
 	VMOVSS X5, (R8)
 
-skip214:
+skip229:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip215
+	JEQ          skip230
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip215:
+skip230:
 	TESTQ   $+2, BX
-	JEQ     skip216
+	JEQ     skip231
 	VMOVSD  X7, (SI)
 	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, SI
 
-skip216:
+skip231:
 	TESTQ  $+1, BX
-	JEQ    skip217
+	JEQ    skip232
 	VMOVSS X7, (SI)
 
-skip217:
-done190:
+skip232:
+done205:
 	ADDQ $+16, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JGT  loop183
+	JGT  loop195
 
-skip182:
+skip194:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip218
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip233
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -2676,111 +2787,132 @@ skip182:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+4
-	JNE        skip219
-	CMPQ       R10, $+4
-	JLT        skip220
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+4
+	JNE        skip234
+	MOVQ       CX, R11
+	SARQ       $+4, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip235
 
-loop221:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTD (SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD (SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTD 4(SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD 4(SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD 4(SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD 4(R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTD 8(SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD 8(SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD 8(SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD 8(R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTD 12(SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD 12(SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD 12(SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD 12(R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, DX
-	ADDQ         $+16, SI
-	ADDQ         $+16, R9
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop221
+loop236:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip237
+	MOVQ       R9, R12
+	ANDQ       $+12, R12
+	CMPQ       R12, $+0
+	JNE        skip238
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+96
+	JGE        skip239
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
 
-skip220:
-skip219:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip222
-
-loop223:
+skip239:
+skip238:
+skip237:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y4
-	VPBROADCASTD (SI), Y5
+	VPBROADCASTD (BX), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD (SI)(DI*1), Y5
+	VPBROADCASTD (BX)(SI*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (SI)(R8*1), Y5
+	VPBROADCASTD (BX)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9), Y5
+	VPBROADCASTD (R8), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, DX
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop223
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTD 4(BX), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 4(BX)(SI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 4(BX)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 4(R8), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTD 8(BX), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 8(BX)(SI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 8(BX)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 8(R8), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTD 12(BX), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 12(BX)(SI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 12(BX)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 12(R8), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         $+16, BX
+	ADDQ         $+16, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop236
 
-skip222:
-	VPBROADCASTD 128(AX), Y4
+skip235:
+skip234:
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip240
+
+loop241:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTD (BX), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD (BX)(SI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD (BX)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R8), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop241
+
+skip240:
+	VPBROADCASTD 152(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip224
+	JEQ          skip242
 	VPBROADCASTD (DX), Y4
 	VADDPS       Y4, Y0, Y0
 	VPBROADCASTD 4(DX), Y4
@@ -2790,18 +2922,18 @@ skip222:
 	VPBROADCASTD 12(DX), Y4
 	VADDPS       Y4, Y3, Y3
 
-skip224:
+skip242:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip226
-	MOVQ         88(AX), BX
+	JLT          skip244
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip227
-	VPBROADCASTD 144(AX), Y4
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip245
+	VPBROADCASTD 168(AX), Y4
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -2817,9 +2949,9 @@ skip224:
 	VMOVUPS      (BX), Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip227:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip245:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+4, DI
 	ADDQ    DI, BX
@@ -2830,15 +2962,15 @@ skip227:
 	VMOVUPS Y2, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	JMP     done225
+	JMP     done243
 
-skip226:
-	MOVQ         88(AX), BX
+skip244:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip228
-	VPBROADCASTD 144(AX), Y4
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip246
+	VPBROADCASTD 168(AX), Y4
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -2847,26 +2979,26 @@ skip226:
 	ADDQ         BX, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, DX
-	JEQ          skip229
+	JEQ          skip247
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X5, X5
 	VPINSRD      $+0, (DI), X5, X5
 
-skip229:
+skip247:
 	TESTQ   $+2, DX
-	JEQ     skip230
+	JEQ     skip248
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip230:
+skip248:
 	TESTQ      $+4, DX
-	JEQ        skip231
+	JEQ        skip249
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip231:
+skip249:
 	VFMADD231PS Y5, Y4, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -2874,26 +3006,26 @@ skip231:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip232
+	JEQ         skip250
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip232:
+skip250:
 	TESTQ   $+2, DX
-	JEQ     skip233
+	JEQ     skip251
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip233:
+skip251:
 	TESTQ      $+4, DX
-	JEQ        skip234
+	JEQ        skip252
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip234:
+skip252:
 	VFMADD231PS Y5, Y4, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -2901,26 +3033,26 @@ skip234:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip235
+	JEQ         skip253
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip235:
+skip253:
 	TESTQ   $+2, DX
-	JEQ     skip236
+	JEQ     skip254
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip236:
+skip254:
 	TESTQ      $+4, DX
-	JEQ        skip237
+	JEQ        skip255
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip237:
+skip255:
 	VFMADD231PS Y5, Y4, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -2928,137 +3060,137 @@ skip237:
 	ADDQ        BX, SI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip238
+	JEQ         skip256
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (SI), X5, X5
 
-skip238:
+skip256:
 	TESTQ   $+2, DX
-	JEQ     skip239
+	JEQ     skip257
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (SI), X5, X5
 
-skip239:
+skip257:
 	TESTQ      $+4, DX
-	JEQ        skip240
+	JEQ        skip258
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip240:
+skip258:
 	VFMADD231PS Y5, Y4, Y3
 
-skip228:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip246:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip241
+	JEQ          skip259
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip241:
+skip259:
 	TESTQ   $+2, DX
-	JEQ     skip242
+	JEQ     skip260
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip242:
+skip260:
 	TESTQ  $+1, DX
-	JEQ    skip243
+	JEQ    skip261
 	VMOVSS X0, (DI)
 
-skip243:
+skip261:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip244
+	JEQ          skip262
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip244:
+skip262:
 	TESTQ   $+2, DX
-	JEQ     skip245
+	JEQ     skip263
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip245:
+skip263:
 	TESTQ  $+1, DX
-	JEQ    skip246
+	JEQ    skip264
 	VMOVSS X1, (DI)
 
-skip246:
+skip264:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip247
+	JEQ          skip265
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip247:
+skip265:
 	TESTQ   $+2, DX
-	JEQ     skip248
+	JEQ     skip266
 	VMOVSD  X2, (DI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
-skip248:
+skip266:
 	TESTQ  $+1, DX
-	JEQ    skip249
+	JEQ    skip267
 	VMOVSS X2, (DI)
 
-skip249:
+skip267:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip250
+	JEQ          skip268
 	VMOVUPS      X3, (BX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, BX
 
-skip250:
+skip268:
 	TESTQ   $+2, DX
-	JEQ     skip251
+	JEQ     skip269
 	VMOVSD  X3, (BX)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, BX
 
-skip251:
+skip269:
 	TESTQ  $+1, DX
-	JEQ    skip252
+	JEQ    skip270
 	VMOVSS X3, (BX)
 
-skip252:
-done225:
+skip270:
+done243:
 	ADDQ $+8, CX
 
-skip218:
+skip233:
 	VZEROUPPER
 	RET
 
-skip181:
+skip193:
 	MOVQ (AX), CX
 	CMPQ CX, $+3
-	JNE  skip253
+	JNE  skip271
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip254
+	JLE  skip272
 
-loop255:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop273:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -3073,119 +3205,137 @@ loop255:
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
 	VXORPS     X5, X5, X5
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       DX, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+4
-	JNE        skip256
-	CMPQ       R10, $+4
-	JLT        skip257
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       DX, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+4
+	JNE        skip274
+	MOVQ       CX, R11
+	SARQ       $+4, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip275
 
-loop258:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTD (SI), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD (SI)(DI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD (SI)(R8*1), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R11, R9
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTD 4(SI), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD 4(SI)(DI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD 4(SI)(R8*1), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R11, R9
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTD 8(SI), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD 8(SI)(DI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD 8(SI)(R8*1), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R11, R9
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTD 12(SI), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD 12(SI)(DI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD 12(SI)(R8*1), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R11, R9
-	ADDQ         $+16, SI
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop258
+loop276:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip277
+	MOVQ       R9, R12
+	ANDQ       $+12, R12
+	CMPQ       R12, $+0
+	JNE        skip278
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+96
+	JGE        skip279
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
 
-skip257:
-skip256:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip259
-
-loop260:
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTD (SI), Y8
+skip279:
+skip278:
+skip277:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTD (BX), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD (SI)(DI*1), Y8
+	VPBROADCASTD (BX)(SI*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD (SI)(R8*1), Y8
+	VPBROADCASTD (BX)(DI*1), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R11, R9
-	ADDQ         BX, SI
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop260
+	ADDQ         R10, R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTD 4(BX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 4(BX)(SI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 4(BX)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R10, R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTD 8(BX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 8(BX)(SI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 8(BX)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R10, R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTD 12(BX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 12(BX)(SI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 12(BX)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         $+16, BX
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop276
 
-skip259:
-	VPBROADCASTD 128(AX), Y6
+skip275:
+skip274:
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip280
+
+loop281:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTD (BX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD (BX)(SI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD (BX)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop281
+
+skip280:
+	VPBROADCASTD 152(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y6, Y3, Y3
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip261
+	JEQ          skip282
 	VPBROADCASTD (BX), Y6
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y6, Y1, Y1
@@ -3196,18 +3346,18 @@ skip259:
 	VADDPS       Y6, Y4, Y4
 	VADDPS       Y6, Y5, Y5
 
-skip261:
+skip282:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip263
-	MOVQ         88(AX), SI
+	JLT          skip284
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip264
-	VPBROADCASTD 144(AX), Y6
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip285
+	VPBROADCASTD 168(AX), Y6
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -3226,9 +3376,9 @@ skip261:
 	VMOVUPS      32(SI), Y7
 	VFMADD231PS  Y7, Y6, Y5
 
-skip264:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip285:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+4, R8
 	ADDQ    R8, SI
@@ -3240,15 +3390,15 @@ skip264:
 	ADDQ    DI, SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, 32(SI)
-	JMP     done262
+	JMP     done283
 
-skip263:
-	MOVQ         88(AX), SI
+skip284:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip265
-	VPBROADCASTD 144(AX), Y6
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip286
+	VPBROADCASTD 168(AX), Y6
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -3260,26 +3410,26 @@ skip263:
 	ADDQ         $+32, R8
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, BX
-	JEQ          skip266
+	JEQ          skip287
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X7, X7
 	VPINSRD      $+0, (R8), X7, X7
 
-skip266:
+skip287:
 	TESTQ   $+2, BX
-	JEQ     skip267
+	JEQ     skip288
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip267:
+skip288:
 	TESTQ      $+4, BX
-	JEQ        skip268
+	JEQ        skip289
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip268:
+skip289:
 	VFMADD231PS Y7, Y6, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -3290,26 +3440,26 @@ skip268:
 	ADDQ        $+32, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip269
+	JEQ         skip290
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip269:
+skip290:
 	TESTQ   $+2, BX
-	JEQ     skip270
+	JEQ     skip291
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip270:
+skip291:
 	TESTQ      $+4, BX
-	JEQ        skip271
+	JEQ        skip292
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip271:
+skip292:
 	VFMADD231PS Y7, Y6, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -3320,31 +3470,31 @@ skip271:
 	ADDQ        $+32, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip272
+	JEQ         skip293
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip272:
+skip293:
 	TESTQ   $+2, BX
-	JEQ     skip273
+	JEQ     skip294
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip273:
+skip294:
 	TESTQ      $+4, BX
-	JEQ        skip274
+	JEQ        skip295
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip274:
+skip295:
 	VFMADD231PS Y7, Y6, Y5
 
-skip265:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip286:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -3352,85 +3502,85 @@ skip265:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip275
+	JEQ          skip296
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip275:
+skip296:
 	TESTQ   $+2, BX
-	JEQ     skip276
+	JEQ     skip297
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip276:
+skip297:
 	TESTQ  $+1, BX
-	JEQ    skip277
+	JEQ    skip298
 	VMOVSS X1, (R8)
 
-skip277:
+skip298:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip278
+	JEQ          skip299
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip278:
+skip299:
 	TESTQ   $+2, BX
-	JEQ     skip279
+	JEQ     skip300
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip279:
+skip300:
 	TESTQ  $+1, BX
-	JEQ    skip280
+	JEQ    skip301
 	VMOVSS X3, (R8)
 
-skip280:
+skip301:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip281
+	JEQ          skip302
 	VMOVUPS      X5, (SI)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, SI
 
-skip281:
+skip302:
 	TESTQ   $+2, BX
-	JEQ     skip282
+	JEQ     skip303
 	VMOVSD  X5, (SI)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, SI
 
-skip282:
+skip303:
 	TESTQ  $+1, BX
-	JEQ    skip283
+	JEQ    skip304
 	VMOVSS X5, (SI)
 
-skip283:
-done262:
+skip304:
+done283:
 	ADDQ $+16, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JGT  loop255
+	JGT  loop273
 
-skip254:
+skip272:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip284
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip305
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -3442,95 +3592,113 @@ skip254:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       16(AX), R9
-	MOVQ       56(AX), R10
-	MOVQ       40(AX), R11
-	CMPQ       R11, $+4
-	JNE        skip285
-	CMPQ       R9, $+4
-	JLT        skip286
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R10, $+4
+	JNE        skip306
+	MOVQ       CX, R10
+	SARQ       $+4, R10
+	ADDQ       $+6, R10
+	MOVQ       128(AX), R11
+	IMULQ      R11, R10
+	CMPQ       R8, $+4
+	JLT        skip307
 
-loop287:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTD (SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD (SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTD 4(SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD 4(SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD 4(SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTD 8(SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD 8(SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD 8(SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTD 12(SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD 12(SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD 12(SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, DX
-	ADDQ         $+16, SI
-	ADDQ         $-4, R9
-	CMPQ         R9, $+4
-	JGE          loop287
+loop308:
+	PREFETCHT0 (BX)(R10*1)
+	CMPQ       CX, $+0
+	JNE        skip309
+	MOVQ       R8, R11
+	ANDQ       $+12, R11
+	CMPQ       R11, $+0
+	JNE        skip310
+	MOVQ       8(AX), R11
+	CMPQ       R11, $+96
+	JGE        skip311
+	MOVQ       BX, R11
+	ADDQ       R10, R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(SI*1)
+	PREFETCHT0 (R11)(DI*1)
 
-skip286:
-skip285:
-	MOVQ 40(AX), BX
-	CMPQ R9, $+1
-	JLT  skip288
-
-loop289:
+skip311:
+skip310:
+skip309:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
-	VPBROADCASTD (SI), Y4
+	VPBROADCASTD (BX), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD (SI)(DI*1), Y4
+	VPBROADCASTD (BX)(SI*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (SI)(R8*1), Y4
+	VPBROADCASTD (BX)(DI*1), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, DX
-	ADDQ         BX, SI
-	ADDQ         $-1, R9
-	CMPQ         R9, $+1
-	JGE          loop289
+	ADDQ         R9, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTD 4(BX), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD 4(BX)(SI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD 4(BX)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTD 8(BX), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD 8(BX)(SI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD 8(BX)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTD 12(BX), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD 12(BX)(SI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD 12(BX)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         $+16, BX
+	ADDQ         $-4, R8
+	CMPQ         R8, $+4
+	JGE          loop308
 
-skip288:
-	VPBROADCASTD 128(AX), Y3
+skip307:
+skip306:
+	MOVQ 40(AX), R10
+	CMPQ R8, $+1
+	JLT  skip312
+
+loop313:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTD (BX), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD (BX)(SI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD (BX)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop313
+
+skip312:
+	VPBROADCASTD 152(AX), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip290
+	JEQ          skip314
 	VPBROADCASTD (DX), Y3
 	VADDPS       Y3, Y0, Y0
 	VPBROADCASTD 4(DX), Y3
@@ -3538,18 +3706,18 @@ skip288:
 	VPBROADCASTD 8(DX), Y3
 	VADDPS       Y3, Y2, Y2
 
-skip290:
+skip314:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip292
-	MOVQ         88(AX), BX
+	JLT          skip316
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip293
-	VPBROADCASTD 144(AX), Y3
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip317
+	VPBROADCASTD 168(AX), Y3
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -3562,9 +3730,9 @@ skip290:
 	VMOVUPS      (BX), Y4
 	VFMADD231PS  Y4, Y3, Y2
 
-skip293:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip317:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+4, DI
 	ADDQ    DI, BX
@@ -3573,15 +3741,15 @@ skip293:
 	VMOVUPS Y1, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	JMP     done291
+	JMP     done315
 
-skip292:
-	MOVQ         88(AX), BX
+skip316:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip294
-	VPBROADCASTD 144(AX), Y3
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip318
+	VPBROADCASTD 168(AX), Y3
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -3590,26 +3758,26 @@ skip292:
 	ADDQ         BX, DI
 	VXORPS       X4, X4, X4
 	TESTQ        $+1, DX
-	JEQ          skip295
+	JEQ          skip319
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X4, X4
 	VPINSRD      $+0, (DI), X4, X4
 
-skip295:
+skip319:
 	TESTQ   $+2, DX
-	JEQ     skip296
+	JEQ     skip320
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip296:
+skip320:
 	TESTQ      $+4, DX
-	JEQ        skip297
+	JEQ        skip321
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip297:
+skip321:
 	VFMADD231PS Y4, Y3, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -3617,26 +3785,26 @@ skip297:
 	ADDQ        BX, DI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip298
+	JEQ         skip322
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X4, X4
 	VPINSRD     $+0, (DI), X4, X4
 
-skip298:
+skip322:
 	TESTQ   $+2, DX
-	JEQ     skip299
+	JEQ     skip323
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip299:
+skip323:
 	TESTQ      $+4, DX
-	JEQ        skip300
+	JEQ        skip324
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip300:
+skip324:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -3644,116 +3812,116 @@ skip300:
 	ADDQ        BX, SI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip301
+	JEQ         skip325
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X4, X4
 	VPINSRD     $+0, (SI), X4, X4
 
-skip301:
+skip325:
 	TESTQ   $+2, DX
-	JEQ     skip302
+	JEQ     skip326
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (SI), X4, X4
 
-skip302:
+skip326:
 	TESTQ      $+4, DX
-	JEQ        skip303
+	JEQ        skip327
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip303:
+skip327:
 	VFMADD231PS Y4, Y3, Y2
 
-skip294:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip318:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip304
+	JEQ          skip328
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip304:
+skip328:
 	TESTQ   $+2, DX
-	JEQ     skip305
+	JEQ     skip329
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip305:
+skip329:
 	TESTQ  $+1, DX
-	JEQ    skip306
+	JEQ    skip330
 	VMOVSS X0, (DI)
 
-skip306:
+skip330:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip307
+	JEQ          skip331
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip307:
+skip331:
 	TESTQ   $+2, DX
-	JEQ     skip308
+	JEQ     skip332
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip308:
+skip332:
 	TESTQ  $+1, DX
-	JEQ    skip309
+	JEQ    skip333
 	VMOVSS X1, (DI)
 
-skip309:
+skip333:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip310
+	JEQ          skip334
 	VMOVUPS      X2, (BX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, BX
 
-skip310:
+skip334:
 	TESTQ   $+2, DX
-	JEQ     skip311
+	JEQ     skip335
 	VMOVSD  X2, (BX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, BX
 
-skip311:
+skip335:
 	TESTQ  $+1, DX
-	JEQ    skip312
+	JEQ    skip336
 	VMOVSS X2, (BX)
 
-skip312:
-done291:
+skip336:
+done315:
 	ADDQ $+8, CX
 
-skip284:
+skip305:
 	VZEROUPPER
 	RET
 
-skip253:
+skip271:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip313
+	JNE  skip337
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip314
+	JLE  skip338
 
-loop315:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop339:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -3764,100 +3932,117 @@ loop315:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DX, R8
-	MOVQ       16(AX), R9
-	MOVQ       56(AX), R10
-	MOVQ       40(AX), R11
-	CMPQ       R11, $+4
-	JNE        skip316
-	CMPQ       R9, $+4
-	JLT        skip317
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R10, $+4
+	JNE        skip340
+	MOVQ       CX, R10
+	SARQ       $+4, R10
+	ADDQ       $+6, R10
+	MOVQ       128(AX), R11
+	IMULQ      R11, R10
+	CMPQ       R8, $+4
+	JLT        skip341
 
-loop318:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTD (SI), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (SI)(DI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R10, R8
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTD 4(SI), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD 4(SI)(DI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R10, R8
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTD 8(SI), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD 8(SI)(DI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R10, R8
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTD 12(SI), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD 12(SI)(DI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R10, R8
-	ADDQ         $+16, SI
-	ADDQ         $-4, R9
-	CMPQ         R9, $+4
-	JGE          loop318
+loop342:
+	PREFETCHT0 (BX)(R10*1)
+	CMPQ       CX, $+0
+	JNE        skip343
+	MOVQ       R8, R11
+	ANDQ       $+12, R11
+	CMPQ       R11, $+0
+	JNE        skip344
+	MOVQ       8(AX), R11
+	CMPQ       R11, $+96
+	JGE        skip345
+	MOVQ       BX, R11
+	ADDQ       R10, R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(SI*1)
 
-skip317:
-skip316:
-	MOVQ 40(AX), BX
-	CMPQ R9, $+1
-	JLT  skip319
-
-loop320:
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTD (SI), Y6
+skip345:
+skip344:
+skip343:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTD (BX), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (SI)(DI*1), Y6
+	VPBROADCASTD (BX)(SI*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R10, R8
-	ADDQ         BX, SI
-	ADDQ         $-1, R9
-	CMPQ         R9, $+1
-	JGE          loop320
+	ADDQ         R9, DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTD 4(BX), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD 4(BX)(SI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R9, DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTD 8(BX), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD 8(BX)(SI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R9, DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTD 12(BX), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD 12(BX)(SI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R9, DI
+	ADDQ         $+16, BX
+	ADDQ         $-4, R8
+	CMPQ         R8, $+4
+	JGE          loop342
 
-skip319:
-	VPBROADCASTD 128(AX), Y4
+skip341:
+skip340:
+	MOVQ 40(AX), R10
+	CMPQ R8, $+1
+	JLT  skip346
+
+loop347:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTD (BX), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD (BX)(SI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R9, DI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop347
+
+skip346:
+	VPBROADCASTD 152(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip321
+	JEQ          skip348
 	VPBROADCASTD (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
@@ -3865,18 +4050,18 @@ skip319:
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 
-skip321:
+skip348:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip323
-	MOVQ         88(AX), SI
+	JLT          skip350
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip324
-	VPBROADCASTD 144(AX), Y4
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip351
+	VPBROADCASTD 168(AX), Y4
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -3890,9 +4075,9 @@ skip321:
 	VMOVUPS      32(SI), Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip324:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip351:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+4, R8
 	ADDQ    R8, SI
@@ -3901,15 +4086,15 @@ skip324:
 	ADDQ    DI, SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, 32(SI)
-	JMP     done322
+	JMP     done349
 
-skip323:
-	MOVQ         88(AX), SI
+skip350:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip325
-	VPBROADCASTD 144(AX), Y4
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip352
+	VPBROADCASTD 168(AX), Y4
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -3921,26 +4106,26 @@ skip323:
 	ADDQ         $+32, R8
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip326
+	JEQ          skip353
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X5, X5
 	VPINSRD      $+0, (R8), X5, X5
 
-skip326:
+skip353:
 	TESTQ   $+2, BX
-	JEQ     skip327
+	JEQ     skip354
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
-skip327:
+skip354:
 	TESTQ      $+4, BX
-	JEQ        skip328
+	JEQ        skip355
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip328:
+skip355:
 	VFMADD231PS Y5, Y4, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y5
@@ -3951,31 +4136,31 @@ skip328:
 	ADDQ        $+32, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, BX
-	JEQ         skip329
+	JEQ         skip356
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip329:
+skip356:
 	TESTQ   $+2, BX
-	JEQ     skip330
+	JEQ     skip357
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip330:
+skip357:
 	TESTQ      $+4, BX
-	JEQ        skip331
+	JEQ        skip358
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip331:
+skip358:
 	VFMADD231PS Y5, Y4, Y3
 
-skip325:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip352:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+4, R8
 	ADDQ         R8, SI
@@ -3983,62 +4168,62 @@ skip325:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip332
+	JEQ          skip359
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip332:
+skip359:
 	TESTQ   $+2, BX
-	JEQ     skip333
+	JEQ     skip360
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip333:
+skip360:
 	TESTQ  $+1, BX
-	JEQ    skip334
+	JEQ    skip361
 	VMOVSS X1, (R8)
 
-skip334:
+skip361:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip335
+	JEQ          skip362
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip335:
+skip362:
 	TESTQ   $+2, BX
-	JEQ     skip336
+	JEQ     skip363
 	VMOVSD  X3, (SI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, SI
 
-skip336:
+skip363:
 	TESTQ  $+1, BX
-	JEQ    skip337
+	JEQ    skip364
 	VMOVSS X3, (SI)
 
-skip337:
-done322:
+skip364:
+done349:
 	ADDQ $+16, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JGT  loop315
+	JGT  loop339
 
-skip314:
+skip338:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip338
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip365
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+4, DI
 	ADDQ       DI, BX
@@ -4047,99 +4232,116 @@ skip314:
 	PREFETCHT0 63(BX)
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       16(AX), R8
-	MOVQ       56(AX), R9
-	MOVQ       40(AX), R10
-	CMPQ       R10, $+4
-	JNE        skip339
-	CMPQ       R8, $+4
-	JLT        skip340
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       R9, $+4
+	JNE        skip366
+	MOVQ       CX, R9
+	SARQ       $+4, R9
+	ADDQ       $+6, R9
+	MOVQ       128(AX), R10
+	IMULQ      R10, R9
+	CMPQ       DI, $+4
+	JLT        skip367
 
-loop341:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTD (SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD (SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTD 4(SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD 4(SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTD 8(SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD 8(SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTD 12(SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD 12(SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, DX
-	ADDQ         $+16, SI
-	ADDQ         $-4, R8
-	CMPQ         R8, $+4
-	JGE          loop341
+loop368:
+	PREFETCHT0 (BX)(R9*1)
+	CMPQ       CX, $+0
+	JNE        skip369
+	MOVQ       DI, R10
+	ANDQ       $+12, R10
+	CMPQ       R10, $+0
+	JNE        skip370
+	MOVQ       8(AX), R10
+	CMPQ       R10, $+96
+	JGE        skip371
+	MOVQ       BX, R10
+	ADDQ       R9, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 (R10)(SI*1)
 
-skip340:
-skip339:
-	MOVQ 40(AX), BX
-	CMPQ R8, $+1
-	JLT  skip342
-
-loop343:
+skip371:
+skip370:
+skip369:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y2
-	VPBROADCASTD (SI), Y3
+	VPBROADCASTD (BX), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD (SI)(DI*1), Y3
+	VPBROADCASTD (BX)(SI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, DX
-	ADDQ         BX, SI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+1
-	JGE          loop343
+	ADDQ         R8, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTD 4(BX), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD 4(BX)(SI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTD 8(BX), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD 8(BX)(SI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTD 12(BX), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD 12(BX)(SI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         $+16, BX
+	ADDQ         $-4, DI
+	CMPQ         DI, $+4
+	JGE          loop368
 
-skip342:
-	VPBROADCASTD 128(AX), Y2
+skip367:
+skip366:
+	MOVQ 40(AX), R9
+	CMPQ DI, $+1
+	JLT  skip372
+
+loop373:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTD (BX), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD (BX)(SI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop373
+
+skip372:
+	VPBROADCASTD 152(AX), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip344
+	JEQ          skip374
 	VPBROADCASTD (DX), Y2
 	VADDPS       Y2, Y0, Y0
 	VPBROADCASTD 4(DX), Y2
 	VADDPS       Y2, Y1, Y1
 
-skip344:
+skip374:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip346
-	MOVQ         88(AX), BX
+	JLT          skip376
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip347
-	VPBROADCASTD 144(AX), Y2
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip377
+	VPBROADCASTD 168(AX), Y2
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -4149,24 +4351,24 @@ skip344:
 	VMOVUPS      (BX), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
-skip347:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip377:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+4, DI
 	ADDQ    DI, BX
 	VMOVUPS Y0, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	JMP     done345
+	JMP     done375
 
-skip346:
-	MOVQ         88(AX), BX
+skip376:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip348
-	VPBROADCASTD 144(AX), Y2
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip378
+	VPBROADCASTD 168(AX), Y2
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
@@ -4175,26 +4377,26 @@ skip346:
 	ADDQ         BX, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, DX
-	JEQ          skip349
+	JEQ          skip379
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X3, X3
 	VPINSRD      $+0, (DI), X3, X3
 
-skip349:
+skip379:
 	TESTQ   $+2, DX
-	JEQ     skip350
+	JEQ     skip380
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip350:
+skip380:
 	TESTQ      $+4, DX
-	JEQ        skip351
+	JEQ        skip381
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip351:
+skip381:
 	VFMADD231PS Y3, Y2, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -4202,190 +4404,206 @@ skip351:
 	ADDQ        BX, SI
 	VXORPS      X3, X3, X3
 	TESTQ       $+1, DX
-	JEQ         skip352
+	JEQ         skip382
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X3, X3
 	VPINSRD     $+0, (SI), X3, X3
 
-skip352:
+skip382:
 	TESTQ   $+2, DX
-	JEQ     skip353
+	JEQ     skip383
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (SI), X3, X3
 
-skip353:
+skip383:
 	TESTQ      $+4, DX
-	JEQ        skip354
+	JEQ        skip384
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip354:
+skip384:
 	VFMADD231PS Y3, Y2, Y1
 
-skip348:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip378:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip355
+	JEQ          skip385
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip355:
+skip385:
 	TESTQ   $+2, DX
-	JEQ     skip356
+	JEQ     skip386
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip356:
+skip386:
 	TESTQ  $+1, DX
-	JEQ    skip357
+	JEQ    skip387
 	VMOVSS X0, (DI)
 
-skip357:
+skip387:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip358
+	JEQ          skip388
 	VMOVUPS      X1, (BX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, BX
 
-skip358:
+skip388:
 	TESTQ   $+2, DX
-	JEQ     skip359
+	JEQ     skip389
 	VMOVSD  X1, (BX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, BX
 
-skip359:
+skip389:
 	TESTQ  $+1, DX
-	JEQ    skip360
+	JEQ    skip390
 	VMOVSS X1, (BX)
 
-skip360:
-done345:
+skip390:
+done375:
 	ADDQ $+8, CX
 
-skip338:
+skip365:
 	VZEROUPPER
 	RET
 
-skip313:
+skip337:
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip361
+	JLE  skip391
 
-loop362:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop392:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, SI
 	IMULQ      $+4, SI
 	ADDQ       SI, BX
 	PREFETCHT0 63(BX)
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       DX, DI
-	MOVQ       16(AX), R8
-	MOVQ       56(AX), R9
-	MOVQ       40(AX), R10
-	CMPQ       R10, $+4
-	JNE        skip363
-	CMPQ       R8, $+4
-	JLT        skip364
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       R9, $+4
+	JNE        skip393
+	MOVQ       CX, R9
+	SARQ       $+4, R9
+	ADDQ       $+6, R9
+	MOVQ       128(AX), R10
+	IMULQ      R10, R9
+	CMPQ       DI, $+4
+	JLT        skip394
 
-loop365:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTD (SI), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R9, DI
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTD 4(SI), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R9, DI
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTD 8(SI), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R9, DI
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTD 12(SI), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R9, DI
-	ADDQ         $+16, SI
-	ADDQ         $-4, R8
-	CMPQ         R8, $+4
-	JGE          loop365
+loop395:
+	PREFETCHT0 (BX)(R9*1)
+	CMPQ       CX, $+0
+	JNE        skip396
+	MOVQ       DI, R10
+	ANDQ       $+12, R10
+	CMPQ       R10, $+0
+	JNE        skip397
+	MOVQ       8(AX), R10
+	CMPQ       R10, $+96
+	JGE        skip398
+	MOVQ       BX, R10
+	ADDQ       R9, R10
+	PREFETCHT0 (R10)
 
-skip364:
-skip363:
-	MOVQ 40(AX), BX
-	CMPQ R8, $+1
-	JLT  skip366
-
-loop367:
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTD (SI), Y4
+skip398:
+skip397:
+skip396:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTD (BX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R9, DI
-	ADDQ         BX, SI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+1
-	JGE          loop367
+	ADDQ         R8, SI
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTD 4(BX), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         R8, SI
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTD 8(BX), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         R8, SI
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTD 12(BX), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         R8, SI
+	ADDQ         $+16, BX
+	ADDQ         $-4, DI
+	CMPQ         DI, $+4
+	JGE          loop395
 
-skip366:
-	VPBROADCASTD 128(AX), Y2
+skip394:
+skip393:
+	MOVQ 40(AX), R9
+	CMPQ DI, $+1
+	JLT  skip399
+
+loop400:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTD (BX), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop400
+
+skip399:
+	VPBROADCASTD 152(AX), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip368
+	JEQ          skip401
 	VPBROADCASTD (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y2, Y1, Y1
 
-skip368:
+skip401:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip370
-	MOVQ         88(AX), SI
+	JLT          skip403
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip371
-	VPBROADCASTD 144(AX), Y2
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip404
+	VPBROADCASTD 168(AX), Y2
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, SI
@@ -4394,23 +4612,23 @@ skip368:
 	VMOVUPS      32(SI), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
-skip371:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip404:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, DI
 	IMULQ   $+4, DI
 	ADDQ    DI, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     done369
+	JMP     done402
 
-skip370:
-	MOVQ         88(AX), SI
+skip403:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip372
-	VPBROADCASTD 144(AX), Y2
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip405
+	VPBROADCASTD 168(AX), Y2
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, SI
@@ -4422,177 +4640,193 @@ skip370:
 	ADDQ         $+32, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, BX
-	JEQ          skip373
+	JEQ          skip406
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X3, X3
 	VPINSRD      $+0, (DI), X3, X3
 
-skip373:
+skip406:
 	TESTQ   $+2, BX
-	JEQ     skip374
+	JEQ     skip407
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip374:
+skip407:
 	TESTQ      $+4, BX
-	JEQ        skip375
+	JEQ        skip408
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip375:
+skip408:
 	VFMADD231PS Y3, Y2, Y1
 
-skip372:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip405:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, DI
 	IMULQ        $+4, DI
 	ADDQ         DI, SI
 	VMOVUPS      Y0, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip376
+	JEQ          skip409
 	VMOVUPS      X1, (SI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, SI
 
-skip376:
+skip409:
 	TESTQ   $+2, BX
-	JEQ     skip377
+	JEQ     skip410
 	VMOVSD  X1, (SI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, SI
 
-skip377:
+skip410:
 	TESTQ  $+1, BX
-	JEQ    skip378
+	JEQ    skip411
 	VMOVSS X1, (SI)
 
-skip378:
-done369:
+skip411:
+done402:
 	ADDQ $+16, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JGT  loop362
+	JGT  loop392
 
-skip361:
+skip391:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip379
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip412
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, SI
 	IMULQ      $+4, SI
 	ADDQ       SI, BX
 	PREFETCHT0 63(BX)
 	VXORPS     X0, X0, X0
-	MOVQ       CX, BX
-	SARQ       $+4, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       16(AX), DI
-	MOVQ       56(AX), R8
-	MOVQ       40(AX), R9
-	CMPQ       R9, $+4
-	JNE        skip380
-	CMPQ       DI, $+4
-	JLT        skip381
+	MOVQ       24(AX), BX
+	MOVQ       16(AX), SI
+	MOVQ       56(AX), DI
+	MOVQ       40(AX), R8
+	CMPQ       R8, $+4
+	JNE        skip413
+	MOVQ       CX, R8
+	SARQ       $+4, R8
+	ADDQ       $+6, R8
+	MOVQ       128(AX), R9
+	IMULQ      R9, R8
+	CMPQ       SI, $+4
+	JLT        skip414
 
-loop382:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTD (SI), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTD 4(SI), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTD 8(SI), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTD 12(SI), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
-	ADDQ         $+16, SI
-	ADDQ         $-4, DI
-	CMPQ         DI, $+4
-	JGE          loop382
+loop415:
+	PREFETCHT0 (BX)(R8*1)
+	CMPQ       CX, $+0
+	JNE        skip416
+	MOVQ       SI, R9
+	ANDQ       $+12, R9
+	CMPQ       R9, $+0
+	JNE        skip417
+	MOVQ       8(AX), R9
+	CMPQ       R9, $+96
+	JGE        skip418
+	MOVQ       BX, R9
+	ADDQ       R8, R9
+	PREFETCHT0 (R9)
 
-skip381:
-skip380:
-	MOVQ 40(AX), BX
-	CMPQ DI, $+1
-	JLT  skip383
-
-loop384:
+skip418:
+skip417:
+skip416:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y1
-	VPBROADCASTD (SI), Y2
+	VPBROADCASTD (BX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
-	ADDQ         BX, SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+1
-	JGE          loop384
+	ADDQ         DI, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTD 4(BX), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTD 8(BX), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTD 12(BX), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, DX
+	ADDQ         $+16, BX
+	ADDQ         $-4, SI
+	CMPQ         SI, $+4
+	JGE          loop415
 
-skip383:
-	VPBROADCASTD 128(AX), Y1
+skip414:
+skip413:
+	MOVQ 40(AX), R8
+	CMPQ SI, $+1
+	JLT  skip419
+
+loop420:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTD (BX), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, DX
+	ADDQ         R8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop420
+
+skip419:
+	VPBROADCASTD 152(AX), Y1
 	VMULPS       Y1, Y0, Y0
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip385
+	JEQ          skip421
 	VPBROADCASTD (DX), Y1
 	VADDPS       Y1, Y0, Y0
 
-skip385:
+skip421:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip387
-	MOVQ         88(AX), BX
+	JLT          skip423
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip388
-	VPBROADCASTD 144(AX), Y1
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip424
+	VPBROADCASTD 168(AX), Y1
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, SI
 	IMULQ        $+4, SI
 	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VFMADD231PS  Y2, Y1, Y0
 
-skip388:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip424:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, SI
 	IMULQ   $+4, SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	JMP     done386
+	JMP     done422
 
-skip387:
-	MOVQ         88(AX), BX
+skip423:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip389
-	VPBROADCASTD 144(AX), Y1
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip425
+	VPBROADCASTD 168(AX), Y1
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, SI
 	IMULQ        $+4, SI
 	ADDQ         SI, BX
@@ -4601,57 +4835,57 @@ skip387:
 	ADDQ         BX, SI
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip390
+	JEQ          skip426
 	ADDQ         $-4, SI
 	VPSLLDQ      $+4, X2, X2
 	VPINSRD      $+0, (SI), X2, X2
 
-skip390:
+skip426:
 	TESTQ   $+2, DX
-	JEQ     skip391
+	JEQ     skip427
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (SI), X2, X2
 
-skip391:
+skip427:
 	TESTQ      $+4, DX
-	JEQ        skip392
+	JEQ        skip428
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip392:
+skip428:
 	VFMADD231PS Y2, Y1, Y0
 
-skip389:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), AX
+skip425:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), AX
 	MOVQ         CX, AX
 	IMULQ        $+4, AX
 	ADDQ         AX, BX
 	TESTQ        $+4, DX
-	JEQ          skip393
+	JEQ          skip429
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip393:
+skip429:
 	TESTQ   $+2, DX
-	JEQ     skip394
+	JEQ     skip430
 	VMOVSD  X0, (BX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, BX
 
-skip394:
+skip430:
 	TESTQ  $+1, DX
-	JEQ    skip395
+	JEQ    skip431
 	VMOVSS X0, (BX)
 
-skip395:
-done386:
+skip431:
+done422:
 	ADDQ $+8, CX
 
-skip379:
+skip412:
 	VZEROUPPER
 	RET
 
@@ -4670,7 +4904,7 @@ TEXT ·spinF32AVX2(SB), NOSPLIT, $0-8
 	VXORPS       X9, X9, X9
 	VXORPS       X10, X10, X10
 	VXORPS       X11, X11, X11
-	VPBROADCASTD 128(AX), Y12
+	VPBROADCASTD 152(AX), Y12
 	MOVQ         16(AX), AX
 	CMPQ         AX, $+0
 	JLE          skip1
@@ -4710,8 +4944,8 @@ TEXT ·stripF64AVX2(SB), NOSPLIT, $0-8
 	JLE  skip2
 
 loop3:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -4738,160 +4972,183 @@ loop3:
 	VXORPS     X9, X9, X9
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       DX, R10
-	MOVQ       16(AX), R11
-	MOVQ       56(AX), R12
-	MOVQ       40(AX), R13
-	CMPQ       R13, $+8
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R12, $+8
 	JNE        skip4
-	CMPQ       R11, $+4
+	MOVQ       CX, R12
+	SARQ       $+3, R12
+	ADDQ       $+6, R12
+	MOVQ       128(AX), R13
+	IMULQ      R13, R12
+	CMPQ       R10, $+4
 	JLT        skip5
 
 loop6:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTQ (SI), Y14
+	PREFETCHT0 (BX)(R12*1)
+	CMPQ       CX, $+0
+	JNE        skip7
+	MOVQ       R10, R13
+	ANDQ       $+4, R13
+	CMPQ       R13, $+0
+	JNE        skip8
+	MOVQ       8(AX), R13
+	CMPQ       R13, $+48
+	JGE        skip9
+	MOVQ       BX, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+	MOVQ       R8, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+
+skip9:
+skip8:
+skip7:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTQ (BX), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ (SI)(DI*1), Y14
+	VPBROADCASTQ (BX)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ (SI)(R8*1), Y14
+	VPBROADCASTQ (BX)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ (R9), Y14
+	VPBROADCASTQ (R8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ (R9)(DI*1), Y14
+	VPBROADCASTQ (R8)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ (R9)(R8*1), Y14
+	VPBROADCASTQ (R8)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTQ 8(SI), Y14
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTQ 8(BX), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ 8(SI)(DI*1), Y14
+	VPBROADCASTQ 8(BX)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ 8(SI)(R8*1), Y14
+	VPBROADCASTQ 8(BX)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ 8(R9), Y14
+	VPBROADCASTQ 8(R8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ 8(R9)(DI*1), Y14
+	VPBROADCASTQ 8(R8)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ 8(R9)(R8*1), Y14
+	VPBROADCASTQ 8(R8)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTQ 16(SI), Y14
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTQ 16(BX), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ 16(SI)(DI*1), Y14
+	VPBROADCASTQ 16(BX)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ 16(SI)(R8*1), Y14
+	VPBROADCASTQ 16(BX)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ 16(R9), Y14
+	VPBROADCASTQ 16(R8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ 16(R9)(DI*1), Y14
+	VPBROADCASTQ 16(R8)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ 16(R9)(R8*1), Y14
+	VPBROADCASTQ 16(R8)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTQ 24(SI), Y14
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTQ 24(BX), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ 24(SI)(DI*1), Y14
+	VPBROADCASTQ 24(BX)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ 24(SI)(R8*1), Y14
+	VPBROADCASTQ 24(BX)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ 24(R9), Y14
+	VPBROADCASTQ 24(R8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ 24(R9)(DI*1), Y14
+	VPBROADCASTQ 24(R8)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ 24(R9)(R8*1), Y14
+	VPBROADCASTQ 24(R8)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R12, R10
-	ADDQ         $+32, SI
-	ADDQ         $+32, R9
-	ADDQ         $-4, R11
-	CMPQ         R11, $+4
+	ADDQ         R11, R9
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
 	JGE          loop6
 
 skip5:
 skip4:
-	MOVQ 40(AX), BX
-	CMPQ R11, $+1
-	JLT  skip7
+	MOVQ 40(AX), R12
+	CMPQ R10, $+1
+	JLT  skip10
 
-loop8:
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VPBROADCASTQ (SI), Y14
+loop11:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VPBROADCASTQ (BX), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ (SI)(DI*1), Y14
+	VPBROADCASTQ (BX)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ (SI)(R8*1), Y14
+	VPBROADCASTQ (BX)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ (R9), Y14
+	VPBROADCASTQ (R8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ (R9)(DI*1), Y14
+	VPBROADCASTQ (R8)(SI*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ (R9)(R8*1), Y14
+	VPBROADCASTQ (R8)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R12, R10
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R11
-	CMPQ         R11, $+1
-	JGE          loop8
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop11
 
-skip7:
-	VPBROADCASTQ 120(AX), Y12
+skip10:
+	VPBROADCASTQ 144(AX), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -4904,9 +5161,9 @@ skip7:
 	VMULPD       Y12, Y9, Y9
 	VMULPD       Y12, Y10, Y10
 	VMULPD       Y12, Y11, Y11
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip9
+	JEQ          skip12
 	VPBROADCASTQ (BX), Y12
 	VADDPD       Y12, Y0, Y0
 	VADDPD       Y12, Y1, Y1
@@ -4926,18 +5183,18 @@ skip7:
 	VADDPD       Y12, Y10, Y10
 	VADDPD       Y12, Y11, Y11
 
-skip9:
+skip12:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip11
-	MOVQ         88(AX), SI
+	JLT          skip14
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip12
-	VPBROADCASTQ 136(AX), Y12
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip15
+	VPBROADCASTQ 160(AX), Y12
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -4971,9 +5228,9 @@ skip9:
 	VMOVUPS      32(SI), Y13
 	VFMADD231PD  Y13, Y12, Y11
 
-skip12:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip15:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+8, R8
 	ADDQ    R8, SI
@@ -4994,15 +5251,15 @@ skip12:
 	ADDQ    DI, SI
 	VMOVUPS Y10, (SI)
 	VMOVUPS Y11, 32(SI)
-	JMP     done10
+	JMP     done13
 
-skip11:
-	MOVQ         88(AX), SI
+skip14:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip13
-	VPBROADCASTQ 136(AX), Y12
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip16
+	VPBROADCASTQ 160(AX), Y12
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -5014,19 +5271,19 @@ skip11:
 	ADDQ         $+32, R8
 	VXORPS       X13, X13, X13
 	TESTQ        $+1, BX
-	JEQ          skip14
+	JEQ          skip17
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X13, X13
 	VPINSRQ      $+0, (R8), X13, X13
 
-skip14:
+skip17:
 	TESTQ      $+2, BX
-	JEQ        skip15
+	JEQ        skip18
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip15:
+skip18:
 	VFMADD231PD Y13, Y12, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -5037,19 +5294,19 @@ skip15:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip16
+	JEQ         skip19
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip16:
+skip19:
 	TESTQ      $+2, BX
-	JEQ        skip17
+	JEQ        skip20
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip17:
+skip20:
 	VFMADD231PD Y13, Y12, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -5060,19 +5317,19 @@ skip17:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip18
+	JEQ         skip21
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip18:
+skip21:
 	TESTQ      $+2, BX
-	JEQ        skip19
+	JEQ        skip22
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip19:
+skip22:
 	VFMADD231PD Y13, Y12, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -5083,19 +5340,19 @@ skip19:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip20
+	JEQ         skip23
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip20:
+skip23:
 	TESTQ      $+2, BX
-	JEQ        skip21
+	JEQ        skip24
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip21:
+skip24:
 	VFMADD231PD Y13, Y12, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -5106,19 +5363,19 @@ skip21:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip22
+	JEQ         skip25
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip22:
+skip25:
 	TESTQ      $+2, BX
-	JEQ        skip23
+	JEQ        skip26
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip23:
+skip26:
 	VFMADD231PD Y13, Y12, Y9
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -5129,24 +5386,24 @@ skip23:
 	ADDQ        $+32, DI
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip24
+	JEQ         skip27
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (DI), X13, X13
 
-skip24:
+skip27:
 	TESTQ      $+2, BX
-	JEQ        skip25
+	JEQ        skip28
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip25:
+skip28:
 	VFMADD231PD Y13, Y12, Y11
 
-skip13:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip16:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -5154,97 +5411,97 @@ skip13:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip26
+	JEQ          skip29
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip26:
+skip29:
 	TESTQ  $+1, BX
-	JEQ    skip27
+	JEQ    skip30
 	VMOVSD X1, (R8)
 
-skip27:
+skip30:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip28
+	JEQ          skip31
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip28:
+skip31:
 	TESTQ  $+1, BX
-	JEQ    skip29
+	JEQ    skip32
 	VMOVSD X3, (R8)
 
-skip29:
+skip32:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip30
+	JEQ          skip33
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip30:
+skip33:
 	TESTQ  $+1, BX
-	JEQ    skip31
+	JEQ    skip34
 	VMOVSD X5, (R8)
 
-skip31:
+skip34:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip32
+	JEQ          skip35
 	VMOVUPS      X7, (R8)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
-skip32:
+skip35:
 	TESTQ  $+1, BX
-	JEQ    skip33
+	JEQ    skip36
 	VMOVSD X7, (R8)
 
-skip33:
+skip36:
 	ADDQ         DI, SI
 	VMOVUPS      Y8, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip34
+	JEQ          skip37
 	VMOVUPS      X9, (R8)
 	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, R8
 
-skip34:
+skip37:
 	TESTQ  $+1, BX
-	JEQ    skip35
+	JEQ    skip38
 	VMOVSD X9, (R8)
 
-skip35:
+skip38:
 	ADDQ         DI, SI
 	VMOVUPS      Y10, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip36
+	JEQ          skip39
 	VMOVUPS      X11, (SI)
 	VEXTRACTF128 $+1, Y11, X11
 	ADDQ         $+16, SI
 
-skip36:
+skip39:
 	TESTQ  $+1, BX
-	JEQ    skip37
+	JEQ    skip40
 	VMOVSD X11, (SI)
 
-skip37:
-done10:
+skip40:
+done13:
 	ADDQ $+8, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
@@ -5257,9 +5514,9 @@ skip2:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip38
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip41
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -5280,133 +5537,156 @@ skip2:
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
 	VXORPS     X5, X5, X5
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+8
-	JNE        skip39
-	CMPQ       R10, $+4
-	JLT        skip40
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+8
+	JNE        skip42
+	MOVQ       CX, R11
+	SARQ       $+3, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip43
 
-loop41:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTQ (SI), Y7
-	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ (SI)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ (SI)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ (R9), Y7
-	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ (R9)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ (R9)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTQ 8(SI), Y7
-	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ 8(SI)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ 8(SI)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ 8(R9), Y7
-	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ 8(R9)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ 8(R9)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTQ 16(SI), Y7
-	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ 16(SI)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ 16(SI)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ 16(R9), Y7
-	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ 16(R9)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ 16(R9)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y6
-	VPBROADCASTQ 24(SI), Y7
-	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ 24(SI)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ 24(SI)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ 24(R9), Y7
-	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ 24(R9)(DI*1), Y7
-	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ 24(R9)(R8*1), Y7
-	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         R11, DX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R9
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop41
+loop44:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip45
+	MOVQ       R9, R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JNE        skip46
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+48
+	JGE        skip47
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
 
-skip40:
-skip39:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip42
-
-loop43:
+skip47:
+skip46:
+skip45:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y6
-	VPBROADCASTQ (SI), Y7
+	VPBROADCASTQ (BX), Y7
 	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ (SI)(DI*1), Y7
+	VPBROADCASTQ (BX)(SI*1), Y7
 	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ (SI)(R8*1), Y7
+	VPBROADCASTQ (BX)(DI*1), Y7
 	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ (R9), Y7
+	VPBROADCASTQ (R8), Y7
 	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ (R9)(DI*1), Y7
+	VPBROADCASTQ (R8)(SI*1), Y7
 	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ (R9)(R8*1), Y7
+	VPBROADCASTQ (R8)(DI*1), Y7
 	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         R11, DX
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop43
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTQ 8(BX), Y7
+	VFMADD231PD  Y6, Y7, Y0
+	VPBROADCASTQ 8(BX)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y1
+	VPBROADCASTQ 8(BX)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y2
+	VPBROADCASTQ 8(R8), Y7
+	VFMADD231PD  Y6, Y7, Y3
+	VPBROADCASTQ 8(R8)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y4
+	VPBROADCASTQ 8(R8)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y5
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTQ 16(BX), Y7
+	VFMADD231PD  Y6, Y7, Y0
+	VPBROADCASTQ 16(BX)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y1
+	VPBROADCASTQ 16(BX)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y2
+	VPBROADCASTQ 16(R8), Y7
+	VFMADD231PD  Y6, Y7, Y3
+	VPBROADCASTQ 16(R8)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y4
+	VPBROADCASTQ 16(R8)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y5
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTQ 24(BX), Y7
+	VFMADD231PD  Y6, Y7, Y0
+	VPBROADCASTQ 24(BX)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y1
+	VPBROADCASTQ 24(BX)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y2
+	VPBROADCASTQ 24(R8), Y7
+	VFMADD231PD  Y6, Y7, Y3
+	VPBROADCASTQ 24(R8)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y4
+	VPBROADCASTQ 24(R8)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y5
+	ADDQ         R10, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop44
 
+skip43:
 skip42:
-	VPBROADCASTQ 120(AX), Y6
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip48
+
+loop49:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTQ (BX), Y7
+	VFMADD231PD  Y6, Y7, Y0
+	VPBROADCASTQ (BX)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y1
+	VPBROADCASTQ (BX)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y2
+	VPBROADCASTQ (R8), Y7
+	VFMADD231PD  Y6, Y7, Y3
+	VPBROADCASTQ (R8)(SI*1), Y7
+	VFMADD231PD  Y6, Y7, Y4
+	VPBROADCASTQ (R8)(DI*1), Y7
+	VFMADD231PD  Y6, Y7, Y5
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop49
+
+skip48:
+	VPBROADCASTQ 144(AX), Y6
 	VMULPD       Y6, Y0, Y0
 	VMULPD       Y6, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y6, Y3, Y3
 	VMULPD       Y6, Y4, Y4
 	VMULPD       Y6, Y5, Y5
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip44
+	JEQ          skip50
 	VPBROADCASTQ (DX), Y6
 	VADDPD       Y6, Y0, Y0
 	VPBROADCASTQ 8(DX), Y6
@@ -5420,18 +5700,18 @@ skip42:
 	VPBROADCASTQ 40(DX), Y6
 	VADDPD       Y6, Y5, Y5
 
-skip44:
+skip50:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip46
-	MOVQ         88(AX), BX
+	JLT          skip52
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip47
-	VPBROADCASTQ 136(AX), Y6
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip53
+	VPBROADCASTQ 160(AX), Y6
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -5453,9 +5733,9 @@ skip44:
 	VMOVUPS      (BX), Y7
 	VFMADD231PD  Y7, Y6, Y5
 
-skip47:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip53:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+8, DI
 	ADDQ    DI, BX
@@ -5470,15 +5750,15 @@ skip47:
 	VMOVUPS Y4, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y5, (BX)
-	JMP     done45
+	JMP     done51
 
-skip46:
-	MOVQ         88(AX), BX
+skip52:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip48
-	VPBROADCASTQ 136(AX), Y6
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip54
+	VPBROADCASTQ 160(AX), Y6
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -5487,70 +5767,10 @@ skip46:
 	ADDQ         BX, DI
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, DX
-	JEQ          skip49
+	JEQ          skip55
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X7, X7
 	VPINSRQ      $+0, (DI), X7, X7
-
-skip49:
-	TESTQ      $+2, DX
-	JEQ        skip50
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip50:
-	VFMADD231PD Y7, Y6, Y0
-	ADDQ        SI, BX
-	MOVQ        DX, DI
-	SHLQ        $+3, DI
-	ADDQ        BX, DI
-	VXORPS      X7, X7, X7
-	TESTQ       $+1, DX
-	JEQ         skip51
-	ADDQ        $-8, DI
-	VPSLLDQ     $+8, X7, X7
-	VPINSRQ     $+0, (DI), X7, X7
-
-skip51:
-	TESTQ      $+2, DX
-	JEQ        skip52
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip52:
-	VFMADD231PD Y7, Y6, Y1
-	ADDQ        SI, BX
-	MOVQ        DX, DI
-	SHLQ        $+3, DI
-	ADDQ        BX, DI
-	VXORPS      X7, X7, X7
-	TESTQ       $+1, DX
-	JEQ         skip53
-	ADDQ        $-8, DI
-	VPSLLDQ     $+8, X7, X7
-	VPINSRQ     $+0, (DI), X7, X7
-
-skip53:
-	TESTQ      $+2, DX
-	JEQ        skip54
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip54:
-	VFMADD231PD Y7, Y6, Y2
-	ADDQ        SI, BX
-	MOVQ        DX, DI
-	SHLQ        $+3, DI
-	ADDQ        BX, DI
-	VXORPS      X7, X7, X7
-	TESTQ       $+1, DX
-	JEQ         skip55
-	ADDQ        $-8, DI
-	VPSLLDQ     $+8, X7, X7
-	VPINSRQ     $+0, (DI), X7, X7
 
 skip55:
 	TESTQ      $+2, DX
@@ -5560,7 +5780,7 @@ skip55:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip56:
-	VFMADD231PD Y7, Y6, Y3
+	VFMADD231PD Y7, Y6, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
 	SHLQ        $+3, DI
@@ -5580,6 +5800,66 @@ skip57:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip58:
+	VFMADD231PD Y7, Y6, Y1
+	ADDQ        SI, BX
+	MOVQ        DX, DI
+	SHLQ        $+3, DI
+	ADDQ        BX, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, DX
+	JEQ         skip59
+	ADDQ        $-8, DI
+	VPSLLDQ     $+8, X7, X7
+	VPINSRQ     $+0, (DI), X7, X7
+
+skip59:
+	TESTQ      $+2, DX
+	JEQ        skip60
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip60:
+	VFMADD231PD Y7, Y6, Y2
+	ADDQ        SI, BX
+	MOVQ        DX, DI
+	SHLQ        $+3, DI
+	ADDQ        BX, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, DX
+	JEQ         skip61
+	ADDQ        $-8, DI
+	VPSLLDQ     $+8, X7, X7
+	VPINSRQ     $+0, (DI), X7, X7
+
+skip61:
+	TESTQ      $+2, DX
+	JEQ        skip62
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip62:
+	VFMADD231PD Y7, Y6, Y3
+	ADDQ        SI, BX
+	MOVQ        DX, DI
+	SHLQ        $+3, DI
+	ADDQ        BX, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, DX
+	JEQ         skip63
+	ADDQ        $-8, DI
+	VPSLLDQ     $+8, X7, X7
+	VPINSRQ     $+0, (DI), X7, X7
+
+skip63:
+	TESTQ      $+2, DX
+	JEQ        skip64
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip64:
 	VFMADD231PD Y7, Y6, Y4
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -5587,130 +5867,130 @@ skip58:
 	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip59
+	JEQ         skip65
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (SI), X7, X7
 
-skip59:
+skip65:
 	TESTQ      $+2, DX
-	JEQ        skip60
+	JEQ        skip66
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip60:
+skip66:
 	VFMADD231PD Y7, Y6, Y5
 
-skip48:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip54:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip61
+	JEQ          skip67
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip61:
-	TESTQ  $+1, DX
-	JEQ    skip62
-	VMOVSD X0, (DI)
-
-skip62:
-	ADDQ         SI, BX
-	MOVQ         BX, DI
-	TESTQ        $+2, DX
-	JEQ          skip63
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip63:
-	TESTQ  $+1, DX
-	JEQ    skip64
-	VMOVSD X1, (DI)
-
-skip64:
-	ADDQ         SI, BX
-	MOVQ         BX, DI
-	TESTQ        $+2, DX
-	JEQ          skip65
-	VMOVUPS      X2, (DI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, DI
-
-skip65:
-	TESTQ  $+1, DX
-	JEQ    skip66
-	VMOVSD X2, (DI)
-
-skip66:
-	ADDQ         SI, BX
-	MOVQ         BX, DI
-	TESTQ        $+2, DX
-	JEQ          skip67
-	VMOVUPS      X3, (DI)
-	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
 skip67:
 	TESTQ  $+1, DX
 	JEQ    skip68
-	VMOVSD X3, (DI)
+	VMOVSD X0, (DI)
 
 skip68:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
 	JEQ          skip69
-	VMOVUPS      X4, (DI)
-	VEXTRACTF128 $+1, Y4, X4
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
 skip69:
 	TESTQ  $+1, DX
 	JEQ    skip70
-	VMOVSD X4, (DI)
+	VMOVSD X1, (DI)
 
 skip70:
 	ADDQ         SI, BX
+	MOVQ         BX, DI
 	TESTQ        $+2, DX
 	JEQ          skip71
-	VMOVUPS      X5, (BX)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, BX
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
 
 skip71:
 	TESTQ  $+1, DX
 	JEQ    skip72
-	VMOVSD X5, (BX)
+	VMOVSD X2, (DI)
 
 skip72:
-done45:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip73
+	VMOVUPS      X3, (DI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, DI
+
+skip73:
+	TESTQ  $+1, DX
+	JEQ    skip74
+	VMOVSD X3, (DI)
+
+skip74:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip75
+	VMOVUPS      X4, (DI)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, DI
+
+skip75:
+	TESTQ  $+1, DX
+	JEQ    skip76
+	VMOVSD X4, (DI)
+
+skip76:
+	ADDQ         SI, BX
+	TESTQ        $+2, DX
+	JEQ          skip77
+	VMOVUPS      X5, (BX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, BX
+
+skip77:
+	TESTQ  $+1, DX
+	JEQ    skip78
+	VMOVSD X5, (BX)
+
+skip78:
+done51:
 	ADDQ $+4, CX
 
-skip38:
+skip41:
 	VZEROUPPER
 	RET
 
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+5
-	JNE  skip73
+	JNE  skip79
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip74
+	JLE  skip80
 
-loop75:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop81:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -5733,145 +6013,167 @@ loop75:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       DX, R10
-	MOVQ       16(AX), R11
-	MOVQ       56(AX), R12
-	MOVQ       40(AX), R13
-	CMPQ       R13, $+8
-	JNE        skip76
-	CMPQ       R11, $+4
-	JLT        skip77
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R12, $+8
+	JNE        skip82
+	MOVQ       CX, R12
+	SARQ       $+3, R12
+	ADDQ       $+6, R12
+	MOVQ       128(AX), R13
+	IMULQ      R13, R12
+	CMPQ       R10, $+4
+	JLT        skip83
 
-loop78:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTQ (SI), Y12
-	VFMADD231PD  Y10, Y12, Y0
-	VFMADD231PD  Y11, Y12, Y1
-	VPBROADCASTQ (SI)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ (SI)(R8*1), Y12
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
-	VPBROADCASTQ (R9), Y12
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	VPBROADCASTQ (R9)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y8
-	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTQ 8(SI), Y12
-	VFMADD231PD  Y10, Y12, Y0
-	VFMADD231PD  Y11, Y12, Y1
-	VPBROADCASTQ 8(SI)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ 8(SI)(R8*1), Y12
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
-	VPBROADCASTQ 8(R9), Y12
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	VPBROADCASTQ 8(R9)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y8
-	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTQ 16(SI), Y12
-	VFMADD231PD  Y10, Y12, Y0
-	VFMADD231PD  Y11, Y12, Y1
-	VPBROADCASTQ 16(SI)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ 16(SI)(R8*1), Y12
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
-	VPBROADCASTQ 16(R9), Y12
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	VPBROADCASTQ 16(R9)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y8
-	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTQ 24(SI), Y12
-	VFMADD231PD  Y10, Y12, Y0
-	VFMADD231PD  Y11, Y12, Y1
-	VPBROADCASTQ 24(SI)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ 24(SI)(R8*1), Y12
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
-	VPBROADCASTQ 24(R9), Y12
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	VPBROADCASTQ 24(R9)(DI*1), Y12
-	VFMADD231PD  Y10, Y12, Y8
-	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R12, R10
-	ADDQ         $+32, SI
-	ADDQ         $+32, R9
-	ADDQ         $-4, R11
-	CMPQ         R11, $+4
-	JGE          loop78
+loop84:
+	PREFETCHT0 (BX)(R12*1)
+	CMPQ       CX, $+0
+	JNE        skip85
+	MOVQ       R10, R13
+	ANDQ       $+4, R13
+	CMPQ       R13, $+0
+	JNE        skip86
+	MOVQ       8(AX), R13
+	CMPQ       R13, $+48
+	JGE        skip87
+	MOVQ       BX, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+	MOVQ       R8, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
 
-skip77:
-skip76:
-	MOVQ 40(AX), BX
-	CMPQ R11, $+1
-	JLT  skip79
-
-loop80:
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VPBROADCASTQ (SI), Y12
+skip87:
+skip86:
+skip85:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTQ (BX), Y12
 	VFMADD231PD  Y10, Y12, Y0
 	VFMADD231PD  Y11, Y12, Y1
-	VPBROADCASTQ (SI)(DI*1), Y12
+	VPBROADCASTQ (BX)(SI*1), Y12
 	VFMADD231PD  Y10, Y12, Y2
 	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ (SI)(R8*1), Y12
+	VPBROADCASTQ (BX)(DI*1), Y12
 	VFMADD231PD  Y10, Y12, Y4
 	VFMADD231PD  Y11, Y12, Y5
-	VPBROADCASTQ (R9), Y12
+	VPBROADCASTQ (R8), Y12
 	VFMADD231PD  Y10, Y12, Y6
 	VFMADD231PD  Y11, Y12, Y7
-	VPBROADCASTQ (R9)(DI*1), Y12
+	VPBROADCASTQ (R8)(SI*1), Y12
 	VFMADD231PD  Y10, Y12, Y8
 	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R12, R10
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R11
-	CMPQ         R11, $+1
-	JGE          loop80
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTQ 8(BX), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VPBROADCASTQ 8(BX)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VPBROADCASTQ 8(BX)(DI*1), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VPBROADCASTQ 8(R8), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VPBROADCASTQ 8(R8)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTQ 16(BX), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VPBROADCASTQ 16(BX)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VPBROADCASTQ 16(BX)(DI*1), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VPBROADCASTQ 16(R8), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VPBROADCASTQ 16(R8)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTQ 24(BX), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VPBROADCASTQ 24(BX)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VPBROADCASTQ 24(BX)(DI*1), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VPBROADCASTQ 24(R8), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VPBROADCASTQ 24(R8)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	ADDQ         R11, R9
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
+	JGE          loop84
 
-skip79:
-	VPBROADCASTQ 120(AX), Y10
+skip83:
+skip82:
+	MOVQ 40(AX), R12
+	CMPQ R10, $+1
+	JLT  skip88
+
+loop89:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VPBROADCASTQ (BX), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VPBROADCASTQ (BX)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VPBROADCASTQ (BX)(DI*1), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VPBROADCASTQ (R8), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VPBROADCASTQ (R8)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop89
+
+skip88:
+	VPBROADCASTQ 144(AX), Y10
 	VMULPD       Y10, Y0, Y0
 	VMULPD       Y10, Y1, Y1
 	VMULPD       Y10, Y2, Y2
@@ -5882,9 +6184,9 @@ skip79:
 	VMULPD       Y10, Y7, Y7
 	VMULPD       Y10, Y8, Y8
 	VMULPD       Y10, Y9, Y9
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip81
+	JEQ          skip90
 	VPBROADCASTQ (BX), Y10
 	VADDPD       Y10, Y0, Y0
 	VADDPD       Y10, Y1, Y1
@@ -5901,18 +6203,18 @@ skip79:
 	VADDPD       Y10, Y8, Y8
 	VADDPD       Y10, Y9, Y9
 
-skip81:
+skip90:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip83
-	MOVQ         88(AX), SI
+	JLT          skip92
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip84
-	VPBROADCASTQ 136(AX), Y10
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip93
+	VPBROADCASTQ 160(AX), Y10
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -5941,9 +6243,9 @@ skip81:
 	VMOVUPS      32(SI), Y11
 	VFMADD231PD  Y11, Y10, Y9
 
-skip84:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip93:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+8, R8
 	ADDQ    R8, SI
@@ -5961,15 +6263,15 @@ skip84:
 	ADDQ    DI, SI
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, 32(SI)
-	JMP     done82
+	JMP     done91
 
-skip83:
-	MOVQ         88(AX), SI
+skip92:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip85
-	VPBROADCASTQ 136(AX), Y10
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip94
+	VPBROADCASTQ 160(AX), Y10
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -5981,19 +6283,19 @@ skip83:
 	ADDQ         $+32, R8
 	VXORPS       X11, X11, X11
 	TESTQ        $+1, BX
-	JEQ          skip86
+	JEQ          skip95
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X11, X11
 	VPINSRQ      $+0, (R8), X11, X11
 
-skip86:
+skip95:
 	TESTQ      $+2, BX
-	JEQ        skip87
+	JEQ        skip96
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip87:
+skip96:
 	VFMADD231PD Y11, Y10, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -6004,19 +6306,19 @@ skip87:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip88
+	JEQ         skip97
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (R8), X11, X11
 
-skip88:
+skip97:
 	TESTQ      $+2, BX
-	JEQ        skip89
+	JEQ        skip98
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip89:
+skip98:
 	VFMADD231PD Y11, Y10, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -6027,19 +6329,19 @@ skip89:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip90
+	JEQ         skip99
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (R8), X11, X11
 
-skip90:
+skip99:
 	TESTQ      $+2, BX
-	JEQ        skip91
+	JEQ        skip100
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip91:
+skip100:
 	VFMADD231PD Y11, Y10, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -6050,19 +6352,19 @@ skip91:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip92
+	JEQ         skip101
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (R8), X11, X11
 
-skip92:
+skip101:
 	TESTQ      $+2, BX
-	JEQ        skip93
+	JEQ        skip102
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip93:
+skip102:
 	VFMADD231PD Y11, Y10, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -6073,24 +6375,24 @@ skip93:
 	ADDQ        $+32, DI
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip94
+	JEQ         skip103
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (DI), X11, X11
 
-skip94:
+skip103:
 	TESTQ      $+2, BX
-	JEQ        skip95
+	JEQ        skip104
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip95:
+skip104:
 	VFMADD231PD Y11, Y10, Y9
 
-skip85:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip94:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -6098,96 +6400,96 @@ skip85:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip96
+	JEQ          skip105
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip96:
+skip105:
 	TESTQ  $+1, BX
-	JEQ    skip97
+	JEQ    skip106
 	VMOVSD X1, (R8)
 
-skip97:
+skip106:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip98
+	JEQ          skip107
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip98:
+skip107:
 	TESTQ  $+1, BX
-	JEQ    skip99
+	JEQ    skip108
 	VMOVSD X3, (R8)
 
-skip99:
+skip108:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip100
+	JEQ          skip109
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip100:
+skip109:
 	TESTQ  $+1, BX
-	JEQ    skip101
+	JEQ    skip110
 	VMOVSD X5, (R8)
 
-skip101:
+skip110:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip102
+	JEQ          skip111
 	VMOVUPS      X7, (R8)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
-skip102:
+skip111:
 	TESTQ  $+1, BX
-	JEQ    skip103
+	JEQ    skip112
 	VMOVSD X7, (R8)
 
-skip103:
+skip112:
 	ADDQ         DI, SI
 	VMOVUPS      Y8, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip104
+	JEQ          skip113
 	VMOVUPS      X9, (SI)
 	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, SI
 
-skip104:
+skip113:
 	TESTQ  $+1, BX
-	JEQ    skip105
+	JEQ    skip114
 	VMOVSD X9, (SI)
 
-skip105:
-done82:
+skip114:
+done91:
 	ADDQ $+8, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JGT  loop75
+	JGT  loop81
 
-skip74:
+skip80:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip106
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip115
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -6205,122 +6507,144 @@ skip74:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+8
-	JNE        skip107
-	CMPQ       R10, $+4
-	JLT        skip108
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+8
+	JNE        skip116
+	MOVQ       CX, R11
+	SARQ       $+3, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip117
 
-loop109:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTQ (SI), Y6
-	VFMADD231PD  Y5, Y6, Y0
-	VPBROADCASTQ (SI)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ (SI)(R8*1), Y6
-	VFMADD231PD  Y5, Y6, Y2
-	VPBROADCASTQ (R9), Y6
-	VFMADD231PD  Y5, Y6, Y3
-	VPBROADCASTQ (R9)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y4
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTQ 8(SI), Y6
-	VFMADD231PD  Y5, Y6, Y0
-	VPBROADCASTQ 8(SI)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ 8(SI)(R8*1), Y6
-	VFMADD231PD  Y5, Y6, Y2
-	VPBROADCASTQ 8(R9), Y6
-	VFMADD231PD  Y5, Y6, Y3
-	VPBROADCASTQ 8(R9)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y4
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTQ 16(SI), Y6
-	VFMADD231PD  Y5, Y6, Y0
-	VPBROADCASTQ 16(SI)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ 16(SI)(R8*1), Y6
-	VFMADD231PD  Y5, Y6, Y2
-	VPBROADCASTQ 16(R9), Y6
-	VFMADD231PD  Y5, Y6, Y3
-	VPBROADCASTQ 16(R9)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y4
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y5
-	VPBROADCASTQ 24(SI), Y6
-	VFMADD231PD  Y5, Y6, Y0
-	VPBROADCASTQ 24(SI)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ 24(SI)(R8*1), Y6
-	VFMADD231PD  Y5, Y6, Y2
-	VPBROADCASTQ 24(R9), Y6
-	VFMADD231PD  Y5, Y6, Y3
-	VPBROADCASTQ 24(R9)(DI*1), Y6
-	VFMADD231PD  Y5, Y6, Y4
-	ADDQ         R11, DX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R9
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop109
+loop118:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip119
+	MOVQ       R9, R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JNE        skip120
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+48
+	JGE        skip121
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
 
-skip108:
-skip107:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip110
-
-loop111:
+skip121:
+skip120:
+skip119:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
-	VPBROADCASTQ (SI), Y6
+	VPBROADCASTQ (BX), Y6
 	VFMADD231PD  Y5, Y6, Y0
-	VPBROADCASTQ (SI)(DI*1), Y6
+	VPBROADCASTQ (BX)(SI*1), Y6
 	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ (SI)(R8*1), Y6
+	VPBROADCASTQ (BX)(DI*1), Y6
 	VFMADD231PD  Y5, Y6, Y2
-	VPBROADCASTQ (R9), Y6
+	VPBROADCASTQ (R8), Y6
 	VFMADD231PD  Y5, Y6, Y3
-	VPBROADCASTQ (R9)(DI*1), Y6
+	VPBROADCASTQ (R8)(SI*1), Y6
 	VFMADD231PD  Y5, Y6, Y4
-	ADDQ         R11, DX
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop111
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTQ 8(BX), Y6
+	VFMADD231PD  Y5, Y6, Y0
+	VPBROADCASTQ 8(BX)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ 8(BX)(DI*1), Y6
+	VFMADD231PD  Y5, Y6, Y2
+	VPBROADCASTQ 8(R8), Y6
+	VFMADD231PD  Y5, Y6, Y3
+	VPBROADCASTQ 8(R8)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y4
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTQ 16(BX), Y6
+	VFMADD231PD  Y5, Y6, Y0
+	VPBROADCASTQ 16(BX)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ 16(BX)(DI*1), Y6
+	VFMADD231PD  Y5, Y6, Y2
+	VPBROADCASTQ 16(R8), Y6
+	VFMADD231PD  Y5, Y6, Y3
+	VPBROADCASTQ 16(R8)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y4
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTQ 24(BX), Y6
+	VFMADD231PD  Y5, Y6, Y0
+	VPBROADCASTQ 24(BX)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ 24(BX)(DI*1), Y6
+	VFMADD231PD  Y5, Y6, Y2
+	VPBROADCASTQ 24(R8), Y6
+	VFMADD231PD  Y5, Y6, Y3
+	VPBROADCASTQ 24(R8)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y4
+	ADDQ         R10, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop118
 
-skip110:
-	VPBROADCASTQ 120(AX), Y5
+skip117:
+skip116:
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip122
+
+loop123:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTQ (BX), Y6
+	VFMADD231PD  Y5, Y6, Y0
+	VPBROADCASTQ (BX)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ (BX)(DI*1), Y6
+	VFMADD231PD  Y5, Y6, Y2
+	VPBROADCASTQ (R8), Y6
+	VFMADD231PD  Y5, Y6, Y3
+	VPBROADCASTQ (R8)(SI*1), Y6
+	VFMADD231PD  Y5, Y6, Y4
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop123
+
+skip122:
+	VPBROADCASTQ 144(AX), Y5
 	VMULPD       Y5, Y0, Y0
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip112
+	JEQ          skip124
 	VPBROADCASTQ (DX), Y5
 	VADDPD       Y5, Y0, Y0
 	VPBROADCASTQ 8(DX), Y5
@@ -6332,18 +6656,18 @@ skip110:
 	VPBROADCASTQ 32(DX), Y5
 	VADDPD       Y5, Y4, Y4
 
-skip112:
+skip124:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip114
-	MOVQ         88(AX), BX
+	JLT          skip126
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip115
-	VPBROADCASTQ 136(AX), Y5
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip127
+	VPBROADCASTQ 160(AX), Y5
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -6362,9 +6686,9 @@ skip112:
 	VMOVUPS      (BX), Y6
 	VFMADD231PD  Y6, Y5, Y4
 
-skip115:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip127:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+8, DI
 	ADDQ    DI, BX
@@ -6377,15 +6701,15 @@ skip115:
 	VMOVUPS Y3, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
-	JMP     done113
+	JMP     done125
 
-skip114:
-	MOVQ         88(AX), BX
+skip126:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip116
-	VPBROADCASTQ 136(AX), Y5
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip128
+	VPBROADCASTQ 160(AX), Y5
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -6394,19 +6718,19 @@ skip114:
 	ADDQ         BX, DI
 	VXORPS       X6, X6, X6
 	TESTQ        $+1, DX
-	JEQ          skip117
+	JEQ          skip129
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X6, X6
 	VPINSRQ      $+0, (DI), X6, X6
 
-skip117:
+skip129:
 	TESTQ      $+2, DX
-	JEQ        skip118
+	JEQ        skip130
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip118:
+skip130:
 	VFMADD231PD Y6, Y5, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -6414,19 +6738,19 @@ skip118:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip119
+	JEQ         skip131
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip119:
+skip131:
 	TESTQ      $+2, DX
-	JEQ        skip120
+	JEQ        skip132
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip120:
+skip132:
 	VFMADD231PD Y6, Y5, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -6434,19 +6758,19 @@ skip120:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip121
+	JEQ         skip133
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip121:
+skip133:
 	TESTQ      $+2, DX
-	JEQ        skip122
+	JEQ        skip134
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip122:
+skip134:
 	VFMADD231PD Y6, Y5, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -6454,19 +6778,19 @@ skip122:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip123
+	JEQ         skip135
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip123:
+skip135:
 	TESTQ      $+2, DX
-	JEQ        skip124
+	JEQ        skip136
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip124:
+skip136:
 	VFMADD231PD Y6, Y5, Y3
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -6474,116 +6798,116 @@ skip124:
 	ADDQ        BX, SI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip125
+	JEQ         skip137
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (SI), X6, X6
 
-skip125:
+skip137:
 	TESTQ      $+2, DX
-	JEQ        skip126
+	JEQ        skip138
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip126:
+skip138:
 	VFMADD231PD Y6, Y5, Y4
 
-skip116:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip128:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip127
+	JEQ          skip139
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip127:
+skip139:
 	TESTQ  $+1, DX
-	JEQ    skip128
+	JEQ    skip140
 	VMOVSD X0, (DI)
 
-skip128:
+skip140:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip129
+	JEQ          skip141
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip129:
+skip141:
 	TESTQ  $+1, DX
-	JEQ    skip130
+	JEQ    skip142
 	VMOVSD X1, (DI)
 
-skip130:
+skip142:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip131
+	JEQ          skip143
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip131:
+skip143:
 	TESTQ  $+1, DX
-	JEQ    skip132
+	JEQ    skip144
 	VMOVSD X2, (DI)
 
-skip132:
+skip144:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip133
+	JEQ          skip145
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
-skip133:
+skip145:
 	TESTQ  $+1, DX
-	JEQ    skip134
+	JEQ    skip146
 	VMOVSD X3, (DI)
 
-skip134:
+skip146:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip135
+	JEQ          skip147
 	VMOVUPS      X4, (BX)
 	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, BX
 
-skip135:
+skip147:
 	TESTQ  $+1, DX
-	JEQ    skip136
+	JEQ    skip148
 	VMOVSD X4, (BX)
 
-skip136:
-done113:
+skip148:
+done125:
 	ADDQ $+4, CX
 
-skip106:
+skip115:
 	VZEROUPPER
 	RET
 
-skip73:
+skip79:
 	MOVQ (AX), CX
 	CMPQ CX, $+4
-	JNE  skip137
+	JNE  skip149
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip138
+	JLE  skip150
 
-loop139:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop151:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -6602,130 +6926,151 @@ loop139:
 	VXORPS     X5, X5, X5
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       DX, R10
-	MOVQ       16(AX), R11
-	MOVQ       56(AX), R12
-	MOVQ       40(AX), R13
-	CMPQ       R13, $+8
-	JNE        skip140
-	CMPQ       R11, $+4
-	JLT        skip141
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R12, $+8
+	JNE        skip152
+	MOVQ       CX, R12
+	SARQ       $+3, R12
+	ADDQ       $+6, R12
+	MOVQ       128(AX), R13
+	IMULQ      R13, R12
+	CMPQ       R10, $+4
+	JLT        skip153
 
-loop142:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ (SI), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ (SI)(DI*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ (SI)(R8*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ (R9), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ 8(SI), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ 8(SI)(DI*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ 8(SI)(R8*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ 8(R9), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ 16(SI), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ 16(SI)(DI*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ 16(SI)(R8*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ 16(R9), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R12, R10
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ 24(SI), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ 24(SI)(DI*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ 24(SI)(R8*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ 24(R9), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R12, R10
-	ADDQ         $+32, SI
-	ADDQ         $+32, R9
-	ADDQ         $-4, R11
-	CMPQ         R11, $+4
-	JGE          loop142
+loop154:
+	PREFETCHT0 (BX)(R12*1)
+	CMPQ       CX, $+0
+	JNE        skip155
+	MOVQ       R10, R13
+	ANDQ       $+4, R13
+	CMPQ       R13, $+0
+	JNE        skip156
+	MOVQ       8(AX), R13
+	CMPQ       R13, $+48
+	JGE        skip157
+	MOVQ       BX, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
+	PREFETCHT0 (R13)(SI*1)
+	PREFETCHT0 (R13)(DI*1)
+	MOVQ       R8, R13
+	ADDQ       R12, R13
+	PREFETCHT0 (R13)
 
-skip141:
-skip140:
-	MOVQ 40(AX), BX
-	CMPQ R11, $+1
-	JLT  skip143
-
-loop144:
-	PREFETCHT0   512(R10)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ (SI), Y10
+skip157:
+skip156:
+skip155:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTQ (BX), Y10
 	VFMADD231PD  Y8, Y10, Y0
 	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ (SI)(DI*1), Y10
+	VPBROADCASTQ (BX)(SI*1), Y10
 	VFMADD231PD  Y8, Y10, Y2
 	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ (SI)(R8*1), Y10
+	VPBROADCASTQ (BX)(DI*1), Y10
 	VFMADD231PD  Y8, Y10, Y4
 	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ (R9), Y10
+	VPBROADCASTQ (R8), Y10
 	VFMADD231PD  Y8, Y10, Y6
 	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R12, R10
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R11
-	CMPQ         R11, $+1
-	JGE          loop144
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTQ 8(BX), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 8(BX)(SI*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 8(BX)(DI*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 8(R8), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTQ 16(BX), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 16(BX)(SI*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 16(BX)(DI*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 16(R8), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         R11, R9
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTQ 24(BX), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 24(BX)(SI*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 24(BX)(DI*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 24(R8), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         R11, R9
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $-4, R10
+	CMPQ         R10, $+4
+	JGE          loop154
 
-skip143:
-	VPBROADCASTQ 120(AX), Y8
+skip153:
+skip152:
+	MOVQ 40(AX), R12
+	CMPQ R10, $+1
+	JLT  skip158
+
+loop159:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VPBROADCASTQ (BX), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ (BX)(SI*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ (BX)(DI*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ (R8), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop159
+
+skip158:
+	VPBROADCASTQ 144(AX), Y8
 	VMULPD       Y8, Y0, Y0
 	VMULPD       Y8, Y1, Y1
 	VMULPD       Y8, Y2, Y2
@@ -6734,9 +7079,9 @@ skip143:
 	VMULPD       Y8, Y5, Y5
 	VMULPD       Y8, Y6, Y6
 	VMULPD       Y8, Y7, Y7
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip145
+	JEQ          skip160
 	VPBROADCASTQ (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VADDPD       Y8, Y1, Y1
@@ -6750,18 +7095,18 @@ skip143:
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
 
-skip145:
+skip160:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip147
-	MOVQ         88(AX), SI
+	JLT          skip162
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip148
-	VPBROADCASTQ 136(AX), Y8
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip163
+	VPBROADCASTQ 160(AX), Y8
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -6785,9 +7130,9 @@ skip145:
 	VMOVUPS      32(SI), Y9
 	VFMADD231PD  Y9, Y8, Y7
 
-skip148:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip163:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+8, R8
 	ADDQ    R8, SI
@@ -6802,15 +7147,15 @@ skip148:
 	ADDQ    DI, SI
 	VMOVUPS Y6, (SI)
 	VMOVUPS Y7, 32(SI)
-	JMP     done146
+	JMP     done161
 
-skip147:
-	MOVQ         88(AX), SI
+skip162:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip149
-	VPBROADCASTQ 136(AX), Y8
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip164
+	VPBROADCASTQ 160(AX), Y8
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -6822,19 +7167,19 @@ skip147:
 	ADDQ         $+32, R8
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip150
+	JEQ          skip165
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X9, X9
 	VPINSRQ      $+0, (R8), X9, X9
 
-skip150:
+skip165:
 	TESTQ      $+2, BX
-	JEQ        skip151
+	JEQ        skip166
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip151:
+skip166:
 	VFMADD231PD Y9, Y8, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -6845,19 +7190,19 @@ skip151:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip152
+	JEQ         skip167
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (R8), X9, X9
 
-skip152:
+skip167:
 	TESTQ      $+2, BX
-	JEQ        skip153
+	JEQ        skip168
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip153:
+skip168:
 	VFMADD231PD Y9, Y8, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -6868,19 +7213,19 @@ skip153:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip154
+	JEQ         skip169
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (R8), X9, X9
 
-skip154:
+skip169:
 	TESTQ      $+2, BX
-	JEQ        skip155
+	JEQ        skip170
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip155:
+skip170:
 	VFMADD231PD Y9, Y8, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -6891,24 +7236,24 @@ skip155:
 	ADDQ        $+32, DI
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip156
+	JEQ         skip171
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (DI), X9, X9
 
-skip156:
+skip171:
 	TESTQ      $+2, BX
-	JEQ        skip157
+	JEQ        skip172
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip157:
+skip172:
 	VFMADD231PD Y9, Y8, Y7
 
-skip149:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip164:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -6916,80 +7261,80 @@ skip149:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip158
+	JEQ          skip173
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip158:
+skip173:
 	TESTQ  $+1, BX
-	JEQ    skip159
+	JEQ    skip174
 	VMOVSD X1, (R8)
 
-skip159:
+skip174:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip160
+	JEQ          skip175
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip160:
+skip175:
 	TESTQ  $+1, BX
-	JEQ    skip161
+	JEQ    skip176
 	VMOVSD X3, (R8)
 
-skip161:
+skip176:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip162
+	JEQ          skip177
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip162:
+skip177:
 	TESTQ  $+1, BX
-	JEQ    skip163
+	JEQ    skip178
 	VMOVSD X5, (R8)
 
-skip163:
+skip178:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip164
+	JEQ          skip179
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip164:
+skip179:
 	TESTQ  $+1, BX
-	JEQ    skip165
+	JEQ    skip180
 	VMOVSD X7, (SI)
 
-skip165:
-done146:
+skip180:
+done161:
 	ADDQ $+8, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JGT  loop139
+	JGT  loop151
 
-skip138:
+skip150:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip166
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip181
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -7004,111 +7349,132 @@ skip138:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       SI, R9
-	ADDQ       DI, R9
-	ADDQ       R8, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+8
-	JNE        skip167
-	CMPQ       R10, $+4
-	JLT        skip168
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+8
+	JNE        skip182
+	MOVQ       CX, R11
+	SARQ       $+3, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip183
 
-loop169:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTQ (SI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ (SI)(DI*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ (SI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ (R9), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTQ 8(SI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ 8(SI)(DI*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ 8(SI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ 8(R9), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTQ 16(SI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ 16(SI)(DI*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ 16(SI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ 16(R9), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R11, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y4
-	VPBROADCASTQ 24(SI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ 24(SI)(DI*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ 24(SI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ 24(R9), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R11, DX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R9
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop169
+loop184:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip185
+	MOVQ       R9, R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JNE        skip186
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+48
+	JGE        skip187
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
 
-skip168:
-skip167:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip170
-
-loop171:
+skip187:
+skip186:
+skip185:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y4
-	VPBROADCASTQ (SI), Y5
+	VPBROADCASTQ (BX), Y5
 	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ (SI)(DI*1), Y5
+	VPBROADCASTQ (BX)(SI*1), Y5
 	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ (SI)(R8*1), Y5
+	VPBROADCASTQ (BX)(DI*1), Y5
 	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ (R9), Y5
+	VPBROADCASTQ (R8), Y5
 	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R11, DX
-	ADDQ         BX, SI
-	ADDQ         BX, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop171
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTQ 8(BX), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VPBROADCASTQ 8(BX)(SI*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VPBROADCASTQ 8(BX)(DI*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VPBROADCASTQ 8(R8), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTQ 16(BX), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VPBROADCASTQ 16(BX)(SI*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VPBROADCASTQ 16(BX)(DI*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VPBROADCASTQ 16(R8), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R10, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTQ 24(BX), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VPBROADCASTQ 24(BX)(SI*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VPBROADCASTQ 24(BX)(DI*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VPBROADCASTQ 24(R8), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, R8
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop184
 
-skip170:
-	VPBROADCASTQ 120(AX), Y4
+skip183:
+skip182:
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip188
+
+loop189:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTQ (BX), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VPBROADCASTQ (BX)(SI*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VPBROADCASTQ (BX)(DI*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VPBROADCASTQ (R8), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop189
+
+skip188:
+	VPBROADCASTQ 144(AX), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip172
+	JEQ          skip190
 	VPBROADCASTQ (DX), Y4
 	VADDPD       Y4, Y0, Y0
 	VPBROADCASTQ 8(DX), Y4
@@ -7118,18 +7484,18 @@ skip170:
 	VPBROADCASTQ 24(DX), Y4
 	VADDPD       Y4, Y3, Y3
 
-skip172:
+skip190:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip174
-	MOVQ         88(AX), BX
+	JLT          skip192
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip175
-	VPBROADCASTQ 136(AX), Y4
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip193
+	VPBROADCASTQ 160(AX), Y4
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -7145,9 +7511,9 @@ skip172:
 	VMOVUPS      (BX), Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-skip175:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip193:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+8, DI
 	ADDQ    DI, BX
@@ -7158,15 +7524,15 @@ skip175:
 	VMOVUPS Y2, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	JMP     done173
+	JMP     done191
 
-skip174:
-	MOVQ         88(AX), BX
+skip192:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip176
-	VPBROADCASTQ 136(AX), Y4
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip194
+	VPBROADCASTQ 160(AX), Y4
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -7175,19 +7541,19 @@ skip174:
 	ADDQ         BX, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, DX
-	JEQ          skip177
+	JEQ          skip195
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X5, X5
 	VPINSRQ      $+0, (DI), X5, X5
 
-skip177:
+skip195:
 	TESTQ      $+2, DX
-	JEQ        skip178
+	JEQ        skip196
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip178:
+skip196:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -7195,19 +7561,19 @@ skip178:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip179
+	JEQ         skip197
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip179:
+skip197:
 	TESTQ      $+2, DX
-	JEQ        skip180
+	JEQ        skip198
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip180:
+skip198:
 	VFMADD231PD Y5, Y4, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -7215,19 +7581,19 @@ skip180:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip181
+	JEQ         skip199
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip181:
+skip199:
 	TESTQ      $+2, DX
-	JEQ        skip182
+	JEQ        skip200
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip182:
+skip200:
 	VFMADD231PD Y5, Y4, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -7235,102 +7601,102 @@ skip182:
 	ADDQ        BX, SI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip183
+	JEQ         skip201
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (SI), X5, X5
 
-skip183:
+skip201:
 	TESTQ      $+2, DX
-	JEQ        skip184
+	JEQ        skip202
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip184:
+skip202:
 	VFMADD231PD Y5, Y4, Y3
 
-skip176:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip194:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip185
+	JEQ          skip203
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip185:
+skip203:
 	TESTQ  $+1, DX
-	JEQ    skip186
+	JEQ    skip204
 	VMOVSD X0, (DI)
 
-skip186:
+skip204:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip187
+	JEQ          skip205
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip187:
+skip205:
 	TESTQ  $+1, DX
-	JEQ    skip188
+	JEQ    skip206
 	VMOVSD X1, (DI)
 
-skip188:
+skip206:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip189
+	JEQ          skip207
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip189:
+skip207:
 	TESTQ  $+1, DX
-	JEQ    skip190
+	JEQ    skip208
 	VMOVSD X2, (DI)
 
-skip190:
+skip208:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip191
+	JEQ          skip209
 	VMOVUPS      X3, (BX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, BX
 
-skip191:
+skip209:
 	TESTQ  $+1, DX
-	JEQ    skip192
+	JEQ    skip210
 	VMOVSD X3, (BX)
 
-skip192:
-done173:
+skip210:
+done191:
 	ADDQ $+4, CX
 
-skip166:
+skip181:
 	VZEROUPPER
 	RET
 
-skip137:
+skip149:
 	MOVQ (AX), CX
 	CMPQ CX, $+3
-	JNE  skip193
+	JNE  skip211
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip194
+	JLE  skip212
 
-loop195:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop213:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -7345,119 +7711,137 @@ loop195:
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
 	VXORPS     X5, X5, X5
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       DX, R9
-	MOVQ       16(AX), R10
-	MOVQ       56(AX), R11
-	MOVQ       40(AX), R12
-	CMPQ       R12, $+8
-	JNE        skip196
-	CMPQ       R10, $+4
-	JLT        skip197
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       DX, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R11, $+8
+	JNE        skip214
+	MOVQ       CX, R11
+	SARQ       $+3, R11
+	ADDQ       $+6, R11
+	MOVQ       128(AX), R12
+	IMULQ      R12, R11
+	CMPQ       R9, $+4
+	JLT        skip215
 
-loop198:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTQ (SI), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VPBROADCASTQ (SI)(DI*1), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VPBROADCASTQ (SI)(R8*1), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R11, R9
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTQ 8(SI), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VPBROADCASTQ 8(SI)(DI*1), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VPBROADCASTQ 8(SI)(R8*1), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R11, R9
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTQ 16(SI), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VPBROADCASTQ 16(SI)(DI*1), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VPBROADCASTQ 16(SI)(R8*1), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R11, R9
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTQ 24(SI), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VPBROADCASTQ 24(SI)(DI*1), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VPBROADCASTQ 24(SI)(R8*1), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R11, R9
-	ADDQ         $+32, SI
-	ADDQ         $-4, R10
-	CMPQ         R10, $+4
-	JGE          loop198
+loop216:
+	PREFETCHT0 (BX)(R11*1)
+	CMPQ       CX, $+0
+	JNE        skip217
+	MOVQ       R9, R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JNE        skip218
+	MOVQ       8(AX), R12
+	CMPQ       R12, $+48
+	JGE        skip219
+	MOVQ       BX, R12
+	ADDQ       R11, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(SI*1)
+	PREFETCHT0 (R12)(DI*1)
 
-skip197:
-skip196:
-	MOVQ 40(AX), BX
-	CMPQ R10, $+1
-	JLT  skip199
-
-loop200:
-	PREFETCHT0   512(R9)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTQ (SI), Y8
+skip219:
+skip218:
+skip217:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTQ (BX), Y8
 	VFMADD231PD  Y6, Y8, Y0
 	VFMADD231PD  Y7, Y8, Y1
-	VPBROADCASTQ (SI)(DI*1), Y8
+	VPBROADCASTQ (BX)(SI*1), Y8
 	VFMADD231PD  Y6, Y8, Y2
 	VFMADD231PD  Y7, Y8, Y3
-	VPBROADCASTQ (SI)(R8*1), Y8
+	VPBROADCASTQ (BX)(DI*1), Y8
 	VFMADD231PD  Y6, Y8, Y4
 	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R11, R9
-	ADDQ         BX, SI
-	ADDQ         $-1, R10
-	CMPQ         R10, $+1
-	JGE          loop200
+	ADDQ         R10, R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTQ 8(BX), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 8(BX)(SI*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 8(BX)(DI*1), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         R10, R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTQ 16(BX), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 16(BX)(SI*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 16(BX)(DI*1), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         R10, R8
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTQ 24(BX), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 24(BX)(SI*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 24(BX)(DI*1), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         $+32, BX
+	ADDQ         $-4, R9
+	CMPQ         R9, $+4
+	JGE          loop216
 
-skip199:
-	VPBROADCASTQ 120(AX), Y6
+skip215:
+skip214:
+	MOVQ 40(AX), R11
+	CMPQ R9, $+1
+	JLT  skip220
+
+loop221:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VPBROADCASTQ (BX), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ (BX)(SI*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ (BX)(DI*1), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop221
+
+skip220:
+	VPBROADCASTQ 144(AX), Y6
 	VMULPD       Y6, Y0, Y0
 	VMULPD       Y6, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y6, Y3, Y3
 	VMULPD       Y6, Y4, Y4
 	VMULPD       Y6, Y5, Y5
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip201
+	JEQ          skip222
 	VPBROADCASTQ (BX), Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y6, Y1, Y1
@@ -7468,18 +7852,18 @@ skip199:
 	VADDPD       Y6, Y4, Y4
 	VADDPD       Y6, Y5, Y5
 
-skip201:
+skip222:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip203
-	MOVQ         88(AX), SI
+	JLT          skip224
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip204
-	VPBROADCASTQ 136(AX), Y6
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip225
+	VPBROADCASTQ 160(AX), Y6
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -7498,9 +7882,9 @@ skip201:
 	VMOVUPS      32(SI), Y7
 	VFMADD231PD  Y7, Y6, Y5
 
-skip204:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip225:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+8, R8
 	ADDQ    R8, SI
@@ -7512,15 +7896,15 @@ skip204:
 	ADDQ    DI, SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, 32(SI)
-	JMP     done202
+	JMP     done223
 
-skip203:
-	MOVQ         88(AX), SI
+skip224:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip205
-	VPBROADCASTQ 136(AX), Y6
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip226
+	VPBROADCASTQ 160(AX), Y6
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -7532,19 +7916,19 @@ skip203:
 	ADDQ         $+32, R8
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, BX
-	JEQ          skip206
+	JEQ          skip227
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X7, X7
 	VPINSRQ      $+0, (R8), X7, X7
 
-skip206:
+skip227:
 	TESTQ      $+2, BX
-	JEQ        skip207
+	JEQ        skip228
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip207:
+skip228:
 	VFMADD231PD Y7, Y6, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -7555,19 +7939,19 @@ skip207:
 	ADDQ        $+32, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip208
+	JEQ         skip229
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (R8), X7, X7
 
-skip208:
+skip229:
 	TESTQ      $+2, BX
-	JEQ        skip209
+	JEQ        skip230
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip209:
+skip230:
 	VFMADD231PD Y7, Y6, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -7578,24 +7962,24 @@ skip209:
 	ADDQ        $+32, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip210
+	JEQ         skip231
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip210:
+skip231:
 	TESTQ      $+2, BX
-	JEQ        skip211
+	JEQ        skip232
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip211:
+skip232:
 	VFMADD231PD Y7, Y6, Y5
 
-skip205:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip226:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -7603,64 +7987,64 @@ skip205:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip212
+	JEQ          skip233
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip212:
+skip233:
 	TESTQ  $+1, BX
-	JEQ    skip213
+	JEQ    skip234
 	VMOVSD X1, (R8)
 
-skip213:
+skip234:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip214
+	JEQ          skip235
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip214:
+skip235:
 	TESTQ  $+1, BX
-	JEQ    skip215
+	JEQ    skip236
 	VMOVSD X3, (R8)
 
-skip215:
+skip236:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip216
+	JEQ          skip237
 	VMOVUPS      X5, (SI)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, SI
 
-skip216:
+skip237:
 	TESTQ  $+1, BX
-	JEQ    skip217
+	JEQ    skip238
 	VMOVSD X5, (SI)
 
-skip217:
-done202:
+skip238:
+done223:
 	ADDQ $+8, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JGT  loop195
+	JGT  loop213
 
-skip194:
+skip212:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip218
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip239
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -7672,95 +8056,113 @@ skip194:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DI, R8
-	SHLQ       $+1, R8
-	MOVQ       16(AX), R9
-	MOVQ       56(AX), R10
-	MOVQ       40(AX), R11
-	CMPQ       R11, $+8
-	JNE        skip219
-	CMPQ       R9, $+4
-	JLT        skip220
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R10, $+8
+	JNE        skip240
+	MOVQ       CX, R10
+	SARQ       $+3, R10
+	ADDQ       $+6, R10
+	MOVQ       128(AX), R11
+	IMULQ      R11, R10
+	CMPQ       R8, $+4
+	JLT        skip241
 
-loop221:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTQ (SI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ (SI)(DI*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ (SI)(R8*1), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R10, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTQ 8(SI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ 8(SI)(DI*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ 8(SI)(R8*1), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R10, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTQ 16(SI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ 16(SI)(DI*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ 16(SI)(R8*1), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R10, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y3
-	VPBROADCASTQ 24(SI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ 24(SI)(DI*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ 24(SI)(R8*1), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R10, DX
-	ADDQ         $+32, SI
-	ADDQ         $-4, R9
-	CMPQ         R9, $+4
-	JGE          loop221
+loop242:
+	PREFETCHT0 (BX)(R10*1)
+	CMPQ       CX, $+0
+	JNE        skip243
+	MOVQ       R8, R11
+	ANDQ       $+4, R11
+	CMPQ       R11, $+0
+	JNE        skip244
+	MOVQ       8(AX), R11
+	CMPQ       R11, $+48
+	JGE        skip245
+	MOVQ       BX, R11
+	ADDQ       R10, R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(SI*1)
+	PREFETCHT0 (R11)(DI*1)
 
-skip220:
-skip219:
-	MOVQ 40(AX), BX
-	CMPQ R9, $+1
-	JLT  skip222
-
-loop223:
+skip245:
+skip244:
+skip243:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
-	VPBROADCASTQ (SI), Y4
+	VPBROADCASTQ (BX), Y4
 	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ (SI)(DI*1), Y4
+	VPBROADCASTQ (BX)(SI*1), Y4
 	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ (SI)(R8*1), Y4
+	VPBROADCASTQ (BX)(DI*1), Y4
 	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R10, DX
-	ADDQ         BX, SI
-	ADDQ         $-1, R9
-	CMPQ         R9, $+1
-	JGE          loop223
+	ADDQ         R9, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTQ 8(BX), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VPBROADCASTQ 8(BX)(SI*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VPBROADCASTQ 8(BX)(DI*1), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R9, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTQ 16(BX), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VPBROADCASTQ 16(BX)(SI*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VPBROADCASTQ 16(BX)(DI*1), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R9, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTQ 24(BX), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VPBROADCASTQ 24(BX)(SI*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VPBROADCASTQ 24(BX)(DI*1), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         $+32, BX
+	ADDQ         $-4, R8
+	CMPQ         R8, $+4
+	JGE          loop242
 
-skip222:
-	VPBROADCASTQ 120(AX), Y3
+skip241:
+skip240:
+	MOVQ 40(AX), R10
+	CMPQ R8, $+1
+	JLT  skip246
+
+loop247:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTQ (BX), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VPBROADCASTQ (BX)(SI*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VPBROADCASTQ (BX)(DI*1), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop247
+
+skip246:
+	VPBROADCASTQ 144(AX), Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip224
+	JEQ          skip248
 	VPBROADCASTQ (DX), Y3
 	VADDPD       Y3, Y0, Y0
 	VPBROADCASTQ 8(DX), Y3
@@ -7768,18 +8170,18 @@ skip222:
 	VPBROADCASTQ 16(DX), Y3
 	VADDPD       Y3, Y2, Y2
 
-skip224:
+skip248:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip226
-	MOVQ         88(AX), BX
+	JLT          skip250
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip227
-	VPBROADCASTQ 136(AX), Y3
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip251
+	VPBROADCASTQ 160(AX), Y3
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -7792,9 +8194,9 @@ skip224:
 	VMOVUPS      (BX), Y4
 	VFMADD231PD  Y4, Y3, Y2
 
-skip227:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip251:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+8, DI
 	ADDQ    DI, BX
@@ -7803,15 +8205,15 @@ skip227:
 	VMOVUPS Y1, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	JMP     done225
+	JMP     done249
 
-skip226:
-	MOVQ         88(AX), BX
+skip250:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip228
-	VPBROADCASTQ 136(AX), Y3
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip252
+	VPBROADCASTQ 160(AX), Y3
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -7820,19 +8222,19 @@ skip226:
 	ADDQ         BX, DI
 	VXORPS       X4, X4, X4
 	TESTQ        $+1, DX
-	JEQ          skip229
+	JEQ          skip253
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X4, X4
 	VPINSRQ      $+0, (DI), X4, X4
 
-skip229:
+skip253:
 	TESTQ      $+2, DX
-	JEQ        skip230
+	JEQ        skip254
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip230:
+skip254:
 	VFMADD231PD Y4, Y3, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -7840,19 +8242,19 @@ skip230:
 	ADDQ        BX, DI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip231
+	JEQ         skip255
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X4, X4
 	VPINSRQ     $+0, (DI), X4, X4
 
-skip231:
+skip255:
 	TESTQ      $+2, DX
-	JEQ        skip232
+	JEQ        skip256
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip232:
+skip256:
 	VFMADD231PD Y4, Y3, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -7860,88 +8262,88 @@ skip232:
 	ADDQ        BX, SI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip233
+	JEQ         skip257
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X4, X4
 	VPINSRQ     $+0, (SI), X4, X4
 
-skip233:
+skip257:
 	TESTQ      $+2, DX
-	JEQ        skip234
+	JEQ        skip258
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip234:
+skip258:
 	VFMADD231PD Y4, Y3, Y2
 
-skip228:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip252:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip235
+	JEQ          skip259
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip235:
+skip259:
 	TESTQ  $+1, DX
-	JEQ    skip236
+	JEQ    skip260
 	VMOVSD X0, (DI)
 
-skip236:
+skip260:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip237
+	JEQ          skip261
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip237:
+skip261:
 	TESTQ  $+1, DX
-	JEQ    skip238
+	JEQ    skip262
 	VMOVSD X1, (DI)
 
-skip238:
+skip262:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip239
+	JEQ          skip263
 	VMOVUPS      X2, (BX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, BX
 
-skip239:
+skip263:
 	TESTQ  $+1, DX
-	JEQ    skip240
+	JEQ    skip264
 	VMOVSD X2, (BX)
 
-skip240:
-done225:
+skip264:
+done249:
 	ADDQ $+4, CX
 
-skip218:
+skip239:
 	VZEROUPPER
 	RET
 
-skip193:
+skip211:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip241
+	JNE  skip265
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip242
+	JLE  skip266
 
-loop243:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop267:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -7952,100 +8354,117 @@ loop243:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       DX, R8
-	MOVQ       16(AX), R9
-	MOVQ       56(AX), R10
-	MOVQ       40(AX), R11
-	CMPQ       R11, $+8
-	JNE        skip244
-	CMPQ       R9, $+4
-	JLT        skip245
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R10, $+8
+	JNE        skip268
+	MOVQ       CX, R10
+	SARQ       $+3, R10
+	ADDQ       $+6, R10
+	MOVQ       128(AX), R11
+	IMULQ      R11, R10
+	CMPQ       R8, $+4
+	JLT        skip269
 
-loop246:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTQ (SI), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ (SI)(DI*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R10, R8
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTQ 8(SI), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ 8(SI)(DI*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R10, R8
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTQ 16(SI), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ 16(SI)(DI*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R10, R8
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTQ 24(SI), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ 24(SI)(DI*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R10, R8
-	ADDQ         $+32, SI
-	ADDQ         $-4, R9
-	CMPQ         R9, $+4
-	JGE          loop246
+loop270:
+	PREFETCHT0 (BX)(R10*1)
+	CMPQ       CX, $+0
+	JNE        skip271
+	MOVQ       R8, R11
+	ANDQ       $+4, R11
+	CMPQ       R11, $+0
+	JNE        skip272
+	MOVQ       8(AX), R11
+	CMPQ       R11, $+48
+	JGE        skip273
+	MOVQ       BX, R11
+	ADDQ       R10, R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(SI*1)
 
-skip245:
-skip244:
-	MOVQ 40(AX), BX
-	CMPQ R9, $+1
-	JLT  skip247
-
-loop248:
-	PREFETCHT0   512(R8)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTQ (SI), Y6
+skip273:
+skip272:
+skip271:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTQ (BX), Y6
 	VFMADD231PD  Y4, Y6, Y0
 	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ (SI)(DI*1), Y6
+	VPBROADCASTQ (BX)(SI*1), Y6
 	VFMADD231PD  Y4, Y6, Y2
 	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R10, R8
-	ADDQ         BX, SI
-	ADDQ         $-1, R9
-	CMPQ         R9, $+1
-	JGE          loop248
+	ADDQ         R9, DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTQ 8(BX), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ 8(BX)(SI*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         R9, DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTQ 16(BX), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ 16(BX)(SI*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         R9, DI
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTQ 24(BX), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ 24(BX)(SI*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         R9, DI
+	ADDQ         $+32, BX
+	ADDQ         $-4, R8
+	CMPQ         R8, $+4
+	JGE          loop270
 
-skip247:
-	VPBROADCASTQ 120(AX), Y4
+skip269:
+skip268:
+	MOVQ 40(AX), R10
+	CMPQ R8, $+1
+	JLT  skip274
+
+loop275:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTQ (BX), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ (BX)(SI*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         R9, DI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop275
+
+skip274:
+	VPBROADCASTQ 144(AX), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip249
+	JEQ          skip276
 	VPBROADCASTQ (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
@@ -8053,18 +8472,18 @@ skip247:
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
 
-skip249:
+skip276:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip251
-	MOVQ         88(AX), SI
+	JLT          skip278
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip252
-	VPBROADCASTQ 136(AX), Y4
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip279
+	VPBROADCASTQ 160(AX), Y4
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -8078,9 +8497,9 @@ skip249:
 	VMOVUPS      32(SI), Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-skip252:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip279:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, R8
 	IMULQ   $+8, R8
 	ADDQ    R8, SI
@@ -8089,15 +8508,15 @@ skip252:
 	ADDQ    DI, SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, 32(SI)
-	JMP     done250
+	JMP     done277
 
-skip251:
-	MOVQ         88(AX), SI
+skip278:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip253
-	VPBROADCASTQ 136(AX), Y4
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip280
+	VPBROADCASTQ 160(AX), Y4
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -8109,19 +8528,19 @@ skip251:
 	ADDQ         $+32, R8
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip254
+	JEQ          skip281
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X5, X5
 	VPINSRQ      $+0, (R8), X5, X5
 
-skip254:
+skip281:
 	TESTQ      $+2, BX
-	JEQ        skip255
+	JEQ        skip282
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip255:
+skip282:
 	VFMADD231PD Y5, Y4, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y5
@@ -8132,24 +8551,24 @@ skip255:
 	ADDQ        $+32, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, BX
-	JEQ         skip256
+	JEQ         skip283
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip256:
+skip283:
 	TESTQ      $+2, BX
-	JEQ        skip257
+	JEQ        skip284
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip257:
+skip284:
 	VFMADD231PD Y5, Y4, Y3
 
-skip253:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip280:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, R8
 	IMULQ        $+8, R8
 	ADDQ         R8, SI
@@ -8157,48 +8576,48 @@ skip253:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip258
+	JEQ          skip285
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip258:
+skip285:
 	TESTQ  $+1, BX
-	JEQ    skip259
+	JEQ    skip286
 	VMOVSD X1, (R8)
 
-skip259:
+skip286:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip260
+	JEQ          skip287
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip260:
+skip287:
 	TESTQ  $+1, BX
-	JEQ    skip261
+	JEQ    skip288
 	VMOVSD X3, (SI)
 
-skip261:
-done250:
+skip288:
+done277:
 	ADDQ $+8, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JGT  loop243
+	JGT  loop267
 
-skip242:
+skip266:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip262
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip289
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, DI
 	IMULQ      $+8, DI
 	ADDQ       DI, BX
@@ -8207,99 +8626,116 @@ skip242:
 	PREFETCHT0 63(BX)
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       32(AX), DI
-	MOVQ       16(AX), R8
-	MOVQ       56(AX), R9
-	MOVQ       40(AX), R10
-	CMPQ       R10, $+8
-	JNE        skip263
-	CMPQ       R8, $+4
-	JLT        skip264
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       R9, $+8
+	JNE        skip290
+	MOVQ       CX, R9
+	SARQ       $+3, R9
+	ADDQ       $+6, R9
+	MOVQ       128(AX), R10
+	IMULQ      R10, R9
+	CMPQ       DI, $+4
+	JLT        skip291
 
-loop265:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTQ (SI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ (SI)(DI*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTQ 8(SI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ 8(SI)(DI*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTQ 16(SI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ 16(SI)(DI*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y2
-	VPBROADCASTQ 24(SI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ 24(SI)(DI*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, DX
-	ADDQ         $+32, SI
-	ADDQ         $-4, R8
-	CMPQ         R8, $+4
-	JGE          loop265
+loop292:
+	PREFETCHT0 (BX)(R9*1)
+	CMPQ       CX, $+0
+	JNE        skip293
+	MOVQ       DI, R10
+	ANDQ       $+4, R10
+	CMPQ       R10, $+0
+	JNE        skip294
+	MOVQ       8(AX), R10
+	CMPQ       R10, $+48
+	JGE        skip295
+	MOVQ       BX, R10
+	ADDQ       R9, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 (R10)(SI*1)
 
-skip264:
-skip263:
-	MOVQ 40(AX), BX
-	CMPQ R8, $+1
-	JLT  skip266
-
-loop267:
+skip295:
+skip294:
+skip293:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y2
-	VPBROADCASTQ (SI), Y3
+	VPBROADCASTQ (BX), Y3
 	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ (SI)(DI*1), Y3
+	VPBROADCASTQ (BX)(SI*1), Y3
 	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, DX
-	ADDQ         BX, SI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+1
-	JGE          loop267
+	ADDQ         R8, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTQ 8(BX), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VPBROADCASTQ 8(BX)(SI*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R8, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTQ 16(BX), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VPBROADCASTQ 16(BX)(SI*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R8, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTQ 24(BX), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VPBROADCASTQ 24(BX)(SI*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         $+32, BX
+	ADDQ         $-4, DI
+	CMPQ         DI, $+4
+	JGE          loop292
 
-skip266:
-	VPBROADCASTQ 120(AX), Y2
+skip291:
+skip290:
+	MOVQ 40(AX), R9
+	CMPQ DI, $+1
+	JLT  skip296
+
+loop297:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTQ (BX), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VPBROADCASTQ (BX)(SI*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop297
+
+skip296:
+	VPBROADCASTQ 144(AX), Y2
 	VMULPD       Y2, Y0, Y0
 	VMULPD       Y2, Y1, Y1
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip268
+	JEQ          skip298
 	VPBROADCASTQ (DX), Y2
 	VADDPD       Y2, Y0, Y0
 	VPBROADCASTQ 8(DX), Y2
 	VADDPD       Y2, Y1, Y1
 
-skip268:
+skip298:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip270
-	MOVQ         88(AX), BX
+	JLT          skip300
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip271
-	VPBROADCASTQ 136(AX), Y2
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip301
+	VPBROADCASTQ 160(AX), Y2
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -8309,24 +8745,24 @@ skip268:
 	VMOVUPS      (BX), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
-skip271:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip301:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, DI
 	IMULQ   $+8, DI
 	ADDQ    DI, BX
 	VMOVUPS Y0, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	JMP     done269
+	JMP     done299
 
-skip270:
-	MOVQ         88(AX), BX
+skip300:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip272
-	VPBROADCASTQ 136(AX), Y2
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip302
+	VPBROADCASTQ 160(AX), Y2
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
@@ -8335,19 +8771,19 @@ skip270:
 	ADDQ         BX, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, DX
-	JEQ          skip273
+	JEQ          skip303
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X3, X3
 	VPINSRQ      $+0, (DI), X3, X3
 
-skip273:
+skip303:
 	TESTQ      $+2, DX
-	JEQ        skip274
+	JEQ        skip304
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip274:
+skip304:
 	VFMADD231PD Y3, Y2, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -8355,169 +8791,185 @@ skip274:
 	ADDQ        BX, SI
 	VXORPS      X3, X3, X3
 	TESTQ       $+1, DX
-	JEQ         skip275
+	JEQ         skip305
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X3, X3
 	VPINSRQ     $+0, (SI), X3, X3
 
-skip275:
+skip305:
 	TESTQ      $+2, DX
-	JEQ        skip276
+	JEQ        skip306
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip276:
+skip306:
 	VFMADD231PD Y3, Y2, Y1
 
-skip272:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), SI
+skip302:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip277
+	JEQ          skip307
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip277:
+skip307:
 	TESTQ  $+1, DX
-	JEQ    skip278
+	JEQ    skip308
 	VMOVSD X0, (DI)
 
-skip278:
+skip308:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip279
+	JEQ          skip309
 	VMOVUPS      X1, (BX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, BX
 
-skip279:
+skip309:
 	TESTQ  $+1, DX
-	JEQ    skip280
+	JEQ    skip310
 	VMOVSD X1, (BX)
 
-skip280:
-done269:
+skip310:
+done299:
 	ADDQ $+4, CX
 
-skip262:
+skip289:
 	VZEROUPPER
 	RET
 
-skip241:
+skip265:
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip281
+	JLE  skip311
 
-loop282:
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+loop312:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, SI
 	IMULQ      $+8, SI
 	ADDQ       SI, BX
 	PREFETCHT0 63(BX)
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       DX, DI
-	MOVQ       16(AX), R8
-	MOVQ       56(AX), R9
-	MOVQ       40(AX), R10
-	CMPQ       R10, $+8
-	JNE        skip283
-	CMPQ       R8, $+4
-	JLT        skip284
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       R9, $+8
+	JNE        skip313
+	MOVQ       CX, R9
+	SARQ       $+3, R9
+	ADDQ       $+6, R9
+	MOVQ       128(AX), R10
+	IMULQ      R10, R9
+	CMPQ       DI, $+4
+	JLT        skip314
 
-loop285:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTQ (SI), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         R9, DI
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTQ 8(SI), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         R9, DI
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTQ 16(SI), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         R9, DI
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTQ 24(SI), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         R9, DI
-	ADDQ         $+32, SI
-	ADDQ         $-4, R8
-	CMPQ         R8, $+4
-	JGE          loop285
+loop315:
+	PREFETCHT0 (BX)(R9*1)
+	CMPQ       CX, $+0
+	JNE        skip316
+	MOVQ       DI, R10
+	ANDQ       $+4, R10
+	CMPQ       R10, $+0
+	JNE        skip317
+	MOVQ       8(AX), R10
+	CMPQ       R10, $+48
+	JGE        skip318
+	MOVQ       BX, R10
+	ADDQ       R9, R10
+	PREFETCHT0 (R10)
 
-skip284:
-skip283:
-	MOVQ 40(AX), BX
-	CMPQ R8, $+1
-	JLT  skip286
-
-loop287:
-	PREFETCHT0   512(DI)
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VPBROADCASTQ (SI), Y4
+skip318:
+skip317:
+skip316:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTQ (BX), Y4
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         R9, DI
-	ADDQ         BX, SI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+1
-	JGE          loop287
+	ADDQ         R8, SI
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTQ 8(BX), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         R8, SI
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTQ 16(BX), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         R8, SI
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTQ 24(BX), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         R8, SI
+	ADDQ         $+32, BX
+	ADDQ         $-4, DI
+	CMPQ         DI, $+4
+	JGE          loop315
 
-skip286:
-	VPBROADCASTQ 120(AX), Y2
+skip314:
+skip313:
+	MOVQ 40(AX), R9
+	CMPQ DI, $+1
+	JLT  skip319
+
+loop320:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VPBROADCASTQ (BX), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop320
+
+skip319:
+	VPBROADCASTQ 144(AX), Y2
 	VMULPD       Y2, Y0, Y0
 	VMULPD       Y2, Y1, Y1
-	MOVQ         104(AX), BX
+	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip288
+	JEQ          skip321
 	VPBROADCASTQ (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y2, Y1, Y1
 
-skip288:
+skip321:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip290
-	MOVQ         88(AX), SI
+	JLT          skip323
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip291
-	VPBROADCASTQ 136(AX), Y2
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip324
+	VPBROADCASTQ 160(AX), Y2
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, SI
@@ -8526,23 +8978,23 @@ skip288:
 	VMOVUPS      32(SI), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
-skip291:
-	MOVQ    72(AX), SI
-	MOVQ    80(AX), DI
+skip324:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
 	MOVQ    CX, DI
 	IMULQ   $+8, DI
 	ADDQ    DI, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     done289
+	JMP     done322
 
-skip290:
-	MOVQ         88(AX), SI
+skip323:
+	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip292
-	VPBROADCASTQ 136(AX), Y2
-	MOVQ         88(AX), SI
-	MOVQ         96(AX), DI
+	JEQ          skip325
+	VPBROADCASTQ 160(AX), Y2
+	MOVQ         104(AX), SI
+	MOVQ         112(AX), DI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, SI
@@ -8554,163 +9006,179 @@ skip290:
 	ADDQ         $+32, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, BX
-	JEQ          skip293
+	JEQ          skip326
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X3, X3
 	VPINSRQ      $+0, (DI), X3, X3
 
-skip293:
+skip326:
 	TESTQ      $+2, BX
-	JEQ        skip294
+	JEQ        skip327
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip294:
+skip327:
 	VFMADD231PD Y3, Y2, Y1
 
-skip292:
-	MOVQ         72(AX), SI
-	MOVQ         80(AX), DI
+skip325:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
 	MOVQ         CX, DI
 	IMULQ        $+8, DI
 	ADDQ         DI, SI
 	VMOVUPS      Y0, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip295
+	JEQ          skip328
 	VMOVUPS      X1, (SI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, SI
 
-skip295:
+skip328:
 	TESTQ  $+1, BX
-	JEQ    skip296
+	JEQ    skip329
 	VMOVSD X1, (SI)
 
-skip296:
-done289:
+skip329:
+done322:
 	ADDQ $+8, CX
 	MOVQ 64(AX), BX
 	ADDQ BX, DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JGT  loop282
+	JGT  loop312
 
-skip281:
+skip311:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip297
-	MOVQ       72(AX), BX
-	MOVQ       80(AX), SI
+	JLE        skip330
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
 	MOVQ       CX, SI
 	IMULQ      $+8, SI
 	ADDQ       SI, BX
 	PREFETCHT0 63(BX)
 	VXORPS     X0, X0, X0
-	MOVQ       CX, BX
-	SARQ       $+3, BX
-	ADDQ       $+6, BX
-	MOVQ       112(AX), SI
-	IMULQ      SI, BX
-	MOVQ       24(AX), SI
-	MOVQ       16(AX), DI
-	MOVQ       56(AX), R8
-	MOVQ       40(AX), R9
-	CMPQ       R9, $+8
-	JNE        skip298
-	CMPQ       DI, $+4
-	JLT        skip299
+	MOVQ       24(AX), BX
+	MOVQ       16(AX), SI
+	MOVQ       56(AX), DI
+	MOVQ       40(AX), R8
+	CMPQ       R8, $+8
+	JNE        skip331
+	MOVQ       CX, R8
+	SARQ       $+3, R8
+	ADDQ       $+6, R8
+	MOVQ       128(AX), R9
+	IMULQ      R9, R8
+	CMPQ       SI, $+4
+	JLT        skip332
 
-loop300:
-	PREFETCHT0   (SI)(BX*1)
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTQ (SI), Y2
-	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         R8, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTQ 8(SI), Y2
-	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         R8, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTQ 16(SI), Y2
-	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         R8, DX
-	PREFETCHT0   512(DX)
-	VMOVUPS      (DX), Y1
-	VPBROADCASTQ 24(SI), Y2
-	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         R8, DX
-	ADDQ         $+32, SI
-	ADDQ         $-4, DI
-	CMPQ         DI, $+4
-	JGE          loop300
+loop333:
+	PREFETCHT0 (BX)(R8*1)
+	CMPQ       CX, $+0
+	JNE        skip334
+	MOVQ       SI, R9
+	ANDQ       $+4, R9
+	CMPQ       R9, $+0
+	JNE        skip335
+	MOVQ       8(AX), R9
+	CMPQ       R9, $+48
+	JGE        skip336
+	MOVQ       BX, R9
+	ADDQ       R8, R9
+	PREFETCHT0 (R9)
 
-skip299:
-skip298:
-	MOVQ 40(AX), BX
-	CMPQ DI, $+1
-	JLT  skip301
-
-loop302:
+skip336:
+skip335:
+skip334:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y1
-	VPBROADCASTQ (SI), Y2
+	VPBROADCASTQ (BX), Y2
 	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         R8, DX
-	ADDQ         BX, SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+1
-	JGE          loop302
+	ADDQ         DI, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTQ 8(BX), Y2
+	VFMADD231PD  Y1, Y2, Y0
+	ADDQ         DI, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTQ 16(BX), Y2
+	VFMADD231PD  Y1, Y2, Y0
+	ADDQ         DI, DX
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTQ 24(BX), Y2
+	VFMADD231PD  Y1, Y2, Y0
+	ADDQ         DI, DX
+	ADDQ         $+32, BX
+	ADDQ         $-4, SI
+	CMPQ         SI, $+4
+	JGE          loop333
 
-skip301:
-	VPBROADCASTQ 120(AX), Y1
+skip332:
+skip331:
+	MOVQ 40(AX), R8
+	CMPQ SI, $+1
+	JLT  skip337
+
+loop338:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTQ (BX), Y2
+	VFMADD231PD  Y1, Y2, Y0
+	ADDQ         DI, DX
+	ADDQ         R8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop338
+
+skip337:
+	VPBROADCASTQ 144(AX), Y1
 	VMULPD       Y1, Y0, Y0
-	MOVQ         104(AX), DX
+	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip303
+	JEQ          skip339
 	VPBROADCASTQ (DX), Y1
 	VADDPD       Y1, Y0, Y0
 
-skip303:
+skip339:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip305
-	MOVQ         88(AX), BX
+	JLT          skip341
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip306
-	VPBROADCASTQ 136(AX), Y1
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip342
+	VPBROADCASTQ 160(AX), Y1
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, SI
 	IMULQ        $+8, SI
 	ADDQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VFMADD231PD  Y2, Y1, Y0
 
-skip306:
-	MOVQ    72(AX), BX
-	MOVQ    80(AX), SI
+skip342:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
 	MOVQ    CX, SI
 	IMULQ   $+8, SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	JMP     done304
+	JMP     done340
 
-skip305:
-	MOVQ         88(AX), BX
+skip341:
+	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip307
-	VPBROADCASTQ 136(AX), Y1
-	MOVQ         88(AX), BX
-	MOVQ         96(AX), SI
+	JEQ          skip343
+	VPBROADCASTQ 160(AX), Y1
+	MOVQ         104(AX), BX
+	MOVQ         112(AX), SI
 	MOVQ         CX, SI
 	IMULQ        $+8, SI
 	ADDQ         SI, BX
@@ -8719,43 +9187,43 @@ skip305:
 	ADDQ         BX, SI
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip308
+	JEQ          skip344
 	ADDQ         $-8, SI
 	VPSLLDQ      $+8, X2, X2
 	VPINSRQ      $+0, (SI), X2, X2
 
-skip308:
+skip344:
 	TESTQ      $+2, DX
-	JEQ        skip309
+	JEQ        skip345
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip309:
+skip345:
 	VFMADD231PD Y2, Y1, Y0
 
-skip307:
-	MOVQ         72(AX), BX
-	MOVQ         80(AX), AX
+skip343:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), AX
 	MOVQ         CX, AX
 	IMULQ        $+8, AX
 	ADDQ         AX, BX
 	TESTQ        $+2, DX
-	JEQ          skip310
+	JEQ          skip346
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip310:
+skip346:
 	TESTQ  $+1, DX
-	JEQ    skip311
+	JEQ    skip347
 	VMOVSD X0, (BX)
 
-skip311:
-done304:
+skip347:
+done340:
 	ADDQ $+4, CX
 
-skip297:
+skip330:
 	VZEROUPPER
 	RET
 
@@ -8774,7 +9242,7 @@ TEXT ·spinF64AVX2(SB), NOSPLIT, $0-8
 	VXORPS       X9, X9, X9
 	VXORPS       X10, X10, X10
 	VXORPS       X11, X11, X11
-	VPBROADCASTQ 120(AX), Y12
+	VPBROADCASTQ 144(AX), Y12
 	MOVQ         16(AX), AX
 	CMPQ         AX, $+0
 	JLE          skip1

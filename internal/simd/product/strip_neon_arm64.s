@@ -20,9 +20,9 @@ TEXT ·stripF32NEON(SB), NOSPLIT, $0-8
 	BLE skip2
 
 loop3:
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -69,282 +69,260 @@ loop3:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
 	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
 	MOVD (R9), R9
-	ADD $56, R0, R10
+	ADD $40, R0, R10
 	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
+	CMP $4, R10
 	BNE skip4
-	CMP $4, R9
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
 	BLT skip5
 
 loop6:
-	ADD R3, R4, R11
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
+	CMP $0, R1
+	BNE skip7
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip8
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip9
+	MOVD R3, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	WORD $0x4d40c89c // ld1r {v28.4s}, [x4]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	WORD $0x4d40c8fc // ld1r {v28.4s}, [x7]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
-	ADD R6, R7, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
-	ADD R10, R8
-	ADD $512, R8, R11
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	ADD $4, R4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
-	ADD R5, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
-	ADD R6, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
-	ADD R10, R8
-	ADD $512, R8, R11
+	MOVD R6, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	ADD $8, R4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
-	ADD R6, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
-	ADD R10, R8
-	ADD $512, R8, R11
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	ADD $12, R4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
-	ADD R5, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
-	ADD R6, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
+
+skip9:
+
+skip8:
+
+skip7:
+	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce5687a // ldr q26, [x3, x5]
+	WORD $0x3dc000db // ldr q27, [x6, #0]
+	WORD $0x3ce468dc // ldr q28, [x6, x4]
+	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
 	BGE loop6
 
 skip5:
 
 skip4:
-	ADD $40, R0, R3
-	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip7
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip10
 
-loop8:
-	ADD $512, R8, R11
+loop11:
+	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	WORD $0x4d40c89c // ld1r {v28.4s}, [x4]
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x3dc008fa // ldr q26, [x7, #32]
+	WORD $0x3dc00cfb // ldr q27, [x7, #48]
+	WORD $0x4d40c87c // ld1r {v28.4s}, [x3]
 	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
 	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
 	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
 	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
 	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
 	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
 	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
 	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
 	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	WORD $0x4d40c8fc // ld1r {v28.4s}, [x7]
+	WORD $0x4d40c8dc // ld1r {v28.4s}, [x6]
 	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
 	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
 	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
 	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
 	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
 	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
-	ADD R6, R7, R11
+	ADD R5, R6, R11
 	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
 	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
 	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
 	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop8
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop11
 
-skip7:
-	ADD $128, R0, R3
+skip10:
+	ADD $152, R0, R3
 	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
@@ -370,10 +348,10 @@ skip7:
 	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip12
 	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
@@ -410,22 +388,22 @@ skip7:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
-skip9:
+skip12:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip11
-	ADD $88, R0, R4
+	BLT skip14
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip12
-	ADD $144, R0, R4
+	BEQ skip15
+	ADD $168, R0, R4
 	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -485,10 +463,10 @@ skip9:
 	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip12:
-	ADD $72, R0, R4
+skip15:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -523,18 +501,18 @@ skip12:
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	WORD $0x3d800c97 // str q23, [x4, #48]
-	B done10
+	B done13
 
-skip11:
-	ADD $88, R0, R4
+skip14:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip13
-	ADD $144, R0, R4
+	BEQ skip16
+	ADD $168, R0, R4
 	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -551,18 +529,18 @@ skip11:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip14
+	TBZ $0, R3, skip17
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip14:
-	TBZ $1, R3, skip15
+skip17:
+	TBZ $1, R3, skip18
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip15:
+skip18:
 	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -576,18 +554,18 @@ skip15:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip16
+	TBZ $0, R3, skip19
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip16:
-	TBZ $1, R3, skip17
+skip19:
+	TBZ $1, R3, skip20
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip17:
+skip20:
 	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -601,18 +579,18 @@ skip17:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip18
+	TBZ $0, R3, skip21
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip18:
-	TBZ $1, R3, skip19
+skip21:
+	TBZ $1, R3, skip22
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip19:
+skip22:
 	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -626,18 +604,18 @@ skip19:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip20
+	TBZ $0, R3, skip23
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip20:
-	TBZ $1, R3, skip21
+skip23:
+	TBZ $1, R3, skip24
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip21:
+skip24:
 	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -651,18 +629,18 @@ skip21:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip22
+	TBZ $0, R3, skip25
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip22:
-	TBZ $1, R3, skip23
+skip25:
+	TBZ $1, R3, skip26
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip23:
+skip26:
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -676,24 +654,24 @@ skip23:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip24
+	TBZ $0, R3, skip27
 	SUB $4, R5
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080b9 // ld1 {v25.s}[0], [x5]
 
-skip24:
-	TBZ $1, R3, skip25
+skip27:
+	TBZ $1, R3, skip28
 	SUB $8, R5
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084b9 // ld1 {v25.d}[0], [x5]
 
-skip25:
+skip28:
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip13:
-	ADD $72, R0, R4
+skip16:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -704,97 +682,97 @@ skip13:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip26
+	TBZ $1, R3, skip29
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip26:
-	TBZ $0, R3, skip27
+skip29:
+	TBZ $0, R3, skip30
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip27:
+skip30:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip28
+	TBZ $1, R3, skip31
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip28:
-	TBZ $0, R3, skip29
+skip31:
+	TBZ $0, R3, skip32
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip29:
+skip32:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip30
+	TBZ $1, R3, skip33
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip30:
-	TBZ $0, R3, skip31
+skip33:
+	TBZ $0, R3, skip34
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip31:
+skip34:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip32
+	TBZ $1, R3, skip35
 	WORD $0xfd0000cf // str d15, [x6, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R6
 
-skip32:
-	TBZ $0, R3, skip33
+skip35:
+	TBZ $0, R3, skip36
 	WORD $0xbd0000cf // str s15, [x6, #0]
 
-skip33:
+skip36:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip34
+	TBZ $1, R3, skip37
 	WORD $0xfd0000d3 // str d19, [x6, #0]
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	ADD $8, R6
 
-skip34:
-	TBZ $0, R3, skip35
+skip37:
+	TBZ $0, R3, skip38
 	WORD $0xbd0000d3 // str s19, [x6, #0]
 
-skip35:
+skip38:
 	ADD R5, R4
 	WORD $0x3d800094 // str q20, [x4, #0]
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip36
+	TBZ $1, R3, skip39
 	WORD $0xfd000097 // str d23, [x4, #0]
 	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
 	ADD $8, R4
 
-skip36:
-	TBZ $0, R3, skip37
+skip39:
+	TBZ $0, R3, skip40
 	WORD $0xbd000097 // str s23, [x4, #0]
 
-skip37:
+skip40:
 
-done10:
+done13:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -810,10 +788,10 @@ skip2:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip38
-	ADD $72, R0, R3
+	BLE skip41
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -854,247 +832,225 @@ skip2:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip39
-	CMP $4, R9
-	BLT skip40
-
-loop41:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	WORD $0x4d40c895 // ld1r {v21.4s}, [x4]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	WORD $0x4d40c8f5 // ld1r {v21.4s}, [x7]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
-	ADD R6, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	ADD $4, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
-	ADD R5, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
-	ADD R6, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	ADD $8, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
-	ADD R6, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	ADD $12, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
-	ADD R5, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
-	ADD R6, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop41
-
-skip40:
-
-skip39:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip42
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip42
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip43
 
-loop43:
-	ADD $512, R8, R11
+loop44:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	WORD $0x4d40c895 // ld1r {v21.4s}, [x4]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	WORD $0x4d40c8f5 // ld1r {v21.4s}, [x7]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
-	ADD R6, R7, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop43
+	CMP $0, R1
+	BNE skip45
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip46
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip47
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip47:
+
+skip46:
+
+skip45:
+	WORD $0x3dc00072 // ldr q18, [x3, #0]
+	WORD $0x3ce46873 // ldr q19, [x3, x4]
+	WORD $0x3ce56874 // ldr q20, [x3, x5]
+	WORD $0x3dc000d5 // ldr q21, [x6, #0]
+	WORD $0x3ce468d6 // ldr q22, [x6, x4]
+	WORD $0x3ce568d7 // ldr q23, [x6, x5]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
+	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
+	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
+	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921301 // fmla v1.4s, v24.4s, v18.s[0]
+	WORD $0x4f931304 // fmla v4.4s, v24.4s, v19.s[0]
+	WORD $0x4f941307 // fmla v7.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
+	WORD $0x4f971310 // fmla v16.4s, v24.4s, v23.s[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
+	WORD $0x4f931305 // fmla v5.4s, v24.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
+	WORD $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21300 // fmla v0.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41306 // fmla v6.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21301 // fmla v1.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31304 // fmla v4.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41307 // fmla v7.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71310 // fmla v16.4s, v24.4s, v23.s[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31305 // fmla v5.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71311 // fmla v17.4s, v24.4s, v23.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921b00 // fmla v0.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b06 // fmla v6.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921b01 // fmla v1.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b04 // fmla v4.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b07 // fmla v7.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b10 // fmla v16.4s, v24.4s, v23.s[2]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b06 // fmla v6.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21b01 // fmla v1.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b04 // fmla v4.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b07 // fmla v7.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b10 // fmla v16.4s, v24.4s, v23.s[3]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b05 // fmla v5.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop44
+
+skip43:
 
 skip42:
-	ADD $128, R0, R3
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip48
+
+loop49:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x3dc004f3 // ldr q19, [x7, #16]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4d40c875 // ld1r {v21.4s}, [x3]
+	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
+	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
+	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
+	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
+	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
+	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
+	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
+	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
+	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
+	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
+	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
+	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	ADD R5, R6, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
+	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
+	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop49
+
+skip48:
+	ADD $152, R0, R3
 	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
 	WORD $0x6e32dc21 // fmul v1.4s, v1.4s, v18.4s
@@ -1114,10 +1070,10 @@ skip42:
 	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
 	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip44
+	BEQ skip50
 	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
@@ -1148,22 +1104,22 @@ skip42:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
-skip44:
+skip50:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip46
-	ADD $88, R0, R4
+	BLT skip52
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip47
-	ADD $144, R0, R4
+	BEQ skip53
+	ADD $168, R0, R4
 	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1211,10 +1167,10 @@ skip44:
 	WORD $0x3dc00893 // ldr q19, [x4, #32]
 	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
 
-skip47:
-	ADD $72, R0, R4
+skip53:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1243,18 +1199,18 @@ skip47:
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	WORD $0x3d800891 // str q17, [x4, #32]
-	B done45
+	B done51
 
-skip46:
-	ADD $88, R0, R4
+skip52:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip48
-	ADD $144, R0, R4
+	BEQ skip54
+	ADD $168, R0, R4
 	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1264,75 +1220,6 @@ skip46:
 	WORD $0x4e33ce40 // fmla v0.4s, v18.4s, v19.4s
 	WORD $0x3dc00493 // ldr q19, [x4, #16]
 	WORD $0x4e33ce41 // fmla v1.4s, v18.4s, v19.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $32, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip49
-	SUB $4, R6
-	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
-	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
-
-skip49:
-	TBZ $1, R3, skip50
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip50:
-	WORD $0x4e33ce42 // fmla v2.4s, v18.4s, v19.4s
-	ADD R5, R4
-	WORD $0x3dc00093 // ldr q19, [x4, #0]
-	WORD $0x4e33ce43 // fmla v3.4s, v18.4s, v19.4s
-	WORD $0x3dc00493 // ldr q19, [x4, #16]
-	WORD $0x4e33ce44 // fmla v4.4s, v18.4s, v19.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $32, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip51
-	SUB $4, R6
-	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
-	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
-
-skip51:
-	TBZ $1, R3, skip52
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip52:
-	WORD $0x4e33ce45 // fmla v5.4s, v18.4s, v19.4s
-	ADD R5, R4
-	WORD $0x3dc00093 // ldr q19, [x4, #0]
-	WORD $0x4e33ce46 // fmla v6.4s, v18.4s, v19.4s
-	WORD $0x3dc00493 // ldr q19, [x4, #16]
-	WORD $0x4e33ce47 // fmla v7.4s, v18.4s, v19.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $32, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip53
-	SUB $4, R6
-	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
-	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
-
-skip53:
-	TBZ $1, R3, skip54
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip54:
-	WORD $0x4e33ce48 // fmla v8.4s, v18.4s, v19.4s
-	ADD R5, R4
-	WORD $0x3dc00093 // ldr q19, [x4, #0]
-	WORD $0x4e33ce49 // fmla v9.4s, v18.4s, v19.4s
-	WORD $0x3dc00493 // ldr q19, [x4, #16]
-	WORD $0x4e33ce4a // fmla v10.4s, v18.4s, v19.4s
 	MOVD R3, R6
 	LSL $2, R6
 	ADD R4, R6
@@ -1350,12 +1237,12 @@ skip55:
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
 skip56:
-	WORD $0x4e33ce4b // fmla v11.4s, v18.4s, v19.4s
+	WORD $0x4e33ce42 // fmla v2.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
-	WORD $0x4e33ce4c // fmla v12.4s, v18.4s, v19.4s
+	WORD $0x4e33ce43 // fmla v3.4s, v18.4s, v19.4s
 	WORD $0x3dc00493 // ldr q19, [x4, #16]
-	WORD $0x4e33ce4d // fmla v13.4s, v18.4s, v19.4s
+	WORD $0x4e33ce44 // fmla v4.4s, v18.4s, v19.4s
 	MOVD R3, R6
 	LSL $2, R6
 	ADD R4, R6
@@ -1373,6 +1260,75 @@ skip57:
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
 skip58:
+	WORD $0x4e33ce45 // fmla v5.4s, v18.4s, v19.4s
+	ADD R5, R4
+	WORD $0x3dc00093 // ldr q19, [x4, #0]
+	WORD $0x4e33ce46 // fmla v6.4s, v18.4s, v19.4s
+	WORD $0x3dc00493 // ldr q19, [x4, #16]
+	WORD $0x4e33ce47 // fmla v7.4s, v18.4s, v19.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R3, skip59
+	SUB $4, R6
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
+
+skip59:
+	TBZ $1, R3, skip60
+	SUB $8, R6
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
+
+skip60:
+	WORD $0x4e33ce48 // fmla v8.4s, v18.4s, v19.4s
+	ADD R5, R4
+	WORD $0x3dc00093 // ldr q19, [x4, #0]
+	WORD $0x4e33ce49 // fmla v9.4s, v18.4s, v19.4s
+	WORD $0x3dc00493 // ldr q19, [x4, #16]
+	WORD $0x4e33ce4a // fmla v10.4s, v18.4s, v19.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R3, skip61
+	SUB $4, R6
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
+
+skip61:
+	TBZ $1, R3, skip62
+	SUB $8, R6
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
+
+skip62:
+	WORD $0x4e33ce4b // fmla v11.4s, v18.4s, v19.4s
+	ADD R5, R4
+	WORD $0x3dc00093 // ldr q19, [x4, #0]
+	WORD $0x4e33ce4c // fmla v12.4s, v18.4s, v19.4s
+	WORD $0x3dc00493 // ldr q19, [x4, #16]
+	WORD $0x4e33ce4d // fmla v13.4s, v18.4s, v19.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R3, skip63
+	SUB $4, R6
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
+
+skip63:
+	TBZ $1, R3, skip64
+	SUB $8, R6
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
+
+skip64:
 	WORD $0x4e33ce4e // fmla v14.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -1384,24 +1340,24 @@ skip58:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip59
+	TBZ $0, R3, skip65
 	SUB $4, R5
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080b3 // ld1 {v19.s}[0], [x5]
 
-skip59:
-	TBZ $1, R3, skip60
+skip65:
+	TBZ $1, R3, skip66
 	SUB $8, R5
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084b3 // ld1 {v19.d}[0], [x5]
 
-skip60:
+skip66:
 	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
 
-skip48:
-	ADD $72, R0, R4
+skip54:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1411,103 +1367,103 @@ skip48:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip61
+	TBZ $1, R3, skip67
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip61:
-	TBZ $0, R3, skip62
+skip67:
+	TBZ $0, R3, skip68
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip62:
+skip68:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip63
+	TBZ $1, R3, skip69
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip63:
-	TBZ $0, R3, skip64
+skip69:
+	TBZ $0, R3, skip70
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip64:
+skip70:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip65
+	TBZ $1, R3, skip71
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip65:
-	TBZ $0, R3, skip66
+skip71:
+	TBZ $0, R3, skip72
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip66:
+skip72:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip67
+	TBZ $1, R3, skip73
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip67:
-	TBZ $0, R3, skip68
+skip73:
+	TBZ $0, R3, skip74
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip68:
+skip74:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip69
+	TBZ $1, R3, skip75
 	WORD $0xfd0000ce // str d14, [x6, #0]
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	ADD $8, R6
 
-skip69:
-	TBZ $0, R3, skip70
+skip75:
+	TBZ $0, R3, skip76
 	WORD $0xbd0000ce // str s14, [x6, #0]
 
-skip70:
+skip76:
 	ADD R5, R4
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip71
+	TBZ $1, R3, skip77
 	WORD $0xfd000091 // str d17, [x4, #0]
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	ADD $8, R4
 
-skip71:
-	TBZ $0, R3, skip72
+skip77:
+	TBZ $0, R3, skip78
 	WORD $0xbd000091 // str s17, [x4, #0]
 
-skip72:
+skip78:
 
-done45:
+done51:
 	ADD $12, R1
 
-skip38:
+skip41:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip73
-	ADD $72, R0, R3
+	BLE skip79
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -1542,212 +1498,190 @@ skip38:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip74
-	CMP $4, R9
-	BLT skip75
-
-loop76:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x4d40c88e // ld1r {v14.4s}, [x4]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	WORD $0x4d40c8ee // ld1r {v14.4s}, [x7]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	ADD R6, R7, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	ADD $4, R4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
-	ADD R5, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	ADD R6, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	ADD $8, R4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	ADD R6, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	ADD $12, R4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
-	ADD R5, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	ADD R6, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop76
-
-skip75:
-
-skip74:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip77
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip80
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip81
 
-loop78:
-	ADD $512, R8, R11
+loop82:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x4d40c88e // ld1r {v14.4s}, [x4]
+	CMP $0, R1
+	BNE skip83
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip84
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip85
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip85:
+
+skip84:
+
+skip83:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x3ce468d0 // ldr q16, [x6, x4]
+	WORD $0x3ce568d1 // ldr q17, [x6, x5]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1241 // fmla v1.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1243 // fmla v3.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1245 // fmla v5.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1247 // fmla v7.4s, v18.4s, v15.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1241 // fmla v1.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1243 // fmla v3.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1245 // fmla v5.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1247 // fmla v7.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01249 // fmla v9.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124b // fmla v11.4s, v18.4s, v17.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1a41 // fmla v1.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a43 // fmla v3.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a45 // fmla v5.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a47 // fmla v7.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1a41 // fmla v1.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a43 // fmla v3.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a45 // fmla v5.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a47 // fmla v7.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a49 // fmla v9.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4b // fmla v11.4s, v18.4s, v17.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop82
+
+skip81:
+
+skip80:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip86
+
+loop87:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3dc004ed // ldr q13, [x7, #16]
+	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
 	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
 	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	WORD $0x4d40c8ee // ld1r {v14.4s}, [x7]
+	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
 	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	ADD R6, R7, R11
+	ADD R5, R6, R11
 	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
 	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop78
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop87
 
-skip77:
-	ADD $128, R0, R3
+skip86:
+	ADD $152, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
@@ -1761,10 +1695,10 @@ skip77:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip79
+	BEQ skip88
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -1789,22 +1723,22 @@ skip77:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip79:
+skip88:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip81
-	ADD $88, R0, R4
+	BLT skip90
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip82
-	ADD $144, R0, R4
+	BEQ skip91
+	ADD $168, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1840,10 +1774,10 @@ skip79:
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip82:
-	ADD $72, R0, R4
+skip91:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1866,18 +1800,18 @@ skip82:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	WORD $0x3d80048b // str q11, [x4, #16]
-	B done80
+	B done89
 
-skip81:
-	ADD $88, R0, R4
+skip90:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip83
-	ADD $144, R0, R4
+	BEQ skip92
+	ADD $168, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -1890,18 +1824,18 @@ skip81:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip84
+	TBZ $0, R3, skip93
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip84:
-	TBZ $1, R3, skip85
+skip93:
+	TBZ $1, R3, skip94
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip85:
+skip94:
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -1911,18 +1845,18 @@ skip85:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip86
+	TBZ $0, R3, skip95
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip86:
-	TBZ $1, R3, skip87
+skip95:
+	TBZ $1, R3, skip96
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip87:
+skip96:
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -1932,18 +1866,18 @@ skip87:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip88
+	TBZ $0, R3, skip97
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip88:
-	TBZ $1, R3, skip89
+skip97:
+	TBZ $1, R3, skip98
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip89:
+skip98:
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -1953,18 +1887,18 @@ skip89:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip90
+	TBZ $0, R3, skip99
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip90:
-	TBZ $1, R3, skip91
+skip99:
+	TBZ $1, R3, skip100
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip91:
+skip100:
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -1974,18 +1908,18 @@ skip91:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip92
+	TBZ $0, R3, skip101
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip92:
-	TBZ $1, R3, skip93
+skip101:
+	TBZ $1, R3, skip102
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip93:
+skip102:
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -1995,24 +1929,24 @@ skip93:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip94
+	TBZ $0, R3, skip103
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip94:
-	TBZ $1, R3, skip95
+skip103:
+	TBZ $1, R3, skip104
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip95:
+skip104:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip83:
-	ADD $72, R0, R4
+skip92:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -2021,98 +1955,98 @@ skip83:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip96
+	TBZ $1, R3, skip105
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip96:
-	TBZ $0, R3, skip97
+skip105:
+	TBZ $0, R3, skip106
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip97:
+skip106:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip98
+	TBZ $1, R3, skip107
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip98:
-	TBZ $0, R3, skip99
+skip107:
+	TBZ $0, R3, skip108
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip99:
+skip108:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip100
+	TBZ $1, R3, skip109
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip100:
-	TBZ $0, R3, skip101
+skip109:
+	TBZ $0, R3, skip110
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip101:
+skip110:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip102
+	TBZ $1, R3, skip111
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip102:
-	TBZ $0, R3, skip103
+skip111:
+	TBZ $0, R3, skip112
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip103:
+skip112:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip104
+	TBZ $1, R3, skip113
 	WORD $0xfd0000c9 // str d9, [x6, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R6
 
-skip104:
-	TBZ $0, R3, skip105
+skip113:
+	TBZ $0, R3, skip114
 	WORD $0xbd0000c9 // str s9, [x6, #0]
 
-skip105:
+skip114:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip106
+	TBZ $1, R3, skip115
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip106:
-	TBZ $0, R3, skip107
+skip115:
+	TBZ $0, R3, skip116
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip107:
+skip116:
 
-done80:
+done89:
 	ADD $8, R1
 
-skip73:
+skip79:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip108
-	ADD $72, R0, R3
+	BLE skip117
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -2141,176 +2075,154 @@ skip73:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $4, R10
-	BNE skip109
-	CMP $4, R8
-	BLT skip110
-
-loop111:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
-	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
-	ADD R5, R4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R6, R4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	WORD $0x4d40c8e7 // ld1r {v7.4s}, [x7]
-	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R7, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R6, R7, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	ADD $4, R4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
-	ADD R5, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R6, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD $4, R7, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R7, R10
-	ADD $4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R6, R7, R10
-	ADD $4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	ADD $8, R4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD $8, R7, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R7, R10
-	ADD $8, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R6, R7, R10
-	ADD $8, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	ADD $12, R4, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
-	ADD R5, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R6, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD $12, R7, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R7, R10
-	ADD $12, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R6, R7, R10
-	ADD $12, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD R9, R2
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop111
-
-skip110:
-
-skip109:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip112
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BNE skip118
+	MOVD R1, R9
+	ASR $4, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $4, R7
+	BLT skip119
 
-loop113:
+loop120:
+	ADD R9, R3, R10
+	PRFM (R10), PLDL1KEEP
+	CMP $0, R1
+	BNE skip121
+	MOVD R7, R10
+	AND $12, R10
+	CMP $0, R10
+	BNE skip122
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $96, R10
+	BGE skip123
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip123:
+
+skip122:
+
+skip121:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3ce468ca // ldr q10, [x6, x4]
+	WORD $0x3ce568cb // ldr q11, [x6, x5]
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61180 // fmla v0.4s, v12.4s, v6.s[1]
+	WORD $0x4fa71181 // fmla v1.4s, v12.4s, v7.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1185 // fmla v5.4s, v12.4s, v11.s[1]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861980 // fmla v0.4s, v12.4s, v6.s[2]
+	WORD $0x4f871981 // fmla v1.4s, v12.4s, v7.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1985 // fmla v5.4s, v12.4s, v11.s[2]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61980 // fmla v0.4s, v12.4s, v6.s[3]
+	WORD $0x4fa71981 // fmla v1.4s, v12.4s, v7.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1985 // fmla v5.4s, v12.4s, v11.s[3]
+	ADD R8, R2
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop120
+
+skip119:
+
+skip118:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip124
+
+loop125:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
 	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	WORD $0x4d40c8e7 // ld1r {v7.4s}, [x7]
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R7, R10
+	ADD R4, R6, R10
 	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R6, R7, R10
+	ADD R5, R6, R10
 	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD R9, R2
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop113
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop125
 
-skip112:
-	ADD $128, R0, R2
+skip124:
+	ADD $152, R0, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
@@ -2318,10 +2230,10 @@ skip112:
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip114
+	BEQ skip126
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	ADD $4, R2, R3
@@ -2340,22 +2252,22 @@ skip112:
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip114:
+skip126:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip116
-	ADD $88, R0, R3
+	BLT skip128
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip117
-	ADD $144, R0, R3
+	BEQ skip129
+	ADD $168, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -2379,10 +2291,10 @@ skip114:
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip117:
-	ADD $72, R0, R3
+skip129:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -2399,18 +2311,18 @@ skip117:
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
-	B done115
+	B done127
 
-skip116:
-	ADD $88, R0, R3
+skip128:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip118
-	ADD $144, R0, R3
+	BEQ skip130
+	ADD $168, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -2420,200 +2332,200 @@ skip116:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip119
+	TBZ $0, R2, skip131
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip119:
-	TBZ $1, R2, skip120
+skip131:
+	TBZ $1, R2, skip132
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip120:
+skip132:
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip121
+	TBZ $0, R2, skip133
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip121:
-	TBZ $1, R2, skip122
+skip133:
+	TBZ $1, R2, skip134
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip122:
+skip134:
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip123
+	TBZ $0, R2, skip135
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip123:
-	TBZ $1, R2, skip124
+skip135:
+	TBZ $1, R2, skip136
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip124:
+skip136:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip125
+	TBZ $0, R2, skip137
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip125:
-	TBZ $1, R2, skip126
+skip137:
+	TBZ $1, R2, skip138
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip126:
+skip138:
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip127
+	TBZ $0, R2, skip139
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip127:
-	TBZ $1, R2, skip128
+skip139:
+	TBZ $1, R2, skip140
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip128:
+skip140:
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip129
+	TBZ $0, R2, skip141
 	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
-skip129:
-	TBZ $1, R2, skip130
+skip141:
+	TBZ $1, R2, skip142
 	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
-skip130:
+skip142:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip118:
-	ADD $72, R0, R3
+skip130:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip131
+	TBZ $1, R2, skip143
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip131:
-	TBZ $0, R2, skip132
+skip143:
+	TBZ $0, R2, skip144
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip132:
+skip144:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip133
+	TBZ $1, R2, skip145
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip133:
-	TBZ $0, R2, skip134
+skip145:
+	TBZ $0, R2, skip146
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip134:
+skip146:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip135
+	TBZ $1, R2, skip147
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip135:
-	TBZ $0, R2, skip136
+skip147:
+	TBZ $0, R2, skip148
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip136:
+skip148:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip137
+	TBZ $1, R2, skip149
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R5
 
-skip137:
-	TBZ $0, R2, skip138
+skip149:
+	TBZ $0, R2, skip150
 	WORD $0xbd0000a3 // str s3, [x5, #0]
 
-skip138:
+skip150:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip139
+	TBZ $1, R2, skip151
 	WORD $0xfd0000a4 // str d4, [x5, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R5
 
-skip139:
-	TBZ $0, R2, skip140
+skip151:
+	TBZ $0, R2, skip152
 	WORD $0xbd0000a4 // str s4, [x5, #0]
 
-skip140:
+skip152:
 	ADD R4, R3
-	TBZ $1, R2, skip141
+	TBZ $1, R2, skip153
 	WORD $0xfd000065 // str d5, [x3, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R3
 
-skip141:
-	TBZ $0, R2, skip142
+skip153:
+	TBZ $0, R2, skip154
 	WORD $0xbd000065 // str s5, [x3, #0]
 
-skip142:
+skip154:
 
-done115:
+done127:
 	ADD $4, R1
 
-skip108:
+skip117:
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip143
+	BNE skip155
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -2621,12 +2533,12 @@ skip1:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip144
+	BLE skip156
 
-loop145:
-	ADD $72, R0, R3
+loop157:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -2666,249 +2578,235 @@ loop145:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip146
-	CMP $4, R9
-	BLT skip147
-
-loop148:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
-	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
-	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
-	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
-	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
-	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
-	WORD $0x4d40c8f8 // ld1r {v24.4s}, [x7]
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
-	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
-	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
-	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	ADD $4, R4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
-	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
-	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
-	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
-	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
-	ADD R5, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
-	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
-	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
-	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	ADD $8, R4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
-	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
-	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
-	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
-	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
-	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
-	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
-	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	ADD $12, R4, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
-	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
-	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
-	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
-	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
-	ADD R5, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
-	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
-	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
-	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop148
-
-skip147:
-
-skip146:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip149
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip158
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip159
 
-loop150:
-	ADD $512, R8, R11
+loop160:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
+	CMP $0, R1
+	BNE skip161
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip162
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip163
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip163:
+
+skip162:
+
+skip161:
+	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0x3ce46875 // ldr q21, [x3, x4]
+	WORD $0x3ce56876 // ldr q22, [x3, x5]
+	WORD $0x3dc000d7 // ldr q23, [x6, #0]
+	WORD $0x3ce468d8 // ldr q24, [x6, x4]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f9 // ldr q25, [x7, #0]
+	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
+	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
+	WORD $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
+	WORD $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
+	WORD $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x4f941321 // fmla v1.4s, v25.4s, v20.s[0]
+	WORD $0x4f951325 // fmla v5.4s, v25.4s, v21.s[0]
+	WORD $0x4f961329 // fmla v9.4s, v25.4s, v22.s[0]
+	WORD $0x4f97132d // fmla v13.4s, v25.4s, v23.s[0]
+	WORD $0x4f981331 // fmla v17.4s, v25.4s, v24.s[0]
+	WORD $0x3dc008f9 // ldr q25, [x7, #32]
+	WORD $0x4f941322 // fmla v2.4s, v25.4s, v20.s[0]
+	WORD $0x4f951326 // fmla v6.4s, v25.4s, v21.s[0]
+	WORD $0x4f96132a // fmla v10.4s, v25.4s, v22.s[0]
+	WORD $0x4f97132e // fmla v14.4s, v25.4s, v23.s[0]
+	WORD $0x4f981332 // fmla v18.4s, v25.4s, v24.s[0]
+	WORD $0x3dc00cf9 // ldr q25, [x7, #48]
+	WORD $0x4f941323 // fmla v3.4s, v25.4s, v20.s[0]
+	WORD $0x4f951327 // fmla v7.4s, v25.4s, v21.s[0]
+	WORD $0x4f96132b // fmla v11.4s, v25.4s, v22.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	WORD $0x4f981333 // fmla v19.4s, v25.4s, v24.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f9 // ldr q25, [x7, #0]
+	WORD $0x4fb41320 // fmla v0.4s, v25.4s, v20.s[1]
+	WORD $0x4fb51324 // fmla v4.4s, v25.4s, v21.s[1]
+	WORD $0x4fb61328 // fmla v8.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7132c // fmla v12.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81330 // fmla v16.4s, v25.4s, v24.s[1]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x4fb41321 // fmla v1.4s, v25.4s, v20.s[1]
+	WORD $0x4fb51325 // fmla v5.4s, v25.4s, v21.s[1]
+	WORD $0x4fb61329 // fmla v9.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7132d // fmla v13.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81331 // fmla v17.4s, v25.4s, v24.s[1]
+	WORD $0x3dc008f9 // ldr q25, [x7, #32]
+	WORD $0x4fb41322 // fmla v2.4s, v25.4s, v20.s[1]
+	WORD $0x4fb51326 // fmla v6.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6132a // fmla v10.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7132e // fmla v14.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81332 // fmla v18.4s, v25.4s, v24.s[1]
+	WORD $0x3dc00cf9 // ldr q25, [x7, #48]
+	WORD $0x4fb41323 // fmla v3.4s, v25.4s, v20.s[1]
+	WORD $0x4fb51327 // fmla v7.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6132b // fmla v11.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81333 // fmla v19.4s, v25.4s, v24.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f9 // ldr q25, [x7, #0]
+	WORD $0x4f941b20 // fmla v0.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b24 // fmla v4.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b28 // fmla v8.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b2c // fmla v12.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b30 // fmla v16.4s, v25.4s, v24.s[2]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x4f941b21 // fmla v1.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b25 // fmla v5.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b29 // fmla v9.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b2d // fmla v13.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b31 // fmla v17.4s, v25.4s, v24.s[2]
+	WORD $0x3dc008f9 // ldr q25, [x7, #32]
+	WORD $0x4f941b22 // fmla v2.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b26 // fmla v6.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b2a // fmla v10.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b2e // fmla v14.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b32 // fmla v18.4s, v25.4s, v24.s[2]
+	WORD $0x3dc00cf9 // ldr q25, [x7, #48]
+	WORD $0x4f941b23 // fmla v3.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b27 // fmla v7.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b2b // fmla v11.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b33 // fmla v19.4s, v25.4s, v24.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f9 // ldr q25, [x7, #0]
+	WORD $0x4fb41b20 // fmla v0.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b24 // fmla v4.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b28 // fmla v8.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b2c // fmla v12.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b30 // fmla v16.4s, v25.4s, v24.s[3]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x4fb41b21 // fmla v1.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b25 // fmla v5.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b29 // fmla v9.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b2d // fmla v13.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b31 // fmla v17.4s, v25.4s, v24.s[3]
+	WORD $0x3dc008f9 // ldr q25, [x7, #32]
+	WORD $0x4fb41b22 // fmla v2.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b26 // fmla v6.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b2a // fmla v10.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b2e // fmla v14.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b32 // fmla v18.4s, v25.4s, v24.s[3]
+	WORD $0x3dc00cf9 // ldr q25, [x7, #48]
+	WORD $0x4fb41b23 // fmla v3.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b27 // fmla v7.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b2b // fmla v11.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b33 // fmla v19.4s, v25.4s, v24.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop160
+
+skip159:
+
+skip158:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip164
+
+loop165:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3dc004f5 // ldr q21, [x7, #16]
+	WORD $0x3dc008f6 // ldr q22, [x7, #32]
+	WORD $0x3dc00cf7 // ldr q23, [x7, #48]
+	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
 	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
 	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
 	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
 	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
 	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
 	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
 	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
 	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
 	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
 	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
 	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
-	WORD $0x4d40c8f8 // ld1r {v24.4s}, [x7]
+	WORD $0x4d40c8d8 // ld1r {v24.4s}, [x6]
 	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
 	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
 	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
 	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
 	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
 	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
 	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
 	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop150
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop165
 
-skip149:
-	ADD $128, R0, R3
+skip164:
+	ADD $152, R0, R3
 	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
 	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
@@ -2930,10 +2828,10 @@ skip149:
 	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip151
+	BEQ skip166
 	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
@@ -2964,22 +2862,22 @@ skip149:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
-skip151:
+skip166:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip153
-	ADD $88, R0, R4
+	BLT skip168
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip154
-	ADD $144, R0, R4
+	BEQ skip169
+	ADD $168, R0, R4
 	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3030,10 +2928,10 @@ skip151:
 	WORD $0x3dc00c95 // ldr q21, [x4, #48]
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip154:
-	ADD $72, R0, R4
+skip169:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3063,18 +2961,18 @@ skip154:
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	WORD $0x3d800c93 // str q19, [x4, #48]
-	B done152
+	B done167
 
-skip153:
-	ADD $88, R0, R4
+skip168:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip155
-	ADD $144, R0, R4
+	BEQ skip170
+	ADD $168, R0, R4
 	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3091,18 +2989,18 @@ skip153:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip156
+	TBZ $0, R3, skip171
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip156:
-	TBZ $1, R3, skip157
+skip171:
+	TBZ $1, R3, skip172
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip157:
+skip172:
 	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3116,18 +3014,18 @@ skip157:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip158
+	TBZ $0, R3, skip173
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip158:
-	TBZ $1, R3, skip159
+skip173:
+	TBZ $1, R3, skip174
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip159:
+skip174:
 	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3141,18 +3039,18 @@ skip159:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip160
+	TBZ $0, R3, skip175
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip160:
-	TBZ $1, R3, skip161
+skip175:
+	TBZ $1, R3, skip176
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip161:
+skip176:
 	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3166,18 +3064,18 @@ skip161:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip162
+	TBZ $0, R3, skip177
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip162:
-	TBZ $1, R3, skip163
+skip177:
+	TBZ $1, R3, skip178
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip163:
+skip178:
 	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3191,24 +3089,24 @@ skip163:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip164
+	TBZ $0, R3, skip179
 	SUB $4, R5
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080b5 // ld1 {v21.s}[0], [x5]
 
-skip164:
-	TBZ $1, R3, skip165
+skip179:
+	TBZ $1, R3, skip180
 	SUB $8, R5
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084b5 // ld1 {v21.d}[0], [x5]
 
-skip165:
+skip180:
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip155:
-	ADD $72, R0, R4
+skip170:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3219,81 +3117,81 @@ skip155:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip166
+	TBZ $1, R3, skip181
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip166:
-	TBZ $0, R3, skip167
+skip181:
+	TBZ $0, R3, skip182
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip167:
+skip182:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip168
+	TBZ $1, R3, skip183
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip168:
-	TBZ $0, R3, skip169
+skip183:
+	TBZ $0, R3, skip184
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip169:
+skip184:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip170
+	TBZ $1, R3, skip185
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip170:
-	TBZ $0, R3, skip171
+skip185:
+	TBZ $0, R3, skip186
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip171:
+skip186:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip172
+	TBZ $1, R3, skip187
 	WORD $0xfd0000cf // str d15, [x6, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R6
 
-skip172:
-	TBZ $0, R3, skip173
+skip187:
+	TBZ $0, R3, skip188
 	WORD $0xbd0000cf // str s15, [x6, #0]
 
-skip173:
+skip188:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip174
+	TBZ $1, R3, skip189
 	WORD $0xfd000093 // str d19, [x4, #0]
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	ADD $8, R4
 
-skip174:
-	TBZ $0, R3, skip175
+skip189:
+	TBZ $0, R3, skip190
 	WORD $0xbd000093 // str s19, [x4, #0]
 
-skip175:
+skip190:
 
-done152:
+done167:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -3302,17 +3200,17 @@ done152:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop145
+	BGT loop157
 
-skip144:
+skip156:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip176
-	ADD $72, R0, R3
+	BLE skip191
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -3347,219 +3245,205 @@ skip144:
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip177
-	CMP $4, R9
-	BLT skip178
-
-loop179:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
-	WORD $0x4e2fce40 // fmla v0.4s, v18.4s, v15.4s
-	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
-	WORD $0x4e31ce42 // fmla v2.4s, v18.4s, v17.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce46 // fmla v6.4s, v18.4s, v15.4s
-	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
-	WORD $0x4e31ce48 // fmla v8.4s, v18.4s, v17.4s
-	WORD $0x4d40c8f2 // ld1r {v18.4s}, [x7]
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce4c // fmla v12.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4e // fmla v14.4s, v18.4s, v17.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	ADD $4, R4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce40 // fmla v0.4s, v18.4s, v15.4s
-	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
-	WORD $0x4e31ce42 // fmla v2.4s, v18.4s, v17.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce46 // fmla v6.4s, v18.4s, v15.4s
-	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
-	WORD $0x4e31ce48 // fmla v8.4s, v18.4s, v17.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
-	ADD R5, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce4c // fmla v12.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4e // fmla v14.4s, v18.4s, v17.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	ADD $8, R4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce40 // fmla v0.4s, v18.4s, v15.4s
-	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
-	WORD $0x4e31ce42 // fmla v2.4s, v18.4s, v17.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce46 // fmla v6.4s, v18.4s, v15.4s
-	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
-	WORD $0x4e31ce48 // fmla v8.4s, v18.4s, v17.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce4c // fmla v12.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4e // fmla v14.4s, v18.4s, v17.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	ADD $12, R4, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce40 // fmla v0.4s, v18.4s, v15.4s
-	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
-	WORD $0x4e31ce42 // fmla v2.4s, v18.4s, v17.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce46 // fmla v6.4s, v18.4s, v15.4s
-	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
-	WORD $0x4e31ce48 // fmla v8.4s, v18.4s, v17.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
-	ADD R5, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce4c // fmla v12.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4e // fmla v14.4s, v18.4s, v17.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop179
-
-skip178:
-
-skip177:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip180
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip192
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip193
 
-loop181:
-	ADD $512, R8, R11
+loop194:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
+	CMP $0, R1
+	BNE skip195
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip196
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip197
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip197:
+
+skip196:
+
+skip195:
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0x3ce46870 // ldr q16, [x3, x4]
+	WORD $0x3ce56871 // ldr q17, [x3, x5]
+	WORD $0x3dc000d2 // ldr q18, [x6, #0]
+	WORD $0x3ce468d3 // ldr q19, [x6, x4]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4f8f1280 // fmla v0.4s, v20.4s, v15.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4f8f1281 // fmla v1.4s, v20.4s, v15.s[0]
+	WORD $0x4f901284 // fmla v4.4s, v20.4s, v16.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4f8f1282 // fmla v2.4s, v20.4s, v15.s[0]
+	WORD $0x4f901285 // fmla v5.4s, v20.4s, v16.s[0]
+	WORD $0x4f911288 // fmla v8.4s, v20.4s, v17.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4faf1280 // fmla v0.4s, v20.4s, v15.s[1]
+	WORD $0x4fb01283 // fmla v3.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11286 // fmla v6.4s, v20.4s, v17.s[1]
+	WORD $0x4fb21289 // fmla v9.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4faf1281 // fmla v1.4s, v20.4s, v15.s[1]
+	WORD $0x4fb01284 // fmla v4.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11287 // fmla v7.4s, v20.4s, v17.s[1]
+	WORD $0x4fb2128a // fmla v10.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128d // fmla v13.4s, v20.4s, v19.s[1]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4faf1282 // fmla v2.4s, v20.4s, v15.s[1]
+	WORD $0x4fb01285 // fmla v5.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11288 // fmla v8.4s, v20.4s, v17.s[1]
+	WORD $0x4fb2128b // fmla v11.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128e // fmla v14.4s, v20.4s, v19.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4f8f1a80 // fmla v0.4s, v20.4s, v15.s[2]
+	WORD $0x4f901a83 // fmla v3.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a86 // fmla v6.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a89 // fmla v9.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4f8f1a81 // fmla v1.4s, v20.4s, v15.s[2]
+	WORD $0x4f901a84 // fmla v4.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a87 // fmla v7.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a8a // fmla v10.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8d // fmla v13.4s, v20.4s, v19.s[2]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4f8f1a82 // fmla v2.4s, v20.4s, v15.s[2]
+	WORD $0x4f901a85 // fmla v5.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a88 // fmla v8.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a8b // fmla v11.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8e // fmla v14.4s, v20.4s, v19.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4faf1a80 // fmla v0.4s, v20.4s, v15.s[3]
+	WORD $0x4fb01a83 // fmla v3.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a86 // fmla v6.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a89 // fmla v9.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4faf1a81 // fmla v1.4s, v20.4s, v15.s[3]
+	WORD $0x4fb01a84 // fmla v4.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a87 // fmla v7.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a8a // fmla v10.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8d // fmla v13.4s, v20.4s, v19.s[3]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4faf1a82 // fmla v2.4s, v20.4s, v15.s[3]
+	WORD $0x4fb01a85 // fmla v5.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a88 // fmla v8.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a8b // fmla v11.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8e // fmla v14.4s, v20.4s, v19.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop194
+
+skip193:
+
+skip192:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip198
+
+loop199:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x3dc008f1 // ldr q17, [x7, #32]
+	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x4e2fce40 // fmla v0.4s, v18.4s, v15.4s
 	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
 	WORD $0x4e31ce42 // fmla v2.4s, v18.4s, v17.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
 	WORD $0x4e2fce46 // fmla v6.4s, v18.4s, v15.4s
 	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
 	WORD $0x4e31ce48 // fmla v8.4s, v18.4s, v17.4s
-	WORD $0x4d40c8f2 // ld1r {v18.4s}, [x7]
+	WORD $0x4d40c8d2 // ld1r {v18.4s}, [x6]
 	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
 	WORD $0x4e2fce4c // fmla v12.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4e // fmla v14.4s, v18.4s, v17.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop181
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop199
 
-skip180:
-	ADD $128, R0, R3
+skip198:
+	ADD $152, R0, R3
 	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
 	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
@@ -3576,10 +3460,10 @@ skip180:
 	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip182
+	BEQ skip200
 	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
@@ -3605,22 +3489,22 @@ skip180:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
-skip182:
+skip200:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip184
-	ADD $88, R0, R4
+	BLT skip202
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip185
-	ADD $144, R0, R4
+	BEQ skip203
+	ADD $168, R0, R4
 	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3661,10 +3545,10 @@ skip182:
 	WORD $0x3dc00890 // ldr q16, [x4, #32]
 	WORD $0x4e30cdee // fmla v14.4s, v15.4s, v16.4s
 
-skip185:
-	ADD $72, R0, R4
+skip203:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3689,18 +3573,18 @@ skip185:
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
-	B done183
+	B done201
 
-skip184:
-	ADD $88, R0, R4
+skip202:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip186
-	ADD $144, R0, R4
+	BEQ skip204
+	ADD $168, R0, R4
 	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3715,18 +3599,18 @@ skip184:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip187
+	TBZ $0, R3, skip205
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip187:
-	TBZ $1, R3, skip188
+skip205:
+	TBZ $1, R3, skip206
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip188:
+skip206:
 	WORD $0x4e30cde2 // fmla v2.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3738,18 +3622,18 @@ skip188:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip189
+	TBZ $0, R3, skip207
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip189:
-	TBZ $1, R3, skip190
+skip207:
+	TBZ $1, R3, skip208
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip190:
+skip208:
 	WORD $0x4e30cde5 // fmla v5.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3761,18 +3645,18 @@ skip190:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip191
+	TBZ $0, R3, skip209
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip191:
-	TBZ $1, R3, skip192
+skip209:
+	TBZ $1, R3, skip210
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip192:
+skip210:
 	WORD $0x4e30cde8 // fmla v8.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3784,18 +3668,18 @@ skip192:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip193
+	TBZ $0, R3, skip211
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip193:
-	TBZ $1, R3, skip194
+skip211:
+	TBZ $1, R3, skip212
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip194:
+skip212:
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3807,24 +3691,24 @@ skip194:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip195
+	TBZ $0, R3, skip213
 	SUB $4, R5
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080b0 // ld1 {v16.s}[0], [x5]
 
-skip195:
-	TBZ $1, R3, skip196
+skip213:
+	TBZ $1, R3, skip214
 	SUB $8, R5
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
 
-skip196:
+skip214:
 	WORD $0x4e30cdee // fmla v14.4s, v15.4s, v16.4s
 
-skip186:
-	ADD $72, R0, R4
+skip204:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -3834,88 +3718,88 @@ skip186:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip197
+	TBZ $1, R3, skip215
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip197:
-	TBZ $0, R3, skip198
+skip215:
+	TBZ $0, R3, skip216
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip198:
+skip216:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip199
+	TBZ $1, R3, skip217
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip199:
-	TBZ $0, R3, skip200
+skip217:
+	TBZ $0, R3, skip218
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip200:
+skip218:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip201
+	TBZ $1, R3, skip219
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip201:
-	TBZ $0, R3, skip202
+skip219:
+	TBZ $0, R3, skip220
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip202:
+skip220:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip203
+	TBZ $1, R3, skip221
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip203:
-	TBZ $0, R3, skip204
+skip221:
+	TBZ $0, R3, skip222
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip204:
+skip222:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip205
+	TBZ $1, R3, skip223
 	WORD $0xfd00008e // str d14, [x4, #0]
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	ADD $8, R4
 
-skip205:
-	TBZ $0, R3, skip206
+skip223:
+	TBZ $0, R3, skip224
 	WORD $0xbd00008e // str s14, [x4, #0]
 
-skip206:
+skip224:
 
-done183:
+done201:
 	ADD $12, R1
 
-skip176:
+skip191:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip207
-	ADD $72, R0, R3
+	BLE skip225
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -3945,189 +3829,175 @@ skip176:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip208
-	CMP $4, R9
-	BLT skip209
-
-loop210:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	WORD $0x4d40c8ec // ld1r {v12.4s}, [x7]
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R5, R7, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	ADD $4, R4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R5, R7, R11
-	ADD $4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	ADD $8, R4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	ADD $12, R4, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R5, R7, R11
-	ADD $12, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop210
-
-skip209:
-
-skip208:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip211
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip226
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip227
 
-loop212:
-	ADD $512, R8, R11
+loop228:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	CMP $0, R1
+	BNE skip229
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip230
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip231
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip231:
+
+skip230:
+
+skip229:
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x3ce4686b // ldr q11, [x3, x4]
+	WORD $0x3ce5686c // ldr q12, [x3, x5]
+	WORD $0x3dc000cd // ldr q13, [x6, #0]
+	WORD $0x3ce468ce // ldr q14, [x6, x4]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4f8a11e0 // fmla v0.4s, v15.4s, v10.s[0]
+	WORD $0x4f8b11e2 // fmla v2.4s, v15.4s, v11.s[0]
+	WORD $0x4f8c11e4 // fmla v4.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x3dc004ef // ldr q15, [x7, #16]
+	WORD $0x4f8a11e1 // fmla v1.4s, v15.4s, v10.s[0]
+	WORD $0x4f8b11e3 // fmla v3.4s, v15.4s, v11.s[0]
+	WORD $0x4f8c11e5 // fmla v5.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4faa11e0 // fmla v0.4s, v15.4s, v10.s[1]
+	WORD $0x4fab11e2 // fmla v2.4s, v15.4s, v11.s[1]
+	WORD $0x4fac11e4 // fmla v4.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	WORD $0x3dc004ef // ldr q15, [x7, #16]
+	WORD $0x4faa11e1 // fmla v1.4s, v15.4s, v10.s[1]
+	WORD $0x4fab11e3 // fmla v3.4s, v15.4s, v11.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4f8a19e0 // fmla v0.4s, v15.4s, v10.s[2]
+	WORD $0x4f8b19e2 // fmla v2.4s, v15.4s, v11.s[2]
+	WORD $0x4f8c19e4 // fmla v4.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	WORD $0x3dc004ef // ldr q15, [x7, #16]
+	WORD $0x4f8a19e1 // fmla v1.4s, v15.4s, v10.s[2]
+	WORD $0x4f8b19e3 // fmla v3.4s, v15.4s, v11.s[2]
+	WORD $0x4f8c19e5 // fmla v5.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4faa19e0 // fmla v0.4s, v15.4s, v10.s[3]
+	WORD $0x4fab19e2 // fmla v2.4s, v15.4s, v11.s[3]
+	WORD $0x4fac19e4 // fmla v4.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	WORD $0x3dc004ef // ldr q15, [x7, #16]
+	WORD $0x4faa19e1 // fmla v1.4s, v15.4s, v10.s[3]
+	WORD $0x4fab19e3 // fmla v3.4s, v15.4s, v11.s[3]
+	WORD $0x4fac19e5 // fmla v5.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e9 // fmla v9.4s, v15.4s, v14.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop228
+
+skip227:
+
+skip226:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip232
+
+loop233:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ea // ldr q10, [x7, #0]
+	WORD $0x3dc004eb // ldr q11, [x7, #16]
+	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
 	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	WORD $0x4d40c8ec // ld1r {v12.4s}, [x7]
+	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
 	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
 	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop212
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop233
 
-skip211:
-	ADD $128, R0, R3
+skip232:
+	ADD $152, R0, R3
 	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
 	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
@@ -4139,10 +4009,10 @@ skip211:
 	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip213
+	BEQ skip234
 	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
@@ -4163,22 +4033,22 @@ skip211:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
-skip213:
+skip234:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip215
-	ADD $88, R0, R4
+	BLT skip236
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip216
-	ADD $144, R0, R4
+	BEQ skip237
+	ADD $168, R0, R4
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -4209,10 +4079,10 @@ skip213:
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
 
-skip216:
-	ADD $72, R0, R4
+skip237:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -4232,18 +4102,18 @@ skip216:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
-	B done214
+	B done235
 
-skip215:
-	ADD $88, R0, R4
+skip236:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip217
-	ADD $144, R0, R4
+	BEQ skip238
+	ADD $168, R0, R4
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -4256,18 +4126,18 @@ skip215:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip218
+	TBZ $0, R3, skip239
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip218:
-	TBZ $1, R3, skip219
+skip239:
+	TBZ $1, R3, skip240
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip219:
+skip240:
 	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4277,18 +4147,18 @@ skip219:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip220
+	TBZ $0, R3, skip241
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip220:
-	TBZ $1, R3, skip221
+skip241:
+	TBZ $1, R3, skip242
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip221:
+skip242:
 	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4298,18 +4168,18 @@ skip221:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip222
+	TBZ $0, R3, skip243
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip222:
-	TBZ $1, R3, skip223
+skip243:
+	TBZ $1, R3, skip244
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip223:
+skip244:
 	WORD $0x4e2bcd45 // fmla v5.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4319,18 +4189,18 @@ skip223:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip224
+	TBZ $0, R3, skip245
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip224:
-	TBZ $1, R3, skip225
+skip245:
+	TBZ $1, R3, skip246
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip225:
+skip246:
 	WORD $0x4e2bcd47 // fmla v7.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4340,24 +4210,24 @@ skip225:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip226
+	TBZ $0, R3, skip247
 	SUB $4, R5
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080ab // ld1 {v11.s}[0], [x5]
 
-skip226:
-	TBZ $1, R3, skip227
+skip247:
+	TBZ $1, R3, skip248
 	SUB $8, R5
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
 
-skip227:
+skip248:
 	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
 
-skip217:
-	ADD $72, R0, R4
+skip238:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -4366,84 +4236,84 @@ skip217:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip228
+	TBZ $1, R3, skip249
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip228:
-	TBZ $0, R3, skip229
+skip249:
+	TBZ $0, R3, skip250
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip229:
+skip250:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip230
+	TBZ $1, R3, skip251
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip230:
-	TBZ $0, R3, skip231
+skip251:
+	TBZ $0, R3, skip252
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip231:
+skip252:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip232
+	TBZ $1, R3, skip253
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip232:
-	TBZ $0, R3, skip233
+skip253:
+	TBZ $0, R3, skip254
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip233:
+skip254:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip234
+	TBZ $1, R3, skip255
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip234:
-	TBZ $0, R3, skip235
+skip255:
+	TBZ $0, R3, skip256
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip235:
+skip256:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip236
+	TBZ $1, R3, skip257
 	WORD $0xfd000089 // str d9, [x4, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R4
 
-skip236:
-	TBZ $0, R3, skip237
+skip257:
+	TBZ $0, R3, skip258
 	WORD $0xbd000089 // str s9, [x4, #0]
 
-skip237:
+skip258:
 
-done214:
+done235:
 	ADD $8, R1
 
-skip207:
+skip225:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip238
-	ADD $72, R0, R3
+	BLE skip259
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -4468,168 +4338,154 @@ skip207:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $4, R10
-	BNE skip239
-	CMP $4, R8
-	BLT skip240
-
-loop241:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
-	ADD R5, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R6, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	WORD $0x4d40c8e6 // ld1r {v6.4s}, [x7]
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R7, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	ADD $4, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
-	ADD R5, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R6, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD $4, R7, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R7, R10
-	ADD $4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	ADD $8, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD $8, R7, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R7, R10
-	ADD $8, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	ADD $12, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
-	ADD R5, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R6, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD $12, R7, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R7, R10
-	ADD $12, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD R9, R2
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop241
-
-skip240:
-
-skip239:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip242
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BNE skip260
+	MOVD R1, R9
+	ASR $4, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $4, R7
+	BLT skip261
 
-loop243:
+loop262:
+	ADD R9, R3, R10
+	PRFM (R10), PLDL1KEEP
+	CMP $0, R1
+	BNE skip263
+	MOVD R7, R10
+	AND $12, R10
+	CMP $0, R10
+	BNE skip264
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $96, R10
+	BGE skip265
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip265:
+
+skip264:
+
+skip263:
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3ce46866 // ldr q6, [x3, x4]
+	WORD $0x3ce56867 // ldr q7, [x3, x5]
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x3ce468c9 // ldr q9, [x6, x4]
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x4f851140 // fmla v0.4s, v10.4s, v5.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x4fa51140 // fmla v0.4s, v10.4s, v5.s[1]
+	WORD $0x4fa61141 // fmla v1.4s, v10.4s, v6.s[1]
+	WORD $0x4fa71142 // fmla v2.4s, v10.4s, v7.s[1]
+	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x4f851940 // fmla v0.4s, v10.4s, v5.s[2]
+	WORD $0x4f861941 // fmla v1.4s, v10.4s, v6.s[2]
+	WORD $0x4f871942 // fmla v2.4s, v10.4s, v7.s[2]
+	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x4fa51940 // fmla v0.4s, v10.4s, v5.s[3]
+	WORD $0x4fa61941 // fmla v1.4s, v10.4s, v6.s[3]
+	WORD $0x4fa71942 // fmla v2.4s, v10.4s, v7.s[3]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	ADD R8, R2
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop262
+
+skip261:
+
+skip260:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip266
+
+loop267:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e25ccc0 // fmla v0.4s, v6.4s, v5.4s
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	WORD $0x4d40c8e6 // ld1r {v6.4s}, [x7]
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R7, R10
+	ADD R4, R6, R10
 	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD R9, R2
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop243
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop267
 
-skip242:
-	ADD $128, R0, R2
+skip266:
+	ADD $152, R0, R2
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip244
+	BEQ skip268
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	ADD $4, R2, R3
@@ -4645,22 +4501,22 @@ skip242:
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip244:
+skip268:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip246
-	ADD $88, R0, R3
+	BLT skip270
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip247
-	ADD $144, R0, R3
+	BEQ skip271
+	ADD $168, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -4681,10 +4537,10 @@ skip244:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 
-skip247:
-	ADD $72, R0, R3
+skip271:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -4699,18 +4555,18 @@ skip247:
 	WORD $0x3d800063 // str q3, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
-	B done245
+	B done269
 
-skip246:
-	ADD $88, R0, R3
+skip270:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip248
-	ADD $144, R0, R3
+	BEQ skip272
+	ADD $168, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -4720,170 +4576,170 @@ skip246:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip249
+	TBZ $0, R2, skip273
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip249:
-	TBZ $1, R2, skip250
+skip273:
+	TBZ $1, R2, skip274
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip250:
+skip274:
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip251
+	TBZ $0, R2, skip275
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip251:
-	TBZ $1, R2, skip252
+skip275:
+	TBZ $1, R2, skip276
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip252:
+skip276:
 	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip253
+	TBZ $0, R2, skip277
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip253:
-	TBZ $1, R2, skip254
+skip277:
+	TBZ $1, R2, skip278
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip254:
+skip278:
 	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip255
+	TBZ $0, R2, skip279
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip255:
-	TBZ $1, R2, skip256
+skip279:
+	TBZ $1, R2, skip280
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip256:
+skip280:
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip257
+	TBZ $0, R2, skip281
 	SUB $4, R4
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
 
-skip257:
-	TBZ $1, R2, skip258
+skip281:
+	TBZ $1, R2, skip282
 	SUB $8, R4
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
-skip258:
+skip282:
 	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 
-skip248:
-	ADD $72, R0, R3
+skip272:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip259
+	TBZ $1, R2, skip283
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip259:
-	TBZ $0, R2, skip260
+skip283:
+	TBZ $0, R2, skip284
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip260:
+skip284:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip261
+	TBZ $1, R2, skip285
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip261:
-	TBZ $0, R2, skip262
+skip285:
+	TBZ $0, R2, skip286
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip262:
+skip286:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip263
+	TBZ $1, R2, skip287
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip263:
-	TBZ $0, R2, skip264
+skip287:
+	TBZ $0, R2, skip288
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip264:
+skip288:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip265
+	TBZ $1, R2, skip289
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R5
 
-skip265:
-	TBZ $0, R2, skip266
+skip289:
+	TBZ $0, R2, skip290
 	WORD $0xbd0000a3 // str s3, [x5, #0]
 
-skip266:
+skip290:
 	ADD R4, R3
-	TBZ $1, R2, skip267
+	TBZ $1, R2, skip291
 	WORD $0xfd000064 // str d4, [x3, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R3
 
-skip267:
-	TBZ $0, R2, skip268
+skip291:
+	TBZ $0, R2, skip292
 	WORD $0xbd000064 // str s4, [x3, #0]
 
-skip268:
+skip292:
 
-done245:
+done269:
 	ADD $4, R1
 
-skip238:
+skip259:
 	RET
 
-skip143:
+skip155:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip269
+	BNE skip293
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -4891,12 +4747,12 @@ skip143:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip270
+	BLE skip294
 
-loop271:
-	ADD $72, R0, R3
+loop295:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -4929,216 +4785,210 @@ loop271:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip272
-	CMP $4, R9
-	BLT skip273
-
-loop274:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	ADD $4, R4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	ADD $8, R4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	ADD $12, R4, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop274
-
-skip273:
-
-skip272:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip275
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip296
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip297
 
-loop276:
-	ADD $512, R8, R11
+loop298:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
+	CMP $0, R1
+	BNE skip299
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip300
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip301
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+
+skip301:
+
+skip300:
+
+skip299:
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x3ce46871 // ldr q17, [x3, x4]
+	WORD $0x3ce56872 // ldr q18, [x3, x5]
+	WORD $0x3dc000d3 // ldr q19, [x6, #0]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
+	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4fb01281 // fmla v1.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11285 // fmla v5.4s, v20.4s, v17.s[1]
+	WORD $0x4fb21289 // fmla v9.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128d // fmla v13.4s, v20.4s, v19.s[1]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11286 // fmla v6.4s, v20.4s, v17.s[1]
+	WORD $0x4fb2128a // fmla v10.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128e // fmla v14.4s, v20.4s, v19.s[1]
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4fb01283 // fmla v3.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11287 // fmla v7.4s, v20.4s, v17.s[1]
+	WORD $0x4fb2128b // fmla v11.4s, v20.4s, v18.s[1]
+	WORD $0x4fb3128f // fmla v15.4s, v20.4s, v19.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4f901a81 // fmla v1.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a85 // fmla v5.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a89 // fmla v9.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8d // fmla v13.4s, v20.4s, v19.s[2]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a86 // fmla v6.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a8a // fmla v10.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8e // fmla v14.4s, v20.4s, v19.s[2]
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4f901a83 // fmla v3.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a87 // fmla v7.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a8b // fmla v11.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a8f // fmla v15.4s, v20.4s, v19.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4fb01a81 // fmla v1.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a85 // fmla v5.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a89 // fmla v9.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8d // fmla v13.4s, v20.4s, v19.s[3]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a86 // fmla v6.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a8a // fmla v10.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8e // fmla v14.4s, v20.4s, v19.s[3]
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4fb01a83 // fmla v3.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a87 // fmla v7.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a8b // fmla v11.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a8f // fmla v15.4s, v20.4s, v19.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop298
+
+skip297:
+
+skip296:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip302
+
+loop303:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3dc004f1 // ldr q17, [x7, #16]
+	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
+	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
 	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
 	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
 	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
 	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
 	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
 	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
 	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
 	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
 	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
 	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
 	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
+	WORD $0x4d40c8d4 // ld1r {v20.4s}, [x6]
 	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
 	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
 	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
 	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop276
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop303
 
-skip275:
-	ADD $128, R0, R3
+skip302:
+	ADD $152, R0, R3
 	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
@@ -5156,10 +5006,10 @@ skip275:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip277
+	BEQ skip304
 	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
@@ -5184,22 +5034,22 @@ skip275:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
-skip277:
+skip304:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip279
-	ADD $88, R0, R4
+	BLT skip306
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip280
-	ADD $144, R0, R4
+	BEQ skip307
+	ADD $168, R0, R4
 	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5241,10 +5091,10 @@ skip277:
 	WORD $0x3dc00c91 // ldr q17, [x4, #48]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip280:
-	ADD $72, R0, R4
+skip307:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5269,18 +5119,18 @@ skip280:
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	WORD $0x3d800c8f // str q15, [x4, #48]
-	B done278
+	B done305
 
-skip279:
-	ADD $88, R0, R4
+skip306:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip281
-	ADD $144, R0, R4
+	BEQ skip308
+	ADD $168, R0, R4
 	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5297,18 +5147,18 @@ skip279:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip282
+	TBZ $0, R3, skip309
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip282:
-	TBZ $1, R3, skip283
+skip309:
+	TBZ $1, R3, skip310
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip283:
+skip310:
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -5322,18 +5172,18 @@ skip283:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip284
+	TBZ $0, R3, skip311
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip284:
-	TBZ $1, R3, skip285
+skip311:
+	TBZ $1, R3, skip312
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip285:
+skip312:
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -5347,18 +5197,18 @@ skip285:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip286
+	TBZ $0, R3, skip313
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip286:
-	TBZ $1, R3, skip287
+skip313:
+	TBZ $1, R3, skip314
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip287:
+skip314:
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -5372,24 +5222,24 @@ skip287:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip288
+	TBZ $0, R3, skip315
 	SUB $4, R5
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080b1 // ld1 {v17.s}[0], [x5]
 
-skip288:
-	TBZ $1, R3, skip289
+skip315:
+	TBZ $1, R3, skip316
 	SUB $8, R5
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084b1 // ld1 {v17.d}[0], [x5]
 
-skip289:
+skip316:
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip281:
-	ADD $72, R0, R4
+skip308:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5400,65 +5250,65 @@ skip281:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip290
+	TBZ $1, R3, skip317
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip290:
-	TBZ $0, R3, skip291
+skip317:
+	TBZ $0, R3, skip318
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip291:
+skip318:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip292
+	TBZ $1, R3, skip319
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip292:
-	TBZ $0, R3, skip293
+skip319:
+	TBZ $0, R3, skip320
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip293:
+skip320:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip294
+	TBZ $1, R3, skip321
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip294:
-	TBZ $0, R3, skip295
+skip321:
+	TBZ $0, R3, skip322
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip295:
+skip322:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip296
+	TBZ $1, R3, skip323
 	WORD $0xfd00008f // str d15, [x4, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R4
 
-skip296:
-	TBZ $0, R3, skip297
+skip323:
+	TBZ $0, R3, skip324
 	WORD $0xbd00008f // str s15, [x4, #0]
 
-skip297:
+skip324:
 
-done278:
+done305:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -5467,17 +5317,17 @@ done278:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop271
+	BGT loop295
 
-skip270:
+skip294:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip298
-	ADD $72, R0, R3
+	BLE skip325
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -5506,191 +5356,185 @@ skip270:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip299
-	CMP $4, R9
-	BLT skip300
-
-loop301:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	ADD $4, R4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	ADD $8, R4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	ADD $12, R4, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop301
-
-skip300:
-
-skip299:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip302
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip326
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip327
 
-loop303:
-	ADD $512, R8, R11
+loop328:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
+	CMP $0, R1
+	BNE skip329
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip330
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip331
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+
+skip331:
+
+skip330:
+
+skip329:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1207 // fmla v7.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f120a // fmla v10.4s, v16.4s, v15.s[0]
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f120b // fmla v11.4s, v16.4s, v15.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4fac1200 // fmla v0.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1203 // fmla v3.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1209 // fmla v9.4s, v16.4s, v15.s[1]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x4fac1201 // fmla v1.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1204 // fmla v4.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1207 // fmla v7.4s, v16.4s, v14.s[1]
+	WORD $0x4faf120a // fmla v10.4s, v16.4s, v15.s[1]
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4fac1202 // fmla v2.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1208 // fmla v8.4s, v16.4s, v14.s[1]
+	WORD $0x4faf120b // fmla v11.4s, v16.4s, v15.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4f8c1a00 // fmla v0.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a03 // fmla v3.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a09 // fmla v9.4s, v16.4s, v15.s[2]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a04 // fmla v4.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a07 // fmla v7.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a0a // fmla v10.4s, v16.4s, v15.s[2]
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4f8c1a02 // fmla v2.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a08 // fmla v8.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a0b // fmla v11.4s, v16.4s, v15.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4fac1a00 // fmla v0.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a03 // fmla v3.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a09 // fmla v9.4s, v16.4s, v15.s[3]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x4fac1a01 // fmla v1.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a04 // fmla v4.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a07 // fmla v7.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a0a // fmla v10.4s, v16.4s, v15.s[3]
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4fac1a02 // fmla v2.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a08 // fmla v8.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a0b // fmla v11.4s, v16.4s, v15.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop328
+
+skip327:
+
+skip326:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip332
+
+loop333:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3dc004ed // ldr q13, [x7, #16]
+	WORD $0x3dc008ee // ldr q14, [x7, #32]
+	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
 	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
 	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
 	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
 	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
 	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
 	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
 	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
 	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
+	WORD $0x4d40c8cf // ld1r {v15.4s}, [x6]
 	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
 	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
 	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop303
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop333
 
-skip302:
-	ADD $128, R0, R3
+skip332:
+	ADD $152, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
@@ -5704,10 +5548,10 @@ skip302:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip304
+	BEQ skip334
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -5728,22 +5572,22 @@ skip302:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip304:
+skip334:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip306
-	ADD $88, R0, R4
+	BLT skip336
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip307
-	ADD $144, R0, R4
+	BEQ skip337
+	ADD $168, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5777,10 +5621,10 @@ skip304:
 	WORD $0x3dc0088d // ldr q13, [x4, #32]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip307:
-	ADD $72, R0, R4
+skip337:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5801,18 +5645,18 @@ skip307:
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	WORD $0x3d80088b // str q11, [x4, #32]
-	B done305
+	B done335
 
-skip306:
-	ADD $88, R0, R4
+skip336:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip308
-	ADD $144, R0, R4
+	BEQ skip338
+	ADD $168, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5827,18 +5671,18 @@ skip306:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip309
+	TBZ $0, R3, skip339
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip309:
-	TBZ $1, R3, skip310
+skip339:
+	TBZ $1, R3, skip340
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip310:
+skip340:
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -5850,18 +5694,18 @@ skip310:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip311
+	TBZ $0, R3, skip341
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip311:
-	TBZ $1, R3, skip312
+skip341:
+	TBZ $1, R3, skip342
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip312:
+skip342:
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -5873,18 +5717,18 @@ skip312:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip313
+	TBZ $0, R3, skip343
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip313:
-	TBZ $1, R3, skip314
+skip343:
+	TBZ $1, R3, skip344
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip314:
+skip344:
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -5896,24 +5740,24 @@ skip314:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip315
+	TBZ $0, R3, skip345
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip315:
-	TBZ $1, R3, skip316
+skip345:
+	TBZ $1, R3, skip346
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip316:
+skip346:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip308:
-	ADD $72, R0, R4
+skip338:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -5923,73 +5767,73 @@ skip308:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip317
+	TBZ $1, R3, skip347
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip317:
-	TBZ $0, R3, skip318
+skip347:
+	TBZ $0, R3, skip348
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip318:
+skip348:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip319
+	TBZ $1, R3, skip349
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip319:
-	TBZ $0, R3, skip320
+skip349:
+	TBZ $0, R3, skip350
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip320:
+skip350:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip321
+	TBZ $1, R3, skip351
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip321:
-	TBZ $0, R3, skip322
+skip351:
+	TBZ $0, R3, skip352
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip322:
+skip352:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip323
+	TBZ $1, R3, skip353
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip323:
-	TBZ $0, R3, skip324
+skip353:
+	TBZ $0, R3, skip354
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip324:
+skip354:
 
-done305:
+done335:
 	ADD $12, R1
 
-skip298:
+skip325:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip325
-	ADD $72, R0, R3
+	BLE skip355
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -6014,166 +5858,160 @@ skip298:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $4, R11
-	BNE skip326
-	CMP $4, R9
-	BLT skip327
-
-loop328:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
-	ADD R5, R4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	ADD R6, R4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	ADD $4, R4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
-	ADD R5, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	ADD R6, R4, R11
-	ADD $4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	ADD $4, R7, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	ADD $8, R4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	ADD $8, R7, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	ADD $12, R4, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
-	ADD R5, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	ADD R6, R4, R11
-	ADD $12, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	ADD $12, R7, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
-	ADD R10, R8
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop328
-
-skip327:
-
-skip326:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip329
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $4, R10
+	BNE skip356
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $4, R8
+	BLT skip357
 
-loop330:
-	ADD $512, R8, R11
+loop358:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
+	CMP $0, R1
+	BNE skip359
+	MOVD R8, R11
+	AND $12, R11
+	CMP $0, R11
+	BNE skip360
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $96, R11
+	BGE skip361
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+
+skip361:
+
+skip360:
+
+skip359:
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3ce46869 // ldr q9, [x3, x4]
+	WORD $0x3ce5686a // ldr q10, [x3, x5]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4fa81180 // fmla v0.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91182 // fmla v2.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4fa81181 // fmla v1.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1185 // fmla v5.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1187 // fmla v7.4s, v12.4s, v11.s[1]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4f881980 // fmla v0.4s, v12.4s, v8.s[2]
+	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4f881981 // fmla v1.4s, v12.4s, v8.s[2]
+	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1985 // fmla v5.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1987 // fmla v7.4s, v12.4s, v11.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4fa81980 // fmla v0.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91982 // fmla v2.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4fa81981 // fmla v1.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1985 // fmla v5.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1987 // fmla v7.4s, v12.4s, v11.s[3]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop358
+
+skip357:
+
+skip356:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip362
+
+loop363:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
 	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
 	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
+	WORD $0x4d40c8ca // ld1r {v10.4s}, [x6]
 	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
 	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop330
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop363
 
-skip329:
-	ADD $128, R0, R3
+skip362:
+	ADD $152, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
@@ -6183,10 +6021,10 @@ skip329:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip331
+	BEQ skip364
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -6203,22 +6041,22 @@ skip329:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip331:
+skip364:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip333
-	ADD $88, R0, R4
+	BLT skip366
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip334
-	ADD $144, R0, R4
+	BEQ skip367
+	ADD $168, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -6244,10 +6082,10 @@ skip331:
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip334:
-	ADD $72, R0, R4
+skip367:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -6264,18 +6102,18 @@ skip334:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
-	B done332
+	B done365
 
-skip333:
-	ADD $88, R0, R4
+skip366:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip335
-	ADD $144, R0, R4
+	BEQ skip368
+	ADD $168, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -6288,18 +6126,18 @@ skip333:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip336
+	TBZ $0, R3, skip369
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip336:
-	TBZ $1, R3, skip337
+skip369:
+	TBZ $1, R3, skip370
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip337:
+skip370:
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -6309,18 +6147,18 @@ skip337:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip338
+	TBZ $0, R3, skip371
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip338:
-	TBZ $1, R3, skip339
+skip371:
+	TBZ $1, R3, skip372
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip339:
+skip372:
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -6330,18 +6168,18 @@ skip339:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip340
+	TBZ $0, R3, skip373
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip340:
-	TBZ $1, R3, skip341
+skip373:
+	TBZ $1, R3, skip374
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip341:
+skip374:
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -6351,24 +6189,24 @@ skip341:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip342
+	TBZ $0, R3, skip375
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip342:
-	TBZ $1, R3, skip343
+skip375:
+	TBZ $1, R3, skip376
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip343:
+skip376:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip335:
-	ADD $72, R0, R4
+skip368:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -6377,70 +6215,70 @@ skip335:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip344
+	TBZ $1, R3, skip377
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip344:
-	TBZ $0, R3, skip345
+skip377:
+	TBZ $0, R3, skip378
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip345:
+skip378:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip346
+	TBZ $1, R3, skip379
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip346:
-	TBZ $0, R3, skip347
+skip379:
+	TBZ $0, R3, skip380
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip347:
+skip380:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip348
+	TBZ $1, R3, skip381
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip348:
-	TBZ $0, R3, skip349
+skip381:
+	TBZ $0, R3, skip382
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip349:
+skip382:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip350
+	TBZ $1, R3, skip383
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip350:
-	TBZ $0, R3, skip351
+skip383:
+	TBZ $0, R3, skip384
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip351:
+skip384:
 
-done332:
+done365:
 	ADD $8, R1
 
-skip325:
+skip355:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip352
-	ADD $72, R0, R3
+	BLE skip385
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -6461,149 +6299,143 @@ skip325:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $4, R10
-	BNE skip353
-	CMP $4, R8
-	BLT skip354
-
-loop355:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R5, R4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6, R4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	WORD $0x4d40c8e5 // ld1r {v5.4s}, [x7]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	ADD $4, R4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R5, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD $4, R7, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	ADD $8, R4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD $8, R7, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	ADD $12, R4, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R5, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD $12, R7, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD R9, R2
-	ADD $16, R4
-	ADD $16, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop355
-
-skip354:
-
-skip353:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip356
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BNE skip386
+	MOVD R1, R9
+	ASR $4, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $4, R7
+	BLT skip387
 
-loop357:
+loop388:
+	ADD R9, R3, R10
+	PRFM (R10), PLDL1KEEP
+	CMP $0, R1
+	BNE skip389
+	MOVD R7, R10
+	AND $12, R10
+	CMP $0, R10
+	BNE skip390
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $96, R10
+	BGE skip391
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+
+skip391:
+
+skip390:
+
+skip389:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3ce46865 // ldr q5, [x3, x4]
+	WORD $0x3ce56866 // ldr q6, [x3, x5]
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	ADD R8, R2
+	ADD $16, R3
+	ADD $16, R6
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop388
+
+skip387:
+
+skip386:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip392
+
+loop393:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
 	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	WORD $0x4d40c8e5 // ld1r {v5.4s}, [x7]
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD R9, R2
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop357
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop393
 
-skip356:
-	ADD $128, R0, R2
+skip392:
+	ADD $152, R0, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip358
+	BEQ skip394
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD $4, R2, R3
@@ -6616,22 +6448,22 @@ skip356:
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip358:
+skip394:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip360
-	ADD $88, R0, R3
+	BLT skip396
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip361
-	ADD $144, R0, R3
+	BEQ skip397
+	ADD $168, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -6649,10 +6481,10 @@ skip358:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip361:
-	ADD $72, R0, R3
+skip397:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -6665,18 +6497,18 @@ skip361:
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	B done359
+	B done395
 
-skip360:
-	ADD $88, R0, R3
+skip396:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip362
-	ADD $144, R0, R3
+	BEQ skip398
+	ADD $168, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -6686,140 +6518,140 @@ skip360:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip363
+	TBZ $0, R2, skip399
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip363:
-	TBZ $1, R2, skip364
+skip399:
+	TBZ $1, R2, skip400
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip364:
+skip400:
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip365
+	TBZ $0, R2, skip401
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip365:
-	TBZ $1, R2, skip366
+skip401:
+	TBZ $1, R2, skip402
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip366:
+skip402:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip367
+	TBZ $0, R2, skip403
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip367:
-	TBZ $1, R2, skip368
+skip403:
+	TBZ $1, R2, skip404
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip368:
+skip404:
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip369
+	TBZ $0, R2, skip405
 	SUB $4, R4
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
 
-skip369:
-	TBZ $1, R2, skip370
+skip405:
+	TBZ $1, R2, skip406
 	SUB $8, R4
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
 
-skip370:
+skip406:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip362:
-	ADD $72, R0, R3
+skip398:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip371
+	TBZ $1, R2, skip407
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip371:
-	TBZ $0, R2, skip372
+skip407:
+	TBZ $0, R2, skip408
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip372:
+skip408:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip373
+	TBZ $1, R2, skip409
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip373:
-	TBZ $0, R2, skip374
+skip409:
+	TBZ $0, R2, skip410
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip374:
+skip410:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip375
+	TBZ $1, R2, skip411
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip375:
-	TBZ $0, R2, skip376
+skip411:
+	TBZ $0, R2, skip412
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip376:
+skip412:
 	ADD R4, R3
-	TBZ $1, R2, skip377
+	TBZ $1, R2, skip413
 	WORD $0xfd000063 // str d3, [x3, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R3
 
-skip377:
-	TBZ $0, R2, skip378
+skip413:
+	TBZ $0, R2, skip414
 	WORD $0xbd000063 // str s3, [x3, #0]
 
-skip378:
+skip414:
 
-done359:
+done395:
 	ADD $4, R1
 
-skip352:
+skip385:
 	RET
 
-skip269:
+skip293:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip379
+	BNE skip415
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -6827,12 +6659,12 @@ skip269:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip380
+	BLE skip416
 
-loop381:
-	ADD $72, R0, R3
+loop417:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -6858,183 +6690,180 @@ loop381:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R2, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $4, R10
-	BNE skip382
-	CMP $4, R8
-	BLT skip383
-
-loop384:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R5, R4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
-	ADD R6, R4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	ADD $4, R4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R5, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
-	ADD R6, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	ADD $8, R4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	ADD $12, R4, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R5, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
-	ADD R6, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	ADD R9, R7
-	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop384
-
-skip383:
-
-skip382:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip385
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BNE skip418
+	MOVD R1, R9
+	ASR $4, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $4, R7
+	BLT skip419
 
-loop386:
-	ADD $512, R7, R10
+loop420:
+	ADD R9, R3, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
+	CMP $0, R1
+	BNE skip421
+	MOVD R7, R10
+	AND $12, R10
+	CMP $0, R10
+	BNE skip422
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $96, R10
+	BGE skip423
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip423:
+
+skip422:
+
+skip421:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4fac11e1 // fmla v1.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e5 // fmla v5.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4fac11e2 // fmla v2.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11ea // fmla v10.4s, v15.4s, v14.s[1]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4f8c19e1 // fmla v1.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e5 // fmla v5.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19ea // fmla v10.4s, v15.4s, v14.s[2]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4f8c19e3 // fmla v3.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4fac19e1 // fmla v1.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e5 // fmla v5.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e9 // fmla v9.4s, v15.4s, v14.s[3]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4fac19e2 // fmla v2.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19ea // fmla v10.4s, v15.4s, v14.s[3]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
+	ADD R8, R6
+	ADD $16, R3
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop420
+
+skip419:
+
+skip418:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip424
+
+loop425:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x3dc004cd // ldr q13, [x6, #16]
+	WORD $0x3dc008ce // ldr q14, [x6, #32]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
 	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
 	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
 	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
 	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
 	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
 	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
 	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
 	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
 	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
 	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	ADD R9, R7
-	ADD R3, R4
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop386
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop425
 
-skip385:
-	ADD $128, R0, R3
+skip424:
+	ADD $152, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
@@ -7048,10 +6877,10 @@ skip385:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip387
+	BEQ skip426
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -7070,22 +6899,22 @@ skip385:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip387:
+skip426:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip389
-	ADD $88, R0, R4
+	BLT skip428
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip390
-	ADD $144, R0, R4
+	BEQ skip429
+	ADD $168, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7118,10 +6947,10 @@ skip387:
 	WORD $0x3dc00c8d // ldr q13, [x4, #48]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip390:
-	ADD $72, R0, R4
+skip429:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7141,18 +6970,18 @@ skip390:
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	WORD $0x3d800c8b // str q11, [x4, #48]
-	B done388
+	B done427
 
-skip389:
-	ADD $88, R0, R4
+skip428:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip391
-	ADD $144, R0, R4
+	BEQ skip430
+	ADD $168, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7169,18 +6998,18 @@ skip389:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip392
+	TBZ $0, R3, skip431
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip392:
-	TBZ $1, R3, skip393
+skip431:
+	TBZ $1, R3, skip432
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip393:
+skip432:
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7194,18 +7023,18 @@ skip393:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip394
+	TBZ $0, R3, skip433
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip394:
-	TBZ $1, R3, skip395
+skip433:
+	TBZ $1, R3, skip434
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip395:
+skip434:
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7219,24 +7048,24 @@ skip395:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip396
+	TBZ $0, R3, skip435
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip396:
-	TBZ $1, R3, skip397
+skip435:
+	TBZ $1, R3, skip436
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip397:
+skip436:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip391:
-	ADD $72, R0, R4
+skip430:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7247,49 +7076,49 @@ skip391:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip398
+	TBZ $1, R3, skip437
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip398:
-	TBZ $0, R3, skip399
+skip437:
+	TBZ $0, R3, skip438
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip399:
+skip438:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip400
+	TBZ $1, R3, skip439
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip400:
-	TBZ $0, R3, skip401
+skip439:
+	TBZ $0, R3, skip440
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip401:
+skip440:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip402
+	TBZ $1, R3, skip441
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip402:
-	TBZ $0, R3, skip403
+skip441:
+	TBZ $0, R3, skip442
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip403:
+skip442:
 
-done388:
+done427:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -7298,17 +7127,17 @@ done388:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop381
+	BGT loop417
 
-skip380:
+skip416:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip404
-	ADD $72, R0, R3
+	BLE skip443
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -7331,163 +7160,160 @@ skip380:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R2, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $4, R10
-	BNE skip405
-	CMP $4, R8
-	BLT skip406
-
-loop407:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
-	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
-	ADD R5, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD R6, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	ADD $4, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
-	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
-	ADD R5, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD R6, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	ADD $8, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
-	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	ADD $12, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
-	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
-	ADD R5, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD R6, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
-	ADD R9, R7
-	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop407
-
-skip406:
-
-skip405:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip408
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BNE skip444
+	MOVD R1, R9
+	ASR $4, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $4, R7
+	BLT skip445
 
-loop409:
-	ADD $512, R7, R10
+loop446:
+	ADD R9, R3, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	CMP $0, R1
+	BNE skip447
+	MOVD R7, R10
+	AND $12, R10
+	CMP $0, R10
+	BNE skip448
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $96, R10
+	BGE skip449
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip449:
+
+skip448:
+
+skip447:
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x3ce4686a // ldr q10, [x3, x4]
+	WORD $0x3ce5686b // ldr q11, [x3, x5]
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4f891181 // fmla v1.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1188 // fmla v8.4s, v12.4s, v11.s[0]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4fa91180 // fmla v0.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1183 // fmla v3.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4fa91181 // fmla v1.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1187 // fmla v7.4s, v12.4s, v11.s[1]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4fa91182 // fmla v2.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1185 // fmla v5.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1188 // fmla v8.4s, v12.4s, v11.s[1]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4f891980 // fmla v0.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1983 // fmla v3.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4f891981 // fmla v1.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1987 // fmla v7.4s, v12.4s, v11.s[2]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1985 // fmla v5.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1988 // fmla v8.4s, v12.4s, v11.s[2]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4fa91980 // fmla v0.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1983 // fmla v3.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4fa91981 // fmla v1.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1987 // fmla v7.4s, v12.4s, v11.s[3]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4fa91982 // fmla v2.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1985 // fmla v5.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1988 // fmla v8.4s, v12.4s, v11.s[3]
+	ADD R8, R6
+	ADD $16, R3
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop446
+
+skip445:
+
+skip444:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip450
+
+loop451:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x3dc008cb // ldr q11, [x6, #32]
+	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
 	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
 	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
-	ADD R9, R7
-	ADD R3, R4
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop409
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop451
 
-skip408:
-	ADD $128, R0, R3
+skip450:
+	ADD $152, R0, R3
 	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
 	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
@@ -7498,10 +7324,10 @@ skip408:
 	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip410
+	BEQ skip452
 	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
@@ -7517,22 +7343,22 @@ skip408:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip410:
+skip452:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip412
-	ADD $88, R0, R4
+	BLT skip454
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip413
-	ADD $144, R0, R4
+	BEQ skip455
+	ADD $168, R0, R4
 	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7559,10 +7385,10 @@ skip410:
 	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 
-skip413:
-	ADD $72, R0, R4
+skip455:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7579,18 +7405,18 @@ skip413:
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	WORD $0x3d800888 // str q8, [x4, #32]
-	B done411
+	B done453
 
-skip412:
-	ADD $88, R0, R4
+skip454:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip414
-	ADD $144, R0, R4
+	BEQ skip456
+	ADD $168, R0, R4
 	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7605,18 +7431,18 @@ skip412:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip415
+	TBZ $0, R3, skip457
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip415:
-	TBZ $1, R3, skip416
+skip457:
+	TBZ $1, R3, skip458
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip416:
+skip458:
 	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -7628,18 +7454,18 @@ skip416:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip417
+	TBZ $0, R3, skip459
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip417:
-	TBZ $1, R3, skip418
+skip459:
+	TBZ $1, R3, skip460
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip418:
+skip460:
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -7651,24 +7477,24 @@ skip418:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip419
+	TBZ $0, R3, skip461
 	SUB $4, R5
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
 
-skip419:
-	TBZ $1, R3, skip420
+skip461:
+	TBZ $1, R3, skip462
 	SUB $8, R5
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
 
-skip420:
+skip462:
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 
-skip414:
-	ADD $72, R0, R4
+skip456:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7678,58 +7504,58 @@ skip414:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip421
+	TBZ $1, R3, skip463
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip421:
-	TBZ $0, R3, skip422
+skip463:
+	TBZ $0, R3, skip464
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip422:
+skip464:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip423
+	TBZ $1, R3, skip465
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip423:
-	TBZ $0, R3, skip424
+skip465:
+	TBZ $0, R3, skip466
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip424:
+skip466:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip425
+	TBZ $1, R3, skip467
 	WORD $0xfd000088 // str d8, [x4, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R4
 
-skip425:
-	TBZ $0, R3, skip426
+skip467:
+	TBZ $0, R3, skip468
 	WORD $0xbd000088 // str s8, [x4, #0]
 
-skip426:
+skip468:
 
-done411:
+done453:
 	ADD $12, R1
 
-skip404:
+skip443:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip427
-	ADD $72, R0, R3
+	BLE skip469
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -7749,143 +7575,140 @@ skip404:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R2, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $4, R10
-	BNE skip428
-	CMP $4, R8
-	BLT skip429
-
-loop430:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
-	ADD R5, R4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R6, R4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD $4, R4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
-	ADD R5, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R6, R4, R10
-	ADD $4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD $8, R4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD $12, R4, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
-	ADD R5, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R6, R4, R10
-	ADD $12, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
-	ADD R9, R7
-	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop430
-
-skip429:
-
-skip428:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip431
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $4, R9
+	BNE skip470
+	MOVD R1, R9
+	ASR $4, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $4, R7
+	BLT skip471
 
-loop432:
-	ADD $512, R7, R10
+loop472:
+	ADD R9, R3, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	CMP $0, R1
+	BNE skip473
+	MOVD R7, R10
+	AND $12, R10
+	CMP $0, R10
+	BNE skip474
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $96, R10
+	BGE skip475
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip475:
+
+skip474:
+
+skip473:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4fa61120 // fmla v0.4s, v9.4s, v6.s[1]
+	WORD $0x4fa71122 // fmla v2.4s, v9.4s, v7.s[1]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4fa61121 // fmla v1.4s, v9.4s, v6.s[1]
+	WORD $0x4fa71123 // fmla v3.4s, v9.4s, v7.s[1]
+	WORD $0x4fa81125 // fmla v5.4s, v9.4s, v8.s[1]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4f861920 // fmla v0.4s, v9.4s, v6.s[2]
+	WORD $0x4f871922 // fmla v2.4s, v9.4s, v7.s[2]
+	WORD $0x4f881924 // fmla v4.4s, v9.4s, v8.s[2]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4f861921 // fmla v1.4s, v9.4s, v6.s[2]
+	WORD $0x4f871923 // fmla v3.4s, v9.4s, v7.s[2]
+	WORD $0x4f881925 // fmla v5.4s, v9.4s, v8.s[2]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4fa61920 // fmla v0.4s, v9.4s, v6.s[3]
+	WORD $0x4fa71922 // fmla v2.4s, v9.4s, v7.s[3]
+	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4fa61921 // fmla v1.4s, v9.4s, v6.s[3]
+	WORD $0x4fa71923 // fmla v3.4s, v9.4s, v7.s[3]
+	WORD $0x4fa81925 // fmla v5.4s, v9.4s, v8.s[3]
+	ADD R8, R6
+	ADD $16, R3
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop472
+
+skip471:
+
+skip470:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip476
+
+loop477:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
 	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
 	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
-	ADD R9, R7
-	ADD R3, R4
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop432
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop477
 
-skip431:
-	ADD $128, R0, R3
+skip476:
+	ADD $152, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
@@ -7893,10 +7716,10 @@ skip431:
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip433
+	BEQ skip478
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -7909,22 +7732,22 @@ skip431:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip433:
+skip478:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip435
-	ADD $88, R0, R4
+	BLT skip480
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip436
-	ADD $144, R0, R4
+	BEQ skip481
+	ADD $168, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7945,10 +7768,10 @@ skip433:
 	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip436:
-	ADD $72, R0, R4
+skip481:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7962,18 +7785,18 @@ skip436:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
-	B done434
+	B done479
 
-skip435:
-	ADD $88, R0, R4
+skip480:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip437
-	ADD $144, R0, R4
+	BEQ skip482
+	ADD $168, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -7986,18 +7809,18 @@ skip435:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip438
+	TBZ $0, R3, skip483
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip438:
-	TBZ $1, R3, skip439
+skip483:
+	TBZ $1, R3, skip484
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip439:
+skip484:
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -8007,18 +7830,18 @@ skip439:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip440
+	TBZ $0, R3, skip485
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip440:
-	TBZ $1, R3, skip441
+skip485:
+	TBZ $1, R3, skip486
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip441:
+skip486:
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -8028,24 +7851,24 @@ skip441:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip442
+	TBZ $0, R3, skip487
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip442:
-	TBZ $1, R3, skip443
+skip487:
+	TBZ $1, R3, skip488
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip443:
+skip488:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip437:
-	ADD $72, R0, R4
+skip482:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -8054,56 +7877,56 @@ skip437:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip444
+	TBZ $1, R3, skip489
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip444:
-	TBZ $0, R3, skip445
+skip489:
+	TBZ $0, R3, skip490
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip445:
+skip490:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip446
+	TBZ $1, R3, skip491
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip446:
-	TBZ $0, R3, skip447
+skip491:
+	TBZ $0, R3, skip492
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip447:
+skip492:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip448
+	TBZ $1, R3, skip493
 	WORD $0xfd000085 // str d5, [x4, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R4
 
-skip448:
-	TBZ $0, R3, skip449
+skip493:
+	TBZ $0, R3, skip494
 	WORD $0xbd000085 // str s5, [x4, #0]
 
-skip449:
+skip494:
 
-done434:
+done479:
 	ADD $8, R1
 
-skip427:
+skip469:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip450
-	ADD $72, R0, R3
+	BLE skip495
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -8120,130 +7943,127 @@ skip427:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $4, R9
-	BNE skip451
-	CMP $4, R7
-	BLT skip452
-
-loop453:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R5, R4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6, R4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	ADD R8, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	ADD $4, R4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R5, R4, R9
-	ADD $4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6, R4, R9
-	ADD $4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	ADD R8, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	ADD $8, R4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6, R4, R9
-	ADD $8, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	ADD R8, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	ADD $12, R4, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R5, R4, R9
-	ADD $12, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6, R4, R9
-	ADD $12, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	ADD R8, R2
-	ADD $16, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop453
-
-skip452:
-
-skip451:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip454
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $4, R8
+	BNE skip496
+	MOVD R1, R8
+	ASR $4, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $4, R6
+	BLT skip497
 
-loop455:
+loop498:
+	ADD R8, R3, R9
+	PRFM (R9), PLDL1KEEP
+	CMP $0, R1
+	BNE skip499
+	MOVD R6, R9
+	AND $12, R9
+	CMP $0, R9
+	BNE skip500
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $96, R9
+	BGE skip501
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip501:
+
+skip500:
+
+skip499:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3ce46864 // ldr q4, [x3, x4]
+	WORD $0x3ce56865 // ldr q5, [x3, x5]
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R7, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4fa310c0 // fmla v0.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	ADD R7, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4f8318c0 // fmla v0.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	ADD R7, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4fa318c0 // fmla v0.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	ADD R7, R2
+	ADD $16, R3
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop498
+
+skip497:
+
+skip496:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip502
+
+loop503:
 	ADD $512, R2, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6, R4, R9
+	ADD R5, R3, R9
 	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	ADD R8, R2
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop455
+	ADD R7, R2
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop503
 
-skip454:
-	ADD $128, R0, R2
+skip502:
+	ADD $152, R0, R2
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip456
+	BEQ skip504
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	ADD $4, R2, R3
@@ -8253,22 +8073,22 @@ skip454:
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip456:
+skip504:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip458
-	ADD $88, R0, R3
+	BLT skip506
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip459
-	ADD $144, R0, R3
+	BEQ skip507
+	ADD $168, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -8283,10 +8103,10 @@ skip456:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip459:
-	ADD $72, R0, R3
+skip507:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -8297,18 +8117,18 @@ skip459:
 	WORD $0x3d800061 // str q1, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	B done457
+	B done505
 
-skip458:
-	ADD $88, R0, R3
+skip506:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip460
-	ADD $144, R0, R3
+	BEQ skip508
+	ADD $168, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -8318,110 +8138,110 @@ skip458:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip461
+	TBZ $0, R2, skip509
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip461:
-	TBZ $1, R2, skip462
+skip509:
+	TBZ $1, R2, skip510
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip462:
+skip510:
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip463
+	TBZ $0, R2, skip511
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip463:
-	TBZ $1, R2, skip464
+skip511:
+	TBZ $1, R2, skip512
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip464:
+skip512:
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip465
+	TBZ $0, R2, skip513
 	SUB $4, R4
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
 
-skip465:
-	TBZ $1, R2, skip466
+skip513:
+	TBZ $1, R2, skip514
 	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
-skip466:
+skip514:
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip460:
-	ADD $72, R0, R3
+skip508:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip467
+	TBZ $1, R2, skip515
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip467:
-	TBZ $0, R2, skip468
+skip515:
+	TBZ $0, R2, skip516
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip468:
+skip516:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip469
+	TBZ $1, R2, skip517
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip469:
-	TBZ $0, R2, skip470
+skip517:
+	TBZ $0, R2, skip518
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip470:
+skip518:
 	ADD R4, R3
-	TBZ $1, R2, skip471
+	TBZ $1, R2, skip519
 	WORD $0xfd000062 // str d2, [x3, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R3
 
-skip471:
-	TBZ $0, R2, skip472
+skip519:
+	TBZ $0, R2, skip520
 	WORD $0xbd000062 // str s2, [x3, #0]
 
-skip472:
+skip520:
 
-done457:
+done505:
 	ADD $4, R1
 
-skip450:
+skip495:
 	RET
 
-skip379:
+skip415:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip473
+	BNE skip521
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -8429,12 +8249,12 @@ skip379:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip474
+	BLE skip522
 
-loop475:
-	ADD $72, R0, R3
+loop523:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -8453,148 +8273,153 @@ loop475:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R2, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $4, R9
-	BNE skip476
-	CMP $4, R7
-	BLT skip477
-
-loop478:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R5, R4, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	ADD $4, R4, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R5, R4, R9
-	ADD $4, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	ADD $8, R4, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	ADD $12, R4, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R5, R4, R9
-	ADD $12, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R8, R6
-	ADD $16, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop478
-
-skip477:
-
-skip476:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip479
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $4, R8
+	BNE skip524
+	MOVD R1, R8
+	ASR $4, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $4, R6
+	BLT skip525
 
-loop480:
-	ADD $512, R6, R9
+loop526:
+	ADD R8, R3, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
+	CMP $0, R1
+	BNE skip527
+	MOVD R6, R9
+	AND $12, R9
+	CMP $0, R9
+	BNE skip528
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $96, R9
+	BGE skip529
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip529:
+
+skip528:
+
+skip527:
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3ce46869 // ldr q9, [x3, x4]
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4fa81142 // fmla v2.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91146 // fmla v6.4s, v10.4s, v9.s[1]
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91147 // fmla v7.4s, v10.4s, v9.s[1]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f891945 // fmla v5.4s, v10.4s, v9.s[2]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
+	WORD $0x4f891947 // fmla v7.4s, v10.4s, v9.s[2]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91945 // fmla v5.4s, v10.4s, v9.s[3]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4fa81942 // fmla v2.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91946 // fmla v6.4s, v10.4s, v9.s[3]
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7, R5
+	ADD $16, R3
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop526
+
+skip525:
+
+skip524:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip530
+
+loop531:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x3dc00cab // ldr q11, [x5, #48]
+	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
 	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
 	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
 	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD R8, R6
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop480
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop531
 
-skip479:
-	ADD $128, R0, R3
+skip530:
+	ADD $152, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
@@ -8604,10 +8429,10 @@ skip479:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip481
+	BEQ skip532
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -8620,22 +8445,22 @@ skip479:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip481:
+skip532:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip483
-	ADD $88, R0, R4
+	BLT skip534
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip484
-	ADD $144, R0, R4
+	BEQ skip535
+	ADD $168, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -8659,10 +8484,10 @@ skip481:
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip484:
-	ADD $72, R0, R4
+skip535:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -8677,18 +8502,18 @@ skip484:
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	WORD $0x3d800c87 // str q7, [x4, #48]
-	B done482
+	B done533
 
-skip483:
-	ADD $88, R0, R4
+skip534:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip485
-	ADD $144, R0, R4
+	BEQ skip536
+	ADD $168, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -8705,18 +8530,18 @@ skip483:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip486
+	TBZ $0, R3, skip537
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip486:
-	TBZ $1, R3, skip487
+skip537:
+	TBZ $1, R3, skip538
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip487:
+skip538:
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -8730,24 +8555,24 @@ skip487:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip488
+	TBZ $0, R3, skip539
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip488:
-	TBZ $1, R3, skip489
+skip539:
+	TBZ $1, R3, skip540
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip489:
+skip540:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip485:
-	ADD $72, R0, R4
+skip536:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -8758,33 +8583,33 @@ skip485:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip490
+	TBZ $1, R3, skip541
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip490:
-	TBZ $0, R3, skip491
+skip541:
+	TBZ $0, R3, skip542
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip491:
+skip542:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip492
+	TBZ $1, R3, skip543
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip492:
-	TBZ $0, R3, skip493
+skip543:
+	TBZ $0, R3, skip544
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip493:
+skip544:
 
-done482:
+done533:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -8793,17 +8618,17 @@ done482:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop475
+	BGT loop523
 
-skip474:
+skip522:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip494
-	ADD $72, R0, R3
+	BLE skip545
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -8820,133 +8645,138 @@ skip474:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R2, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $4, R9
-	BNE skip495
-	CMP $4, R7
-	BLT skip496
-
-loop497:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	ADD R5, R4, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD $4, R4, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	ADD R5, R4, R9
-	ADD $4, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD $8, R4, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD $12, R4, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	ADD R5, R4, R9
-	ADD $12, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	ADD R8, R6
-	ADD $16, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop497
-
-skip496:
-
-skip495:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip498
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $4, R8
+	BNE skip546
+	MOVD R1, R8
+	ASR $4, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $4, R6
+	BLT skip547
 
-loop499:
-	ADD $512, R6, R9
+loop548:
+	ADD R8, R3, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	CMP $0, R1
+	BNE skip549
+	MOVD R6, R9
+	AND $12, R9
+	CMP $0, R9
+	BNE skip550
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $96, R9
+	BGE skip551
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip551:
+
+skip550:
+
+skip549:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4f861101 // fmla v1.4s, v8.4s, v6.s[0]
+	WORD $0x4f871104 // fmla v4.4s, v8.4s, v7.s[0]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871105 // fmla v5.4s, v8.4s, v7.s[0]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4fa61100 // fmla v0.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4fa61101 // fmla v1.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71104 // fmla v4.4s, v8.4s, v7.s[1]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71105 // fmla v5.4s, v8.4s, v7.s[1]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4f861900 // fmla v0.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4f861901 // fmla v1.4s, v8.4s, v6.s[2]
+	WORD $0x4f871904 // fmla v4.4s, v8.4s, v7.s[2]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871905 // fmla v5.4s, v8.4s, v7.s[2]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4fa61900 // fmla v0.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4fa61901 // fmla v1.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71904 // fmla v4.4s, v8.4s, v7.s[3]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71905 // fmla v5.4s, v8.4s, v7.s[3]
+	ADD R7, R5
+	ADD $16, R3
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop548
+
+skip547:
+
+skip546:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip552
+
+loop553:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
 	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	ADD R8, R6
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop499
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop553
 
-skip498:
-	ADD $128, R0, R3
+skip552:
+	ADD $152, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
@@ -8954,10 +8784,10 @@ skip498:
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip500
+	BEQ skip554
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -8968,22 +8798,22 @@ skip498:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip500:
+skip554:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip502
-	ADD $88, R0, R4
+	BLT skip556
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip503
-	ADD $144, R0, R4
+	BEQ skip557
+	ADD $168, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9003,10 +8833,10 @@ skip500:
 	WORD $0x3dc00887 // ldr q7, [x4, #32]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip503:
-	ADD $72, R0, R4
+skip557:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9019,18 +8849,18 @@ skip503:
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	WORD $0x3d800885 // str q5, [x4, #32]
-	B done501
+	B done555
 
-skip502:
-	ADD $88, R0, R4
+skip556:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip504
-	ADD $144, R0, R4
+	BEQ skip558
+	ADD $168, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9045,18 +8875,18 @@ skip502:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip505
+	TBZ $0, R3, skip559
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip505:
-	TBZ $1, R3, skip506
+skip559:
+	TBZ $1, R3, skip560
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip506:
+skip560:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -9068,24 +8898,24 @@ skip506:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip507
+	TBZ $0, R3, skip561
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip507:
-	TBZ $1, R3, skip508
+skip561:
+	TBZ $1, R3, skip562
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip508:
+skip562:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip504:
-	ADD $72, R0, R4
+skip558:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9095,43 +8925,43 @@ skip504:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip509
+	TBZ $1, R3, skip563
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip509:
-	TBZ $0, R3, skip510
+skip563:
+	TBZ $0, R3, skip564
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip510:
+skip564:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip511
+	TBZ $1, R3, skip565
 	WORD $0xfd000085 // str d5, [x4, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R4
 
-skip511:
-	TBZ $0, R3, skip512
+skip565:
+	TBZ $0, R3, skip566
 	WORD $0xbd000085 // str s5, [x4, #0]
 
-skip512:
+skip566:
 
-done501:
+done555:
 	ADD $12, R1
 
-skip494:
+skip545:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip513
-	ADD $72, R0, R3
+	BLE skip567
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9146,127 +8976,132 @@ skip494:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R2, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $4, R9
-	BNE skip514
-	CMP $4, R7
-	BLT skip515
-
-loop516:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R5, R4, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	ADD $4, R4, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R5, R4, R9
-	ADD $4, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	ADD $8, R4, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	ADD $12, R4, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R5, R4, R9
-	ADD $12, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R8, R6
-	ADD $16, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop516
-
-skip515:
-
-skip514:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip517
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $4, R8
+	BNE skip568
+	MOVD R1, R8
+	ASR $4, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $4, R6
+	BLT skip569
 
-loop518:
-	ADD $512, R6, R9
+loop570:
+	ADD R8, R3, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	CMP $0, R1
+	BNE skip571
+	MOVD R6, R9
+	AND $12, R9
+	CMP $0, R9
+	BNE skip572
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $96, R9
+	BGE skip573
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip573:
+
+skip572:
+
+skip571:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3ce46865 // ldr q5, [x3, x4]
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c3 // fmla v3.4s, v6.4s, v5.s[1]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c3 // fmla v3.4s, v6.4s, v5.s[2]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c3 // fmla v3.4s, v6.4s, v5.s[3]
+	ADD R7, R5
+	ADD $16, R3
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop570
+
+skip569:
+
+skip568:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip574
+
+loop575:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
 	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R8, R6
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop518
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop575
 
-skip517:
-	ADD $128, R0, R3
+skip574:
+	ADD $152, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip519
+	BEQ skip576
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
@@ -9275,22 +9110,22 @@ skip517:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip519:
+skip576:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip521
-	ADD $88, R0, R4
+	BLT skip578
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip522
-	ADD $144, R0, R4
+	BEQ skip579
+	ADD $168, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9306,10 +9141,10 @@ skip519:
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip522:
-	ADD $72, R0, R4
+skip579:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9320,18 +9155,18 @@ skip522:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3d800483 // str q3, [x4, #16]
-	B done520
+	B done577
 
-skip521:
-	ADD $88, R0, R4
+skip578:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip523
-	ADD $144, R0, R4
+	BEQ skip580
+	ADD $168, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9344,18 +9179,18 @@ skip521:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip524
+	TBZ $0, R3, skip581
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip524:
-	TBZ $1, R3, skip525
+skip581:
+	TBZ $1, R3, skip582
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip525:
+skip582:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
@@ -9365,24 +9200,24 @@ skip525:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip526
+	TBZ $0, R3, skip583
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip526:
-	TBZ $1, R3, skip527
+skip583:
+	TBZ $1, R3, skip584
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip527:
+skip584:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip523:
-	ADD $72, R0, R4
+skip580:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $4, R7
@@ -9391,42 +9226,42 @@ skip523:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip528
+	TBZ $1, R3, skip585
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip528:
-	TBZ $0, R3, skip529
+skip585:
+	TBZ $0, R3, skip586
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip529:
+skip586:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip530
+	TBZ $1, R3, skip587
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip530:
-	TBZ $0, R3, skip531
+skip587:
+	TBZ $0, R3, skip588
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip531:
+skip588:
 
-done520:
+done577:
 	ADD $8, R1
 
-skip513:
+skip567:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip532
-	ADD $72, R0, R3
+	BLE skip589
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9439,131 +9274,136 @@ skip513:
 	PRFM (R3), PLDL1KEEP
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $4, R8
-	BNE skip533
-	CMP $4, R6
-	BLT skip534
-
-loop535:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	ADD R5, R4, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	ADD R7, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	ADD $4, R4, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	ADD R5, R4, R8
-	ADD $4, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	ADD R7, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	ADD $8, R4, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	ADD R5, R4, R8
-	ADD $8, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	ADD R7, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	ADD $12, R4, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	ADD R5, R4, R8
-	ADD $12, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	ADD R7, R2
-	ADD $16, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop535
-
-skip534:
-
-skip533:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip536
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $4, R7
+	BNE skip590
+	MOVD R1, R7
+	ASR $4, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $4, R5
+	BLT skip591
 
-loop537:
+loop592:
+	ADD R7, R3, R8
+	PRFM (R8), PLDL1KEEP
+	CMP $0, R1
+	BNE skip593
+	MOVD R5, R8
+	AND $12, R8
+	CMP $0, R8
+	BNE skip594
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $96, R8
+	BGE skip595
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8, R8
+	PRFM (R8), PLDL1KEEP
+
+skip595:
+
+skip594:
+
+skip593:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3ce46863 // ldr q3, [x3, x4]
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6, R2
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4fa21080 // fmla v0.4s, v4.4s, v2.s[1]
+	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
+	ADD R6, R2
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4f821880 // fmla v0.4s, v4.4s, v2.s[2]
+	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
+	ADD R6, R2
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4fa21880 // fmla v0.4s, v4.4s, v2.s[3]
+	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
+	ADD R6, R2
+	ADD $16, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop592
+
+skip591:
+
+skip590:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip596
+
+loop597:
 	ADD $512, R2, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	ADD R5, R4, R8
+	ADD R4, R3, R8
 	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	ADD R7, R2
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop537
+	ADD R6, R2
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop597
 
-skip536:
-	ADD $128, R0, R2
+skip596:
+	ADD $152, R0, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip538
+	BEQ skip598
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD $4, R2, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip538:
+skip598:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip540
-	ADD $88, R0, R3
+	BLT skip600
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip541
-	ADD $144, R0, R3
+	BEQ skip601
+	ADD $168, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9575,10 +9415,10 @@ skip538:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip541:
-	ADD $72, R0, R3
+skip601:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9587,18 +9427,18 @@ skip541:
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	B done539
+	B done599
 
-skip540:
-	ADD $88, R0, R3
+skip600:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip542
-	ADD $144, R0, R3
+	BEQ skip602
+	ADD $168, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9608,77 +9448,77 @@ skip540:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip543
+	TBZ $0, R2, skip603
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip543:
-	TBZ $1, R2, skip544
+skip603:
+	TBZ $1, R2, skip604
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip544:
+skip604:
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip545
+	TBZ $0, R2, skip605
 	SUB $4, R4
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
 
-skip545:
-	TBZ $1, R2, skip546
+skip605:
+	TBZ $1, R2, skip606
 	SUB $8, R4
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
-skip546:
+skip606:
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip542:
-	ADD $72, R0, R3
+skip602:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip547
+	TBZ $1, R2, skip607
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip547:
-	TBZ $0, R2, skip548
+skip607:
+	TBZ $0, R2, skip608
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip548:
+skip608:
 	ADD R4, R3
-	TBZ $1, R2, skip549
+	TBZ $1, R2, skip609
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R3
 
-skip549:
-	TBZ $0, R2, skip550
+skip609:
+	TBZ $0, R2, skip610
 	WORD $0xbd000061 // str s1, [x3, #0]
 
-skip550:
+skip610:
 
-done539:
+done599:
 	ADD $4, R1
 
-skip532:
+skip589:
 	RET
 
-skip473:
+skip521:
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -9686,12 +9526,12 @@ skip473:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip551
+	BLE skip611
 
-loop552:
-	ADD $72, R0, R3
+loop612:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
@@ -9703,144 +9543,157 @@ loop552:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	MOVD R2, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $4, R8
-	BNE skip553
-	CMP $4, R6
-	BLT skip554
-
-loop555:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	ADD $4, R4, R8
-	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	ADD $8, R4, R8
-	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	ADD $12, R4, R8
-	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R7, R5
-	ADD $16, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop555
-
-skip554:
-
-skip553:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip556
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $4, R7
+	BNE skip613
+	MOVD R1, R7
+	ASR $4, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $4, R5
+	BLT skip614
 
-loop557:
-	ADD $512, R5, R8
+loop615:
+	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	CMP $0, R1
+	BNE skip616
+	MOVD R5, R8
+	AND $12, R8
+	CMP $0, R8
+	BNE skip617
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $96, R8
+	BGE skip618
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+
+skip618:
+
+skip617:
+
+skip616:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4fa410a2 // fmla v2.4s, v5.4s, v4.s[1]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4fa410a3 // fmla v3.4s, v5.4s, v4.s[1]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4f8418a1 // fmla v1.4s, v5.4s, v4.s[2]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4f8418a3 // fmla v3.4s, v5.4s, v4.s[2]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4fa418a1 // fmla v1.4s, v5.4s, v4.s[3]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4fa418a2 // fmla v2.4s, v5.4s, v4.s[3]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R6, R4
+	ADD $16, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop615
+
+skip614:
+
+skip613:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip619
+
+loop620:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD R7, R5
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop557
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop620
 
-skip556:
-	ADD $128, R0, R3
+skip619:
+	ADD $152, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip558
+	BEQ skip621
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip558:
+skip621:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip560
-	ADD $88, R0, R4
+	BLT skip623
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip561
-	ADD $144, R0, R4
+	BEQ skip624
+	ADD $168, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9855,10 +9708,10 @@ skip558:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip561:
-	ADD $72, R0, R4
+skip624:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9868,18 +9721,18 @@ skip561:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done559
+	B done622
 
-skip560:
-	ADD $88, R0, R4
+skip623:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip562
-	ADD $144, R0, R4
+	BEQ skip625
+	ADD $168, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9896,24 +9749,24 @@ skip560:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip563
+	TBZ $0, R3, skip626
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip563:
-	TBZ $1, R3, skip564
+skip626:
+	TBZ $1, R3, skip627
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip564:
+skip627:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip562:
-	ADD $72, R0, R4
+skip625:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -9923,18 +9776,18 @@ skip562:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip565
+	TBZ $1, R3, skip628
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip565:
-	TBZ $0, R3, skip566
+skip628:
+	TBZ $0, R3, skip629
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip566:
+skip629:
 
-done559:
+done622:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -9943,17 +9796,17 @@ done559:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop552
+	BGT loop612
 
-skip551:
+skip611:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip567
-	ADD $72, R0, R3
+	BLE skip630
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
@@ -9964,132 +9817,145 @@ skip551:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	MOVD R2, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $4, R8
-	BNE skip568
-	CMP $4, R6
-	BLT skip569
-
-loop570:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	ADD $4, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	ADD $8, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	ADD $12, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R7, R5
-	ADD $16, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop570
-
-skip569:
-
-skip568:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip571
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $4, R7
+	BNE skip631
+	MOVD R1, R7
+	ASR $4, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $4, R5
+	BLT skip632
 
-loop572:
-	ADD $512, R5, R8
+loop633:
+	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	CMP $0, R1
+	BNE skip634
+	MOVD R5, R8
+	AND $12, R8
+	CMP $0, R8
+	BNE skip635
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $96, R8
+	BGE skip636
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+
+skip636:
+
+skip635:
+
+skip634:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4fa31080 // fmla v0.4s, v4.4s, v3.s[1]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4fa31082 // fmla v2.4s, v4.4s, v3.s[1]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4f831880 // fmla v0.4s, v4.4s, v3.s[2]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4f831882 // fmla v2.4s, v4.4s, v3.s[2]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4fa31880 // fmla v0.4s, v4.4s, v3.s[3]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4fa31882 // fmla v2.4s, v4.4s, v3.s[3]
+	ADD R6, R4
+	ADD $16, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop633
+
+skip632:
+
+skip631:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip637
+
+loop638:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
 	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R7, R5
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop572
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop638
 
-skip571:
-	ADD $128, R0, R3
+skip637:
+	ADD $152, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip573
+	BEQ skip639
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip573:
+skip639:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip575
-	ADD $88, R0, R4
+	BLT skip641
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip576
-	ADD $144, R0, R4
+	BEQ skip642
+	ADD $168, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10102,10 +9968,10 @@ skip573:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip576:
-	ADD $72, R0, R4
+skip642:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10114,18 +9980,18 @@ skip576:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done574
+	B done640
 
-skip575:
-	ADD $88, R0, R4
+skip641:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip577
-	ADD $144, R0, R4
+	BEQ skip643
+	ADD $168, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10140,24 +10006,24 @@ skip575:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip578
+	TBZ $0, R3, skip644
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip578:
-	TBZ $1, R3, skip579
+skip644:
+	TBZ $1, R3, skip645
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip579:
+skip645:
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip577:
-	ADD $72, R0, R4
+skip643:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10166,29 +10032,29 @@ skip577:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip580
+	TBZ $1, R3, skip646
 	WORD $0xfd000082 // str d2, [x4, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R4
 
-skip580:
-	TBZ $0, R3, skip581
+skip646:
+	TBZ $0, R3, skip647
 	WORD $0xbd000082 // str s2, [x4, #0]
 
-skip581:
+skip647:
 
-done574:
+done640:
 	ADD $12, R1
 
-skip567:
+skip630:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip582
-	ADD $72, R0, R3
+	BLE skip648
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
@@ -10198,120 +10064,133 @@ skip567:
 	PRFM (R3), PLDL1KEEP
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	MOVD R2, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $4, R8
-	BNE skip583
-	CMP $4, R6
-	BLT skip584
-
-loop585:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	ADD $4, R4, R8
-	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	ADD $8, R4, R8
-	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	ADD $12, R4, R8
-	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R7, R5
-	ADD $16, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop585
-
-skip584:
-
-skip583:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip586
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $4, R7
+	BNE skip649
+	MOVD R1, R7
+	ASR $4, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $4, R5
+	BLT skip650
 
-loop587:
-	ADD $512, R5, R8
+loop651:
+	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	CMP $0, R1
+	BNE skip652
+	MOVD R5, R8
+	AND $12, R8
+	CMP $0, R8
+	BNE skip653
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $96, R8
+	BGE skip654
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+
+skip654:
+
+skip653:
+
+skip652:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4fa21060 // fmla v0.4s, v3.4s, v2.s[1]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4fa21061 // fmla v1.4s, v3.4s, v2.s[1]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4f821860 // fmla v0.4s, v3.4s, v2.s[2]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4f821861 // fmla v1.4s, v3.4s, v2.s[2]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4fa21860 // fmla v0.4s, v3.4s, v2.s[3]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4fa21861 // fmla v1.4s, v3.4s, v2.s[3]
+	ADD R6, R4
+	ADD $16, R3
+	SUB $4, R5
+	CMP $4, R5
+	BGE loop651
+
+skip650:
+
+skip649:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip655
+
+loop656:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R7, R5
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop587
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop656
 
-skip586:
-	ADD $128, R0, R3
+skip655:
+	ADD $152, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip588
+	BEQ skip657
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip588:
+skip657:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip590
-	ADD $88, R0, R4
+	BLT skip659
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip591
-	ADD $144, R0, R4
+	BEQ skip660
+	ADD $168, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10322,10 +10201,10 @@ skip588:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip591:
-	ADD $72, R0, R4
+skip660:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10333,18 +10212,18 @@ skip591:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done589
+	B done658
 
-skip590:
-	ADD $88, R0, R4
+skip659:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip592
-	ADD $144, R0, R4
+	BEQ skip661
+	ADD $168, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10357,24 +10236,24 @@ skip590:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip593
+	TBZ $0, R3, skip662
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip593:
-	TBZ $1, R3, skip594
+skip662:
+	TBZ $1, R3, skip663
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip594:
+skip663:
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip592:
-	ADD $72, R0, R4
+skip661:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $4, R6
@@ -10382,29 +10261,29 @@ skip592:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip595
+	TBZ $1, R3, skip664
 	WORD $0xfd000081 // str d1, [x4, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R4
 
-skip595:
-	TBZ $0, R3, skip596
+skip664:
+	TBZ $0, R3, skip665
 	WORD $0xbd000081 // str s1, [x4, #0]
 
-skip596:
+skip665:
 
-done589:
+done658:
 	ADD $8, R1
 
-skip582:
+skip648:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip597
-	ADD $72, R0, R3
+	BLE skip666
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
@@ -10413,107 +10292,120 @@ skip582:
 	ADD $63, R3, R3
 	PRFM (R3), PLDL1KEEP
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD R1, R3
-	ASR $4, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $16, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	CMP $4, R7
-	BNE skip598
-	CMP $4, R5
-	BLT skip599
-
-loop600:
-	ADD R3, R4, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
-	ADD R6, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	ADD $4, R4, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
-	ADD R6, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	ADD $8, R4, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
-	ADD R6, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	ADD $12, R4, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
-	ADD R6, R2
-	ADD $16, R4
-	SUB $4, R5
-	CMP $4, R5
-	BGE loop600
-
-skip599:
-
-skip598:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R5
-	BLT skip601
+	ADD $16, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	CMP $4, R6
+	BNE skip667
+	MOVD R1, R6
+	ASR $4, R6
+	ADD $6, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	MUL R7, R6
+	CMP $4, R4
+	BLT skip668
 
-loop602:
+loop669:
+	ADD R6, R3, R7
+	PRFM (R7), PLDL1KEEP
+	CMP $0, R1
+	BNE skip670
+	MOVD R4, R7
+	AND $12, R7
+	CMP $0, R7
+	BNE skip671
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	CMP $96, R7
+	BGE skip672
+	MOVD R3, R7
+	ADD R6, R7
+	PRFM (R7), PLDL1KEEP
+
+skip672:
+
+skip671:
+
+skip670:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5, R2
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
+	ADD R5, R2
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	ADD R5, R2
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
+	ADD R5, R2
+	ADD $16, R3
+	SUB $4, R4
+	CMP $4, R4
+	BGE loop669
+
+skip668:
+
+skip667:
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	CMP $1, R4
+	BLT skip673
+
+loop674:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
-	ADD R6, R2
-	ADD R3, R4
-	SUB $1, R5
-	CMP $1, R5
-	BGE loop602
+	ADD R5, R2
+	ADD R6, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop674
 
-skip601:
-	ADD $128, R0, R2
+skip673:
+	ADD $152, R0, R2
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip603
+	BEQ skip675
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip603:
+skip675:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip605
-	ADD $88, R0, R3
+	BLT skip677
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip606
-	ADD $144, R0, R3
+	BEQ skip678
+	ADD $168, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
@@ -10522,28 +10414,28 @@ skip603:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip606:
-	ADD $72, R0, R3
+skip678:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
 	MUL R5, R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	B done604
+	B done676
 
-skip605:
-	ADD $88, R0, R3
+skip677:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip607
-	ADD $144, R0, R3
+	BEQ skip679
+	ADD $168, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $4, R5
@@ -10553,44 +10445,44 @@ skip605:
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip608
+	TBZ $0, R2, skip680
 	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
-skip608:
-	TBZ $1, R2, skip609
+skip680:
+	TBZ $1, R2, skip681
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip609:
+skip681:
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip607:
-	ADD $72, R0, R3
+skip679:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R0
+	ADD $88, R0, R0
 	MOVD (R0), R0
 	MOVD R1, R0
 	MOVD $4, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $1, R2, skip610
+	TBZ $1, R2, skip682
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R3
 
-skip610:
-	TBZ $0, R2, skip611
+skip682:
+	TBZ $0, R2, skip683
 	WORD $0xbd000060 // str s0, [x3, #0]
 
-skip611:
+skip683:
 
-done604:
+done676:
 	ADD $4, R1
 
-skip597:
+skip666:
 	RET
 
 // func spinF32NEON(tile unsafe.Pointer)
@@ -10620,7 +10512,7 @@ TEXT ·spinF32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $128, R0, R1
+	ADD $152, R0, R1
 	WORD $0x4d40c838 // ld1r {v24.4s}, [x1]
 	ADD $16, R0, R0
 	MOVD (R0), R0
@@ -10675,9 +10567,9 @@ TEXT ·stripF64NEON(SB), NOSPLIT, $0-8
 	BLE skip2
 
 loop3:
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -10724,282 +10616,198 @@ loop3:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
 	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
 	MOVD (R9), R9
-	ADD $56, R0, R10
+	ADD $40, R0, R10
 	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
+	CMP $8, R10
 	BNE skip4
-	CMP $4, R9
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
 	BLT skip5
 
 loop6:
-	ADD R3, R4, R11
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
+	CMP $0, R1
+	BNE skip7
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip8
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip9
+	MOVD R3, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	WORD $0x4d40cc9c // ld1r {v28.2d}, [x4]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	WORD $0x4d40ccfc // ld1r {v28.2d}, [x7]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
-	ADD R6, R7, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
-	ADD R10, R8
-	ADD $512, R8, R11
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	ADD $8, R4, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
-	ADD R6, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
-	ADD R10, R8
-	ADD $512, R8, R11
+	MOVD R6, R11
+	ADD R10, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	ADD $16, R4, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
-	ADD R5, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
-	ADD R6, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
-	ADD R10, R8
-	ADD $512, R8, R11
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	ADD $24, R4, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
-	ADD R5, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
-	ADD R6, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
+
+skip9:
+
+skip8:
+
+skip7:
+	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce5687a // ldr q26, [x3, x5]
+	WORD $0x3dc000db // ldr q27, [x6, #0]
+	WORD $0x3ce468dc // ldr q28, [x6, x4]
+	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
 	BGE loop6
 
 skip5:
 
 skip4:
-	ADD $40, R0, R3
-	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip7
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip10
 
-loop8:
-	ADD $512, R8, R11
+loop11:
+	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00118 // ldr q24, [x8, #0]
-	WORD $0x3dc00519 // ldr q25, [x8, #16]
-	WORD $0x3dc0091a // ldr q26, [x8, #32]
-	WORD $0x3dc00d1b // ldr q27, [x8, #48]
-	WORD $0x4d40cc9c // ld1r {v28.2d}, [x4]
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x3dc008fa // ldr q26, [x7, #32]
+	WORD $0x3dc00cfb // ldr q27, [x7, #48]
+	WORD $0x4d40cc7c // ld1r {v28.2d}, [x3]
 	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
 	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
 	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
 	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
 	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
 	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
 	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
 	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
 	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	WORD $0x4d40ccfc // ld1r {v28.2d}, [x7]
+	WORD $0x4d40ccdc // ld1r {v28.2d}, [x6]
 	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
 	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
 	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
 	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
 	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
 	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
-	ADD R6, R7, R11
+	ADD R5, R6, R11
 	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
 	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
 	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
 	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop8
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop11
 
-skip7:
-	ADD $120, R0, R3
+skip10:
+	ADD $144, R0, R3
 	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x6e78dc00 // fmul v0.2d, v0.2d, v24.2d
 	WORD $0x6e78dc21 // fmul v1.2d, v1.2d, v24.2d
@@ -11025,10 +10833,10 @@ skip7:
 	WORD $0x6e78deb5 // fmul v21.2d, v21.2d, v24.2d
 	WORD $0x6e78ded6 // fmul v22.2d, v22.2d, v24.2d
 	WORD $0x6e78def7 // fmul v23.2d, v23.2d, v24.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip12
 	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
@@ -11065,22 +10873,22 @@ skip7:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 
-skip9:
+skip12:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip11
-	ADD $88, R0, R4
+	BLT skip14
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip12
-	ADD $136, R0, R4
+	BEQ skip15
+	ADD $160, R0, R4
 	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11140,10 +10948,10 @@ skip9:
 	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e79cf17 // fmla v23.2d, v24.2d, v25.2d
 
-skip12:
-	ADD $72, R0, R4
+skip15:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11178,18 +10986,18 @@ skip12:
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	WORD $0x3d800c97 // str q23, [x4, #48]
-	B done10
+	B done13
 
-skip11:
-	ADD $88, R0, R4
+skip14:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip13
-	ADD $136, R0, R4
+	BEQ skip16
+	ADD $160, R0, R4
 	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11206,12 +11014,12 @@ skip11:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip14
+	TBZ $0, R3, skip17
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip14:
+skip17:
 	WORD $0x4e79cf03 // fmla v3.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11225,12 +11033,12 @@ skip14:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip15
+	TBZ $0, R3, skip18
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip15:
+skip18:
 	WORD $0x4e79cf07 // fmla v7.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11244,12 +11052,12 @@ skip15:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip16
+	TBZ $0, R3, skip19
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip16:
+skip19:
 	WORD $0x4e79cf0b // fmla v11.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11263,12 +11071,12 @@ skip16:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip17
+	TBZ $0, R3, skip20
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip17:
+skip20:
 	WORD $0x4e79cf0f // fmla v15.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11282,12 +11090,12 @@ skip17:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip18
+	TBZ $0, R3, skip21
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip18:
+skip21:
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11301,18 +11109,18 @@ skip18:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip19
+	TBZ $0, R3, skip22
 	SUB $8, R5
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084b9 // ld1 {v25.d}[0], [x5]
 
-skip19:
+skip22:
 	WORD $0x4e79cf17 // fmla v23.2d, v24.2d, v25.2d
 
-skip13:
-	ADD $72, R0, R4
+skip16:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11323,61 +11131,61 @@ skip13:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip20
+	TBZ $0, R3, skip23
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip20:
+skip23:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip21
+	TBZ $0, R3, skip24
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip21:
+skip24:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip22
+	TBZ $0, R3, skip25
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip22:
+skip25:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip23
+	TBZ $0, R3, skip26
 	WORD $0xfd0000cf // str d15, [x6, #0]
 
-skip23:
+skip26:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip24
+	TBZ $0, R3, skip27
 	WORD $0xfd0000d3 // str d19, [x6, #0]
 
-skip24:
+skip27:
 	ADD R5, R4
 	WORD $0x3d800094 // str q20, [x4, #0]
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip25
+	TBZ $0, R3, skip28
 	WORD $0xfd000097 // str d23, [x4, #0]
 
-skip25:
+skip28:
 
-done10:
+done13:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -11393,10 +11201,10 @@ skip2:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip26
-	ADD $72, R0, R3
+	BLE skip29
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -11437,247 +11245,177 @@ skip2:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip27
-	CMP $4, R9
-	BLT skip28
-
-loop29:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	WORD $0x4d40cc95 // ld1r {v21.2d}, [x4]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	WORD $0x4d40ccf5 // ld1r {v21.2d}, [x7]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
-	ADD R6, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	ADD $8, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
-	ADD R6, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	ADD $16, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
-	ADD R5, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
-	ADD R6, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	ADD $24, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
-	ADD R5, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
-	ADD R6, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop29
-
-skip28:
-
-skip27:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip30
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip30
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip31
 
-loop31:
-	ADD $512, R8, R11
+loop32:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	WORD $0x4d40cc95 // ld1r {v21.2d}, [x4]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	WORD $0x4d40ccf5 // ld1r {v21.2d}, [x7]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
-	ADD R6, R7, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop31
+	CMP $0, R1
+	BNE skip33
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip34
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip35
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip35:
+
+skip34:
+
+skip33:
+	WORD $0x3dc00072 // ldr q18, [x3, #0]
+	WORD $0x3ce46873 // ldr q19, [x3, x4]
+	WORD $0x3ce56874 // ldr q20, [x3, x5]
+	WORD $0x3dc000d5 // ldr q21, [x6, #0]
+	WORD $0x3ce468d6 // ldr q22, [x6, x4]
+	WORD $0x3ce568d7 // ldr q23, [x6, x5]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21300 // fmla v0.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31303 // fmla v3.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41306 // fmla v6.2d, v24.2d, v20.d[0]
+	WORD $0x4fd51309 // fmla v9.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130c // fmla v12.2d, v24.2d, v22.d[0]
+	WORD $0x4fd7130f // fmla v15.2d, v24.2d, v23.d[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21301 // fmla v1.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31304 // fmla v4.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41307 // fmla v7.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130a // fmla v10.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130d // fmla v13.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71310 // fmla v16.2d, v24.2d, v23.d[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21302 // fmla v2.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31305 // fmla v5.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41308 // fmla v8.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130b // fmla v11.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130e // fmla v14.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71311 // fmla v17.2d, v24.2d, v23.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21b00 // fmla v0.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b03 // fmla v3.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b06 // fmla v6.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b09 // fmla v9.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0c // fmla v12.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b0f // fmla v15.2d, v24.2d, v23.d[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21b01 // fmla v1.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b04 // fmla v4.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b07 // fmla v7.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0a // fmla v10.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0d // fmla v13.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b10 // fmla v16.2d, v24.2d, v23.d[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21b02 // fmla v2.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b05 // fmla v5.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b08 // fmla v8.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0b // fmla v11.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0e // fmla v14.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b11 // fmla v17.2d, v24.2d, v23.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop32
+
+skip31:
 
 skip30:
-	ADD $120, R0, R3
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip36
+
+loop37:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x3dc004f3 // ldr q19, [x7, #16]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4d40cc75 // ld1r {v21.2d}, [x3]
+	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
+	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
+	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	ADD R4, R3, R11
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
+	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
+	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	ADD R5, R3, R11
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
+	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
+	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
+	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
+	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
+	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	ADD R4, R6, R11
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
+	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
+	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	ADD R5, R6, R11
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
+	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
+	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop37
+
+skip36:
+	ADD $144, R0, R3
 	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x6e72dc00 // fmul v0.2d, v0.2d, v18.2d
 	WORD $0x6e72dc21 // fmul v1.2d, v1.2d, v18.2d
@@ -11697,10 +11435,10 @@ skip30:
 	WORD $0x6e72ddef // fmul v15.2d, v15.2d, v18.2d
 	WORD $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
 	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip32
+	BEQ skip38
 	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
@@ -11731,22 +11469,22 @@ skip30:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 
-skip32:
+skip38:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip34
-	ADD $88, R0, R4
+	BLT skip40
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip35
-	ADD $136, R0, R4
+	BEQ skip41
+	ADD $160, R0, R4
 	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11794,10 +11532,10 @@ skip32:
 	WORD $0x3dc00893 // ldr q19, [x4, #32]
 	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
 
-skip35:
-	ADD $72, R0, R4
+skip41:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11826,18 +11564,18 @@ skip35:
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	WORD $0x3d800891 // str q17, [x4, #32]
-	B done33
+	B done39
 
-skip34:
-	ADD $88, R0, R4
+skip40:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip36
-	ADD $136, R0, R4
+	BEQ skip42
+	ADD $160, R0, R4
 	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11852,12 +11590,12 @@ skip34:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip37
+	TBZ $0, R3, skip43
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip37:
+skip43:
 	WORD $0x4e73ce42 // fmla v2.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -11869,12 +11607,12 @@ skip37:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip38
+	TBZ $0, R3, skip44
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip38:
+skip44:
 	WORD $0x4e73ce45 // fmla v5.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -11886,12 +11624,12 @@ skip38:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip39
+	TBZ $0, R3, skip45
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip39:
+skip45:
 	WORD $0x4e73ce48 // fmla v8.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -11903,12 +11641,12 @@ skip39:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip40
+	TBZ $0, R3, skip46
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip40:
+skip46:
 	WORD $0x4e73ce4b // fmla v11.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -11920,12 +11658,12 @@ skip40:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip41
+	TBZ $0, R3, skip47
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip41:
+skip47:
 	WORD $0x4e73ce4e // fmla v14.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -11937,18 +11675,18 @@ skip41:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip42
+	TBZ $0, R3, skip48
 	SUB $8, R5
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084b3 // ld1 {v19.d}[0], [x5]
 
-skip42:
+skip48:
 	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
 
-skip36:
-	ADD $72, R0, R4
+skip42:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -11958,67 +11696,67 @@ skip36:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip43
+	TBZ $0, R3, skip49
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip43:
+skip49:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip44
+	TBZ $0, R3, skip50
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip44:
+skip50:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip45
+	TBZ $0, R3, skip51
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip45:
+skip51:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip46
+	TBZ $0, R3, skip52
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip46:
+skip52:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip47
+	TBZ $0, R3, skip53
 	WORD $0xfd0000ce // str d14, [x6, #0]
 
-skip47:
+skip53:
 	ADD R5, R4
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip48
+	TBZ $0, R3, skip54
 	WORD $0xfd000091 // str d17, [x4, #0]
 
-skip48:
+skip54:
 
-done33:
+done39:
 	ADD $6, R1
 
-skip26:
+skip29:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip49
-	ADD $72, R0, R3
+	BLE skip55
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -12053,212 +11791,156 @@ skip26:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip50
-	CMP $4, R9
-	BLT skip51
-
-loop52:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x4d40cc8e // ld1r {v14.2d}, [x4]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	WORD $0x4d40ccee // ld1r {v14.2d}, [x7]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
-	ADD R6, R7, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	ADD $8, R4, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
-	ADD R6, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	ADD $16, R4, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
-	ADD R5, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
-	ADD R6, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	ADD $24, R4, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
-	ADD R5, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
-	ADD R6, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop52
-
-skip51:
-
-skip50:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip53
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip56
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip57
 
-loop54:
-	ADD $512, R8, R11
+loop58:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x4d40cc8e // ld1r {v14.2d}, [x4]
+	CMP $0, R1
+	BNE skip59
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip60
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip61
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip61:
+
+skip60:
+
+skip59:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x3ce468d0 // ldr q16, [x6, x4]
+	WORD $0x3ce568d1 // ldr q17, [x6, x5]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1240 // fmla v0.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1242 // fmla v2.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1244 // fmla v4.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1246 // fmla v6.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01248 // fmla v8.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1241 // fmla v1.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1243 // fmla v3.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1245 // fmla v5.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1247 // fmla v7.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1a40 // fmla v0.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a42 // fmla v2.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a44 // fmla v4.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a46 // fmla v6.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a48 // fmla v8.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4a // fmla v10.2d, v18.2d, v17.d[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1a41 // fmla v1.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a43 // fmla v3.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a45 // fmla v5.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a47 // fmla v7.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a49 // fmla v9.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4b // fmla v11.2d, v18.2d, v17.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop58
+
+skip57:
+
+skip56:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip62
+
+loop63:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3dc004ed // ldr q13, [x7, #16]
+	WORD $0x4d40cc6e // ld1r {v14.2d}, [x3]
 	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
 	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
 	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	WORD $0x4d40ccee // ld1r {v14.2d}, [x7]
+	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
 	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
 	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
-	ADD R6, R7, R11
+	ADD R5, R6, R11
 	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
 	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop54
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop63
 
-skip53:
-	ADD $120, R0, R3
+skip62:
+	ADD $144, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
@@ -12272,10 +11954,10 @@ skip53:
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip55
+	BEQ skip64
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -12300,22 +11982,22 @@ skip53:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip55:
+skip64:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip57
-	ADD $88, R0, R4
+	BLT skip66
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip58
-	ADD $136, R0, R4
+	BEQ skip67
+	ADD $160, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -12351,10 +12033,10 @@ skip55:
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip58:
-	ADD $72, R0, R4
+skip67:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -12377,18 +12059,18 @@ skip58:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	WORD $0x3d80048b // str q11, [x4, #16]
-	B done56
+	B done65
 
-skip57:
-	ADD $88, R0, R4
+skip66:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip59
-	ADD $136, R0, R4
+	BEQ skip68
+	ADD $160, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -12401,12 +12083,12 @@ skip57:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip60
+	TBZ $0, R3, skip69
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip60:
+skip69:
 	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12416,12 +12098,12 @@ skip60:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip61
+	TBZ $0, R3, skip70
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip61:
+skip70:
 	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12431,12 +12113,12 @@ skip61:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip62
+	TBZ $0, R3, skip71
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip62:
+skip71:
 	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12446,12 +12128,12 @@ skip62:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip63
+	TBZ $0, R3, skip72
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip63:
+skip72:
 	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12461,12 +12143,12 @@ skip63:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip64
+	TBZ $0, R3, skip73
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip64:
+skip73:
 	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12476,18 +12158,18 @@ skip64:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip65
+	TBZ $0, R3, skip74
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip65:
+skip74:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip59:
-	ADD $72, R0, R4
+skip68:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -12496,62 +12178,62 @@ skip59:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip66
+	TBZ $0, R3, skip75
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip66:
+skip75:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip67
+	TBZ $0, R3, skip76
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip67:
+skip76:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip68
+	TBZ $0, R3, skip77
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip68:
+skip77:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip69
+	TBZ $0, R3, skip78
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip69:
+skip78:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip70
+	TBZ $0, R3, skip79
 	WORD $0xfd0000c9 // str d9, [x6, #0]
 
-skip70:
+skip79:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip71
+	TBZ $0, R3, skip80
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip71:
+skip80:
 
-done56:
+done65:
 	ADD $4, R1
 
-skip49:
+skip55:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip72
-	ADD $72, R0, R3
+	BLE skip81
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -12580,176 +12262,134 @@ skip49:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $8, R10
-	BNE skip73
-	CMP $4, R8
-	BLT skip74
-
-loop75:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
-	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
-	ADD R5, R4, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
-	ADD R6, R4, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	WORD $0x4d40cce7 // ld1r {v7.2d}, [x7]
-	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
-	ADD R5, R7, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	ADD R6, R7, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	ADD $8, R4, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD $8, R7, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
-	ADD R5, R7, R10
-	ADD $8, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	ADD R6, R7, R10
-	ADD $8, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	ADD $16, R4, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
-	ADD R5, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
-	ADD R6, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD $16, R7, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
-	ADD R5, R7, R10
-	ADD $16, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	ADD R6, R7, R10
-	ADD $16, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	ADD $24, R4, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
-	ADD R5, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
-	ADD R6, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD $24, R7, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
-	ADD R5, R7, R10
-	ADD $24, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	ADD R6, R7, R10
-	ADD $24, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	ADD R9, R2
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop75
-
-skip74:
-
-skip73:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip76
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $8, R9
+	BNE skip82
+	MOVD R1, R9
+	ASR $3, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $2, R7
+	BLT skip83
 
-loop77:
+loop84:
+	ADD R9, R3, R10
+	PRFM (R10), PLDL1KEEP
+	CMP $0, R1
+	BNE skip85
+	MOVD R7, R10
+	AND $6, R10
+	CMP $0, R10
+	BNE skip86
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $48, R10
+	BGE skip87
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip87:
+
+skip86:
+
+skip85:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3ce468ca // ldr q10, [x6, x4]
+	WORD $0x3ce568cb // ldr q11, [x6, x5]
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61180 // fmla v0.2d, v12.2d, v6.d[0]
+	WORD $0x4fc71181 // fmla v1.2d, v12.2d, v7.d[0]
+	WORD $0x4fc81182 // fmla v2.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91183 // fmla v3.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1185 // fmla v5.2d, v12.2d, v11.d[0]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61980 // fmla v0.2d, v12.2d, v6.d[1]
+	WORD $0x4fc71981 // fmla v1.2d, v12.2d, v7.d[1]
+	WORD $0x4fc81982 // fmla v2.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91983 // fmla v3.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1985 // fmla v5.2d, v12.2d, v11.d[1]
+	ADD R8, R2
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R7
+	CMP $2, R7
+	BGE loop84
+
+skip83:
+
+skip82:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip88
+
+loop89:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
 	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
 	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	WORD $0x4d40cce7 // ld1r {v7.2d}, [x7]
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
 	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
-	ADD R5, R7, R10
+	ADD R4, R6, R10
 	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
 	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	ADD R6, R7, R10
+	ADD R5, R6, R10
 	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
 	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	ADD R9, R2
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop77
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop89
 
-skip76:
-	ADD $120, R0, R2
+skip88:
+	ADD $144, R0, R2
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
@@ -12757,10 +12397,10 @@ skip76:
 	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip78
+	BEQ skip90
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	ADD $8, R2, R3
@@ -12779,22 +12419,22 @@ skip76:
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip78:
+skip90:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip80
-	ADD $88, R0, R3
+	BLT skip92
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip81
-	ADD $136, R0, R3
+	BEQ skip93
+	ADD $160, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -12818,10 +12458,10 @@ skip78:
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip81:
-	ADD $72, R0, R3
+skip93:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -12838,18 +12478,18 @@ skip81:
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
-	B done79
+	B done91
 
-skip80:
-	ADD $88, R0, R3
+skip92:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip82
-	ADD $136, R0, R3
+	BEQ skip94
+	ADD $160, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -12859,128 +12499,128 @@ skip80:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip83
+	TBZ $0, R2, skip95
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip83:
+skip95:
 	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip84
+	TBZ $0, R2, skip96
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip84:
+skip96:
 	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip85
+	TBZ $0, R2, skip97
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip85:
+skip97:
 	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip86
+	TBZ $0, R2, skip98
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip86:
+skip98:
 	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip87
+	TBZ $0, R2, skip99
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip87:
+skip99:
 	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip88
+	TBZ $0, R2, skip100
 	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
-skip88:
+skip100:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip82:
-	ADD $72, R0, R3
+skip94:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip89
+	TBZ $0, R2, skip101
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip89:
+skip101:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip90
+	TBZ $0, R2, skip102
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip90:
+skip102:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip91
+	TBZ $0, R2, skip103
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 
-skip91:
+skip103:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip92
+	TBZ $0, R2, skip104
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 
-skip92:
+skip104:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip93
+	TBZ $0, R2, skip105
 	WORD $0xfd0000a4 // str d4, [x5, #0]
 
-skip93:
+skip105:
 	ADD R4, R3
-	TBZ $0, R2, skip94
+	TBZ $0, R2, skip106
 	WORD $0xfd000065 // str d5, [x3, #0]
 
-skip94:
+skip106:
 
-done79:
+done91:
 	ADD $2, R1
 
-skip72:
+skip81:
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip95
+	BNE skip107
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -12988,12 +12628,12 @@ skip1:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip96
+	BLE skip108
 
-loop97:
-	ADD $72, R0, R3
+loop109:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -13033,249 +12673,181 @@ loop97:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip98
-	CMP $4, R9
-	BLT skip99
-
-loop100:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
-	WORD $0x4e74cf00 // fmla v0.2d, v24.2d, v20.2d
-	WORD $0x4e75cf01 // fmla v1.2d, v24.2d, v21.2d
-	WORD $0x4e76cf02 // fmla v2.2d, v24.2d, v22.2d
-	WORD $0x4e77cf03 // fmla v3.2d, v24.2d, v23.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf08 // fmla v8.2d, v24.2d, v20.2d
-	WORD $0x4e75cf09 // fmla v9.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0a // fmla v10.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0b // fmla v11.2d, v24.2d, v23.2d
-	WORD $0x4d40ccf8 // ld1r {v24.2d}, [x7]
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf10 // fmla v16.2d, v24.2d, v20.2d
-	WORD $0x4e75cf11 // fmla v17.2d, v24.2d, v21.2d
-	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
-	WORD $0x4e77cf13 // fmla v19.2d, v24.2d, v23.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	ADD $8, R4, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf00 // fmla v0.2d, v24.2d, v20.2d
-	WORD $0x4e75cf01 // fmla v1.2d, v24.2d, v21.2d
-	WORD $0x4e76cf02 // fmla v2.2d, v24.2d, v22.2d
-	WORD $0x4e77cf03 // fmla v3.2d, v24.2d, v23.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf08 // fmla v8.2d, v24.2d, v20.2d
-	WORD $0x4e75cf09 // fmla v9.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0a // fmla v10.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0b // fmla v11.2d, v24.2d, v23.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf10 // fmla v16.2d, v24.2d, v20.2d
-	WORD $0x4e75cf11 // fmla v17.2d, v24.2d, v21.2d
-	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
-	WORD $0x4e77cf13 // fmla v19.2d, v24.2d, v23.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	ADD $16, R4, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf00 // fmla v0.2d, v24.2d, v20.2d
-	WORD $0x4e75cf01 // fmla v1.2d, v24.2d, v21.2d
-	WORD $0x4e76cf02 // fmla v2.2d, v24.2d, v22.2d
-	WORD $0x4e77cf03 // fmla v3.2d, v24.2d, v23.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf08 // fmla v8.2d, v24.2d, v20.2d
-	WORD $0x4e75cf09 // fmla v9.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0a // fmla v10.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0b // fmla v11.2d, v24.2d, v23.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
-	ADD R5, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf10 // fmla v16.2d, v24.2d, v20.2d
-	WORD $0x4e75cf11 // fmla v17.2d, v24.2d, v21.2d
-	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
-	WORD $0x4e77cf13 // fmla v19.2d, v24.2d, v23.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	ADD $24, R4, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf00 // fmla v0.2d, v24.2d, v20.2d
-	WORD $0x4e75cf01 // fmla v1.2d, v24.2d, v21.2d
-	WORD $0x4e76cf02 // fmla v2.2d, v24.2d, v22.2d
-	WORD $0x4e77cf03 // fmla v3.2d, v24.2d, v23.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf08 // fmla v8.2d, v24.2d, v20.2d
-	WORD $0x4e75cf09 // fmla v9.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0a // fmla v10.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0b // fmla v11.2d, v24.2d, v23.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
-	ADD R5, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf10 // fmla v16.2d, v24.2d, v20.2d
-	WORD $0x4e75cf11 // fmla v17.2d, v24.2d, v21.2d
-	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
-	WORD $0x4e77cf13 // fmla v19.2d, v24.2d, v23.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop100
-
-skip99:
-
-skip98:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip101
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip110
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip111
 
-loop102:
-	ADD $512, R8, R11
+loop112:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
+	CMP $0, R1
+	BNE skip113
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip114
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip115
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip115:
+
+skip114:
+
+skip113:
+	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0x3ce46875 // ldr q21, [x3, x4]
+	WORD $0x3ce56876 // ldr q22, [x3, x5]
+	WORD $0x3dc000d7 // ldr q23, [x6, #0]
+	WORD $0x3ce468d8 // ldr q24, [x6, x4]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f9 // ldr q25, [x7, #0]
+	WORD $0x4fd41320 // fmla v0.2d, v25.2d, v20.d[0]
+	WORD $0x4fd51324 // fmla v4.2d, v25.2d, v21.d[0]
+	WORD $0x4fd61328 // fmla v8.2d, v25.2d, v22.d[0]
+	WORD $0x4fd7132c // fmla v12.2d, v25.2d, v23.d[0]
+	WORD $0x4fd81330 // fmla v16.2d, v25.2d, v24.d[0]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x4fd41321 // fmla v1.2d, v25.2d, v20.d[0]
+	WORD $0x4fd51325 // fmla v5.2d, v25.2d, v21.d[0]
+	WORD $0x4fd61329 // fmla v9.2d, v25.2d, v22.d[0]
+	WORD $0x4fd7132d // fmla v13.2d, v25.2d, v23.d[0]
+	WORD $0x4fd81331 // fmla v17.2d, v25.2d, v24.d[0]
+	WORD $0x3dc008f9 // ldr q25, [x7, #32]
+	WORD $0x4fd41322 // fmla v2.2d, v25.2d, v20.d[0]
+	WORD $0x4fd51326 // fmla v6.2d, v25.2d, v21.d[0]
+	WORD $0x4fd6132a // fmla v10.2d, v25.2d, v22.d[0]
+	WORD $0x4fd7132e // fmla v14.2d, v25.2d, v23.d[0]
+	WORD $0x4fd81332 // fmla v18.2d, v25.2d, v24.d[0]
+	WORD $0x3dc00cf9 // ldr q25, [x7, #48]
+	WORD $0x4fd41323 // fmla v3.2d, v25.2d, v20.d[0]
+	WORD $0x4fd51327 // fmla v7.2d, v25.2d, v21.d[0]
+	WORD $0x4fd6132b // fmla v11.2d, v25.2d, v22.d[0]
+	WORD $0x4fd7132f // fmla v15.2d, v25.2d, v23.d[0]
+	WORD $0x4fd81333 // fmla v19.2d, v25.2d, v24.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f9 // ldr q25, [x7, #0]
+	WORD $0x4fd41b20 // fmla v0.2d, v25.2d, v20.d[1]
+	WORD $0x4fd51b24 // fmla v4.2d, v25.2d, v21.d[1]
+	WORD $0x4fd61b28 // fmla v8.2d, v25.2d, v22.d[1]
+	WORD $0x4fd71b2c // fmla v12.2d, v25.2d, v23.d[1]
+	WORD $0x4fd81b30 // fmla v16.2d, v25.2d, v24.d[1]
+	WORD $0x3dc004f9 // ldr q25, [x7, #16]
+	WORD $0x4fd41b21 // fmla v1.2d, v25.2d, v20.d[1]
+	WORD $0x4fd51b25 // fmla v5.2d, v25.2d, v21.d[1]
+	WORD $0x4fd61b29 // fmla v9.2d, v25.2d, v22.d[1]
+	WORD $0x4fd71b2d // fmla v13.2d, v25.2d, v23.d[1]
+	WORD $0x4fd81b31 // fmla v17.2d, v25.2d, v24.d[1]
+	WORD $0x3dc008f9 // ldr q25, [x7, #32]
+	WORD $0x4fd41b22 // fmla v2.2d, v25.2d, v20.d[1]
+	WORD $0x4fd51b26 // fmla v6.2d, v25.2d, v21.d[1]
+	WORD $0x4fd61b2a // fmla v10.2d, v25.2d, v22.d[1]
+	WORD $0x4fd71b2e // fmla v14.2d, v25.2d, v23.d[1]
+	WORD $0x4fd81b32 // fmla v18.2d, v25.2d, v24.d[1]
+	WORD $0x3dc00cf9 // ldr q25, [x7, #48]
+	WORD $0x4fd41b23 // fmla v3.2d, v25.2d, v20.d[1]
+	WORD $0x4fd51b27 // fmla v7.2d, v25.2d, v21.d[1]
+	WORD $0x4fd61b2b // fmla v11.2d, v25.2d, v22.d[1]
+	WORD $0x4fd71b2f // fmla v15.2d, v25.2d, v23.d[1]
+	WORD $0x4fd81b33 // fmla v19.2d, v25.2d, v24.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop112
+
+skip111:
+
+skip110:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip116
+
+loop117:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3dc004f5 // ldr q21, [x7, #16]
+	WORD $0x3dc008f6 // ldr q22, [x7, #32]
+	WORD $0x3dc00cf7 // ldr q23, [x7, #48]
+	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x4e74cf00 // fmla v0.2d, v24.2d, v20.2d
 	WORD $0x4e75cf01 // fmla v1.2d, v24.2d, v21.2d
 	WORD $0x4e76cf02 // fmla v2.2d, v24.2d, v22.2d
 	WORD $0x4e77cf03 // fmla v3.2d, v24.2d, v23.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
 	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
 	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
 	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
 	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
 	WORD $0x4e74cf08 // fmla v8.2d, v24.2d, v20.2d
 	WORD $0x4e75cf09 // fmla v9.2d, v24.2d, v21.2d
 	WORD $0x4e76cf0a // fmla v10.2d, v24.2d, v22.2d
 	WORD $0x4e77cf0b // fmla v11.2d, v24.2d, v23.2d
-	WORD $0x4d40ccf8 // ld1r {v24.2d}, [x7]
+	WORD $0x4d40ccd8 // ld1r {v24.2d}, [x6]
 	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
 	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
 	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
 	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
 	WORD $0x4e74cf10 // fmla v16.2d, v24.2d, v20.2d
 	WORD $0x4e75cf11 // fmla v17.2d, v24.2d, v21.2d
 	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
 	WORD $0x4e77cf13 // fmla v19.2d, v24.2d, v23.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop102
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop117
 
-skip101:
-	ADD $120, R0, R3
+skip116:
+	ADD $144, R0, R3
 	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x6e74dc00 // fmul v0.2d, v0.2d, v20.2d
 	WORD $0x6e74dc21 // fmul v1.2d, v1.2d, v20.2d
@@ -13297,10 +12869,10 @@ skip101:
 	WORD $0x6e74de31 // fmul v17.2d, v17.2d, v20.2d
 	WORD $0x6e74de52 // fmul v18.2d, v18.2d, v20.2d
 	WORD $0x6e74de73 // fmul v19.2d, v19.2d, v20.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip103
+	BEQ skip118
 	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
 	WORD $0x4e74d421 // fadd v1.2d, v1.2d, v20.2d
@@ -13331,22 +12903,22 @@ skip101:
 	WORD $0x4e74d652 // fadd v18.2d, v18.2d, v20.2d
 	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
 
-skip103:
+skip118:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip105
-	ADD $88, R0, R4
+	BLT skip120
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip106
-	ADD $136, R0, R4
+	BEQ skip121
+	ADD $160, R0, R4
 	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -13397,10 +12969,10 @@ skip103:
 	WORD $0x3dc00c95 // ldr q21, [x4, #48]
 	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
 
-skip106:
-	ADD $72, R0, R4
+skip121:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -13430,18 +13002,18 @@ skip106:
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	WORD $0x3d800c93 // str q19, [x4, #48]
-	B done104
+	B done119
 
-skip105:
-	ADD $88, R0, R4
+skip120:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip107
-	ADD $136, R0, R4
+	BEQ skip122
+	ADD $160, R0, R4
 	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -13458,12 +13030,12 @@ skip105:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip108
+	TBZ $0, R3, skip123
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip108:
+skip123:
 	WORD $0x4e75ce83 // fmla v3.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13477,12 +13049,12 @@ skip108:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip109
+	TBZ $0, R3, skip124
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip109:
+skip124:
 	WORD $0x4e75ce87 // fmla v7.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13496,12 +13068,12 @@ skip109:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip110
+	TBZ $0, R3, skip125
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip110:
+skip125:
 	WORD $0x4e75ce8b // fmla v11.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13515,12 +13087,12 @@ skip110:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip111
+	TBZ $0, R3, skip126
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip111:
+skip126:
 	WORD $0x4e75ce8f // fmla v15.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13534,18 +13106,18 @@ skip111:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip112
+	TBZ $0, R3, skip127
 	SUB $8, R5
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084b5 // ld1 {v21.d}[0], [x5]
 
-skip112:
+skip127:
 	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
 
-skip107:
-	ADD $72, R0, R4
+skip122:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -13556,51 +13128,51 @@ skip107:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip113
+	TBZ $0, R3, skip128
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip113:
+skip128:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip114
+	TBZ $0, R3, skip129
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip114:
+skip129:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip115
+	TBZ $0, R3, skip130
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip115:
+skip130:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip116
+	TBZ $0, R3, skip131
 	WORD $0xfd0000cf // str d15, [x6, #0]
 
-skip116:
+skip131:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip117
+	TBZ $0, R3, skip132
 	WORD $0xfd000093 // str d19, [x4, #0]
 
-skip117:
+skip132:
 
-done104:
+done119:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -13609,17 +13181,17 @@ done104:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop97
+	BGT loop109
 
-skip96:
+skip108:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip118
-	ADD $72, R0, R3
+	BLE skip133
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -13654,219 +13226,163 @@ skip96:
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip119
-	CMP $4, R9
-	BLT skip120
-
-loop121:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
-	WORD $0x4e6fce40 // fmla v0.2d, v18.2d, v15.2d
-	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
-	WORD $0x4e71ce42 // fmla v2.2d, v18.2d, v17.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce46 // fmla v6.2d, v18.2d, v15.2d
-	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
-	WORD $0x4e71ce48 // fmla v8.2d, v18.2d, v17.2d
-	WORD $0x4d40ccf2 // ld1r {v18.2d}, [x7]
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce4c // fmla v12.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4e // fmla v14.2d, v18.2d, v17.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	ADD $8, R4, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce40 // fmla v0.2d, v18.2d, v15.2d
-	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
-	WORD $0x4e71ce42 // fmla v2.2d, v18.2d, v17.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce46 // fmla v6.2d, v18.2d, v15.2d
-	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
-	WORD $0x4e71ce48 // fmla v8.2d, v18.2d, v17.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce4c // fmla v12.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4e // fmla v14.2d, v18.2d, v17.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	ADD $16, R4, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce40 // fmla v0.2d, v18.2d, v15.2d
-	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
-	WORD $0x4e71ce42 // fmla v2.2d, v18.2d, v17.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce46 // fmla v6.2d, v18.2d, v15.2d
-	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
-	WORD $0x4e71ce48 // fmla v8.2d, v18.2d, v17.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
-	ADD R5, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce4c // fmla v12.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4e // fmla v14.2d, v18.2d, v17.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	ADD $24, R4, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce40 // fmla v0.2d, v18.2d, v15.2d
-	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
-	WORD $0x4e71ce42 // fmla v2.2d, v18.2d, v17.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce46 // fmla v6.2d, v18.2d, v15.2d
-	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
-	WORD $0x4e71ce48 // fmla v8.2d, v18.2d, v17.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
-	ADD R5, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce4c // fmla v12.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4e // fmla v14.2d, v18.2d, v17.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop121
-
-skip120:
-
-skip119:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip122
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip134
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip135
 
-loop123:
-	ADD $512, R8, R11
+loop136:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
+	CMP $0, R1
+	BNE skip137
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip138
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip139
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip139:
+
+skip138:
+
+skip137:
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0x3ce46870 // ldr q16, [x3, x4]
+	WORD $0x3ce56871 // ldr q17, [x3, x5]
+	WORD $0x3dc000d2 // ldr q18, [x6, #0]
+	WORD $0x3ce468d3 // ldr q19, [x6, x4]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4fcf1280 // fmla v0.2d, v20.2d, v15.d[0]
+	WORD $0x4fd01283 // fmla v3.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11286 // fmla v6.2d, v20.2d, v17.d[0]
+	WORD $0x4fd21289 // fmla v9.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128c // fmla v12.2d, v20.2d, v19.d[0]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4fcf1281 // fmla v1.2d, v20.2d, v15.d[0]
+	WORD $0x4fd01284 // fmla v4.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11287 // fmla v7.2d, v20.2d, v17.d[0]
+	WORD $0x4fd2128a // fmla v10.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128d // fmla v13.2d, v20.2d, v19.d[0]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4fcf1282 // fmla v2.2d, v20.2d, v15.d[0]
+	WORD $0x4fd01285 // fmla v5.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11288 // fmla v8.2d, v20.2d, v17.d[0]
+	WORD $0x4fd2128b // fmla v11.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128e // fmla v14.2d, v20.2d, v19.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4fcf1a80 // fmla v0.2d, v20.2d, v15.d[1]
+	WORD $0x4fd01a83 // fmla v3.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a86 // fmla v6.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a89 // fmla v9.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8c // fmla v12.2d, v20.2d, v19.d[1]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4fcf1a81 // fmla v1.2d, v20.2d, v15.d[1]
+	WORD $0x4fd01a84 // fmla v4.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a87 // fmla v7.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a8a // fmla v10.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8d // fmla v13.2d, v20.2d, v19.d[1]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4fcf1a82 // fmla v2.2d, v20.2d, v15.d[1]
+	WORD $0x4fd01a85 // fmla v5.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a88 // fmla v8.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a8b // fmla v11.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8e // fmla v14.2d, v20.2d, v19.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop136
+
+skip135:
+
+skip134:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip140
+
+loop141:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x3dc008f1 // ldr q17, [x7, #32]
+	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x4e6fce40 // fmla v0.2d, v18.2d, v15.2d
 	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
 	WORD $0x4e71ce42 // fmla v2.2d, v18.2d, v17.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
 	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
 	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
 	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
 	WORD $0x4e6fce46 // fmla v6.2d, v18.2d, v15.2d
 	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
 	WORD $0x4e71ce48 // fmla v8.2d, v18.2d, v17.2d
-	WORD $0x4d40ccf2 // ld1r {v18.2d}, [x7]
+	WORD $0x4d40ccd2 // ld1r {v18.2d}, [x6]
 	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
 	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
 	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
 	WORD $0x4e6fce4c // fmla v12.2d, v18.2d, v15.2d
 	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
 	WORD $0x4e71ce4e // fmla v14.2d, v18.2d, v17.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop123
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop141
 
-skip122:
-	ADD $120, R0, R3
+skip140:
+	ADD $144, R0, R3
 	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x6e6fdc00 // fmul v0.2d, v0.2d, v15.2d
 	WORD $0x6e6fdc21 // fmul v1.2d, v1.2d, v15.2d
@@ -13883,10 +13399,10 @@ skip122:
 	WORD $0x6e6fdd8c // fmul v12.2d, v12.2d, v15.2d
 	WORD $0x6e6fddad // fmul v13.2d, v13.2d, v15.2d
 	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip124
+	BEQ skip142
 	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x4e6fd400 // fadd v0.2d, v0.2d, v15.2d
 	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
@@ -13912,22 +13428,22 @@ skip122:
 	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 
-skip124:
+skip142:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip126
-	ADD $88, R0, R4
+	BLT skip144
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip127
-	ADD $136, R0, R4
+	BEQ skip145
+	ADD $160, R0, R4
 	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -13968,10 +13484,10 @@ skip124:
 	WORD $0x3dc00890 // ldr q16, [x4, #32]
 	WORD $0x4e70cdee // fmla v14.2d, v15.2d, v16.2d
 
-skip127:
-	ADD $72, R0, R4
+skip145:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -13996,18 +13512,18 @@ skip127:
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
-	B done125
+	B done143
 
-skip126:
-	ADD $88, R0, R4
+skip144:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip128
-	ADD $136, R0, R4
+	BEQ skip146
+	ADD $160, R0, R4
 	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -14022,12 +13538,12 @@ skip126:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip129
+	TBZ $0, R3, skip147
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip129:
+skip147:
 	WORD $0x4e70cde2 // fmla v2.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -14039,12 +13555,12 @@ skip129:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip130
+	TBZ $0, R3, skip148
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip130:
+skip148:
 	WORD $0x4e70cde5 // fmla v5.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -14056,12 +13572,12 @@ skip130:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip131
+	TBZ $0, R3, skip149
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip131:
+skip149:
 	WORD $0x4e70cde8 // fmla v8.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -14073,12 +13589,12 @@ skip131:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip132
+	TBZ $0, R3, skip150
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip132:
+skip150:
 	WORD $0x4e70cdeb // fmla v11.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -14090,18 +13606,18 @@ skip132:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip133
+	TBZ $0, R3, skip151
 	SUB $8, R5
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
 
-skip133:
+skip151:
 	WORD $0x4e70cdee // fmla v14.2d, v15.2d, v16.2d
 
-skip128:
-	ADD $72, R0, R4
+skip146:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -14111,58 +13627,58 @@ skip128:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip134
+	TBZ $0, R3, skip152
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip134:
+skip152:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip135
+	TBZ $0, R3, skip153
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip135:
+skip153:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip136
+	TBZ $0, R3, skip154
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip136:
+skip154:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip137
+	TBZ $0, R3, skip155
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip137:
+skip155:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip138
+	TBZ $0, R3, skip156
 	WORD $0xfd00008e // str d14, [x4, #0]
 
-skip138:
+skip156:
 
-done125:
+done143:
 	ADD $6, R1
 
-skip118:
+skip133:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip139
-	ADD $72, R0, R3
+	BLE skip157
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -14192,189 +13708,145 @@ skip118:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip140
-	CMP $4, R9
-	BLT skip141
-
-loop142:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e6acd80 // fmla v0.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd81 // fmla v1.2d, v12.2d, v11.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	WORD $0x4d40ccec // ld1r {v12.2d}, [x7]
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R5, R7, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd88 // fmla v8.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd89 // fmla v9.2d, v12.2d, v11.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	ADD $8, R4, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd80 // fmla v0.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd81 // fmla v1.2d, v12.2d, v11.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R5, R7, R11
-	ADD $8, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd88 // fmla v8.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd89 // fmla v9.2d, v12.2d, v11.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	ADD $16, R4, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd80 // fmla v0.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd81 // fmla v1.2d, v12.2d, v11.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R5, R7, R11
-	ADD $16, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd88 // fmla v8.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd89 // fmla v9.2d, v12.2d, v11.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	ADD $24, R4, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd80 // fmla v0.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd81 // fmla v1.2d, v12.2d, v11.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R5, R7, R11
-	ADD $24, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd88 // fmla v8.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd89 // fmla v9.2d, v12.2d, v11.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop142
-
-skip141:
-
-skip140:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip143
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip158
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip159
 
-loop144:
-	ADD $512, R8, R11
+loop160:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
+	CMP $0, R1
+	BNE skip161
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip162
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip163
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R11
+	PRFM (R11), PLDL1KEEP
+
+skip163:
+
+skip162:
+
+skip161:
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x3ce4686b // ldr q11, [x3, x4]
+	WORD $0x3ce5686c // ldr q12, [x3, x5]
+	WORD $0x3dc000cd // ldr q13, [x6, #0]
+	WORD $0x3ce468ce // ldr q14, [x6, x4]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4fca11e0 // fmla v0.2d, v15.2d, v10.d[0]
+	WORD $0x4fcb11e2 // fmla v2.2d, v15.2d, v11.d[0]
+	WORD $0x4fcc11e4 // fmla v4.2d, v15.2d, v12.d[0]
+	WORD $0x4fcd11e6 // fmla v6.2d, v15.2d, v13.d[0]
+	WORD $0x4fce11e8 // fmla v8.2d, v15.2d, v14.d[0]
+	WORD $0x3dc004ef // ldr q15, [x7, #16]
+	WORD $0x4fca11e1 // fmla v1.2d, v15.2d, v10.d[0]
+	WORD $0x4fcb11e3 // fmla v3.2d, v15.2d, v11.d[0]
+	WORD $0x4fcc11e5 // fmla v5.2d, v15.2d, v12.d[0]
+	WORD $0x4fcd11e7 // fmla v7.2d, v15.2d, v13.d[0]
+	WORD $0x4fce11e9 // fmla v9.2d, v15.2d, v14.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4fca19e0 // fmla v0.2d, v15.2d, v10.d[1]
+	WORD $0x4fcb19e2 // fmla v2.2d, v15.2d, v11.d[1]
+	WORD $0x4fcc19e4 // fmla v4.2d, v15.2d, v12.d[1]
+	WORD $0x4fcd19e6 // fmla v6.2d, v15.2d, v13.d[1]
+	WORD $0x4fce19e8 // fmla v8.2d, v15.2d, v14.d[1]
+	WORD $0x3dc004ef // ldr q15, [x7, #16]
+	WORD $0x4fca19e1 // fmla v1.2d, v15.2d, v10.d[1]
+	WORD $0x4fcb19e3 // fmla v3.2d, v15.2d, v11.d[1]
+	WORD $0x4fcc19e5 // fmla v5.2d, v15.2d, v12.d[1]
+	WORD $0x4fcd19e7 // fmla v7.2d, v15.2d, v13.d[1]
+	WORD $0x4fce19e9 // fmla v9.2d, v15.2d, v14.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop160
+
+skip159:
+
+skip158:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip164
+
+loop165:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ea // ldr q10, [x7, #0]
+	WORD $0x3dc004eb // ldr q11, [x7, #16]
+	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6acd80 // fmla v0.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd81 // fmla v1.2d, v12.2d, v11.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
 	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
 	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	WORD $0x4d40ccec // ld1r {v12.2d}, [x7]
+	WORD $0x4d40cccc // ld1r {v12.2d}, [x6]
 	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R5, R7, R11
+	ADD R4, R6, R11
 	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
 	WORD $0x4e6acd88 // fmla v8.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd89 // fmla v9.2d, v12.2d, v11.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop144
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop165
 
-skip143:
-	ADD $120, R0, R3
+skip164:
+	ADD $144, R0, R3
 	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x6e6adc00 // fmul v0.2d, v0.2d, v10.2d
 	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
@@ -14386,10 +13858,10 @@ skip143:
 	WORD $0x6e6adce7 // fmul v7.2d, v7.2d, v10.2d
 	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
 	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip145
+	BEQ skip166
 	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
@@ -14410,22 +13882,22 @@ skip143:
 	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 
-skip145:
+skip166:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip147
-	ADD $88, R0, R4
+	BLT skip168
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip148
-	ADD $136, R0, R4
+	BEQ skip169
+	ADD $160, R0, R4
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -14456,10 +13928,10 @@ skip145:
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x4e6bcd49 // fmla v9.2d, v10.2d, v11.2d
 
-skip148:
-	ADD $72, R0, R4
+skip169:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -14479,18 +13951,18 @@ skip148:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
-	B done146
+	B done167
 
-skip147:
-	ADD $88, R0, R4
+skip168:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip149
-	ADD $136, R0, R4
+	BEQ skip170
+	ADD $160, R0, R4
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -14503,12 +13975,12 @@ skip147:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip150
+	TBZ $0, R3, skip171
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip150:
+skip171:
 	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14518,12 +13990,12 @@ skip150:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip151
+	TBZ $0, R3, skip172
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip151:
+skip172:
 	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14533,12 +14005,12 @@ skip151:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip152
+	TBZ $0, R3, skip173
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip152:
+skip173:
 	WORD $0x4e6bcd45 // fmla v5.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14548,12 +14020,12 @@ skip152:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip153
+	TBZ $0, R3, skip174
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip153:
+skip174:
 	WORD $0x4e6bcd47 // fmla v7.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14563,18 +14035,18 @@ skip153:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip154
+	TBZ $0, R3, skip175
 	SUB $8, R5
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
 
-skip154:
+skip175:
 	WORD $0x4e6bcd49 // fmla v9.2d, v10.2d, v11.2d
 
-skip149:
-	ADD $72, R0, R4
+skip170:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -14583,54 +14055,54 @@ skip149:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip155
+	TBZ $0, R3, skip176
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip155:
+skip176:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip156
+	TBZ $0, R3, skip177
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip156:
+skip177:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip157
+	TBZ $0, R3, skip178
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip157:
+skip178:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip158
+	TBZ $0, R3, skip179
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip158:
+skip179:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip159
+	TBZ $0, R3, skip180
 	WORD $0xfd000089 // str d9, [x4, #0]
 
-skip159:
+skip180:
 
-done146:
+done167:
 	ADD $4, R1
 
-skip139:
+skip157:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip160
-	ADD $72, R0, R3
+	BLE skip181
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -14655,168 +14127,136 @@ skip139:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $8, R10
-	BNE skip161
-	CMP $4, R8
-	BLT skip162
-
-loop163:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
-	ADD R5, R4, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R6, R4, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	WORD $0x4d40cce6 // ld1r {v6.2d}, [x7]
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R7, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	ADD $8, R4, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD $8, R7, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R7, R10
-	ADD $8, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	ADD $16, R4, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
-	ADD R5, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R6, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD $16, R7, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R7, R10
-	ADD $16, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	ADD $24, R4, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
-	ADD R5, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R6, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD $24, R7, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R7, R10
-	ADD $24, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD R9, R2
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop163
-
-skip162:
-
-skip161:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip164
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $8, R9
+	BNE skip182
+	MOVD R1, R9
+	ASR $3, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $2, R7
+	BLT skip183
 
-loop165:
+loop184:
+	ADD R9, R3, R10
+	PRFM (R10), PLDL1KEEP
+	CMP $0, R1
+	BNE skip185
+	MOVD R7, R10
+	AND $6, R10
+	CMP $0, R10
+	BNE skip186
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $48, R10
+	BGE skip187
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip187:
+
+skip186:
+
+skip185:
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3ce46866 // ldr q6, [x3, x4]
+	WORD $0x3ce56867 // ldr q7, [x3, x5]
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x3ce468c9 // ldr q9, [x6, x4]
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x4fc51140 // fmla v0.2d, v10.2d, v5.d[0]
+	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
+	WORD $0x4fc71142 // fmla v2.2d, v10.2d, v7.d[0]
+	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004a // ldr q10, [x2, #0]
+	WORD $0x4fc51940 // fmla v0.2d, v10.2d, v5.d[1]
+	WORD $0x4fc61941 // fmla v1.2d, v10.2d, v6.d[1]
+	WORD $0x4fc71942 // fmla v2.2d, v10.2d, v7.d[1]
+	WORD $0x4fc81943 // fmla v3.2d, v10.2d, v8.d[1]
+	WORD $0x4fc91944 // fmla v4.2d, v10.2d, v9.d[1]
+	ADD R8, R2
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R7
+	CMP $2, R7
+	BGE loop184
+
+skip183:
+
+skip182:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip188
+
+loop189:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00045 // ldr q5, [x2, #0]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	WORD $0x4d40cce6 // ld1r {v6.2d}, [x7]
+	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R7, R10
+	ADD R4, R6, R10
 	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
 	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD R9, R2
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop165
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop189
 
-skip164:
-	ADD $120, R0, R2
+skip188:
+	ADD $144, R0, R2
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
 	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
 	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
 	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
 	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip166
+	BEQ skip190
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
 	ADD $8, R2, R3
@@ -14832,22 +14272,22 @@ skip164:
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip166:
+skip190:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip168
-	ADD $88, R0, R3
+	BLT skip192
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip169
-	ADD $136, R0, R3
+	BEQ skip193
+	ADD $160, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -14868,10 +14308,10 @@ skip166:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e66cca4 // fmla v4.2d, v5.2d, v6.2d
 
-skip169:
-	ADD $72, R0, R3
+skip193:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -14886,18 +14326,18 @@ skip169:
 	WORD $0x3d800063 // str q3, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
-	B done167
+	B done191
 
-skip168:
-	ADD $88, R0, R3
+skip192:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip170
-	ADD $136, R0, R3
+	BEQ skip194
+	ADD $160, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -14907,110 +14347,110 @@ skip168:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip171
+	TBZ $0, R2, skip195
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip171:
+skip195:
 	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip172
+	TBZ $0, R2, skip196
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip172:
+skip196:
 	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip173
+	TBZ $0, R2, skip197
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip173:
+skip197:
 	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip174
+	TBZ $0, R2, skip198
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip174:
+skip198:
 	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip175
+	TBZ $0, R2, skip199
 	SUB $8, R4
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
-skip175:
+skip199:
 	WORD $0x4e66cca4 // fmla v4.2d, v5.2d, v6.2d
 
-skip170:
-	ADD $72, R0, R3
+skip194:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip176
+	TBZ $0, R2, skip200
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip176:
+skip200:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip177
+	TBZ $0, R2, skip201
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip177:
+skip201:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip178
+	TBZ $0, R2, skip202
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 
-skip178:
+skip202:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip179
+	TBZ $0, R2, skip203
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 
-skip179:
+skip203:
 	ADD R4, R3
-	TBZ $0, R2, skip180
+	TBZ $0, R2, skip204
 	WORD $0xfd000064 // str d4, [x3, #0]
 
-skip180:
+skip204:
 
-done167:
+done191:
 	ADD $2, R1
 
-skip160:
+skip181:
 	RET
 
-skip95:
+skip107:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip181
+	BNE skip205
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -15018,12 +14458,12 @@ skip95:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip182
+	BLE skip206
 
-loop183:
-	ADD $72, R0, R3
+loop207:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -15056,216 +14496,164 @@ loop183:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip184
-	CMP $4, R9
-	BLT skip185
-
-loop186:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	WORD $0x4d40ccf4 // ld1r {v20.2d}, [x7]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	ADD $8, R4, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	ADD $16, R4, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	ADD $24, R4, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop186
-
-skip185:
-
-skip184:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip187
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip208
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip209
 
-loop188:
-	ADD $512, R8, R11
+loop210:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
+	CMP $0, R1
+	BNE skip211
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip212
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip213
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+
+skip213:
+
+skip212:
+
+skip211:
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x3ce46871 // ldr q17, [x3, x4]
+	WORD $0x3ce56872 // ldr q18, [x3, x5]
+	WORD $0x3dc000d3 // ldr q19, [x6, #0]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4fd01280 // fmla v0.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11284 // fmla v4.2d, v20.2d, v17.d[0]
+	WORD $0x4fd21288 // fmla v8.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128c // fmla v12.2d, v20.2d, v19.d[0]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4fd01281 // fmla v1.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11285 // fmla v5.2d, v20.2d, v17.d[0]
+	WORD $0x4fd21289 // fmla v9.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128d // fmla v13.2d, v20.2d, v19.d[0]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4fd01282 // fmla v2.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11286 // fmla v6.2d, v20.2d, v17.d[0]
+	WORD $0x4fd2128a // fmla v10.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128e // fmla v14.2d, v20.2d, v19.d[0]
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4fd01283 // fmla v3.2d, v20.2d, v16.d[0]
+	WORD $0x4fd11287 // fmla v7.2d, v20.2d, v17.d[0]
+	WORD $0x4fd2128b // fmla v11.2d, v20.2d, v18.d[0]
+	WORD $0x4fd3128f // fmla v15.2d, v20.2d, v19.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4fd01a80 // fmla v0.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a84 // fmla v4.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a88 // fmla v8.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8c // fmla v12.2d, v20.2d, v19.d[1]
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4fd01a81 // fmla v1.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a85 // fmla v5.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a89 // fmla v9.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8d // fmla v13.2d, v20.2d, v19.d[1]
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	WORD $0x4fd01a82 // fmla v2.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a86 // fmla v6.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a8a // fmla v10.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8e // fmla v14.2d, v20.2d, v19.d[1]
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4fd01a83 // fmla v3.2d, v20.2d, v16.d[1]
+	WORD $0x4fd11a87 // fmla v7.2d, v20.2d, v17.d[1]
+	WORD $0x4fd21a8b // fmla v11.2d, v20.2d, v18.d[1]
+	WORD $0x4fd31a8f // fmla v15.2d, v20.2d, v19.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop210
+
+skip209:
+
+skip208:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip214
+
+loop215:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3dc004f1 // ldr q17, [x7, #16]
+	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
+	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
 	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
 	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
 	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
 	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
 	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
 	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
 	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
 	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
 	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
 	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
 	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	WORD $0x4d40ccf4 // ld1r {v20.2d}, [x7]
+	WORD $0x4d40ccd4 // ld1r {v20.2d}, [x6]
 	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
 	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
 	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
 	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop188
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop215
 
-skip187:
-	ADD $120, R0, R3
+skip214:
+	ADD $144, R0, R3
 	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	WORD $0x6e70dc21 // fmul v1.2d, v1.2d, v16.2d
@@ -15283,10 +14671,10 @@ skip187:
 	WORD $0x6e70ddad // fmul v13.2d, v13.2d, v16.2d
 	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
 	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip189
+	BEQ skip216
 	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
@@ -15311,22 +14699,22 @@ skip187:
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 
-skip189:
+skip216:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip191
-	ADD $88, R0, R4
+	BLT skip218
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip192
-	ADD $136, R0, R4
+	BEQ skip219
+	ADD $160, R0, R4
 	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15368,10 +14756,10 @@ skip189:
 	WORD $0x3dc00c91 // ldr q17, [x4, #48]
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 
-skip192:
-	ADD $72, R0, R4
+skip219:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15396,18 +14784,18 @@ skip192:
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	WORD $0x3d800c8f // str q15, [x4, #48]
-	B done190
+	B done217
 
-skip191:
-	ADD $88, R0, R4
+skip218:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip193
-	ADD $136, R0, R4
+	BEQ skip220
+	ADD $160, R0, R4
 	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15424,12 +14812,12 @@ skip191:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip194
+	TBZ $0, R3, skip221
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip194:
+skip221:
 	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -15443,12 +14831,12 @@ skip194:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip195
+	TBZ $0, R3, skip222
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip195:
+skip222:
 	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -15462,12 +14850,12 @@ skip195:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip196
+	TBZ $0, R3, skip223
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip196:
+skip223:
 	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -15481,18 +14869,18 @@ skip196:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip197
+	TBZ $0, R3, skip224
 	SUB $8, R5
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084b1 // ld1 {v17.d}[0], [x5]
 
-skip197:
+skip224:
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 
-skip193:
-	ADD $72, R0, R4
+skip220:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15503,41 +14891,41 @@ skip193:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip198
+	TBZ $0, R3, skip225
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip198:
+skip225:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip199
+	TBZ $0, R3, skip226
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip199:
+skip226:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip200
+	TBZ $0, R3, skip227
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip200:
+skip227:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip201
+	TBZ $0, R3, skip228
 	WORD $0xfd00008f // str d15, [x4, #0]
 
-skip201:
+skip228:
 
-done190:
+done217:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -15546,17 +14934,17 @@ done190:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop183
+	BGT loop207
 
-skip182:
+skip206:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip202
-	ADD $72, R0, R3
+	BLE skip229
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -15585,191 +14973,149 @@ skip182:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip203
-	CMP $4, R9
-	BLT skip204
-
-loop205:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	ADD $8, R4, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	ADD $16, R4, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	ADD $24, R4, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop205
-
-skip204:
-
-skip203:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip206
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip230
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip231
 
-loop207:
-	ADD $512, R8, R11
+loop232:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
+	CMP $0, R1
+	BNE skip233
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip234
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip235
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+
+skip235:
+
+skip234:
+
+skip233:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4fcc1200 // fmla v0.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd1203 // fmla v3.2d, v16.2d, v13.d[0]
+	WORD $0x4fce1206 // fmla v6.2d, v16.2d, v14.d[0]
+	WORD $0x4fcf1209 // fmla v9.2d, v16.2d, v15.d[0]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x4fcc1201 // fmla v1.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd1204 // fmla v4.2d, v16.2d, v13.d[0]
+	WORD $0x4fce1207 // fmla v7.2d, v16.2d, v14.d[0]
+	WORD $0x4fcf120a // fmla v10.2d, v16.2d, v15.d[0]
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4fcc1202 // fmla v2.2d, v16.2d, v12.d[0]
+	WORD $0x4fcd1205 // fmla v5.2d, v16.2d, v13.d[0]
+	WORD $0x4fce1208 // fmla v8.2d, v16.2d, v14.d[0]
+	WORD $0x4fcf120b // fmla v11.2d, v16.2d, v15.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4fcc1a00 // fmla v0.2d, v16.2d, v12.d[1]
+	WORD $0x4fcd1a03 // fmla v3.2d, v16.2d, v13.d[1]
+	WORD $0x4fce1a06 // fmla v6.2d, v16.2d, v14.d[1]
+	WORD $0x4fcf1a09 // fmla v9.2d, v16.2d, v15.d[1]
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	WORD $0x4fcc1a01 // fmla v1.2d, v16.2d, v12.d[1]
+	WORD $0x4fcd1a04 // fmla v4.2d, v16.2d, v13.d[1]
+	WORD $0x4fce1a07 // fmla v7.2d, v16.2d, v14.d[1]
+	WORD $0x4fcf1a0a // fmla v10.2d, v16.2d, v15.d[1]
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	WORD $0x4fcc1a02 // fmla v2.2d, v16.2d, v12.d[1]
+	WORD $0x4fcd1a05 // fmla v5.2d, v16.2d, v13.d[1]
+	WORD $0x4fce1a08 // fmla v8.2d, v16.2d, v14.d[1]
+	WORD $0x4fcf1a0b // fmla v11.2d, v16.2d, v15.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop232
+
+skip231:
+
+skip230:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip236
+
+loop237:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3dc004ed // ldr q13, [x7, #16]
+	WORD $0x3dc008ee // ldr q14, [x7, #32]
+	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
 	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
 	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
 	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
 	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
 	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
 	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
 	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
 	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
+	WORD $0x4d40cccf // ld1r {v15.2d}, [x6]
 	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
 	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
 	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop207
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop237
 
-skip206:
-	ADD $120, R0, R3
+skip236:
+	ADD $144, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
@@ -15783,10 +15129,10 @@ skip206:
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip208
+	BEQ skip238
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -15807,22 +15153,22 @@ skip206:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip208:
+skip238:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip210
-	ADD $88, R0, R4
+	BLT skip240
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip211
-	ADD $136, R0, R4
+	BEQ skip241
+	ADD $160, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15856,10 +15202,10 @@ skip208:
 	WORD $0x3dc0088d // ldr q13, [x4, #32]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip211:
-	ADD $72, R0, R4
+skip241:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15880,18 +15226,18 @@ skip211:
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	WORD $0x3d80088b // str q11, [x4, #32]
-	B done209
+	B done239
 
-skip210:
-	ADD $88, R0, R4
+skip240:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip212
-	ADD $136, R0, R4
+	BEQ skip242
+	ADD $160, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15906,12 +15252,12 @@ skip210:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip213
+	TBZ $0, R3, skip243
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip213:
+skip243:
 	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15923,12 +15269,12 @@ skip213:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip214
+	TBZ $0, R3, skip244
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip214:
+skip244:
 	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15940,12 +15286,12 @@ skip214:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip215
+	TBZ $0, R3, skip245
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip215:
+skip245:
 	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15957,18 +15303,18 @@ skip215:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip216
+	TBZ $0, R3, skip246
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip216:
+skip246:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip212:
-	ADD $72, R0, R4
+skip242:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -15978,49 +15324,49 @@ skip212:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip217
+	TBZ $0, R3, skip247
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip217:
+skip247:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip218
+	TBZ $0, R3, skip248
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip218:
+skip248:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip219
+	TBZ $0, R3, skip249
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip219:
+skip249:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip220
+	TBZ $0, R3, skip250
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip220:
+skip250:
 
-done209:
+done239:
 	ADD $6, R1
 
-skip202:
+skip229:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip221
-	ADD $72, R0, R3
+	BLE skip251
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -16045,166 +15391,134 @@ skip202:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	MOVD R2, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $56, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	CMP $8, R11
-	BNE skip222
-	CMP $4, R9
-	BLT skip223
-
-loop224:
-	ADD R3, R4, R11
-	PRFM (R11), PLDL1KEEP
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
-	ADD R5, R4, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
-	ADD R6, R4, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	WORD $0x4d40ccea // ld1r {v10.2d}, [x7]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	ADD $8, R4, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
-	ADD R5, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
-	ADD R6, R4, R11
-	ADD $8, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	ADD $8, R7, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	ADD $16, R4, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
-	ADD R5, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
-	ADD R6, R4, R11
-	ADD $16, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	ADD $16, R7, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
-	ADD R10, R8
-	ADD $512, R8, R11
-	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	ADD $24, R4, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
-	ADD R5, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
-	ADD R6, R4, R11
-	ADD $24, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	ADD $24, R7, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
-	ADD R10, R8
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop224
-
-skip223:
-
-skip222:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R9
-	BLT skip225
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $8, R10
+	BNE skip252
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $6, R10
+	ADD $128, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	CMP $2, R8
+	BLT skip253
 
-loop226:
-	ADD $512, R8, R11
+loop254:
+	ADD R10, R3, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
+	CMP $0, R1
+	BNE skip255
+	MOVD R8, R11
+	AND $6, R11
+	CMP $0, R11
+	BNE skip256
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	CMP $48, R11
+	BGE skip257
+	MOVD R3, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R4, R11, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R5, R11, R11
+	PRFM (R11), PLDL1KEEP
+	MOVD R6, R11
+	ADD R10, R11
+	PRFM (R11), PLDL1KEEP
+
+skip257:
+
+skip256:
+
+skip255:
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3ce46869 // ldr q9, [x3, x4]
+	WORD $0x3ce5686a // ldr q10, [x3, x5]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4fc81180 // fmla v0.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91182 // fmla v2.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1186 // fmla v6.2d, v12.2d, v11.d[0]
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4fc81181 // fmla v1.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91183 // fmla v3.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1185 // fmla v5.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1187 // fmla v7.2d, v12.2d, v11.d[0]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4fc81980 // fmla v0.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91982 // fmla v2.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1986 // fmla v6.2d, v12.2d, v11.d[1]
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4fc81981 // fmla v1.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91983 // fmla v3.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1985 // fmla v5.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1987 // fmla v7.2d, v12.2d, v11.d[1]
+	ADD R9, R7
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop254
+
+skip253:
+
+skip252:
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip258
+
+loop259:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
 	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
-	ADD R5, R4, R11
+	ADD R4, R3, R11
 	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
 	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
 	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
-	ADD R6, R4, R11
+	ADD R5, R3, R11
 	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
 	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
 	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	WORD $0x4d40ccea // ld1r {v10.2d}, [x7]
+	WORD $0x4d40ccca // ld1r {v10.2d}, [x6]
 	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
 	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
-	ADD R10, R8
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R9
-	CMP $1, R9
-	BGE loop226
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop259
 
-skip225:
-	ADD $120, R0, R3
+skip258:
+	ADD $144, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
@@ -16214,10 +15528,10 @@ skip225:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip227
+	BEQ skip260
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -16234,22 +15548,22 @@ skip225:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip227:
+skip260:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip229
-	ADD $88, R0, R4
+	BLT skip262
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip230
-	ADD $136, R0, R4
+	BEQ skip263
+	ADD $160, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -16275,10 +15589,10 @@ skip227:
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip230:
-	ADD $72, R0, R4
+skip263:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -16295,18 +15609,18 @@ skip230:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
-	B done228
+	B done261
 
-skip229:
-	ADD $88, R0, R4
+skip262:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip231
-	ADD $136, R0, R4
+	BEQ skip264
+	ADD $160, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -16319,12 +15633,12 @@ skip229:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip232
+	TBZ $0, R3, skip265
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip232:
+skip265:
 	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -16334,12 +15648,12 @@ skip232:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip233
+	TBZ $0, R3, skip266
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip233:
+skip266:
 	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -16349,12 +15663,12 @@ skip233:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip234
+	TBZ $0, R3, skip267
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip234:
+skip267:
 	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -16364,18 +15678,18 @@ skip234:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip235
+	TBZ $0, R3, skip268
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip235:
+skip268:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip231:
-	ADD $72, R0, R4
+skip264:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -16384,46 +15698,46 @@ skip231:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip236
+	TBZ $0, R3, skip269
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip236:
+skip269:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip237
+	TBZ $0, R3, skip270
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip237:
+skip270:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip238
+	TBZ $0, R3, skip271
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip238:
+skip271:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip239
+	TBZ $0, R3, skip272
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip239:
+skip272:
 
-done228:
+done261:
 	ADD $4, R1
 
-skip221:
+skip251:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip240
-	ADD $72, R0, R3
+	BLE skip273
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -16444,149 +15758,127 @@ skip221:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R4, R7
-	ADD R5, R7
-	ADD R6, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $8, R10
-	BNE skip241
-	CMP $4, R8
-	BLT skip242
-
-loop243:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
-	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
-	ADD R5, R4, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R6, R4, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x4d40cce5 // ld1r {v5.2d}, [x7]
-	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	ADD $8, R4, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD $8, R7, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	ADD $16, R4, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
-	ADD R5, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R6, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD $16, R7, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD R9, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	ADD $24, R4, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
-	ADD R5, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R6, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD $24, R7, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD R9, R2
-	ADD $32, R4
-	ADD $32, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop243
-
-skip242:
-
-skip241:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip244
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $8, R9
+	BNE skip274
+	MOVD R1, R9
+	ASR $3, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $2, R7
+	BLT skip275
 
-loop245:
+loop276:
+	ADD R9, R3, R10
+	PRFM (R10), PLDL1KEEP
+	CMP $0, R1
+	BNE skip277
+	MOVD R7, R10
+	AND $6, R10
+	CMP $0, R10
+	BNE skip278
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $48, R10
+	BGE skip279
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+
+skip279:
+
+skip278:
+
+skip277:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3ce46865 // ldr q5, [x3, x4]
+	WORD $0x3ce56866 // ldr q6, [x3, x5]
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4fc41100 // fmla v0.2d, v8.2d, v4.d[0]
+	WORD $0x4fc51101 // fmla v1.2d, v8.2d, v5.d[0]
+	WORD $0x4fc61102 // fmla v2.2d, v8.2d, v6.d[0]
+	WORD $0x4fc71103 // fmla v3.2d, v8.2d, v7.d[0]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00048 // ldr q8, [x2, #0]
+	WORD $0x4fc41900 // fmla v0.2d, v8.2d, v4.d[1]
+	WORD $0x4fc51901 // fmla v1.2d, v8.2d, v5.d[1]
+	WORD $0x4fc61902 // fmla v2.2d, v8.2d, v6.d[1]
+	WORD $0x4fc71903 // fmla v3.2d, v8.2d, v7.d[1]
+	ADD R8, R2
+	ADD $16, R3
+	ADD $16, R6
+	SUB $2, R7
+	CMP $2, R7
+	BGE loop276
+
+skip275:
+
+skip274:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip280
+
+loop281:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x4d40cce5 // ld1r {v5.2d}, [x7]
+	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD R9, R2
-	ADD R3, R4
-	ADD R3, R7
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop245
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop281
 
-skip244:
-	ADD $120, R0, R2
+skip280:
+	ADD $144, R0, R2
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip246
+	BEQ skip282
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	ADD $8, R2, R3
@@ -16599,22 +15891,22 @@ skip244:
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip246:
+skip282:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip248
-	ADD $88, R0, R3
+	BLT skip284
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip249
-	ADD $136, R0, R3
+	BEQ skip285
+	ADD $160, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -16632,10 +15924,10 @@ skip246:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip249:
-	ADD $72, R0, R3
+skip285:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -16648,18 +15940,18 @@ skip249:
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	B done247
+	B done283
 
-skip248:
-	ADD $88, R0, R3
+skip284:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip250
-	ADD $136, R0, R3
+	BEQ skip286
+	ADD $160, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -16669,92 +15961,92 @@ skip248:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip251
+	TBZ $0, R2, skip287
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip251:
+skip287:
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip252
+	TBZ $0, R2, skip288
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip252:
+skip288:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip253
+	TBZ $0, R2, skip289
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip253:
+skip289:
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip254
+	TBZ $0, R2, skip290
 	SUB $8, R4
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
 
-skip254:
+skip290:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip250:
-	ADD $72, R0, R3
+skip286:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip255
+	TBZ $0, R2, skip291
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip255:
+skip291:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip256
+	TBZ $0, R2, skip292
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip256:
+skip292:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip257
+	TBZ $0, R2, skip293
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 
-skip257:
+skip293:
 	ADD R4, R3
-	TBZ $0, R2, skip258
+	TBZ $0, R2, skip294
 	WORD $0xfd000063 // str d3, [x3, #0]
 
-skip258:
+skip294:
 
-done247:
+done283:
 	ADD $2, R1
 
-skip240:
+skip273:
 	RET
 
-skip181:
+skip205:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip259
+	BNE skip295
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -16762,12 +16054,12 @@ skip181:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip260
+	BLE skip296
 
-loop261:
-	ADD $72, R0, R3
+loop297:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -16793,183 +16085,142 @@ loop261:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R2, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $8, R10
-	BNE skip262
-	CMP $4, R8
-	BLT skip263
-
-loop264:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
-	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
-	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
-	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
-	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
-	ADD R5, R4, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
-	ADD R6, R4, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
-	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
-	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
-	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	ADD $8, R4, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
-	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
-	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
-	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
-	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
-	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
-	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	ADD $16, R4, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
-	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
-	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
-	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
-	ADD R5, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
-	ADD R6, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
-	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
-	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
-	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	ADD $24, R4, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
-	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
-	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
-	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
-	ADD R5, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
-	ADD R6, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
-	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
-	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
-	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
-	ADD R9, R7
-	ADD $32, R4
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop264
-
-skip263:
-
-skip262:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip265
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $8, R9
+	BNE skip298
+	MOVD R1, R9
+	ASR $3, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $2, R7
+	BLT skip299
 
-loop266:
-	ADD $512, R7, R10
+loop300:
+	ADD R9, R3, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
+	CMP $0, R1
+	BNE skip301
+	MOVD R7, R10
+	AND $6, R10
+	CMP $0, R10
+	BNE skip302
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $48, R10
+	BGE skip303
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip303:
+
+skip302:
+
+skip301:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4fcc11e0 // fmla v0.2d, v15.2d, v12.d[0]
+	WORD $0x4fcd11e4 // fmla v4.2d, v15.2d, v13.d[0]
+	WORD $0x4fce11e8 // fmla v8.2d, v15.2d, v14.d[0]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4fcc11e1 // fmla v1.2d, v15.2d, v12.d[0]
+	WORD $0x4fcd11e5 // fmla v5.2d, v15.2d, v13.d[0]
+	WORD $0x4fce11e9 // fmla v9.2d, v15.2d, v14.d[0]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4fcc11e2 // fmla v2.2d, v15.2d, v12.d[0]
+	WORD $0x4fcd11e6 // fmla v6.2d, v15.2d, v13.d[0]
+	WORD $0x4fce11ea // fmla v10.2d, v15.2d, v14.d[0]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4fcc11e3 // fmla v3.2d, v15.2d, v12.d[0]
+	WORD $0x4fcd11e7 // fmla v7.2d, v15.2d, v13.d[0]
+	WORD $0x4fce11eb // fmla v11.2d, v15.2d, v14.d[0]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4fcc19e0 // fmla v0.2d, v15.2d, v12.d[1]
+	WORD $0x4fcd19e4 // fmla v4.2d, v15.2d, v13.d[1]
+	WORD $0x4fce19e8 // fmla v8.2d, v15.2d, v14.d[1]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4fcc19e1 // fmla v1.2d, v15.2d, v12.d[1]
+	WORD $0x4fcd19e5 // fmla v5.2d, v15.2d, v13.d[1]
+	WORD $0x4fce19e9 // fmla v9.2d, v15.2d, v14.d[1]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4fcc19e2 // fmla v2.2d, v15.2d, v12.d[1]
+	WORD $0x4fcd19e6 // fmla v6.2d, v15.2d, v13.d[1]
+	WORD $0x4fce19ea // fmla v10.2d, v15.2d, v14.d[1]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4fcc19e3 // fmla v3.2d, v15.2d, v12.d[1]
+	WORD $0x4fcd19e7 // fmla v7.2d, v15.2d, v13.d[1]
+	WORD $0x4fce19eb // fmla v11.2d, v15.2d, v14.d[1]
+	ADD R8, R6
+	ADD $16, R3
+	SUB $2, R7
+	CMP $2, R7
+	BGE loop300
+
+skip299:
+
+skip298:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip304
+
+loop305:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x3dc004cd // ldr q13, [x6, #16]
+	WORD $0x3dc008ce // ldr q14, [x6, #32]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
 	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
 	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
 	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
 	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
 	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
 	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
 	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
 	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
 	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
 	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
 	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
-	ADD R9, R7
-	ADD R3, R4
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop266
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop305
 
-skip265:
-	ADD $120, R0, R3
+skip304:
+	ADD $144, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
@@ -16983,10 +16234,10 @@ skip265:
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip267
+	BEQ skip306
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -17005,22 +16256,22 @@ skip265:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip267:
+skip306:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip269
-	ADD $88, R0, R4
+	BLT skip308
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip270
-	ADD $136, R0, R4
+	BEQ skip309
+	ADD $160, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17053,10 +16304,10 @@ skip267:
 	WORD $0x3dc00c8d // ldr q13, [x4, #48]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip270:
-	ADD $72, R0, R4
+skip309:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17076,18 +16327,18 @@ skip270:
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	WORD $0x3d800c8b // str q11, [x4, #48]
-	B done268
+	B done307
 
-skip269:
-	ADD $88, R0, R4
+skip308:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip271
-	ADD $136, R0, R4
+	BEQ skip310
+	ADD $160, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17104,12 +16355,12 @@ skip269:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip272
+	TBZ $0, R3, skip311
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip272:
+skip311:
 	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -17123,12 +16374,12 @@ skip272:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip273
+	TBZ $0, R3, skip312
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip273:
+skip312:
 	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -17142,18 +16393,18 @@ skip273:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip274
+	TBZ $0, R3, skip313
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip274:
+skip313:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip271:
-	ADD $72, R0, R4
+skip310:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17164,31 +16415,31 @@ skip271:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip275
+	TBZ $0, R3, skip314
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip275:
+skip314:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip276
+	TBZ $0, R3, skip315
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip276:
+skip315:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip277
+	TBZ $0, R3, skip316
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip277:
+skip316:
 
-done268:
+done307:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -17197,17 +16448,17 @@ done268:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop261
+	BGT loop297
 
-skip260:
+skip296:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip278
-	ADD $72, R0, R3
+	BLE skip317
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -17230,163 +16481,130 @@ skip260:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R2, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $8, R10
-	BNE skip279
-	CMP $4, R8
-	BLT skip280
-
-loop281:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e69cd80 // fmla v0.2d, v12.2d, v9.2d
-	WORD $0x4e6acd81 // fmla v1.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd82 // fmla v2.2d, v12.2d, v11.2d
-	ADD R5, R4, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD R6, R4, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd86 // fmla v6.2d, v12.2d, v9.2d
-	WORD $0x4e6acd87 // fmla v7.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd88 // fmla v8.2d, v12.2d, v11.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	ADD $8, R4, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd80 // fmla v0.2d, v12.2d, v9.2d
-	WORD $0x4e6acd81 // fmla v1.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd82 // fmla v2.2d, v12.2d, v11.2d
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd86 // fmla v6.2d, v12.2d, v9.2d
-	WORD $0x4e6acd87 // fmla v7.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd88 // fmla v8.2d, v12.2d, v11.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	ADD $16, R4, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd80 // fmla v0.2d, v12.2d, v9.2d
-	WORD $0x4e6acd81 // fmla v1.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd82 // fmla v2.2d, v12.2d, v11.2d
-	ADD R5, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD R6, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd86 // fmla v6.2d, v12.2d, v9.2d
-	WORD $0x4e6acd87 // fmla v7.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd88 // fmla v8.2d, v12.2d, v11.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	ADD $24, R4, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd80 // fmla v0.2d, v12.2d, v9.2d
-	WORD $0x4e6acd81 // fmla v1.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd82 // fmla v2.2d, v12.2d, v11.2d
-	ADD R5, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD R6, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd86 // fmla v6.2d, v12.2d, v9.2d
-	WORD $0x4e6acd87 // fmla v7.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd88 // fmla v8.2d, v12.2d, v11.2d
-	ADD R9, R7
-	ADD $32, R4
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop281
-
-skip280:
-
-skip279:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip282
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $8, R9
+	BNE skip318
+	MOVD R1, R9
+	ASR $3, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $2, R7
+	BLT skip319
 
-loop283:
-	ADD $512, R7, R10
+loop320:
+	ADD R9, R3, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	WORD $0x3dc008eb // ldr q11, [x7, #32]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
+	CMP $0, R1
+	BNE skip321
+	MOVD R7, R10
+	AND $6, R10
+	CMP $0, R10
+	BNE skip322
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $48, R10
+	BGE skip323
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip323:
+
+skip322:
+
+skip321:
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x3ce4686a // ldr q10, [x3, x4]
+	WORD $0x3ce5686b // ldr q11, [x3, x5]
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4fc91180 // fmla v0.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1183 // fmla v3.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1186 // fmla v6.2d, v12.2d, v11.d[0]
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4fc91181 // fmla v1.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1187 // fmla v7.2d, v12.2d, v11.d[0]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4fc91182 // fmla v2.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1185 // fmla v5.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1188 // fmla v8.2d, v12.2d, v11.d[0]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4fc91980 // fmla v0.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1983 // fmla v3.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1986 // fmla v6.2d, v12.2d, v11.d[1]
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4fc91981 // fmla v1.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1987 // fmla v7.2d, v12.2d, v11.d[1]
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4fc91982 // fmla v2.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1985 // fmla v5.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1988 // fmla v8.2d, v12.2d, v11.d[1]
+	ADD R8, R6
+	ADD $16, R3
+	SUB $2, R7
+	CMP $2, R7
+	BGE loop320
+
+skip319:
+
+skip318:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip324
+
+loop325:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x3dc008cb // ldr q11, [x6, #32]
+	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e69cd80 // fmla v0.2d, v12.2d, v9.2d
 	WORD $0x4e6acd81 // fmla v1.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd82 // fmla v2.2d, v12.2d, v11.2d
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
 	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
 	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
 	WORD $0x4e69cd86 // fmla v6.2d, v12.2d, v9.2d
 	WORD $0x4e6acd87 // fmla v7.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd88 // fmla v8.2d, v12.2d, v11.2d
-	ADD R9, R7
-	ADD R3, R4
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop283
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop325
 
-skip282:
-	ADD $120, R0, R3
+skip324:
+	ADD $144, R0, R3
 	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x6e69dc00 // fmul v0.2d, v0.2d, v9.2d
 	WORD $0x6e69dc21 // fmul v1.2d, v1.2d, v9.2d
@@ -17397,10 +16615,10 @@ skip282:
 	WORD $0x6e69dcc6 // fmul v6.2d, v6.2d, v9.2d
 	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
 	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip284
+	BEQ skip326
 	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
 	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
@@ -17416,22 +16634,22 @@ skip282:
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip284:
+skip326:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip286
-	ADD $88, R0, R4
+	BLT skip328
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip287
-	ADD $136, R0, R4
+	BEQ skip329
+	ADD $160, R0, R4
 	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17458,10 +16676,10 @@ skip284:
 	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e6acd28 // fmla v8.2d, v9.2d, v10.2d
 
-skip287:
-	ADD $72, R0, R4
+skip329:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17478,18 +16696,18 @@ skip287:
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	WORD $0x3d800888 // str q8, [x4, #32]
-	B done285
+	B done327
 
-skip286:
-	ADD $88, R0, R4
+skip328:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip288
-	ADD $136, R0, R4
+	BEQ skip330
+	ADD $160, R0, R4
 	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17504,12 +16722,12 @@ skip286:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip289
+	TBZ $0, R3, skip331
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip289:
+skip331:
 	WORD $0x4e6acd22 // fmla v2.2d, v9.2d, v10.2d
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -17521,12 +16739,12 @@ skip289:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip290
+	TBZ $0, R3, skip332
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip290:
+skip332:
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -17538,18 +16756,18 @@ skip290:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip291
+	TBZ $0, R3, skip333
 	SUB $8, R5
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
 
-skip291:
+skip333:
 	WORD $0x4e6acd28 // fmla v8.2d, v9.2d, v10.2d
 
-skip288:
-	ADD $72, R0, R4
+skip330:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17559,40 +16777,40 @@ skip288:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip292
+	TBZ $0, R3, skip334
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip292:
+skip334:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip293
+	TBZ $0, R3, skip335
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip293:
+skip335:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip294
+	TBZ $0, R3, skip336
 	WORD $0xfd000088 // str d8, [x4, #0]
 
-skip294:
+skip336:
 
-done285:
+done327:
 	ADD $6, R1
 
-skip278:
+skip317:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip295
-	ADD $72, R0, R3
+	BLE skip337
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -17612,143 +16830,118 @@ skip278:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	MOVD R2, R7
-	ADD $16, R0, R8
-	MOVD (R8), R8
-	ADD $56, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	CMP $8, R10
-	BNE skip296
-	CMP $4, R8
-	BLT skip297
-
-loop298:
-	ADD R3, R4, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
-	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
-	ADD R5, R4, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R6, R4, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
-	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD $8, R4, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
-	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
-	ADD R5, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R6, R4, R10
-	ADD $8, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
-	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD $16, R4, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
-	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
-	ADD R5, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R6, R4, R10
-	ADD $16, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
-	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
-	ADD R9, R7
-	ADD $512, R7, R10
-	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD $24, R4, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
-	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
-	ADD R5, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R6, R4, R10
-	ADD $24, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
-	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
-	ADD R9, R7
-	ADD $32, R4
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop298
-
-skip297:
-
-skip296:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R8
-	BLT skip299
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $8, R9
+	BNE skip338
+	MOVD R1, R9
+	ASR $3, R9
+	ADD $6, R9
+	ADD $128, R0, R10
+	MOVD (R10), R10
+	MUL R10, R9
+	CMP $2, R7
+	BLT skip339
 
-loop300:
-	ADD $512, R7, R10
+loop340:
+	ADD R9, R3, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	CMP $0, R1
+	BNE skip341
+	MOVD R7, R10
+	AND $6, R10
+	CMP $0, R10
+	BNE skip342
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	CMP $48, R10
+	BGE skip343
+	MOVD R3, R10
+	ADD R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+
+skip343:
+
+skip342:
+
+skip341:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4fc61120 // fmla v0.2d, v9.2d, v6.d[0]
+	WORD $0x4fc71122 // fmla v2.2d, v9.2d, v7.d[0]
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4fc61121 // fmla v1.2d, v9.2d, v6.d[0]
+	WORD $0x4fc71123 // fmla v3.2d, v9.2d, v7.d[0]
+	WORD $0x4fc81125 // fmla v5.2d, v9.2d, v8.d[0]
+	ADD R8, R6
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4fc61920 // fmla v0.2d, v9.2d, v6.d[1]
+	WORD $0x4fc71922 // fmla v2.2d, v9.2d, v7.d[1]
+	WORD $0x4fc81924 // fmla v4.2d, v9.2d, v8.d[1]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4fc61921 // fmla v1.2d, v9.2d, v6.d[1]
+	WORD $0x4fc71923 // fmla v3.2d, v9.2d, v7.d[1]
+	WORD $0x4fc81925 // fmla v5.2d, v9.2d, v8.d[1]
+	ADD R8, R6
+	ADD $16, R3
+	SUB $2, R7
+	CMP $2, R7
+	BGE loop340
+
+skip339:
+
+skip338:
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip344
+
+loop345:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
 	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
-	ADD R5, R4, R10
+	ADD R4, R3, R10
 	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
 	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
 	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R6, R4, R10
+	ADD R5, R3, R10
 	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
 	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
 	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
-	ADD R9, R7
-	ADD R3, R4
-	SUB $1, R8
-	CMP $1, R8
-	BGE loop300
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop345
 
-skip299:
-	ADD $120, R0, R3
+skip344:
+	ADD $144, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
@@ -17756,10 +16949,10 @@ skip299:
 	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip301
+	BEQ skip346
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
@@ -17772,22 +16965,22 @@ skip299:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip301:
+skip346:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip303
-	ADD $88, R0, R4
+	BLT skip348
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip304
-	ADD $136, R0, R4
+	BEQ skip349
+	ADD $160, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17808,10 +17001,10 @@ skip301:
 	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip304:
-	ADD $72, R0, R4
+skip349:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17825,18 +17018,18 @@ skip304:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
-	B done302
+	B done347
 
-skip303:
-	ADD $88, R0, R4
+skip348:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip305
-	ADD $136, R0, R4
+	BEQ skip350
+	ADD $160, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17849,12 +17042,12 @@ skip303:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip306
+	TBZ $0, R3, skip351
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip306:
+skip351:
 	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -17864,12 +17057,12 @@ skip306:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip307
+	TBZ $0, R3, skip352
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip307:
+skip352:
 	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -17879,18 +17072,18 @@ skip307:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip308
+	TBZ $0, R3, skip353
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip308:
+skip353:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip305:
-	ADD $72, R0, R4
+skip350:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -17899,38 +17092,38 @@ skip305:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip309
+	TBZ $0, R3, skip354
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip309:
+skip354:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip310
+	TBZ $0, R3, skip355
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip310:
+skip355:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip311
+	TBZ $0, R3, skip356
 	WORD $0xfd000085 // str d5, [x4, #0]
 
-skip311:
+skip356:
 
-done302:
+done347:
 	ADD $4, R1
 
-skip295:
+skip337:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip312
-	ADD $72, R0, R3
+	BLE skip357
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -17947,130 +17140,113 @@ skip295:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R5, R6
-	LSL $1, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $8, R9
-	BNE skip313
-	CMP $4, R7
-	BLT skip314
-
-loop315:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
-	ADD R5, R4, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R6, R4, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD R8, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	ADD $8, R4, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R6, R4, R9
-	ADD $8, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD R8, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	ADD $16, R4, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R6, R4, R9
-	ADD $16, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD R8, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	ADD $24, R4, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
-	ADD R5, R4, R9
-	ADD $24, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R6, R4, R9
-	ADD $24, R9
-	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
-	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD R8, R2
-	ADD $32, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop315
-
-skip314:
-
-skip313:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip316
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $8, R8
+	BNE skip358
+	MOVD R1, R8
+	ASR $3, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $2, R6
+	BLT skip359
 
-loop317:
+loop360:
+	ADD R8, R3, R9
+	PRFM (R9), PLDL1KEEP
+	CMP $0, R1
+	BNE skip361
+	MOVD R6, R9
+	AND $6, R9
+	CMP $0, R9
+	BNE skip362
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $48, R9
+	BGE skip363
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip363:
+
+skip362:
+
+skip361:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3ce46864 // ldr q4, [x3, x4]
+	WORD $0x3ce56865 // ldr q5, [x3, x5]
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4fc310c0 // fmla v0.2d, v6.2d, v3.d[0]
+	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	ADD R7, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4fc318c0 // fmla v0.2d, v6.2d, v3.d[1]
+	WORD $0x4fc418c1 // fmla v1.2d, v6.2d, v4.d[1]
+	WORD $0x4fc518c2 // fmla v2.2d, v6.2d, v5.d[1]
+	ADD R7, R2
+	ADD $16, R3
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop360
+
+skip359:
+
+skip358:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip364
+
+loop365:
 	ADD $512, R2, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R6, R4, R9
+	ADD R5, R3, R9
 	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD R8, R2
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop317
+	ADD R7, R2
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop365
 
-skip316:
-	ADD $120, R0, R2
+skip364:
+	ADD $144, R0, R2
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip318
+	BEQ skip366
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	ADD $8, R2, R3
@@ -18080,22 +17256,22 @@ skip316:
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip318:
+skip366:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip320
-	ADD $88, R0, R3
+	BLT skip368
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip321
-	ADD $136, R0, R3
+	BEQ skip369
+	ADD $160, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -18110,10 +17286,10 @@ skip318:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip321:
-	ADD $72, R0, R3
+skip369:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -18124,18 +17300,18 @@ skip321:
 	WORD $0x3d800061 // str q1, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	B done319
+	B done367
 
-skip320:
-	ADD $88, R0, R3
+skip368:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip322
-	ADD $136, R0, R3
+	BEQ skip370
+	ADD $160, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -18145,74 +17321,74 @@ skip320:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip323
+	TBZ $0, R2, skip371
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip323:
+skip371:
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip324
+	TBZ $0, R2, skip372
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip324:
+skip372:
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip325
+	TBZ $0, R2, skip373
 	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
-skip325:
+skip373:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip322:
-	ADD $72, R0, R3
+skip370:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip326
+	TBZ $0, R2, skip374
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip326:
+skip374:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip327
+	TBZ $0, R2, skip375
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip327:
+skip375:
 	ADD R4, R3
-	TBZ $0, R2, skip328
+	TBZ $0, R2, skip376
 	WORD $0xfd000062 // str d2, [x3, #0]
 
-skip328:
+skip376:
 
-done319:
+done367:
 	ADD $2, R1
 
-skip312:
+skip357:
 	RET
 
-skip259:
+skip295:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip329
+	BNE skip377
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -18220,12 +17396,12 @@ skip259:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip330
+	BLE skip378
 
-loop331:
-	ADD $72, R0, R3
+loop379:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -18244,148 +17420,123 @@ loop331:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R2, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $8, R9
-	BNE skip332
-	CMP $4, R7
-	BLT skip333
-
-loop334:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R5, R4, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	ADD $8, R4, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	ADD $16, R4, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	ADD $24, R4, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R5, R4, R9
-	ADD $24, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R8, R6
-	ADD $32, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop334
-
-skip333:
-
-skip332:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip335
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $8, R8
+	BNE skip380
+	MOVD R1, R8
+	ASR $3, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $2, R6
+	BLT skip381
 
-loop336:
-	ADD $512, R6, R9
+loop382:
+	ADD R8, R3, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
+	CMP $0, R1
+	BNE skip383
+	MOVD R6, R9
+	AND $6, R9
+	CMP $0, R9
+	BNE skip384
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $48, R9
+	BGE skip385
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip385:
+
+skip384:
+
+skip383:
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3ce46869 // ldr q9, [x3, x4]
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4fc81140 // fmla v0.2d, v10.2d, v8.d[0]
+	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4fc81141 // fmla v1.2d, v10.2d, v8.d[0]
+	WORD $0x4fc91145 // fmla v5.2d, v10.2d, v9.d[0]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4fc81142 // fmla v2.2d, v10.2d, v8.d[0]
+	WORD $0x4fc91146 // fmla v6.2d, v10.2d, v9.d[0]
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
+	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x4fc81940 // fmla v0.2d, v10.2d, v8.d[1]
+	WORD $0x4fc91944 // fmla v4.2d, v10.2d, v9.d[1]
+	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x4fc81941 // fmla v1.2d, v10.2d, v8.d[1]
+	WORD $0x4fc91945 // fmla v5.2d, v10.2d, v9.d[1]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x4fc81942 // fmla v2.2d, v10.2d, v8.d[1]
+	WORD $0x4fc91946 // fmla v6.2d, v10.2d, v9.d[1]
+	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x4fc81943 // fmla v3.2d, v10.2d, v8.d[1]
+	WORD $0x4fc91947 // fmla v7.2d, v10.2d, v9.d[1]
+	ADD R7, R5
+	ADD $16, R3
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop382
+
+skip381:
+
+skip380:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip386
+
+loop387:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x3dc00cab // ldr q11, [x5, #48]
+	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
 	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
 	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
 	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
 	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
 	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
 	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD R8, R6
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop336
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop387
 
-skip335:
-	ADD $120, R0, R3
+skip386:
+	ADD $144, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
@@ -18395,10 +17546,10 @@ skip335:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip337
+	BEQ skip388
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -18411,22 +17562,22 @@ skip335:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip337:
+skip388:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip339
-	ADD $88, R0, R4
+	BLT skip390
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip340
-	ADD $136, R0, R4
+	BEQ skip391
+	ADD $160, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18450,10 +17601,10 @@ skip337:
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip340:
-	ADD $72, R0, R4
+skip391:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18468,18 +17619,18 @@ skip340:
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	WORD $0x3d800c87 // str q7, [x4, #48]
-	B done338
+	B done389
 
-skip339:
-	ADD $88, R0, R4
+skip390:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip341
-	ADD $136, R0, R4
+	BEQ skip392
+	ADD $160, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18496,12 +17647,12 @@ skip339:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip342
+	TBZ $0, R3, skip393
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip342:
+skip393:
 	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -18515,18 +17666,18 @@ skip342:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip343
+	TBZ $0, R3, skip394
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip343:
+skip394:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip341:
-	ADD $72, R0, R4
+skip392:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18537,21 +17688,21 @@ skip341:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip344
+	TBZ $0, R3, skip395
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip344:
+skip395:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip345
+	TBZ $0, R3, skip396
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip345:
+skip396:
 
-done338:
+done389:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -18560,17 +17711,17 @@ done338:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop331
+	BGT loop379
 
-skip330:
+skip378:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip346
-	ADD $72, R0, R3
+	BLE skip397
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -18587,133 +17738,114 @@ skip330:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R2, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $8, R9
-	BNE skip347
-	CMP $4, R7
-	BLT skip348
-
-loop349:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R4, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD $8, R4, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD $16, R4, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD $24, R4, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R4, R9
-	ADD $24, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	ADD R8, R6
-	ADD $32, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop349
-
-skip348:
-
-skip347:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip350
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $8, R8
+	BNE skip398
+	MOVD R1, R8
+	ASR $3, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $2, R6
+	BLT skip399
 
-loop351:
-	ADD $512, R6, R9
+loop400:
+	ADD R8, R3, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	CMP $0, R1
+	BNE skip401
+	MOVD R6, R9
+	AND $6, R9
+	CMP $0, R9
+	BNE skip402
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $48, R9
+	BGE skip403
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip403:
+
+skip402:
+
+skip401:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4fc61100 // fmla v0.2d, v8.2d, v6.d[0]
+	WORD $0x4fc71103 // fmla v3.2d, v8.2d, v7.d[0]
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4fc61101 // fmla v1.2d, v8.2d, v6.d[0]
+	WORD $0x4fc71104 // fmla v4.2d, v8.2d, v7.d[0]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4fc61102 // fmla v2.2d, v8.2d, v6.d[0]
+	WORD $0x4fc71105 // fmla v5.2d, v8.2d, v7.d[0]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4fc61900 // fmla v0.2d, v8.2d, v6.d[1]
+	WORD $0x4fc71903 // fmla v3.2d, v8.2d, v7.d[1]
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4fc61901 // fmla v1.2d, v8.2d, v6.d[1]
+	WORD $0x4fc71904 // fmla v4.2d, v8.2d, v7.d[1]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4fc61902 // fmla v2.2d, v8.2d, v6.d[1]
+	WORD $0x4fc71905 // fmla v5.2d, v8.2d, v7.d[1]
+	ADD R7, R5
+	ADD $16, R3
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop400
+
+skip399:
+
+skip398:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip404
+
+loop405:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
 	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
 	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
 	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	ADD R8, R6
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop351
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop405
 
-skip350:
-	ADD $120, R0, R3
+skip404:
+	ADD $144, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
@@ -18721,10 +17853,10 @@ skip350:
 	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip352
+	BEQ skip406
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
@@ -18735,22 +17867,22 @@ skip350:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip352:
+skip406:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip354
-	ADD $88, R0, R4
+	BLT skip408
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip355
-	ADD $136, R0, R4
+	BEQ skip409
+	ADD $160, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18770,10 +17902,10 @@ skip352:
 	WORD $0x3dc00887 // ldr q7, [x4, #32]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip355:
-	ADD $72, R0, R4
+skip409:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18786,18 +17918,18 @@ skip355:
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	WORD $0x3d800885 // str q5, [x4, #32]
-	B done353
+	B done407
 
-skip354:
-	ADD $88, R0, R4
+skip408:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip356
-	ADD $136, R0, R4
+	BEQ skip410
+	ADD $160, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18812,12 +17944,12 @@ skip354:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip357
+	TBZ $0, R3, skip411
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip357:
+skip411:
 	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -18829,18 +17961,18 @@ skip357:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip358
+	TBZ $0, R3, skip412
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip358:
+skip412:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip356:
-	ADD $72, R0, R4
+skip410:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -18850,31 +17982,31 @@ skip356:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip359
+	TBZ $0, R3, skip413
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip359:
+skip413:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip360
+	TBZ $0, R3, skip414
 	WORD $0xfd000085 // str d5, [x4, #0]
 
-skip360:
+skip414:
 
-done353:
+done407:
 	ADD $6, R1
 
-skip346:
+skip397:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip361
-	ADD $72, R0, R3
+	BLE skip415
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -18889,127 +18021,114 @@ skip346:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	MOVD R2, R6
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	CMP $8, R9
-	BNE skip362
-	CMP $4, R7
-	BLT skip363
-
-loop364:
-	ADD R3, R4, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R4, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	ADD $8, R4, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R4, R9
-	ADD $8, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	ADD $16, R4, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R8, R6
-	ADD $512, R6, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	ADD $24, R4, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R4, R9
-	ADD $24, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R8, R6
-	ADD $32, R4
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop364
-
-skip363:
-
-skip362:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R7
-	BLT skip365
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $8, R8
+	BNE skip416
+	MOVD R1, R8
+	ASR $3, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $2, R6
+	BLT skip417
 
-loop366:
-	ADD $512, R6, R9
+loop418:
+	ADD R8, R3, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	CMP $0, R1
+	BNE skip419
+	MOVD R6, R9
+	AND $6, R9
+	CMP $0, R9
+	BNE skip420
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $48, R9
+	BGE skip421
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R4, R9, R9
+	PRFM (R9), PLDL1KEEP
+
+skip421:
+
+skip420:
+
+skip419:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3ce46865 // ldr q5, [x3, x4]
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4fc410c0 // fmla v0.2d, v6.2d, v4.d[0]
+	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
+	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
+	ADD R7, R5
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4fc418c0 // fmla v0.2d, v6.2d, v4.d[1]
+	WORD $0x4fc518c2 // fmla v2.2d, v6.2d, v5.d[1]
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4fc418c1 // fmla v1.2d, v6.2d, v4.d[1]
+	WORD $0x4fc518c3 // fmla v3.2d, v6.2d, v5.d[1]
+	ADD R7, R5
+	ADD $16, R3
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop418
+
+skip417:
+
+skip416:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip422
+
+loop423:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R4, R9
+	ADD R4, R3, R9
 	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
 	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R8, R6
-	ADD R3, R4
-	SUB $1, R7
-	CMP $1, R7
-	BGE loop366
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop423
 
-skip365:
-	ADD $120, R0, R3
+skip422:
+	ADD $144, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip367
+	BEQ skip424
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
@@ -19018,22 +18137,22 @@ skip365:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip367:
+skip424:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip369
-	ADD $88, R0, R4
+	BLT skip426
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip370
-	ADD $136, R0, R4
+	BEQ skip427
+	ADD $160, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -19049,10 +18168,10 @@ skip367:
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip370:
-	ADD $72, R0, R4
+skip427:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -19063,18 +18182,18 @@ skip370:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3d800483 // str q3, [x4, #16]
-	B done368
+	B done425
 
-skip369:
-	ADD $88, R0, R4
+skip426:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip371
-	ADD $136, R0, R4
+	BEQ skip428
+	ADD $160, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -19087,12 +18206,12 @@ skip369:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip372
+	TBZ $0, R3, skip429
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip372:
+skip429:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
@@ -19102,18 +18221,18 @@ skip372:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip373
+	TBZ $0, R3, skip430
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip373:
+skip430:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip371:
-	ADD $72, R0, R4
+skip428:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R6
 	MOVD $8, R7
@@ -19122,30 +18241,30 @@ skip371:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip374
+	TBZ $0, R3, skip431
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip374:
+skip431:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip375
+	TBZ $0, R3, skip432
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip375:
+skip432:
 
-done368:
+done425:
 	ADD $4, R1
 
-skip361:
+skip415:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip376
-	ADD $72, R0, R3
+	BLE skip433
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19158,131 +18277,124 @@ skip361:
 	PRFM (R3), PLDL1KEEP
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $8, R8
-	BNE skip377
-	CMP $4, R6
-	BLT skip378
-
-loop379:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	ADD R5, R4, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	ADD R7, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	ADD $8, R4, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	ADD R5, R4, R8
-	ADD $8, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	ADD R7, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	ADD $16, R4, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	ADD R5, R4, R8
-	ADD $16, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	ADD R7, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	ADD $24, R4, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	ADD R5, R4, R8
-	ADD $24, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	ADD R7, R2
-	ADD $32, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop379
-
-skip378:
-
-skip377:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip380
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $8, R7
+	BNE skip434
+	MOVD R1, R7
+	ASR $3, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $2, R5
+	BLT skip435
 
-loop381:
+loop436:
+	ADD R7, R3, R8
+	PRFM (R8), PLDL1KEEP
+	CMP $0, R1
+	BNE skip437
+	MOVD R5, R8
+	AND $6, R8
+	CMP $0, R8
+	BNE skip438
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $48, R8
+	BGE skip439
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8, R8
+	PRFM (R8), PLDL1KEEP
+
+skip439:
+
+skip438:
+
+skip437:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3ce46863 // ldr q3, [x3, x4]
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4fc21080 // fmla v0.2d, v4.2d, v2.d[0]
+	WORD $0x4fc31081 // fmla v1.2d, v4.2d, v3.d[0]
+	ADD R6, R2
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4fc21880 // fmla v0.2d, v4.2d, v2.d[1]
+	WORD $0x4fc31881 // fmla v1.2d, v4.2d, v3.d[1]
+	ADD R6, R2
+	ADD $16, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop436
+
+skip435:
+
+skip434:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip440
+
+loop441:
 	ADD $512, R2, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	ADD R5, R4, R8
+	ADD R4, R3, R8
 	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	ADD R7, R2
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop381
+	ADD R6, R2
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop441
 
-skip380:
-	ADD $120, R0, R2
+skip440:
+	ADD $144, R0, R2
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip382
+	BEQ skip442
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	ADD $8, R2, R2
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip382:
+skip442:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip384
-	ADD $88, R0, R3
+	BLT skip444
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip385
-	ADD $136, R0, R3
+	BEQ skip445
+	ADD $160, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19294,10 +18406,10 @@ skip382:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip385:
-	ADD $72, R0, R3
+skip445:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19306,18 +18418,18 @@ skip385:
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	B done383
+	B done443
 
-skip384:
-	ADD $88, R0, R3
+skip444:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip386
-	ADD $136, R0, R3
+	BEQ skip446
+	ADD $160, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19327,53 +18439,53 @@ skip384:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip387
+	TBZ $0, R2, skip447
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip387:
+skip447:
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip388
+	TBZ $0, R2, skip448
 	SUB $8, R4
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
-skip388:
+skip448:
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip386:
-	ADD $72, R0, R3
+skip446:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R5
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip389
+	TBZ $0, R2, skip449
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip389:
+skip449:
 	ADD R4, R3
-	TBZ $0, R2, skip390
+	TBZ $0, R2, skip450
 	WORD $0xfd000061 // str d1, [x3, #0]
 
-skip390:
+skip450:
 
-done383:
+done443:
 	ADD $2, R1
 
-skip376:
+skip433:
 	RET
 
-skip329:
+skip377:
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -19381,12 +18493,12 @@ skip329:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip391
+	BLE skip451
 
-loop392:
-	ADD $72, R0, R3
+loop452:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
@@ -19398,144 +18510,135 @@ loop392:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	MOVD R2, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $8, R8
-	BNE skip393
-	CMP $4, R6
-	BLT skip394
-
-loop395:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	ADD $8, R4, R8
-	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	ADD $16, R4, R8
-	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	ADD $24, R4, R8
-	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R7, R5
-	ADD $32, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop395
-
-skip394:
-
-skip393:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip396
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $8, R7
+	BNE skip453
+	MOVD R1, R7
+	ASR $3, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $2, R5
+	BLT skip454
 
-loop397:
-	ADD $512, R5, R8
+loop455:
+	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	CMP $0, R1
+	BNE skip456
+	MOVD R5, R8
+	AND $6, R8
+	CMP $0, R8
+	BNE skip457
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $48, R8
+	BGE skip458
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+
+skip458:
+
+skip457:
+
+skip456:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4fc410a0 // fmla v0.2d, v5.2d, v4.d[0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4fc410a1 // fmla v1.2d, v5.2d, v4.d[0]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4fc410a2 // fmla v2.2d, v5.2d, v4.d[0]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4fc418a0 // fmla v0.2d, v5.2d, v4.d[1]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4fc418a1 // fmla v1.2d, v5.2d, v4.d[1]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4fc418a2 // fmla v2.2d, v5.2d, v4.d[1]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4fc418a3 // fmla v3.2d, v5.2d, v4.d[1]
+	ADD R6, R4
+	ADD $16, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop455
+
+skip454:
+
+skip453:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip459
+
+loop460:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
 	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
 	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
 	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD R7, R5
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop397
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop460
 
-skip396:
-	ADD $120, R0, R3
+skip459:
+	ADD $144, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip398
+	BEQ skip461
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip398:
+skip461:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip400
-	ADD $88, R0, R4
+	BLT skip463
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip401
-	ADD $136, R0, R4
+	BEQ skip464
+	ADD $160, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19550,10 +18653,10 @@ skip398:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip401:
-	ADD $72, R0, R4
+skip464:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19563,18 +18666,18 @@ skip401:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done399
+	B done462
 
-skip400:
-	ADD $88, R0, R4
+skip463:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip402
-	ADD $136, R0, R4
+	BEQ skip465
+	ADD $160, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19591,18 +18694,18 @@ skip400:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip403
+	TBZ $0, R3, skip466
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip403:
+skip466:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip402:
-	ADD $72, R0, R4
+skip465:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19612,12 +18715,12 @@ skip402:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip404
+	TBZ $0, R3, skip467
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip404:
+skip467:
 
-done399:
+done462:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -19626,17 +18729,17 @@ done399:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop392
+	BGT loop452
 
-skip391:
+skip451:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip405
-	ADD $72, R0, R3
+	BLE skip468
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
@@ -19647,132 +18750,127 @@ skip391:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	MOVD R2, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $8, R8
-	BNE skip406
-	CMP $4, R6
-	BLT skip407
-
-loop408:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	ADD $8, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	ADD $16, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	ADD $24, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R7, R5
-	ADD $32, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop408
-
-skip407:
-
-skip406:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip409
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $8, R7
+	BNE skip469
+	MOVD R1, R7
+	ASR $3, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $2, R5
+	BLT skip470
 
-loop410:
-	ADD $512, R5, R8
+loop471:
+	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	CMP $0, R1
+	BNE skip472
+	MOVD R5, R8
+	AND $6, R8
+	CMP $0, R8
+	BNE skip473
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $48, R8
+	BGE skip474
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+
+skip474:
+
+skip473:
+
+skip472:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4fc31080 // fmla v0.2d, v4.2d, v3.d[0]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4fc31081 // fmla v1.2d, v4.2d, v3.d[0]
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4fc31880 // fmla v0.2d, v4.2d, v3.d[1]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4fc31881 // fmla v1.2d, v4.2d, v3.d[1]
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4fc31882 // fmla v2.2d, v4.2d, v3.d[1]
+	ADD R6, R4
+	ADD $16, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop471
+
+skip470:
+
+skip469:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip475
+
+loop476:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
 	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R7, R5
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop410
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop476
 
-skip409:
-	ADD $120, R0, R3
+skip475:
+	ADD $144, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip411
+	BEQ skip477
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip411:
+skip477:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip413
-	ADD $88, R0, R4
+	BLT skip479
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip414
-	ADD $136, R0, R4
+	BEQ skip480
+	ADD $160, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19785,10 +18883,10 @@ skip411:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip414:
-	ADD $72, R0, R4
+skip480:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19797,18 +18895,18 @@ skip414:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done412
+	B done478
 
-skip413:
-	ADD $88, R0, R4
+skip479:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip415
-	ADD $136, R0, R4
+	BEQ skip481
+	ADD $160, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19823,18 +18921,18 @@ skip413:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip416
+	TBZ $0, R3, skip482
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip416:
+skip482:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip415:
-	ADD $72, R0, R4
+skip481:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19843,23 +18941,23 @@ skip415:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip417
+	TBZ $0, R3, skip483
 	WORD $0xfd000082 // str d2, [x4, #0]
 
-skip417:
+skip483:
 
-done412:
+done478:
 	ADD $6, R1
 
-skip405:
+skip468:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip418
-	ADD $72, R0, R3
+	BLE skip484
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
@@ -19869,120 +18967,119 @@ skip405:
 	PRFM (R3), PLDL1KEEP
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	MOVD R2, R5
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD $56, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	CMP $8, R8
-	BNE skip419
-	CMP $4, R6
-	BLT skip420
-
-loop421:
-	ADD R3, R4, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	ADD $8, R4, R8
-	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	ADD $16, R4, R8
-	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R7, R5
-	ADD $512, R5, R8
-	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	ADD $24, R4, R8
-	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R7, R5
-	ADD $32, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop421
-
-skip420:
-
-skip419:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R6
-	BLT skip422
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $8, R7
+	BNE skip485
+	MOVD R1, R7
+	ASR $3, R7
+	ADD $6, R7
+	ADD $128, R0, R8
+	MOVD (R8), R8
+	MUL R8, R7
+	CMP $2, R5
+	BLT skip486
 
-loop423:
-	ADD $512, R5, R8
+loop487:
+	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	CMP $0, R1
+	BNE skip488
+	MOVD R5, R8
+	AND $6, R8
+	CMP $0, R8
+	BNE skip489
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	CMP $48, R8
+	BGE skip490
+	MOVD R3, R8
+	ADD R7, R8
+	PRFM (R8), PLDL1KEEP
+
+skip490:
+
+skip489:
+
+skip488:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4fc21060 // fmla v0.2d, v3.2d, v2.d[0]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
+	ADD R6, R4
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4fc21860 // fmla v0.2d, v3.2d, v2.d[1]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4fc21861 // fmla v1.2d, v3.2d, v2.d[1]
+	ADD R6, R4
+	ADD $16, R3
+	SUB $2, R5
+	CMP $2, R5
+	BGE loop487
+
+skip486:
+
+skip485:
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip491
+
+loop492:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R7, R5
-	ADD R3, R4
-	SUB $1, R6
-	CMP $1, R6
-	BGE loop423
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop492
 
-skip422:
-	ADD $120, R0, R3
+skip491:
+	ADD $144, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	ADD $104, R0, R3
+	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip424
+	BEQ skip493
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip424:
+skip493:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip426
-	ADD $88, R0, R4
+	BLT skip495
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip427
-	ADD $136, R0, R4
+	BEQ skip496
+	ADD $160, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -19993,10 +19090,10 @@ skip424:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip427:
-	ADD $72, R0, R4
+skip496:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -20004,18 +19101,18 @@ skip427:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done425
+	B done494
 
-skip426:
-	ADD $88, R0, R4
+skip495:
+	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip428
-	ADD $136, R0, R4
+	BEQ skip497
+	ADD $160, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	ADD $88, R0, R4
+	ADD $104, R0, R4
 	MOVD (R4), R4
-	ADD $96, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -20028,18 +19125,18 @@ skip426:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip429
+	TBZ $0, R3, skip498
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip429:
+skip498:
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip428:
-	ADD $72, R0, R4
+skip497:
+	ADD $80, R0, R4
 	MOVD (R4), R4
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	MOVD R1, R5
 	MOVD $8, R6
@@ -20047,23 +19144,23 @@ skip428:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip430
+	TBZ $0, R3, skip499
 	WORD $0xfd000081 // str d1, [x4, #0]
 
-skip430:
+skip499:
 
-done425:
+done494:
 	ADD $4, R1
 
-skip418:
+skip484:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip431
-	ADD $72, R0, R3
+	BLE skip500
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
@@ -20072,107 +19169,110 @@ skip418:
 	ADD $63, R3, R3
 	PRFM (R3), PLDL1KEEP
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD R1, R3
-	ASR $3, R3
-	ADD $6, R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MUL R4, R3
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD $16, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	CMP $8, R7
-	BNE skip432
-	CMP $4, R5
-	BLT skip433
-
-loop434:
-	ADD R3, R4, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
-	ADD R6, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	ADD $8, R4, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
-	ADD R6, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	ADD $16, R4, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
-	ADD R6, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	ADD $24, R4, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
-	ADD R6, R2
-	ADD $32, R4
-	SUB $4, R5
-	CMP $4, R5
-	BGE loop434
-
-skip433:
-
-skip432:
-	ADD $40, R0, R3
+	ADD $24, R0, R3
 	MOVD (R3), R3
-	CMP $1, R5
-	BLT skip435
+	ADD $16, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	CMP $8, R6
+	BNE skip501
+	MOVD R1, R6
+	ASR $3, R6
+	ADD $6, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	MUL R7, R6
+	CMP $2, R4
+	BLT skip502
 
-loop436:
+loop503:
+	ADD R6, R3, R7
+	PRFM (R7), PLDL1KEEP
+	CMP $0, R1
+	BNE skip504
+	MOVD R4, R7
+	AND $6, R7
+	CMP $0, R7
+	BNE skip505
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	CMP $48, R7
+	BGE skip506
+	MOVD R3, R7
+	ADD R6, R7
+	PRFM (R7), PLDL1KEEP
+
+skip506:
+
+skip505:
+
+skip504:
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
+	ADD R5, R2
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4fc11840 // fmla v0.2d, v2.2d, v1.d[1]
+	ADD R5, R2
+	ADD $16, R3
+	SUB $2, R4
+	CMP $2, R4
+	BGE loop503
+
+skip502:
+
+skip501:
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	CMP $1, R4
+	BLT skip507
+
+loop508:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
-	ADD R6, R2
-	ADD R3, R4
-	SUB $1, R5
-	CMP $1, R5
-	BGE loop436
+	ADD R5, R2
+	ADD R6, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop508
 
-skip435:
-	ADD $120, R0, R2
+skip507:
+	ADD $144, R0, R2
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	ADD $104, R0, R2
+	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip437
+	BEQ skip509
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip437:
+skip509:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip439
-	ADD $88, R0, R3
+	BLT skip511
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip440
-	ADD $136, R0, R3
+	BEQ skip512
+	ADD $160, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
@@ -20181,28 +19281,28 @@ skip437:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip440:
-	ADD $72, R0, R3
+skip512:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R4
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
 	MUL R5, R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	B done438
+	B done510
 
-skip439:
-	ADD $88, R0, R3
+skip511:
+	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip441
-	ADD $136, R0, R3
+	BEQ skip513
+	ADD $160, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	ADD $88, R0, R3
+	ADD $104, R0, R3
 	MOVD (R3), R3
-	ADD $96, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	MOVD R1, R4
 	MOVD $8, R5
@@ -20212,32 +19312,32 @@ skip439:
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip442
+	TBZ $0, R2, skip514
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip442:
+skip514:
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip441:
-	ADD $72, R0, R3
+skip513:
+	ADD $80, R0, R3
 	MOVD (R3), R3
-	ADD $80, R0, R0
+	ADD $88, R0, R0
 	MOVD (R0), R0
 	MOVD R1, R0
 	MOVD $8, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $0, R2, skip443
+	TBZ $0, R2, skip515
 	WORD $0xfd000060 // str d0, [x3, #0]
 
-skip443:
+skip515:
 
-done438:
+done510:
 	ADD $2, R1
 
-skip431:
+skip500:
 	RET
 
 // func spinF64NEON(tile unsafe.Pointer)
@@ -20267,7 +19367,7 @@ TEXT ·spinF64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $120, R0, R1
+	ADD $144, R0, R1
 	WORD $0x4d40cc38 // ld1r {v24.2d}, [x1]
 	ADD $16, R0, R0
 	MOVD (R0), R0

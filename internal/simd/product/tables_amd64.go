@@ -82,6 +82,14 @@ func packF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func packF16AVX512(tile unsafe.Pointer)
 
+var turnF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, float16], isa.AVX2: turnF16AVX2, isa.AVX512: turnF16AVX512}
+
+//go:noescape
+func turnF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func turnF16AVX512(tile unsafe.Pointer)
+
 var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, bfloat16], isa.AVX2: packBF16AVX2, isa.AVX512: packBF16AVX512}
 
 //go:noescape
@@ -89,6 +97,14 @@ func packBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func packBF16AVX512(tile unsafe.Pointer)
+
+var turnBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, bfloat16], isa.AVX2: turnBF16AVX2, isa.AVX512: turnBF16AVX512}
+
+//go:noescape
+func turnBF16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func turnBF16AVX512(tile unsafe.Pointer)
 
 var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, single], isa.AVX2: packF32AVX2, isa.AVX512: packF32AVX512}
 
@@ -98,6 +114,14 @@ func packF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func packF32AVX512(tile unsafe.Pointer)
 
+var turnF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, single], isa.AVX2: turnF32AVX2, isa.AVX512: turnF32AVX512}
+
+//go:noescape
+func turnF32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func turnF32AVX512(tile unsafe.Pointer)
+
 var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float64, double], isa.AVX2: packF64AVX2, isa.AVX512: packF64AVX512}
 
 //go:noescape
@@ -105,3 +129,11 @@ func packF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func packF64AVX512(tile unsafe.Pointer)
+
+var turnF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float64, double], isa.AVX2: turnF64AVX2, isa.AVX512: turnF64AVX512}
+
+//go:noescape
+func turnF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func turnF64AVX512(tile unsafe.Pointer)

@@ -55,17 +55,37 @@ var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32
 //go:noescape
 func packF16NEON(tile unsafe.Pointer)
 
+var turnF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, float16], isa.NEON: turnF16NEON}
+
+//go:noescape
+func turnF16NEON(tile unsafe.Pointer)
+
 var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, bfloat16], isa.NEON: packBF16NEON}
 
 //go:noescape
 func packBF16NEON(tile unsafe.Pointer)
+
+var turnBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, bfloat16], isa.NEON: turnBF16NEON}
+
+//go:noescape
+func turnBF16NEON(tile unsafe.Pointer)
 
 var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, single], isa.NEON: packF32NEON}
 
 //go:noescape
 func packF32NEON(tile unsafe.Pointer)
 
+var turnF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, single], isa.NEON: turnF32NEON}
+
+//go:noescape
+func turnF32NEON(tile unsafe.Pointer)
+
 var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float64, double], isa.NEON: packF64NEON}
 
 //go:noescape
 func packF64NEON(tile unsafe.Pointer)
+
+var turnF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float64, double], isa.NEON: turnF64NEON}
+
+//go:noescape
+func turnF64NEON(tile unsafe.Pointer)

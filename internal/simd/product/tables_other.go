@@ -28,8 +28,16 @@ var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float64
 
 var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16]}
 
+var turnF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, float16]}
+
 var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, bfloat16]}
+
+var turnBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, bfloat16]}
 
 var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, single]}
 
+var turnF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, single]}
+
 var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float64, double]}
+
+var turnF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float64, double]}

@@ -170,3 +170,5 @@ func (m arm) swap(d, v Vec, bytes int) {
 
 func (m arm) high(d, v Vec)         { m.swap(d, v, 8) }
 func (m arm) join(d, low, high Vec) { m.three("zip1", U64, d, low, high) }
+
+func (m arm) zip(d, a, b Vec, second bool) { m.three(either(second, "zip2", "zip1"), d.typ, d, a, b) }

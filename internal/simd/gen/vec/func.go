@@ -73,6 +73,7 @@ type machine interface {
 	swap(d, v Vec, bytes int)
 	high(d, v Vec)
 	join(d, low, high Vec)
+	zip(d, a, b Vec, second bool)
 }
 
 // Tier returns the instruction set, for the rare body that must know.

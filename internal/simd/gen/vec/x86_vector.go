@@ -295,3 +295,12 @@ func (m x86) high(d, v Vec) { m.op(m.wide("VEXTRACTF128", "VEXTRACTF64X4"), 1, m
 func (m x86) join(d, low, high Vec) {
 	m.op(m.wide("VINSERTF128", "VINSERTF64X4"), 1, m.like(d.Low(), high), m.like(d, low), m.in(d))
 }
+
+func (m x86) zip(d, a, b Vec, second bool) {
+	m.op(either(second, "VUNPCKH", "VUNPCKL")+packed(d.typ), m.like(d, b), m.like(d, a), m.in(d))
+}
+
+func (m x86) unzipLanes(d, a, b Vec, odd bool) {
+	choice := either(m.tier == AVX512, either(odd, 0xdd, 0x88), either(odd, 0x31, 0x20))
+	m.op(m.wide("VPERM2F128", "VSHUFF64X2"), choice, m.like(d, b), m.like(d, a), m.in(d))
+}

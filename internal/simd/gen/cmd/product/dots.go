@@ -1,41 +1,43 @@
 package main
 
-import "github.com/tenon/tenon/internal/simd/gen/vec"
+import (
+	"slices"
 
-// dotRows is product.DotRows.
-const dotRows = 4
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
 
-// dots emits the dot products of a few rows of A with every column of B, several columns at a time.
+// streams is product.Streams.
+const streams = 4
+
+// dotRows leave registers for a vector of each row of A, and one of B.
+var dotRows = map[vec.Tier]int{vec.AVX2: 3, vec.AVX512: 6, vec.NEON: 6}
+
+// dots emits the dot products of a few rows of A with runs of B's columns, a column of each run at a time.
 func (e emitter) dots() {
-	e.byRows(dotRows, func(rows int) {
-		const temporaries = 2
-		most := min(4, (e.Registers()-rows-temporaries)/rows)
+	e.byRows(dotRows[e.Tier()], func(rows int) {
 		column := e.IntVar(vec.Imm(0))
-		for _, cols := range []int{most, 1} {
-			remain := func() vec.Cond { return e.columnsFrom(column).AtLeast(vec.Imm(cols)) }
-			e.If(remain(), func() {
-				e.Loop(func() vec.Cond {
-					e.dotBlock(rows, cols, column)
-					return remain()
-				})
-			})
-		}
+		e.Loop(func() vec.Cond {
+			sums := e.accumulators(rows, streams)
+			e.accumulateDots(sums, column)
+			e.deliverDots(sums, column)
+			e.Advance(vec.Imm(1), column)
+			return column.Less(e.field(fieldCols))
+		})
 	})
 }
 
-func (e emitter) dotBlock(rows, cols int, column vec.Int) {
-	sums := e.accumulators(rows, cols)
-	b := e.lines(e.AddInt(e.MulInt(column, e.field(fieldBNext)), e.field(fieldB)), fieldBNext, cols)
-	a := e.lines(e.field(fieldA), fieldARow, rows)
-	step := func(v int, s vec.Span) {
-		factors := make([]vec.Vec, rows)
+func (e emitter) accumulateDots(sums [][]vec.Vec, column vec.Int) {
+	b := e.lines(e.AddInt(e.MulInt(column, e.field(fieldBNext)), e.field(fieldB)), fieldBApart, streams)
+	a := e.lines(e.field(fieldA), fieldARow, len(sums))
+	step := func(v int, s vec.Span, first, end int) {
+		factors := make([]vec.Vec, end-first)
 		for i := range factors {
-			factors[i] = e.Load(e.lane, a.at(i, v*e.Bytes()), s)
+			factors[i] = e.Load(e.lane, a.at(first+i, v*e.Bytes()), s)
 		}
-		for j := range cols {
+		for j := range streams {
 			other := e.LoadAs(e.lane, e.stored, b.at(j, v*e.lanes()*e.stored.Size()), s)
-			for i, factor := range factors {
-				e.Set(sums[i][j], e.MulAdd(factor, other, sums[i][j]))
+			for i, row := range sums[first:end] {
+				e.Set(row[j], e.MulAdd(factors[i], other, row[j]))
 			}
 		}
 	}
@@ -43,32 +45,53 @@ func (e emitter) dotBlock(rows, cols int, column vec.Int) {
 		e.Advance(vec.Imm(elements*e.lane.Size()), a.bases...)
 		e.Advance(vec.Imm(elements*e.stored.Size()), b.bases...)
 	}
-	left, perLine := e.field(fieldDepth), cacheLine/e.stored.Size()
-	// The lines of the next columns are asked for in address order, which memory serves fastest.
-	ahead := e.AddInt(e.field(fieldAhead), b.bases[0])
+	left, perLine, whole := e.field(fieldDepth), cacheLine/e.stored.Size(), vec.Whole(e.lanes())
+	ahead := e.field(fieldAhead)
 	e.Chunks(left, perLine, func() {
-		for j := range cols {
-			e.Prefetch(ahead.At(j * cacheLine))
-		}
-		e.Advance(vec.Imm(cols*cacheLine), ahead)
+		e.prefetchLines(b, streams, ahead)
 		for v := range perLine / e.lanes() {
-			step(v, vec.Whole(e.lanes()))
+			step(v, whole, 0, len(sums))
 		}
 		advance(perLine)
 	})
 	if perLine > e.lanes() {
 		e.Chunks(left, e.lanes(), func() {
-			step(0, vec.Whole(e.lanes()))
+			step(0, whole, 0, len(sums))
 			advance(e.lanes())
 		})
 	}
-	e.If(left.Greater(vec.Imm(0)), func() { step(0, e.First(left, e.lanes())) })
-	for _, row := range sums {
-		for _, sum := range row {
-			e.Set(sum, e.Fold(sum, e.Add))
+	e.If(left.Greater(vec.Imm(0)), func() {
+		// A partial load takes a register of its own.
+		part, most := e.First(left, e.lanes()), e.Registers()-len(sums)*streams-2
+		for first := 0; first < len(sums); first += most {
+			step(0, part, first, min(first+most, len(sums)))
+		}
+	})
+}
+
+func (e emitter) deliverDots(sums [][]vec.Vec, column vec.Int) {
+	totals, together := make([][]vec.Vec, len(sums)), min(streams, 16/e.lane.Size())
+	for i, row := range sums {
+		for part := range slices.Chunk(row, together) {
+			totals[i] = append(totals[i], e.Totals(part...))
 		}
 	}
-	e.scale(sums)
-	e.deliver(sums, column, e.lane.Size(), func(int) vec.Span { return vec.Whole(1) })
-	e.Advance(vec.Imm(cols), column)
+	e.scale(totals)
+	for i, row := range totals { // each total goes to the first lane of a vector
+		totals[i] = nil
+		for _, v := range row {
+			lanes := []vec.Vec{v}
+			for group := 1; group < together; group *= 2 {
+				for _, lane := range lanes {
+					lanes = append(lanes, e.Swap(lane, group))
+				}
+			}
+			totals[i] = append(totals[i], lanes...)
+		}
+	}
+	offsets := []vec.Int{vec.Imm(0), e.field(fieldCNext)}
+	for j := 2; j < streams; j++ {
+		offsets = append(offsets, e.AddInt(offsets[j-1], offsets[1]))
+	}
+	e.deliver(totals, column, func(row vec.Int, j int) (vec.Addr, vec.Span) { return row.At(0).Plus(offsets[j]), vec.Whole(1) })
 }

@@ -13,12 +13,15 @@ const (
 	fieldB
 	fieldBStep
 	fieldBNext
+	fieldBApart
 	fieldC
 	fieldCRow
+	fieldCNext
 	fieldAddend
 	fieldAddendRow
 	fieldRowBias
 	fieldAhead
+	fieldCAhead
 	fieldAlpha // a float64 and then a float32
 	_
 	fieldBeta
@@ -95,6 +98,16 @@ func (l lines) at(line, offset int) vec.Addr {
 	return l.bases[line/linesPerBase].At(offset).Plus(l.steps[line%linesPerBase])
 }
 
+// prefetchLines asks for the memory some bytes past each line's position.
+func (e emitter) prefetchLines(l lines, count int, ahead vec.Int) {
+	for i, base := range l.bases {
+		later := e.AddInt(base, ahead)
+		for _, step := range l.steps[:min(linesPerBase, count-i*linesPerBase)] {
+			e.Prefetch(later.At(0).Plus(step))
+		}
+	}
+}
+
 // eachRow calls body with a pointer to each row of C or Addend, from a column on. A row's step follows its pointer.
 func (e emitter) eachRow(field int, column vec.Int, rows int, body func(i int, row vec.Int)) {
 	row, step := e.field(field), e.field(field+8)
@@ -125,20 +138,22 @@ func (e emitter) scale(sums [][]vec.Vec) {
 	})
 }
 
-// deliver adds Beta times Addend to the sums and stores them in C. The j'th of a row is j*pitch bytes after the column.
-func (e emitter) deliver(sums [][]vec.Vec, column vec.Int, pitch int, span func(j int) vec.Span) {
+// deliver adds Beta times Addend to the sums and stores them in C. place finds the j'th of a row.
+func (e emitter) deliver(sums [][]vec.Vec, column vec.Int, place func(row vec.Int, j int) (vec.Addr, vec.Span)) {
 	e.If(e.field(fieldAddend).Equal(vec.Imm(0)).Not(), func() {
 		beta := e.scalar(fieldBeta)
 		e.eachRow(fieldAddend, column, len(sums), func(i int, row vec.Int) {
 			for j, sum := range sums[i] {
-				addend := e.Load(e.lane, row.At(j*pitch), span(j))
+				at, span := place(row, j)
+				addend := e.Load(e.lane, at, span)
 				e.Set(sum, e.MulAdd(beta, addend.Widened(e.lanes()), sum))
 			}
 		})
 	})
 	e.eachRow(fieldC, column, len(sums), func(i int, row vec.Int) {
 		for j, sum := range sums[i] {
-			e.Store(row.At(j*pitch), span(j), sum)
+			at, span := place(row, j)
+			e.Store(at, span, sum)
 		}
 	})
 }

@@ -36,7 +36,7 @@ func main() {
 	index.WriteString("import (\n\"github.com/tenon/tenon/internal/isa\"\n\"github.com/tenon/tenon/tensor\"\n)\n\n")
 	index.WriteString("var shapes = [isa.Count]shape{isa.Generic: twinShape")
 	for _, tier := range []vec.Tier{vec.NEON, vec.AVX2, vec.AVX512} {
-		fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d}", tier, shapes[tier].rows, shapes[tier].vectors, tier.Bytes())
+		fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d, %d}", tier, shapes[tier].rows, shapes[tier].vectors, tier.Bytes(), dotRows[tier])
 	}
 	index.WriteString("}\n\nvar routines = [...]family{\n")
 	for _, format := range formats {
@@ -49,11 +49,12 @@ func main() {
 		}
 		add(&dots, "dots", emitter.dots)
 		add(&packs, "pack", emitter.pack)
+		add(&packs, "turn", emitter.turn)
 		if format.stored == format.lane {
 			add(&strips, "strip", emitter.strip)
 			add(&strips, "spin", emitter.spin)
 		}
-		fmt.Fprintf(&index, "tensor.%v: {&strip%[2]v, &dots%[1]v, &pack%[1]v, &spin%[2]v},\n", format.stored, format.lane)
+		fmt.Fprintf(&index, "tensor.%v: {&strip%[2]v, &dots%[1]v, &pack%[1]v, &turn%[1]v, &spin%[2]v},\n", format.stored, format.lane)
 	}
 	index.WriteString("}\n")
 	out := vec.Package{Dir: "../../../product", Generator: "internal/simd/gen/cmd/product"}

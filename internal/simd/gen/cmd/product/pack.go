@@ -37,7 +37,7 @@ func (e emitter) packRows(rows int, src, dst vec.Int) {
 			}
 		}
 		e.Advance(vec.Imm(width*e.stored.Size()), append(b.bases, ahead)...)
-		e.Advance(e.field(fieldCRow), dst)
+		e.Advance(e.field(fieldCNext), dst)
 	})
 	column := func(s vec.Span) {
 		for i := range rows {
@@ -50,4 +50,26 @@ func (e emitter) packRows(rows int, src, dst vec.Int) {
 		e.Advance(vec.Imm(e.Bytes()), dst)
 	})
 	e.If(left.Greater(vec.Imm(0)), func() { column(e.First(left, e.lanes())) })
+}
+
+// turn emits the transposition of a run of squares of B into C.
+func (e emitter) turn() {
+	src, dst, whole := e.field(fieldB), e.field(fieldC), vec.Whole(e.lanes())
+	bStep, cRow, ahead := e.field(fieldBStep), e.field(fieldCRow), e.field(fieldAhead)
+	cAhead := e.field(fieldCAhead)
+	e.Repeat(e.field(fieldDepth), func() {
+		rows, from, to := make([]vec.Vec, e.lanes()), e.IntVar(src), e.IntVar(dst)
+		for i := range rows {
+			rows[i] = e.LoadAs(e.lane, e.stored, from.At(0), whole)
+			e.Prefetch(from.At(0).Plus(ahead))
+			e.Advance(bStep, from)
+		}
+		for _, column := range e.Transpose(rows) {
+			e.Store(to.At(0), whole, column)
+			e.Prefetch(to.At(0).Plus(cAhead))
+			e.Advance(cRow, to)
+		}
+		e.Advance(e.field(fieldBNext), src)
+		e.Advance(e.field(fieldCNext), dst)
+	})
 }

@@ -6,11 +6,8 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-const (
-	unroll = 4
-	// aheadOfB is in bytes: a few steps down a packed panel, or a few panels along a matrix that is read in place.
-	aheadOfB = 512
-)
+// aheadOfB is in bytes: a few steps down a packed panel, or a few panels along a matrix that is read in place.
+const aheadOfB = 512
 
 // strip emits the product of a few rows of A with every panel of B, as sums of outer products.
 func (e emitter) strip() {
@@ -46,24 +43,20 @@ func (e emitter) block(s shape, column, panel vec.Int) {
 	e.scale(sums)
 	whole := vec.Whole(e.lanes())
 	last := e.SubInt(e.columnsFrom(column), vec.Imm((s.vectors-1)*e.lanes()))
-	e.IfElse(last.AtLeast(vec.Imm(e.lanes())), func() {
-		e.deliver(sums, column, e.Bytes(), func(int) vec.Span { return whole })
-	}, func() {
-		part := e.First(last, e.lanes())
-		e.deliver(sums, column, e.Bytes(), func(j int) vec.Span {
+	endWith := func(end vec.Span) {
+		e.deliver(sums, column, func(row vec.Int, j int) (vec.Addr, vec.Span) {
 			if j == s.vectors-1 {
-				return part
+				return row.At(j * e.Bytes()), end
 			}
-			return whole
+			return row.At(j * e.Bytes()), whole
 		})
-	})
+	}
+	e.IfElse(last.AtLeast(vec.Imm(e.lanes())), func() { endWith(whole) }, func() { endWith(e.First(last, e.lanes())) })
 	e.Advance(vec.Imm(s.vectors*e.lanes()), column)
 }
 
 // accumulate emits the loops over Depth: an unrolled one for rows of A that are dense, and one for any.
 func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
-	// Each panel prefetches another of the rows that follow.
-	ahead := e.MulInt(e.AddInt(e.ShrInt(column, log2(e.vectors*e.lanes())), vec.Imm(e.rows)), e.field(fieldAhead))
 	a, b := e.lines(e.field(fieldA), fieldARow, len(sums)), e.IntVar(panel)
 	left, bStep, size := e.field(fieldDepth), e.field(fieldBStep), e.lane.Size()
 	step := func(k int) {
@@ -79,11 +72,20 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 		}
 		e.Advance(bStep, b)
 	}
+	unroll := 4
+	if e.Tier() == vec.NEON {
+		unroll = e.lanes()
+	}
 	e.If(e.field(fieldAStep).Equal(vec.Imm(size)), func() {
+		prefetch := e.prefetcher(a, len(sums), column, left, unroll)
 		e.Chunks(left, unroll, func() {
-			e.Prefetch(a.at(0, 0).Plus(ahead))
-			for k := range unroll {
-				step(k)
+			prefetch()
+			if e.Tier() == vec.NEON {
+				e.stepByLanes(sums, a, b, bStep)
+			} else {
+				for k := range unroll {
+					step(k)
+				}
 			}
 			e.Advance(vec.Imm(unroll*size), a.bases...)
 		})
@@ -93,6 +95,39 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 		step(0)
 		e.Advance(aStep, a.bases...)
 	})
+}
+
+// prefetcher returns what an iteration of the unrolled loop does to fetch the next strip of A.
+// Where the panels are many, each fetches one row. Where they are few, the first fetches them all.
+func (e emitter) prefetcher(a lines, rows int, column, left vec.Int, unroll int) func() {
+	width := e.vectors * e.lanes()
+	row := e.AddInt(e.ShrInt(column, bits.Len(uint(width-1))), vec.Imm(e.rows))
+	ahead := e.MulInt(row, e.field(fieldAhead))
+	return func() {
+		e.Prefetch(a.at(0, 0).Plus(ahead))
+		e.If(column.Equal(vec.Imm(0)), func() {
+			e.If(e.AndInt(left, vec.Imm(cacheLine/e.lane.Size()-unroll)).Equal(vec.Imm(0)), func() { // once for each line
+				e.If(e.field(fieldCols).Less(vec.Imm(e.rows*width)), func() { e.prefetchLines(a, rows, ahead) })
+			})
+		})
+	}
+}
+
+// stepByLanes emits as many steps as a vector has lanes. NEON multiplies by a lane, so a row of A takes one load.
+func (e emitter) stepByLanes(sums [][]vec.Vec, a lines, b, bStep vec.Int) {
+	rows := make([]vec.Vec, len(sums))
+	for i := range rows {
+		rows[i] = e.Load(e.lane, a.at(i, 0), vec.Whole(e.lanes()))
+	}
+	for k := range e.lanes() {
+		for j := range sums[0] {
+			factor := e.loadB(b, j)
+			for i, row := range rows {
+				e.Set(sums[i][j], e.MulAddLane(factor, row, k, sums[i][j]))
+			}
+		}
+		e.Advance(bStep, b)
+	}
 }
 
 // loadB returns the j'th vector of a row of a panel.
@@ -115,5 +150,3 @@ func (e emitter) spin() {
 		}
 	})
 }
-
-func log2(n int) int { return bits.TrailingZeros(uint(n)) }
