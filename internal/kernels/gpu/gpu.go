@@ -8,6 +8,7 @@ func Register(platform string) {
 	registerReductions(platform)
 	registerGather(platform)
 	registerOnePass(platform)
+	registerWindows(platform)
 }
 
 // priority is that of the shared kernels. Those of one platform or library go above it.

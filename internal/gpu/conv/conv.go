@@ -1,0 +1,106 @@
+// Package conv runs the GPU kernels that slide a window over NCHW images: convolution and pooling.
+//
+// A convolution takes the first of these that suits. None of them holds more of the unfolded input than a tile.
+//
+//	direct        groups with few outputs, such as depthwise ones: a work-item makes a strip of outputs
+//	tiled         everything else, as a matrix product that gathers its operand; 1×1 filters need no gathering
+//
+// Where there are too few tiles to fill the device, the last cuts the sums into parts. A further launch adds those
+// in order, so the same call always gives the same bits.
+package conv
+
+import (
+	"errors"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+// An Engine queues the work of one call. No output may be empty, nor overlap an input.
+type Engine struct {
+	Queue   *gpu.Queue
+	DType   tensor.DType // of every array: a float
+	Scratch Allocator
+}
+
+// An Allocator provides device memory that lasts until the work of a call has run.
+type Allocator interface {
+	Alloc(size int) (driver.Memory, error)
+}
+
+// An Array is any view of rank 4.
+type Array struct {
+	Memory         driver.Memory
+	Offset         int
+	Shape, Strides [4]int
+}
+
+// A Window is how a filter or a pool moves. The pairs are height and width.
+type Window struct {
+	Taps, Strides, Dilations [2]int
+	Pads                     [2]int // above and to the left; the output's shape implies the others
+}
+
+// A Filter is what a convolution applies in each place of its window.
+type Filter struct {
+	Weights    Array
+	Groups     int
+	Activation gpu.Activation
+
+	Bias                   driver.Memory // or nil
+	BiasOffset, BiasStride int
+}
+
+// ErrTooLarge is the reason for an array of which [Array.Indexable] is false.
+var ErrTooLarge = errors.New("one image, or the weights, span more elements than a kernel can index")
+
+// Convolve sets dst to the convolution of src, which may be empty.
+func (e Engine) Convolve(dst, src Array, w Window, f Filter) (err error) {
+	if !f.Weights.isDense() {
+		if f.Weights, err = e.compacted(f.Weights); err != nil {
+			return err
+		}
+	}
+	return e.inBatches(dst, src, func(dst, src Array) error {
+		c := convolution{e, dst, src, w, f}
+		c.joinRows()
+		if c.suitsDirect() {
+			return c.direct()
+		}
+		return c.tiled()
+	})
+}
+
+// A convolution is a call whose arrays kernels can take as they are.
+type convolution struct {
+	Engine
+	dst, src Array
+	Window
+	Filter
+}
+
+func (c *convolution) groupInputs() int  { return c.Weights.Shape[1] }
+func (c *convolution) groupOutputs() int { return c.Weights.Shape[0] / c.Groups }
+func (c *convolution) taps() int         { return c.Taps[0] * c.Taps[1] }
+
+// terms returns the number of products in one sum.
+func (c *convolution) terms() int { return c.groupInputs() * c.taps() }
+
+// isPointwise reports whether each output reads just one pixel, which is not padding.
+func (c *convolution) isPointwise() bool {
+	within := func(axis int) bool { return (c.dst.Shape[2+axis]-1)*c.Strides[axis] < c.src.Shape[2+axis] }
+	return c.taps() == 1 && c.Pads == [2]int{} && within(0) && within(1)
+}
+
+// joinRows makes each image one row if the filter cannot tell, so that tiles need not follow the rows.
+func (c *convolution) joinRows() {
+	width := c.src.Shape[3]
+	if c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width && c.groupOutputs() > mostDirectOutputs {
+		for _, a := range [...]*Array{&c.src, &c.dst} {
+			a.Shape[2], a.Shape[3] = 1, a.Shape[2]*width
+		}
+	}
+}
+
+func (e Engine) computeUnits() int { return max(e.Queue.DeviceInfo().ComputeUnits, 1) }

@@ -1,0 +1,166 @@
+package conv_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A layer is a convolution. Its inputs and outputs are those of one group.
+type layer struct {
+	images, groups, inputs, outputs int
+	window
+}
+
+func (l layer) convolve(x, weights array, finish func(sum float64, channel int) float64) array {
+	channels, plane, taps := l.groups*l.outputs, l.image[0]*l.image[1], l.taps[0]*l.taps[1]
+	y, pixels := newArray(l.images, channels, l.places(0), l.places(1)), l.pixels()
+	for i := range y.values {
+		image, channel := i/len(pixels)/channels, i/len(pixels)%channels
+		in := x.values[(image*l.groups+channel/l.outputs)*l.inputs*plane:]
+		filter, sum := weights.values[channel*l.inputs*taps:], 0.0
+		for tap, pixel := range pixels[i%len(pixels)] {
+			for c := 0; c < l.inputs && pixel >= 0; c++ {
+				sum += in[c*plane+pixel] * filter[c*taps+tap]
+			}
+		}
+		y.values[i] = finish(sum, channel)
+	}
+	return y
+}
+
+// verify gives every other layout a bias and an activation. The specials are scattered over the input.
+func (l layer) verify(t target, how layout, specials ...float64) {
+	t.Helper()
+	x := t.integers(l.images, l.groups*l.inputs, l.image[0], l.image[1])
+	for _, special := range specials {
+		x.values[t.random.IntN(len(x.values))] = special
+	}
+	weights := t.integers(l.groups*l.outputs, l.inputs, l.taps[0], l.taps[1])
+	inputs := []*tensor.Tensor{t.upload(x, how), t.upload(weights, how), nil}
+	attrs := map[string]any{"strides": l.strides[:], "pads": l.pads[:], "dilations": l.dilations[:], "groups": l.groups}
+	finish := func(sum float64, _ int) float64 { return sum }
+	if how%2 == 1 {
+		bias := t.integers(l.groups * l.outputs)
+		inputs[2], attrs["activation"] = t.upload(bias, how), "relu"
+		finish = func(sum float64, channel int) float64 { return max(sum+bias.values[channel], 0) }
+	}
+	t.expect("Conv2D", inputs, attrs, l.convolve(x, weights, finish), how, 0)
+}
+
+var layers = map[string]layer{
+	"ragged tiles":       {3, 1, 19, 70, square(0, 3, 1, 1).sized(23, 29)},
+	"long rows":          {1, 1, 9, 17, square(0, 3, 1, 1).sized(3, 531)},
+	"many small images":  {23, 1, 24, 33, square(5, 3, 1, 1)},
+	"several stages":     {2, 1, 85, 16, square(33, 3, 2, 1)},
+	"in parts":           {1, 1, 203, 67, square(7, 3, 1, 1)},
+	"stem":               {2, 1, 3, 40, square(0, 7, 2, 3).sized(45, 70)},
+	"patches":            {2, 1, 3, 24, square(64, 16, 16, 0)},
+	"huge filter":        {1, 1, 2, 14, square(62, 60, 1, 0)},
+	"far dilated":        {2, 1, 20, 20, square(30, 3, 1, 12).dilated(12)},
+	"grouped":            {2, 3, 11, 66, square(9, 3, 1, 1)},
+	"pointwise":          {3, 1, 150, 65, square(13, 1, 1, 0)},
+	"pointwise strided":  {3, 2, 37, 30, square(14, 1, 2, 0)},
+	"pointwise padded":   {1, 1, 16, 16, window{[2]int{6, 6}, [2]int{1, 1}, [2]int{1, 1}, [2]int{1, 1}, [4]int{0, 0, 2, 1}}},
+	"depthwise":          {3, 7, 1, 1, square(0, 3, 1, 1).sized(19, 70)},
+	"depthwise strided":  {2, 5, 1, 2, square(37, 3, 2, 1)},
+	"depthwise 5":        {2, 5, 1, 1, square(18, 5, 1, 2)},
+	"depthwise 5 by 2":   {2, 5, 1, 1, square(19, 5, 2, 2)},
+	"depthwise 7":        {2, 5, 1, 1, square(14, 7, 1, 3)},
+	"depthwise dilated":  {2, 5, 1, 1, square(21, 3, 1, 2).dilated(2)},
+	"narrow groups":      {2, 8, 4, 4, square(12, 3, 1, 1)},
+	"one output of many": {1, 1, 300, 1, square(6, 3, 1, 1)},
+}
+
+func TestLayers(t *testing.T) {
+	eachTarget(t, func(on target) {
+		for name, l := range layers {
+			on.Run(name, func(t *testing.T) {
+				for how := range layouts {
+					l.verify(target{t, on.device, on.dtype, on.random}, how)
+				}
+			})
+		}
+	})
+}
+
+func TestRandomLayers(t *testing.T) {
+	eachTarget(t, func(t target) {
+		upTo := func(n int) int { return 1 + t.random.IntN(n) }
+		for round := range 40 {
+			layer{upTo(3), upTo(2), upTo(40), upTo(upTo(80)), t.randomWindow(3)}.verify(t, layout(round)%layouts)
+		}
+	})
+}
+
+// The zeros that fill a tile or a step must not meet these values, which would spread NaN.
+func TestInfinityStaysInItsWindows(t *testing.T) {
+	eachTarget(t, func(t target) {
+		for _, name := range []string{"ragged tiles", "stem", "grouped", "pointwise", "depthwise"} {
+			layers[name].verify(t, dense, math.Inf(1), math.Inf(-1), math.NaN())
+		}
+	})
+}
+
+func TestEmptySumsGiveTheBias(t *testing.T) {
+	eachTarget(t, func(t target) {
+		for _, outputs := range []int{2, 20} {
+			layer{2, 1, 0, outputs, square(5, 3, 1, 1)}.verify(t, framed)
+			layer{2, 1, 3, outputs, square(0, 3, 1, 2)}.verify(t, framed)
+		}
+	})
+}
+
+func TestBatchesPastTheIndexLimit(t *testing.T) {
+	eachTarget(t, func(t target) {
+		defer gpu.LowerIndexLimit(20_000)()
+		for how := range layouts {
+			layer{11, 1, 9, 20, square(9, 3, 1, 1)}.verify(t, how)
+			verifyPool(t, "MaxPool2D", 11, 20, square(9, 3, 2, 1), how)
+		}
+		x := t.upload(newArray(1, 1, 101, 101), dense)
+		_, err := ops.MaxPool2D(x, []int{2, 2}, ops.Strict())
+		check.Contains(t, fmt.Sprint(err), "more elements than a kernel can index")
+	})
+}
+
+func verifyPool(t target, op string, images, channels int, w window, how layout) {
+	t.Helper()
+	x := t.integers(images, channels, w.image[0], w.image[1])
+	x.values[t.random.IntN(len(x.values))] = math.NaN()
+	want, pixels := newArray(images, channels, w.places(0), w.places(1)), w.pixels()
+	for i := range want.values {
+		var covered []float64
+		var sum float64
+		for _, pixel := range pixels[i%len(pixels)] {
+			if pixel >= 0 {
+				covered = append(covered, x.values[i/len(pixels)*w.image[0]*w.image[1]+pixel])
+				sum += covered[len(covered)-1]
+			}
+		}
+		if want.values[i] = slices.Max(covered); op == "AvgPool2D" {
+			want.values[i] = sum / float64(len(covered))
+		}
+	}
+	attrs := map[string]any{"kernel": w.taps[:], "strides": w.strides[:], "pads": w.pads[:]}
+	t.expect(op, []*tensor.Tensor{t.upload(x, how)}, attrs, want, how, 1e-6) // OpenCL's division may be an ulp or two out
+}
+
+func TestPools(t *testing.T) {
+	eachTarget(t, func(t target) {
+		for _, op := range []string{"MaxPool2D", "AvgPool2D"} {
+			for round := range 24 {
+				verifyPool(t, op, 1+round%3, 5, t.randomWindow(1), layout(round)%layouts)
+			}
+			verifyPool(t, op, 2, 9, square(57, 3, 2, 1), dense)
+			verifyPool(t, op, 2, 9, square(3, 9, 1, 8), dense)
+			verifyPool(t, op, 3, 70, square(7, 7, 1, 0), dense)
+		}
+	})
+}

@@ -1,0 +1,202 @@
+package conv_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/ops"
+	_ "github.com/tenon/tenon/ops/cuda"
+	_ "github.com/tenon/tenon/ops/opencl"
+	"github.com/tenon/tenon/tensor"
+)
+
+var sweep = flag.Bool("sweep", false, "test every dtype on OpenCL too, although each costs many builds")
+
+// A target is a device, and the dtype to test on it.
+type target struct {
+	*testing.T
+	device *device.Device
+	dtype  tensor.DType
+	random *rand.Rand
+}
+
+func eachTarget(t *testing.T, test func(target)) {
+	for _, platform := range []string{"cuda", "opencl"} {
+		dtypes := []tensor.DType{tensor.F32}
+		if platform == "cuda" || *sweep {
+			dtypes = []tensor.DType{tensor.BF16, tensor.F16, tensor.F32, tensor.F64}
+		}
+		for _, dt := range dtypes {
+			t.Run(fmt.Sprint(platform, "/", dt), func(t *testing.T) {
+				gputest.Need(t, platform)
+				test(target{t, check.Must(device.Open(platform)), dt, rand.New(rand.NewPCG(1, uint64(dt)))})
+			})
+		}
+	}
+}
+
+// An array is dense, on the host.
+type array struct {
+	shape  []int
+	values []float64
+}
+
+func newArray(shape ...int) array {
+	count := 1
+	for _, dim := range shape {
+		count *= dim
+	}
+	return array{shape, make([]float64, count)}
+}
+
+// integers returns values so small that sums of their products are exact in any order.
+func (t target) integers(shape ...int) array {
+	a := newArray(shape...)
+	for i := range a.values {
+		a.values[i] = float64(t.random.IntN(5) - 2)
+	}
+	return a
+}
+
+func (t target) rounded(a array) *tensor.Tensor {
+	return check.Must(ops.Cast(check.Must(tensor.FromSlice(a.values, a.shape...)), t.dtype))
+}
+
+// A layout is how an operand lies in its buffer.
+type layout int
+
+const (
+	dense    layout = iota
+	framed          // with a margin along every axis, so nothing is aligned
+	reversed        // along the first axis
+	gapped          // every other element of the last axis
+	layouts
+)
+
+// margin fills the parts of a buffer that are outside its view. No result is ever equal to it.
+const margin = 0x1p-10
+
+// place returns a view of a on the device, and a function that counts the elements around it that have changed.
+func (t target) place(a array, l layout) (view *tensor.Tensor, damage func() int) {
+	last := len(a.shape) - 1
+	shape := append([]int(nil), a.shape...)
+	cut := func(x *tensor.Tensor) *tensor.Tensor { return x }
+	switch l {
+	case framed:
+		for axis := range shape {
+			shape[axis] += 2
+		}
+		cut = func(x *tensor.Tensor) *tensor.Tensor {
+			for axis, dim := range a.shape {
+				x = check.Must(x.Narrow(axis, 1, dim))
+			}
+			return x
+		}
+	case reversed:
+		cut = func(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.Flip(0)) }
+	case gapped:
+		shape[last] *= 2
+		cut = func(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.Step(last, 2)) }
+	}
+	host := check.Must(ops.Fill(tensor.ScalarOf(t.dtype, margin), shape))
+	check.Must(ops.Copy(t.rounded(a), ops.Into(cut(host))))
+	buffer := check.Must(host.To(t.device))
+	return cut(buffer), func() int {
+		changed := buffer.Len() - len(a.values)
+		for _, v := range valuesOf(buffer) {
+			if v == margin {
+				changed--
+			}
+		}
+		return changed
+	}
+}
+
+func (t target) upload(a array, l layout) *tensor.Tensor {
+	view, _ := t.place(a, l)
+	return view
+}
+
+func valuesOf(x *tensor.Tensor) []float64 {
+	return check.Must(tensor.Values[float64](check.Must(ops.Cast(check.Must(x.To(device.Host())), tensor.F64))))
+}
+
+// expect runs an op into a view, and compares the result with want, rounded to the dtype.
+func (t target) expect(op string, inputs []*tensor.Tensor, attrs map[string]any, want array, l layout, tolerance float64) {
+	t.Helper()
+	stale := newArray(want.shape...)
+	for i := range stale.values {
+		stale.values[i] = 0.25
+	}
+	dst, damage := t.place(stale, l)
+	call := fmt.Sprintf("%s of %v into %v with %v in layout %d", op, inputs[0].Shape(), want.shape, attrs, l)
+	if _, err := ops.Call(op, inputs, attrs, ops.Into(dst), ops.Strict()); err != nil {
+		t.Fatalf("%s: %v", call, err)
+	}
+	got := valuesOf(dst)
+	for i, w := range valuesOf(t.rounded(want)) {
+		if g := got[i]; g != w && (!math.IsNaN(g) || !math.IsNaN(w)) && !(math.Abs(g-w) <= tolerance) {
+			t.Errorf("%s: element %d is %v, want %v", call, i, g, w)
+			break
+		}
+	}
+	if n := damage(); n != 0 {
+		t.Errorf("%s: %d elements outside the view changed", call, n)
+	}
+}
+
+// A window is the geometry of a call. The pairs are height and width.
+type window struct {
+	image, taps, strides, dilations [2]int
+	pads                            [4]int
+}
+
+func square(image, taps, stride, pad int) window {
+	return window{[2]int{image, image}, [2]int{taps, taps}, [2]int{stride, stride}, [2]int{1, 1}, [4]int{pad, pad, pad, pad}}
+}
+
+func (w window) sized(height, width int) window {
+	w.image = [2]int{height, width}
+	return w
+}
+
+func (w window) dilated(by int) window {
+	w.dilations = [2]int{by, by}
+	return w
+}
+
+func (w window) places(axis int) int {
+	return (w.image[axis]+w.pads[axis]+w.pads[2+axis]-(w.taps[axis]-1)*w.dilations[axis]-1)/w.strides[axis] + 1
+}
+
+// pixels returns, for each place and then each tap, the index of the pixel under it, or -1 in the padding.
+func (w window) pixels() [][]int {
+	all := make([][]int, w.places(0)*w.places(1))
+	for place := range all {
+		for tap := range w.taps[0] * w.taps[1] {
+			y := place/w.places(1)*w.strides[0] - w.pads[0] + tap/w.taps[1]*w.dilations[0]
+			x := place%w.places(1)*w.strides[1] - w.pads[1] + tap%w.taps[1]*w.dilations[1]
+			pixel := y*w.image[1] + x
+			if y < 0 || y >= w.image[0] || x < 0 || x >= w.image[1] {
+				pixel = -1
+			}
+			all[place] = append(all[place], pixel)
+		}
+	}
+	return all
+}
+
+func (t target) randomWindow(mostDilation int) (w window) {
+	for axis := range 2 {
+		w.taps[axis], w.strides[axis], w.dilations[axis] = 1+t.random.IntN(5), 1+t.random.IntN(3), 1+t.random.IntN(mostDilation)
+		w.pads[axis], w.pads[2+axis] = t.random.IntN(w.taps[axis]), t.random.IntN(w.taps[axis])
+		w.image[axis] = w.taps[axis]*w.dilations[axis] + t.random.IntN(30)
+	}
+	return w
+}

@@ -1,0 +1,24 @@
+// From sums to outputs.
+
+#include "epilogue.h"
+#include "layer.h"
+
+#if WIDTH == 2
+#define activate activate_half
+#elif WIDTH == 4
+#define activate activate_float
+#else
+#define activate activate_double
+#endif
+
+INLINE V bias_of(GLOBAL const T* bias, const Layer* l, u32 channel) {
+  return bias ? widen(bias[l->bias + (i32)channel * l->bias_stride]) : 0;
+}
+
+// A call with too few tiles to fill the device cuts its sums into parts, which sum_parts adds up.
+// Each part is a dense array of V with the output's shape.
+INLINE u32 plane_size(const Layer* l) { return l->y.places.value * l->x.places.value; }
+
+INLINE u32 offset_in_part(const Layer* l, u32 part, u32 image, u32 channel, u32 y, u32 x) {
+  return ((part * l->images + image) * l->channels.value + channel) * plane_size(l) + y * l->x.places.value + x;
+}

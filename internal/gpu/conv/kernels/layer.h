@@ -1,0 +1,49 @@
+// What every kernel of the family knows of a call. layer.go fills in these structs.
+
+#include "half.h"
+#include "index.h"
+
+// T is an element in memory, and V is what it is computed in.
+#if WIDTH == 2
+typedef u16 T;
+typedef float V;
+INLINE V widen(T x) { return BRAIN ? bf16_to_f32(x) : f16_to_f32(x); }
+INLINE T narrow(V x) { return BRAIN ? f32_to_bf16(x) : f32_to_f16(x); }
+#else
+#if WIDTH == 4
+typedef float T;
+#else
+typedef double T;
+#endif
+typedef T V;
+INLINE V widen(T x) { return x; }
+INLINE T narrow(V x) { return x; }
+#endif
+
+// Images is an NCHW array whose rows have no gaps.
+typedef struct { i64 offset; u32 image, channel, row, unused; } Images;
+
+// offset_in is unsigned inside, so that a place far out in the padding wraps harmlessly.
+INLINE i32 offset_in(Images a, u32 image, u32 channel, u32 y, u32 x) {
+  return (i32)(image * a.image + channel * a.channel + y * a.row + x);
+}
+
+// A Slide is the window's path along one axis of size pixels.
+typedef struct {
+  Divisor places, taps;
+  u32 size, stride, dilation, pad;
+} Slide;
+
+// start_of returns the pixel under the first tap. One in the padding is, as an unsigned number, at least size.
+INLINE u32 start_of(Slide s, u32 place) { return place * s.stride - s.pad; }
+
+typedef struct {
+  Images in, out;
+  i64 weights, bias;  // offsets; the weights are dense
+  Slide y, x;
+  Divisor channels;       // of the output
+  Divisor group_outputs;  // output channels in a group
+  u32 group_inputs, images;
+  i32 bias_stride;
+  u32 activation;
+} Layer;

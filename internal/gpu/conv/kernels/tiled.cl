@@ -1,0 +1,125 @@
+// Convolution as a matrix product: weights [output channel][term] by pixels [term][place], where a term is one tap of
+// one input channel. The second matrix exists only DEPTH terms at a time, in shared memory.
+//
+// A group makes TILE_CHANNELS × GROUP_SIZE outputs, and each work-item OWN_CHANNELS × OWN_PLACES of them.
+// POINTWISE is for a 1×1 filter with no padding, whose terms are just channels.
+
+#include "finish.h"
+
+#define DEPTH (WIDTH == 8 ? 8 : 16)
+#define OWN_CHANNELS 8
+#define OWN_PLACES LESSER(8, GROUP_SIZE)
+#define TILE_CHANNELS (OWN_CHANNELS * OWN_PLACES)
+#define COLUMNS (GROUP_SIZE / OWN_PLACES)  // work-items that have the same channels
+#define RUN LESSER(4, OWN_PLACES)          // places that a work-item reads from shared memory at once
+#define FETCHED_WEIGHTS (TILE_CHANNELS * DEPTH / GROUP_SIZE)
+#define WEIGHT_PITCH (TILE_CHANNELS + 4)  // spreads the transposing stores over the banks
+
+typedef struct {
+  Layer layer;
+  Divisor channel_tiles, groups, parts;
+  u32 terms, part_terms, places;
+} TiledParams;
+
+// A Term is how far a term's pixel lies from the window's first. It is the same for the whole group.
+typedef struct ALIGNED(16) { u32 offset, y, x, exists; } Term;
+
+INLINE void list_terms(LOCAL Term* terms, const Layer* l, u32 first, u32 end) {
+  if (POINTWISE) return;
+  for (u32 i = local_id(); i < DEPTH; i += GROUP_SIZE) {
+    u32 channel = first + i, x = peel(&channel, l->x.taps) * l->x.dilation, y = peel(&channel, l->y.taps) * l->y.dilation;
+    Term term = {(u32)offset_in(l->in, 0, channel, y, x), y, x, first + i < end};
+    terms[i] = term;
+  }
+}
+
+// slot_of returns where shared memory holds a work-item's i'th place, which is number column + i * COLUMNS of the tile.
+INLINE u32 slot_of(u32 column, u32 i) { return (i / RUN * COLUMNS + column) * RUN + i % RUN; }
+
+KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3)
+void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, GLOBAL V* parts, TiledParams p) {
+  SHARED V weight_tile[DEPTH * WEIGHT_PITCH] ALIGNED(16);
+  SHARED V pixel_tile[DEPTH * GROUP_SIZE] ALIGNED(16);
+  SHARED Term terms[DEPTH];
+  const Layer* l = &p.layer;
+
+  u32 tile = group_id(), first_output = peel(&tile, p.channel_tiles) * TILE_CHANNELS;
+  u32 group = peel(&tile, p.groups), part = peel(&tile, p.parts);
+  u32 outputs = l->group_outputs.value - first_output, first_channel = group * l->group_outputs.value + first_output;
+  u32 begin = part * p.part_terms, end = LESSER(begin + p.part_terms, p.terms);
+  u32 column = local_id() % COLUMNS, own_channel = local_id() / COLUMNS * OWN_CHANNELS;
+
+  // Each work-item fetches the pixels of one place.
+  u32 image = LESSER(tile * GROUP_SIZE + local_id(), p.places - 1);
+  u32 left = start_of(l->x, peel(&image, l->x.places)), top = start_of(l->y, peel(&image, l->y.places));
+  u32 window = offset_in(l->in, image, group * l->group_inputs, top, left);
+  in += l->in.offset;
+  weights += l->weights + first_channel * p.terms;
+
+  V sums[OWN_PLACES][OWN_CHANNELS];
+  UNROLL for (int i = 0; i < OWN_PLACES; i++) {
+    UNROLL for (int j = 0; j < OWN_CHANNELS; j++) sums[i][j] = 0;
+  }
+  list_terms(terms, l, begin, end);
+  group_barrier();
+
+  // A round fetches the terms from next on, while it multiplies those of the round before.
+  NO_UNROLL for (u32 next = begin;; next += DEPTH) {
+    T new_pixels[DEPTH], new_weights[FETCHED_WEIGHTS];
+    UNROLL for (int k = 0; k < DEPTH; k++) {
+      if (POINTWISE) {
+        new_pixels[k] = next + k < end ? in[(i32)(window + (next + k) * l->in.channel)] : 0;
+      } else {
+        Term term = terms[k];
+        bool inside = (term.exists != 0) & (top + term.y < l->y.size) & (left + term.x < l->x.size);
+        new_pixels[k] = inside ? in[(i32)(window + term.offset)] : 0;
+      }
+    }
+    UNROLL for (int i = 0; i < FETCHED_WEIGHTS; i++) {
+      u32 n = i * GROUP_SIZE + local_id(), channel = n / DEPTH, term = next + n % DEPTH;
+      new_weights[i] = channel < outputs && term < end ? weights[channel * p.terms + term] : 0;
+    }
+    if (next != begin) {
+      UNROLL for (int k = 0; k < DEPTH; k++) {
+        V own_weights[OWN_CHANNELS];
+        UNROLL for (int j = 0; j < OWN_CHANNELS; j++) own_weights[j] = weight_tile[k * WEIGHT_PITCH + own_channel + j];
+        UNROLL for (int i = 0; i < OWN_PLACES; i++) {
+          V pixel = pixel_tile[k * GROUP_SIZE + slot_of(column, i)];
+          UNROLL for (int j = 0; j < OWN_CHANNELS; j++) sums[i][j] = fma(pixel, own_weights[j], sums[i][j]);
+        }
+      }
+    }
+    if (next >= end) break;
+    group_barrier();
+    UNROLL for (int k = 0; k < DEPTH; k++) pixel_tile[k * GROUP_SIZE + slot_of(column, local_id() / COLUMNS)] = widen(new_pixels[k]);
+    UNROLL for (int i = 0; i < FETCHED_WEIGHTS; i++) {
+      u32 n = i * GROUP_SIZE + local_id();
+      weight_tile[n % DEPTH * WEIGHT_PITCH + n / DEPTH] = widen(new_weights[i]);
+    }
+    list_terms(terms, l, next + DEPTH, end);
+    group_barrier();
+  }
+
+  u32 channel = first_channel + own_channel;
+  V shifts[OWN_CHANNELS];
+  UNROLL for (int j = 0; j < OWN_CHANNELS; j++) shifts[j] = own_channel + j < outputs ? bias_of(bias, l, channel + j) : 0;
+  // The sums move down to sums[0] in turn, so that the code holds the activations only once.
+  NO_UNROLL for (u32 n = column; n < GROUP_SIZE && tile * GROUP_SIZE + n < p.places; n += COLUMNS) {
+    image = tile * GROUP_SIZE + n;
+    u32 x = peel(&image, l->x.places), y = peel(&image, l->y.places);
+    if (parts) {
+      UNROLL for (int j = 0; j < OWN_CHANNELS; j++) {
+        if (own_channel + j < outputs) parts[offset_in_part(l, part, image, channel + j, y, x)] = sums[0][j];
+      }
+    } else {
+      UNROLL for (int j = 0; j < OWN_CHANNELS; j++) sums[0][j] += shifts[j];
+      activate(sums[0], OWN_CHANNELS, l->activation);
+      UNROLL for (int j = 0; j < OWN_CHANNELS; j++) {
+        if (own_channel + j < outputs) out[l->out.offset + offset_in(l->out, image, channel + j, y, x)] = narrow(sums[0][j]);
+      }
+    }
+    UNROLL for (int i = 1; i < OWN_PLACES; i++) {
+      UNROLL for (int j = 0; j < OWN_CHANNELS; j++) sums[i - 1][j] = sums[i][j];
+    }
+  }
+}

@@ -1,0 +1,49 @@
+package conv
+
+import "github.com/tenon/tenon/internal/gpu"
+
+// These mirror the structs in kernels/layer.h.
+type (
+	images struct {
+		offset                 int64
+		image, channel, row, _ int32
+	}
+	slide struct {
+		places, taps                gpu.Divisor
+		size, stride, dilation, pad uint32
+	}
+	layer struct {
+		in, out                 images
+		weights, bias           int64
+		y, x                    slide
+		channels, groupOutputs  gpu.Divisor
+		groupInputs, imageCount uint32
+		biasStride              int32
+		activation              gpu.Activation
+	}
+)
+
+func imagesOf(a *Array) images {
+	return images{offset: int64(a.Offset), image: int32(a.Strides[0]), channel: int32(a.Strides[1]), row: int32(a.Strides[2])}
+}
+
+// newLayer leaves out what only a convolution has.
+func newLayer(dst, src *Array, w *Window) layer {
+	along := func(axis int) slide {
+		return slide{
+			places: gpu.NewDivisor(dst.Shape[2+axis]), taps: gpu.NewDivisor(w.Taps[axis]), size: uint32(src.Shape[2+axis]),
+			stride: uint32(w.Strides[axis]), dilation: uint32(w.Dilations[axis]), pad: uint32(w.Pads[axis]),
+		}
+	}
+	return layer{
+		in: imagesOf(src), out: imagesOf(dst), y: along(0), x: along(1),
+		channels: gpu.NewDivisor(dst.Shape[1]), imageCount: uint32(dst.Shape[0]),
+	}
+}
+
+func (c *convolution) layer() layer {
+	l := newLayer(&c.dst, &c.src, &c.Window)
+	l.weights, l.bias, l.biasStride = int64(c.Weights.Offset), int64(c.BiasOffset), int32(c.BiasStride)
+	l.groupOutputs, l.groupInputs, l.activation = gpu.NewDivisor(c.groupOutputs()), uint32(c.groupInputs()), c.Activation
+	return l
+}

@@ -1,0 +1,84 @@
+package gpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/conv"
+	"github.com/tenon/tenon/internal/gpu/reduce"
+	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
+)
+
+// registerWindows adds the ops that slide a window over images.
+func registerWindows(platform string) {
+	registerWindow(platform, opdef.Conv2D, convolve())
+	registerWindow(platform, opdef.MaxPool2D, pool(conv.Max, reduce.Max))
+	registerWindow(platform, opdef.AvgPool2D, pool(conv.Mean, reduce.Mean))
+}
+
+func registerWindow[P any](platform string, op *dispatch.Op[P], run func(*dispatch.Call, *P) error) {
+	k := dispatch.Kernel[P]{
+		Name: platform + "/window", Platform: platform, Priority: priority,
+		Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32)}, Strided: true,
+		Accepts: indexableImages[P], Run: run,
+	}
+	dispatch.Register(op, k)
+	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": tensor.SetOf(tensor.F64)}, []string{"fp64"}
+	dispatch.Register(op, k)
+}
+
+func indexableImages[P any](c *dispatch.Call, _ *P) error {
+	src, dst := layoutOf(c.Input(0)), layoutOf(c.Output(0))
+	fits := src.Indexable() && dst.Indexable()
+	if c.NumInputs() > 1 {
+		weights := layoutOf(c.Input(1))
+		fits = fits && weights.IndexableWhole()
+	}
+	if !fits {
+		return conv.ErrTooLarge
+	}
+	return nil
+}
+
+func convolve() func(*dispatch.Call, *opdef.Conv2DParams) error {
+	return func(c *dispatch.Call, p *opdef.Conv2DParams) error {
+		filter := conv.Filter{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
+		if bias := c.Input(2); bias != nil {
+			filter.Bias, filter.BiasOffset, filter.BiasStride = region(bias).Memory, bias.Offset(), bias.Strides()[0]
+		}
+		window := conv.Window{
+			Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
+		}
+		engine := windowEngine(c)
+		return engine.Convolve(imagesOf(c.Output(0)), imagesOf(c.Input(0)), window, filter)
+	}
+}
+
+// pool runs a window that is the whole image as a reduction, which shares it among many work-items.
+func pool(kind conv.Pool, whole reduce.Op) func(*dispatch.Call, *opdef.Pool2DParams) error {
+	return func(c *dispatch.Call, p *opdef.Pool2DParams) error {
+		src, dst := c.Input(0), c.Output(0)
+		if slices.Equal(p.Kernel, src.Shape()[2:]) && slices.Max(p.Pads) == 0 {
+			return reducer(c).Fold(whole, reduceArray(dst), reduceArray(src), &[tensor.MaxRank]bool{2: true, 3: true})
+		}
+		window := conv.Window{Taps: [2]int(p.Kernel), Strides: [2]int(p.Strides), Dilations: [2]int{1, 1}, Pads: [2]int(p.Pads)}
+		return windowEngine(c).Pool(kind, imagesOf(dst), imagesOf(src), window)
+	}
+}
+
+func windowEngine(c *dispatch.Call) conv.Engine {
+	return conv.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), DType: c.Output(0).DType(), Scratch: (*reduceScratch)(c)}
+}
+
+// layoutOf is imagesOf for an operand that may have no memory yet.
+func layoutOf(o *dispatch.Operand) conv.Array {
+	return conv.Array{Shape: [4]int(o.Shape()), Strides: [4]int(o.Strides())}
+}
+
+func imagesOf(o *dispatch.Operand) conv.Array {
+	a := layoutOf(o)
+	a.Memory, a.Offset = region(o).Memory, o.Offset()
+	return a
+}
