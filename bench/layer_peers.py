@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from formulation import Array, Call, Within, into
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.bias import causal_lower_right
 
-from formulation import Array, Call, Within, into
-
 Attrs = dict[str, Any]
 
+gelu: Callable[..., Array] = functional.gelu  # its stub leaves out the out argument
 IN_PLACE: dict[str, Callable[[Array], Array]] = {
     "none": lambda y: y,
     "relu": torch.relu_,
-    "gelu": lambda y: functional.gelu(y, out=y),
-    "gelu_tanh": lambda y: functional.gelu(y, approximate="tanh", out=y),
+    "gelu": lambda y: gelu(y, out=y),
+    "gelu_tanh": lambda y: gelu(y, approximate="tanh", out=y),
     "silu": partial(functional.silu, inplace=True),
 }
 FEW_SCORES = 1 << 24  # up to here, storing Attention's scores is worth a try

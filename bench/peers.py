@@ -8,12 +8,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import layer_peers
 import numpy as np
 import torch
-from torch.nn import functional
-
-import layer_peers
 from formulation import Array, Call, Formulation, into
+from torch.nn import functional
 
 Workload = dict[str, Any]
 

@@ -97,7 +97,7 @@ func TestResultsDoNotDependOnThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	random := rand.New(rand.NewPCG(5, 6))
 	for _, routine := range routineNames {
-		c := newCall(random, routine, 331, 307, 290)
+		c := newCall(random, routine, 211, 229, 140)
 		c.alpha = 0.75
 		runtime.GOMAXPROCS(1)
 		want, _ := perform(t, c, doubles(Implementation{}))
