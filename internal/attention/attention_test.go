@@ -59,12 +59,6 @@ func TestEdgesOfTiles(t *testing.T) {
 }
 
 func TestMasks(t *testing.T) {
-	hideIf := func(hidden bool) float64 {
-		if hidden {
-			return math.Inf(-1)
-		}
-		return 0
-	}
 	masks := []struct {
 		name  string
 		axes  [4]int // 1 where the mask is not broadcast
@@ -117,7 +111,7 @@ func TestSpecialValues(t *testing.T) {
 		},
 		"masked row of NaN values": func(t *testing.T, f *fixture) {
 			f.v.set([4]int{0, 0, 5, 0}, nan)
-			f.setMask(t, tensor.Bool, [4]int{1, f.Heads, f.Queries, 1}, dense, func(i [4]int) float64 { return math.Log(float64(i[1] + i[2])) })
+			f.setMask(t, tensor.Bool, [4]int{1, f.Heads, f.Queries, 1}, dense, func(i [4]int) float64 { return hideIf(i[1]+i[2] == 0) })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,7 +169,7 @@ func TestSmallCallsDoNotAllocate(t *testing.T) {
 	for _, dt := range floatTypes {
 		for _, queries := range []int{1, 20} {
 			f := newFixture(t, dt, sizes{1, 2, 1, queries, 30, 8, 8}, permuted)
-			f.setMask(t, tensor.Bool, [4]int{1, 1, 1, 30}, dense, func(i [4]int) float64 { return math.Log(float64(i[3])) })
+			f.setMask(t, tensor.Bool, [4]int{1, 1, 1, 30}, dense, func(i [4]int) float64 { return hideIf(i[3] > 20) })
 			// The race detector makes pools drop a worker now and then, so take the best run.
 			least := math.Inf(1)
 			for range 10 {

@@ -82,10 +82,7 @@ func (o *operand) set(i [4]int, value float64) {
 func (o *operand) get(batch, head, row, column int) float64 {
 	switch p := o.at(o.dt.Size(), batch, head, row, column); o.dt {
 	case tensor.Bool:
-		if *(*bool)(p) {
-			return 0
-		}
-		return math.Inf(-1)
+		return hideIf(!*(*bool)(p))
 	case tensor.F16:
 		return float64((*tensor.Float16)(p).Float32())
 	case tensor.BF16:
@@ -122,6 +119,14 @@ func newFixture(t testing.TB, dt tensor.DType, s sizes, how arrangement) *fixtur
 		Scale: 1 / math.Sqrt(float64(max(s.depth, 1))),
 	}
 	return f
+}
+
+// hideIf returns what a mask adds to a score.
+func hideIf(hidden bool) float64 {
+	if hidden {
+		return math.Inf(-1)
+	}
+	return 0
 }
 
 func (f *fixture) setMask(t testing.TB, dt tensor.DType, shape [4]int, how arrangement, added func(index [4]int) float64) {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	wideBlock, narrowBlock = 96, 64 // keys; the first is a multiple of every tier's tile
+	wideBlock, narrowBlock = 96, 128 // keys; the first is a multiple of every tier's tile
 
 	mostPanels = 16        // in a bundle
 	bundleRoom = 128 << 10 // the bytes of queries and results that a bundle should stay within
