@@ -73,6 +73,7 @@ func (w *worker[T]) meet(p *panel[T], b *block) {
 	w.hideUnseen(scores, l, &p.region, b.first, count)
 	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
 	w.Mix(address(p.mixed), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
+	b.keys.ahead, b.values.ahead = 0, 0 // once is enough
 }
 
 // finish writes the results of a panel that has met all its keys.
@@ -115,7 +116,7 @@ func (w *worker[T]) mergeParts() {
 		}
 		total := w.stateIn(w.partials, unit)
 		for part = 1; part < w.parts; part++ {
-			total.merge(w.stateIn(w.partials, unit+part*w.panels), r.rows(), w.ValueDepth, w.layoutOf(r.rows(), w.ValueDepth))
+			total.merge(w.stateIn(w.partials, unit+part*w.KeyHeads*w.panels), r.rows(), w.ValueDepth, w.layoutOf(r.rows(), w.ValueDepth))
 		}
 		w.finish(&r, &total)
 	}

@@ -13,39 +13,76 @@ const (
 	mostPanels = 16        // in a bundle
 	bundleRoom = 128 << 10 // the bytes of queries and results that a bundle should stay within
 
-	// A problem with fewer than enoughPanels has its keys cut into parts, so that threads can share them.
-	enoughPanels = 32
-	leastPart    = 1024
+	// A problem with fewer than enoughTasks for threads has its keys cut into parts.
+	enoughTasks = 32
+	leastPart   = 1024
 
 	prefetchBytes = 4096
 )
 
 // A plan is how a problem is cut up. A unit of work is one panel's meeting with one part of the keys.
-// Units are numbered by batch, key head, part and panel.
+// Units are numbered by batch, part, key head and panel.
 type plan struct {
 	Problem
 	attend.Kernels
 	wide bool
-	size int // of an element of DType
+	// interleaved makes narrow panels of different key heads take turns at each block, since they share its pages.
+	interleaved bool
+	size        int // of an element of DType
 
 	group                    int // the heads that share a key head
 	panelHeads, panelQueries int // the extent of a full panel
 	headPanels, panels       int // how many cover a group at one query, and at all
-	bundle                   int // the most panels that share a reading of the keys
+	alike                    int // how many consecutive units read the same memory
+	bundle                   int // the most of those that go through it together
 
 	block           int // keys
 	parts, partKeys int
+
+	keysAhead, valuesAhead int // how many rows of each to prefetch
 }
 
 func (p *plan) prepare(problem *Problem) {
 	p.Problem, p.size, p.group = *problem, problem.DType.Size(), problem.Heads/problem.KeyHeads
 	p.Kernels, p.block = attend.Narrow(p.Tier, p.DType), narrowBlock
-	if p.wide = p.group*p.Queries > max(p.Rows, p.Lanes*3/4); p.wide {
+	rows := p.group * p.Queries
+	if p.wide = rows > p.mostNarrowRows(); p.wide {
 		p.Kernels, p.block = attend.Wide(p.Tier, p.DType), wideBlock
 	}
 	p.shapePanels()
-	p.bundle = max(1, min(mostPanels, p.panels, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
-	wanted := max(1, min(enoughPanels/(p.Batch*p.KeyHeads*p.panels), p.Keys/leastPart))
+	p.alike = p.panels
+	if p.interleaved = !p.wide && p.KeyHeads > 1 && interleavesHeads(&p.K) && interleavesHeads(&p.V); p.interleaved {
+		p.alike *= p.KeyHeads
+	}
+	p.bundle = max(1, min(mostPanels, p.alike, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
+	p.cutKeys()
+	p.keysAhead, p.valuesAhead = ceilDiv(prefetchBytes, max(p.Depth, 1)*p.size), ceilDiv(prefetchBytes, p.ValueDepth*p.size)
+	if rows > 1 { // the values are read in several passes, each of which fetches its columns of the next block
+		p.valuesAhead = p.block
+	}
+}
+
+func interleavesHeads(a *Array) bool { return 0 < a.Strides[1] && a.Strides[1] < a.Strides[2] }
+
+// mostNarrowRows returns how many queries of a key head narrow panels are faster for. Their dot products each end
+// with a sum across lanes, which only a long cache makes up for.
+func (p *plan) mostNarrowRows() int {
+	if p.Keys < narrowBlock {
+		return p.Rows
+	}
+	return max(2*p.Rows, p.Lanes*3/4)
+}
+
+// together returns how many panels should stay on one thread: narrow ones wait on memory, so they share one reading.
+func (p *plan) together() int {
+	if p.wide {
+		return 1
+	}
+	return p.panels
+}
+
+func (p *plan) cutKeys() {
+	wanted := max(1, min(enoughTasks/(p.Batch*p.KeyHeads*p.panels/p.together()), p.Keys/leastPart))
 	p.partKeys = roundUp(ceilDiv(max(p.Keys, 1), wanted), p.block)
 	p.parts = ceilDiv(max(p.Keys, 1), p.partKeys)
 }
@@ -74,7 +111,11 @@ func (p *plan) grain() int {
 		return p.units()
 	}
 	// Whole bundles convert and fetch the keys least often, but each thread needs several grains to even out the load.
-	return max(1, int(float64(leastWork)/unit), min(p.bundle, p.units()/(8*parallel.Threads())))
+	grainsEach := 8
+	if p.interleaved {
+		grainsEach = 1
+	}
+	return roundUp(max(1, int(float64(leastWork)/unit), min(p.bundle, p.units()/(grainsEach*parallel.Threads()))), p.together())
 }
 
 // A region is the queries of a panel: some heads of one group, at some positions. Its rows are numbered by head first.
@@ -89,8 +130,8 @@ func (r *region) rows() int { return r.heads * r.queries }
 // locate returns a unit's queries and its part of the keys.
 func (p *plan) locate(unit int) (r region, part int) {
 	panel, rest := unit%p.panels, unit/p.panels
-	part, rest = rest%p.parts, rest/p.parts
-	r.batch, r.keyHead = rest/p.KeyHeads, rest%p.KeyHeads
+	r.keyHead, rest = rest%p.KeyHeads, rest/p.KeyHeads
+	r.batch, part = rest/p.parts, rest%p.parts
 	inGroup := panel % p.headPanels * p.panelHeads
 	r.head, r.heads = r.keyHead*p.group+inGroup, min(p.panelHeads, p.group-inGroup)
 	r.query = panel / p.headPanels * p.panelQueries

@@ -24,18 +24,22 @@ type matrix struct {
 }
 
 func (w *worker[T]) fetch(r *region, b *block) {
-	b.keys, b.values, b.fetched = w.matrixOf(&w.K, w.Depth, r, b, &w.keys), w.matrixOf(&w.V, w.ValueDepth, r, b, &w.values), true
+	b.keys = w.matrixOf(&w.K, w.Depth, w.keysAhead, r, b, &w.keys)
+	b.values = w.matrixOf(&w.V, w.ValueDepth, w.valuesAhead, r, b, &w.values)
+	b.fetched = true
 }
 
 // matrixOf returns a block of K or V: in place if the kernels can read it so, and otherwise copied to spare.
-func (w *worker[T]) matrixOf(a *Array, depth int, r *region, b *block, spare *buffer[T]) matrix {
+func (w *worker[T]) matrixOf(a *Array, depth, rowsAhead int, r *region, b *block, spare *buffer[T]) matrix {
 	if depth == 0 {
 		return matrix{data: address(w.factors)}
 	}
 	m := matrix{data: a.at(w.size, r.batch, r.keyHead, b.first, 0), stride: a.Strides[2] * w.size}
 	denseRows, converts := a.Strides[3] == 1 || depth == 1, w.Cache != w.DType
 	if denseRows && !converts {
-		m.ahead = m.stride * ceilDiv(prefetchBytes, depth*w.size)
+		if m.ahead = m.stride * rowsAhead; w.interleaved {
+			m.ahead = a.Strides[1] * w.size
+		}
 		return m
 	}
 	n := b.count * depth

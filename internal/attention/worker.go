@@ -74,7 +74,7 @@ func (w *worker[T]) help(first, end int) {
 // work does a range of units, in bundles that have their keys in common.
 func (w *worker[T]) work(first, end int) {
 	for first < end {
-		count := min(end-first, w.panels-first%w.panels)
+		count := min(end-first, w.alike-first%w.alike)
 		count = ceilDiv(count, ceilDiv(count, w.bundle))
 		w.attend(first, w.bundled[:count])
 		first += count
@@ -99,17 +99,20 @@ func (w *worker[T]) attend(unit int, panels []panel[T]) {
 
 // sweep takes a bundle through a range of its keys, and returns the memory of its states.
 func (w *worker[T]) sweep(panels []panel[T], first, end int) []T {
-	queryLength := w.Rows * w.Depth
+	queryLength, seen := w.Rows*w.Depth, 0
 	queries, states := w.queries.take(len(panels)*queryLength), w.states.take(len(panels)*w.stateLength())
 	for i := range panels {
 		p := &panels[i]
 		p.scaled, p.state = queries[i*queryLength:][:queryLength], w.stateIn(states, i)
 		w.begin(p)
+		seen = max(seen, w.visible(p.query+p.queries-1))
 	}
-	last := &panels[len(panels)-1]
-	for end = min(end, w.visible(last.query+last.queries-1)); first < end; first += w.block {
+	for end = min(end, seen); first < end; first += w.block {
 		b := block{first: first, count: min(w.block, end-first)}
 		for i := range panels {
+			if i > 0 && panels[i].keyHead != panels[i-1].keyHead {
+				b.fetched = false
+			}
 			w.meet(&panels[i], &b)
 		}
 	}

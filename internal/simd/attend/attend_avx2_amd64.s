@@ -51,6 +51,24 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R13
+	CMPQ       R13, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R13
+	ADDQ       R8, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+
+skip8:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VPBROADCASTD (R8), Y14
@@ -140,9 +158,9 @@ loop7:
 
 skip6:
 	CMPQ R12, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VPBROADCASTD (R8), Y14
@@ -168,9 +186,9 @@ loop9:
 	ADDQ         $+64, R11
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -193,9 +211,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -217,9 +235,23 @@ loop11:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip15:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VPBROADCASTD (DI), Y10
@@ -281,13 +313,13 @@ loop13:
 	ADDQ         $+256, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R11, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VPBROADCASTD (DI), Y10
@@ -307,9 +339,9 @@ loop15:
 	ADDQ         $+64, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -321,13 +353,13 @@ skip14:
 	ADDQ    $+256, CX
 	ADDQ    $-4, BX
 	CMPQ    BX, $+4
-	JGE     loop11
+	JGE     loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -340,9 +372,19 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTD (DI), Y6
@@ -379,13 +421,13 @@ loop19:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTD (DI), Y6
@@ -398,9 +440,9 @@ loop21:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -408,13 +450,13 @@ skip20:
 	ADDQ    $+128, CX
 	ADDQ    $-2, BX
 	CMPQ    BX, $+2
-	JGE     loop17
+	JGE     loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), SI
@@ -424,9 +466,17 @@ loop23:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R9
+	ADDQ       DI, R9
+	PREFETCHT0 (R9)
+
+skip29:
 	VPBROADCASTD (DI), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -451,13 +501,13 @@ loop25:
 	ADDQ         $+256, SI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R8, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTD (DI), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -467,37 +517,37 @@ loop27:
 	ADDQ         $+64, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    $+64, CX
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
-	JGE     loop23
+	JGE     loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+8
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+6
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ DX, $+8
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+6, BX
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -517,9 +567,27 @@ skip32:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip39:
 	VMOVUPS      (R10), Y6
 	VPBROADCASTD (DI), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -577,13 +645,13 @@ loop34:
 	ADDQ         $+128, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R11, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R10), Y6
 	VPBROADCASTD (DI), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -602,9 +670,9 @@ loop36:
 	ADDQ         $+32, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -613,17 +681,17 @@ skip35:
 	VMOVUPS Y5, 160(AX)
 	ADDQ    $+192, AX
 
-done31:
+done35:
 	ADDQ $-6, DX
 	CMPQ DX, $+6
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -641,9 +709,23 @@ loop38:
 	MOVQ   panel+16(FP), R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R11
+	ADDQ       SI, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+
+skip46:
 	VMOVUPS      (R9), Y4
 	VPBROADCASTD (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -685,13 +767,13 @@ loop40:
 	ADDQ         $+128, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R10, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (R9), Y4
 	VPBROADCASTD (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -706,9 +788,9 @@ loop42:
 	ADDQ         $+32, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -716,13 +798,13 @@ skip41:
 	ADDQ    $+128, AX
 	ADDQ    $-4, DX
 	CMPQ    DX, $+4
-	JGE     loop38
+	JGE     loop43
 
-skip37:
+skip42:
 	CMPQ DX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), BX
@@ -733,9 +815,19 @@ loop44:
 	MOVQ   panel+16(FP), DI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R9
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+
+skip53:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTD (SI), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -760,13 +852,13 @@ loop46:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R8, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTD (SI), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -776,21 +868,21 @@ loop48:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    $+64, AX
 	ADDQ    $-2, DX
 	CMPQ    DX, $+2
-	JGE     loop44
+	JGE     loop50
 
-skip43:
+skip49:
 	CMPQ DX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
@@ -799,9 +891,17 @@ loop50:
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R8
+	CMPQ       R8, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R8
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)
+
+skip60:
 	VPBROADCASTD (SI), Y1
 	VMOVUPS      (BX), Y2
 	VFMADD231PS  Y2, Y1, Y0
@@ -818,13 +918,13 @@ loop52:
 	ADDQ         $+128, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ DI, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTD (SI), Y1
 	VMOVUPS      (BX), Y2
 	VFMADD231PS  Y2, Y1, Y0
@@ -832,20 +932,20 @@ loop54:
 	ADDQ         $+32, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	VMOVUPS Y0, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $-1, DX
 	CMPQ    DX, $+1
-	JGE     loop50
+	JGE     loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	VZEROUPPER
 	RET
 
@@ -896,6 +996,24 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R13
+	CMPQ       R13, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R13
+	ADDQ       R8, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+
+skip8:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VPBROADCASTQ (R8), Y14
@@ -985,9 +1103,9 @@ loop7:
 
 skip6:
 	CMPQ R12, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VPBROADCASTQ (R8), Y14
@@ -1013,9 +1131,9 @@ loop9:
 	ADDQ         $+64, R11
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -1038,9 +1156,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1062,9 +1180,23 @@ loop11:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip15:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VPBROADCASTQ (DI), Y10
@@ -1126,13 +1258,13 @@ loop13:
 	ADDQ         $+256, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R11, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VPBROADCASTQ (DI), Y10
@@ -1152,9 +1284,9 @@ loop15:
 	ADDQ         $+64, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -1166,13 +1298,13 @@ skip14:
 	ADDQ    $+256, CX
 	ADDQ    $-4, BX
 	CMPQ    BX, $+4
-	JGE     loop11
+	JGE     loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1185,9 +1317,19 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTQ (DI), Y6
@@ -1224,13 +1366,13 @@ loop19:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTQ (DI), Y6
@@ -1243,9 +1385,9 @@ loop21:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -1253,13 +1395,13 @@ skip20:
 	ADDQ    $+128, CX
 	ADDQ    $-2, BX
 	CMPQ    BX, $+2
-	JGE     loop17
+	JGE     loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), SI
@@ -1269,9 +1411,17 @@ loop23:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R9
+	ADDQ       DI, R9
+	PREFETCHT0 (R9)
+
+skip29:
 	VPBROADCASTQ (DI), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PD  Y3, Y2, Y0
@@ -1296,13 +1446,13 @@ loop25:
 	ADDQ         $+256, SI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R8, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTQ (DI), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PD  Y3, Y2, Y0
@@ -1312,37 +1462,37 @@ loop27:
 	ADDQ         $+64, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    $+64, CX
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
-	JGE     loop23
+	JGE     loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+4
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+6
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ DX, $+8
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+6, BX
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1362,9 +1512,27 @@ skip32:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip39:
 	VMOVUPS      (R10), Y6
 	VPBROADCASTQ (DI), Y7
 	VFMADD231PD  Y6, Y7, Y0
@@ -1422,13 +1590,13 @@ loop34:
 	ADDQ         $+128, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R11, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R10), Y6
 	VPBROADCASTQ (DI), Y7
 	VFMADD231PD  Y6, Y7, Y0
@@ -1447,9 +1615,9 @@ loop36:
 	ADDQ         $+32, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1458,17 +1626,17 @@ skip35:
 	VMOVUPS Y5, 160(AX)
 	ADDQ    $+192, AX
 
-done31:
+done35:
 	ADDQ $-6, DX
 	CMPQ DX, $+6
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1486,9 +1654,23 @@ loop38:
 	MOVQ   panel+16(FP), R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R11
+	ADDQ       SI, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+
+skip46:
 	VMOVUPS      (R9), Y4
 	VPBROADCASTQ (SI), Y5
 	VFMADD231PD  Y4, Y5, Y0
@@ -1530,13 +1712,13 @@ loop40:
 	ADDQ         $+128, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R10, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (R9), Y4
 	VPBROADCASTQ (SI), Y5
 	VFMADD231PD  Y4, Y5, Y0
@@ -1551,9 +1733,9 @@ loop42:
 	ADDQ         $+32, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1561,13 +1743,13 @@ skip41:
 	ADDQ    $+128, AX
 	ADDQ    $-4, DX
 	CMPQ    DX, $+4
-	JGE     loop38
+	JGE     loop43
 
-skip37:
+skip42:
 	CMPQ DX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), BX
@@ -1578,9 +1760,19 @@ loop44:
 	MOVQ   panel+16(FP), DI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R9
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+
+skip53:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTQ (SI), Y3
 	VFMADD231PD  Y2, Y3, Y0
@@ -1605,13 +1797,13 @@ loop46:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R8, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTQ (SI), Y3
 	VFMADD231PD  Y2, Y3, Y0
@@ -1621,21 +1813,21 @@ loop48:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    $+64, AX
 	ADDQ    $-2, DX
 	CMPQ    DX, $+2
-	JGE     loop44
+	JGE     loop50
 
-skip43:
+skip49:
 	CMPQ DX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
@@ -1644,9 +1836,17 @@ loop50:
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R8
+	CMPQ       R8, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R8
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)
+
+skip60:
 	VPBROADCASTQ (SI), Y1
 	VMOVUPS      (BX), Y2
 	VFMADD231PD  Y2, Y1, Y0
@@ -1663,13 +1863,13 @@ loop52:
 	ADDQ         $+128, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ DI, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTQ (SI), Y1
 	VMOVUPS      (BX), Y2
 	VFMADD231PD  Y2, Y1, Y0
@@ -1677,20 +1877,20 @@ loop54:
 	ADDQ         $+32, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	VMOVUPS Y0, (AX)
 	ADDQ    $+32, AX
 	ADDQ    $-1, DX
 	CMPQ    DX, $+1
-	JGE     loop50
+	JGE     loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	VZEROUPPER
 	RET
 
@@ -1734,6 +1934,20 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R11
+	ADDQ       DI, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+
+skip8:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VPBROADCASTD (DI), Y14
@@ -1825,9 +2039,9 @@ loop7:
 
 skip6:
 	CMPQ R10, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VPBROADCASTD (DI), Y14
@@ -1852,9 +2066,9 @@ loop9:
 	ADDQ         $+64, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	MOVQ        factors+24(FP), DI
 	VMOVUPS     (DI), Y12
 	VMOVUPS     (CX), Y13
@@ -1904,9 +2118,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1921,9 +2135,23 @@ loop11:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip15:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VPBROADCASTD (SI), Y10
@@ -1987,13 +2215,13 @@ loop13:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R9, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VPBROADCASTD (SI), Y10
@@ -2012,9 +2240,9 @@ loop15:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y8
 	VMOVUPS     (CX), Y9
@@ -2045,13 +2273,13 @@ skip14:
 	ADDQ        $+256, CX
 	ADDQ        $-4, BX
 	CMPQ        BX, $+4
-	JGE         loop11
+	JGE         loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2062,9 +2290,23 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTD (SI), Y6
@@ -2104,13 +2346,13 @@ loop19:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTD (SI), Y6
@@ -2123,9 +2365,9 @@ loop21:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y4
 	VMOVUPS     (CX), Y5
@@ -2144,13 +2386,13 @@ skip20:
 	ADDQ        $+128, CX
 	ADDQ        $-2, BX
 	CMPQ        BX, $+2
-	JGE         loop17
+	JGE         loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   DX, SI
@@ -2159,9 +2401,23 @@ loop23:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip29:
 	VPBROADCASTD (SI), Y2
 	VMOVUPS      (R8), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -2189,13 +2445,13 @@ loop25:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R9, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTD (SI), Y2
 	VMOVUPS      (R8), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -2205,9 +2461,9 @@ loop27:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y2
 	VMOVUPS     (CX), Y3
@@ -2220,29 +2476,29 @@ skip26:
 	ADDQ        $+64, CX
 	ADDQ        $-1, BX
 	CMPQ        BX, $+1
-	JGE         loop23
+	JGE         loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+8
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ depth+40(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+6
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ DX, $+8
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+6, BX
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2255,9 +2511,23 @@ skip32:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip39:
 	VMOVUPS      (R8), Y6
 	VPBROADCASTD (SI), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -2317,13 +2587,13 @@ loop34:
 	ADDQ         $+128, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R9, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R8), Y6
 	VPBROADCASTD (SI), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -2341,9 +2611,9 @@ loop36:
 	ADDQ         $+32, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y6
 	VMOVUPS     (AX), Y7
@@ -2366,17 +2636,17 @@ skip35:
 	VMOVUPS     Y5, 160(AX)
 	ADDQ        $+192, AX
 
-done31:
+done35:
 	ADDQ $-6, DX
 	CMPQ DX, $+6
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2387,9 +2657,23 @@ loop38:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip46:
 	VMOVUPS      (DI), Y4
 	VPBROADCASTD (BX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -2433,13 +2717,13 @@ loop40:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R8, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (DI), Y4
 	VPBROADCASTD (BX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -2453,9 +2737,9 @@ loop42:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Y4
 	VMOVUPS     (AX), Y5
@@ -2473,13 +2757,13 @@ skip41:
 	ADDQ        $+128, AX
 	ADDQ        $-4, DX
 	CMPQ        DX, $+4
-	JGE         loop38
+	JGE         loop43
 
-skip37:
+skip42:
 	CMPQ DX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   CX, BX
@@ -2488,9 +2772,23 @@ loop44:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip53:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTD (BX), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -2518,13 +2816,13 @@ loop46:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R8, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTD (BX), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -2534,9 +2832,9 @@ loop48:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Y2
 	VMOVUPS     (AX), Y3
@@ -2548,13 +2846,13 @@ skip47:
 	ADDQ        $+64, AX
 	ADDQ        $-2, DX
 	CMPQ        DX, $+2
-	JGE         loop44
+	JGE         loop50
 
-skip43:
+skip49:
 	CMPQ DX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	MOVQ   CX, BX
 	MOVQ   stride+48(FP), SI
@@ -2562,9 +2860,23 @@ loop50:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip60:
 	VPBROADCASTD (BX), Y1
 	VMOVUPS      (DI), Y2
 	VFMADD231PS  Y2, Y1, Y0
@@ -2584,13 +2896,13 @@ loop52:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ R8, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTD (BX), Y1
 	VMOVUPS      (DI), Y2
 	VFMADD231PS  Y2, Y1, Y0
@@ -2598,9 +2910,9 @@ loop54:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Y1
 	VMOVUPS     (AX), Y2
@@ -2609,13 +2921,13 @@ skip53:
 	ADDQ        $+32, AX
 	ADDQ        $-1, DX
 	CMPQ        DX, $+1
-	JGE         loop50
+	JGE         loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	VZEROUPPER
 	RET
 
@@ -2659,6 +2971,20 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R11
+	ADDQ       DI, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+
+skip8:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VPBROADCASTQ (DI), Y14
@@ -2750,9 +3076,9 @@ loop7:
 
 skip6:
 	CMPQ R10, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VPBROADCASTQ (DI), Y14
@@ -2777,9 +3103,9 @@ loop9:
 	ADDQ         $+64, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	MOVQ        factors+24(FP), DI
 	VMOVUPS     (DI), Y12
 	VMOVUPS     (CX), Y13
@@ -2829,9 +3155,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2846,9 +3172,23 @@ loop11:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip15:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VPBROADCASTQ (SI), Y10
@@ -2912,13 +3252,13 @@ loop13:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R9, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VPBROADCASTQ (SI), Y10
@@ -2937,9 +3277,9 @@ loop15:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y8
 	VMOVUPS     (CX), Y9
@@ -2970,13 +3310,13 @@ skip14:
 	ADDQ        $+256, CX
 	ADDQ        $-4, BX
 	CMPQ        BX, $+4
-	JGE         loop11
+	JGE         loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2987,9 +3327,23 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTQ (SI), Y6
@@ -3029,13 +3383,13 @@ loop19:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VPBROADCASTQ (SI), Y6
@@ -3048,9 +3402,9 @@ loop21:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y4
 	VMOVUPS     (CX), Y5
@@ -3069,13 +3423,13 @@ skip20:
 	ADDQ        $+128, CX
 	ADDQ        $-2, BX
 	CMPQ        BX, $+2
-	JGE         loop17
+	JGE         loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   DX, SI
@@ -3084,9 +3438,23 @@ loop23:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip29:
 	VPBROADCASTQ (SI), Y2
 	VMOVUPS      (R8), Y3
 	VFMADD231PD  Y3, Y2, Y0
@@ -3114,13 +3482,13 @@ loop25:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R9, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTQ (SI), Y2
 	VMOVUPS      (R8), Y3
 	VFMADD231PD  Y3, Y2, Y0
@@ -3130,9 +3498,9 @@ loop27:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y2
 	VMOVUPS     (CX), Y3
@@ -3145,29 +3513,29 @@ skip26:
 	ADDQ        $+64, CX
 	ADDQ        $-1, BX
 	CMPQ        BX, $+1
-	JGE         loop23
+	JGE         loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+4
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ depth+40(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+6
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ DX, $+8
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+6, BX
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3180,9 +3548,23 @@ skip32:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip39:
 	VMOVUPS      (R8), Y6
 	VPBROADCASTQ (SI), Y7
 	VFMADD231PD  Y6, Y7, Y0
@@ -3242,13 +3624,13 @@ loop34:
 	ADDQ         $+128, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R9, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R8), Y6
 	VPBROADCASTQ (SI), Y7
 	VFMADD231PD  Y6, Y7, Y0
@@ -3266,9 +3648,9 @@ loop36:
 	ADDQ         $+32, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Y6
 	VMOVUPS     (AX), Y7
@@ -3291,17 +3673,17 @@ skip35:
 	VMOVUPS     Y5, 160(AX)
 	ADDQ        $+192, AX
 
-done31:
+done35:
 	ADDQ $-6, DX
 	CMPQ DX, $+6
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3312,9 +3694,23 @@ loop38:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip46:
 	VMOVUPS      (DI), Y4
 	VPBROADCASTQ (BX), Y5
 	VFMADD231PD  Y4, Y5, Y0
@@ -3358,13 +3754,13 @@ loop40:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R8, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (DI), Y4
 	VPBROADCASTQ (BX), Y5
 	VFMADD231PD  Y4, Y5, Y0
@@ -3378,9 +3774,9 @@ loop42:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Y4
 	VMOVUPS     (AX), Y5
@@ -3398,13 +3794,13 @@ skip41:
 	ADDQ        $+128, AX
 	ADDQ        $-4, DX
 	CMPQ        DX, $+4
-	JGE         loop38
+	JGE         loop43
 
-skip37:
+skip42:
 	CMPQ DX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   CX, BX
@@ -3413,9 +3809,23 @@ loop44:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip53:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTQ (BX), Y3
 	VFMADD231PD  Y2, Y3, Y0
@@ -3443,13 +3853,13 @@ loop46:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R8, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (DI), Y2
 	VPBROADCASTQ (BX), Y3
 	VFMADD231PD  Y2, Y3, Y0
@@ -3459,9 +3869,9 @@ loop48:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Y2
 	VMOVUPS     (AX), Y3
@@ -3473,13 +3883,13 @@ skip47:
 	ADDQ        $+64, AX
 	ADDQ        $-2, DX
 	CMPQ        DX, $+2
-	JGE         loop44
+	JGE         loop50
 
-skip43:
+skip49:
 	CMPQ DX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	MOVQ   CX, BX
 	MOVQ   stride+48(FP), SI
@@ -3487,9 +3897,23 @@ loop50:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip60:
 	VPBROADCASTQ (BX), Y1
 	VMOVUPS      (DI), Y2
 	VFMADD231PD  Y2, Y1, Y0
@@ -3509,13 +3933,13 @@ loop52:
 	ADDQ         $+128, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ R8, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTQ (BX), Y1
 	VMOVUPS      (DI), Y2
 	VFMADD231PD  Y2, Y1, Y0
@@ -3523,9 +3947,9 @@ loop54:
 	ADDQ         $+32, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Y1
 	VMOVUPS     (AX), Y2
@@ -3534,13 +3958,13 @@ skip53:
 	ADDQ        $+32, AX
 	ADDQ        $-1, DX
 	CMPQ        DX, $+1
-	JGE         loop50
+	JGE         loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	VZEROUPPER
 	RET
 
@@ -4061,7 +4485,6 @@ loop5:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VCVTPH2PS   (R9), Y10
 	VCVTPH2PS   (R9)(R8*1), Y11
@@ -4150,7 +4573,6 @@ loop7:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VCVTPH2PS   (R9), Y10
 	VCVTPH2PS   (R9)(R8*1), Y11
@@ -4416,150 +4838,148 @@ loop28:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip29
 
 loop30:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Y6
-	VMOVUPS     (R11), Y7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Y6
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VCVTPH2PS   16(R9), Y6
-	VMOVUPS     32(R11), Y7
+	MOVQ        SI, R10
+	VCVTPH2PS   16(R8), Y6
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VCVTPH2PS   32(R9), Y6
-	VMOVUPS     64(R11), Y7
+	MOVQ        SI, R10
+	VCVTPH2PS   32(R8), Y6
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VCVTPH2PS   48(R9), Y6
-	VMOVUPS     96(R11), Y7
+	MOVQ        SI, R10
+	VCVTPH2PS   48(R8), Y6
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop30
 
 skip29:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip31
 
 loop32:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Y6
-	VMOVUPS     (R11), Y7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Y6
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	ADDQ        $+16, R9
+	ADDQ        $+16, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop32
 
 skip31:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip33
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+1, R10
+	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip34
-	ADDQ    $-2, R8
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (R8), X6, X6
+	VPINSRW $+0, (R10), X6, X6
 
 skip34:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip35
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (R8), X6, X6
+	VPINSRD $+0, (R10), X6, X6
 
 skip35:
-	TESTQ   $+4, R10
+	TESTQ   $+4, R9
 	JEQ     skip36
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (R8), X6, X6
+	VPINSRQ $+0, (R10), X6, X6
 
 skip36:
 	VCVTPH2PS X6, Y6
-	MOVQ      R10, R8
+	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X7, X7, X7
-	TESTQ     $+1, R10
+	TESTQ     $+1, R9
 	JEQ       skip37
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X7, X7
 	VPINSRD   $+0, (R8), X7, X7
 
 skip37:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip38
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip38:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip39
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -4568,25 +4988,25 @@ skip38:
 skip39:
 	VFMADD231PS Y6, Y7, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip40
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
 skip40:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip41
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip41:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip42
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -4595,25 +5015,25 @@ skip41:
 skip42:
 	VFMADD231PS Y6, Y7, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip43
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
 skip43:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip44
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip44:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip45
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -4622,25 +5042,25 @@ skip44:
 skip45:
 	VFMADD231PS Y6, Y7, Y4
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip46
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
 skip46:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip47
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
 skip47:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip48
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
@@ -4728,7 +5148,6 @@ loop53:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VCVTPH2PS   (R9), Y8
 	VCVTPH2PS   (R9)(R8*1), Y9
@@ -4801,7 +5220,6 @@ loop55:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VCVTPH2PS   (R9), Y8
 	VCVTPH2PS   (R9)(R8*1), Y9
@@ -5022,135 +5440,133 @@ loop73:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip74
 
 loop75:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Y5
-	VMOVUPS     (R11), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Y5
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VCVTPH2PS   16(R9), Y5
-	VMOVUPS     32(R11), Y6
+	MOVQ        SI, R10
+	VCVTPH2PS   16(R8), Y5
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VCVTPH2PS   32(R9), Y5
-	VMOVUPS     64(R11), Y6
+	MOVQ        SI, R10
+	VCVTPH2PS   32(R8), Y5
+	VMOVUPS     64(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VCVTPH2PS   48(R9), Y5
-	VMOVUPS     96(R11), Y6
+	MOVQ        SI, R10
+	VCVTPH2PS   48(R8), Y5
+	VMOVUPS     96(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop75
 
 skip74:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip76
 
 loop77:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Y5
-	VMOVUPS     (R11), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Y5
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	ADDQ        $+16, R9
+	ADDQ        $+16, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop77
 
 skip76:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip78
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+1, R10
+	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip79
-	ADDQ    $-2, R8
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (R8), X5, X5
+	VPINSRW $+0, (R10), X5, X5
 
 skip79:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip80
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
+	VPINSRD $+0, (R10), X5, X5
 
 skip80:
-	TESTQ   $+4, R10
+	TESTQ   $+4, R9
 	JEQ     skip81
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	VPINSRQ $+0, (R10), X5, X5
 
 skip81:
 	VCVTPH2PS X5, Y5
-	MOVQ      R10, R8
+	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X6, X6, X6
-	TESTQ     $+1, R10
+	TESTQ     $+1, R9
 	JEQ       skip82
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X6, X6
 	VPINSRD   $+0, (R8), X6, X6
 
 skip82:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip83
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip83:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip84
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -5159,25 +5575,25 @@ skip83:
 skip84:
 	VFMADD231PS Y5, Y6, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip85
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (R8), X6, X6
 
 skip85:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip86
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip86:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip87
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -5186,25 +5602,25 @@ skip86:
 skip87:
 	VFMADD231PS Y5, Y6, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip88
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
 skip88:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip89
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
 skip89:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip90
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
@@ -5295,7 +5711,6 @@ loop95:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Y10
 	VCVTPH2PS   (R9)(R8*1), Y11
@@ -5381,7 +5796,6 @@ loop97:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Y10
 	VCVTPH2PS   (R9)(R8*1), Y11
@@ -5641,120 +6055,118 @@ loop118:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip119
 
 loop120:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Y4
-	VMOVUPS     (R11), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Y4
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VCVTPH2PS   16(R9), Y4
-	VMOVUPS     32(R11), Y5
+	MOVQ        SI, R10
+	VCVTPH2PS   16(R8), Y4
+	VMOVUPS     32(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VCVTPH2PS   32(R9), Y4
-	VMOVUPS     64(R11), Y5
+	MOVQ        SI, R10
+	VCVTPH2PS   32(R8), Y4
+	VMOVUPS     64(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VCVTPH2PS   48(R9), Y4
-	VMOVUPS     96(R11), Y5
+	MOVQ        SI, R10
+	VCVTPH2PS   48(R8), Y4
+	VMOVUPS     96(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop120
 
 skip119:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip121
 
 loop122:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Y4
-	VMOVUPS     (R11), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Y4
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ        $+16, R9
+	ADDQ        $+16, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop122
 
 skip121:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip123
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+1, R10
+	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip124
-	ADDQ    $-2, R8
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (R8), X4, X4
+	VPINSRW $+0, (R10), X4, X4
 
 skip124:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip125
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R8), X4, X4
+	VPINSRD $+0, (R10), X4, X4
 
 skip125:
-	TESTQ   $+4, R10
+	TESTQ   $+4, R9
 	JEQ     skip126
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R8), X4, X4
+	VPINSRQ $+0, (R10), X4, X4
 
 skip126:
 	VCVTPH2PS X4, Y4
-	MOVQ      R10, R8
+	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X5, X5, X5
-	TESTQ     $+1, R10
+	TESTQ     $+1, R9
 	JEQ       skip127
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X5, X5
 	VPINSRD   $+0, (R8), X5, X5
 
 skip127:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip128
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
 skip128:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip129
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
@@ -5763,25 +6175,25 @@ skip128:
 skip129:
 	VFMADD231PS Y4, Y5, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip130
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
 skip130:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip131
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
 skip131:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip132
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
@@ -5860,7 +6272,6 @@ loop137:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VCVTPH2PS   (DI), Y7
@@ -5922,7 +6333,6 @@ loop139:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VCVTPH2PS   (DI), Y7
@@ -6123,104 +6533,102 @@ loop157:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+32
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+32
 	JLT    skip158
 
 loop159:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VCVTPH2PS   (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VCVTPH2PS   (SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     32(R9), Y1
-	VCVTPH2PS   16(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y1
+	VCVTPH2PS   16(SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     64(R9), Y1
-	VCVTPH2PS   32(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     64(R8), Y1
+	VCVTPH2PS   32(SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     96(R9), Y1
-	VCVTPH2PS   48(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     96(R8), Y1
+	VCVTPH2PS   48(SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+128, BX
-	ADDQ        $-32, R8
-	CMPQ        R8, $+32
+	ADDQ        $-32, DI
+	CMPQ        DI, $+32
 	JGE         loop159
 
 skip158:
-	CMPQ R8, $+8
+	CMPQ DI, $+8
 	JLT  skip160
 
 loop161:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VCVTPH2PS   (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VCVTPH2PS   (SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        $+16, DI
+	ADDQ        $+16, SI
 	ADDQ        $+32, BX
-	ADDQ        $-8, R8
-	CMPQ        R8, $+8
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
 	JGE         loop161
 
 skip160:
-	CMPQ    R8, $+0
+	CMPQ    DI, $+0
 	JLE     skip162
-	MOVQ    R8, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
+	MOVQ    DI, R8
+	SHLQ    $+2, R8
+	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip163
-	ADDQ    $-4, SI
+	ADDQ    $-4, R8
 	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
+	VPINSRD $+0, (R8), X1, X1
 
 skip163:
-	TESTQ   $+2, R8
+	TESTQ   $+2, DI
 	JEQ     skip164
-	ADDQ    $-8, SI
+	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
+	VPINSRQ $+0, (R8), X1, X1
 
 skip164:
-	TESTQ      $+4, R8
+	TESTQ      $+4, DI
 	JEQ        skip165
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip165:
-	MOVQ    R8, BX
+	MOVQ    DI, BX
 	SHLQ    $+1, BX
-	ADDQ    DI, BX
+	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip166
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X2, X2
 	VPINSRW $+0, (BX), X2, X2
 
 skip166:
-	TESTQ   $+2, R8
+	TESTQ   $+2, DI
 	JEQ     skip167
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (BX), X2, X2
 
 skip167:
-	TESTQ   $+4, R8
+	TESTQ   $+4, DI
 	JEQ     skip168
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
@@ -6295,7 +6703,6 @@ loop5:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
@@ -6392,7 +6799,6 @@ loop7:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
@@ -6662,156 +7068,154 @@ loop28:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip29
 
 loop30:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Y6
 	VPSLLD      $+16, Y6, Y6
-	VMOVUPS     (R11), Y7
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VPMOVZXWD   16(R9), Y6
+	MOVQ        SI, R10
+	VPMOVZXWD   16(R8), Y6
 	VPSLLD      $+16, Y6, Y6
-	VMOVUPS     32(R11), Y7
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VPMOVZXWD   32(R9), Y6
+	MOVQ        SI, R10
+	VPMOVZXWD   32(R8), Y6
 	VPSLLD      $+16, Y6, Y6
-	VMOVUPS     64(R11), Y7
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VPMOVZXWD   48(R9), Y6
+	MOVQ        SI, R10
+	VPMOVZXWD   48(R8), Y6
 	VPSLLD      $+16, Y6, Y6
-	VMOVUPS     96(R11), Y7
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop30
 
 skip29:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip31
 
 loop32:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Y6
 	VPSLLD      $+16, Y6, Y6
-	VMOVUPS     (R11), Y7
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	ADDQ        $+16, R9
+	ADDQ        $+16, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop32
 
 skip31:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip33
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+1, R10
+	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip34
-	ADDQ    $-2, R8
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (R8), X6, X6
+	VPINSRW $+0, (R10), X6, X6
 
 skip34:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip35
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (R8), X6, X6
+	VPINSRD $+0, (R10), X6, X6
 
 skip35:
-	TESTQ   $+4, R10
+	TESTQ   $+4, R9
 	JEQ     skip36
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (R8), X6, X6
+	VPINSRQ $+0, (R10), X6, X6
 
 skip36:
 	VPMOVZXWD X6, Y6
 	VPSLLD    $+16, Y6, Y6
-	MOVQ      R10, R8
+	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X7, X7, X7
-	TESTQ     $+1, R10
+	TESTQ     $+1, R9
 	JEQ       skip37
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X7, X7
 	VPINSRD   $+0, (R8), X7, X7
 
 skip37:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip38
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip38:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip39
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -6820,25 +7224,25 @@ skip38:
 skip39:
 	VFMADD231PS Y6, Y7, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip40
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
 skip40:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip41
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip41:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip42
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -6847,25 +7251,25 @@ skip41:
 skip42:
 	VFMADD231PS Y6, Y7, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip43
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
 skip43:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip44
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip44:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip45
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -6874,25 +7278,25 @@ skip44:
 skip45:
 	VFMADD231PS Y6, Y7, Y4
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip46
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
 skip46:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip47
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
 skip47:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip48
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
@@ -6980,7 +7384,6 @@ loop53:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VPMOVZXWD   (R9), Y8
 	VPSLLD      $+16, Y8, Y8
@@ -7061,7 +7464,6 @@ loop55:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VPMOVZXWD   (R9), Y8
 	VPSLLD      $+16, Y8, Y8
@@ -7286,141 +7688,139 @@ loop73:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip74
 
 loop75:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Y5
 	VPSLLD      $+16, Y5, Y5
-	VMOVUPS     (R11), Y6
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VPMOVZXWD   16(R9), Y5
+	MOVQ        SI, R10
+	VPMOVZXWD   16(R8), Y5
 	VPSLLD      $+16, Y5, Y5
-	VMOVUPS     32(R11), Y6
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VPMOVZXWD   32(R9), Y5
+	MOVQ        SI, R10
+	VPMOVZXWD   32(R8), Y5
 	VPSLLD      $+16, Y5, Y5
-	VMOVUPS     64(R11), Y6
+	VMOVUPS     64(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VPMOVZXWD   48(R9), Y5
+	MOVQ        SI, R10
+	VPMOVZXWD   48(R8), Y5
 	VPSLLD      $+16, Y5, Y5
-	VMOVUPS     96(R11), Y6
+	VMOVUPS     96(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop75
 
 skip74:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip76
 
 loop77:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Y5
 	VPSLLD      $+16, Y5, Y5
-	VMOVUPS     (R11), Y6
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	ADDQ        $+16, R9
+	ADDQ        $+16, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop77
 
 skip76:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip78
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+1, R10
+	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip79
-	ADDQ    $-2, R8
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (R8), X5, X5
+	VPINSRW $+0, (R10), X5, X5
 
 skip79:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip80
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
+	VPINSRD $+0, (R10), X5, X5
 
 skip80:
-	TESTQ   $+4, R10
+	TESTQ   $+4, R9
 	JEQ     skip81
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	VPINSRQ $+0, (R10), X5, X5
 
 skip81:
 	VPMOVZXWD X5, Y5
 	VPSLLD    $+16, Y5, Y5
-	MOVQ      R10, R8
+	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X6, X6, X6
-	TESTQ     $+1, R10
+	TESTQ     $+1, R9
 	JEQ       skip82
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X6, X6
 	VPINSRD   $+0, (R8), X6, X6
 
 skip82:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip83
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip83:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip84
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -7429,25 +7829,25 @@ skip83:
 skip84:
 	VFMADD231PS Y5, Y6, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip85
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (R8), X6, X6
 
 skip85:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip86
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip86:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip87
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -7456,25 +7856,25 @@ skip86:
 skip87:
 	VFMADD231PS Y5, Y6, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip88
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
 skip88:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip89
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
 skip89:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip90
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
@@ -7565,7 +7965,6 @@ loop95:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
@@ -7667,7 +8066,6 @@ loop97:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
@@ -7935,126 +8333,124 @@ loop118:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip119
 
 loop120:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Y4
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Y4
 	VPSLLD      $+16, Y4, Y4
-	VMOVUPS     (R11), Y5
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VPMOVZXWD   16(R9), Y4
+	MOVQ        SI, R10
+	VPMOVZXWD   16(R8), Y4
 	VPSLLD      $+16, Y4, Y4
-	VMOVUPS     32(R11), Y5
+	VMOVUPS     32(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VPMOVZXWD   32(R9), Y4
+	MOVQ        SI, R10
+	VPMOVZXWD   32(R8), Y4
 	VPSLLD      $+16, Y4, Y4
-	VMOVUPS     64(R11), Y5
+	VMOVUPS     64(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VPMOVZXWD   48(R9), Y4
+	MOVQ        SI, R10
+	VPMOVZXWD   48(R8), Y4
 	VPSLLD      $+16, Y4, Y4
-	VMOVUPS     96(R11), Y5
+	VMOVUPS     96(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     96(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     96(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop120
 
 skip119:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip121
 
 loop122:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Y4
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Y4
 	VPSLLD      $+16, Y4, Y4
-	VMOVUPS     (R11), Y5
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ        $+16, R9
+	ADDQ        $+16, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop122
 
 skip121:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip123
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+1, R10
+	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip124
-	ADDQ    $-2, R8
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (R8), X4, X4
+	VPINSRW $+0, (R10), X4, X4
 
 skip124:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip125
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R8), X4, X4
+	VPINSRD $+0, (R10), X4, X4
 
 skip125:
-	TESTQ   $+4, R10
+	TESTQ   $+4, R9
 	JEQ     skip126
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R8), X4, X4
+	VPINSRQ $+0, (R10), X4, X4
 
 skip126:
 	VPMOVZXWD X4, Y4
 	VPSLLD    $+16, Y4, Y4
-	MOVQ      R10, R8
+	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X5, X5, X5
-	TESTQ     $+1, R10
+	TESTQ     $+1, R9
 	JEQ       skip127
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X5, X5
 	VPINSRD   $+0, (R8), X5, X5
 
 skip127:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip128
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
 skip128:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip129
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
@@ -8063,25 +8459,25 @@ skip128:
 skip129:
 	VFMADD231PS Y4, Y5, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip130
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
 skip130:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip131
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
 skip131:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip132
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
@@ -8160,7 +8556,6 @@ loop137:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VPMOVZXWD   (DI), Y7
@@ -8238,7 +8633,6 @@ loop139:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VPMOVZXWD   (DI), Y7
@@ -8447,109 +8841,107 @@ loop157:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+32
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+32
 	JLT    skip158
 
 loop159:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VPMOVZXWD   (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VPMOVZXWD   (SI), Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     32(R9), Y1
-	VPMOVZXWD   16(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y1
+	VPMOVZXWD   16(SI), Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     64(R9), Y1
-	VPMOVZXWD   32(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     64(R8), Y1
+	VPMOVZXWD   32(SI), Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     96(R9), Y1
-	VPMOVZXWD   48(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     96(R8), Y1
+	VPMOVZXWD   48(SI), Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+128, BX
-	ADDQ        $-32, R8
-	CMPQ        R8, $+32
+	ADDQ        $-32, DI
+	CMPQ        DI, $+32
 	JGE         loop159
 
 skip158:
-	CMPQ R8, $+8
+	CMPQ DI, $+8
 	JLT  skip160
 
 loop161:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VPMOVZXWD   (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VPMOVZXWD   (SI), Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        $+16, DI
+	ADDQ        $+16, SI
 	ADDQ        $+32, BX
-	ADDQ        $-8, R8
-	CMPQ        R8, $+8
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
 	JGE         loop161
 
 skip160:
-	CMPQ    R8, $+0
+	CMPQ    DI, $+0
 	JLE     skip162
-	MOVQ    R8, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
+	MOVQ    DI, R8
+	SHLQ    $+2, R8
+	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip163
-	ADDQ    $-4, SI
+	ADDQ    $-4, R8
 	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
+	VPINSRD $+0, (R8), X1, X1
 
 skip163:
-	TESTQ   $+2, R8
+	TESTQ   $+2, DI
 	JEQ     skip164
-	ADDQ    $-8, SI
+	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
+	VPINSRQ $+0, (R8), X1, X1
 
 skip164:
-	TESTQ      $+4, R8
+	TESTQ      $+4, DI
 	JEQ        skip165
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip165:
-	MOVQ    R8, BX
+	MOVQ    DI, BX
 	SHLQ    $+1, BX
-	ADDQ    DI, BX
+	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip166
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X2, X2
 	VPINSRW $+0, (BX), X2, X2
 
 skip166:
-	TESTQ   $+2, R8
+	TESTQ   $+2, DI
 	JEQ     skip167
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (BX), X2, X2
 
 skip167:
-	TESTQ   $+4, R8
+	TESTQ   $+4, DI
 	JEQ     skip168
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
@@ -8625,7 +9017,6 @@ loop5:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -8678,7 +9069,6 @@ loop7:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -8942,123 +9332,121 @@ loop28:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+16
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+16
 	JLT    skip29
 
 loop30:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y6
-	VMOVUPS     (R11), Y7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	MOVQ        SI, R11
-	VMOVUPS     32(R9), Y6
-	VMOVUPS     32(R11), Y7
+	MOVQ        SI, R10
+	VMOVUPS     32(R8), Y6
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop30
 
 skip29:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip31
 
 loop32:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y6
-	VMOVUPS     (R11), Y7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PS Y6, Y7, Y5
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop32
 
 skip31:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip33
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+2, R10
+	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip34
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (R8), X6, X6
+	VPINSRD $+0, (R10), X6, X6
 
 skip34:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip35
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (R8), X6, X6
+	VPINSRQ $+0, (R10), X6, X6
 
 skip35:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip36
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X7
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
 skip36:
-	MOVQ    R10, R8
+	MOVQ    R9, R8
 	SHLQ    $+2, R8
 	ADDQ    SI, R8
 	VXORPS  X7, X7, X7
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip37
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (R8), X7, X7
 
 skip37:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip38
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip38:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip39
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -9067,25 +9455,25 @@ skip38:
 skip39:
 	VFMADD231PS Y6, Y7, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip40
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
 skip40:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip41
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip41:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip42
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -9094,25 +9482,25 @@ skip41:
 skip42:
 	VFMADD231PS Y6, Y7, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip43
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
 skip43:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip44
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip44:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip45
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -9121,25 +9509,25 @@ skip44:
 skip45:
 	VFMADD231PS Y6, Y7, Y4
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip46
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
 skip46:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip47
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
 skip47:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip48
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
@@ -9227,7 +9615,6 @@ loop53:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y8
 	VMOVUPS     (R9)(R8*1), Y9
@@ -9272,7 +9659,6 @@ loop55:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y8
 	VMOVUPS     (R9)(R8*1), Y9
@@ -9491,114 +9877,112 @@ loop73:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+16
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+16
 	JLT    skip74
 
 loop75:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y5
-	VMOVUPS     (R11), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	MOVQ        SI, R11
-	VMOVUPS     32(R9), Y5
-	VMOVUPS     32(R11), Y6
+	MOVQ        SI, R10
+	VMOVUPS     32(R8), Y5
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop75
 
 skip74:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip76
 
 loop77:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y5
-	VMOVUPS     (R11), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PS Y5, Y6, Y4
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop77
 
 skip76:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip78
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+2, R10
+	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip79
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
+	VPINSRD $+0, (R10), X5, X5
 
 skip79:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip80
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	VPINSRQ $+0, (R10), X5, X5
 
 skip80:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip81
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
 skip81:
-	MOVQ    R10, R8
+	MOVQ    R9, R8
 	SHLQ    $+2, R8
 	ADDQ    SI, R8
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip82
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R8), X6, X6
 
 skip82:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip83
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip83:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip84
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -9607,25 +9991,25 @@ skip83:
 skip84:
 	VFMADD231PS Y5, Y6, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+2, R8
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip85
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (R8), X6, X6
 
 skip85:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip86
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip86:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip87
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -9634,25 +10018,25 @@ skip86:
 skip87:
 	VFMADD231PS Y5, Y6, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip88
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
 skip88:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip89
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
 skip89:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip90
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
@@ -9743,7 +10127,6 @@ loop95:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -9797,7 +10180,6 @@ loop97:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -10053,105 +10435,103 @@ loop118:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+16
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+16
 	JLT    skip119
 
 loop120:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y4
-	VMOVUPS     (R11), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	MOVQ        SI, R11
-	VMOVUPS     32(R9), Y4
-	VMOVUPS     32(R11), Y5
+	MOVQ        SI, R10
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop120
 
 skip119:
-	CMPQ R10, $+8
+	CMPQ R9, $+8
 	JLT  skip121
 
 loop122:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y4
-	VMOVUPS     (R11), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+32, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop122
 
 skip121:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip123
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+2, R10
+	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip124
-	ADDQ    $-4, R8
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R8), X4, X4
+	VPINSRD $+0, (R10), X4, X4
 
 skip124:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip125
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R8), X4, X4
+	VPINSRQ $+0, (R10), X4, X4
 
 skip125:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip126
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X5
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip126:
-	MOVQ    R10, R8
+	MOVQ    R9, R8
 	SHLQ    $+2, R8
 	ADDQ    SI, R8
 	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip127
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (R8), X5, X5
 
 skip127:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip128
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
 skip128:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip129
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
@@ -10160,25 +10540,25 @@ skip128:
 skip129:
 	VFMADD231PS Y4, Y5, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+2, DI
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip130
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
 skip130:
-	TESTQ   $+2, R10
+	TESTQ   $+2, R9
 	JEQ     skip131
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
 skip131:
-	TESTQ      $+4, R10
+	TESTQ      $+4, R9
 	JEQ        skip132
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
@@ -10257,7 +10637,6 @@ loop137:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
@@ -10299,7 +10678,6 @@ loop139:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
@@ -10496,96 +10874,94 @@ loop157:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+16
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+16
 	JLT    skip158
 
 loop159:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VMOVUPS     (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     32(R9), Y1
-	VMOVUPS     32(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y1
+	VMOVUPS     32(SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+64, BX
-	ADDQ        $-16, R8
-	CMPQ        R8, $+16
+	ADDQ        $-16, DI
+	CMPQ        DI, $+16
 	JGE         loop159
 
 skip158:
-	CMPQ R8, $+8
+	CMPQ DI, $+8
 	JLT  skip160
 
 loop161:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VMOVUPS     (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (SI), Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        $+32, DI
+	ADDQ        $+32, SI
 	ADDQ        $+32, BX
-	ADDQ        $-8, R8
-	CMPQ        R8, $+8
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
 	JGE         loop161
 
 skip160:
-	CMPQ    R8, $+0
+	CMPQ    DI, $+0
 	JLE     skip162
-	MOVQ    R8, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
+	MOVQ    DI, R8
+	SHLQ    $+2, R8
+	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip163
-	ADDQ    $-4, SI
+	ADDQ    $-4, R8
 	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
+	VPINSRD $+0, (R8), X1, X1
 
 skip163:
-	TESTQ   $+2, R8
+	TESTQ   $+2, DI
 	JEQ     skip164
-	ADDQ    $-8, SI
+	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
+	VPINSRQ $+0, (R8), X1, X1
 
 skip164:
-	TESTQ      $+4, R8
+	TESTQ      $+4, DI
 	JEQ        skip165
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip165:
-	MOVQ    R8, BX
+	MOVQ    DI, BX
 	SHLQ    $+2, BX
-	ADDQ    DI, BX
+	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip166
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (BX), X2, X2
 
 skip166:
-	TESTQ   $+2, R8
+	TESTQ   $+2, DI
 	JEQ     skip167
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
 skip167:
-	TESTQ      $+4, R8
+	TESTQ      $+4, DI
 	JEQ        skip168
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
@@ -10659,7 +11035,6 @@ loop5:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -10712,7 +11087,6 @@ loop7:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -10926,109 +11300,107 @@ loop22:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+8
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+8
 	JLT    skip23
 
 loop24:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y6
-	VMOVUPS     (R11), Y7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y5
-	MOVQ        SI, R11
-	VMOVUPS     32(R9), Y6
-	VMOVUPS     32(R11), Y7
+	MOVQ        SI, R10
+	VMOVUPS     32(R8), Y6
+	VMOVUPS     32(R10), Y7
 	VFMADD231PD Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PD Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PD Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y7
 	VFMADD231PD Y6, Y7, Y5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop24
 
 skip23:
-	CMPQ R10, $+4
+	CMPQ R9, $+4
 	JLT  skip25
 
 loop26:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y6
-	VMOVUPS     (R11), Y7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y7
 	VFMADD231PD Y6, Y7, Y5
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+32, SI
-	ADDQ        $-4, R10
-	CMPQ        R10, $+4
+	ADDQ        $-4, R9
+	CMPQ        R9, $+4
 	JGE         loop26
 
 skip25:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip27
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+3, R10
+	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip28
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (R8), X6, X6
+	VPINSRQ $+0, (R10), X6, X6
 
 skip28:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip29
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X7
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
 skip29:
-	MOVQ    R10, R8
+	MOVQ    R9, R8
 	SHLQ    $+3, R8
 	ADDQ    SI, R8
 	VXORPS  X7, X7, X7
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip30
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
 skip30:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip31
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -11037,18 +11409,18 @@ skip30:
 skip31:
 	VFMADD231PD Y6, Y7, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+3, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip32
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (R8), X7, X7
 
 skip32:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip33
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -11057,18 +11429,18 @@ skip32:
 skip33:
 	VFMADD231PD Y6, Y7, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+3, R8
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip34
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (R8), X7, X7
 
 skip34:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip35
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
@@ -11077,18 +11449,18 @@ skip34:
 skip35:
 	VFMADD231PD Y6, Y7, Y4
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+3, DI
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip36
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
 skip36:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip37
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
@@ -11168,7 +11540,6 @@ loop42:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y8
 	VMOVUPS     (R9)(R8*1), Y9
@@ -11213,7 +11584,6 @@ loop44:
 	PREFETCHT0  (R11)
 	ADDQ        R8, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
 	MOVQ        SI, R11
 	VMOVUPS     (R9), Y8
 	VMOVUPS     (R9)(R8*1), Y9
@@ -11391,100 +11761,98 @@ loop57:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+8
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+8
 	JLT    skip58
 
 loop59:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y5
-	VMOVUPS     (R11), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (R10), Y6
 	VFMADD231PD Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PD Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PD Y5, Y6, Y4
-	MOVQ        SI, R11
-	VMOVUPS     32(R9), Y5
-	VMOVUPS     32(R11), Y6
+	MOVQ        SI, R10
+	VMOVUPS     32(R8), Y5
+	VMOVUPS     32(R10), Y6
 	VFMADD231PD Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PD Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y6
 	VFMADD231PD Y5, Y6, Y4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop59
 
 skip58:
-	CMPQ R10, $+4
+	CMPQ R9, $+4
 	JLT  skip60
 
 loop61:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y5
-	VMOVUPS     (R11), Y6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (R10), Y6
 	VFMADD231PD Y5, Y6, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PD Y5, Y6, Y3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y6
 	VFMADD231PD Y5, Y6, Y4
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+32, SI
-	ADDQ        $-4, R10
-	CMPQ        R10, $+4
+	ADDQ        $-4, R9
+	CMPQ        R9, $+4
 	JGE         loop61
 
 skip60:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip62
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+3, R10
+	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip63
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	VPINSRQ $+0, (R10), X5, X5
 
 skip63:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip64
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
 skip64:
-	MOVQ    R10, R8
+	MOVQ    R9, R8
 	SHLQ    $+3, R8
 	ADDQ    SI, R8
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip65
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
 skip65:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip66
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -11493,18 +11861,18 @@ skip65:
 skip66:
 	VFMADD231PD Y5, Y6, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, R8
+	MOVQ        R9, R8
 	SHLQ        $+3, R8
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip67
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (R8), X6, X6
 
 skip67:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip68
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
@@ -11513,18 +11881,18 @@ skip67:
 skip68:
 	VFMADD231PD Y5, Y6, Y3
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+3, DI
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip69
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
 skip69:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip70
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
@@ -11609,7 +11977,6 @@ loop75:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -11663,7 +12030,6 @@ loop77:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Y10
 	VMOVUPS     (R9)(R8*1), Y11
@@ -11873,91 +12239,89 @@ loop92:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+8
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+8
 	JLT    skip93
 
 loop94:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y4
-	VMOVUPS     (R11), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R10), Y5
 	VFMADD231PD Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PD Y4, Y5, Y3
-	MOVQ        SI, R11
-	VMOVUPS     32(R9), Y4
-	VMOVUPS     32(R11), Y5
+	MOVQ        SI, R10
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R10), Y5
 	VFMADD231PD Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     32(R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     32(R10), Y5
 	VFMADD231PD Y4, Y5, Y3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop94
 
 skip93:
-	CMPQ R10, $+4
+	CMPQ R9, $+4
 	JLT  skip95
 
 loop96:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Y4
-	VMOVUPS     (R11), Y5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R10), Y5
 	VFMADD231PD Y4, Y5, Y2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Y5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Y5
 	VFMADD231PD Y4, Y5, Y3
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+32, SI
-	ADDQ        $-4, R10
-	CMPQ        R10, $+4
+	ADDQ        $-4, R9
+	CMPQ        R9, $+4
 	JGE         loop96
 
 skip95:
-	CMPQ    R10, $+0
+	CMPQ    R9, $+0
 	JLE     skip97
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    R9, R8
+	MOVQ    R9, R10
+	SHLQ    $+3, R10
+	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip98
-	ADDQ    $-8, R8
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R8), X4, X4
+	VPINSRQ $+0, (R10), X4, X4
 
 skip98:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip99
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X5
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip99:
-	MOVQ    R10, R8
+	MOVQ    R9, R8
 	SHLQ    $+3, R8
 	ADDQ    SI, R8
 	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
+	TESTQ   $+1, R9
 	JEQ     skip100
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
 skip100:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip101
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
@@ -11966,18 +12330,18 @@ skip100:
 skip101:
 	VFMADD231PD Y4, Y5, Y2
 	ADDQ        DI, SI
-	MOVQ        R10, DI
+	MOVQ        R9, DI
 	SHLQ        $+3, DI
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R10
+	TESTQ       $+1, R9
 	JEQ         skip102
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
 skip102:
-	TESTQ      $+2, R10
+	TESTQ      $+2, R9
 	JEQ        skip103
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
@@ -12052,7 +12416,6 @@ loop108:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
@@ -12094,7 +12457,6 @@ loop110:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
@@ -12254,82 +12616,80 @@ loop123:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+8, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+8
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+8
 	JLT    skip124
 
 loop125:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VMOVUPS     (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (SI), Y2
 	VFMADD231PD Y2, Y1, Y0
-	MOVQ        BX, R9
-	VMOVUPS     32(R9), Y1
-	VMOVUPS     32(DI), Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y1
+	VMOVUPS     32(SI), Y2
 	VFMADD231PD Y2, Y1, Y0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+64, BX
-	ADDQ        $-8, R8
-	CMPQ        R8, $+8
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
 	JGE         loop125
 
 skip124:
-	CMPQ R8, $+4
+	CMPQ DI, $+4
 	JLT  skip126
 
 loop127:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Y1
-	VMOVUPS     (DI), Y2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (SI), Y2
 	VFMADD231PD Y2, Y1, Y0
-	ADDQ        $+32, DI
+	ADDQ        $+32, SI
 	ADDQ        $+32, BX
-	ADDQ        $-4, R8
-	CMPQ        R8, $+4
+	ADDQ        $-4, DI
+	CMPQ        DI, $+4
 	JGE         loop127
 
 skip126:
-	CMPQ    R8, $+0
+	CMPQ    DI, $+0
 	JLE     skip128
-	MOVQ    R8, SI
-	SHLQ    $+3, SI
-	ADDQ    BX, SI
+	MOVQ    DI, R8
+	SHLQ    $+3, R8
+	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip129
-	ADDQ    $-8, SI
+	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
+	VPINSRQ $+0, (R8), X1, X1
 
 skip129:
-	TESTQ      $+2, R8
+	TESTQ      $+2, DI
 	JEQ        skip130
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip130:
-	MOVQ    R8, BX
+	MOVQ    DI, BX
 	SHLQ    $+3, BX
-	ADDQ    DI, BX
+	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
-	TESTQ   $+1, R8
+	TESTQ   $+1, DI
 	JEQ     skip131
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
 skip131:
-	TESTQ      $+2, R8
+	TESTQ      $+2, DI
 	JEQ        skip132
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3

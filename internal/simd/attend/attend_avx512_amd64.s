@@ -66,6 +66,28 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R14
+	CMPQ       R14, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R14
+	ADDQ       R8, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+
+skip8:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -216,9 +238,9 @@ loop7:
 
 skip6:
 	CMPQ R13, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -260,9 +282,9 @@ loop9:
 	ADDQ         $+192, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -297,9 +319,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -325,9 +347,23 @@ loop11:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip15:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VMOVUPS      128(R10), Z14
@@ -409,13 +445,13 @@ loop13:
 	ADDQ         $+768, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R11, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VMOVUPS      128(R10), Z14
@@ -440,9 +476,9 @@ loop15:
 	ADDQ         $+192, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -458,13 +494,13 @@ skip14:
 	ADDQ    $+768, CX
 	ADDQ    $-4, BX
 	CMPQ    BX, $+4
-	JGE     loop11
+	JGE     loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -479,9 +515,19 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -530,13 +576,13 @@ loop19:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -552,9 +598,9 @@ loop21:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -564,13 +610,13 @@ skip20:
 	ADDQ    $+384, CX
 	ADDQ    $-2, BX
 	CMPQ    BX, $+2
-	JGE     loop17
+	JGE     loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -581,9 +627,17 @@ loop23:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R9
+	ADDQ       DI, R9
+	PREFETCHT0 (R9)
+
+skip29:
 	VPBROADCASTD (DI), Z3
 	VMOVUPS      (SI), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -616,13 +670,13 @@ loop25:
 	ADDQ         $+768, SI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R8, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTD (DI), Z3
 	VMOVUPS      (SI), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -634,38 +688,38 @@ loop27:
 	ADDQ         $+192, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	ADDQ    $+192, CX
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
-	JGE     loop23
+	JGE     loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+32
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	MOVQ $+0, SI
 	CMPQ BX, $+8
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ BX, $+10
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+8, SI
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -698,9 +752,31 @@ skip32:
 	MOVQ   panel+16(FP), R12
 	MOVQ   depth+40(FP), R13
 	CMPQ   R13, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R14
+	CMPQ       R14, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R14
+	ADDQ       R8, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+
+skip39:
 	VMOVUPS      (R12), Z16
 	VMOVUPS      64(R12), Z17
 	VPBROADCASTD (R8), Z18
@@ -811,13 +887,13 @@ loop34:
 	ADDQ         $+512, R12
 	ADDQ         $-4, R13
 	CMPQ         R13, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R13, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R12), Z16
 	VMOVUPS      64(R12), Z17
 	VPBROADCASTD (R8), Z18
@@ -850,9 +926,9 @@ loop36:
 	ADDQ         $+128, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -871,17 +947,17 @@ skip35:
 	VMOVUPS Z15, 960(CX)
 	ADDQ    $+1024, CX
 
-done31:
+done35:
 	ADDQ $-8, BX
 	CMPQ BX, $+8
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -903,9 +979,23 @@ loop38:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip46:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VPBROADCASTD (DI), Z10
@@ -967,13 +1057,13 @@ loop40:
 	ADDQ         $+512, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R11, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VPBROADCASTD (DI), Z10
@@ -993,9 +1083,9 @@ loop42:
 	ADDQ         $+128, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1007,13 +1097,13 @@ skip41:
 	ADDQ    $+512, CX
 	ADDQ    $-4, BX
 	CMPQ    BX, $+4
-	JGE     loop38
+	JGE     loop43
 
-skip37:
+skip42:
 	CMPQ BX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1026,9 +1116,19 @@ loop44:
 	MOVQ   panel+16(FP), R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R10
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+
+skip53:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTD (DI), Z6
@@ -1065,13 +1165,13 @@ loop46:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R9, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTD (DI), Z6
@@ -1084,9 +1184,9 @@ loop48:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1094,13 +1194,13 @@ skip47:
 	ADDQ    $+256, CX
 	ADDQ    $-2, BX
 	CMPQ    BX, $+2
-	JGE     loop44
+	JGE     loop50
 
-skip43:
+skip49:
 	CMPQ BX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), SI
@@ -1110,9 +1210,17 @@ loop50:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R9
+	ADDQ       DI, R9
+	PREFETCHT0 (R9)
+
+skip60:
 	VPBROADCASTD (DI), Z2
 	VMOVUPS      (SI), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -1137,13 +1245,13 @@ loop52:
 	ADDQ         $+512, SI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ R8, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTD (DI), Z2
 	VMOVUPS      (SI), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -1153,37 +1261,37 @@ loop54:
 	ADDQ         $+128, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    $+128, CX
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
-	JGE     loop50
+	JGE     loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	CMPQ AX, $+16
-	JNE  skip55
+	JNE  skip63
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+8
-	JLT  skip56
+	JLT  skip64
 
-loop57:
+loop65:
 	CMPQ DX, $+10
-	JNE  skip59
+	JNE  skip67
 	MOVQ $+8, BX
-	JMP  done58
+	JMP  done66
 
-skip59:
+skip67:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1208,9 +1316,31 @@ skip59:
 	MOVQ   panel+16(FP), R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+4
-	JLT    skip60
+	JLT    skip68
 
-loop61:
+loop69:
+	MOVQ       ahead+72(FP), R13
+	CMPQ       R13, $+0
+	JEQ        skip70
+	MOVQ       ahead+72(FP), R13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+
+skip70:
 	VMOVUPS      (R11), Z8
 	VPBROADCASTD (DI), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -1285,13 +1415,13 @@ loop61:
 	ADDQ         $+256, R11
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop61
+	JGE          loop69
 
-skip60:
+skip68:
 	CMPQ R12, $+1
-	JLT  skip62
+	JLT  skip71
 
-loop63:
+loop72:
 	VMOVUPS      (R11), Z8
 	VPBROADCASTD (DI), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -1315,9 +1445,9 @@ loop63:
 	ADDQ         $+64, R11
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop63
+	JGE          loop72
 
-skip62:
+skip71:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1328,17 +1458,17 @@ skip62:
 	VMOVUPS Z7, 448(AX)
 	ADDQ    $+512, AX
 
-done58:
+done66:
 	ADDQ $-8, DX
 	CMPQ DX, $+8
-	JGE  loop57
+	JGE  loop65
 
-skip56:
+skip64:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip64
+	JLT  skip73
 
-loop65:
+loop74:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1356,9 +1486,23 @@ loop65:
 	MOVQ   panel+16(FP), R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+4
-	JLT    skip66
+	JLT    skip75
 
-loop67:
+loop76:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip77
+	MOVQ       ahead+72(FP), R11
+	ADDQ       SI, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+
+skip77:
 	VMOVUPS      (R9), Z4
 	VPBROADCASTD (SI), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -1400,13 +1544,13 @@ loop67:
 	ADDQ         $+256, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop67
+	JGE          loop76
 
-skip66:
+skip75:
 	CMPQ R10, $+1
-	JLT  skip68
+	JLT  skip78
 
-loop69:
+loop79:
 	VMOVUPS      (R9), Z4
 	VPBROADCASTD (SI), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -1421,9 +1565,9 @@ loop69:
 	ADDQ         $+64, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop69
+	JGE          loop79
 
-skip68:
+skip78:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1431,13 +1575,13 @@ skip68:
 	ADDQ    $+256, AX
 	ADDQ    $-4, DX
 	CMPQ    DX, $+4
-	JGE     loop65
+	JGE     loop74
 
-skip64:
+skip73:
 	CMPQ DX, $+2
-	JLT  skip70
+	JLT  skip80
 
-loop71:
+loop81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), BX
@@ -1448,9 +1592,19 @@ loop71:
 	MOVQ   panel+16(FP), DI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip72
+	JLT    skip82
 
-loop73:
+loop83:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip84
+	MOVQ       ahead+72(FP), R9
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+
+skip84:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTD (SI), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -1475,13 +1629,13 @@ loop73:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop73
+	JGE          loop83
 
-skip72:
+skip82:
 	CMPQ R8, $+1
-	JLT  skip74
+	JLT  skip85
 
-loop75:
+loop86:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTD (SI), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -1491,21 +1645,21 @@ loop75:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop75
+	JGE          loop86
 
-skip74:
+skip85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    $+128, AX
 	ADDQ    $-2, DX
 	CMPQ    DX, $+2
-	JGE     loop71
+	JGE     loop81
 
-skip70:
+skip80:
 	CMPQ DX, $+1
-	JLT  skip76
+	JLT  skip87
 
-loop77:
+loop88:
 	VXORPS X0, X0, X0
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
@@ -1514,9 +1668,17 @@ loop77:
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+4
-	JLT    skip78
+	JLT    skip89
 
-loop79:
+loop90:
+	MOVQ       ahead+72(FP), R8
+	CMPQ       R8, $+0
+	JEQ        skip91
+	MOVQ       ahead+72(FP), R8
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)
+
+skip91:
 	VPBROADCASTD (SI), Z1
 	VMOVUPS      (BX), Z2
 	VFMADD231PS  Z2, Z1, Z0
@@ -1533,13 +1695,13 @@ loop79:
 	ADDQ         $+256, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop79
+	JGE          loop90
 
-skip78:
+skip89:
 	CMPQ DI, $+1
-	JLT  skip80
+	JLT  skip92
 
-loop81:
+loop93:
 	VPBROADCASTD (SI), Z1
 	VMOVUPS      (BX), Z2
 	VFMADD231PS  Z2, Z1, Z0
@@ -1547,20 +1709,20 @@ loop81:
 	ADDQ         $+64, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop81
+	JGE          loop93
 
-skip80:
+skip92:
 	VMOVUPS Z0, (AX)
 	ADDQ    $+64, AX
 	ADDQ    $-1, DX
 	CMPQ    DX, $+1
-	JGE     loop77
+	JGE     loop88
 
-skip76:
+skip87:
 	VZEROUPPER
 	RET
 
-skip55:
+skip63:
 	VZEROUPPER
 	RET
 
@@ -1626,6 +1788,28 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R14
+	CMPQ       R14, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R14
+	ADDQ       R8, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+
+skip8:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -1776,9 +1960,9 @@ loop7:
 
 skip6:
 	CMPQ R13, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -1820,9 +2004,9 @@ loop9:
 	ADDQ         $+192, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1857,9 +2041,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1885,9 +2069,23 @@ loop11:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip15:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VMOVUPS      128(R10), Z14
@@ -1969,13 +2167,13 @@ loop13:
 	ADDQ         $+768, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R11, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VMOVUPS      128(R10), Z14
@@ -2000,9 +2198,9 @@ loop15:
 	ADDQ         $+192, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2018,13 +2216,13 @@ skip14:
 	ADDQ    $+768, CX
 	ADDQ    $-4, BX
 	CMPQ    BX, $+4
-	JGE     loop11
+	JGE     loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2039,9 +2237,19 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -2090,13 +2298,13 @@ loop19:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -2112,9 +2320,9 @@ loop21:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2124,13 +2332,13 @@ skip20:
 	ADDQ    $+384, CX
 	ADDQ    $-2, BX
 	CMPQ    BX, $+2
-	JGE     loop17
+	JGE     loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2141,9 +2349,17 @@ loop23:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R9
+	ADDQ       DI, R9
+	PREFETCHT0 (R9)
+
+skip29:
 	VPBROADCASTQ (DI), Z3
 	VMOVUPS      (SI), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -2176,13 +2392,13 @@ loop25:
 	ADDQ         $+768, SI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R8, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTQ (DI), Z3
 	VMOVUPS      (SI), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -2194,38 +2410,38 @@ loop27:
 	ADDQ         $+192, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	ADDQ    $+192, CX
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
-	JGE     loop23
+	JGE     loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+16
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	MOVQ $+0, SI
 	CMPQ BX, $+8
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ BX, $+10
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+8, SI
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2258,9 +2474,31 @@ skip32:
 	MOVQ   panel+16(FP), R12
 	MOVQ   depth+40(FP), R13
 	CMPQ   R13, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R14
+	CMPQ       R14, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R14
+	ADDQ       R8, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+	ADDQ       DI, R14
+	PREFETCHT0 (R14)
+
+skip39:
 	VMOVUPS      (R12), Z16
 	VMOVUPS      64(R12), Z17
 	VPBROADCASTQ (R8), Z18
@@ -2371,13 +2609,13 @@ loop34:
 	ADDQ         $+512, R12
 	ADDQ         $-4, R13
 	CMPQ         R13, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R13, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R12), Z16
 	VMOVUPS      64(R12), Z17
 	VPBROADCASTQ (R8), Z18
@@ -2410,9 +2648,9 @@ loop36:
 	ADDQ         $+128, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2431,17 +2669,17 @@ skip35:
 	VMOVUPS Z15, 960(CX)
 	ADDQ    $+1024, CX
 
-done31:
+done35:
 	ADDQ $-8, BX
 	CMPQ BX, $+8
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2463,9 +2701,23 @@ loop38:
 	MOVQ   panel+16(FP), R10
 	MOVQ   depth+40(FP), R11
 	CMPQ   R11, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R12
+	CMPQ       R12, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R12
+	ADDQ       DI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+
+skip46:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VPBROADCASTQ (DI), Z10
@@ -2527,13 +2779,13 @@ loop40:
 	ADDQ         $+512, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R11, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VPBROADCASTQ (DI), Z10
@@ -2553,9 +2805,9 @@ loop42:
 	ADDQ         $+128, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2567,13 +2819,13 @@ skip41:
 	ADDQ    $+512, CX
 	ADDQ    $-4, BX
 	CMPQ    BX, $+4
-	JGE     loop38
+	JGE     loop43
 
-skip37:
+skip42:
 	CMPQ BX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2586,9 +2838,19 @@ loop44:
 	MOVQ   panel+16(FP), R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R10
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+
+skip53:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTQ (DI), Z6
@@ -2625,13 +2887,13 @@ loop46:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R9, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTQ (DI), Z6
@@ -2644,9 +2906,9 @@ loop48:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2654,13 +2916,13 @@ skip47:
 	ADDQ    $+256, CX
 	ADDQ    $-2, BX
 	CMPQ    BX, $+2
-	JGE     loop44
+	JGE     loop50
 
-skip43:
+skip49:
 	CMPQ BX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), SI
@@ -2670,9 +2932,17 @@ loop50:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R9
+	ADDQ       DI, R9
+	PREFETCHT0 (R9)
+
+skip60:
 	VPBROADCASTQ (DI), Z2
 	VMOVUPS      (SI), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -2697,13 +2967,13 @@ loop52:
 	ADDQ         $+512, SI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ R8, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTQ (DI), Z2
 	VMOVUPS      (SI), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -2713,37 +2983,37 @@ loop54:
 	ADDQ         $+128, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    $+128, CX
 	ADDQ    $-1, BX
 	CMPQ    BX, $+1
-	JGE     loop50
+	JGE     loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	CMPQ AX, $+8
-	JNE  skip55
+	JNE  skip63
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+8
-	JLT  skip56
+	JLT  skip64
 
-loop57:
+loop65:
 	CMPQ DX, $+10
-	JNE  skip59
+	JNE  skip67
 	MOVQ $+8, BX
-	JMP  done58
+	JMP  done66
 
-skip59:
+skip67:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2768,9 +3038,31 @@ skip59:
 	MOVQ   panel+16(FP), R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+4
-	JLT    skip60
+	JLT    skip68
 
-loop61:
+loop69:
+	MOVQ       ahead+72(FP), R13
+	CMPQ       R13, $+0
+	JEQ        skip70
+	MOVQ       ahead+72(FP), R13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+	ADDQ       SI, R13
+	PREFETCHT0 (R13)
+
+skip70:
 	VMOVUPS      (R11), Z8
 	VPBROADCASTQ (DI), Z9
 	VFMADD231PD  Z8, Z9, Z0
@@ -2845,13 +3137,13 @@ loop61:
 	ADDQ         $+256, R11
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop61
+	JGE          loop69
 
-skip60:
+skip68:
 	CMPQ R12, $+1
-	JLT  skip62
+	JLT  skip71
 
-loop63:
+loop72:
 	VMOVUPS      (R11), Z8
 	VPBROADCASTQ (DI), Z9
 	VFMADD231PD  Z8, Z9, Z0
@@ -2875,9 +3167,9 @@ loop63:
 	ADDQ         $+64, R11
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop63
+	JGE          loop72
 
-skip62:
+skip71:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2888,17 +3180,17 @@ skip62:
 	VMOVUPS Z7, 448(AX)
 	ADDQ    $+512, AX
 
-done58:
+done66:
 	ADDQ $-8, DX
 	CMPQ DX, $+8
-	JGE  loop57
+	JGE  loop65
 
-skip56:
+skip64:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip64
+	JLT  skip73
 
-loop65:
+loop74:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2916,9 +3208,23 @@ loop65:
 	MOVQ   panel+16(FP), R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+4
-	JLT    skip66
+	JLT    skip75
 
-loop67:
+loop76:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip77
+	MOVQ       ahead+72(FP), R11
+	ADDQ       SI, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+
+skip77:
 	VMOVUPS      (R9), Z4
 	VPBROADCASTQ (SI), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -2960,13 +3266,13 @@ loop67:
 	ADDQ         $+256, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop67
+	JGE          loop76
 
-skip66:
+skip75:
 	CMPQ R10, $+1
-	JLT  skip68
+	JLT  skip78
 
-loop69:
+loop79:
 	VMOVUPS      (R9), Z4
 	VPBROADCASTQ (SI), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -2981,9 +3287,9 @@ loop69:
 	ADDQ         $+64, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop69
+	JGE          loop79
 
-skip68:
+skip78:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2991,13 +3297,13 @@ skip68:
 	ADDQ    $+256, AX
 	ADDQ    $-4, DX
 	CMPQ    DX, $+4
-	JGE     loop65
+	JGE     loop74
 
-skip64:
+skip73:
 	CMPQ DX, $+2
-	JLT  skip70
+	JLT  skip80
 
-loop71:
+loop81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   stride+48(FP), BX
@@ -3008,9 +3314,19 @@ loop71:
 	MOVQ   panel+16(FP), DI
 	MOVQ   depth+40(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip72
+	JLT    skip82
 
-loop73:
+loop83:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip84
+	MOVQ       ahead+72(FP), R9
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+
+skip84:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTQ (SI), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -3035,13 +3351,13 @@ loop73:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop73
+	JGE          loop83
 
-skip72:
+skip82:
 	CMPQ R8, $+1
-	JLT  skip74
+	JLT  skip85
 
-loop75:
+loop86:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTQ (SI), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -3051,21 +3367,21 @@ loop75:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop75
+	JGE          loop86
 
-skip74:
+skip85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    $+128, AX
 	ADDQ    $-2, DX
 	CMPQ    DX, $+2
-	JGE     loop71
+	JGE     loop81
 
-skip70:
+skip80:
 	CMPQ DX, $+1
-	JLT  skip76
+	JLT  skip87
 
-loop77:
+loop88:
 	VXORPS X0, X0, X0
 	MOVQ   stride+48(FP), BX
 	MOVQ   CX, SI
@@ -3074,9 +3390,17 @@ loop77:
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+4
-	JLT    skip78
+	JLT    skip89
 
-loop79:
+loop90:
+	MOVQ       ahead+72(FP), R8
+	CMPQ       R8, $+0
+	JEQ        skip91
+	MOVQ       ahead+72(FP), R8
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)
+
+skip91:
 	VPBROADCASTQ (SI), Z1
 	VMOVUPS      (BX), Z2
 	VFMADD231PD  Z2, Z1, Z0
@@ -3093,13 +3417,13 @@ loop79:
 	ADDQ         $+256, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop79
+	JGE          loop90
 
-skip78:
+skip89:
 	CMPQ DI, $+1
-	JLT  skip80
+	JLT  skip92
 
-loop81:
+loop93:
 	VPBROADCASTQ (SI), Z1
 	VMOVUPS      (BX), Z2
 	VFMADD231PD  Z2, Z1, Z0
@@ -3107,20 +3431,20 @@ loop81:
 	ADDQ         $+64, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop81
+	JGE          loop93
 
-skip80:
+skip92:
 	VMOVUPS Z0, (AX)
 	ADDQ    $+64, AX
 	ADDQ    $-1, DX
 	CMPQ    DX, $+1
-	JGE     loop77
+	JGE     loop88
 
-skip76:
+skip87:
 	VZEROUPPER
 	RET
 
-skip55:
+skip63:
 	VZEROUPPER
 	RET
 
@@ -3176,6 +3500,20 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R11
+	ADDQ       DI, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+
+skip8:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -3327,9 +3665,9 @@ loop7:
 
 skip6:
 	CMPQ R10, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -3369,9 +3707,9 @@ loop9:
 	ADDQ         $+192, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	MOVQ        factors+24(FP), DI
 	VMOVUPS     (DI), Z24
 	VMOVUPS     (CX), Z25
@@ -3458,9 +3796,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3479,9 +3817,23 @@ loop11:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip15:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -3565,13 +3917,13 @@ loop13:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R9, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -3595,9 +3947,9 @@ loop15:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z12
 	VMOVUPS     (CX), Z13
@@ -3641,13 +3993,13 @@ skip14:
 	ADDQ        $+768, CX
 	ADDQ        $-4, BX
 	CMPQ        BX, $+4
-	JGE         loop11
+	JGE         loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3660,9 +4012,23 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -3714,13 +4080,13 @@ loop19:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -3736,9 +4102,9 @@ loop21:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z6
 	VMOVUPS     (CX), Z7
@@ -3764,13 +4130,13 @@ skip20:
 	ADDQ        $+384, CX
 	ADDQ        $-2, BX
 	CMPQ        BX, $+2
-	JGE         loop17
+	JGE         loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3780,9 +4146,23 @@ loop23:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip29:
 	VPBROADCASTD (SI), Z3
 	VMOVUPS      (R8), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -3818,13 +4198,13 @@ loop25:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R9, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTD (SI), Z3
 	VMOVUPS      (R8), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -3836,9 +4216,9 @@ loop27:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z3
 	VMOVUPS     (CX), Z4
@@ -3855,29 +4235,29 @@ skip26:
 	ADDQ        $+192, CX
 	ADDQ        $-1, BX
 	CMPQ        BX, $+1
-	JGE         loop23
+	JGE         loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+32
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ depth+40(FP), BX
 	MOVQ $+0, SI
 	CMPQ BX, $+8
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ BX, $+10
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+8, SI
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3900,9 +4280,23 @@ skip32:
 	MOVQ   panel+16(FP), R9
 	MOVQ   keys+32(FP), R10
 	CMPQ   R10, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R11
+	ADDQ       DI, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+
+skip39:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VPBROADCASTD (DI), Z18
@@ -4014,13 +4408,13 @@ loop34:
 	ADDQ         $+512, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R10, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VPBROADCASTD (DI), Z18
@@ -4051,9 +4445,9 @@ loop36:
 	ADDQ         $+128, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	MOVQ        factors+24(FP), DI
 	VMOVUPS     (DI), Z16
 	VMOVUPS     (CX), Z17
@@ -4107,17 +4501,17 @@ skip35:
 	VMOVUPS     Z15, 960(CX)
 	ADDQ        $+1024, CX
 
-done31:
+done35:
 	ADDQ $-8, BX
 	CMPQ BX, $+8
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4132,9 +4526,23 @@ loop38:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip46:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VPBROADCASTD (SI), Z10
@@ -4198,13 +4606,13 @@ loop40:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R9, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VPBROADCASTD (SI), Z10
@@ -4223,9 +4631,9 @@ loop42:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z8
 	VMOVUPS     (CX), Z9
@@ -4256,13 +4664,13 @@ skip41:
 	ADDQ        $+512, CX
 	ADDQ        $-4, BX
 	CMPQ        BX, $+4
-	JGE         loop38
+	JGE         loop43
 
-skip37:
+skip42:
 	CMPQ BX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4273,9 +4681,23 @@ loop44:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip53:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTD (SI), Z6
@@ -4315,13 +4737,13 @@ loop46:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R9, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTD (SI), Z6
@@ -4334,9 +4756,9 @@ loop48:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z4
 	VMOVUPS     (CX), Z5
@@ -4355,13 +4777,13 @@ skip47:
 	ADDQ        $+256, CX
 	ADDQ        $-2, BX
 	CMPQ        BX, $+2
-	JGE         loop44
+	JGE         loop50
 
-skip43:
+skip49:
 	CMPQ BX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   DX, SI
@@ -4370,9 +4792,23 @@ loop50:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip60:
 	VPBROADCASTD (SI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -4400,13 +4836,13 @@ loop52:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ R9, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTD (SI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -4416,9 +4852,9 @@ loop54:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z2
 	VMOVUPS     (CX), Z3
@@ -4431,29 +4867,29 @@ skip53:
 	ADDQ        $+128, CX
 	ADDQ        $-1, BX
 	CMPQ        BX, $+1
-	JGE         loop50
+	JGE         loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	CMPQ AX, $+16
-	JNE  skip55
+	JNE  skip63
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ depth+40(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+8
-	JLT  skip56
+	JLT  skip64
 
-loop57:
+loop65:
 	CMPQ DX, $+10
-	JNE  skip59
+	JNE  skip67
 	MOVQ $+8, BX
-	JMP  done58
+	JMP  done66
 
-skip59:
+skip67:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4468,9 +4904,23 @@ skip59:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip60
+	JLT    skip68
 
-loop61:
+loop69:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip70
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip70:
 	VMOVUPS      (R8), Z8
 	VPBROADCASTD (SI), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -4546,13 +4996,13 @@ loop61:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop61
+	JGE          loop69
 
-skip60:
+skip68:
 	CMPQ R9, $+1
-	JLT  skip62
+	JLT  skip71
 
-loop63:
+loop72:
 	VMOVUPS      (R8), Z8
 	VPBROADCASTD (SI), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -4574,9 +5024,9 @@ loop63:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop63
+	JGE          loop72
 
-skip62:
+skip71:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z8
 	VMOVUPS     (AX), Z9
@@ -4605,17 +5055,17 @@ skip62:
 	VMOVUPS     Z7, 448(AX)
 	ADDQ        $+512, AX
 
-done58:
+done66:
 	ADDQ $-8, DX
 	CMPQ DX, $+8
-	JGE  loop57
+	JGE  loop65
 
-skip56:
+skip64:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip64
+	JLT  skip73
 
-loop65:
+loop74:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4626,9 +5076,23 @@ loop65:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip66
+	JLT    skip75
 
-loop67:
+loop76:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip77
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip77:
 	VMOVUPS      (DI), Z4
 	VPBROADCASTD (BX), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -4672,13 +5136,13 @@ loop67:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop67
+	JGE          loop76
 
-skip66:
+skip75:
 	CMPQ R8, $+1
-	JLT  skip68
+	JLT  skip78
 
-loop69:
+loop79:
 	VMOVUPS      (DI), Z4
 	VPBROADCASTD (BX), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -4692,9 +5156,9 @@ loop69:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop69
+	JGE          loop79
 
-skip68:
+skip78:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Z4
 	VMOVUPS     (AX), Z5
@@ -4712,13 +5176,13 @@ skip68:
 	ADDQ        $+256, AX
 	ADDQ        $-4, DX
 	CMPQ        DX, $+4
-	JGE         loop65
+	JGE         loop74
 
-skip64:
+skip73:
 	CMPQ DX, $+2
-	JLT  skip70
+	JLT  skip80
 
-loop71:
+loop81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   CX, BX
@@ -4727,9 +5191,23 @@ loop71:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip72
+	JLT    skip82
 
-loop73:
+loop83:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip84
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip84:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTD (BX), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -4757,13 +5235,13 @@ loop73:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop73
+	JGE          loop83
 
-skip72:
+skip82:
 	CMPQ R8, $+1
-	JLT  skip74
+	JLT  skip85
 
-loop75:
+loop86:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTD (BX), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -4773,9 +5251,9 @@ loop75:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop75
+	JGE          loop86
 
-skip74:
+skip85:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Z2
 	VMOVUPS     (AX), Z3
@@ -4787,13 +5265,13 @@ skip74:
 	ADDQ        $+128, AX
 	ADDQ        $-2, DX
 	CMPQ        DX, $+2
-	JGE         loop71
+	JGE         loop81
 
-skip70:
+skip80:
 	CMPQ DX, $+1
-	JLT  skip76
+	JLT  skip87
 
-loop77:
+loop88:
 	VXORPS X0, X0, X0
 	MOVQ   CX, BX
 	MOVQ   stride+48(FP), SI
@@ -4801,9 +5279,23 @@ loop77:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip78
+	JLT    skip89
 
-loop79:
+loop90:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip91
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip91:
 	VPBROADCASTD (BX), Z1
 	VMOVUPS      (DI), Z2
 	VFMADD231PS  Z2, Z1, Z0
@@ -4823,13 +5315,13 @@ loop79:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop79
+	JGE          loop90
 
-skip78:
+skip89:
 	CMPQ R8, $+1
-	JLT  skip80
+	JLT  skip92
 
-loop81:
+loop93:
 	VPBROADCASTD (BX), Z1
 	VMOVUPS      (DI), Z2
 	VFMADD231PS  Z2, Z1, Z0
@@ -4837,9 +5329,9 @@ loop81:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop81
+	JGE          loop93
 
-skip80:
+skip92:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Z1
 	VMOVUPS     (AX), Z2
@@ -4848,13 +5340,13 @@ skip80:
 	ADDQ        $+64, AX
 	ADDQ        $-1, DX
 	CMPQ        DX, $+1
-	JGE         loop77
+	JGE         loop88
 
-skip76:
+skip87:
 	VZEROUPPER
 	RET
 
-skip55:
+skip63:
 	VZEROUPPER
 	RET
 
@@ -4910,6 +5402,20 @@ skip5:
 	JLT    skip6
 
 loop7:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip8
+	MOVQ       ahead+72(FP), R11
+	ADDQ       DI, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+
+skip8:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -5061,9 +5567,9 @@ loop7:
 
 skip6:
 	CMPQ R10, $+1
-	JLT  skip8
+	JLT  skip9
 
-loop9:
+loop10:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -5103,9 +5609,9 @@ loop9:
 	ADDQ         $+192, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop9
+	JGE          loop10
 
-skip8:
+skip9:
 	MOVQ        factors+24(FP), DI
 	VMOVUPS     (DI), Z24
 	VMOVUPS     (CX), Z25
@@ -5192,9 +5698,9 @@ done4:
 skip2:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip10
+	JLT  skip11
 
-loop11:
+loop12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5213,9 +5719,23 @@ loop11:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip12
+	JLT    skip13
 
-loop13:
+loop14:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip15
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip15:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -5299,13 +5819,13 @@ loop13:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	CMPQ R9, $+1
-	JLT  skip14
+	JLT  skip16
 
-loop15:
+loop17:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -5329,9 +5849,9 @@ loop15:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z12
 	VMOVUPS     (CX), Z13
@@ -5375,13 +5895,13 @@ skip14:
 	ADDQ        $+768, CX
 	ADDQ        $-4, BX
 	CMPQ        BX, $+4
-	JGE         loop11
+	JGE         loop12
 
-skip10:
+skip11:
 	CMPQ BX, $+2
-	JLT  skip16
+	JLT  skip18
 
-loop17:
+loop19:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5394,9 +5914,23 @@ loop17:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip18
+	JLT    skip20
 
-loop19:
+loop21:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip22
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip22:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -5448,13 +5982,13 @@ loop19:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ R9, $+1
-	JLT  skip20
+	JLT  skip23
 
-loop21:
+loop24:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VMOVUPS      128(R8), Z8
@@ -5470,9 +6004,9 @@ loop21:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop21
+	JGE          loop24
 
-skip20:
+skip23:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z6
 	VMOVUPS     (CX), Z7
@@ -5498,13 +6032,13 @@ skip20:
 	ADDQ        $+384, CX
 	ADDQ        $-2, BX
 	CMPQ        BX, $+2
-	JGE         loop17
+	JGE         loop19
 
-skip16:
+skip18:
 	CMPQ BX, $+1
-	JLT  skip22
+	JLT  skip25
 
-loop23:
+loop26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5514,9 +6048,23 @@ loop23:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip24
+	JLT    skip27
 
-loop25:
+loop28:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip29
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip29:
 	VPBROADCASTQ (SI), Z3
 	VMOVUPS      (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -5552,13 +6100,13 @@ loop25:
 	ADDQ         $+768, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop25
+	JGE          loop28
 
-skip24:
+skip27:
 	CMPQ R9, $+1
-	JLT  skip26
+	JLT  skip30
 
-loop27:
+loop31:
 	VPBROADCASTQ (SI), Z3
 	VMOVUPS      (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -5570,9 +6118,9 @@ loop27:
 	ADDQ         $+192, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop27
+	JGE          loop31
 
-skip26:
+skip30:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z3
 	VMOVUPS     (CX), Z4
@@ -5589,29 +6137,29 @@ skip26:
 	ADDQ        $+192, CX
 	ADDQ        $-1, BX
 	CMPQ        BX, $+1
-	JGE         loop23
+	JGE         loop26
 
-skip22:
+skip25:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ AX, $+16
-	JNE  skip28
+	JNE  skip32
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ depth+40(FP), BX
 	MOVQ $+0, SI
 	CMPQ BX, $+8
-	JLT  skip29
+	JLT  skip33
 
-loop30:
+loop34:
 	CMPQ BX, $+10
-	JNE  skip32
+	JNE  skip36
 	MOVQ $+8, SI
-	JMP  done31
+	JMP  done35
 
-skip32:
+skip36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5634,9 +6182,23 @@ skip32:
 	MOVQ   panel+16(FP), R9
 	MOVQ   keys+32(FP), R10
 	CMPQ   R10, $+4
-	JLT    skip33
+	JLT    skip37
 
-loop34:
+loop38:
+	MOVQ       ahead+72(FP), R11
+	CMPQ       R11, $+0
+	JEQ        skip39
+	MOVQ       ahead+72(FP), R11
+	ADDQ       DI, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+	ADDQ       R8, R11
+	PREFETCHT0 (R11)
+
+skip39:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VPBROADCASTQ (DI), Z18
@@ -5748,13 +6310,13 @@ loop34:
 	ADDQ         $+512, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop34
+	JGE          loop38
 
-skip33:
+skip37:
 	CMPQ R10, $+1
-	JLT  skip35
+	JLT  skip40
 
-loop36:
+loop41:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VPBROADCASTQ (DI), Z18
@@ -5785,9 +6347,9 @@ loop36:
 	ADDQ         $+128, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop36
+	JGE          loop41
 
-skip35:
+skip40:
 	MOVQ        factors+24(FP), DI
 	VMOVUPS     (DI), Z16
 	VMOVUPS     (CX), Z17
@@ -5841,17 +6403,17 @@ skip35:
 	VMOVUPS     Z15, 960(CX)
 	ADDQ        $+1024, CX
 
-done31:
+done35:
 	ADDQ $-8, BX
 	CMPQ BX, $+8
-	JGE  loop30
+	JGE  loop34
 
-skip29:
+skip33:
 	ADDQ SI, BX
 	CMPQ BX, $+4
-	JLT  skip37
+	JLT  skip42
 
-loop38:
+loop43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5866,9 +6428,23 @@ loop38:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip39
+	JLT    skip44
 
-loop40:
+loop45:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip46
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip46:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VPBROADCASTQ (SI), Z10
@@ -5932,13 +6508,13 @@ loop40:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop40
+	JGE          loop45
 
-skip39:
+skip44:
 	CMPQ R9, $+1
-	JLT  skip41
+	JLT  skip47
 
-loop42:
+loop48:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VPBROADCASTQ (SI), Z10
@@ -5957,9 +6533,9 @@ loop42:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop42
+	JGE          loop48
 
-skip41:
+skip47:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z8
 	VMOVUPS     (CX), Z9
@@ -5990,13 +6566,13 @@ skip41:
 	ADDQ        $+512, CX
 	ADDQ        $-4, BX
 	CMPQ        BX, $+4
-	JGE         loop38
+	JGE         loop43
 
-skip37:
+skip42:
 	CMPQ BX, $+2
-	JLT  skip43
+	JLT  skip49
 
-loop44:
+loop50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6007,9 +6583,23 @@ loop44:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip45
+	JLT    skip51
 
-loop46:
+loop52:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip53
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip53:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTQ (SI), Z6
@@ -6049,13 +6639,13 @@ loop46:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop46
+	JGE          loop52
 
-skip45:
+skip51:
 	CMPQ R9, $+1
-	JLT  skip47
+	JLT  skip54
 
-loop48:
+loop55:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VPBROADCASTQ (SI), Z6
@@ -6068,9 +6658,9 @@ loop48:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop48
+	JGE          loop55
 
-skip47:
+skip54:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z4
 	VMOVUPS     (CX), Z5
@@ -6089,13 +6679,13 @@ skip47:
 	ADDQ        $+256, CX
 	ADDQ        $-2, BX
 	CMPQ        BX, $+2
-	JGE         loop44
+	JGE         loop50
 
-skip43:
+skip49:
 	CMPQ BX, $+1
-	JLT  skip49
+	JLT  skip56
 
-loop50:
+loop57:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   DX, SI
@@ -6104,9 +6694,23 @@ loop50:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip51
+	JLT    skip58
 
-loop52:
+loop59:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip60
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip60:
 	VPBROADCASTQ (SI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -6134,13 +6738,13 @@ loop52:
 	ADDQ         $+512, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop59
 
-skip51:
+skip58:
 	CMPQ R9, $+1
-	JLT  skip53
+	JLT  skip61
 
-loop54:
+loop62:
 	VPBROADCASTQ (SI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -6150,9 +6754,9 @@ loop54:
 	ADDQ         $+128, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop62
 
-skip53:
+skip61:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z2
 	VMOVUPS     (CX), Z3
@@ -6165,29 +6769,29 @@ skip53:
 	ADDQ        $+128, CX
 	ADDQ        $-1, BX
 	CMPQ        BX, $+1
-	JGE         loop50
+	JGE         loop57
 
-skip49:
+skip56:
 	VZEROUPPER
 	RET
 
-skip28:
+skip32:
 	CMPQ AX, $+8
-	JNE  skip55
+	JNE  skip63
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ depth+40(FP), DX
 	MOVQ $+0, BX
 	CMPQ DX, $+8
-	JLT  skip56
+	JLT  skip64
 
-loop57:
+loop65:
 	CMPQ DX, $+10
-	JNE  skip59
+	JNE  skip67
 	MOVQ $+8, BX
-	JMP  done58
+	JMP  done66
 
-skip59:
+skip67:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6202,9 +6806,23 @@ skip59:
 	MOVQ   panel+16(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+4
-	JLT    skip60
+	JLT    skip68
 
-loop61:
+loop69:
+	MOVQ       ahead+72(FP), R10
+	CMPQ       R10, $+0
+	JEQ        skip70
+	MOVQ       ahead+72(FP), R10
+	ADDQ       SI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+	ADDQ       DI, R10
+	PREFETCHT0 (R10)
+
+skip70:
 	VMOVUPS      (R8), Z8
 	VPBROADCASTQ (SI), Z9
 	VFMADD231PD  Z8, Z9, Z0
@@ -6280,13 +6898,13 @@ loop61:
 	ADDQ         $+256, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop61
+	JGE          loop69
 
-skip60:
+skip68:
 	CMPQ R9, $+1
-	JLT  skip62
+	JLT  skip71
 
-loop63:
+loop72:
 	VMOVUPS      (R8), Z8
 	VPBROADCASTQ (SI), Z9
 	VFMADD231PD  Z8, Z9, Z0
@@ -6308,9 +6926,9 @@ loop63:
 	ADDQ         $+64, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop63
+	JGE          loop72
 
-skip62:
+skip71:
 	MOVQ        factors+24(FP), SI
 	VMOVUPS     (SI), Z8
 	VMOVUPS     (AX), Z9
@@ -6339,17 +6957,17 @@ skip62:
 	VMOVUPS     Z7, 448(AX)
 	ADDQ        $+512, AX
 
-done58:
+done66:
 	ADDQ $-8, DX
 	CMPQ DX, $+8
-	JGE  loop57
+	JGE  loop65
 
-skip56:
+skip64:
 	ADDQ BX, DX
 	CMPQ DX, $+4
-	JLT  skip64
+	JLT  skip73
 
-loop65:
+loop74:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6360,9 +6978,23 @@ loop65:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip66
+	JLT    skip75
 
-loop67:
+loop76:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip77
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip77:
 	VMOVUPS      (DI), Z4
 	VPBROADCASTQ (BX), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -6406,13 +7038,13 @@ loop67:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop67
+	JGE          loop76
 
-skip66:
+skip75:
 	CMPQ R8, $+1
-	JLT  skip68
+	JLT  skip78
 
-loop69:
+loop79:
 	VMOVUPS      (DI), Z4
 	VPBROADCASTQ (BX), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -6426,9 +7058,9 @@ loop69:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop69
+	JGE          loop79
 
-skip68:
+skip78:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Z4
 	VMOVUPS     (AX), Z5
@@ -6446,13 +7078,13 @@ skip68:
 	ADDQ        $+256, AX
 	ADDQ        $-4, DX
 	CMPQ        DX, $+4
-	JGE         loop65
+	JGE         loop74
 
-skip64:
+skip73:
 	CMPQ DX, $+2
-	JLT  skip70
+	JLT  skip80
 
-loop71:
+loop81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   CX, BX
@@ -6461,9 +7093,23 @@ loop71:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip72
+	JLT    skip82
 
-loop73:
+loop83:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip84
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip84:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTQ (BX), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -6491,13 +7137,13 @@ loop73:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop73
+	JGE          loop83
 
-skip72:
+skip82:
 	CMPQ R8, $+1
-	JLT  skip74
+	JLT  skip85
 
-loop75:
+loop86:
 	VMOVUPS      (DI), Z2
 	VPBROADCASTQ (BX), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -6507,9 +7153,9 @@ loop75:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop75
+	JGE          loop86
 
-skip74:
+skip85:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Z2
 	VMOVUPS     (AX), Z3
@@ -6521,13 +7167,13 @@ skip74:
 	ADDQ        $+128, AX
 	ADDQ        $-2, DX
 	CMPQ        DX, $+2
-	JGE         loop71
+	JGE         loop81
 
-skip70:
+skip80:
 	CMPQ DX, $+1
-	JLT  skip76
+	JLT  skip87
 
-loop77:
+loop88:
 	VXORPS X0, X0, X0
 	MOVQ   CX, BX
 	MOVQ   stride+48(FP), SI
@@ -6535,9 +7181,23 @@ loop77:
 	MOVQ   panel+16(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+4
-	JLT    skip78
+	JLT    skip89
 
-loop79:
+loop90:
+	MOVQ       ahead+72(FP), R9
+	CMPQ       R9, $+0
+	JEQ        skip91
+	MOVQ       ahead+72(FP), R9
+	ADDQ       BX, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+
+skip91:
 	VPBROADCASTQ (BX), Z1
 	VMOVUPS      (DI), Z2
 	VFMADD231PD  Z2, Z1, Z0
@@ -6557,13 +7217,13 @@ loop79:
 	ADDQ         $+256, DI
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop79
+	JGE          loop90
 
-skip78:
+skip89:
 	CMPQ R8, $+1
-	JLT  skip80
+	JLT  skip92
 
-loop81:
+loop93:
 	VPBROADCASTQ (BX), Z1
 	VMOVUPS      (DI), Z2
 	VFMADD231PD  Z2, Z1, Z0
@@ -6571,9 +7231,9 @@ loop81:
 	ADDQ         $+64, DI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop81
+	JGE          loop93
 
-skip80:
+skip92:
 	MOVQ        factors+24(FP), BX
 	VMOVUPS     (BX), Z1
 	VMOVUPS     (AX), Z2
@@ -6582,13 +7242,13 @@ skip80:
 	ADDQ        $+64, AX
 	ADDQ        $-1, DX
 	CMPQ        DX, $+1
-	JGE         loop77
+	JGE         loop88
 
-skip76:
+skip87:
 	VZEROUPPER
 	RET
 
-skip55:
+skip63:
 	VZEROUPPER
 	RET
 
@@ -7141,7 +7801,6 @@ loop5:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Z18
 	VCVTPH2PS   (R9)(R8*1), Z19
@@ -7219,7 +7878,6 @@ loop7:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Z18
 	VCVTPH2PS   (R9)(R8*1), Z19
@@ -7414,83 +8072,81 @@ loop10:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip11
 
 loop12:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Z6
-	VMOVUPS     (R11), Z7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Z6
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	MOVQ        SI, R11
-	VCVTPH2PS   32(R9), Z6
-	VMOVUPS     64(R11), Z7
+	MOVQ        SI, R10
+	VCVTPH2PS   32(R8), Z6
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop12
 
 skip11:
-	CMPQ R10, $+16
+	CMPQ R9, $+16
 	JLT  skip13
 
 loop14:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Z6
-	VMOVUPS     (R11), Z7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Z6
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop14
 
 skip13:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip15
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU16.Z (R9), K1, Y6
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU16.Z (R8), K1, Y6
 	VCVTPH2PS   Y6, Z6
 	VMOVDQU32.Z (SI), K1, Z7
 	VFMADD231PS Z6, Z7, Z2
@@ -7606,7 +8262,6 @@ loop20:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Z14
 	VCVTPH2PS   (R9)(R8*1), Z15
@@ -7672,7 +8327,6 @@ loop22:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Z14
 	VCVTPH2PS   (R9)(R8*1), Z15
@@ -7830,74 +8484,72 @@ loop25:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip26
 
 loop27:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Z5
-	VMOVUPS     (R11), Z6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Z5
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	MOVQ        SI, R11
-	VCVTPH2PS   32(R9), Z5
-	VMOVUPS     64(R11), Z6
+	MOVQ        SI, R10
+	VCVTPH2PS   32(R8), Z5
+	VMOVUPS     64(R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop27
 
 skip26:
-	CMPQ R10, $+16
+	CMPQ R9, $+16
 	JLT  skip28
 
 loop29:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Z5
-	VMOVUPS     (R11), Z6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Z5
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop29
 
 skip28:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip30
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU16.Z (R9), K1, Y5
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU16.Z (R8), K1, Y5
 	VCVTPH2PS   Y5, Z5
 	VMOVDQU32.Z (SI), K1, Z6
 	VFMADD231PS Z5, Z6, Z2
@@ -7996,7 +8648,6 @@ loop35:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Z10
 	VCVTPH2PS   (R9)(R8*1), Z11
@@ -8050,7 +8701,6 @@ loop37:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VCVTPH2PS   (R9), Z10
 	VCVTPH2PS   (R9)(R8*1), Z11
@@ -8171,65 +8821,63 @@ loop40:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip41
 
 loop42:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Z4
-	VMOVUPS     (R11), Z5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Z4
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	MOVQ        SI, R11
-	VCVTPH2PS   32(R9), Z4
-	VMOVUPS     64(R11), Z5
+	MOVQ        SI, R10
+	VCVTPH2PS   32(R8), Z4
+	VMOVUPS     64(R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop42
 
 skip41:
-	CMPQ R10, $+16
+	CMPQ R9, $+16
 	JLT  skip43
 
 loop44:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VCVTPH2PS   (R9), Z4
-	VMOVUPS     (R11), Z5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VCVTPH2PS   (R8), Z4
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop44
 
 skip43:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip45
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU16.Z (R9), K1, Y4
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU16.Z (R8), K1, Y4
 	VCVTPH2PS   Y4, Z4
 	VMOVDQU32.Z (SI), K1, Z5
 	VFMADD231PS Z4, Z5, Z2
@@ -8311,7 +8959,6 @@ loop50:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Z6
 	VCVTPH2PS   (DI), Z7
@@ -8353,7 +9000,6 @@ loop52:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Z6
 	VCVTPH2PS   (DI), Z7
@@ -8437,57 +9083,55 @@ loop55:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+32
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+32
 	JLT    skip56
 
 loop57:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Z1
-	VCVTPH2PS   (DI), Z2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Z1
+	VCVTPH2PS   (SI), Z2
 	VFMADD231PS Z2, Z1, Z0
-	MOVQ        BX, R9
-	VMOVUPS     64(R9), Z1
-	VCVTPH2PS   32(DI), Z2
+	MOVQ        BX, R8
+	VMOVUPS     64(R8), Z1
+	VCVTPH2PS   32(SI), Z2
 	VFMADD231PS Z2, Z1, Z0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+128, BX
-	ADDQ        $-32, R8
-	CMPQ        R8, $+32
+	ADDQ        $-32, DI
+	CMPQ        DI, $+32
 	JGE         loop57
 
 skip56:
-	CMPQ R8, $+16
+	CMPQ DI, $+16
 	JLT  skip58
 
 loop59:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Z1
-	VCVTPH2PS   (DI), Z2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Z1
+	VCVTPH2PS   (SI), Z2
 	VFMADD231PS Z2, Z1, Z0
-	ADDQ        $+32, DI
+	ADDQ        $+32, SI
 	ADDQ        $+64, BX
-	ADDQ        $-16, R8
-	CMPQ        R8, $+16
+	ADDQ        $-16, DI
+	CMPQ        DI, $+16
 	JGE         loop59
 
 skip58:
-	CMPQ        R8, $+0
+	CMPQ        DI, $+0
 	JLE         skip60
-	MOVQ        $-1, SI
-	BZHIQ       R8, SI, SI
-	KMOVQ       SI, K1
+	MOVQ        $-1, R8
+	BZHIQ       DI, R8, R8
+	KMOVQ       R8, K1
 	VMOVDQU32.Z (BX), K1, Z1
-	VMOVDQU16.Z (DI), K1, Y2
+	VMOVDQU16.Z (SI), K1, Y2
 	VCVTPH2PS   Y2, Z2
 	VFMADD231PS Z2, Z1, Z0
 
@@ -8575,7 +9219,6 @@ loop5:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Z18
 	VPSLLD      $+16, Z18, Z18
@@ -8661,7 +9304,6 @@ loop7:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Z18
 	VPSLLD      $+16, Z18, Z18
@@ -8864,86 +9506,84 @@ loop10:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip11
 
 loop12:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Z6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Z6
 	VPSLLD      $+16, Z6, Z6
-	VMOVUPS     (R11), Z7
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	MOVQ        SI, R11
-	VPMOVZXWD   32(R9), Z6
+	MOVQ        SI, R10
+	VPMOVZXWD   32(R8), Z6
 	VPSLLD      $+16, Z6, Z6
-	VMOVUPS     64(R11), Z7
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop12
 
 skip11:
-	CMPQ R10, $+16
+	CMPQ R9, $+16
 	JLT  skip13
 
 loop14:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Z6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Z6
 	VPSLLD      $+16, Z6, Z6
-	VMOVUPS     (R11), Z7
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop14
 
 skip13:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip15
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU16.Z (R9), K1, Y6
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU16.Z (R8), K1, Y6
 	VPMOVZXWD   Y6, Z6
 	VPSLLD      $+16, Z6, Z6
 	VMOVDQU32.Z (SI), K1, Z7
@@ -9060,7 +9700,6 @@ loop20:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Z14
 	VPSLLD      $+16, Z14, Z14
@@ -9134,7 +9773,6 @@ loop22:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Z14
 	VPSLLD      $+16, Z14, Z14
@@ -9300,77 +9938,75 @@ loop25:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip26
 
 loop27:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Z5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Z5
 	VPSLLD      $+16, Z5, Z5
-	VMOVUPS     (R11), Z6
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	MOVQ        SI, R11
-	VPMOVZXWD   32(R9), Z5
+	MOVQ        SI, R10
+	VPMOVZXWD   32(R8), Z5
 	VPSLLD      $+16, Z5, Z5
-	VMOVUPS     64(R11), Z6
+	VMOVUPS     64(R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop27
 
 skip26:
-	CMPQ R10, $+16
+	CMPQ R9, $+16
 	JLT  skip28
 
 loop29:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Z5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Z5
 	VPSLLD      $+16, Z5, Z5
-	VMOVUPS     (R11), Z6
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop29
 
 skip28:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip30
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU16.Z (R9), K1, Y5
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU16.Z (R8), K1, Y5
 	VPMOVZXWD   Y5, Z5
 	VPSLLD      $+16, Z5, Z5
 	VMOVDQU32.Z (SI), K1, Z6
@@ -9470,7 +10106,6 @@ loop35:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Z10
 	VPSLLD      $+16, Z10, Z10
@@ -9532,7 +10167,6 @@ loop37:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VPMOVZXWD   (R9), Z10
 	VPSLLD      $+16, Z10, Z10
@@ -9661,68 +10295,66 @@ loop40:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+32
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+32
 	JLT    skip41
 
 loop42:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Z4
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Z4
 	VPSLLD      $+16, Z4, Z4
-	VMOVUPS     (R11), Z5
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	MOVQ        SI, R11
-	VPMOVZXWD   32(R9), Z4
+	MOVQ        SI, R10
+	VPMOVZXWD   32(R8), Z4
 	VPSLLD      $+16, Z4, Z4
-	VMOVUPS     64(R11), Z5
+	VMOVUPS     64(R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     64(R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     64(R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+128, SI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
+	ADDQ        $-32, R9
+	CMPQ        R9, $+32
 	JGE         loop42
 
 skip41:
-	CMPQ R10, $+16
+	CMPQ R9, $+16
 	JLT  skip43
 
 loop44:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VPMOVZXWD   (R9), Z4
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VPMOVZXWD   (R8), Z4
 	VPSLLD      $+16, Z4, Z4
-	VMOVUPS     (R11), Z5
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	ADDQ        $+32, R9
+	ADDQ        $+32, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop44
 
 skip43:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip45
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU16.Z (R9), K1, Y4
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU16.Z (R8), K1, Y4
 	VPMOVZXWD   Y4, Z4
 	VPSLLD      $+16, Z4, Z4
 	VMOVDQU32.Z (SI), K1, Z5
@@ -9805,7 +10437,6 @@ loop50:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Z6
 	VPMOVZXWD   (DI), Z7
@@ -9855,7 +10486,6 @@ loop52:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Z6
 	VPMOVZXWD   (DI), Z7
@@ -9947,60 +10577,58 @@ loop55:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+32
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+32
 	JLT    skip56
 
 loop57:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Z1
-	VPMOVZXWD   (DI), Z2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Z1
+	VPMOVZXWD   (SI), Z2
 	VPSLLD      $+16, Z2, Z2
 	VFMADD231PS Z2, Z1, Z0
-	MOVQ        BX, R9
-	VMOVUPS     64(R9), Z1
-	VPMOVZXWD   32(DI), Z2
+	MOVQ        BX, R8
+	VMOVUPS     64(R8), Z1
+	VPMOVZXWD   32(SI), Z2
 	VPSLLD      $+16, Z2, Z2
 	VFMADD231PS Z2, Z1, Z0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+128, BX
-	ADDQ        $-32, R8
-	CMPQ        R8, $+32
+	ADDQ        $-32, DI
+	CMPQ        DI, $+32
 	JGE         loop57
 
 skip56:
-	CMPQ R8, $+16
+	CMPQ DI, $+16
 	JLT  skip58
 
 loop59:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Z1
-	VPMOVZXWD   (DI), Z2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Z1
+	VPMOVZXWD   (SI), Z2
 	VPSLLD      $+16, Z2, Z2
 	VFMADD231PS Z2, Z1, Z0
-	ADDQ        $+32, DI
+	ADDQ        $+32, SI
 	ADDQ        $+64, BX
-	ADDQ        $-16, R8
-	CMPQ        R8, $+16
+	ADDQ        $-16, DI
+	CMPQ        DI, $+16
 	JGE         loop59
 
 skip58:
-	CMPQ        R8, $+0
+	CMPQ        DI, $+0
 	JLE         skip60
-	MOVQ        $-1, SI
-	BZHIQ       R8, SI, SI
-	KMOVQ       SI, K1
+	MOVQ        $-1, R8
+	BZHIQ       DI, R8, R8
+	KMOVQ       R8, K1
 	VMOVDQU32.Z (BX), K1, Z1
-	VMOVDQU16.Z (DI), K1, Y2
+	VMOVDQU16.Z (SI), K1, Y2
 	VPMOVZXWD   Y2, Z2
 	VPSLLD      $+16, Z2, Z2
 	VFMADD231PS Z2, Z1, Z0
@@ -10089,7 +10717,6 @@ loop5:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Z18
 	VMOVUPS     (R9)(R8*1), Z19
@@ -10280,42 +10907,41 @@ loop8:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+16
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+16
 	JLT    skip9
 
 loop10:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Z6
-	VMOVUPS     (R11), Z7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Z6
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PS Z6, Z7, Z5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop10
 
 skip9:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip11
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU32.Z (R9), K1, Z6
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU32.Z (R8), K1, Z6
 	VMOVDQU32.Z (SI), K1, Z7
 	VFMADD231PS Z6, Z7, Z2
 	ADDQ        DI, SI
@@ -10430,7 +11056,6 @@ loop16:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Z14
 	VMOVUPS     (R9)(R8*1), Z15
@@ -10584,39 +11209,38 @@ loop19:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+16
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+16
 	JLT    skip20
 
 loop21:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Z5
-	VMOVUPS     (R11), Z6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Z5
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PS Z5, Z6, Z4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop21
 
 skip20:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip22
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU32.Z (R9), K1, Z5
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU32.Z (R8), K1, Z5
 	VMOVDQU32.Z (SI), K1, Z6
 	VFMADD231PS Z5, Z6, Z2
 	ADDQ        DI, SI
@@ -10714,7 +11338,6 @@ loop27:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Z10
 	VMOVUPS     (R9)(R8*1), Z11
@@ -10831,36 +11454,35 @@ loop30:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+16
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+16
 	JLT    skip31
 
 loop32:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Z4
-	VMOVUPS     (R11), Z5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Z4
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z5
 	VFMADD231PS Z4, Z5, Z3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
+	ADDQ        $-16, R9
+	CMPQ        R9, $+16
 	JGE         loop32
 
 skip31:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip33
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU32.Z (R9), K1, Z4
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU32.Z (R8), K1, Z4
 	VMOVDQU32.Z (SI), K1, Z5
 	VFMADD231PS Z4, Z5, Z2
 	ADDQ        DI, SI
@@ -10941,7 +11563,6 @@ loop38:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Z6
 	VMOVUPS     (DI), Z7
@@ -11021,34 +11642,33 @@ loop41:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+16
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+16
 	JLT    skip42
 
 loop43:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Z1
-	VMOVUPS     (DI), Z2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Z1
+	VMOVUPS     (SI), Z2
 	VFMADD231PS Z2, Z1, Z0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+64, BX
-	ADDQ        $-16, R8
-	CMPQ        R8, $+16
+	ADDQ        $-16, DI
+	CMPQ        DI, $+16
 	JGE         loop43
 
 skip42:
-	CMPQ        R8, $+0
+	CMPQ        DI, $+0
 	JLE         skip44
-	MOVQ        $-1, SI
-	BZHIQ       R8, SI, SI
-	KMOVQ       SI, K1
+	MOVQ        $-1, R8
+	BZHIQ       DI, R8, R8
+	KMOVQ       R8, K1
 	VMOVDQU32.Z (BX), K1, Z1
-	VMOVDQU32.Z (DI), K1, Z2
+	VMOVDQU32.Z (SI), K1, Z2
 	VFMADD231PS Z2, Z1, Z0
 
 skip44:
@@ -11135,7 +11755,6 @@ loop5:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Z18
 	VMOVUPS     (R9)(R8*1), Z19
@@ -11318,42 +11937,41 @@ loop8:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+8
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+8
 	JLT    skip9
 
 loop10:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Z6
-	VMOVUPS     (R11), Z7
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Z6
+	VMOVUPS     (R10), Z7
 	VFMADD231PD Z6, Z7, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PD Z6, Z7, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PD Z6, Z7, Z4
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z7
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z7
 	VFMADD231PD Z6, Z7, Z5
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop10
 
 skip9:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip11
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU64.Z (R9), K1, Z6
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU64.Z (R8), K1, Z6
 	VMOVDQU64.Z (SI), K1, Z7
 	VFMADD231PD Z6, Z7, Z2
 	ADDQ        DI, SI
@@ -11460,7 +12078,6 @@ loop16:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Z14
 	VMOVUPS     (R9)(R8*1), Z15
@@ -11608,39 +12225,38 @@ loop19:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+8
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+8
 	JLT    skip20
 
 loop21:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Z5
-	VMOVUPS     (R11), Z6
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Z5
+	VMOVUPS     (R10), Z6
 	VFMADD231PD Z5, Z6, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PD Z5, Z6, Z3
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z6
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z6
 	VFMADD231PD Z5, Z6, Z4
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop21
 
 skip20:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip22
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU64.Z (R9), K1, Z5
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU64.Z (R8), K1, Z5
 	VMOVDQU64.Z (SI), K1, Z6
 	VFMADD231PD Z5, Z6, Z2
 	ADDQ        DI, SI
@@ -11732,7 +12348,6 @@ loop27:
 	PREFETCHT0  (R13)
 	ADDQ        R8, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
 	MOVQ        SI, R13
 	VMOVUPS     (R9), Z10
 	VMOVUPS     (R9)(R8*1), Z11
@@ -11845,36 +12460,35 @@ loop30:
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
 	MOVQ   stride+48(FP), R8
-	MOVQ   DX, R9
-	MOVQ   depth+40(FP), R10
-	CMPQ   R10, $+8
+	MOVQ   DX, R8
+	MOVQ   depth+40(FP), R9
+	CMPQ   R9, $+8
 	JLT    skip31
 
 loop32:
-	MOVQ        ahead+72(FP), R11
-	ADDQ        R9, R11
-	PREFETCHT0  (R11)
-	ADDQ        R8, R11
-	MOVQ        SI, R11
-	VMOVUPS     (R9), Z4
-	VMOVUPS     (R11), Z5
+	MOVQ        ahead+72(FP), R10
+	ADDQ        R8, R10
+	PREFETCHT0  (R10)
+	MOVQ        SI, R10
+	VMOVUPS     (R8), Z4
+	VMOVUPS     (R10), Z5
 	VFMADD231PD Z4, Z5, Z2
-	ADDQ        DI, R11
-	VMOVUPS     (R11), Z5
+	ADDQ        DI, R10
+	VMOVUPS     (R10), Z5
 	VFMADD231PD Z4, Z5, Z3
-	ADDQ        $+64, R9
+	ADDQ        $+64, R8
 	ADDQ        $+64, SI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
+	ADDQ        $-8, R9
+	CMPQ        R9, $+8
 	JGE         loop32
 
 skip31:
-	CMPQ        R10, $+0
+	CMPQ        R9, $+0
 	JLE         skip33
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VMOVDQU64.Z (R9), K1, Z4
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVQ       R10, K1
+	VMOVDQU64.Z (R8), K1, Z4
 	VMOVDQU64.Z (SI), K1, Z5
 	VFMADD231PD Z4, Z5, Z2
 	ADDQ        DI, SI
@@ -11951,7 +12565,6 @@ loop38:
 	PREFETCHT0  (R11)
 	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
 	MOVQ        BX, R11
 	VMOVUPS     (R11), Z6
 	VMOVUPS     (DI), Z7
@@ -12029,34 +12642,33 @@ loop41:
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+8, SI
 	MOVQ   stride+48(FP), SI
-	MOVQ   CX, DI
-	MOVQ   depth+40(FP), R8
-	CMPQ   R8, $+8
+	MOVQ   CX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+8
 	JLT    skip42
 
 loop43:
-	MOVQ        ahead+72(FP), R9
-	ADDQ        DI, R9
-	PREFETCHT0  (R9)
-	ADDQ        SI, R9
-	MOVQ        BX, R9
-	VMOVUPS     (R9), Z1
-	VMOVUPS     (DI), Z2
+	MOVQ        ahead+72(FP), R8
+	ADDQ        SI, R8
+	PREFETCHT0  (R8)
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Z1
+	VMOVUPS     (SI), Z2
 	VFMADD231PD Z2, Z1, Z0
-	ADDQ        $+64, DI
+	ADDQ        $+64, SI
 	ADDQ        $+64, BX
-	ADDQ        $-8, R8
-	CMPQ        R8, $+8
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
 	JGE         loop43
 
 skip42:
-	CMPQ        R8, $+0
+	CMPQ        DI, $+0
 	JLE         skip44
-	MOVQ        $-1, SI
-	BZHIQ       R8, SI, SI
-	KMOVQ       SI, K1
+	MOVQ        $-1, R8
+	BZHIQ       DI, R8, R8
+	KMOVQ       R8, K1
 	VMOVDQU64.Z (BX), K1, Z1
-	VMOVDQU64.Z (DI), K1, Z2
+	VMOVDQU64.Z (SI), K1, Z2
 	VFMADD231PD Z2, Z1, Z0
 
 skip44:

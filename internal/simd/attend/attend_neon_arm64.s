@@ -64,6 +64,24 @@ skip5:
 	BLT skip6
 
 loop7:
+	MOVD ahead+72(FP), R11
+	CMP $0, R11
+	BEQ skip8
+	MOVD ahead+72(FP), R11
+	ADD R6, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+
+skip8:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
 	WORD $0x3dc00539 // ldr q25, [x9, #16]
 	WORD $0x3dc0093a // ldr q26, [x9, #32]
@@ -243,9 +261,9 @@ loop7:
 
 skip6:
 	CMP $1, R10
-	BLT skip8
+	BLT skip9
 
-loop9:
+loop10:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
 	WORD $0x3dc00539 // ldr q25, [x9, #16]
 	WORD $0x3dc0093a // ldr q26, [x9, #32]
@@ -289,9 +307,9 @@ loop9:
 	ADD $64, R9
 	SUB $1, R10
 	CMP $1, R10
-	BGE loop9
+	BGE loop10
 
-skip8:
+skip9:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -326,9 +344,9 @@ done4:
 skip2:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip10
+	BLT skip11
 
-loop11:
+loop12:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -359,9 +377,23 @@ loop11:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip12
+	BLT skip13
 
-loop13:
+loop14:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip15
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip15:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
 	WORD $0x3dc00511 // ldr q17, [x8, #16]
 	WORD $0x3dc00912 // ldr q18, [x8, #32]
@@ -483,13 +515,13 @@ loop13:
 	ADD $256, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop13
+	BGE loop14
 
-skip12:
+skip13:
 	CMP $1, R9
-	BLT skip14
+	BLT skip16
 
-loop15:
+loop17:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
 	WORD $0x3dc00511 // ldr q17, [x8, #16]
 	WORD $0x3dc00912 // ldr q18, [x8, #32]
@@ -521,9 +553,9 @@ loop15:
 	ADD $64, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop15
+	BGE loop17
 
-skip14:
+skip16:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -543,13 +575,13 @@ skip14:
 	ADD $256, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop11
+	BGE loop12
 
-skip10:
+skip11:
 	CMP $2, R3
-	BLT skip16
+	BLT skip18
 
-loop17:
+loop19:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -567,9 +599,19 @@ loop17:
 	MOVD panel+16(FP), R6
 	MOVD depth+40(FP), R7
 	CMP $4, R7
-	BLT skip18
+	BLT skip20
 
-loop19:
+loop21:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip22
+	MOVD ahead+72(FP), R8
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+
+skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -640,13 +682,13 @@ loop19:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop19
+	BGE loop21
 
-skip18:
+skip20:
 	CMP $1, R7
-	BLT skip20
+	BLT skip23
 
-loop21:
+loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -666,9 +708,9 @@ loop21:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop21
+	BGE loop24
 
-skip20:
+skip23:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -680,13 +722,13 @@ skip20:
 	ADD $128, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop17
+	BGE loop19
 
-skip16:
+skip18:
 	CMP $1, R3
-	BLT skip22
+	BLT skip25
 
-loop23:
+loop26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -699,9 +741,17 @@ loop23:
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip24
+	BLT skip27
 
-loop25:
+loop28:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip29
+	MOVD ahead+72(FP), R7
+	ADD R5, R7
+	PRFM (R7), PLDL1KEEP
+
+skip29:
 	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -745,13 +795,13 @@ loop25:
 	ADD $256, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop25
+	BGE loop28
 
-skip24:
+skip27:
 	CMP $1, R6
-	BLT skip26
+	BLT skip30
 
-loop27:
+loop31:
 	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -765,9 +815,9 @@ loop27:
 	ADD $64, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop27
+	BGE loop31
 
-skip26:
+skip30:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -775,28 +825,28 @@ skip26:
 	ADD $64, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop23
+	BGE loop26
 
-skip22:
+skip25:
 	RET
 
 skip1:
 	CMP $12, R0
-	BNE skip28
+	BNE skip32
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD keys+32(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip29
+	BLT skip33
 
-loop30:
+loop34:
 	CMP $8, R3
-	BNE skip32
+	BNE skip36
 	MOVD $6, R4
-	B done31
+	B done35
 
-skip32:
+skip36:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -829,9 +879,27 @@ skip32:
 	MOVD panel+16(FP), R9
 	MOVD depth+40(FP), R10
 	CMP $4, R10
-	BLT skip33
+	BLT skip37
 
-loop34:
+loop38:
+	MOVD ahead+72(FP), R11
+	CMP $0, R11
+	BEQ skip39
+	MOVD ahead+72(FP), R11
+	ADD R6, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+
+skip39:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
 	WORD $0x3dc00533 // ldr q19, [x9, #16]
 	WORD $0x3dc00934 // ldr q20, [x9, #32]
@@ -979,13 +1047,13 @@ loop34:
 	ADD $192, R9
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop34
+	BGE loop38
 
-skip33:
+skip37:
 	CMP $1, R10
-	BLT skip35
+	BLT skip40
 
-loop36:
+loop41:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
 	WORD $0x3dc00533 // ldr q19, [x9, #16]
 	WORD $0x3dc00934 // ldr q20, [x9, #32]
@@ -1022,9 +1090,9 @@ loop36:
 	ADD $48, R9
 	SUB $1, R10
 	CMP $1, R10
-	BGE loop36
+	BGE loop41
 
-skip35:
+skip40:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -1045,17 +1113,17 @@ skip35:
 	WORD $0x3d804431 // str q17, [x1, #272]
 	ADD $288, R1
 
-done31:
+done35:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop30
+	BGE loop34
 
-skip29:
+skip33:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip37
+	BLT skip42
 
-loop38:
+loop43:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1082,9 +1150,23 @@ loop38:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip39
+	BLT skip44
 
-loop40:
+loop45:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip46
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip46:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
 	WORD $0x3dc0050d // ldr q13, [x8, #16]
 	WORD $0x3dc0090e // ldr q14, [x8, #32]
@@ -1186,13 +1268,13 @@ loop40:
 	ADD $192, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop40
+	BGE loop45
 
-skip39:
+skip44:
 	CMP $1, R9
-	BLT skip41
+	BLT skip47
 
-loop42:
+loop48:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
 	WORD $0x3dc0050d // ldr q13, [x8, #16]
 	WORD $0x3dc0090e // ldr q14, [x8, #32]
@@ -1219,9 +1301,9 @@ loop42:
 	ADD $48, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop42
+	BGE loop48
 
-skip41:
+skip47:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -1237,13 +1319,13 @@ skip41:
 	ADD $192, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop38
+	BGE loop43
 
-skip37:
+skip42:
 	CMP $2, R3
-	BLT skip43
+	BLT skip49
 
-loop44:
+loop50:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1259,9 +1341,19 @@ loop44:
 	MOVD panel+16(FP), R6
 	MOVD depth+40(FP), R7
 	CMP $4, R7
-	BLT skip45
+	BLT skip51
 
-loop46:
+loop52:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip53
+	MOVD ahead+72(FP), R8
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+
+skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -1320,13 +1412,13 @@ loop46:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop46
+	BGE loop52
 
-skip45:
+skip51:
 	CMP $1, R7
-	BLT skip47
+	BLT skip54
 
-loop48:
+loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -1343,9 +1435,9 @@ loop48:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop48
+	BGE loop55
 
-skip47:
+skip54:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -1355,13 +1447,13 @@ skip47:
 	ADD $96, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop44
+	BGE loop50
 
-skip43:
+skip49:
 	CMP $1, R3
-	BLT skip49
+	BLT skip56
 
-loop50:
+loop57:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1373,9 +1465,17 @@ loop50:
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip51
+	BLT skip58
 
-loop52:
+loop59:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip60
+	MOVD ahead+72(FP), R7
+	ADD R5, R7
+	PRFM (R7), PLDL1KEEP
+
+skip60:
 	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
@@ -1411,13 +1511,13 @@ loop52:
 	ADD $192, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop52
+	BGE loop59
 
-skip51:
+skip58:
 	CMP $1, R6
-	BLT skip53
+	BLT skip61
 
-loop54:
+loop62:
 	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
@@ -1429,37 +1529,37 @@ loop54:
 	ADD $48, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop54
+	BGE loop62
 
-skip53:
+skip61:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop50
+	BGE loop57
 
-skip49:
+skip56:
 	RET
 
-skip28:
+skip32:
 	CMP $8, R0
-	BNE skip55
+	BNE skip63
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD keys+32(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip56
+	BLT skip64
 
-loop57:
+loop65:
 	CMP $8, R3
-	BNE skip59
+	BNE skip67
 	MOVD $6, R4
-	B done58
+	B done66
 
-skip59:
+skip67:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1486,9 +1586,27 @@ skip59:
 	MOVD panel+16(FP), R9
 	MOVD depth+40(FP), R10
 	CMP $4, R10
-	BLT skip60
+	BLT skip68
 
-loop61:
+loop69:
+	MOVD ahead+72(FP), R11
+	CMP $0, R11
+	BEQ skip70
+	MOVD ahead+72(FP), R11
+	ADD R6, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+
+skip70:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
 	WORD $0x3dc0052d // ldr q13, [x9, #16]
 	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
@@ -1608,13 +1726,13 @@ loop61:
 	ADD $128, R9
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop61
+	BGE loop69
 
-skip60:
+skip68:
 	CMP $1, R10
-	BLT skip62
+	BLT skip71
 
-loop63:
+loop72:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
 	WORD $0x3dc0052d // ldr q13, [x9, #16]
 	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
@@ -1644,9 +1762,9 @@ loop63:
 	ADD $32, R9
 	SUB $1, R10
 	CMP $1, R10
-	BGE loop63
+	BGE loop72
 
-skip62:
+skip71:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -1661,17 +1779,17 @@ skip62:
 	WORD $0x3d802c2b // str q11, [x1, #176]
 	ADD $192, R1
 
-done58:
+done66:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop57
+	BGE loop65
 
-skip56:
+skip64:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip64
+	BLT skip73
 
-loop65:
+loop74:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1694,9 +1812,23 @@ loop65:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip66
+	BLT skip75
 
-loop67:
+loop76:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip77
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip77:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
@@ -1778,13 +1910,13 @@ loop67:
 	ADD $128, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop67
+	BGE loop76
 
-skip66:
+skip75:
 	CMP $1, R9
-	BLT skip68
+	BLT skip78
 
-loop69:
+loop79:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
@@ -1806,9 +1938,9 @@ loop69:
 	ADD $32, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop69
+	BGE loop79
 
-skip68:
+skip78:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -1820,13 +1952,13 @@ skip68:
 	ADD $128, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop65
+	BGE loop74
 
-skip64:
+skip73:
 	CMP $2, R3
-	BLT skip70
+	BLT skip80
 
-loop71:
+loop81:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1840,9 +1972,19 @@ loop71:
 	MOVD panel+16(FP), R6
 	MOVD depth+40(FP), R7
 	CMP $4, R7
-	BLT skip72
+	BLT skip82
 
-loop73:
+loop83:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip84
+	MOVD ahead+72(FP), R8
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+
+skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
@@ -1889,13 +2031,13 @@ loop73:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop73
+	BGE loop83
 
-skip72:
+skip82:
 	CMP $1, R7
-	BLT skip74
+	BLT skip85
 
-loop75:
+loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
@@ -1909,9 +2051,9 @@ loop75:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop75
+	BGE loop86
 
-skip74:
+skip85:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -1919,13 +2061,13 @@ skip74:
 	ADD $64, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop71
+	BGE loop81
 
-skip70:
+skip80:
 	CMP $1, R3
-	BLT skip76
+	BLT skip87
 
-loop77:
+loop88:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD stride+48(FP), R4
@@ -1936,9 +2078,17 @@ loop77:
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip78
+	BLT skip89
 
-loop79:
+loop90:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip91
+	MOVD ahead+72(FP), R7
+	ADD R5, R7
+	PRFM (R7), PLDL1KEEP
+
+skip91:
 	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
@@ -1966,13 +2116,13 @@ loop79:
 	ADD $128, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop79
+	BGE loop90
 
-skip78:
+skip89:
 	CMP $1, R6
-	BLT skip80
+	BLT skip92
 
-loop81:
+loop93:
 	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
@@ -1982,36 +2132,36 @@ loop81:
 	ADD $32, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop81
+	BGE loop93
 
-skip80:
+skip92:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	ADD $32, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop77
+	BGE loop88
 
-skip76:
+skip87:
 	RET
 
-skip55:
+skip63:
 	CMP $4, R0
-	BNE skip82
+	BNE skip94
 	MOVD dst+0(FP), R0
 	MOVD cache+8(FP), R1
 	MOVD keys+32(FP), R2
 	MOVD $0, R3
 	CMP $6, R2
-	BLT skip83
+	BLT skip95
 
-loop84:
+loop96:
 	CMP $8, R2
-	BNE skip86
+	BNE skip98
 	MOVD $6, R3
-	B done85
+	B done97
 
-skip86:
+skip98:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2032,9 +2182,27 @@ skip86:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip87
+	BLT skip99
 
-loop88:
+loop100:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip101
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip101:
 	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
 	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
@@ -2126,13 +2294,13 @@ loop88:
 	ADD $64, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop88
+	BGE loop100
 
-skip87:
+skip99:
 	CMP $1, R9
-	BLT skip89
+	BLT skip102
 
-loop90:
+loop103:
 	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
 	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
@@ -2155,9 +2323,9 @@ loop90:
 	ADD $16, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop90
+	BGE loop103
 
-skip89:
+skip102:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	WORD $0x3d800401 // str q1, [x0, #16]
 	WORD $0x3d800802 // str q2, [x0, #32]
@@ -2166,17 +2334,17 @@ skip89:
 	WORD $0x3d801405 // str q5, [x0, #80]
 	ADD $96, R0
 
-done85:
+done97:
 	SUB $6, R2
 	CMP $6, R2
-	BGE loop84
+	BGE loop96
 
-skip83:
+skip95:
 	ADD R3, R2
 	CMP $4, R2
-	BLT skip91
+	BLT skip104
 
-loop92:
+loop105:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2195,9 +2363,23 @@ loop92:
 	MOVD panel+16(FP), R7
 	MOVD depth+40(FP), R8
 	CMP $4, R8
-	BLT skip93
+	BLT skip106
 
-loop94:
+loop107:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip108
+	MOVD ahead+72(FP), R9
+	ADD R4, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9
+	PRFM (R9), PLDL1KEEP
+
+skip108:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -2259,13 +2441,13 @@ loop94:
 	ADD $64, R7
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop94
+	BGE loop107
 
-skip93:
+skip106:
 	CMP $1, R8
-	BLT skip95
+	BLT skip109
 
-loop96:
+loop110:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -2282,9 +2464,9 @@ loop96:
 	ADD $16, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop96
+	BGE loop110
 
-skip95:
+skip109:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	WORD $0x3d800401 // str q1, [x0, #16]
 	WORD $0x3d800802 // str q2, [x0, #32]
@@ -2292,13 +2474,13 @@ skip95:
 	ADD $64, R0
 	SUB $4, R2
 	CMP $4, R2
-	BGE loop92
+	BGE loop105
 
-skip91:
+skip104:
 	CMP $2, R2
-	BLT skip97
+	BLT skip111
 
-loop98:
+loop112:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD stride+48(FP), R3
@@ -2310,9 +2492,19 @@ loop98:
 	MOVD panel+16(FP), R5
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip99
+	BLT skip113
 
-loop100:
+loop114:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip115
+	MOVD ahead+72(FP), R7
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+
+skip115:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -2347,13 +2539,13 @@ loop100:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop100
+	BGE loop114
 
-skip99:
+skip113:
 	CMP $1, R6
-	BLT skip101
+	BLT skip116
 
-loop102:
+loop117:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -2364,21 +2556,21 @@ loop102:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop102
+	BGE loop117
 
-skip101:
+skip116:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	WORD $0x3d800401 // str q1, [x0, #16]
 	ADD $32, R0
 	SUB $2, R2
 	CMP $2, R2
-	BGE loop98
+	BGE loop112
 
-skip97:
+skip111:
 	CMP $1, R2
-	BLT skip103
+	BLT skip118
 
-loop104:
+loop119:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD stride+48(FP), R3
 	MOVD R1, R4
@@ -2388,9 +2580,17 @@ loop104:
 	MOVD panel+16(FP), R3
 	MOVD depth+40(FP), R5
 	CMP $4, R5
-	BLT skip105
+	BLT skip120
 
-loop106:
+loop121:
+	MOVD ahead+72(FP), R6
+	CMP $0, R6
+	BEQ skip122
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+
+skip122:
 	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
@@ -2410,13 +2610,13 @@ loop106:
 	ADD $64, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop106
+	BGE loop121
 
-skip105:
+skip120:
 	CMP $1, R5
-	BLT skip107
+	BLT skip123
 
-loop108:
+loop124:
 	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
@@ -2424,19 +2624,19 @@ loop108:
 	ADD $16, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop108
+	BGE loop124
 
-skip107:
+skip123:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	ADD $16, R0
 	SUB $1, R2
 	CMP $1, R2
-	BGE loop104
+	BGE loop119
 
-skip103:
+skip118:
 	RET
 
-skip82:
+skip94:
 	RET
 
 // func scoreWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -2499,6 +2699,24 @@ skip5:
 	BLT skip6
 
 loop7:
+	MOVD ahead+72(FP), R11
+	CMP $0, R11
+	BEQ skip8
+	MOVD ahead+72(FP), R11
+	ADD R6, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+
+skip8:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
 	WORD $0x3dc00539 // ldr q25, [x9, #16]
 	WORD $0x3dc0093a // ldr q26, [x9, #32]
@@ -2678,9 +2896,9 @@ loop7:
 
 skip6:
 	CMP $1, R10
-	BLT skip8
+	BLT skip9
 
-loop9:
+loop10:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
 	WORD $0x3dc00539 // ldr q25, [x9, #16]
 	WORD $0x3dc0093a // ldr q26, [x9, #32]
@@ -2724,9 +2942,9 @@ loop9:
 	ADD $64, R9
 	SUB $1, R10
 	CMP $1, R10
-	BGE loop9
+	BGE loop10
 
-skip8:
+skip9:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -2761,9 +2979,9 @@ done4:
 skip2:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip10
+	BLT skip11
 
-loop11:
+loop12:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2794,9 +3012,23 @@ loop11:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip12
+	BLT skip13
 
-loop13:
+loop14:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip15
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip15:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
 	WORD $0x3dc00511 // ldr q17, [x8, #16]
 	WORD $0x3dc00912 // ldr q18, [x8, #32]
@@ -2918,13 +3150,13 @@ loop13:
 	ADD $256, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop13
+	BGE loop14
 
-skip12:
+skip13:
 	CMP $1, R9
-	BLT skip14
+	BLT skip16
 
-loop15:
+loop17:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
 	WORD $0x3dc00511 // ldr q17, [x8, #16]
 	WORD $0x3dc00912 // ldr q18, [x8, #32]
@@ -2956,9 +3188,9 @@ loop15:
 	ADD $64, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop15
+	BGE loop17
 
-skip14:
+skip16:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -2978,13 +3210,13 @@ skip14:
 	ADD $256, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop11
+	BGE loop12
 
-skip10:
+skip11:
 	CMP $2, R3
-	BLT skip16
+	BLT skip18
 
-loop17:
+loop19:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3002,9 +3234,19 @@ loop17:
 	MOVD panel+16(FP), R6
 	MOVD depth+40(FP), R7
 	CMP $4, R7
-	BLT skip18
+	BLT skip20
 
-loop19:
+loop21:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip22
+	MOVD ahead+72(FP), R8
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+
+skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -3075,13 +3317,13 @@ loop19:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop19
+	BGE loop21
 
-skip18:
+skip20:
 	CMP $1, R7
-	BLT skip20
+	BLT skip23
 
-loop21:
+loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -3101,9 +3343,9 @@ loop21:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop21
+	BGE loop24
 
-skip20:
+skip23:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -3115,13 +3357,13 @@ skip20:
 	ADD $128, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop17
+	BGE loop19
 
-skip16:
+skip18:
 	CMP $1, R3
-	BLT skip22
+	BLT skip25
 
-loop23:
+loop26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3134,9 +3376,17 @@ loop23:
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip24
+	BLT skip27
 
-loop25:
+loop28:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip29
+	MOVD ahead+72(FP), R7
+	ADD R5, R7
+	PRFM (R7), PLDL1KEEP
+
+skip29:
 	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
@@ -3180,13 +3430,13 @@ loop25:
 	ADD $256, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop25
+	BGE loop28
 
-skip24:
+skip27:
 	CMP $1, R6
-	BLT skip26
+	BLT skip30
 
-loop27:
+loop31:
 	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
@@ -3200,9 +3450,9 @@ loop27:
 	ADD $64, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop27
+	BGE loop31
 
-skip26:
+skip30:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -3210,28 +3460,28 @@ skip26:
 	ADD $64, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop23
+	BGE loop26
 
-skip22:
+skip25:
 	RET
 
 skip1:
 	CMP $6, R0
-	BNE skip28
+	BNE skip32
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD keys+32(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip29
+	BLT skip33
 
-loop30:
+loop34:
 	CMP $8, R3
-	BNE skip32
+	BNE skip36
 	MOVD $6, R4
-	B done31
+	B done35
 
-skip32:
+skip36:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3264,9 +3514,27 @@ skip32:
 	MOVD panel+16(FP), R9
 	MOVD depth+40(FP), R10
 	CMP $4, R10
-	BLT skip33
+	BLT skip37
 
-loop34:
+loop38:
+	MOVD ahead+72(FP), R11
+	CMP $0, R11
+	BEQ skip39
+	MOVD ahead+72(FP), R11
+	ADD R6, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+
+skip39:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
 	WORD $0x3dc00533 // ldr q19, [x9, #16]
 	WORD $0x3dc00934 // ldr q20, [x9, #32]
@@ -3414,13 +3682,13 @@ loop34:
 	ADD $192, R9
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop34
+	BGE loop38
 
-skip33:
+skip37:
 	CMP $1, R10
-	BLT skip35
+	BLT skip40
 
-loop36:
+loop41:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
 	WORD $0x3dc00533 // ldr q19, [x9, #16]
 	WORD $0x3dc00934 // ldr q20, [x9, #32]
@@ -3457,9 +3725,9 @@ loop36:
 	ADD $48, R9
 	SUB $1, R10
 	CMP $1, R10
-	BGE loop36
+	BGE loop41
 
-skip35:
+skip40:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -3480,17 +3748,17 @@ skip35:
 	WORD $0x3d804431 // str q17, [x1, #272]
 	ADD $288, R1
 
-done31:
+done35:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop30
+	BGE loop34
 
-skip29:
+skip33:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip37
+	BLT skip42
 
-loop38:
+loop43:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3517,9 +3785,23 @@ loop38:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip39
+	BLT skip44
 
-loop40:
+loop45:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip46
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip46:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
 	WORD $0x3dc0050d // ldr q13, [x8, #16]
 	WORD $0x3dc0090e // ldr q14, [x8, #32]
@@ -3621,13 +3903,13 @@ loop40:
 	ADD $192, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop40
+	BGE loop45
 
-skip39:
+skip44:
 	CMP $1, R9
-	BLT skip41
+	BLT skip47
 
-loop42:
+loop48:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
 	WORD $0x3dc0050d // ldr q13, [x8, #16]
 	WORD $0x3dc0090e // ldr q14, [x8, #32]
@@ -3654,9 +3936,9 @@ loop42:
 	ADD $48, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop42
+	BGE loop48
 
-skip41:
+skip47:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -3672,13 +3954,13 @@ skip41:
 	ADD $192, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop38
+	BGE loop43
 
-skip37:
+skip42:
 	CMP $2, R3
-	BLT skip43
+	BLT skip49
 
-loop44:
+loop50:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3694,9 +3976,19 @@ loop44:
 	MOVD panel+16(FP), R6
 	MOVD depth+40(FP), R7
 	CMP $4, R7
-	BLT skip45
+	BLT skip51
 
-loop46:
+loop52:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip53
+	MOVD ahead+72(FP), R8
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+
+skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -3755,13 +4047,13 @@ loop46:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop46
+	BGE loop52
 
-skip45:
+skip51:
 	CMP $1, R7
-	BLT skip47
+	BLT skip54
 
-loop48:
+loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -3778,9 +4070,9 @@ loop48:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop48
+	BGE loop55
 
-skip47:
+skip54:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -3790,13 +4082,13 @@ skip47:
 	ADD $96, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop44
+	BGE loop50
 
-skip43:
+skip49:
 	CMP $1, R3
-	BLT skip49
+	BLT skip56
 
-loop50:
+loop57:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3808,9 +4100,17 @@ loop50:
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip51
+	BLT skip58
 
-loop52:
+loop59:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip60
+	MOVD ahead+72(FP), R7
+	ADD R5, R7
+	PRFM (R7), PLDL1KEEP
+
+skip60:
 	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
@@ -3846,13 +4146,13 @@ loop52:
 	ADD $192, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop52
+	BGE loop59
 
-skip51:
+skip58:
 	CMP $1, R6
-	BLT skip53
+	BLT skip61
 
-loop54:
+loop62:
 	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
@@ -3864,37 +4164,37 @@ loop54:
 	ADD $48, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop54
+	BGE loop62
 
-skip53:
+skip61:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop50
+	BGE loop57
 
-skip49:
+skip56:
 	RET
 
-skip28:
+skip32:
 	CMP $4, R0
-	BNE skip55
+	BNE skip63
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD keys+32(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip56
+	BLT skip64
 
-loop57:
+loop65:
 	CMP $8, R3
-	BNE skip59
+	BNE skip67
 	MOVD $6, R4
-	B done58
+	B done66
 
-skip59:
+skip67:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3921,9 +4221,27 @@ skip59:
 	MOVD panel+16(FP), R9
 	MOVD depth+40(FP), R10
 	CMP $4, R10
-	BLT skip60
+	BLT skip68
 
-loop61:
+loop69:
+	MOVD ahead+72(FP), R11
+	CMP $0, R11
+	BEQ skip70
+	MOVD ahead+72(FP), R11
+	ADD R6, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R11
+	PRFM (R11), PLDL1KEEP
+
+skip70:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
 	WORD $0x3dc0052d // ldr q13, [x9, #16]
 	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
@@ -4043,13 +4361,13 @@ loop61:
 	ADD $128, R9
 	SUB $4, R10
 	CMP $4, R10
-	BGE loop61
+	BGE loop69
 
-skip60:
+skip68:
 	CMP $1, R10
-	BLT skip62
+	BLT skip71
 
-loop63:
+loop72:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
 	WORD $0x3dc0052d // ldr q13, [x9, #16]
 	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
@@ -4079,9 +4397,9 @@ loop63:
 	ADD $32, R9
 	SUB $1, R10
 	CMP $1, R10
-	BGE loop63
+	BGE loop72
 
-skip62:
+skip71:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -4096,17 +4414,17 @@ skip62:
 	WORD $0x3d802c2b // str q11, [x1, #176]
 	ADD $192, R1
 
-done58:
+done66:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop57
+	BGE loop65
 
-skip56:
+skip64:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip64
+	BLT skip73
 
-loop65:
+loop74:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4129,9 +4447,23 @@ loop65:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip66
+	BLT skip75
 
-loop67:
+loop76:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip77
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip77:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4d40ccaa // ld1r {v10.2d}, [x5]
@@ -4213,13 +4545,13 @@ loop67:
 	ADD $128, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop67
+	BGE loop76
 
-skip66:
+skip75:
 	CMP $1, R9
-	BLT skip68
+	BLT skip78
 
-loop69:
+loop79:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4d40ccaa // ld1r {v10.2d}, [x5]
@@ -4241,9 +4573,9 @@ loop69:
 	ADD $32, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop69
+	BGE loop79
 
-skip68:
+skip78:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -4255,13 +4587,13 @@ skip68:
 	ADD $128, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop65
+	BGE loop74
 
-skip64:
+skip73:
 	CMP $2, R3
-	BLT skip70
+	BLT skip80
 
-loop71:
+loop81:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4275,9 +4607,19 @@ loop71:
 	MOVD panel+16(FP), R6
 	MOVD depth+40(FP), R7
 	CMP $4, R7
-	BLT skip72
+	BLT skip82
 
-loop73:
+loop83:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip84
+	MOVD ahead+72(FP), R8
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+
+skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
@@ -4324,13 +4666,13 @@ loop73:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop73
+	BGE loop83
 
-skip72:
+skip82:
 	CMP $1, R7
-	BLT skip74
+	BLT skip85
 
-loop75:
+loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
@@ -4344,9 +4686,9 @@ loop75:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop75
+	BGE loop86
 
-skip74:
+skip85:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	WORD $0x3d800822 // str q2, [x1, #32]
@@ -4354,13 +4696,13 @@ skip74:
 	ADD $64, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop71
+	BGE loop81
 
-skip70:
+skip80:
 	CMP $1, R3
-	BLT skip76
+	BLT skip87
 
-loop77:
+loop88:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD stride+48(FP), R4
@@ -4371,9 +4713,17 @@ loop77:
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip78
+	BLT skip89
 
-loop79:
+loop90:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip91
+	MOVD ahead+72(FP), R7
+	ADD R5, R7
+	PRFM (R7), PLDL1KEEP
+
+skip91:
 	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
@@ -4401,13 +4751,13 @@ loop79:
 	ADD $128, R4
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop79
+	BGE loop90
 
-skip78:
+skip89:
 	CMP $1, R6
-	BLT skip80
+	BLT skip92
 
-loop81:
+loop93:
 	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
@@ -4417,36 +4767,36 @@ loop81:
 	ADD $32, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop81
+	BGE loop93
 
-skip80:
+skip92:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	WORD $0x3d800421 // str q1, [x1, #16]
 	ADD $32, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop77
+	BGE loop88
 
-skip76:
+skip87:
 	RET
 
-skip55:
+skip63:
 	CMP $2, R0
-	BNE skip82
+	BNE skip94
 	MOVD dst+0(FP), R0
 	MOVD cache+8(FP), R1
 	MOVD keys+32(FP), R2
 	MOVD $0, R3
 	CMP $6, R2
-	BLT skip83
+	BLT skip95
 
-loop84:
+loop96:
 	CMP $8, R2
-	BNE skip86
+	BNE skip98
 	MOVD $6, R3
-	B done85
+	B done97
 
-skip86:
+skip98:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4467,9 +4817,27 @@ skip86:
 	MOVD panel+16(FP), R8
 	MOVD depth+40(FP), R9
 	CMP $4, R9
-	BLT skip87
+	BLT skip99
 
-loop88:
+loop100:
+	MOVD ahead+72(FP), R10
+	CMP $0, R10
+	BEQ skip101
+	MOVD ahead+72(FP), R10
+	ADD R5, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R4, R10
+	PRFM (R10), PLDL1KEEP
+
+skip101:
 	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
 	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
@@ -4561,13 +4929,13 @@ loop88:
 	ADD $64, R8
 	SUB $4, R9
 	CMP $4, R9
-	BGE loop88
+	BGE loop100
 
-skip87:
+skip99:
 	CMP $1, R9
-	BLT skip89
+	BLT skip102
 
-loop90:
+loop103:
 	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
 	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
@@ -4590,9 +4958,9 @@ loop90:
 	ADD $16, R8
 	SUB $1, R9
 	CMP $1, R9
-	BGE loop90
+	BGE loop103
 
-skip89:
+skip102:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	WORD $0x3d800401 // str q1, [x0, #16]
 	WORD $0x3d800802 // str q2, [x0, #32]
@@ -4601,17 +4969,17 @@ skip89:
 	WORD $0x3d801405 // str q5, [x0, #80]
 	ADD $96, R0
 
-done85:
+done97:
 	SUB $6, R2
 	CMP $6, R2
-	BGE loop84
+	BGE loop96
 
-skip83:
+skip95:
 	ADD R3, R2
 	CMP $4, R2
-	BLT skip91
+	BLT skip104
 
-loop92:
+loop105:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4630,9 +4998,23 @@ loop92:
 	MOVD panel+16(FP), R7
 	MOVD depth+40(FP), R8
 	CMP $4, R8
-	BLT skip93
+	BLT skip106
 
-loop94:
+loop107:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip108
+	MOVD ahead+72(FP), R9
+	ADD R4, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9
+	PRFM (R9), PLDL1KEEP
+
+skip108:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
 	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
@@ -4694,13 +5076,13 @@ loop94:
 	ADD $64, R7
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop94
+	BGE loop107
 
-skip93:
+skip106:
 	CMP $1, R8
-	BLT skip95
+	BLT skip109
 
-loop96:
+loop110:
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
 	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
@@ -4717,9 +5099,9 @@ loop96:
 	ADD $16, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop96
+	BGE loop110
 
-skip95:
+skip109:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	WORD $0x3d800401 // str q1, [x0, #16]
 	WORD $0x3d800802 // str q2, [x0, #32]
@@ -4727,13 +5109,13 @@ skip95:
 	ADD $64, R0
 	SUB $4, R2
 	CMP $4, R2
-	BGE loop92
+	BGE loop105
 
-skip91:
+skip104:
 	CMP $2, R2
-	BLT skip97
+	BLT skip111
 
-loop98:
+loop112:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD stride+48(FP), R3
@@ -4745,9 +5127,19 @@ loop98:
 	MOVD panel+16(FP), R5
 	MOVD depth+40(FP), R6
 	CMP $4, R6
-	BLT skip99
+	BLT skip113
 
-loop100:
+loop114:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip115
+	MOVD ahead+72(FP), R7
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+
+skip115:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
@@ -4782,13 +5174,13 @@ loop100:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop100
+	BGE loop114
 
-skip99:
+skip113:
 	CMP $1, R6
-	BLT skip101
+	BLT skip116
 
-loop102:
+loop117:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
@@ -4799,21 +5191,21 @@ loop102:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop102
+	BGE loop117
 
-skip101:
+skip116:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	WORD $0x3d800401 // str q1, [x0, #16]
 	ADD $32, R0
 	SUB $2, R2
 	CMP $2, R2
-	BGE loop98
+	BGE loop112
 
-skip97:
+skip111:
 	CMP $1, R2
-	BLT skip103
+	BLT skip118
 
-loop104:
+loop119:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD stride+48(FP), R3
 	MOVD R1, R4
@@ -4823,9 +5215,17 @@ loop104:
 	MOVD panel+16(FP), R3
 	MOVD depth+40(FP), R5
 	CMP $4, R5
-	BLT skip105
+	BLT skip120
 
-loop106:
+loop121:
+	MOVD ahead+72(FP), R6
+	CMP $0, R6
+	BEQ skip122
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+
+skip122:
 	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
@@ -4845,13 +5245,13 @@ loop106:
 	ADD $64, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop106
+	BGE loop121
 
-skip105:
+skip120:
 	CMP $1, R5
-	BLT skip107
+	BLT skip123
 
-loop108:
+loop124:
 	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
@@ -4859,19 +5259,19 @@ loop108:
 	ADD $16, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop108
+	BGE loop124
 
-skip107:
+skip123:
 	WORD $0x3d800000 // str q0, [x0, #0]
 	ADD $16, R0
 	SUB $1, R2
 	CMP $1, R2
-	BGE loop104
+	BGE loop119
 
-skip103:
+skip118:
 	RET
 
-skip82:
+skip94:
 	RET
 
 // func mixWideF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -4926,6 +5326,20 @@ skip5:
 	BLT skip6
 
 loop7:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	MOVD ahead+72(FP), R9
+	ADD R5, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+
+skip8:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
 	WORD $0x3dc004f9 // ldr q25, [x7, #16]
 	WORD $0x3dc008fa // ldr q26, [x7, #32]
@@ -5093,9 +5507,9 @@ loop7:
 
 skip6:
 	CMP $1, R8
-	BLT skip8
+	BLT skip9
 
-loop9:
+loop10:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
 	WORD $0x3dc004f9 // ldr q25, [x7, #16]
 	WORD $0x3dc008fa // ldr q26, [x7, #32]
@@ -5139,9 +5553,9 @@ loop9:
 	ADD $64, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop9
+	BGE loop10
 
-skip8:
+skip9:
 	MOVD factors+24(FP), R5
 	WORD $0x3dc000b8 // ldr q24, [x5, #0]
 	WORD $0x3dc00039 // ldr q25, [x1, #0]
@@ -5229,9 +5643,9 @@ done4:
 skip2:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip10
+	BLT skip11
 
-loop11:
+loop12:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5254,9 +5668,23 @@ loop11:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip12
+	BLT skip13
 
-loop13:
+loop14:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip15
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip15:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3dc004d1 // ldr q17, [x6, #16]
 	WORD $0x3dc008d2 // ldr q18, [x6, #32]
@@ -5372,13 +5800,13 @@ loop13:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop13
+	BGE loop14
 
-skip12:
+skip13:
 	CMP $1, R7
-	BLT skip14
+	BLT skip16
 
-loop15:
+loop17:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3dc004d1 // ldr q17, [x6, #16]
 	WORD $0x3dc008d2 // ldr q18, [x6, #32]
@@ -5410,9 +5838,9 @@ loop15:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop15
+	BGE loop17
 
-skip14:
+skip16:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
 	WORD $0x3dc00031 // ldr q17, [x1, #0]
@@ -5469,13 +5897,13 @@ skip14:
 	ADD $256, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop11
+	BGE loop12
 
-skip10:
+skip11:
 	CMP $2, R3
-	BLT skip16
+	BLT skip18
 
-loop17:
+loop19:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5490,9 +5918,23 @@ loop17:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip18
+	BLT skip20
 
-loop19:
+loop21:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip22
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -5560,13 +6002,13 @@ loop19:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop19
+	BGE loop21
 
-skip18:
+skip20:
 	CMP $1, R7
-	BLT skip20
+	BLT skip23
 
-loop21:
+loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -5586,9 +6028,9 @@ loop21:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop21
+	BGE loop24
 
-skip20:
+skip23:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
 	WORD $0x3dc00029 // ldr q9, [x1, #0]
@@ -5621,13 +6063,13 @@ skip20:
 	ADD $128, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop17
+	BGE loop19
 
-skip16:
+skip18:
 	CMP $1, R3
-	BLT skip22
+	BLT skip25
 
-loop23:
+loop26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5638,9 +6080,23 @@ loop23:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip24
+	BLT skip27
 
-loop25:
+loop28:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip29
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip29:
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	WORD $0x3dc000c5 // ldr q5, [x6, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -5684,13 +6140,13 @@ loop25:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop25
+	BGE loop28
 
-skip24:
+skip27:
 	CMP $1, R7
-	BLT skip26
+	BLT skip30
 
-loop27:
+loop31:
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	WORD $0x3dc000c5 // ldr q5, [x6, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
@@ -5704,9 +6160,9 @@ loop27:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop27
+	BGE loop31
 
-skip26:
+skip30:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x3dc00025 // ldr q5, [x1, #0]
@@ -5727,28 +6183,28 @@ skip26:
 	ADD $64, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop23
+	BGE loop26
 
-skip22:
+skip25:
 	RET
 
 skip1:
 	CMP $12, R0
-	BNE skip28
+	BNE skip32
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD depth+40(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip29
+	BLT skip33
 
-loop30:
+loop34:
 	CMP $8, R3
-	BNE skip32
+	BNE skip36
 	MOVD $6, R4
-	B done31
+	B done35
 
-skip32:
+skip36:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5773,9 +6229,23 @@ skip32:
 	MOVD panel+16(FP), R7
 	MOVD keys+32(FP), R8
 	CMP $4, R8
-	BLT skip33
+	BLT skip37
 
-loop34:
+loop38:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip39
+	MOVD ahead+72(FP), R9
+	ADD R5, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+
+skip39:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x3dc004f3 // ldr q19, [x7, #16]
 	WORD $0x3dc008f4 // ldr q20, [x7, #32]
@@ -5911,13 +6381,13 @@ loop34:
 	ADD $192, R7
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop34
+	BGE loop38
 
-skip33:
+skip37:
 	CMP $1, R8
-	BLT skip35
+	BLT skip40
 
-loop36:
+loop41:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x3dc004f3 // ldr q19, [x7, #16]
 	WORD $0x3dc008f4 // ldr q20, [x7, #32]
@@ -5954,9 +6424,9 @@ loop36:
 	ADD $48, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop36
+	BGE loop41
 
-skip35:
+skip40:
 	MOVD factors+24(FP), R5
 	WORD $0x3dc000b2 // ldr q18, [x5, #0]
 	WORD $0x3dc00033 // ldr q19, [x1, #0]
@@ -6017,17 +6487,17 @@ skip35:
 	WORD $0x3d804431 // str q17, [x1, #272]
 	ADD $288, R1
 
-done31:
+done35:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop30
+	BGE loop34
 
-skip29:
+skip33:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip37
+	BLT skip42
 
-loop38:
+loop43:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6046,9 +6516,23 @@ loop38:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip39
+	BLT skip44
 
-loop40:
+loop45:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip46
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip46:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3dc004cd // ldr q13, [x6, #16]
 	WORD $0x3dc008ce // ldr q14, [x6, #32]
@@ -6144,13 +6628,13 @@ loop40:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop40
+	BGE loop45
 
-skip39:
+skip44:
 	CMP $1, R7
-	BLT skip41
+	BLT skip47
 
-loop42:
+loop48:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3dc004cd // ldr q13, [x6, #16]
 	WORD $0x3dc008ce // ldr q14, [x6, #32]
@@ -6177,9 +6661,9 @@ loop42:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop42
+	BGE loop48
 
-skip41:
+skip47:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc0008c // ldr q12, [x4, #0]
 	WORD $0x3dc0002d // ldr q13, [x1, #0]
@@ -6223,13 +6707,13 @@ skip41:
 	ADD $192, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop38
+	BGE loop43
 
-skip37:
+skip42:
 	CMP $2, R3
-	BLT skip43
+	BLT skip49
 
-loop44:
+loop50:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6242,9 +6726,23 @@ loop44:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip45
+	BLT skip51
 
-loop46:
+loop52:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip53
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -6300,13 +6798,13 @@ loop46:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop46
+	BGE loop52
 
-skip45:
+skip51:
 	CMP $1, R7
-	BLT skip47
+	BLT skip54
 
-loop48:
+loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -6323,9 +6821,9 @@ loop48:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop48
+	BGE loop55
 
-skip47:
+skip54:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
 	WORD $0x3dc00027 // ldr q7, [x1, #0]
@@ -6351,13 +6849,13 @@ skip47:
 	ADD $96, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop44
+	BGE loop50
 
-skip43:
+skip49:
 	CMP $1, R3
-	BLT skip49
+	BLT skip56
 
-loop50:
+loop57:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6367,9 +6865,23 @@ loop50:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip51
+	BLT skip58
 
-loop52:
+loop59:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip60
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip60:
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
@@ -6405,13 +6917,13 @@ loop52:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop52
+	BGE loop59
 
-skip51:
+skip58:
 	CMP $1, R7
-	BLT skip53
+	BLT skip61
 
-loop54:
+loop62:
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
@@ -6423,9 +6935,9 @@ loop54:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop54
+	BGE loop62
 
-skip53:
+skip61:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x3dc00024 // ldr q4, [x1, #0]
@@ -6442,28 +6954,28 @@ skip53:
 	ADD $48, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop50
+	BGE loop57
 
-skip49:
+skip56:
 	RET
 
-skip28:
+skip32:
 	CMP $8, R0
-	BNE skip55
+	BNE skip63
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD depth+40(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip56
+	BLT skip64
 
-loop57:
+loop65:
 	CMP $8, R3
-	BNE skip59
+	BNE skip67
 	MOVD $6, R4
-	B done58
+	B done66
 
-skip59:
+skip67:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6482,9 +6994,23 @@ skip59:
 	MOVD panel+16(FP), R7
 	MOVD keys+32(FP), R8
 	CMP $4, R8
-	BLT skip60
+	BLT skip68
 
-loop61:
+loop69:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip70
+	MOVD ahead+72(FP), R9
+	ADD R5, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+
+skip70:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x3dc004ed // ldr q13, [x7, #16]
 	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
@@ -6592,13 +7118,13 @@ loop61:
 	ADD $128, R7
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop61
+	BGE loop69
 
-skip60:
+skip68:
 	CMP $1, R8
-	BLT skip62
+	BLT skip71
 
-loop63:
+loop72:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x3dc004ed // ldr q13, [x7, #16]
 	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
@@ -6628,9 +7154,9 @@ loop63:
 	ADD $32, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop63
+	BGE loop72
 
-skip62:
+skip71:
 	MOVD factors+24(FP), R5
 	WORD $0x3dc000ac // ldr q12, [x5, #0]
 	WORD $0x3dc0002d // ldr q13, [x1, #0]
@@ -6672,17 +7198,17 @@ skip62:
 	WORD $0x3d802c2b // str q11, [x1, #176]
 	ADD $192, R1
 
-done58:
+done66:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop57
+	BGE loop65
 
-skip56:
+skip64:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip64
+	BLT skip73
 
-loop65:
+loop74:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6697,9 +7223,23 @@ loop65:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip66
+	BLT skip75
 
-loop67:
+loop76:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip77
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip77:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
@@ -6775,13 +7315,13 @@ loop67:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop67
+	BGE loop76
 
-skip66:
+skip75:
 	CMP $1, R7
-	BLT skip68
+	BLT skip78
 
-loop69:
+loop79:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
@@ -6803,9 +7343,9 @@ loop69:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop69
+	BGE loop79
 
-skip68:
+skip78:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
 	WORD $0x3dc00029 // ldr q9, [x1, #0]
@@ -6836,13 +7376,13 @@ skip68:
 	ADD $128, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop65
+	BGE loop74
 
-skip64:
+skip73:
 	CMP $2, R3
-	BLT skip70
+	BLT skip80
 
-loop71:
+loop81:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6853,9 +7393,23 @@ loop71:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip72
+	BLT skip82
 
-loop73:
+loop83:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip84
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
@@ -6899,13 +7453,13 @@ loop73:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop73
+	BGE loop83
 
-skip72:
+skip82:
 	CMP $1, R7
-	BLT skip74
+	BLT skip85
 
-loop75:
+loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
@@ -6919,9 +7473,9 @@ loop75:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop75
+	BGE loop86
 
-skip74:
+skip85:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x3dc00025 // ldr q5, [x1, #0]
@@ -6940,13 +7494,13 @@ skip74:
 	ADD $64, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop71
+	BGE loop81
 
-skip70:
+skip80:
 	CMP $1, R3
-	BLT skip76
+	BLT skip87
 
-loop77:
+loop88:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD R2, R4
@@ -6955,9 +7509,23 @@ loop77:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip78
+	BLT skip89
 
-loop79:
+loop90:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip91
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip91:
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	WORD $0x3dc000c3 // ldr q3, [x6, #0]
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
@@ -6985,13 +7553,13 @@ loop79:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop79
+	BGE loop90
 
-skip78:
+skip89:
 	CMP $1, R7
-	BLT skip80
+	BLT skip92
 
-loop81:
+loop93:
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	WORD $0x3dc000c3 // ldr q3, [x6, #0]
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
@@ -7001,9 +7569,9 @@ loop81:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop81
+	BGE loop93
 
-skip80:
+skip92:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00023 // ldr q3, [x1, #0]
@@ -7016,28 +7584,28 @@ skip80:
 	ADD $32, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop77
+	BGE loop88
 
-skip76:
+skip87:
 	RET
 
-skip55:
+skip63:
 	CMP $4, R0
-	BNE skip82
+	BNE skip94
 	MOVD dst+0(FP), R0
 	MOVD cache+8(FP), R1
 	MOVD depth+40(FP), R2
 	MOVD $0, R3
 	CMP $6, R2
-	BLT skip83
+	BLT skip95
 
-loop84:
+loop96:
 	CMP $8, R2
-	BNE skip86
+	BNE skip98
 	MOVD $6, R3
-	B done85
+	B done97
 
-skip86:
+skip98:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7050,9 +7618,23 @@ skip86:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip87
+	BLT skip99
 
-loop88:
+loop100:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip101
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip101:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
 	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
@@ -7132,13 +7714,13 @@ loop88:
 	ADD $64, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop88
+	BGE loop100
 
-skip87:
+skip99:
 	CMP $1, R7
-	BLT skip89
+	BLT skip102
 
-loop90:
+loop103:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
 	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
@@ -7161,9 +7743,9 @@ loop90:
 	ADD $16, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop90
+	BGE loop103
 
-skip89:
+skip102:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
 	WORD $0x3dc00007 // ldr q7, [x0, #0]
@@ -7186,17 +7768,17 @@ skip89:
 	WORD $0x3d801405 // str q5, [x0, #80]
 	ADD $96, R0
 
-done85:
+done97:
 	SUB $6, R2
 	CMP $6, R2
-	BGE loop84
+	BGE loop96
 
-skip83:
+skip95:
 	ADD R3, R2
 	CMP $4, R2
-	BLT skip91
+	BLT skip104
 
-loop92:
+loop105:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7207,9 +7789,23 @@ loop92:
 	MOVD panel+16(FP), R5
 	MOVD keys+32(FP), R6
 	CMP $4, R6
-	BLT skip93
+	BLT skip106
 
-loop94:
+loop107:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip108
+	MOVD ahead+72(FP), R7
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+
+skip108:
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -7265,13 +7861,13 @@ loop94:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop94
+	BGE loop107
 
-skip93:
+skip106:
 	CMP $1, R6
-	BLT skip95
+	BLT skip109
 
-loop96:
+loop110:
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -7288,9 +7884,9 @@ loop96:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop96
+	BGE loop110
 
-skip95:
+skip109:
 	MOVD factors+24(FP), R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00005 // ldr q5, [x0, #0]
@@ -7308,13 +7904,13 @@ skip95:
 	ADD $64, R0
 	SUB $4, R2
 	CMP $4, R2
-	BGE loop92
+	BGE loop105
 
-skip91:
+skip104:
 	CMP $2, R2
-	BLT skip97
+	BLT skip111
 
-loop98:
+loop112:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD R1, R3
@@ -7323,9 +7919,23 @@ loop98:
 	MOVD panel+16(FP), R5
 	MOVD keys+32(FP), R6
 	CMP $4, R6
-	BLT skip99
+	BLT skip113
 
-loop100:
+loop114:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip115
+	MOVD ahead+72(FP), R7
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+
+skip115:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -7357,13 +7967,13 @@ loop100:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop100
+	BGE loop114
 
-skip99:
+skip113:
 	CMP $1, R6
-	BLT skip101
+	BLT skip116
 
-loop102:
+loop117:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -7374,9 +7984,9 @@ loop102:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop102
+	BGE loop117
 
-skip101:
+skip116:
 	MOVD factors+24(FP), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00003 // ldr q3, [x0, #0]
@@ -7388,13 +7998,13 @@ skip101:
 	ADD $32, R0
 	SUB $2, R2
 	CMP $2, R2
-	BGE loop98
+	BGE loop112
 
-skip97:
+skip111:
 	CMP $1, R2
-	BLT skip103
+	BLT skip118
 
-loop104:
+loop119:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD R1, R3
 	MOVD stride+48(FP), R4
@@ -7402,9 +8012,23 @@ loop104:
 	MOVD panel+16(FP), R5
 	MOVD keys+32(FP), R6
 	CMP $4, R6
-	BLT skip105
+	BLT skip120
 
-loop106:
+loop121:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip122
+	MOVD ahead+72(FP), R7
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+
+skip122:
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
@@ -7424,13 +8048,13 @@ loop106:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop106
+	BGE loop121
 
-skip105:
+skip120:
 	CMP $1, R6
-	BLT skip107
+	BLT skip123
 
-loop108:
+loop124:
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
@@ -7438,9 +8062,9 @@ loop108:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop108
+	BGE loop124
 
-skip107:
+skip123:
 	MOVD factors+24(FP), R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00002 // ldr q2, [x0, #0]
@@ -7449,12 +8073,12 @@ skip107:
 	ADD $16, R0
 	SUB $1, R2
 	CMP $1, R2
-	BGE loop104
+	BGE loop119
 
-skip103:
+skip118:
 	RET
 
-skip82:
+skip94:
 	RET
 
 // func mixWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -7509,6 +8133,20 @@ skip5:
 	BLT skip6
 
 loop7:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	MOVD ahead+72(FP), R9
+	ADD R5, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+
+skip8:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
 	WORD $0x3dc004f9 // ldr q25, [x7, #16]
 	WORD $0x3dc008fa // ldr q26, [x7, #32]
@@ -7676,9 +8314,9 @@ loop7:
 
 skip6:
 	CMP $1, R8
-	BLT skip8
+	BLT skip9
 
-loop9:
+loop10:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
 	WORD $0x3dc004f9 // ldr q25, [x7, #16]
 	WORD $0x3dc008fa // ldr q26, [x7, #32]
@@ -7722,9 +8360,9 @@ loop9:
 	ADD $64, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop9
+	BGE loop10
 
-skip8:
+skip9:
 	MOVD factors+24(FP), R5
 	WORD $0x3dc000b8 // ldr q24, [x5, #0]
 	WORD $0x3dc00039 // ldr q25, [x1, #0]
@@ -7812,9 +8450,9 @@ done4:
 skip2:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip10
+	BLT skip11
 
-loop11:
+loop12:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7837,9 +8475,23 @@ loop11:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip12
+	BLT skip13
 
-loop13:
+loop14:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip15
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip15:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3dc004d1 // ldr q17, [x6, #16]
 	WORD $0x3dc008d2 // ldr q18, [x6, #32]
@@ -7955,13 +8607,13 @@ loop13:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop13
+	BGE loop14
 
-skip12:
+skip13:
 	CMP $1, R7
-	BLT skip14
+	BLT skip16
 
-loop15:
+loop17:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
 	WORD $0x3dc004d1 // ldr q17, [x6, #16]
 	WORD $0x3dc008d2 // ldr q18, [x6, #32]
@@ -7993,9 +8645,9 @@ loop15:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop15
+	BGE loop17
 
-skip14:
+skip16:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
 	WORD $0x3dc00031 // ldr q17, [x1, #0]
@@ -8052,13 +8704,13 @@ skip14:
 	ADD $256, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop11
+	BGE loop12
 
-skip10:
+skip11:
 	CMP $2, R3
-	BLT skip16
+	BLT skip18
 
-loop17:
+loop19:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8073,9 +8725,23 @@ loop17:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip18
+	BLT skip20
 
-loop19:
+loop21:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip22
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -8143,13 +8809,13 @@ loop19:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop19
+	BGE loop21
 
-skip18:
+skip20:
 	CMP $1, R7
-	BLT skip20
+	BLT skip23
 
-loop21:
+loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x3dc008ca // ldr q10, [x6, #32]
@@ -8169,9 +8835,9 @@ loop21:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop21
+	BGE loop24
 
-skip20:
+skip23:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
 	WORD $0x3dc00029 // ldr q9, [x1, #0]
@@ -8204,13 +8870,13 @@ skip20:
 	ADD $128, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop17
+	BGE loop19
 
-skip16:
+skip18:
 	CMP $1, R3
-	BLT skip22
+	BLT skip25
 
-loop23:
+loop26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8221,9 +8887,23 @@ loop23:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip24
+	BLT skip27
 
-loop25:
+loop28:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip29
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip29:
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	WORD $0x3dc000c5 // ldr q5, [x6, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
@@ -8267,13 +8947,13 @@ loop25:
 	ADD $256, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop25
+	BGE loop28
 
-skip24:
+skip27:
 	CMP $1, R7
-	BLT skip26
+	BLT skip30
 
-loop27:
+loop31:
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	WORD $0x3dc000c5 // ldr q5, [x6, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
@@ -8287,9 +8967,9 @@ loop27:
 	ADD $64, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop27
+	BGE loop31
 
-skip26:
+skip30:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x3dc00025 // ldr q5, [x1, #0]
@@ -8310,28 +8990,28 @@ skip26:
 	ADD $64, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop23
+	BGE loop26
 
-skip22:
+skip25:
 	RET
 
 skip1:
 	CMP $6, R0
-	BNE skip28
+	BNE skip32
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD depth+40(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip29
+	BLT skip33
 
-loop30:
+loop34:
 	CMP $8, R3
-	BNE skip32
+	BNE skip36
 	MOVD $6, R4
-	B done31
+	B done35
 
-skip32:
+skip36:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8356,9 +9036,23 @@ skip32:
 	MOVD panel+16(FP), R7
 	MOVD keys+32(FP), R8
 	CMP $4, R8
-	BLT skip33
+	BLT skip37
 
-loop34:
+loop38:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip39
+	MOVD ahead+72(FP), R9
+	ADD R5, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+
+skip39:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x3dc004f3 // ldr q19, [x7, #16]
 	WORD $0x3dc008f4 // ldr q20, [x7, #32]
@@ -8494,13 +9188,13 @@ loop34:
 	ADD $192, R7
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop34
+	BGE loop38
 
-skip33:
+skip37:
 	CMP $1, R8
-	BLT skip35
+	BLT skip40
 
-loop36:
+loop41:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x3dc004f3 // ldr q19, [x7, #16]
 	WORD $0x3dc008f4 // ldr q20, [x7, #32]
@@ -8537,9 +9231,9 @@ loop36:
 	ADD $48, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop36
+	BGE loop41
 
-skip35:
+skip40:
 	MOVD factors+24(FP), R5
 	WORD $0x3dc000b2 // ldr q18, [x5, #0]
 	WORD $0x3dc00033 // ldr q19, [x1, #0]
@@ -8600,17 +9294,17 @@ skip35:
 	WORD $0x3d804431 // str q17, [x1, #272]
 	ADD $288, R1
 
-done31:
+done35:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop30
+	BGE loop34
 
-skip29:
+skip33:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip37
+	BLT skip42
 
-loop38:
+loop43:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8629,9 +9323,23 @@ loop38:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip39
+	BLT skip44
 
-loop40:
+loop45:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip46
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip46:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3dc004cd // ldr q13, [x6, #16]
 	WORD $0x3dc008ce // ldr q14, [x6, #32]
@@ -8727,13 +9435,13 @@ loop40:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop40
+	BGE loop45
 
-skip39:
+skip44:
 	CMP $1, R7
-	BLT skip41
+	BLT skip47
 
-loop42:
+loop48:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x3dc004cd // ldr q13, [x6, #16]
 	WORD $0x3dc008ce // ldr q14, [x6, #32]
@@ -8760,9 +9468,9 @@ loop42:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop42
+	BGE loop48
 
-skip41:
+skip47:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc0008c // ldr q12, [x4, #0]
 	WORD $0x3dc0002d // ldr q13, [x1, #0]
@@ -8806,13 +9514,13 @@ skip41:
 	ADD $192, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop38
+	BGE loop43
 
-skip37:
+skip42:
 	CMP $2, R3
-	BLT skip43
+	BLT skip49
 
-loop44:
+loop50:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8825,9 +9533,23 @@ loop44:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip45
+	BLT skip51
 
-loop46:
+loop52:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip53
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -8883,13 +9605,13 @@ loop46:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop46
+	BGE loop52
 
-skip45:
+skip51:
 	CMP $1, R7
-	BLT skip47
+	BLT skip54
 
-loop48:
+loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x3dc004c7 // ldr q7, [x6, #16]
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
@@ -8906,9 +9628,9 @@ loop48:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop48
+	BGE loop55
 
-skip47:
+skip54:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
 	WORD $0x3dc00027 // ldr q7, [x1, #0]
@@ -8934,13 +9656,13 @@ skip47:
 	ADD $96, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop44
+	BGE loop50
 
-skip43:
+skip49:
 	CMP $1, R3
-	BLT skip49
+	BLT skip56
 
-loop50:
+loop57:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8950,9 +9672,23 @@ loop50:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip51
+	BLT skip58
 
-loop52:
+loop59:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip60
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip60:
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
@@ -8988,13 +9724,13 @@ loop52:
 	ADD $192, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop52
+	BGE loop59
 
-skip51:
+skip58:
 	CMP $1, R7
-	BLT skip53
+	BLT skip61
 
-loop54:
+loop62:
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
@@ -9006,9 +9742,9 @@ loop54:
 	ADD $48, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop54
+	BGE loop62
 
-skip53:
+skip61:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x3dc00024 // ldr q4, [x1, #0]
@@ -9025,28 +9761,28 @@ skip53:
 	ADD $48, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop50
+	BGE loop57
 
-skip49:
+skip56:
 	RET
 
-skip28:
+skip32:
 	CMP $4, R0
-	BNE skip55
+	BNE skip63
 	MOVD dst+0(FP), R1
 	MOVD cache+8(FP), R2
 	MOVD depth+40(FP), R3
 	MOVD $0, R4
 	CMP $6, R3
-	BLT skip56
+	BLT skip64
 
-loop57:
+loop65:
 	CMP $8, R3
-	BNE skip59
+	BNE skip67
 	MOVD $6, R4
-	B done58
+	B done66
 
-skip59:
+skip67:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9065,9 +9801,23 @@ skip59:
 	MOVD panel+16(FP), R7
 	MOVD keys+32(FP), R8
 	CMP $4, R8
-	BLT skip60
+	BLT skip68
 
-loop61:
+loop69:
+	MOVD ahead+72(FP), R9
+	CMP $0, R9
+	BEQ skip70
+	MOVD ahead+72(FP), R9
+	ADD R5, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R6, R9
+	PRFM (R9), PLDL1KEEP
+
+skip70:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x3dc004ed // ldr q13, [x7, #16]
 	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
@@ -9175,13 +9925,13 @@ loop61:
 	ADD $128, R7
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop61
+	BGE loop69
 
-skip60:
+skip68:
 	CMP $1, R8
-	BLT skip62
+	BLT skip71
 
-loop63:
+loop72:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x3dc004ed // ldr q13, [x7, #16]
 	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
@@ -9211,9 +9961,9 @@ loop63:
 	ADD $32, R7
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop63
+	BGE loop72
 
-skip62:
+skip71:
 	MOVD factors+24(FP), R5
 	WORD $0x3dc000ac // ldr q12, [x5, #0]
 	WORD $0x3dc0002d // ldr q13, [x1, #0]
@@ -9255,17 +10005,17 @@ skip62:
 	WORD $0x3d802c2b // str q11, [x1, #176]
 	ADD $192, R1
 
-done58:
+done66:
 	SUB $6, R3
 	CMP $6, R3
-	BGE loop57
+	BGE loop65
 
-skip56:
+skip64:
 	ADD R4, R3
 	CMP $4, R3
-	BLT skip64
+	BLT skip73
 
-loop65:
+loop74:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9280,9 +10030,23 @@ loop65:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip66
+	BLT skip75
 
-loop67:
+loop76:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip77
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip77:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
@@ -9358,13 +10122,13 @@ loop67:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop67
+	BGE loop76
 
-skip66:
+skip75:
 	CMP $1, R7
-	BLT skip68
+	BLT skip78
 
-loop69:
+loop79:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3dc004c9 // ldr q9, [x6, #16]
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
@@ -9386,9 +10150,9 @@ loop69:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop69
+	BGE loop79
 
-skip68:
+skip78:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
 	WORD $0x3dc00029 // ldr q9, [x1, #0]
@@ -9419,13 +10183,13 @@ skip68:
 	ADD $128, R1
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop65
+	BGE loop74
 
-skip64:
+skip73:
 	CMP $2, R3
-	BLT skip70
+	BLT skip80
 
-loop71:
+loop81:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9436,9 +10200,23 @@ loop71:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip72
+	BLT skip82
 
-loop73:
+loop83:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip84
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
@@ -9482,13 +10260,13 @@ loop73:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop73
+	BGE loop83
 
-skip72:
+skip82:
 	CMP $1, R7
-	BLT skip74
+	BLT skip85
 
-loop75:
+loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
@@ -9502,9 +10280,9 @@ loop75:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop75
+	BGE loop86
 
-skip74:
+skip85:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x3dc00025 // ldr q5, [x1, #0]
@@ -9523,13 +10301,13 @@ skip74:
 	ADD $64, R1
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop71
+	BGE loop81
 
-skip70:
+skip80:
 	CMP $1, R3
-	BLT skip76
+	BLT skip87
 
-loop77:
+loop88:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD R2, R4
@@ -9538,9 +10316,23 @@ loop77:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip78
+	BLT skip89
 
-loop79:
+loop90:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip91
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip91:
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	WORD $0x3dc000c3 // ldr q3, [x6, #0]
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
@@ -9568,13 +10360,13 @@ loop79:
 	ADD $128, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop79
+	BGE loop90
 
-skip78:
+skip89:
 	CMP $1, R7
-	BLT skip80
+	BLT skip92
 
-loop81:
+loop93:
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	WORD $0x3dc000c3 // ldr q3, [x6, #0]
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
@@ -9584,9 +10376,9 @@ loop81:
 	ADD $32, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop81
+	BGE loop93
 
-skip80:
+skip92:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00023 // ldr q3, [x1, #0]
@@ -9599,28 +10391,28 @@ skip80:
 	ADD $32, R1
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop77
+	BGE loop88
 
-skip76:
+skip87:
 	RET
 
-skip55:
+skip63:
 	CMP $2, R0
-	BNE skip82
+	BNE skip94
 	MOVD dst+0(FP), R0
 	MOVD cache+8(FP), R1
 	MOVD depth+40(FP), R2
 	MOVD $0, R3
 	CMP $6, R2
-	BLT skip83
+	BLT skip95
 
-loop84:
+loop96:
 	CMP $8, R2
-	BNE skip86
+	BNE skip98
 	MOVD $6, R3
-	B done85
+	B done97
 
-skip86:
+skip98:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9633,9 +10425,23 @@ skip86:
 	MOVD panel+16(FP), R6
 	MOVD keys+32(FP), R7
 	CMP $4, R7
-	BLT skip87
+	BLT skip99
 
-loop88:
+loop100:
+	MOVD ahead+72(FP), R8
+	CMP $0, R8
+	BEQ skip101
+	MOVD ahead+72(FP), R8
+	ADD R4, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R5, R8
+	PRFM (R8), PLDL1KEEP
+
+skip101:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
 	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
@@ -9715,13 +10521,13 @@ loop88:
 	ADD $64, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop88
+	BGE loop100
 
-skip87:
+skip99:
 	CMP $1, R7
-	BLT skip89
+	BLT skip102
 
-loop90:
+loop103:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
 	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
 	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
@@ -9744,9 +10550,9 @@ loop90:
 	ADD $16, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop90
+	BGE loop103
 
-skip89:
+skip102:
 	MOVD factors+24(FP), R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
 	WORD $0x3dc00007 // ldr q7, [x0, #0]
@@ -9769,17 +10575,17 @@ skip89:
 	WORD $0x3d801405 // str q5, [x0, #80]
 	ADD $96, R0
 
-done85:
+done97:
 	SUB $6, R2
 	CMP $6, R2
-	BGE loop84
+	BGE loop96
 
-skip83:
+skip95:
 	ADD R3, R2
 	CMP $4, R2
-	BLT skip91
+	BLT skip104
 
-loop92:
+loop105:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9790,9 +10596,23 @@ loop92:
 	MOVD panel+16(FP), R5
 	MOVD keys+32(FP), R6
 	CMP $4, R6
-	BLT skip93
+	BLT skip106
 
-loop94:
+loop107:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip108
+	MOVD ahead+72(FP), R7
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+
+skip108:
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
@@ -9848,13 +10668,13 @@ loop94:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop94
+	BGE loop107
 
-skip93:
+skip106:
 	CMP $1, R6
-	BLT skip95
+	BLT skip109
 
-loop96:
+loop110:
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
@@ -9871,9 +10691,9 @@ loop96:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop96
+	BGE loop110
 
-skip95:
+skip109:
 	MOVD factors+24(FP), R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00005 // ldr q5, [x0, #0]
@@ -9891,13 +10711,13 @@ skip95:
 	ADD $64, R0
 	SUB $4, R2
 	CMP $4, R2
-	BGE loop92
+	BGE loop105
 
-skip91:
+skip104:
 	CMP $2, R2
-	BLT skip97
+	BLT skip111
 
-loop98:
+loop112:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD R1, R3
@@ -9906,9 +10726,23 @@ loop98:
 	MOVD panel+16(FP), R5
 	MOVD keys+32(FP), R6
 	CMP $4, R6
-	BLT skip99
+	BLT skip113
 
-loop100:
+loop114:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip115
+	MOVD ahead+72(FP), R7
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+
+skip115:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
@@ -9940,13 +10774,13 @@ loop100:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop100
+	BGE loop114
 
-skip99:
+skip113:
 	CMP $1, R6
-	BLT skip101
+	BLT skip116
 
-loop102:
+loop117:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
@@ -9957,9 +10791,9 @@ loop102:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop102
+	BGE loop117
 
-skip101:
+skip116:
 	MOVD factors+24(FP), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00003 // ldr q3, [x0, #0]
@@ -9971,13 +10805,13 @@ skip101:
 	ADD $32, R0
 	SUB $2, R2
 	CMP $2, R2
-	BGE loop98
+	BGE loop112
 
-skip97:
+skip111:
 	CMP $1, R2
-	BLT skip103
+	BLT skip118
 
-loop104:
+loop119:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD R1, R3
 	MOVD stride+48(FP), R4
@@ -9985,9 +10819,23 @@ loop104:
 	MOVD panel+16(FP), R5
 	MOVD keys+32(FP), R6
 	CMP $4, R6
-	BLT skip105
+	BLT skip120
 
-loop106:
+loop121:
+	MOVD ahead+72(FP), R7
+	CMP $0, R7
+	BEQ skip122
+	MOVD ahead+72(FP), R7
+	ADD R3, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R4, R7
+	PRFM (R7), PLDL1KEEP
+
+skip122:
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
@@ -10007,13 +10855,13 @@ loop106:
 	ADD $64, R5
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop106
+	BGE loop121
 
-skip105:
+skip120:
 	CMP $1, R6
-	BLT skip107
+	BLT skip123
 
-loop108:
+loop124:
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
@@ -10021,9 +10869,9 @@ loop108:
 	ADD $16, R5
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop108
+	BGE loop124
 
-skip107:
+skip123:
 	MOVD factors+24(FP), R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	WORD $0x3dc00002 // ldr q2, [x0, #0]
@@ -10032,12 +10880,12 @@ skip107:
 	ADD $16, R0
 	SUB $1, R2
 	CMP $1, R2
-	BGE loop104
+	BGE loop119
 
-skip103:
+skip118:
 	RET
 
-skip82:
+skip94:
 	RET
 
 // func softenWideF32NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
@@ -10705,7 +11553,6 @@ loop5:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -11011,7 +11858,6 @@ loop7:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -11316,194 +12162,192 @@ loop26:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $32, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $32, R7
 	BLT skip27
 
 loop28:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c6 // ldr d6, [x6, #0]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4004e6 // ldr d6, [x7, #8]
+	MOVD R4, R8
+	WORD $0xfd4004c6 // ldr d6, [x6, #8]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4008e6 // ldr d6, [x7, #16]
+	MOVD R4, R8
+	WORD $0xfd4008c6 // ldr d6, [x6, #16]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd400ce6 // ldr d6, [x7, #24]
+	MOVD R4, R8
+	WORD $0xfd400cc6 // ldr d6, [x6, #24]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4010e6 // ldr d6, [x7, #32]
+	MOVD R4, R8
+	WORD $0xfd4010c6 // ldr d6, [x6, #32]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4014e6 // ldr d6, [x7, #40]
+	MOVD R4, R8
+	WORD $0xfd4014c6 // ldr d6, [x6, #40]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4018e6 // ldr d6, [x7, #48]
+	MOVD R4, R8
+	WORD $0xfd4018c6 // ldr d6, [x6, #48]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd401ce6 // ldr d6, [x7, #56]
+	MOVD R4, R8
+	WORD $0xfd401cc6 // ldr d6, [x6, #56]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $128, R4
-	SUB $32, R8
-	CMP $32, R8
+	SUB $32, R7
+	CMP $32, R7
 	BGE loop28
 
 skip27:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip29
 
 loop30:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c6 // ldr d6, [x6, #0]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD $8, R7
+	ADD $8, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop30
 
 skip29:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip31
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $1, R8
+	ADD R6, R8
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip32
-	SUB $2, R6
+	TBZ $0, R7, skip32
+	SUB $2, R8
 	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
-	WORD $0x0d4040c6 // ld1 {v6.h}[0], [x6]
+	WORD $0x0d404106 // ld1 {v6.h}[0], [x8]
 
 skip32:
-	TBZ $1, R8, skip33
-	SUB $4, R6
+	TBZ $1, R7, skip33
+	SUB $4, R8
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+	WORD $0x0d408106 // ld1 {v6.s}[0], [x8]
 
 skip33:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip34
+	TBZ $0, R7, skip34
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip34:
-	TBZ $1, R8, skip35
+	TBZ $1, R7, skip35
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -11511,17 +12355,17 @@ skip34:
 skip35:
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip36
+	TBZ $0, R7, skip36
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip36:
-	TBZ $1, R8, skip37
+	TBZ $1, R7, skip37
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -11529,17 +12373,17 @@ skip36:
 skip37:
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip38
+	TBZ $0, R7, skip38
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip38:
-	TBZ $1, R8, skip39
+	TBZ $1, R7, skip39
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -11547,17 +12391,17 @@ skip38:
 skip39:
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip40
+	TBZ $0, R7, skip40
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
 skip40:
-	TBZ $1, R8, skip41
+	TBZ $1, R7, skip41
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
@@ -11653,7 +12497,6 @@ loop46:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
@@ -11911,7 +12754,6 @@ loop48:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
@@ -12168,167 +13010,165 @@ loop65:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $32, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $32, R7
 	BLT skip66
 
 loop67:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e5 // ldr d5, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4004e5 // ldr d5, [x7, #8]
+	MOVD R4, R8
+	WORD $0xfd4004c5 // ldr d5, [x6, #8]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4008e5 // ldr d5, [x7, #16]
+	MOVD R4, R8
+	WORD $0xfd4008c5 // ldr d5, [x6, #16]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd400ce5 // ldr d5, [x7, #24]
+	MOVD R4, R8
+	WORD $0xfd400cc5 // ldr d5, [x6, #24]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4010e5 // ldr d5, [x7, #32]
+	MOVD R4, R8
+	WORD $0xfd4010c5 // ldr d5, [x6, #32]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
+	WORD $0x3dc01106 // ldr q6, [x8, #64]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01106 // ldr q6, [x8, #64]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01106 // ldr q6, [x8, #64]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4014e5 // ldr d5, [x7, #40]
+	MOVD R4, R8
+	WORD $0xfd4014c5 // ldr d5, [x6, #40]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
+	WORD $0x3dc01506 // ldr q6, [x8, #80]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01506 // ldr q6, [x8, #80]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01506 // ldr q6, [x8, #80]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4018e5 // ldr d5, [x7, #48]
+	MOVD R4, R8
+	WORD $0xfd4018c5 // ldr d5, [x6, #48]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
+	WORD $0x3dc01906 // ldr q6, [x8, #96]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01906 // ldr q6, [x8, #96]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01906 // ldr q6, [x8, #96]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd401ce5 // ldr d5, [x7, #56]
+	MOVD R4, R8
+	WORD $0xfd401cc5 // ldr d5, [x6, #56]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
+	WORD $0x3dc01d06 // ldr q6, [x8, #112]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d06 // ldr q6, [x8, #112]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d06 // ldr q6, [x8, #112]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $128, R4
-	SUB $32, R8
-	CMP $32, R8
+	SUB $32, R7
+	CMP $32, R7
 	BGE loop67
 
 skip66:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip68
 
 loop69:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e5 // ldr d5, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD $8, R7
+	ADD $8, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop69
 
 skip68:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip70
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $1, R8
+	ADD R6, R8
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip71
-	SUB $2, R6
+	TBZ $0, R7, skip71
+	SUB $2, R8
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+	WORD $0x0d404105 // ld1 {v5.h}[0], [x8]
 
 skip71:
-	TBZ $1, R8, skip72
-	SUB $4, R6
+	TBZ $1, R7, skip72
+	SUB $4, R8
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+	WORD $0x0d408105 // ld1 {v5.s}[0], [x8]
 
 skip72:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip73
+	TBZ $0, R7, skip73
 	SUB $4, R6
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
 
 skip73:
-	TBZ $1, R8, skip74
+	TBZ $1, R7, skip74
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -12336,17 +13176,17 @@ skip73:
 skip74:
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip75
+	TBZ $0, R7, skip75
 	SUB $4, R6
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
 
 skip75:
-	TBZ $1, R8, skip76
+	TBZ $1, R7, skip76
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -12354,17 +13194,17 @@ skip75:
 skip76:
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip77
+	TBZ $0, R7, skip77
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
 skip77:
-	TBZ $1, R8, skip78
+	TBZ $1, R7, skip78
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
@@ -12450,7 +13290,6 @@ loop83:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
@@ -12660,7 +13499,6 @@ loop85:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
@@ -12869,140 +13707,138 @@ loop100:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $32, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $32, R7
 	BLT skip101
 
 loop102:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e4 // ldr d4, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c4 // ldr d4, [x6, #0]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4004e4 // ldr d4, [x7, #8]
+	MOVD R4, R8
+	WORD $0xfd4004c4 // ldr d4, [x6, #8]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4008e4 // ldr d4, [x7, #16]
+	MOVD R4, R8
+	WORD $0xfd4008c4 // ldr d4, [x6, #16]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd400ce4 // ldr d4, [x7, #24]
+	MOVD R4, R8
+	WORD $0xfd400cc4 // ldr d4, [x6, #24]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4010e4 // ldr d4, [x7, #32]
+	MOVD R4, R8
+	WORD $0xfd4010c4 // ldr d4, [x6, #32]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc01125 // ldr q5, [x9, #64]
+	WORD $0x3dc01105 // ldr q5, [x8, #64]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01125 // ldr q5, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01105 // ldr q5, [x8, #64]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4014e4 // ldr d4, [x7, #40]
+	MOVD R4, R8
+	WORD $0xfd4014c4 // ldr d4, [x6, #40]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc01525 // ldr q5, [x9, #80]
+	WORD $0x3dc01505 // ldr q5, [x8, #80]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01525 // ldr q5, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01505 // ldr q5, [x8, #80]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4018e4 // ldr d4, [x7, #48]
+	MOVD R4, R8
+	WORD $0xfd4018c4 // ldr d4, [x6, #48]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc01925 // ldr q5, [x9, #96]
+	WORD $0x3dc01905 // ldr q5, [x8, #96]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01925 // ldr q5, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01905 // ldr q5, [x8, #96]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd401ce4 // ldr d4, [x7, #56]
+	MOVD R4, R8
+	WORD $0xfd401cc4 // ldr d4, [x6, #56]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc01d25 // ldr q5, [x9, #112]
+	WORD $0x3dc01d05 // ldr q5, [x8, #112]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01d25 // ldr q5, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d05 // ldr q5, [x8, #112]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $128, R4
-	SUB $32, R8
-	CMP $32, R8
+	SUB $32, R7
+	CMP $32, R7
 	BGE loop102
 
 skip101:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip103
 
 loop104:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e4 // ldr d4, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c4 // ldr d4, [x6, #0]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $8, R7
+	ADD $8, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop104
 
 skip103:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip105
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $1, R8
+	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip106
-	SUB $2, R6
+	TBZ $0, R7, skip106
+	SUB $2, R8
 	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d4040c4 // ld1 {v4.h}[0], [x6]
+	WORD $0x0d404104 // ld1 {v4.h}[0], [x8]
 
 skip106:
-	TBZ $1, R8, skip107
-	SUB $4, R6
+	TBZ $1, R7, skip107
+	SUB $4, R8
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
 
 skip107:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip108
+	TBZ $0, R7, skip108
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
 skip108:
-	TBZ $1, R8, skip109
+	TBZ $1, R7, skip109
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
@@ -13010,17 +13846,17 @@ skip108:
 skip109:
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip110
+	TBZ $0, R7, skip110
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
 skip110:
-	TBZ $1, R8, skip111
+	TBZ $1, R7, skip111
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
@@ -13096,7 +13932,6 @@ loop116:
 	PRFM (R9), PLDL1KEEP
 	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
 	MOVD R3, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
@@ -13258,7 +14093,6 @@ loop118:
 	PRFM (R9), PLDL1KEEP
 	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
 	MOVD R3, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
@@ -13419,112 +14253,110 @@ loop131:
 	MOVD $4, R5
 	MUL R5, R4
 	MOVD stride+48(FP), R4
-	MOVD R1, R5
-	MOVD depth+40(FP), R6
-	CMP $32, R6
+	MOVD R1, R4
+	MOVD depth+40(FP), R5
+	CMP $32, R5
 	BLT skip132
 
 loop133:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0xfd4000a2 // ldr d2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0xfd400082 // ldr d2, [x4, #0]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0xfd4004a2 // ldr d2, [x5, #8]
+	MOVD R3, R6
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0xfd400482 // ldr d2, [x4, #8]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc008e1 // ldr q1, [x7, #32]
-	WORD $0xfd4008a2 // ldr d2, [x5, #16]
+	MOVD R3, R6
+	WORD $0x3dc008c1 // ldr q1, [x6, #32]
+	WORD $0xfd400882 // ldr d2, [x4, #16]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc00ce1 // ldr q1, [x7, #48]
-	WORD $0xfd400ca2 // ldr d2, [x5, #24]
+	MOVD R3, R6
+	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
+	WORD $0xfd400c82 // ldr d2, [x4, #24]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc010e1 // ldr q1, [x7, #64]
-	WORD $0xfd4010a2 // ldr d2, [x5, #32]
+	MOVD R3, R6
+	WORD $0x3dc010c1 // ldr q1, [x6, #64]
+	WORD $0xfd401082 // ldr d2, [x4, #32]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc014e1 // ldr q1, [x7, #80]
-	WORD $0xfd4014a2 // ldr d2, [x5, #40]
+	MOVD R3, R6
+	WORD $0x3dc014c1 // ldr q1, [x6, #80]
+	WORD $0xfd401482 // ldr d2, [x4, #40]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc018e1 // ldr q1, [x7, #96]
-	WORD $0xfd4018a2 // ldr d2, [x5, #48]
+	MOVD R3, R6
+	WORD $0x3dc018c1 // ldr q1, [x6, #96]
+	WORD $0xfd401882 // ldr d2, [x4, #48]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc01ce1 // ldr q1, [x7, #112]
-	WORD $0xfd401ca2 // ldr d2, [x5, #56]
+	MOVD R3, R6
+	WORD $0x3dc01cc1 // ldr q1, [x6, #112]
+	WORD $0xfd401c82 // ldr d2, [x4, #56]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $64, R5
+	ADD $64, R4
 	ADD $128, R3
-	SUB $32, R6
-	CMP $32, R6
+	SUB $32, R5
+	CMP $32, R5
 	BGE loop133
 
 skip132:
-	CMP $4, R6
+	CMP $4, R5
 	BLT skip134
 
 loop135:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0xfd4000a2 // ldr d2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0xfd400082 // ldr d2, [x4, #0]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $8, R5
+	ADD $8, R4
 	ADD $16, R3
-	SUB $4, R6
-	CMP $4, R6
+	SUB $4, R5
+	CMP $4, R5
 	BGE loop135
 
 skip134:
-	CMP $0, R6
+	CMP $0, R5
 	BLE skip136
-	MOVD R6, R4
-	LSL $2, R4
-	ADD R3, R4
+	MOVD R5, R6
+	LSL $2, R6
+	ADD R3, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R6, skip137
-	SUB $4, R4
+	TBZ $0, R5, skip137
+	SUB $4, R6
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+	WORD $0x0d4080c1 // ld1 {v1.s}[0], [x6]
 
 skip137:
-	TBZ $1, R6, skip138
-	SUB $8, R4
+	TBZ $1, R5, skip138
+	SUB $8, R6
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
 
 skip138:
-	MOVD R6, R3
+	MOVD R5, R3
 	LSL $1, R3
-	ADD R5, R3
+	ADD R4, R3
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R6, skip139
+	TBZ $0, R5, skip139
 	SUB $2, R3
 	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
 	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
 
 skip139:
-	TBZ $1, R6, skip140
+	TBZ $1, R5, skip140
 	SUB $4, R3
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
@@ -13616,7 +14448,6 @@ loop5:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
@@ -13954,7 +14785,6 @@ loop7:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
@@ -14267,204 +15097,202 @@ loop26:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $32, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $32, R7
 	BLT skip27
 
 loop28:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c6 // ldr d6, [x6, #0]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4004e6 // ldr d6, [x7, #8]
+	MOVD R4, R8
+	WORD $0xfd4004c6 // ldr d6, [x6, #8]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4008e6 // ldr d6, [x7, #16]
+	MOVD R4, R8
+	WORD $0xfd4008c6 // ldr d6, [x6, #16]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd400ce6 // ldr d6, [x7, #24]
+	MOVD R4, R8
+	WORD $0xfd400cc6 // ldr d6, [x6, #24]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4010e6 // ldr d6, [x7, #32]
+	MOVD R4, R8
+	WORD $0xfd4010c6 // ldr d6, [x6, #32]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01107 // ldr q7, [x8, #64]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4014e6 // ldr d6, [x7, #40]
+	MOVD R4, R8
+	WORD $0xfd4014c6 // ldr d6, [x6, #40]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01507 // ldr q7, [x8, #80]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd4018e6 // ldr d6, [x7, #48]
+	MOVD R4, R8
+	WORD $0xfd4018c6 // ldr d6, [x6, #48]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01907 // ldr q7, [x8, #96]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0xfd401ce6 // ldr d6, [x7, #56]
+	MOVD R4, R8
+	WORD $0xfd401cc6 // ldr d6, [x6, #56]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d07 // ldr q7, [x8, #112]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $128, R4
-	SUB $32, R8
-	CMP $32, R8
+	SUB $32, R7
+	CMP $32, R7
 	BGE loop28
 
 skip27:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip29
 
 loop30:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c6 // ldr d6, [x6, #0]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD $8, R7
+	ADD $8, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop30
 
 skip29:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip31
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $1, R8
+	ADD R6, R8
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip32
-	SUB $2, R6
+	TBZ $0, R7, skip32
+	SUB $2, R8
 	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
-	WORD $0x0d4040c6 // ld1 {v6.h}[0], [x6]
+	WORD $0x0d404106 // ld1 {v6.h}[0], [x8]
 
 skip32:
-	TBZ $1, R8, skip33
-	SUB $4, R6
+	TBZ $1, R7, skip33
+	SUB $4, R8
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+	WORD $0x0d408106 // ld1 {v6.s}[0], [x8]
 
 skip33:
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip34
+	TBZ $0, R7, skip34
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip34:
-	TBZ $1, R8, skip35
+	TBZ $1, R7, skip35
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -14472,17 +15300,17 @@ skip34:
 skip35:
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip36
+	TBZ $0, R7, skip36
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip36:
-	TBZ $1, R8, skip37
+	TBZ $1, R7, skip37
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -14490,17 +15318,17 @@ skip36:
 skip37:
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip38
+	TBZ $0, R7, skip38
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip38:
-	TBZ $1, R8, skip39
+	TBZ $1, R7, skip39
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -14508,17 +15336,17 @@ skip38:
 skip39:
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip40
+	TBZ $0, R7, skip40
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
 skip40:
-	TBZ $1, R8, skip41
+	TBZ $1, R7, skip41
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
@@ -14614,7 +15442,6 @@ loop46:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
@@ -14904,7 +15731,6 @@ loop48:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
@@ -15169,177 +15995,175 @@ loop65:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $32, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $32, R7
 	BLT skip66
 
 loop67:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e5 // ldr d5, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4004e5 // ldr d5, [x7, #8]
+	MOVD R4, R8
+	WORD $0xfd4004c5 // ldr d5, [x6, #8]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4008e5 // ldr d5, [x7, #16]
+	MOVD R4, R8
+	WORD $0xfd4008c5 // ldr d5, [x6, #16]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd400ce5 // ldr d5, [x7, #24]
+	MOVD R4, R8
+	WORD $0xfd400cc5 // ldr d5, [x6, #24]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4010e5 // ldr d5, [x7, #32]
+	MOVD R4, R8
+	WORD $0xfd4010c5 // ldr d5, [x6, #32]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
+	WORD $0x3dc01106 // ldr q6, [x8, #64]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01106 // ldr q6, [x8, #64]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01106 // ldr q6, [x8, #64]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4014e5 // ldr d5, [x7, #40]
+	MOVD R4, R8
+	WORD $0xfd4014c5 // ldr d5, [x6, #40]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
+	WORD $0x3dc01506 // ldr q6, [x8, #80]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01506 // ldr q6, [x8, #80]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01506 // ldr q6, [x8, #80]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd4018e5 // ldr d5, [x7, #48]
+	MOVD R4, R8
+	WORD $0xfd4018c5 // ldr d5, [x6, #48]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
+	WORD $0x3dc01906 // ldr q6, [x8, #96]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01906 // ldr q6, [x8, #96]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01906 // ldr q6, [x8, #96]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0xfd401ce5 // ldr d5, [x7, #56]
+	MOVD R4, R8
+	WORD $0xfd401cc5 // ldr d5, [x6, #56]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
+	WORD $0x3dc01d06 // ldr q6, [x8, #112]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d06 // ldr q6, [x8, #112]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d06 // ldr q6, [x8, #112]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $128, R4
-	SUB $32, R8
-	CMP $32, R8
+	SUB $32, R7
+	CMP $32, R7
 	BGE loop67
 
 skip66:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip68
 
 loop69:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e5 // ldr d5, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD $8, R7
+	ADD $8, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop69
 
 skip68:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip70
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $1, R8
+	ADD R6, R8
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip71
-	SUB $2, R6
+	TBZ $0, R7, skip71
+	SUB $2, R8
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+	WORD $0x0d404105 // ld1 {v5.h}[0], [x8]
 
 skip71:
-	TBZ $1, R8, skip72
-	SUB $4, R6
+	TBZ $1, R7, skip72
+	SUB $4, R8
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+	WORD $0x0d408105 // ld1 {v5.s}[0], [x8]
 
 skip72:
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip73
+	TBZ $0, R7, skip73
 	SUB $4, R6
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
 
 skip73:
-	TBZ $1, R8, skip74
+	TBZ $1, R7, skip74
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -15347,17 +16171,17 @@ skip73:
 skip74:
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip75
+	TBZ $0, R7, skip75
 	SUB $4, R6
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
 
 skip75:
-	TBZ $1, R8, skip76
+	TBZ $1, R7, skip76
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -15365,17 +16189,17 @@ skip75:
 skip76:
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip77
+	TBZ $0, R7, skip77
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
 skip77:
-	TBZ $1, R8, skip78
+	TBZ $1, R7, skip78
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
@@ -15461,7 +16285,6 @@ loop83:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
@@ -15703,7 +16526,6 @@ loop85:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
@@ -15920,150 +16742,148 @@ loop100:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $32, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $32, R7
 	BLT skip101
 
 loop102:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e4 // ldr d4, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c4 // ldr d4, [x6, #0]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4004e4 // ldr d4, [x7, #8]
+	MOVD R4, R8
+	WORD $0xfd4004c4 // ldr d4, [x6, #8]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4008e4 // ldr d4, [x7, #16]
+	MOVD R4, R8
+	WORD $0xfd4008c4 // ldr d4, [x6, #16]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd400ce4 // ldr d4, [x7, #24]
+	MOVD R4, R8
+	WORD $0xfd400cc4 // ldr d4, [x6, #24]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4010e4 // ldr d4, [x7, #32]
+	MOVD R4, R8
+	WORD $0xfd4010c4 // ldr d4, [x6, #32]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc01125 // ldr q5, [x9, #64]
+	WORD $0x3dc01105 // ldr q5, [x8, #64]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01125 // ldr q5, [x9, #64]
+	ADD R5, R8
+	WORD $0x3dc01105 // ldr q5, [x8, #64]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4014e4 // ldr d4, [x7, #40]
+	MOVD R4, R8
+	WORD $0xfd4014c4 // ldr d4, [x6, #40]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc01525 // ldr q5, [x9, #80]
+	WORD $0x3dc01505 // ldr q5, [x8, #80]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01525 // ldr q5, [x9, #80]
+	ADD R5, R8
+	WORD $0x3dc01505 // ldr q5, [x8, #80]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd4018e4 // ldr d4, [x7, #48]
+	MOVD R4, R8
+	WORD $0xfd4018c4 // ldr d4, [x6, #48]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc01925 // ldr q5, [x9, #96]
+	WORD $0x3dc01905 // ldr q5, [x8, #96]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01925 // ldr q5, [x9, #96]
+	ADD R5, R8
+	WORD $0x3dc01905 // ldr q5, [x8, #96]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0xfd401ce4 // ldr d4, [x7, #56]
+	MOVD R4, R8
+	WORD $0xfd401cc4 // ldr d4, [x6, #56]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc01d25 // ldr q5, [x9, #112]
+	WORD $0x3dc01d05 // ldr q5, [x8, #112]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc01d25 // ldr q5, [x9, #112]
+	ADD R5, R8
+	WORD $0x3dc01d05 // ldr q5, [x8, #112]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $128, R4
-	SUB $32, R8
-	CMP $32, R8
+	SUB $32, R7
+	CMP $32, R7
 	BGE loop102
 
 skip101:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip103
 
 loop104:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0xfd4000e4 // ldr d4, [x7, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0xfd4000c4 // ldr d4, [x6, #0]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $8, R7
+	ADD $8, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop104
 
 skip103:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip105
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $1, R8
+	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip106
-	SUB $2, R6
+	TBZ $0, R7, skip106
+	SUB $2, R8
 	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d4040c4 // ld1 {v4.h}[0], [x6]
+	WORD $0x0d404104 // ld1 {v4.h}[0], [x8]
 
 skip106:
-	TBZ $1, R8, skip107
-	SUB $4, R6
+	TBZ $1, R7, skip107
+	SUB $4, R8
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
 
 skip107:
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip108
+	TBZ $0, R7, skip108
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
 skip108:
-	TBZ $1, R8, skip109
+	TBZ $1, R7, skip109
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
@@ -16071,17 +16891,17 @@ skip108:
 skip109:
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip110
+	TBZ $0, R7, skip110
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
 skip110:
-	TBZ $1, R8, skip111
+	TBZ $1, R7, skip111
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
@@ -16157,7 +16977,6 @@ loop116:
 	PRFM (R9), PLDL1KEEP
 	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
 	MOVD R3, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
@@ -16351,7 +17170,6 @@ loop118:
 	PRFM (R9), PLDL1KEEP
 	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
 	MOVD R3, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
@@ -16520,121 +17338,119 @@ loop131:
 	MOVD $4, R5
 	MUL R5, R4
 	MOVD stride+48(FP), R4
-	MOVD R1, R5
-	MOVD depth+40(FP), R6
-	CMP $32, R6
+	MOVD R1, R4
+	MOVD depth+40(FP), R5
+	CMP $32, R5
 	BLT skip132
 
 loop133:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0xfd4000a2 // ldr d2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0xfd400082 // ldr d2, [x4, #0]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0xfd4004a2 // ldr d2, [x5, #8]
+	MOVD R3, R6
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0xfd400482 // ldr d2, [x4, #8]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc008e1 // ldr q1, [x7, #32]
-	WORD $0xfd4008a2 // ldr d2, [x5, #16]
+	MOVD R3, R6
+	WORD $0x3dc008c1 // ldr q1, [x6, #32]
+	WORD $0xfd400882 // ldr d2, [x4, #16]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc00ce1 // ldr q1, [x7, #48]
-	WORD $0xfd400ca2 // ldr d2, [x5, #24]
+	MOVD R3, R6
+	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
+	WORD $0xfd400c82 // ldr d2, [x4, #24]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc010e1 // ldr q1, [x7, #64]
-	WORD $0xfd4010a2 // ldr d2, [x5, #32]
+	MOVD R3, R6
+	WORD $0x3dc010c1 // ldr q1, [x6, #64]
+	WORD $0xfd401082 // ldr d2, [x4, #32]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc014e1 // ldr q1, [x7, #80]
-	WORD $0xfd4014a2 // ldr d2, [x5, #40]
+	MOVD R3, R6
+	WORD $0x3dc014c1 // ldr q1, [x6, #80]
+	WORD $0xfd401482 // ldr d2, [x4, #40]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc018e1 // ldr q1, [x7, #96]
-	WORD $0xfd4018a2 // ldr d2, [x5, #48]
+	MOVD R3, R6
+	WORD $0x3dc018c1 // ldr q1, [x6, #96]
+	WORD $0xfd401882 // ldr d2, [x4, #48]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc01ce1 // ldr q1, [x7, #112]
-	WORD $0xfd401ca2 // ldr d2, [x5, #56]
+	MOVD R3, R6
+	WORD $0x3dc01cc1 // ldr q1, [x6, #112]
+	WORD $0xfd401c82 // ldr d2, [x4, #56]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $64, R5
+	ADD $64, R4
 	ADD $128, R3
-	SUB $32, R6
-	CMP $32, R6
+	SUB $32, R5
+	CMP $32, R5
 	BGE loop133
 
 skip132:
-	CMP $4, R6
+	CMP $4, R5
 	BLT skip134
 
 loop135:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0xfd4000a2 // ldr d2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0xfd400082 // ldr d2, [x4, #0]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $8, R5
+	ADD $8, R4
 	ADD $16, R3
-	SUB $4, R6
-	CMP $4, R6
+	SUB $4, R5
+	CMP $4, R5
 	BGE loop135
 
 skip134:
-	CMP $0, R6
+	CMP $0, R5
 	BLE skip136
-	MOVD R6, R4
-	LSL $2, R4
-	ADD R3, R4
+	MOVD R5, R6
+	LSL $2, R6
+	ADD R3, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R6, skip137
-	SUB $4, R4
+	TBZ $0, R5, skip137
+	SUB $4, R6
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+	WORD $0x0d4080c1 // ld1 {v1.s}[0], [x6]
 
 skip137:
-	TBZ $1, R6, skip138
-	SUB $8, R4
+	TBZ $1, R5, skip138
+	SUB $8, R6
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
 
 skip138:
-	MOVD R6, R3
+	MOVD R5, R3
 	LSL $1, R3
-	ADD R5, R3
+	ADD R4, R3
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R6, skip139
+	TBZ $0, R5, skip139
 	SUB $2, R3
 	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
 	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
 
 skip139:
-	TBZ $1, R6, skip140
+	TBZ $1, R5, skip140
 	SUB $4, R3
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
@@ -16727,7 +17543,6 @@ loop5:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x3ce668f3 // ldr q19, [x7, x6]
@@ -16873,7 +17688,6 @@ loop7:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x3ce668f3 // ldr q19, [x7, x6]
@@ -17170,132 +17984,130 @@ loop26:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $16, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $16, R7
 	BLT skip27
 
 loop28:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	MOVD R4, R8
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	MOVD R4, R8
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	MOVD R4, R9
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	MOVD R4, R8
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $64, R4
-	SUB $16, R8
-	CMP $16, R8
+	SUB $16, R7
+	CMP $16, R7
 	BGE loop28
 
 skip27:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip29
 
 loop30:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
-	ADD R5, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	ADD $16, R7
+	ADD $16, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop30
 
 skip29:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip31
-	MOVD R8, R6
-	LSL $2, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $2, R8
+	ADD R6, R8
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip32
-	SUB $4, R6
+	TBZ $0, R7, skip32
+	SUB $4, R8
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
-	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+	WORD $0x0d408106 // ld1 {v6.s}[0], [x8]
 
 skip32:
-	TBZ $1, R8, skip33
-	SUB $8, R6
+	TBZ $1, R7, skip33
+	SUB $8, R8
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
+	WORD $0x0d408506 // ld1 {v6.d}[0], [x8]
 
 skip33:
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip34
+	TBZ $0, R7, skip34
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip34:
-	TBZ $1, R8, skip35
+	TBZ $1, R7, skip35
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -17303,17 +18115,17 @@ skip34:
 skip35:
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip36
+	TBZ $0, R7, skip36
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip36:
-	TBZ $1, R8, skip37
+	TBZ $1, R7, skip37
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -17321,17 +18133,17 @@ skip36:
 skip37:
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip38
+	TBZ $0, R7, skip38
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
 skip38:
-	TBZ $1, R8, skip39
+	TBZ $1, R7, skip39
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
@@ -17339,17 +18151,17 @@ skip38:
 skip39:
 	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R8, skip40
+	TBZ $0, R7, skip40
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
 skip40:
-	TBZ $1, R8, skip41
+	TBZ $1, R7, skip41
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
@@ -17445,7 +18257,6 @@ loop46:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0x3dc000ee // ldr q14, [x7, #0]
 	WORD $0x3ce668ef // ldr q15, [x7, x6]
@@ -17567,7 +18378,6 @@ loop48:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0x3dc000ee // ldr q14, [x7, #0]
 	WORD $0x3ce668ef // ldr q15, [x7, x6]
@@ -17816,117 +18626,115 @@ loop65:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $16, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $16, R7
 	BLT skip66
 
 loop67:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	MOVD R4, R8
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	MOVD R4, R8
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	MOVD R4, R9
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	MOVD R4, R8
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $64, R4
-	SUB $16, R8
-	CMP $16, R8
+	SUB $16, R7
+	CMP $16, R7
 	BGE loop67
 
 skip66:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip68
 
 loop69:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
-	ADD $16, R7
+	ADD $16, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop69
 
 skip68:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip70
-	MOVD R8, R6
-	LSL $2, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $2, R8
+	ADD R6, R8
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip71
-	SUB $4, R6
+	TBZ $0, R7, skip71
+	SUB $4, R8
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+	WORD $0x0d408105 // ld1 {v5.s}[0], [x8]
 
 skip71:
-	TBZ $1, R8, skip72
-	SUB $8, R6
+	TBZ $1, R7, skip72
+	SUB $8, R8
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
+	WORD $0x0d408505 // ld1 {v5.d}[0], [x8]
 
 skip72:
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip73
+	TBZ $0, R7, skip73
 	SUB $4, R6
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
 
 skip73:
-	TBZ $1, R8, skip74
+	TBZ $1, R7, skip74
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -17934,17 +18742,17 @@ skip73:
 skip74:
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip75
+	TBZ $0, R7, skip75
 	SUB $4, R6
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
 
 skip75:
-	TBZ $1, R8, skip76
+	TBZ $1, R7, skip76
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -17952,17 +18760,17 @@ skip75:
 skip76:
 	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip77
+	TBZ $0, R7, skip77
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
 skip77:
-	TBZ $1, R8, skip78
+	TBZ $1, R7, skip78
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
@@ -18048,7 +18856,6 @@ loop83:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
 	WORD $0x3ce668eb // ldr q11, [x7, x6]
@@ -18146,7 +18953,6 @@ loop85:
 	PRFM (R11), PLDL1KEEP
 	ADD R6, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
 	MOVD R4, R11
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
 	WORD $0x3ce668eb // ldr q11, [x7, x6]
@@ -18347,102 +19153,100 @@ loop100:
 	MOVD $4, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $16, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $16, R7
 	BLT skip101
 
 loop102:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	MOVD R4, R8
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	MOVD R4, R8
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	MOVD R4, R9
-	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	MOVD R4, R8
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $64, R7
+	ADD $64, R6
 	ADD $64, R4
-	SUB $16, R8
-	CMP $16, R8
+	SUB $16, R7
+	CMP $16, R7
 	BGE loop102
 
 skip101:
-	CMP $4, R8
+	CMP $4, R7
 	BLT skip103
 
 loop104:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $16, R7
+	ADD $16, R6
 	ADD $16, R4
-	SUB $4, R8
-	CMP $4, R8
+	SUB $4, R7
+	CMP $4, R7
 	BGE loop104
 
 skip103:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip105
-	MOVD R8, R6
-	LSL $2, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $2, R8
+	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip106
-	SUB $4, R6
+	TBZ $0, R7, skip106
+	SUB $4, R8
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
 
 skip106:
-	TBZ $1, R8, skip107
-	SUB $8, R6
+	TBZ $1, R7, skip107
+	SUB $8, R8
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
+	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
 
 skip107:
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $2, R6
 	ADD R4, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip108
+	TBZ $0, R7, skip108
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
 skip108:
-	TBZ $1, R8, skip109
+	TBZ $1, R7, skip109
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
@@ -18450,17 +19254,17 @@ skip108:
 skip109:
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $2, R5
 	ADD R4, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip110
+	TBZ $0, R7, skip110
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
 skip110:
-	TBZ $1, R8, skip111
+	TBZ $1, R7, skip111
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
@@ -18536,7 +19340,6 @@ loop116:
 	PRFM (R9), PLDL1KEEP
 	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
 	MOVD R3, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x3dc000a7 // ldr q7, [x5, #0]
@@ -18610,7 +19413,6 @@ loop118:
 	PRFM (R9), PLDL1KEEP
 	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
 	MOVD R3, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x3dc000a7 // ldr q7, [x5, #0]
@@ -18763,87 +19565,85 @@ loop131:
 	MOVD $4, R5
 	MUL R5, R4
 	MOVD stride+48(FP), R4
-	MOVD R1, R5
-	MOVD depth+40(FP), R6
-	CMP $16, R6
+	MOVD R1, R4
+	MOVD depth+40(FP), R5
+	CMP $16, R5
 	BLT skip132
 
 loop133:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
+	MOVD R3, R6
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc008e1 // ldr q1, [x7, #32]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
+	MOVD R3, R6
+	WORD $0x3dc008c1 // ldr q1, [x6, #32]
+	WORD $0x3dc00882 // ldr q2, [x4, #32]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD R3, R7
-	WORD $0x3dc00ce1 // ldr q1, [x7, #48]
-	WORD $0x3dc00ca2 // ldr q2, [x5, #48]
+	MOVD R3, R6
+	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
+	WORD $0x3dc00c82 // ldr q2, [x4, #48]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $64, R5
+	ADD $64, R4
 	ADD $64, R3
-	SUB $16, R6
-	CMP $16, R6
+	SUB $16, R5
+	CMP $16, R5
 	BGE loop133
 
 skip132:
-	CMP $4, R6
+	CMP $4, R5
 	BLT skip134
 
 loop135:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R5
+	ADD $16, R4
 	ADD $16, R3
-	SUB $4, R6
-	CMP $4, R6
+	SUB $4, R5
+	CMP $4, R5
 	BGE loop135
 
 skip134:
-	CMP $0, R6
+	CMP $0, R5
 	BLE skip136
-	MOVD R6, R4
-	LSL $2, R4
-	ADD R3, R4
+	MOVD R5, R6
+	LSL $2, R6
+	ADD R3, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R6, skip137
-	SUB $4, R4
+	TBZ $0, R5, skip137
+	SUB $4, R6
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+	WORD $0x0d4080c1 // ld1 {v1.s}[0], [x6]
 
 skip137:
-	TBZ $1, R6, skip138
-	SUB $8, R4
+	TBZ $1, R5, skip138
+	SUB $8, R6
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
 
 skip138:
-	MOVD R6, R3
+	MOVD R5, R3
 	LSL $2, R3
-	ADD R5, R3
+	ADD R4, R3
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R6, skip139
+	TBZ $0, R5, skip139
 	SUB $4, R3
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
 
 skip139:
-	TBZ $1, R6, skip140
+	TBZ $1, R5, skip140
 	SUB $8, R3
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
@@ -18915,7 +19715,6 @@ loop5:
 	PRFM (R9), PLDL1KEEP
 	ADD R6, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
 	MOVD R4, R9
 	WORD $0x3dc000e9 // ldr q9, [x7, #0]
 	WORD $0x3ce668ea // ldr q10, [x7, x6]
@@ -19010,7 +19809,6 @@ loop7:
 	PRFM (R9), PLDL1KEEP
 	ADD R6, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
 	MOVD R4, R9
 	WORD $0x3dc000e9 // ldr q9, [x7, #0]
 	WORD $0x3ce668ea // ldr q10, [x7, x6]
@@ -19171,120 +19969,118 @@ loop16:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $8, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $8, R7
 	BLT skip17
 
 loop18:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	MOVD R4, R9
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	MOVD R4, R8
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	MOVD R4, R9
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	MOVD R4, R8
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
 	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	MOVD R4, R9
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	MOVD R4, R8
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d06 // ldr q6, [x8, #48]
 	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD $64, R7
+	ADD $64, R6
 	ADD $64, R4
-	SUB $8, R8
-	CMP $8, R8
+	SUB $8, R7
+	CMP $8, R7
 	BGE loop18
 
 skip17:
-	CMP $2, R8
+	CMP $2, R7
 	BLT skip19
 
 loop20:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD R5, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
 	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
-	ADD $16, R7
+	ADD $16, R6
 	ADD $16, R4
-	SUB $2, R8
-	CMP $2, R8
+	SUB $2, R7
+	CMP $2, R7
 	BGE loop20
 
 skip19:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip21
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $3, R8
+	ADD R6, R8
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip22
-	SUB $8, R6
+	TBZ $0, R7, skip22
+	SUB $8, R8
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
+	WORD $0x0d408505 // ld1 {v5.d}[0], [x8]
 
 skip22:
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $3, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip23
+	TBZ $0, R7, skip23
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -19292,11 +20088,11 @@ skip22:
 skip23:
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $3, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip24
+	TBZ $0, R7, skip24
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -19304,11 +20100,11 @@ skip23:
 skip24:
 	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $3, R6
 	ADD R4, R6
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip25
+	TBZ $0, R7, skip25
 	SUB $8, R6
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
@@ -19316,11 +20112,11 @@ skip24:
 skip25:
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R8, skip26
+	TBZ $0, R7, skip26
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
@@ -19393,7 +20189,6 @@ loop31:
 	PRFM (R9), PLDL1KEEP
 	ADD R6, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
 	MOVD R4, R9
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
 	WORD $0x3ce668e8 // ldr q8, [x7, x6]
@@ -19472,7 +20267,6 @@ loop33:
 	PRFM (R9), PLDL1KEEP
 	ADD R6, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
 	MOVD R4, R9
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
 	WORD $0x3ce668e8 // ldr q8, [x7, x6]
@@ -19607,105 +20401,103 @@ loop41:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $8, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $8, R7
 	BLT skip42
 
 loop43:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	MOVD R4, R9
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	MOVD R4, R8
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	MOVD R4, R9
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	MOVD R4, R8
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	MOVD R4, R9
-	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	MOVD R4, R8
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d05 // ldr q5, [x8, #48]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD $64, R7
+	ADD $64, R6
 	ADD $64, R4
-	SUB $8, R8
-	CMP $8, R8
+	SUB $8, R7
+	CMP $8, R7
 	BGE loop43
 
 skip42:
-	CMP $2, R8
+	CMP $2, R7
 	BLT skip44
 
 loop45:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD R5, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD $16, R7
+	ADD $16, R6
 	ADD $16, R4
-	SUB $2, R8
-	CMP $2, R8
+	SUB $2, R7
+	CMP $2, R7
 	BGE loop45
 
 skip44:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip46
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $3, R8
+	ADD R6, R8
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip47
-	SUB $8, R6
+	TBZ $0, R7, skip47
+	SUB $8, R8
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
+	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
 
 skip47:
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $3, R6
 	ADD R4, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip48
+	TBZ $0, R7, skip48
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
@@ -19713,11 +20505,11 @@ skip47:
 skip48:
 	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
 	ADD R5, R4
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $3, R6
 	ADD R4, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip49
+	TBZ $0, R7, skip49
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
@@ -19725,11 +20517,11 @@ skip48:
 skip49:
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip50
+	TBZ $0, R7, skip50
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
@@ -19796,7 +20588,6 @@ loop55:
 	PRFM (R9), PLDL1KEEP
 	ADD R6, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
 	MOVD R4, R9
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
 	WORD $0x3ce668e6 // ldr q6, [x7, x6]
@@ -19859,7 +20650,6 @@ loop57:
 	PRFM (R9), PLDL1KEEP
 	ADD R6, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
 	MOVD R4, R9
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
 	WORD $0x3ce668e6 // ldr q6, [x7, x6]
@@ -19968,90 +20758,88 @@ loop64:
 	MOVD $8, R6
 	MUL R6, R5
 	MOVD stride+48(FP), R6
-	MOVD R2, R7
-	MOVD depth+40(FP), R8
-	CMP $8, R8
+	MOVD R2, R6
+	MOVD depth+40(FP), R7
+	CMP $8, R7
 	BLT skip65
 
 loop66:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R5, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	MOVD R4, R9
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	MOVD R4, R8
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x3dc00504 // ldr q4, [x8, #16]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R5, R9
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	ADD R5, R8
+	WORD $0x3dc00504 // ldr q4, [x8, #16]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	MOVD R4, R9
-	WORD $0x3dc008e3 // ldr q3, [x7, #32]
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	MOVD R4, R8
+	WORD $0x3dc008c3 // ldr q3, [x6, #32]
+	WORD $0x3dc00904 // ldr q4, [x8, #32]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R5, R9
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	ADD R5, R8
+	WORD $0x3dc00904 // ldr q4, [x8, #32]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	MOVD R4, R9
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc00d24 // ldr q4, [x9, #48]
+	MOVD R4, R8
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc00d04 // ldr q4, [x8, #48]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R5, R9
-	WORD $0x3dc00d24 // ldr q4, [x9, #48]
+	ADD R5, R8
+	WORD $0x3dc00d04 // ldr q4, [x8, #48]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD $64, R7
+	ADD $64, R6
 	ADD $64, R4
-	SUB $8, R8
-	CMP $8, R8
+	SUB $8, R7
+	CMP $8, R7
 	BGE loop66
 
 skip65:
-	CMP $2, R8
+	CMP $2, R7
 	BLT skip67
 
 loop68:
-	MOVD ahead+72(FP), R9
-	ADD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
-	MOVD R4, R9
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	MOVD ahead+72(FP), R8
+	ADD R6, R8
+	PRFM (R8), PLDL1KEEP
+	MOVD R4, R8
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD R5, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	ADD R5, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
-	ADD $16, R7
+	ADD $16, R6
 	ADD $16, R4
-	SUB $2, R8
-	CMP $2, R8
+	SUB $2, R7
+	CMP $2, R7
 	BGE loop68
 
 skip67:
-	CMP $0, R8
+	CMP $0, R7
 	BLE skip69
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R7, R6
+	MOVD R7, R8
+	LSL $3, R8
+	ADD R6, R8
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R8, skip70
-	SUB $8, R6
+	TBZ $0, R7, skip70
+	SUB $8, R8
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
+	WORD $0x0d408503 // ld1 {v3.d}[0], [x8]
 
 skip70:
-	MOVD R8, R6
+	MOVD R7, R6
 	LSL $3, R6
 	ADD R4, R6
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip71
+	TBZ $0, R7, skip71
 	SUB $8, R6
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
@@ -20059,11 +20847,11 @@ skip70:
 skip71:
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	ADD R5, R4
-	MOVD R8, R5
+	MOVD R7, R5
 	LSL $3, R5
 	ADD R4, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip72
+	TBZ $0, R7, skip72
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
@@ -20124,7 +20912,6 @@ loop77:
 	PRFM (R7), PLDL1KEEP
 	ADD R4, R7
 	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
 	MOVD R3, R7
 	WORD $0x3dc000e3 // ldr q3, [x7, #0]
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
@@ -20171,7 +20958,6 @@ loop79:
 	PRFM (R7), PLDL1KEEP
 	ADD R4, R7
 	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
 	MOVD R3, R7
 	WORD $0x3dc000e3 // ldr q3, [x7, #0]
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
@@ -20254,75 +21040,73 @@ loop85:
 	MOVD $8, R5
 	MUL R5, R4
 	MOVD stride+48(FP), R4
-	MOVD R1, R5
-	MOVD depth+40(FP), R6
-	CMP $8, R6
+	MOVD R1, R4
+	MOVD depth+40(FP), R5
+	CMP $8, R5
 	BLT skip86
 
 loop87:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	MOVD R3, R7
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
+	MOVD R3, R6
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	MOVD R3, R7
-	WORD $0x3dc008e1 // ldr q1, [x7, #32]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
+	MOVD R3, R6
+	WORD $0x3dc008c1 // ldr q1, [x6, #32]
+	WORD $0x3dc00882 // ldr q2, [x4, #32]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	MOVD R3, R7
-	WORD $0x3dc00ce1 // ldr q1, [x7, #48]
-	WORD $0x3dc00ca2 // ldr q2, [x5, #48]
+	MOVD R3, R6
+	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
+	WORD $0x3dc00c82 // ldr q2, [x4, #48]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	ADD $64, R5
+	ADD $64, R4
 	ADD $64, R3
-	SUB $8, R6
-	CMP $8, R6
+	SUB $8, R5
+	CMP $8, R5
 	BGE loop87
 
 skip86:
-	CMP $2, R6
+	CMP $2, R5
 	BLT skip88
 
 loop89:
-	MOVD ahead+72(FP), R7
-	ADD R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
-	MOVD R3, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	MOVD ahead+72(FP), R6
+	ADD R4, R6
+	PRFM (R6), PLDL1KEEP
+	MOVD R3, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	ADD $16, R5
+	ADD $16, R4
 	ADD $16, R3
-	SUB $2, R6
-	CMP $2, R6
+	SUB $2, R5
+	CMP $2, R5
 	BGE loop89
 
 skip88:
-	CMP $0, R6
+	CMP $0, R5
 	BLE skip90
-	MOVD R6, R4
-	LSL $3, R4
-	ADD R3, R4
+	MOVD R5, R6
+	LSL $3, R6
+	ADD R3, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R6, skip91
-	SUB $8, R4
+	TBZ $0, R5, skip91
+	SUB $8, R6
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
 
 skip91:
-	MOVD R6, R3
+	MOVD R5, R3
 	LSL $3, R3
-	ADD R5, R3
+	ADD R4, R3
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R6, skip92
+	TBZ $0, R5, skip92
 	SUB $8, R3
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]

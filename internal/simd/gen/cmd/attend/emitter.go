@@ -88,3 +88,14 @@ func (c comb) at(line, offset int) vec.Addr {
 	}
 	return a
 }
+
+// prefetch asks for what lies ahead of some evenly spaced lines.
+func (e emitter) prefetch(first, stride vec.Int, lines int) {
+	next := e.AddInt(e.Arg("ahead"), first)
+	for line := range lines {
+		if line > 0 {
+			e.Advance(stride, next)
+		}
+		e.Prefetch(next.At(0))
+	}
+}

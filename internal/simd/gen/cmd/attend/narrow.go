@@ -38,16 +38,11 @@ func (e emitter) scoreNarrow() {
 // dots returns, for each query and each of some keys, a vector whose lanes add up to their dot product.
 func (e emitter) dots(rows, count int, cache vec.Int) [][]vec.Vec {
 	sums := e.accumulators(rows, count)
-	// The queries are few enough to stay in the cache, and cheaper to find again than registers are.
 	query, pitch := e.Arg("panel"), e.bytes("depth")
 	keys := e.comb(cache, e.Arg("stride"), count)
 	e.Sweep(e.Arg("depth"), e.lanes(), cacheLine/e.storedBytes(), func(at int, s vec.Span) {
 		if at == 0 && !s.Partial() {
-			next := e.AddInt(e.Arg("ahead"), keys.bases[0])
-			for range count {
-				e.Prefetch(next.At(0))
-				e.Advance(keys.once, next)
-			}
+			e.prefetch(keys.bases[0], keys.once, count)
 		}
 		row := e.IntVar(query)
 		e.addOuter(sums, func(i int) vec.Vec {

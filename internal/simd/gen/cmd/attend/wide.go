@@ -40,17 +40,27 @@ func (e emitter) wideBlocks(lines string, fill func(sums [][]vec.Vec, dst, cache
 	})
 }
 
+// A walker goes through the cache in step with the lines of a panel.
+type walker struct {
+	element  func(i, step int) vec.Addr // for line i of the accumulators; they are asked for in order
+	advance  func(steps int)
+	prefetch func() // for an unrolled round
+}
+
 // wideSteps emits a loop that adds, for each of some lines of the panel, its outer product with elements of the cache.
-func (e emitter) wideSteps(sums [][]vec.Vec, lines string, element func(i, step int) vec.Addr, advance func(steps int)) {
+func (e emitter) wideSteps(sums [][]vec.Vec, lines string, cache walker) {
 	panel, left, vectors := e.Arg("panel"), e.Arg(lines), len(sums[0])
 	for _, steps := range []int{unroll, 1} {
 		e.Chunks(left, steps, func() {
+			if steps == unroll { // most panels follow another through a block, and have no load to spare
+				e.If(e.Arg("ahead").Equal(vec.Imm(0)).Not(), cache.prefetch)
+			}
 			for step := range steps {
 				e.addOuter(sums,
-					func(i int) vec.Vec { return e.Broadcast(e.lane, element(i, step)) },
+					func(i int) vec.Vec { return e.Broadcast(e.lane, cache.element(i, step)) },
 					func(j int) vec.Vec { return e.load(panel.At((step*vectors + j) * e.Bytes())) })
 			}
-			advance(steps)
+			cache.advance(steps)
 			e.Advance(vec.Imm(steps*vectors*e.Bytes()), panel)
 		})
 	}
@@ -62,9 +72,11 @@ func (e emitter) scoreWide() {
 		stride := e.Arg("stride")
 		keys := e.comb(cache, stride, len(sums))
 		e.Advance(e.times(stride, len(sums)), cache)
-		e.wideSteps(sums, "depth",
-			func(i, step int) vec.Addr { return keys.at(i, step*size) },
-			func(steps int) { e.Advance(vec.Imm(steps*size), keys.bases...) })
+		e.wideSteps(sums, "depth", walker{
+			element:  func(i, step int) vec.Addr { return keys.at(i, step*size) },
+			advance:  func(steps int) { e.Advance(vec.Imm(steps*size), keys.bases...) },
+			prefetch: func() { e.prefetch(keys.bases[0], stride, len(sums)) },
+		})
 	})
 }
 
@@ -73,12 +85,16 @@ func (e emitter) mixWide() {
 	e.wideBlocks("depth", func(sums [][]vec.Vec, dst, cache vec.Int) {
 		value, stride := e.IntVar(cache), e.Arg("stride")
 		e.Advance(vec.Imm(len(sums)*size), cache)
-		e.wideSteps(sums, "keys", func(i, step int) vec.Addr {
-			if i == 0 && step > 0 {
-				e.Advance(stride, value)
-			}
-			return value.At(i * size)
-		}, func(int) { e.Advance(stride, value) })
+		e.wideSteps(sums, "keys", walker{
+			element: func(i, step int) vec.Addr {
+				if i == 0 && step > 0 {
+					e.Advance(stride, value)
+				}
+				return value.At(i * size)
+			},
+			advance:  func(int) { e.Advance(stride, value) },
+			prefetch: func() { e.prefetch(value, stride, unroll) },
+		})
 		factors, vectors := e.Arg("factors"), len(sums[0])
 		for j := range vectors {
 			factor := e.load(factors.At(j * e.Bytes()))
