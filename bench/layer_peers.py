@@ -14,7 +14,6 @@ import torch
 from formulation import Array, Call, Within, into
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.attention.bias import causal_lower_right
 
 Attrs = dict[str, Any]
 
@@ -102,6 +101,8 @@ def torch_attention(attrs: Attrs, q: Array, k: Array, v: Array, mask: Array = No
         hidden = torch.ones(queries, keys, dtype=torch.bool, device=q.device).triu(keys - queries + 1)
         mask, causal = mask.masked_fill(hidden, False if mask.dtype == torch.bool else -torch.inf), False
     elif causal and queries != keys:  # is_causal would align the first query with the first key
+        from torch.nn.attention.bias import causal_lower_right  # which takes seconds to import
+
         mask, causal = causal_lower_right(queries, keys), False
     grouped = q.shape[1] != k.shape[1]
     fused = partial(
