@@ -12,6 +12,8 @@ func cutEvenly(total, limit int) cut {
 	return cut{total, ceilDiv(total, parts), parts}
 }
 
+func cutInto(total, size int) cut { return cut{total, min(size, total), ceilDiv(total, size)} }
+
 func (c cut) part(i int) span { return span{i * c.size, min(c.size, c.total-i*c.size)} }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -15,12 +15,14 @@ var budget = struct {
 	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
 	totals                 int // those that wait for more channels
 	finished               int // those that wait to be written out
-}{2 << 10, 8 << 10, 160 << 10, 12 << 10, 128 << 10, 8 << 10}
+}{2 << 10, 8 << 10, 64 << 10, 20 << 10, 256 << 10, 8 << 10}
 
 const (
 	cacheLine = 64
 	// manyFilters is the size of group from which arithmetic takes longer than moving pixels does.
 	manyFilters = 8
+	// manyTaps is how many a strip should take in at once.
+	manyTaps = 128
 	// stagingCost is how many filters can be applied to a pixel while one is staged.
 	stagingCost = 8
 )
@@ -70,6 +72,7 @@ func (s *Slide) run(op *operation) {
 
 func (p *plan) filtersPerGroup() int { return p.Dst.Shape[1] / p.Groups }
 func (p *plan) wide() bool           { return p.filtersPerGroup() >= manyFilters }
+func (p *plan) depthwise() bool      { return p.filters.total == 1 && p.channels.parts == 1 }
 func (p *plan) windowTaps() int      { return p.Kernel[0] * p.Kernel[1] }
 
 // tiles counts the tasks that differ in more than their filters.
@@ -97,10 +100,15 @@ func (p *plan) cutTiles() {
 	if p.wide() {
 		room = budget.wideStrip / p.laneSize
 	}
-	room = max(min(room, budget.wideStage/p.laneSize/(rows.phases*columns.phases)), p.lanes)
+	// Totals are stored and loaded again between parts of the channels, so a part should have many taps.
+	channels := max(min(p.Src.Shape[1]/p.Groups, ceilDiv(manyTaps, p.windowTaps())), 1)
+	room = max(min(room, budget.wideStage/p.laneSize/(channels*rows.phases*columns.phases)), p.lanes)
 
 	// Tiles of a few rows stage less of their neighbours' pixels than tiles of one.
 	columns.bands = cutEvenly(columns.outputs, room/min(rows.outputs, 1+min(rows.halo(), 3)))
+	if bands := &columns.bands; bands.parts > 1 {
+		*bands = cutInto(bands.total, roundUp(bands.size, 2*p.lanes))
+	}
 	rows.bands = cutEvenly(rows.outputs, room/columns.bands.size)
 	p.images = cutEvenly(p.Dst.Shape[0], 1)
 	if p.wide() && rows.bands.parts*columns.bands.parts == 1 {
@@ -171,9 +179,8 @@ func (p *plan) cutFilters(threads int) {
 	staging := ceilDiv(stagingCost*p.rows.phases*p.columns.phases, p.windowTaps())
 	fewest, best := ceilDiv(total, limit), 0
 	for parts := fewest; parts < fewest+2*threads; parts++ {
-		size := roundUp(ceilDiv(total, parts), 2) // a single row is slow
-		c := cut{total, size, ceilDiv(total, size)}
-		if cost := ceilDiv(p.tiles()*c.parts, threads) * (size + staging); best == 0 || cost < best {
+		c := cutInto(total, roundUp(ceilDiv(total, parts), 4)) // fewer rows are slow
+		if cost := ceilDiv(p.tiles()*c.parts, threads) * (c.size + staging); best == 0 || cost < best {
 			p.filters, best = c, cost
 		}
 	}

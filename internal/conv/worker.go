@@ -41,7 +41,11 @@ func (p *plan) runTasks(lo, hi int) {
 		filters, groups := next(&p.filters), next(&p.groups)
 		across, down := next(&p.columns.bands), next(&p.rows.bands)
 		w.moveTo(tile{next(&p.images), down, across})
-		w.apply(groups, filters)
+		if p.depthwise() {
+			w.applyDepthwise(groups)
+		} else {
+			w.apply(groups, filters)
+		}
 	}
 	w.plan, w.strip, w.box = nil, window.Strip{}, window.Box{} // the pool must not keep operands alive
 	workers.Put(w)
@@ -50,13 +54,14 @@ func (p *plan) runTasks(lo, hi int) {
 func (w *worker) begin(p *plan) {
 	w.plan, w.tile, w.denseWeights = p, tile{}, p.Weights.denseFrom(1)
 	w.staged.reserve(w.stagedBytes())
+	rows := max(window.MaxRows, p.groups.size)
 	if p.channels.parts > 1 {
 		w.totals.reserve(p.filters.size * p.stripBytes)
 	} else {
-		w.totals.reserve(budget.finished + window.MaxRows*p.stripBytes)
+		w.totals.reserve(budget.finished + rows*p.stripBytes)
 	}
-	w.starts.reserve(window.MaxRows * p.laneSize)
-	w.fillWithPadding(&w.starts, window.MaxRows*p.laneSize)
+	w.starts.reserve(rows * p.laneSize)
+	w.fillWithPadding(&w.starts, rows*p.laneSize)
 }
 
 func (p *plan) stagedBytes() int { return p.groups.size*p.channels.size*p.channelBytes + cacheLine }
@@ -79,20 +84,39 @@ func (w *worker) moveTo(t tile) {
 	}
 }
 
+// load stages some channels of some groups, and points the strip at the first group's.
+func (w *worker) load(groups, channels span) {
+	w.stage(span{groups.first*w.channels.total + channels.first, groups.count * channels.count})
+	w.strip = window.Strip{
+		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1,
+		Source: w.staged.data, SourceGroup: channels.count * w.channelBytes, Taps: &w.taps[0], Count: channels.count * w.windowTaps(),
+	}
+}
+
+// applyDepthwise computes the tile for some groups that have one filter each.
+func (w *worker) applyDepthwise(groups span) {
+	channels := w.channels.part(0)
+	w.load(groups, channels)
+	w.aim(w.totals.data, groups, channels)
+	w.strip.Groups = groups.count
+	w.fold.Run(w.Tier, w.lane, 1, &w.strip)
+	w.finish(w.totals.data, groups)
+}
+
 // apply computes the tile for some filters of some groups. With several groups, it takes all their filters and channels.
 func (w *worker) apply(groups, filters span) {
 	for part := range w.channels.parts {
 		channels, last := w.channels.part(part), part == w.channels.parts-1
-		w.stage(span{groups.first*w.channels.total + channels.first, groups.count * channels.count})
-		w.strip = window.Strip{SumsRow: w.stripBytes, Vectors: w.vectors, Taps: &w.taps[0], Count: channels.count * w.windowTaps()}
+		w.load(groups, channels)
 
 		// waiting is the output channels whose totals are not yet written, from the row'th strip on.
 		waiting, row := span{groups.first*w.filters.total + filters.first, 0}, 0
 		for group := range groups.count {
-			w.strip.Source = w.staged.at(group * channels.count * w.channelBytes)
+			w.strip.Source = w.staged.at(group * w.strip.SourceGroup)
 			for left := filters.count; left > 0; {
-				some := span{waiting.first + waiting.count, stripRows(left)}
-				w.accumulate(w.totals.at((row+waiting.count)*w.stripBytes), some, channels, last)
+				some := span{waiting.first + waiting.count, window.Rows(w.Tier, left)}
+				w.aim(w.totals.at((row+waiting.count)*w.stripBytes), some, channels)
+				w.fold.Run(w.Tier, w.lane, some.count, &w.strip)
 				left, waiting.count = left-some.count, waiting.count+some.count
 				if last && (waiting.count*w.stripBytes >= budget.finished || left == 0 && group == groups.count-1) {
 					w.finish(w.totals.at(row*w.stripBytes), waiting)
@@ -106,19 +130,8 @@ func (w *worker) apply(groups, filters span) {
 	}
 }
 
-// stripRows returns how many of the filters that are left to apply at once.
-func stripRows(left int) int {
-	switch {
-	case left == 8: // two rows alone are slower than four
-		return 4
-	case left == 1:
-		return 1
-	}
-	return min(left&^1, window.MaxRows)
-}
-
-// accumulate takes the staged channels into the totals of some filters.
-func (w *worker) accumulate(totals unsafe.Pointer, filters, channels span, last bool) {
+// aim readies the strip to take the staged channels into the totals of some filters.
+func (w *worker) aim(totals unsafe.Pointer, filters, channels span) {
 	s := &w.strip
 	s.Sums, s.Start, s.Ahead, s.AheadRow = totals, nil, totals, 0
 	if channels.first == 0 {
@@ -127,11 +140,10 @@ func (w *worker) accumulate(totals unsafe.Pointer, filters, channels span, last 
 	if w.weighs() && s.Count > 0 {
 		w.findWeights(filters, channels)
 	}
-	if last {
+	if channels.first+channels.count == w.channels.total {
 		dst := w.destination(0, filters.first)
 		s.Ahead, s.AheadRow = dst.Data, dst.Plane
 	}
-	w.fold.Run(w.Tier, w.lane, filters.count, s)
 }
 
 func (w *worker) destination(image, channel int) window.Place {

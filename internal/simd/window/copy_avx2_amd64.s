@@ -6,27 +6,26 @@
 
 // func copyF32ToF32AVX2(box *byte)
 TEXT ·copyF32ToF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table91c148ca5b48b295<>+0(SB), Y0
-	MOVQ    box+0(FP), AX
-	MOVQ    24(AX), CX
-	CMPQ    CX, $+4
-	JNE     skip1
-	MOVQ    56(AX), CX
-	CMPQ    CX, $+4
-	JNE     skip2
-	MOVQ    80(AX), CX
-	CMPQ    CX, $+8
-	JLT     skip3
-	MOVQ    80(AX), CX
-	SUBQ    $+8, CX
-	MOVQ    CX, DX
-	IMULQ   $+4, DX
-	IMULQ   $+4, CX
-	MOVQ    (AX), BX
-	MOVQ    32(AX), SI
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JLE     skip4
+	MOVQ  box+0(FP), AX
+	MOVQ  24(AX), CX
+	CMPQ  CX, $+4
+	JNE   skip1
+	MOVQ  56(AX), CX
+	CMPQ  CX, $+4
+	JNE   skip2
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+8
+	JLT   skip3
+	MOVQ  80(AX), CX
+	SUBQ  $+8, CX
+	MOVQ  CX, DX
+	IMULQ $+4, DX
+	IMULQ $+4, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip4
 
 loop5:
 	MOVQ BX, R8
@@ -42,16 +41,16 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS (R12), Y1
-	VMOVUPS Y1, (R8)(R11*1)
+	VMOVUPS (R12), Y0
+	VMOVUPS Y0, (R8)(R11*1)
 	ADDQ    $+32, R11
 	ADDQ    $+32, R12
 	CMPQ    R11, DX
 	JLT     loop9
 
 skip8:
-	VMOVUPS (R9)(CX*1), Y1
-	VMOVUPS Y1, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), Y0
+	VMOVUPS Y0, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -102,16 +101,16 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS (R12), X1
-	VMOVUPS X1, (R8)(R11*1)
+	VMOVUPS (R12), X0
+	VMOVUPS X0, (R8)(R11*1)
 	ADDQ    $+16, R11
 	ADDQ    $+16, R12
 	CMPQ    R11, DX
 	JLT     loop16
 
 skip15:
-	VMOVUPS (R9)(CX*1), X1
-	VMOVUPS X1, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), X0
+	VMOVUPS X0, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -162,16 +161,16 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSD (R12), X1
-	VMOVSD X1, (R8)(R11*1)
+	VMOVSD (R12), X0
+	VMOVSD X0, (R8)(R11*1)
 	ADDQ   $+8, R11
 	ADDQ   $+8, R12
 	CMPQ   R11, DX
 	JLT    loop23
 
 skip22:
-	VMOVSD (R9)(CX*1), X1
-	VMOVSD X1, (R8)(DX*1)
+	VMOVSD (R9)(CX*1), X0
+	VMOVSD X0, (R8)(DX*1)
 	MOVQ   16(AX), R11
 	ADDQ   R11, R8
 	MOVQ   48(AX), R11
@@ -199,10 +198,10 @@ skip2:
 	CMPQ  CX, $+8
 	JNE   skip24
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+4
+	CMPQ  CX, $+8
 	JLE   skip25
 	MOVQ  80(AX), CX
-	SUBQ  $+4, CX
+	SUBQ  $+8, CX
 	MOVQ  CX, DX
 	IMULQ $+4, DX
 	IMULQ $+8, CX
@@ -226,30 +225,29 @@ loop29:
 	JGE  skip30
 
 loop31:
-	VMOVUPS      (R12), Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VMOVUPS      X1, (R8)(R11*1)
-	ADDQ         $+16, R11
-	ADDQ         $+32, R12
-	CMPQ         R11, DX
-	JLT          loop31
+	VMOVUPS (R12), Y0
+	VMOVUPS 32(R12), Y1
+	VSHUFPS $+136, Y1, Y0, Y0
+	VPERMPD $+216, Y0, Y0
+	VMOVUPS Y0, (R8)(R11*1)
+	ADDQ    $+32, R11
+	ADDQ    $+64, R12
+	CMPQ    R11, DX
+	JLT     loop31
 
 skip30:
-	VMOVUPS      -4(R9)(CX*1), Y1
-	VPSRLQ       $+32, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VMOVUPS      X1, (R8)(DX*1)
-	MOVQ         16(AX), R11
-	ADDQ         R11, R8
-	MOVQ         48(AX), R11
-	ADDQ         R11, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop29
+	VMOVUPS -4(R9)(CX*1), Y0
+	VMOVUPS 28(R9)(CX*1), Y1
+	VSHUFPS $+221, Y1, Y0, Y0
+	VPERMPD $+216, Y0, Y0
+	VMOVUPS Y0, (R8)(DX*1)
+	MOVQ    16(AX), R11
+	ADDQ    R11, R8
+	MOVQ    48(AX), R11
+	ADDQ    R11, R9
+	ADDQ    $-1, R10
+	CMPQ    R10, $+0
+	JGT     loop29
 
 skip28:
 	MOVQ 8(AX), R8
@@ -266,10 +264,10 @@ skip26:
 
 skip25:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
+	CMPQ  CX, $+4
 	JLE   skip32
 	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
+	SUBQ  $+4, CX
 	MOVQ  CX, DX
 	IMULQ $+4, DX
 	IMULQ $+8, CX
@@ -293,19 +291,20 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS (R12), X1
-	VPSHUFB X0, X1, X1
-	VMOVSD  X1, (R8)(R11*1)
-	ADDQ    $+8, R11
-	ADDQ    $+16, R12
+	VMOVUPS (R12), X0
+	VMOVUPS 16(R12), X1
+	VSHUFPS $+136, X1, X0, X0
+	VMOVUPS X0, (R8)(R11*1)
+	ADDQ    $+16, R11
+	ADDQ    $+32, R12
 	CMPQ    R11, DX
 	JLT     loop38
 
 skip37:
-	VMOVUPS -4(R9)(CX*1), X1
-	VPSRLQ  $+32, X1, X1
-	VPSHUFB X0, X1, X1
-	VMOVSD  X1, (R8)(DX*1)
+	VMOVUPS -4(R9)(CX*1), X0
+	VMOVUPS 12(R9)(CX*1), X1
+	VSHUFPS $+221, X1, X0, X0
+	VMOVUPS X0, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -513,6 +512,140 @@ skip11:
 
 skip10:
 skip2:
+	MOVQ  56(AX), CX
+	CMPQ  CX, $+16
+	JNE   skip17
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+4
+	JLE   skip18
+	MOVQ  80(AX), CX
+	SUBQ  $+4, CX
+	MOVQ  CX, DX
+	IMULQ $+8, DX
+	IMULQ $+16, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip19
+
+loop20:
+	MOVQ BX, R8
+	MOVQ SI, R9
+	MOVQ 72(AX), R10
+	CMPQ R10, $+0
+	JLE  skip21
+
+loop22:
+	MOVQ $+0, R11
+	MOVQ R9, R12
+	CMPQ R11, DX
+	JGE  skip23
+
+loop24:
+	VMOVUPS   (R12), Y0
+	VMOVUPS   32(R12), Y1
+	VUNPCKLPD Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(R11*1)
+	ADDQ      $+32, R11
+	ADDQ      $+64, R12
+	CMPQ      R11, DX
+	JLT       loop24
+
+skip23:
+	VMOVUPS   -8(R9)(CX*1), Y0
+	VMOVUPS   24(R9)(CX*1), Y1
+	VUNPCKHPD Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop22
+
+skip21:
+	MOVQ 8(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop20
+
+skip19:
+	VZEROUPPER
+	RET
+
+skip18:
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+2
+	JLE   skip25
+	MOVQ  80(AX), CX
+	SUBQ  $+2, CX
+	MOVQ  CX, DX
+	IMULQ $+8, DX
+	IMULQ $+16, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip26
+
+loop27:
+	MOVQ BX, R8
+	MOVQ SI, R9
+	MOVQ 72(AX), R10
+	CMPQ R10, $+0
+	JLE  skip28
+
+loop29:
+	MOVQ $+0, R11
+	MOVQ R9, R12
+	CMPQ R11, DX
+	JGE  skip30
+
+loop31:
+	VMOVUPS   (R12), X0
+	VMOVUPS   16(R12), X1
+	VUNPCKLPD X1, X0, X0
+	VMOVUPS   X0, (R8)(R11*1)
+	ADDQ      $+16, R11
+	ADDQ      $+32, R12
+	CMPQ      R11, DX
+	JLT       loop31
+
+skip30:
+	VMOVUPS   -8(R9)(CX*1), X0
+	VMOVUPS   8(R9)(CX*1), X1
+	VUNPCKHPD X1, X0, X0
+	VMOVUPS   X0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop29
+
+skip28:
+	MOVQ 8(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop27
+
+skip26:
+	VZEROUPPER
+	RET
+
+skip25:
+skip17:
 skip1:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
@@ -520,76 +653,75 @@ skip1:
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip17
+	JLE  skip32
 
-loop18:
+loop33:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip19
+	JLE  skip34
 
-loop20:
+loop35:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip21
+	JLE  skip36
 
-loop22:
+loop37:
 	VMOVSD (R12), X0
 	VMOVSD X0, (R11)
 	ADDQ   CX, R11
 	ADDQ   DX, R12
 	ADDQ   $-1, R13
 	CMPQ   R13, $+0
-	JGT    loop22
+	JGT    loop37
 
-skip21:
+skip36:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop20
+	JGT  loop35
 
-skip19:
+skip34:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop18
+	JGT  loop33
 
-skip17:
+skip32:
 	VZEROUPPER
 	RET
 
 // func copyF16ToF32AVX2(box *byte)
 TEXT ·copyF16ToF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y0
-	MOVQ    box+0(FP), AX
-	MOVQ    24(AX), CX
-	CMPQ    CX, $+4
-	JNE     skip1
-	MOVQ    56(AX), CX
-	CMPQ    CX, $+2
-	JNE     skip2
-	MOVQ    80(AX), CX
-	CMPQ    CX, $+8
-	JLT     skip3
-	MOVQ    80(AX), CX
-	SUBQ    $+8, CX
-	MOVQ    CX, DX
-	IMULQ   $+4, DX
-	IMULQ   $+2, CX
-	MOVQ    (AX), BX
-	MOVQ    32(AX), SI
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JLE     skip4
+	MOVQ  box+0(FP), AX
+	MOVQ  24(AX), CX
+	CMPQ  CX, $+4
+	JNE   skip1
+	MOVQ  56(AX), CX
+	CMPQ  CX, $+2
+	JNE   skip2
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+8
+	JLT   skip3
+	MOVQ  80(AX), CX
+	SUBQ  $+8, CX
+	MOVQ  CX, DX
+	IMULQ $+4, DX
+	IMULQ $+2, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip4
 
 loop5:
 	MOVQ BX, R8
@@ -605,18 +737,16 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), X1
-	VCVTPH2PS X1, Y1
-	VMOVUPS   Y1, (R8)(R11*1)
+	VCVTPH2PS (R12), Y0
+	VMOVUPS   Y0, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), X1
-	VCVTPH2PS X1, Y1
-	VMOVUPS   Y1, (R8)(DX*1)
+	VCVTPH2PS (R9)(CX*1), Y0
+	VMOVUPS   Y0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -667,18 +797,16 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVSD    (R12), X1
-	VCVTPH2PS X1, X1
-	VMOVUPS   X1, (R8)(R11*1)
+	VCVTPH2PS (R12), X0
+	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVSD    (R9)(CX*1), X1
-	VCVTPH2PS X1, X1
-	VMOVUPS   X1, (R8)(DX*1)
+	VCVTPH2PS (R9)(CX*1), X0
+	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -729,18 +857,18 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSS    (R12), X1
-	VCVTPH2PS X1, X1
-	VMOVSD    X1, (R8)(R11*1)
+	VMOVSS    (R12), X0
+	VCVTPH2PS X0, X0
+	VMOVSD    X0, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+4, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVSS    (R9)(CX*1), X1
-	VCVTPH2PS X1, X1
-	VMOVSD    X1, (R8)(DX*1)
+	VMOVSS    (R9)(CX*1), X0
+	VCVTPH2PS X0, X0
+	VMOVSD    X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -795,32 +923,29 @@ loop29:
 	JGE  skip30
 
 loop31:
-	VMOVUPS      (R12), Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VCVTPH2PS    X1, Y1
-	VMOVUPS      Y1, (R8)(R11*1)
-	ADDQ         $+32, R11
-	ADDQ         $+32, R12
-	CMPQ         R11, DX
-	JLT          loop31
+	VCVTPH2PS (R12), Y0
+	VCVTPH2PS 16(R12), Y1
+	VSHUFPS   $+136, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(R11*1)
+	ADDQ      $+32, R11
+	ADDQ      $+32, R12
+	CMPQ      R11, DX
+	JLT       loop31
 
 skip30:
-	VMOVUPS      -2(R9)(CX*1), Y1
-	VPSRLD       $+16, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VCVTPH2PS    X1, Y1
-	VMOVUPS      Y1, (R8)(DX*1)
-	MOVQ         16(AX), R11
-	ADDQ         R11, R8
-	MOVQ         48(AX), R11
-	ADDQ         R11, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop29
+	VCVTPH2PS -2(R9)(CX*1), Y0
+	VCVTPH2PS 14(R9)(CX*1), Y1
+	VSHUFPS   $+221, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop29
 
 skip28:
 	MOVQ 8(AX), R8
@@ -864,21 +989,20 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), X1
-	VPSHUFB   X0, X1, X1
-	VCVTPH2PS X1, X1
-	VMOVUPS   X1, (R8)(R11*1)
+	VCVTPH2PS (R12), X0
+	VCVTPH2PS 8(R12), X1
+	VSHUFPS   $+136, X1, X0, X0
+	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -2(R9)(CX*1), X1
-	VPSRLD    $+16, X1, X1
-	VPSHUFB   X0, X1, X1
-	VCVTPH2PS X1, X1
-	VMOVUPS   X1, (R8)(DX*1)
+	VCVTPH2PS -2(R9)(CX*1), X0
+	VCVTPH2PS 6(R9)(CX*1), X1
+	VSHUFPS   $+221, X1, X0, X0
+	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -901,71 +1025,6 @@ skip33:
 	RET
 
 skip32:
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
-	JLE   skip39
-	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+4, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip40
-
-loop41:
-	MOVQ BX, R8
-	MOVQ SI, R9
-	MOVQ 72(AX), R10
-	CMPQ R10, $+0
-	JLE  skip42
-
-loop43:
-	MOVQ $+0, R11
-	MOVQ R9, R12
-	CMPQ R11, DX
-	JGE  skip44
-
-loop45:
-	VMOVSD    (R12), X1
-	VPSHUFB   X0, X1, X1
-	VCVTPH2PS X1, X1
-	VMOVSD    X1, (R8)(R11*1)
-	ADDQ      $+8, R11
-	ADDQ      $+8, R12
-	CMPQ      R11, DX
-	JLT       loop45
-
-skip44:
-	VMOVSD    -2(R9)(CX*1), X1
-	VPSRLD    $+16, X1, X1
-	VPSHUFB   X0, X1, X1
-	VCVTPH2PS X1, X1
-	VMOVSD    X1, (R8)(DX*1)
-	MOVQ      16(AX), R11
-	ADDQ      R11, R8
-	MOVQ      48(AX), R11
-	ADDQ      R11, R9
-	ADDQ      $-1, R10
-	CMPQ      R10, $+0
-	JGT       loop43
-
-skip42:
-	MOVQ 8(AX), R8
-	ADDQ R8, BX
-	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JGT  loop41
-
-skip40:
-	VZEROUPPER
-	RET
-
-skip39:
 skip24:
 skip1:
 	MOVQ 24(AX), CX
@@ -974,23 +1033,23 @@ skip1:
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip46
+	JLE  skip39
 
-loop47:
+loop40:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip48
+	JLE  skip41
 
-loop49:
+loop42:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip50
+	JLE  skip43
 
-loop51:
+loop44:
 	VPBROADCASTW (R12), X0
 	VCVTPH2PS    X0, X0
 	VMOVSS       X0, (R11)
@@ -998,53 +1057,52 @@ loop51:
 	ADDQ         DX, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop51
+	JGT          loop44
 
-skip50:
+skip43:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop49
+	JGT  loop42
 
-skip48:
+skip41:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop47
+	JGT  loop40
 
-skip46:
+skip39:
 	VZEROUPPER
 	RET
 
 // func copyF32ToF16AVX2(box *byte)
 TEXT ·copyF32ToF16AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table91c148ca5b48b295<>+0(SB), Y0
-	MOVQ    box+0(FP), AX
-	MOVQ    24(AX), CX
-	CMPQ    CX, $+2
-	JNE     skip1
-	MOVQ    56(AX), CX
-	CMPQ    CX, $+4
-	JNE     skip2
-	MOVQ    80(AX), CX
-	CMPQ    CX, $+8
-	JLT     skip3
-	MOVQ    80(AX), CX
-	SUBQ    $+8, CX
-	MOVQ    CX, DX
-	IMULQ   $+2, DX
-	IMULQ   $+4, CX
-	MOVQ    (AX), BX
-	MOVQ    32(AX), SI
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JLE     skip4
+	MOVQ  box+0(FP), AX
+	MOVQ  24(AX), CX
+	CMPQ  CX, $+2
+	JNE   skip1
+	MOVQ  56(AX), CX
+	CMPQ  CX, $+4
+	JNE   skip2
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+8
+	JLT   skip3
+	MOVQ  80(AX), CX
+	SUBQ  $+8, CX
+	MOVQ  CX, DX
+	IMULQ $+2, DX
+	IMULQ $+4, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip4
 
 loop5:
 	MOVQ BX, R8
@@ -1060,18 +1118,18 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), Y1
-	VCVTPS2PH $+0, Y1, X1
-	VMOVUPS   X1, (R8)(R11*1)
+	VMOVUPS   (R12), Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), Y1
-	VCVTPS2PH $+0, Y1, X1
-	VMOVUPS   X1, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1122,18 +1180,18 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS   (R12), X1
-	VCVTPS2PH $+0, X1, X1
-	VMOVSD    X1, (R8)(R11*1)
+	VMOVUPS   (R12), X0
+	VCVTPS2PH $+0, X0, X0
+	VMOVSD    X0, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVUPS   (R9)(CX*1), X1
-	VCVTPS2PH $+0, X1, X1
-	VMOVSD    X1, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), X0
+	VCVTPS2PH $+0, X0, X0
+	VMOVSD    X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1184,18 +1242,18 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSD    (R12), X1
-	VCVTPS2PH $+0, X1, X1
-	VMOVSS    X1, (R8)(R11*1)
+	VMOVSD    (R12), X0
+	VCVTPS2PH $+0, X0, X0
+	VMOVSS    X0, (R8)(R11*1)
 	ADDQ      $+4, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVSD    (R9)(CX*1), X1
-	VCVTPS2PH $+0, X1, X1
-	VMOVSS    X1, (R8)(DX*1)
+	VMOVSD    (R9)(CX*1), X0
+	VCVTPS2PH $+0, X0, X0
+	VMOVSS    X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1223,10 +1281,10 @@ skip2:
 	CMPQ  CX, $+8
 	JNE   skip24
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+4
+	CMPQ  CX, $+8
 	JLE   skip25
 	MOVQ  80(AX), CX
-	SUBQ  $+4, CX
+	SUBQ  $+8, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -1250,32 +1308,31 @@ loop29:
 	JGE  skip30
 
 loop31:
-	VMOVUPS      (R12), Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VCVTPS2PH    $+0, X1, X1
-	VMOVSD       X1, (R8)(R11*1)
-	ADDQ         $+8, R11
-	ADDQ         $+32, R12
-	CMPQ         R11, DX
-	JLT          loop31
+	VMOVUPS   (R12), Y0
+	VMOVUPS   32(R12), Y1
+	VSHUFPS   $+136, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (R8)(R11*1)
+	ADDQ      $+16, R11
+	ADDQ      $+64, R12
+	CMPQ      R11, DX
+	JLT       loop31
 
 skip30:
-	VMOVUPS      -4(R9)(CX*1), Y1
-	VPSRLQ       $+32, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VCVTPS2PH    $+0, X1, X1
-	VMOVSD       X1, (R8)(DX*1)
-	MOVQ         16(AX), R11
-	ADDQ         R11, R8
-	MOVQ         48(AX), R11
-	ADDQ         R11, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop29
+	VMOVUPS   -4(R9)(CX*1), Y0
+	VMOVUPS   28(R9)(CX*1), Y1
+	VSHUFPS   $+221, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop29
 
 skip28:
 	MOVQ 8(AX), R8
@@ -1292,10 +1349,10 @@ skip26:
 
 skip25:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
+	CMPQ  CX, $+4
 	JLE   skip32
 	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
+	SUBQ  $+4, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -1319,21 +1376,22 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), X1
-	VPSHUFB   X0, X1, X1
-	VCVTPS2PH $+0, X1, X1
-	VMOVSS    X1, (R8)(R11*1)
-	ADDQ      $+4, R11
-	ADDQ      $+16, R12
+	VMOVUPS   (R12), X0
+	VMOVUPS   16(R12), X1
+	VSHUFPS   $+136, X1, X0, X0
+	VCVTPS2PH $+0, X0, X0
+	VMOVSD    X0, (R8)(R11*1)
+	ADDQ      $+8, R11
+	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -4(R9)(CX*1), X1
-	VPSRLQ    $+32, X1, X1
-	VPSHUFB   X0, X1, X1
-	VCVTPS2PH $+0, X1, X1
-	VMOVSS    X1, (R8)(DX*1)
+	VMOVUPS   -4(R9)(CX*1), X0
+	VMOVUPS   12(R9)(CX*1), X1
+	VSHUFPS   $+221, X1, X0, X0
+	VCVTPS2PH $+0, X0, X0
+	VMOVSD    X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1414,27 +1472,26 @@ skip39:
 
 // func copyBF16ToF32AVX2(box *byte)
 TEXT ·copyBF16ToF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y0
-	MOVQ    box+0(FP), AX
-	MOVQ    24(AX), CX
-	CMPQ    CX, $+4
-	JNE     skip1
-	MOVQ    56(AX), CX
-	CMPQ    CX, $+2
-	JNE     skip2
-	MOVQ    80(AX), CX
-	CMPQ    CX, $+8
-	JLT     skip3
-	MOVQ    80(AX), CX
-	SUBQ    $+8, CX
-	MOVQ    CX, DX
-	IMULQ   $+4, DX
-	IMULQ   $+2, CX
-	MOVQ    (AX), BX
-	MOVQ    32(AX), SI
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JLE     skip4
+	MOVQ  box+0(FP), AX
+	MOVQ  24(AX), CX
+	CMPQ  CX, $+4
+	JNE   skip1
+	MOVQ  56(AX), CX
+	CMPQ  CX, $+2
+	JNE   skip2
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+8
+	JLT   skip3
+	MOVQ  80(AX), CX
+	SUBQ  $+8, CX
+	MOVQ  CX, DX
+	IMULQ $+4, DX
+	IMULQ $+2, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip4
 
 loop5:
 	MOVQ BX, R8
@@ -1450,20 +1507,18 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), X1
-	VPMOVZXWD X1, Y1
-	VPSLLD    $+16, Y1, Y1
-	VMOVUPS   Y1, (R8)(R11*1)
+	VPMOVZXWD (R12), Y0
+	VPSLLD    $+16, Y0, Y0
+	VMOVUPS   Y0, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), X1
-	VPMOVZXWD X1, Y1
-	VPSLLD    $+16, Y1, Y1
-	VMOVUPS   Y1, (R8)(DX*1)
+	VPMOVZXWD (R9)(CX*1), Y0
+	VPSLLD    $+16, Y0, Y0
+	VMOVUPS   Y0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1514,20 +1569,18 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVSD    (R12), X1
-	VPMOVZXWD X1, X1
-	VPSLLD    $+16, X1, X1
-	VMOVUPS   X1, (R8)(R11*1)
+	VPMOVZXWD (R12), X0
+	VPSLLD    $+16, X0, X0
+	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVSD    (R9)(CX*1), X1
-	VPMOVZXWD X1, X1
-	VPSLLD    $+16, X1, X1
-	VMOVUPS   X1, (R8)(DX*1)
+	VPMOVZXWD (R9)(CX*1), X0
+	VPSLLD    $+16, X0, X0
+	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1578,20 +1631,20 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSS    (R12), X1
-	VPMOVZXWD X1, X1
-	VPSLLD    $+16, X1, X1
-	VMOVSD    X1, (R8)(R11*1)
+	VMOVSS    (R12), X0
+	VPMOVZXWD X0, X0
+	VPSLLD    $+16, X0, X0
+	VMOVSD    X0, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+4, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVSS    (R9)(CX*1), X1
-	VPMOVZXWD X1, X1
-	VPSLLD    $+16, X1, X1
-	VMOVSD    X1, (R8)(DX*1)
+	VMOVSS    (R9)(CX*1), X0
+	VPMOVZXWD X0, X0
+	VPSLLD    $+16, X0, X0
+	VMOVSD    X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1646,34 +1699,33 @@ loop29:
 	JGE  skip30
 
 loop31:
-	VMOVUPS      (R12), Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VPMOVZXWD    X1, Y1
-	VPSLLD       $+16, Y1, Y1
-	VMOVUPS      Y1, (R8)(R11*1)
-	ADDQ         $+32, R11
-	ADDQ         $+32, R12
-	CMPQ         R11, DX
-	JLT          loop31
+	VPMOVZXWD (R12), Y0
+	VPSLLD    $+16, Y0, Y0
+	VPMOVZXWD 16(R12), Y1
+	VPSLLD    $+16, Y1, Y1
+	VSHUFPS   $+136, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(R11*1)
+	ADDQ      $+32, R11
+	ADDQ      $+32, R12
+	CMPQ      R11, DX
+	JLT       loop31
 
 skip30:
-	VMOVUPS      -2(R9)(CX*1), Y1
-	VPSRLD       $+16, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X2
-	VORPS        X2, X1, X1
-	VPMOVZXWD    X1, Y1
-	VPSLLD       $+16, Y1, Y1
-	VMOVUPS      Y1, (R8)(DX*1)
-	MOVQ         16(AX), R11
-	ADDQ         R11, R8
-	MOVQ         48(AX), R11
-	ADDQ         R11, R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop29
+	VPMOVZXWD -2(R9)(CX*1), Y0
+	VPSLLD    $+16, Y0, Y0
+	VPMOVZXWD 14(R9)(CX*1), Y1
+	VPSLLD    $+16, Y1, Y1
+	VSHUFPS   $+221, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop29
 
 skip28:
 	MOVQ 8(AX), R8
@@ -1717,23 +1769,24 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), X1
-	VPSHUFB   X0, X1, X1
-	VPMOVZXWD X1, X1
+	VPMOVZXWD (R12), X0
+	VPSLLD    $+16, X0, X0
+	VPMOVZXWD 8(R12), X1
 	VPSLLD    $+16, X1, X1
-	VMOVUPS   X1, (R8)(R11*1)
+	VSHUFPS   $+136, X1, X0, X0
+	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -2(R9)(CX*1), X1
-	VPSRLD    $+16, X1, X1
-	VPSHUFB   X0, X1, X1
-	VPMOVZXWD X1, X1
+	VPMOVZXWD -2(R9)(CX*1), X0
+	VPSLLD    $+16, X0, X0
+	VPMOVZXWD 6(R9)(CX*1), X1
 	VPSLLD    $+16, X1, X1
-	VMOVUPS   X1, (R8)(DX*1)
+	VSHUFPS   $+221, X1, X0, X0
+	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1756,73 +1809,6 @@ skip33:
 	RET
 
 skip32:
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
-	JLE   skip39
-	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+4, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip40
-
-loop41:
-	MOVQ BX, R8
-	MOVQ SI, R9
-	MOVQ 72(AX), R10
-	CMPQ R10, $+0
-	JLE  skip42
-
-loop43:
-	MOVQ $+0, R11
-	MOVQ R9, R12
-	CMPQ R11, DX
-	JGE  skip44
-
-loop45:
-	VMOVSD    (R12), X1
-	VPSHUFB   X0, X1, X1
-	VPMOVZXWD X1, X1
-	VPSLLD    $+16, X1, X1
-	VMOVSD    X1, (R8)(R11*1)
-	ADDQ      $+8, R11
-	ADDQ      $+8, R12
-	CMPQ      R11, DX
-	JLT       loop45
-
-skip44:
-	VMOVSD    -2(R9)(CX*1), X1
-	VPSRLD    $+16, X1, X1
-	VPSHUFB   X0, X1, X1
-	VPMOVZXWD X1, X1
-	VPSLLD    $+16, X1, X1
-	VMOVSD    X1, (R8)(DX*1)
-	MOVQ      16(AX), R11
-	ADDQ      R11, R8
-	MOVQ      48(AX), R11
-	ADDQ      R11, R9
-	ADDQ      $-1, R10
-	CMPQ      R10, $+0
-	JGT       loop43
-
-skip42:
-	MOVQ 8(AX), R8
-	ADDQ R8, BX
-	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JGT  loop41
-
-skip40:
-	VZEROUPPER
-	RET
-
-skip39:
 skip24:
 skip1:
 	MOVQ 24(AX), CX
@@ -1831,23 +1817,23 @@ skip1:
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip46
+	JLE  skip39
 
-loop47:
+loop40:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip48
+	JLE  skip41
 
-loop49:
+loop42:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip50
+	JLE  skip43
 
-loop51:
+loop44:
 	VPBROADCASTW (R12), X0
 	VPMOVZXWD    X0, X0
 	VPSLLD       $+16, X0, X0
@@ -1856,27 +1842,27 @@ loop51:
 	ADDQ         DX, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop51
+	JGT          loop44
 
-skip50:
+skip43:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop49
+	JGT  loop42
 
-skip48:
+skip41:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop47
+	JGT  loop40
 
-skip46:
+skip39:
 	VZEROUPPER
 	RET
 
@@ -1886,7 +1872,6 @@ TEXT ·copyF32ToBF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat00400000<>+0(SB), Y1
 	VMOVUPS splat00007fff<>+0(SB), Y2
 	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y3
-	VMOVUPS table91c148ca5b48b295<>+0(SB), Y4
 	MOVQ    box+0(FP), AX
 	MOVQ    24(AX), CX
 	CMPQ    CX, $+2
@@ -1922,38 +1907,38 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS      (R12), Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y0, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y1, Y5, Y8
-	VPADDD       Y2, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y3, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, (R8)(R11*1)
+	VMOVUPS      (R12), Y4
+	VPSRLD       $+16, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $+4, Y4, Y4, Y6
+	VORPS        Y1, Y4, Y7
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVUPS      X4, (R8)(R11*1)
 	ADDQ         $+16, R11
 	ADDQ         $+32, R12
 	CMPQ         R11, DX
 	JLT          loop9
 
 skip8:
-	VMOVUPS      (R9)(CX*1), Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y0, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y1, Y5, Y8
-	VPADDD       Y2, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y3, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, (R8)(DX*1)
+	VMOVUPS      (R9)(CX*1), Y4
+	VPSRLD       $+16, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $+4, Y4, Y4, Y6
+	VORPS        Y1, Y4, Y7
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVUPS      X4, (R8)(DX*1)
 	MOVQ         16(AX), R11
 	ADDQ         R11, R8
 	MOVQ         48(AX), R11
@@ -2004,34 +1989,34 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS   (R12), X5
-	VPSRLD    $+16, X5, X6
-	VANDPS    X0, X6, X6
-	VCMPPS    $+4, X5, X5, X7
-	VORPS     X1, X5, X8
-	VPADDD    X2, X5, X5
-	VPADDD    X6, X5, X5
-	VBLENDVPS X7, X8, X5, X5
-	VPSRLD    $+16, X5, X5
-	VPSHUFB   X3, X5, X5
-	VMOVSD    X5, (R8)(R11*1)
+	VMOVUPS   (R12), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, X6
+	VORPS     X1, X4, X7
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VBLENDVPS X6, X7, X4, X4
+	VPSRLD    $+16, X4, X4
+	VPSHUFB   X3, X4, X4
+	VMOVSD    X4, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVUPS   (R9)(CX*1), X5
-	VPSRLD    $+16, X5, X6
-	VANDPS    X0, X6, X6
-	VCMPPS    $+4, X5, X5, X7
-	VORPS     X1, X5, X8
-	VPADDD    X2, X5, X5
-	VPADDD    X6, X5, X5
-	VBLENDVPS X7, X8, X5, X5
-	VPSRLD    $+16, X5, X5
-	VPSHUFB   X3, X5, X5
-	VMOVSD    X5, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, X6
+	VORPS     X1, X4, X7
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VBLENDVPS X6, X7, X4, X4
+	VPSRLD    $+16, X4, X4
+	VPSHUFB   X3, X4, X4
+	VMOVSD    X4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2082,34 +2067,34 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSD    (R12), X5
-	VPSRLD    $+16, X5, X6
-	VANDPS    X0, X6, X6
-	VCMPPS    $+4, X5, X5, X7
-	VORPS     X1, X5, X8
-	VPADDD    X2, X5, X5
-	VPADDD    X6, X5, X5
-	VBLENDVPS X7, X8, X5, X5
-	VPSRLD    $+16, X5, X5
-	VPSHUFB   X3, X5, X5
-	VMOVSS    X5, (R8)(R11*1)
+	VMOVSD    (R12), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, X6
+	VORPS     X1, X4, X7
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VBLENDVPS X6, X7, X4, X4
+	VPSRLD    $+16, X4, X4
+	VPSHUFB   X3, X4, X4
+	VMOVSS    X4, (R8)(R11*1)
 	ADDQ      $+4, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVSD    (R9)(CX*1), X5
-	VPSRLD    $+16, X5, X6
-	VANDPS    X0, X6, X6
-	VCMPPS    $+4, X5, X5, X7
-	VORPS     X1, X5, X8
-	VPADDD    X2, X5, X5
-	VPADDD    X6, X5, X5
-	VBLENDVPS X7, X8, X5, X5
-	VPSRLD    $+16, X5, X5
-	VPSHUFB   X3, X5, X5
-	VMOVSS    X5, (R8)(DX*1)
+	VMOVSD    (R9)(CX*1), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, X6
+	VORPS     X1, X4, X7
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VBLENDVPS X6, X7, X4, X4
+	VPSRLD    $+16, X4, X4
+	VPSHUFB   X3, X4, X4
+	VMOVSS    X4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2137,10 +2122,10 @@ skip2:
 	CMPQ  CX, $+8
 	JNE   skip24
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+4
+	CMPQ  CX, $+8
 	JLE   skip25
 	MOVQ  80(AX), CX
-	SUBQ  $+4, CX
+	SUBQ  $+8, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -2164,41 +2149,44 @@ loop29:
 	JGE  skip30
 
 loop31:
-	VMOVUPS      (R12), Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VPSRLD       $+16, X5, X6
-	VANDPS       X0, X6, X6
-	VCMPPS       $+4, X5, X5, X7
-	VORPS        X1, X5, X8
-	VPADDD       X2, X5, X5
-	VPADDD       X6, X5, X5
-	VBLENDVPS    X7, X8, X5, X5
-	VPSRLD       $+16, X5, X5
-	VPSHUFB      X3, X5, X5
-	VMOVSD       X5, (R8)(R11*1)
-	ADDQ         $+8, R11
-	ADDQ         $+32, R12
+	VMOVUPS      (R12), Y4
+	VMOVUPS      32(R12), Y5
+	VSHUFPS      $+136, Y5, Y4, Y4
+	VPERMPD      $+216, Y4, Y4
+	VPSRLD       $+16, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $+4, Y4, Y4, Y6
+	VORPS        Y1, Y4, Y7
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVUPS      X4, (R8)(R11*1)
+	ADDQ         $+16, R11
+	ADDQ         $+64, R12
 	CMPQ         R11, DX
 	JLT          loop31
 
 skip30:
-	VMOVUPS      -4(R9)(CX*1), Y5
-	VPSRLQ       $+32, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VPSRLD       $+16, X5, X6
-	VANDPS       X0, X6, X6
-	VCMPPS       $+4, X5, X5, X7
-	VORPS        X1, X5, X8
-	VPADDD       X2, X5, X5
-	VPADDD       X6, X5, X5
-	VBLENDVPS    X7, X8, X5, X5
-	VPSRLD       $+16, X5, X5
-	VPSHUFB      X3, X5, X5
-	VMOVSD       X5, (R8)(DX*1)
+	VMOVUPS      -4(R9)(CX*1), Y4
+	VMOVUPS      28(R9)(CX*1), Y5
+	VSHUFPS      $+221, Y5, Y4, Y4
+	VPERMPD      $+216, Y4, Y4
+	VPSRLD       $+16, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $+4, Y4, Y4, Y6
+	VORPS        Y1, Y4, Y7
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVUPS      X4, (R8)(DX*1)
 	MOVQ         16(AX), R11
 	ADDQ         R11, R8
 	MOVQ         48(AX), R11
@@ -2222,10 +2210,10 @@ skip26:
 
 skip25:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
+	CMPQ  CX, $+4
 	JLE   skip32
 	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
+	SUBQ  $+4, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -2249,37 +2237,38 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), X5
-	VPSHUFB   X4, X5, X5
-	VPSRLD    $+16, X5, X6
-	VANDPS    X0, X6, X6
-	VCMPPS    $+4, X5, X5, X7
-	VORPS     X1, X5, X8
-	VPADDD    X2, X5, X5
-	VPADDD    X6, X5, X5
-	VBLENDVPS X7, X8, X5, X5
-	VPSRLD    $+16, X5, X5
-	VPSHUFB   X3, X5, X5
-	VMOVSS    X5, (R8)(R11*1)
-	ADDQ      $+4, R11
-	ADDQ      $+16, R12
+	VMOVUPS   (R12), X4
+	VMOVUPS   16(R12), X5
+	VSHUFPS   $+136, X5, X4, X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, X6
+	VORPS     X1, X4, X7
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VBLENDVPS X6, X7, X4, X4
+	VPSRLD    $+16, X4, X4
+	VPSHUFB   X3, X4, X4
+	VMOVSD    X4, (R8)(R11*1)
+	ADDQ      $+8, R11
+	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -4(R9)(CX*1), X5
-	VPSRLQ    $+32, X5, X5
-	VPSHUFB   X4, X5, X5
-	VPSRLD    $+16, X5, X6
-	VANDPS    X0, X6, X6
-	VCMPPS    $+4, X5, X5, X7
-	VORPS     X1, X5, X8
-	VPADDD    X2, X5, X5
-	VPADDD    X6, X5, X5
-	VBLENDVPS X7, X8, X5, X5
-	VPSRLD    $+16, X5, X5
-	VPSHUFB   X3, X5, X5
-	VMOVSS    X5, (R8)(DX*1)
+	VMOVUPS   -4(R9)(CX*1), X4
+	VMOVUPS   12(R9)(CX*1), X5
+	VSHUFPS   $+221, X5, X4, X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, X6
+	VORPS     X1, X4, X7
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VBLENDVPS X6, X7, X4, X4
+	VPSRLD    $+16, X4, X4
+	VPSHUFB   X3, X4, X4
+	VMOVSD    X4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2389,9 +2378,3 @@ DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
 DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
 DATA table6ca7e54a71152c25<>+24(SB)/8, $0x0d0c090805040100
 GLOBL table6ca7e54a71152c25<>(SB), RODATA|NOPTR, $32
-
-DATA table91c148ca5b48b295<>+0(SB)/8, $0x0b0a090803020100
-DATA table91c148ca5b48b295<>+8(SB)/8, $0x8080808080808080
-DATA table91c148ca5b48b295<>+16(SB)/8, $0x8080808080808080
-DATA table91c148ca5b48b295<>+24(SB)/8, $0x0b0a090803020100
-GLOBL table91c148ca5b48b295<>(SB), RODATA|NOPTR, $32

@@ -6,26 +6,27 @@
 
 // func copyF32ToF32AVX512(box *byte)
 TEXT ·copyF32ToF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ  box+0(FP), AX
-	MOVQ  24(AX), CX
-	CMPQ  CX, $+4
-	JNE   skip1
-	MOVQ  56(AX), CX
-	CMPQ  CX, $+4
-	JNE   skip2
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+16
-	JLT   skip3
-	MOVQ  80(AX), CX
-	SUBQ  $+16, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+4, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip4
+	VMOVUPS table48ac62c8430af3e5<>+0(SB), Z0
+	MOVQ    box+0(FP), AX
+	MOVQ    24(AX), CX
+	CMPQ    CX, $+4
+	JNE     skip1
+	MOVQ    56(AX), CX
+	CMPQ    CX, $+4
+	JNE     skip2
+	MOVQ    80(AX), CX
+	CMPQ    CX, $+16
+	JLT     skip3
+	MOVQ    80(AX), CX
+	SUBQ    $+16, CX
+	MOVQ    CX, DX
+	IMULQ   $+4, DX
+	IMULQ   $+4, CX
+	MOVQ    (AX), BX
+	MOVQ    32(AX), SI
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip4
 
 loop5:
 	MOVQ BX, R8
@@ -41,16 +42,16 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS (R12), Z0
-	VMOVUPS Z0, (R8)(R11*1)
+	VMOVUPS (R12), Z1
+	VMOVUPS Z1, (R8)(R11*1)
 	ADDQ    $+64, R11
 	ADDQ    $+64, R12
 	CMPQ    R11, DX
 	JLT     loop9
 
 skip8:
-	VMOVUPS (R9)(CX*1), Z0
-	VMOVUPS Z0, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), Z1
+	VMOVUPS Z1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -101,16 +102,16 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS (R12), Y0
-	VMOVUPS Y0, (R8)(R11*1)
+	VMOVUPS (R12), Y1
+	VMOVUPS Y1, (R8)(R11*1)
 	ADDQ    $+32, R11
 	ADDQ    $+32, R12
 	CMPQ    R11, DX
 	JLT     loop16
 
 skip15:
-	VMOVUPS (R9)(CX*1), Y0
-	VMOVUPS Y0, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), Y1
+	VMOVUPS Y1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -161,16 +162,16 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVUPS (R12), X0
-	VMOVUPS X0, (R8)(R11*1)
+	VMOVUPS (R12), X1
+	VMOVUPS X1, (R8)(R11*1)
 	ADDQ    $+16, R11
 	ADDQ    $+16, R12
 	CMPQ    R11, DX
 	JLT     loop23
 
 skip22:
-	VMOVUPS (R9)(CX*1), X0
-	VMOVUPS X0, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), X1
+	VMOVUPS X1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -221,16 +222,16 @@ loop28:
 	JGE  skip29
 
 loop30:
-	VMOVSD (R12), X0
-	VMOVSD X0, (R8)(R11*1)
+	VMOVSD (R12), X1
+	VMOVSD X1, (R8)(R11*1)
 	ADDQ   $+8, R11
 	ADDQ   $+8, R12
 	CMPQ   R11, DX
 	JLT    loop30
 
 skip29:
-	VMOVSD (R9)(CX*1), X0
-	VMOVSD X0, (R8)(DX*1)
+	VMOVSD (R9)(CX*1), X1
+	VMOVSD X1, (R8)(DX*1)
 	MOVQ   16(AX), R11
 	ADDQ   R11, R8
 	MOVQ   48(AX), R11
@@ -258,10 +259,10 @@ skip2:
 	CMPQ  CX, $+8
 	JNE   skip31
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+8
+	CMPQ  CX, $+16
 	JLE   skip32
 	MOVQ  80(AX), CX
-	SUBQ  $+8, CX
+	SUBQ  $+16, CX
 	MOVQ  CX, DX
 	IMULQ $+4, DX
 	IMULQ $+8, CX
@@ -285,19 +286,22 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS (R12), Z0
-	VPMOVQD Z0, Y0
-	VMOVUPS Y0, (R8)(R11*1)
-	ADDQ    $+32, R11
-	ADDQ    $+64, R12
+	VMOVUPS (R12), Z1
+	VMOVUPS 64(R12), Z2
+	VSHUFPS $+136, Z2, Z1, Z1
+	VPERMPD Z1, Z0, Z1
+	VMOVUPS Z1, (R8)(R11*1)
+	ADDQ    $+64, R11
+	ADDQ    $+128, R12
 	CMPQ    R11, DX
 	JLT     loop38
 
 skip37:
-	VMOVUPS -4(R9)(CX*1), Z0
-	VPSRLQ  $+32, Z0, Z0
-	VPMOVQD Z0, Y0
-	VMOVUPS Y0, (R8)(DX*1)
+	VMOVUPS -4(R9)(CX*1), Z1
+	VMOVUPS 60(R9)(CX*1), Z2
+	VSHUFPS $+221, Z2, Z1, Z1
+	VPERMPD Z1, Z0, Z1
+	VMOVUPS Z1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -321,10 +325,10 @@ skip33:
 
 skip32:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+4
+	CMPQ  CX, $+8
 	JLE   skip39
 	MOVQ  80(AX), CX
-	SUBQ  $+4, CX
+	SUBQ  $+8, CX
 	MOVQ  CX, DX
 	IMULQ $+4, DX
 	IMULQ $+8, CX
@@ -349,18 +353,21 @@ loop43:
 
 loop45:
 	VMOVUPS (R12), Y0
-	VPMOVQD Y0, X0
-	VMOVUPS X0, (R8)(R11*1)
-	ADDQ    $+16, R11
-	ADDQ    $+32, R12
+	VMOVUPS 32(R12), Y1
+	VSHUFPS $+136, Y1, Y0, Y0
+	VPERMPD $+216, Y0, Y0
+	VMOVUPS Y0, (R8)(R11*1)
+	ADDQ    $+32, R11
+	ADDQ    $+64, R12
 	CMPQ    R11, DX
 	JLT     loop45
 
 skip44:
 	VMOVUPS -4(R9)(CX*1), Y0
-	VPSRLQ  $+32, Y0, Y0
-	VPMOVQD Y0, X0
-	VMOVUPS X0, (R8)(DX*1)
+	VMOVUPS 28(R9)(CX*1), Y1
+	VSHUFPS $+221, Y1, Y0, Y0
+	VPERMPD $+216, Y0, Y0
+	VMOVUPS Y0, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -384,10 +391,10 @@ skip40:
 
 skip39:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
+	CMPQ  CX, $+4
 	JLE   skip46
 	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
+	SUBQ  $+4, CX
 	MOVQ  CX, DX
 	IMULQ $+4, DX
 	IMULQ $+8, CX
@@ -412,18 +419,19 @@ loop50:
 
 loop52:
 	VMOVUPS (R12), X0
-	VPMOVQD X0, X0
-	VMOVSD  X0, (R8)(R11*1)
-	ADDQ    $+8, R11
-	ADDQ    $+16, R12
+	VMOVUPS 16(R12), X1
+	VSHUFPS $+136, X1, X0, X0
+	VMOVUPS X0, (R8)(R11*1)
+	ADDQ    $+16, R11
+	ADDQ    $+32, R12
 	CMPQ    R11, DX
 	JLT     loop52
 
 skip51:
 	VMOVUPS -4(R9)(CX*1), X0
-	VPSRLQ  $+32, X0, X0
-	VPMOVQD X0, X0
-	VMOVSD  X0, (R8)(DX*1)
+	VMOVUPS 12(R9)(CX*1), X1
+	VSHUFPS $+221, X1, X0, X0
+	VMOVUPS X0, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -503,26 +511,27 @@ skip53:
 
 // func copyF64ToF64AVX512(box *byte)
 TEXT ·copyF64ToF64AVX512(SB), NOSPLIT, $0-8
-	MOVQ  box+0(FP), AX
-	MOVQ  24(AX), CX
-	CMPQ  CX, $+8
-	JNE   skip1
-	MOVQ  56(AX), CX
-	CMPQ  CX, $+8
-	JNE   skip2
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+8
-	JLT   skip3
-	MOVQ  80(AX), CX
-	SUBQ  $+8, CX
-	MOVQ  CX, DX
-	IMULQ $+8, DX
-	IMULQ $+8, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip4
+	VMOVUPS table48ac62c8430af3e5<>+0(SB), Z0
+	MOVQ    box+0(FP), AX
+	MOVQ    24(AX), CX
+	CMPQ    CX, $+8
+	JNE     skip1
+	MOVQ    56(AX), CX
+	CMPQ    CX, $+8
+	JNE     skip2
+	MOVQ    80(AX), CX
+	CMPQ    CX, $+8
+	JLT     skip3
+	MOVQ    80(AX), CX
+	SUBQ    $+8, CX
+	MOVQ    CX, DX
+	IMULQ   $+8, DX
+	IMULQ   $+8, CX
+	MOVQ    (AX), BX
+	MOVQ    32(AX), SI
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip4
 
 loop5:
 	MOVQ BX, R8
@@ -538,16 +547,16 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS (R12), Z0
-	VMOVUPS Z0, (R8)(R11*1)
+	VMOVUPS (R12), Z1
+	VMOVUPS Z1, (R8)(R11*1)
 	ADDQ    $+64, R11
 	ADDQ    $+64, R12
 	CMPQ    R11, DX
 	JLT     loop9
 
 skip8:
-	VMOVUPS (R9)(CX*1), Z0
-	VMOVUPS Z0, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), Z1
+	VMOVUPS Z1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -598,16 +607,16 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS (R12), Y0
-	VMOVUPS Y0, (R8)(R11*1)
+	VMOVUPS (R12), Y1
+	VMOVUPS Y1, (R8)(R11*1)
 	ADDQ    $+32, R11
 	ADDQ    $+32, R12
 	CMPQ    R11, DX
 	JLT     loop16
 
 skip15:
-	VMOVUPS (R9)(CX*1), Y0
-	VMOVUPS Y0, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), Y1
+	VMOVUPS Y1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -658,16 +667,16 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVUPS (R12), X0
-	VMOVUPS X0, (R8)(R11*1)
+	VMOVUPS (R12), X1
+	VMOVUPS X1, (R8)(R11*1)
 	ADDQ    $+16, R11
 	ADDQ    $+16, R12
 	CMPQ    R11, DX
 	JLT     loop23
 
 skip22:
-	VMOVUPS (R9)(CX*1), X0
-	VMOVUPS X0, (R8)(DX*1)
+	VMOVUPS (R9)(CX*1), X1
+	VMOVUPS X1, (R8)(DX*1)
 	MOVQ    16(AX), R11
 	ADDQ    R11, R8
 	MOVQ    48(AX), R11
@@ -691,6 +700,206 @@ skip18:
 
 skip17:
 skip2:
+	MOVQ  56(AX), CX
+	CMPQ  CX, $+16
+	JNE   skip24
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+8
+	JLE   skip25
+	MOVQ  80(AX), CX
+	SUBQ  $+8, CX
+	MOVQ  CX, DX
+	IMULQ $+8, DX
+	IMULQ $+16, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip26
+
+loop27:
+	MOVQ BX, R8
+	MOVQ SI, R9
+	MOVQ 72(AX), R10
+	CMPQ R10, $+0
+	JLE  skip28
+
+loop29:
+	MOVQ $+0, R11
+	MOVQ R9, R12
+	CMPQ R11, DX
+	JGE  skip30
+
+loop31:
+	VMOVUPS   (R12), Z1
+	VMOVUPS   64(R12), Z2
+	VUNPCKLPD Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VMOVUPS   Z1, (R8)(R11*1)
+	ADDQ      $+64, R11
+	ADDQ      $+128, R12
+	CMPQ      R11, DX
+	JLT       loop31
+
+skip30:
+	VMOVUPS   -8(R9)(CX*1), Z1
+	VMOVUPS   56(R9)(CX*1), Z2
+	VUNPCKHPD Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VMOVUPS   Z1, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop29
+
+skip28:
+	MOVQ 8(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop27
+
+skip26:
+	VZEROUPPER
+	RET
+
+skip25:
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+4
+	JLE   skip32
+	MOVQ  80(AX), CX
+	SUBQ  $+4, CX
+	MOVQ  CX, DX
+	IMULQ $+8, DX
+	IMULQ $+16, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip33
+
+loop34:
+	MOVQ BX, R8
+	MOVQ SI, R9
+	MOVQ 72(AX), R10
+	CMPQ R10, $+0
+	JLE  skip35
+
+loop36:
+	MOVQ $+0, R11
+	MOVQ R9, R12
+	CMPQ R11, DX
+	JGE  skip37
+
+loop38:
+	VMOVUPS   (R12), Y0
+	VMOVUPS   32(R12), Y1
+	VUNPCKLPD Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(R11*1)
+	ADDQ      $+32, R11
+	ADDQ      $+64, R12
+	CMPQ      R11, DX
+	JLT       loop38
+
+skip37:
+	VMOVUPS   -8(R9)(CX*1), Y0
+	VMOVUPS   24(R9)(CX*1), Y1
+	VUNPCKHPD Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VMOVUPS   Y0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop36
+
+skip35:
+	MOVQ 8(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop34
+
+skip33:
+	VZEROUPPER
+	RET
+
+skip32:
+	MOVQ  80(AX), CX
+	CMPQ  CX, $+2
+	JLE   skip39
+	MOVQ  80(AX), CX
+	SUBQ  $+2, CX
+	MOVQ  CX, DX
+	IMULQ $+8, DX
+	IMULQ $+16, CX
+	MOVQ  (AX), BX
+	MOVQ  32(AX), SI
+	MOVQ  64(AX), DI
+	CMPQ  DI, $+0
+	JLE   skip40
+
+loop41:
+	MOVQ BX, R8
+	MOVQ SI, R9
+	MOVQ 72(AX), R10
+	CMPQ R10, $+0
+	JLE  skip42
+
+loop43:
+	MOVQ $+0, R11
+	MOVQ R9, R12
+	CMPQ R11, DX
+	JGE  skip44
+
+loop45:
+	VMOVUPS   (R12), X0
+	VMOVUPS   16(R12), X1
+	VUNPCKLPD X1, X0, X0
+	VMOVUPS   X0, (R8)(R11*1)
+	ADDQ      $+16, R11
+	ADDQ      $+32, R12
+	CMPQ      R11, DX
+	JLT       loop45
+
+skip44:
+	VMOVUPS   -8(R9)(CX*1), X0
+	VMOVUPS   8(R9)(CX*1), X1
+	VUNPCKHPD X1, X0, X0
+	VMOVUPS   X0, (R8)(DX*1)
+	MOVQ      16(AX), R11
+	ADDQ      R11, R8
+	MOVQ      48(AX), R11
+	ADDQ      R11, R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JGT       loop43
+
+skip42:
+	MOVQ 8(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop41
+
+skip40:
+	VZEROUPPER
+	RET
+
+skip39:
+skip24:
 skip1:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
@@ -698,75 +907,76 @@ skip1:
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip24
+	JLE  skip46
 
-loop25:
+loop47:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip26
+	JLE  skip48
 
-loop27:
+loop49:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip28
+	JLE  skip50
 
-loop29:
+loop51:
 	VMOVSD (R12), X0
 	VMOVSD X0, (R11)
 	ADDQ   CX, R11
 	ADDQ   DX, R12
 	ADDQ   $-1, R13
 	CMPQ   R13, $+0
-	JGT    loop29
+	JGT    loop51
 
-skip28:
+skip50:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop27
+	JGT  loop49
 
-skip26:
+skip48:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop25
+	JGT  loop47
 
-skip24:
+skip46:
 	VZEROUPPER
 	RET
 
 // func copyF16ToF32AVX512(box *byte)
 TEXT ·copyF16ToF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ  box+0(FP), AX
-	MOVQ  24(AX), CX
-	CMPQ  CX, $+4
-	JNE   skip1
-	MOVQ  56(AX), CX
-	CMPQ  CX, $+2
-	JNE   skip2
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+16
-	JLT   skip3
-	MOVQ  80(AX), CX
-	SUBQ  $+16, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+2, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip4
+	VMOVUPS table48ac62c8430af3e5<>+0(SB), Z0
+	MOVQ    box+0(FP), AX
+	MOVQ    24(AX), CX
+	CMPQ    CX, $+4
+	JNE     skip1
+	MOVQ    56(AX), CX
+	CMPQ    CX, $+2
+	JNE     skip2
+	MOVQ    80(AX), CX
+	CMPQ    CX, $+16
+	JLT     skip3
+	MOVQ    80(AX), CX
+	SUBQ    $+16, CX
+	MOVQ    CX, DX
+	IMULQ   $+4, DX
+	IMULQ   $+2, CX
+	MOVQ    (AX), BX
+	MOVQ    32(AX), SI
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip4
 
 loop5:
 	MOVQ BX, R8
@@ -782,18 +992,16 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), Y0
-	VCVTPH2PS Y0, Z0
-	VMOVUPS   Z0, (R8)(R11*1)
+	VCVTPH2PS (R12), Z1
+	VMOVUPS   Z1, (R8)(R11*1)
 	ADDQ      $+64, R11
 	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), Y0
-	VCVTPH2PS Y0, Z0
-	VMOVUPS   Z0, (R8)(DX*1)
+	VCVTPH2PS (R9)(CX*1), Z1
+	VMOVUPS   Z1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -844,18 +1052,16 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS   (R12), X0
-	VCVTPH2PS X0, Y0
-	VMOVUPS   Y0, (R8)(R11*1)
+	VCVTPH2PS (R12), Y1
+	VMOVUPS   Y1, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVUPS   (R9)(CX*1), X0
-	VCVTPH2PS X0, Y0
-	VMOVUPS   Y0, (R8)(DX*1)
+	VCVTPH2PS (R9)(CX*1), Y1
+	VMOVUPS   Y1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -906,18 +1112,16 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSD    (R12), X0
-	VCVTPH2PS X0, X0
-	VMOVUPS   X0, (R8)(R11*1)
+	VCVTPH2PS (R12), X1
+	VMOVUPS   X1, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVSD    (R9)(CX*1), X0
-	VCVTPH2PS X0, X0
-	VMOVUPS   X0, (R8)(DX*1)
+	VCVTPH2PS (R9)(CX*1), X1
+	VMOVUPS   X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -968,18 +1172,18 @@ loop28:
 	JGE  skip29
 
 loop30:
-	VMOVSS    (R12), X0
-	VCVTPH2PS X0, X0
-	VMOVSD    X0, (R8)(R11*1)
+	VMOVSS    (R12), X1
+	VCVTPH2PS X1, X1
+	VMOVSD    X1, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+4, R12
 	CMPQ      R11, DX
 	JLT       loop30
 
 skip29:
-	VMOVSS    (R9)(CX*1), X0
-	VCVTPH2PS X0, X0
-	VMOVSD    X0, (R8)(DX*1)
+	VMOVSS    (R9)(CX*1), X1
+	VCVTPH2PS X1, X1
+	VMOVSD    X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1034,21 +1238,22 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), Z0
-	VPMOVDW   Z0, Y0
-	VCVTPH2PS Y0, Z0
-	VMOVUPS   Z0, (R8)(R11*1)
+	VCVTPH2PS (R12), Z1
+	VCVTPH2PS 32(R12), Z2
+	VSHUFPS   $+136, Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VMOVUPS   Z1, (R8)(R11*1)
 	ADDQ      $+64, R11
 	ADDQ      $+64, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -2(R9)(CX*1), Z0
-	VPSRLD    $+16, Z0, Z0
-	VPMOVDW   Z0, Y0
-	VCVTPH2PS Y0, Z0
-	VMOVUPS   Z0, (R8)(DX*1)
+	VCVTPH2PS -2(R9)(CX*1), Z1
+	VCVTPH2PS 30(R9)(CX*1), Z2
+	VSHUFPS   $+221, Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VMOVUPS   Z1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1099,9 +1304,10 @@ loop43:
 	JGE  skip44
 
 loop45:
-	VMOVUPS   (R12), Y0
-	VPMOVDW   Y0, X0
-	VCVTPH2PS X0, Y0
+	VCVTPH2PS (R12), Y0
+	VCVTPH2PS 16(R12), Y1
+	VSHUFPS   $+136, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
 	VMOVUPS   Y0, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+32, R12
@@ -1109,10 +1315,10 @@ loop45:
 	JLT       loop45
 
 skip44:
-	VMOVUPS   -2(R9)(CX*1), Y0
-	VPSRLD    $+16, Y0, Y0
-	VPMOVDW   Y0, X0
-	VCVTPH2PS X0, Y0
+	VCVTPH2PS -2(R9)(CX*1), Y0
+	VCVTPH2PS 14(R9)(CX*1), Y1
+	VSHUFPS   $+221, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
 	VMOVUPS   Y0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
@@ -1164,9 +1370,9 @@ loop50:
 	JGE  skip51
 
 loop52:
-	VMOVUPS   (R12), X0
-	VPMOVDW   X0, X0
-	VCVTPH2PS X0, X0
+	VCVTPH2PS (R12), X0
+	VCVTPH2PS 8(R12), X1
+	VSHUFPS   $+136, X1, X0, X0
 	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+16, R12
@@ -1174,10 +1380,9 @@ loop52:
 	JLT       loop52
 
 skip51:
-	VMOVUPS   -2(R9)(CX*1), X0
-	VPSRLD    $+16, X0, X0
-	VPMOVDW   X0, X0
-	VCVTPH2PS X0, X0
+	VCVTPH2PS -2(R9)(CX*1), X0
+	VCVTPH2PS 6(R9)(CX*1), X1
+	VSHUFPS   $+221, X1, X0, X0
 	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
@@ -1201,71 +1406,6 @@ skip47:
 	RET
 
 skip46:
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
-	JLE   skip53
-	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+4, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip54
-
-loop55:
-	MOVQ BX, R8
-	MOVQ SI, R9
-	MOVQ 72(AX), R10
-	CMPQ R10, $+0
-	JLE  skip56
-
-loop57:
-	MOVQ $+0, R11
-	MOVQ R9, R12
-	CMPQ R11, DX
-	JGE  skip58
-
-loop59:
-	VMOVSD    (R12), X0
-	VPMOVDW   X0, X0
-	VCVTPH2PS X0, X0
-	VMOVSD    X0, (R8)(R11*1)
-	ADDQ      $+8, R11
-	ADDQ      $+8, R12
-	CMPQ      R11, DX
-	JLT       loop59
-
-skip58:
-	VMOVSD    -2(R9)(CX*1), X0
-	VPSRLD    $+16, X0, X0
-	VPMOVDW   X0, X0
-	VCVTPH2PS X0, X0
-	VMOVSD    X0, (R8)(DX*1)
-	MOVQ      16(AX), R11
-	ADDQ      R11, R8
-	MOVQ      48(AX), R11
-	ADDQ      R11, R9
-	ADDQ      $-1, R10
-	CMPQ      R10, $+0
-	JGT       loop57
-
-skip56:
-	MOVQ 8(AX), R8
-	ADDQ R8, BX
-	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JGT  loop55
-
-skip54:
-	VZEROUPPER
-	RET
-
-skip53:
 skip31:
 skip1:
 	MOVQ 24(AX), CX
@@ -1274,23 +1414,23 @@ skip1:
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip60
+	JLE  skip53
 
-loop61:
+loop54:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip62
+	JLE  skip55
 
-loop63:
+loop56:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip64
+	JLE  skip57
 
-loop65:
+loop58:
 	VPBROADCASTW (R12), X0
 	VCVTPH2PS    X0, X0
 	VMOVSS       X0, (R11)
@@ -1298,52 +1438,53 @@ loop65:
 	ADDQ         DX, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop65
+	JGT          loop58
 
-skip64:
+skip57:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop63
+	JGT  loop56
 
-skip62:
+skip55:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop61
+	JGT  loop54
 
-skip60:
+skip53:
 	VZEROUPPER
 	RET
 
 // func copyF32ToF16AVX512(box *byte)
 TEXT ·copyF32ToF16AVX512(SB), NOSPLIT, $0-8
-	MOVQ  box+0(FP), AX
-	MOVQ  24(AX), CX
-	CMPQ  CX, $+2
-	JNE   skip1
-	MOVQ  56(AX), CX
-	CMPQ  CX, $+4
-	JNE   skip2
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+16
-	JLT   skip3
-	MOVQ  80(AX), CX
-	SUBQ  $+16, CX
-	MOVQ  CX, DX
-	IMULQ $+2, DX
-	IMULQ $+4, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip4
+	VMOVUPS table48ac62c8430af3e5<>+0(SB), Z0
+	MOVQ    box+0(FP), AX
+	MOVQ    24(AX), CX
+	CMPQ    CX, $+2
+	JNE     skip1
+	MOVQ    56(AX), CX
+	CMPQ    CX, $+4
+	JNE     skip2
+	MOVQ    80(AX), CX
+	CMPQ    CX, $+16
+	JLT     skip3
+	MOVQ    80(AX), CX
+	SUBQ    $+16, CX
+	MOVQ    CX, DX
+	IMULQ   $+2, DX
+	IMULQ   $+4, CX
+	MOVQ    (AX), BX
+	MOVQ    32(AX), SI
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip4
 
 loop5:
 	MOVQ BX, R8
@@ -1359,18 +1500,18 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), Z0
-	VCVTPS2PH $+0, Z0, Y0
-	VMOVUPS   Y0, (R8)(R11*1)
+	VMOVUPS   (R12), Z1
+	VCVTPS2PH $+0, Z1, Y1
+	VMOVUPS   Y1, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+64, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), Z0
-	VCVTPS2PH $+0, Z0, Y0
-	VMOVUPS   Y0, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), Z1
+	VCVTPS2PH $+0, Z1, Y1
+	VMOVUPS   Y1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1421,18 +1562,18 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS   (R12), Y0
-	VCVTPS2PH $+0, Y0, X0
-	VMOVUPS   X0, (R8)(R11*1)
+	VMOVUPS   (R12), Y1
+	VCVTPS2PH $+0, Y1, X1
+	VMOVUPS   X1, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVUPS   (R9)(CX*1), Y0
-	VCVTPS2PH $+0, Y0, X0
-	VMOVUPS   X0, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), Y1
+	VCVTPS2PH $+0, Y1, X1
+	VMOVUPS   X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1483,18 +1624,18 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVUPS   (R12), X0
-	VCVTPS2PH $+0, X0, X0
-	VMOVSD    X0, (R8)(R11*1)
+	VMOVUPS   (R12), X1
+	VCVTPS2PH $+0, X1, X1
+	VMOVSD    X1, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVUPS   (R9)(CX*1), X0
-	VCVTPS2PH $+0, X0, X0
-	VMOVSD    X0, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), X1
+	VCVTPS2PH $+0, X1, X1
+	VMOVSD    X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1545,18 +1686,18 @@ loop28:
 	JGE  skip29
 
 loop30:
-	VMOVSD    (R12), X0
-	VCVTPS2PH $+0, X0, X0
-	VMOVSS    X0, (R8)(R11*1)
+	VMOVSD    (R12), X1
+	VCVTPS2PH $+0, X1, X1
+	VMOVSS    X1, (R8)(R11*1)
 	ADDQ      $+4, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop30
 
 skip29:
-	VMOVSD    (R9)(CX*1), X0
-	VCVTPS2PH $+0, X0, X0
-	VMOVSS    X0, (R8)(DX*1)
+	VMOVSD    (R9)(CX*1), X1
+	VCVTPS2PH $+0, X1, X1
+	VMOVSS    X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1584,10 +1725,10 @@ skip2:
 	CMPQ  CX, $+8
 	JNE   skip31
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+8
+	CMPQ  CX, $+16
 	JLE   skip32
 	MOVQ  80(AX), CX
-	SUBQ  $+8, CX
+	SUBQ  $+16, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -1611,21 +1752,24 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), Z0
-	VPMOVQD   Z0, Y0
-	VCVTPS2PH $+0, Y0, X0
-	VMOVUPS   X0, (R8)(R11*1)
-	ADDQ      $+16, R11
-	ADDQ      $+64, R12
+	VMOVUPS   (R12), Z1
+	VMOVUPS   64(R12), Z2
+	VSHUFPS   $+136, Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VCVTPS2PH $+0, Z1, Y1
+	VMOVUPS   Y1, (R8)(R11*1)
+	ADDQ      $+32, R11
+	ADDQ      $+128, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -4(R9)(CX*1), Z0
-	VPSRLQ    $+32, Z0, Z0
-	VPMOVQD   Z0, Y0
-	VCVTPS2PH $+0, Y0, X0
-	VMOVUPS   X0, (R8)(DX*1)
+	VMOVUPS   -4(R9)(CX*1), Z1
+	VMOVUPS   60(R9)(CX*1), Z2
+	VSHUFPS   $+221, Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VCVTPS2PH $+0, Z1, Y1
+	VMOVUPS   Y1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1649,10 +1793,10 @@ skip33:
 
 skip32:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+4
+	CMPQ  CX, $+8
 	JLE   skip39
 	MOVQ  80(AX), CX
-	SUBQ  $+4, CX
+	SUBQ  $+8, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -1677,20 +1821,23 @@ loop43:
 
 loop45:
 	VMOVUPS   (R12), Y0
-	VPMOVQD   Y0, X0
-	VCVTPS2PH $+0, X0, X0
-	VMOVSD    X0, (R8)(R11*1)
-	ADDQ      $+8, R11
-	ADDQ      $+32, R12
+	VMOVUPS   32(R12), Y1
+	VSHUFPS   $+136, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (R8)(R11*1)
+	ADDQ      $+16, R11
+	ADDQ      $+64, R12
 	CMPQ      R11, DX
 	JLT       loop45
 
 skip44:
 	VMOVUPS   -4(R9)(CX*1), Y0
-	VPSRLQ    $+32, Y0, Y0
-	VPMOVQD   Y0, X0
-	VCVTPS2PH $+0, X0, X0
-	VMOVSD    X0, (R8)(DX*1)
+	VMOVUPS   28(R9)(CX*1), Y1
+	VSHUFPS   $+221, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
+	VCVTPS2PH $+0, Y0, X0
+	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1714,10 +1861,10 @@ skip40:
 
 skip39:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
+	CMPQ  CX, $+4
 	JLE   skip46
 	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
+	SUBQ  $+4, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -1742,20 +1889,21 @@ loop50:
 
 loop52:
 	VMOVUPS   (R12), X0
-	VPMOVQD   X0, X0
+	VMOVUPS   16(R12), X1
+	VSHUFPS   $+136, X1, X0, X0
 	VCVTPS2PH $+0, X0, X0
-	VMOVSS    X0, (R8)(R11*1)
-	ADDQ      $+4, R11
-	ADDQ      $+16, R12
+	VMOVSD    X0, (R8)(R11*1)
+	ADDQ      $+8, R11
+	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop52
 
 skip51:
 	VMOVUPS   -4(R9)(CX*1), X0
-	VPSRLQ    $+32, X0, X0
-	VPMOVQD   X0, X0
+	VMOVUPS   12(R9)(CX*1), X1
+	VSHUFPS   $+221, X1, X0, X0
 	VCVTPS2PH $+0, X0, X0
-	VMOVSS    X0, (R8)(DX*1)
+	VMOVSD    X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1836,26 +1984,27 @@ skip53:
 
 // func copyBF16ToF32AVX512(box *byte)
 TEXT ·copyBF16ToF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ  box+0(FP), AX
-	MOVQ  24(AX), CX
-	CMPQ  CX, $+4
-	JNE   skip1
-	MOVQ  56(AX), CX
-	CMPQ  CX, $+2
-	JNE   skip2
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+16
-	JLT   skip3
-	MOVQ  80(AX), CX
-	SUBQ  $+16, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+2, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip4
+	VMOVUPS table48ac62c8430af3e5<>+0(SB), Z0
+	MOVQ    box+0(FP), AX
+	MOVQ    24(AX), CX
+	CMPQ    CX, $+4
+	JNE     skip1
+	MOVQ    56(AX), CX
+	CMPQ    CX, $+2
+	JNE     skip2
+	MOVQ    80(AX), CX
+	CMPQ    CX, $+16
+	JLT     skip3
+	MOVQ    80(AX), CX
+	SUBQ    $+16, CX
+	MOVQ    CX, DX
+	IMULQ   $+4, DX
+	IMULQ   $+2, CX
+	MOVQ    (AX), BX
+	MOVQ    32(AX), SI
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip4
 
 loop5:
 	MOVQ BX, R8
@@ -1871,20 +2020,18 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), Y0
-	VPMOVZXWD Y0, Z0
-	VPSLLD    $+16, Z0, Z0
-	VMOVUPS   Z0, (R8)(R11*1)
+	VPMOVZXWD (R12), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMOVUPS   Z1, (R8)(R11*1)
 	ADDQ      $+64, R11
 	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), Y0
-	VPMOVZXWD Y0, Z0
-	VPSLLD    $+16, Z0, Z0
-	VMOVUPS   Z0, (R8)(DX*1)
+	VPMOVZXWD (R9)(CX*1), Z1
+	VPSLLD    $+16, Z1, Z1
+	VMOVUPS   Z1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1935,20 +2082,18 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS   (R12), X0
-	VPMOVZXWD X0, Y0
-	VPSLLD    $+16, Y0, Y0
-	VMOVUPS   Y0, (R8)(R11*1)
+	VPMOVZXWD (R12), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMOVUPS   Y1, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVUPS   (R9)(CX*1), X0
-	VPMOVZXWD X0, Y0
-	VPSLLD    $+16, Y0, Y0
-	VMOVUPS   Y0, (R8)(DX*1)
+	VPMOVZXWD (R9)(CX*1), Y1
+	VPSLLD    $+16, Y1, Y1
+	VMOVUPS   Y1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -1999,20 +2144,18 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVSD    (R12), X0
-	VPMOVZXWD X0, X0
-	VPSLLD    $+16, X0, X0
-	VMOVUPS   X0, (R8)(R11*1)
+	VPMOVZXWD (R12), X1
+	VPSLLD    $+16, X1, X1
+	VMOVUPS   X1, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVSD    (R9)(CX*1), X0
-	VPMOVZXWD X0, X0
-	VPSLLD    $+16, X0, X0
-	VMOVUPS   X0, (R8)(DX*1)
+	VPMOVZXWD (R9)(CX*1), X1
+	VPSLLD    $+16, X1, X1
+	VMOVUPS   X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2063,20 +2206,20 @@ loop28:
 	JGE  skip29
 
 loop30:
-	VMOVSS    (R12), X0
-	VPMOVZXWD X0, X0
-	VPSLLD    $+16, X0, X0
-	VMOVSD    X0, (R8)(R11*1)
+	VMOVSS    (R12), X1
+	VPMOVZXWD X1, X1
+	VPSLLD    $+16, X1, X1
+	VMOVSD    X1, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+4, R12
 	CMPQ      R11, DX
 	JLT       loop30
 
 skip29:
-	VMOVSS    (R9)(CX*1), X0
-	VPMOVZXWD X0, X0
-	VPSLLD    $+16, X0, X0
-	VMOVSD    X0, (R8)(DX*1)
+	VMOVSS    (R9)(CX*1), X1
+	VPMOVZXWD X1, X1
+	VPSLLD    $+16, X1, X1
+	VMOVSD    X1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2131,23 +2274,26 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), Z0
-	VPMOVDW   Z0, Y0
-	VPMOVZXWD Y0, Z0
-	VPSLLD    $+16, Z0, Z0
-	VMOVUPS   Z0, (R8)(R11*1)
+	VPMOVZXWD (R12), Z1
+	VPSLLD    $+16, Z1, Z1
+	VPMOVZXWD 32(R12), Z2
+	VPSLLD    $+16, Z2, Z2
+	VSHUFPS   $+136, Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VMOVUPS   Z1, (R8)(R11*1)
 	ADDQ      $+64, R11
 	ADDQ      $+64, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -2(R9)(CX*1), Z0
-	VPSRLD    $+16, Z0, Z0
-	VPMOVDW   Z0, Y0
-	VPMOVZXWD Y0, Z0
-	VPSLLD    $+16, Z0, Z0
-	VMOVUPS   Z0, (R8)(DX*1)
+	VPMOVZXWD -2(R9)(CX*1), Z1
+	VPSLLD    $+16, Z1, Z1
+	VPMOVZXWD 30(R9)(CX*1), Z2
+	VPSLLD    $+16, Z2, Z2
+	VSHUFPS   $+221, Z2, Z1, Z1
+	VPERMPD   Z1, Z0, Z1
+	VMOVUPS   Z1, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2198,10 +2344,12 @@ loop43:
 	JGE  skip44
 
 loop45:
-	VMOVUPS   (R12), Y0
-	VPMOVDW   Y0, X0
-	VPMOVZXWD X0, Y0
+	VPMOVZXWD (R12), Y0
 	VPSLLD    $+16, Y0, Y0
+	VPMOVZXWD 16(R12), Y1
+	VPSLLD    $+16, Y1, Y1
+	VSHUFPS   $+136, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
 	VMOVUPS   Y0, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+32, R12
@@ -2209,11 +2357,12 @@ loop45:
 	JLT       loop45
 
 skip44:
-	VMOVUPS   -2(R9)(CX*1), Y0
-	VPSRLD    $+16, Y0, Y0
-	VPMOVDW   Y0, X0
-	VPMOVZXWD X0, Y0
+	VPMOVZXWD -2(R9)(CX*1), Y0
 	VPSLLD    $+16, Y0, Y0
+	VPMOVZXWD 14(R9)(CX*1), Y1
+	VPSLLD    $+16, Y1, Y1
+	VSHUFPS   $+221, Y1, Y0, Y0
+	VPERMPD   $+216, Y0, Y0
 	VMOVUPS   Y0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
@@ -2265,10 +2414,11 @@ loop50:
 	JGE  skip51
 
 loop52:
-	VMOVUPS   (R12), X0
-	VPMOVDW   X0, X0
-	VPMOVZXWD X0, X0
+	VPMOVZXWD (R12), X0
 	VPSLLD    $+16, X0, X0
+	VPMOVZXWD 8(R12), X1
+	VPSLLD    $+16, X1, X1
+	VSHUFPS   $+136, X1, X0, X0
 	VMOVUPS   X0, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+16, R12
@@ -2276,11 +2426,11 @@ loop52:
 	JLT       loop52
 
 skip51:
-	VMOVUPS   -2(R9)(CX*1), X0
-	VPSRLD    $+16, X0, X0
-	VPMOVDW   X0, X0
-	VPMOVZXWD X0, X0
+	VPMOVZXWD -2(R9)(CX*1), X0
 	VPSLLD    $+16, X0, X0
+	VPMOVZXWD 6(R9)(CX*1), X1
+	VPSLLD    $+16, X1, X1
+	VSHUFPS   $+221, X1, X0, X0
 	VMOVUPS   X0, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
@@ -2304,73 +2454,6 @@ skip47:
 	RET
 
 skip46:
-	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
-	JLE   skip53
-	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
-	MOVQ  CX, DX
-	IMULQ $+4, DX
-	IMULQ $+4, CX
-	MOVQ  (AX), BX
-	MOVQ  32(AX), SI
-	MOVQ  64(AX), DI
-	CMPQ  DI, $+0
-	JLE   skip54
-
-loop55:
-	MOVQ BX, R8
-	MOVQ SI, R9
-	MOVQ 72(AX), R10
-	CMPQ R10, $+0
-	JLE  skip56
-
-loop57:
-	MOVQ $+0, R11
-	MOVQ R9, R12
-	CMPQ R11, DX
-	JGE  skip58
-
-loop59:
-	VMOVSD    (R12), X0
-	VPMOVDW   X0, X0
-	VPMOVZXWD X0, X0
-	VPSLLD    $+16, X0, X0
-	VMOVSD    X0, (R8)(R11*1)
-	ADDQ      $+8, R11
-	ADDQ      $+8, R12
-	CMPQ      R11, DX
-	JLT       loop59
-
-skip58:
-	VMOVSD    -2(R9)(CX*1), X0
-	VPSRLD    $+16, X0, X0
-	VPMOVDW   X0, X0
-	VPMOVZXWD X0, X0
-	VPSLLD    $+16, X0, X0
-	VMOVSD    X0, (R8)(DX*1)
-	MOVQ      16(AX), R11
-	ADDQ      R11, R8
-	MOVQ      48(AX), R11
-	ADDQ      R11, R9
-	ADDQ      $-1, R10
-	CMPQ      R10, $+0
-	JGT       loop57
-
-skip56:
-	MOVQ 8(AX), R8
-	ADDQ R8, BX
-	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JGT  loop55
-
-skip54:
-	VZEROUPPER
-	RET
-
-skip53:
 skip31:
 skip1:
 	MOVQ 24(AX), CX
@@ -2379,23 +2462,23 @@ skip1:
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip60
+	JLE  skip53
 
-loop61:
+loop54:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip62
+	JLE  skip55
 
-loop63:
+loop56:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip64
+	JLE  skip57
 
-loop65:
+loop58:
 	VPBROADCASTW (R12), X0
 	VPMOVZXWD    X0, X0
 	VPSLLD       $+16, X0, X0
@@ -2404,27 +2487,27 @@ loop65:
 	ADDQ         DX, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop65
+	JGT          loop58
 
-skip64:
+skip57:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop63
+	JGT  loop56
 
-skip62:
+skip55:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop61
+	JGT  loop54
 
-skip60:
+skip53:
 	VZEROUPPER
 	RET
 
@@ -2433,6 +2516,7 @@ TEXT ·copyF32ToBF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VBROADCASTSD splat00400000<>+0(SB), Z1
 	VBROADCASTSD splat00007fff<>+0(SB), Z2
+	VMOVUPS      table48ac62c8430af3e5<>+0(SB), Z3
 	MOVQ         box+0(FP), AX
 	MOVQ         24(AX), CX
 	CMPQ         CX, $+2
@@ -2468,34 +2552,34 @@ loop7:
 	JGE  skip8
 
 loop9:
-	VMOVUPS   (R12), Z3
-	VPSRLD    $+16, Z3, Z4
-	VANDPS    Z0, Z4, Z4
-	VCMPPS    $+4, Z3, Z3, K1
-	VORPS     Z1, Z3, Z5
-	VPADDD    Z2, Z3, Z3
-	VPADDD    Z4, Z3, Z3
-	VPBLENDMD Z5, Z3, K1, Z3
-	VPSRLD    $+16, Z3, Z3
-	VPMOVDW   Z3, Y3
-	VMOVUPS   Y3, (R8)(R11*1)
+	VMOVUPS   (R12), Z4
+	VPSRLD    $+16, Z4, Z5
+	VANDPS    Z0, Z5, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VORPS     Z1, Z4, Z6
+	VPADDD    Z2, Z4, Z4
+	VPADDD    Z5, Z4, Z4
+	VPBLENDMD Z6, Z4, K1, Z4
+	VPSRLD    $+16, Z4, Z4
+	VPMOVDW   Z4, Y4
+	VMOVUPS   Y4, (R8)(R11*1)
 	ADDQ      $+32, R11
 	ADDQ      $+64, R12
 	CMPQ      R11, DX
 	JLT       loop9
 
 skip8:
-	VMOVUPS   (R9)(CX*1), Z3
-	VPSRLD    $+16, Z3, Z4
-	VANDPS    Z0, Z4, Z4
-	VCMPPS    $+4, Z3, Z3, K1
-	VORPS     Z1, Z3, Z5
-	VPADDD    Z2, Z3, Z3
-	VPADDD    Z4, Z3, Z3
-	VPBLENDMD Z5, Z3, K1, Z3
-	VPSRLD    $+16, Z3, Z3
-	VPMOVDW   Z3, Y3
-	VMOVUPS   Y3, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), Z4
+	VPSRLD    $+16, Z4, Z5
+	VANDPS    Z0, Z5, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VORPS     Z1, Z4, Z6
+	VPADDD    Z2, Z4, Z4
+	VPADDD    Z5, Z4, Z4
+	VPBLENDMD Z6, Z4, K1, Z4
+	VPSRLD    $+16, Z4, Z4
+	VPMOVDW   Z4, Y4
+	VMOVUPS   Y4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2546,34 +2630,34 @@ loop14:
 	JGE  skip15
 
 loop16:
-	VMOVUPS   (R12), Y3
-	VPSRLD    $+16, Y3, Y4
-	VANDPS    Y0, Y4, Y4
-	VCMPPS    $+4, Y3, Y3, K1
-	VORPS     Y1, Y3, Y5
-	VPADDD    Y2, Y3, Y3
-	VPADDD    Y4, Y3, Y3
-	VPBLENDMD Y5, Y3, K1, Y3
-	VPSRLD    $+16, Y3, Y3
-	VPMOVDW   Y3, X3
-	VMOVUPS   X3, (R8)(R11*1)
+	VMOVUPS   (R12), Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y0, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y1, Y4, Y6
+	VPADDD    Y2, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, (R8)(R11*1)
 	ADDQ      $+16, R11
 	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop16
 
 skip15:
-	VMOVUPS   (R9)(CX*1), Y3
-	VPSRLD    $+16, Y3, Y4
-	VANDPS    Y0, Y4, Y4
-	VCMPPS    $+4, Y3, Y3, K1
-	VORPS     Y1, Y3, Y5
-	VPADDD    Y2, Y3, Y3
-	VPADDD    Y4, Y3, Y3
-	VPBLENDMD Y5, Y3, K1, Y3
-	VPSRLD    $+16, Y3, Y3
-	VPMOVDW   Y3, X3
-	VMOVUPS   X3, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), Y4
+	VPSRLD    $+16, Y4, Y5
+	VANDPS    Y0, Y5, Y5
+	VCMPPS    $+4, Y4, Y4, K1
+	VORPS     Y1, Y4, Y6
+	VPADDD    Y2, Y4, Y4
+	VPADDD    Y5, Y4, Y4
+	VPBLENDMD Y6, Y4, K1, Y4
+	VPSRLD    $+16, Y4, Y4
+	VPMOVDW   Y4, X4
+	VMOVUPS   X4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2624,34 +2708,34 @@ loop21:
 	JGE  skip22
 
 loop23:
-	VMOVUPS   (R12), X3
-	VPSRLD    $+16, X3, X4
-	VANDPS    X0, X4, X4
-	VCMPPS    $+4, X3, X3, K1
-	VORPS     X1, X3, X5
-	VPADDD    X2, X3, X3
-	VPADDD    X4, X3, X3
-	VPBLENDMD X5, X3, K1, X3
-	VPSRLD    $+16, X3, X3
-	VPMOVDW   X3, X3
-	VMOVSD    X3, (R8)(R11*1)
+	VMOVUPS   (R12), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, K1
+	VORPS     X1, X4, X6
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VPBLENDMD X6, X4, K1, X4
+	VPSRLD    $+16, X4, X4
+	VPMOVDW   X4, X4
+	VMOVSD    X4, (R8)(R11*1)
 	ADDQ      $+8, R11
 	ADDQ      $+16, R12
 	CMPQ      R11, DX
 	JLT       loop23
 
 skip22:
-	VMOVUPS   (R9)(CX*1), X3
-	VPSRLD    $+16, X3, X4
-	VANDPS    X0, X4, X4
-	VCMPPS    $+4, X3, X3, K1
-	VORPS     X1, X3, X5
-	VPADDD    X2, X3, X3
-	VPADDD    X4, X3, X3
-	VPBLENDMD X5, X3, K1, X3
-	VPSRLD    $+16, X3, X3
-	VPMOVDW   X3, X3
-	VMOVSD    X3, (R8)(DX*1)
+	VMOVUPS   (R9)(CX*1), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, K1
+	VORPS     X1, X4, X6
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VPBLENDMD X6, X4, K1, X4
+	VPSRLD    $+16, X4, X4
+	VPMOVDW   X4, X4
+	VMOVSD    X4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2702,34 +2786,34 @@ loop28:
 	JGE  skip29
 
 loop30:
-	VMOVSD    (R12), X3
-	VPSRLD    $+16, X3, X4
-	VANDPS    X0, X4, X4
-	VCMPPS    $+4, X3, X3, K1
-	VORPS     X1, X3, X5
-	VPADDD    X2, X3, X3
-	VPADDD    X4, X3, X3
-	VPBLENDMD X5, X3, K1, X3
-	VPSRLD    $+16, X3, X3
-	VPMOVDW   X3, X3
-	VMOVSS    X3, (R8)(R11*1)
+	VMOVSD    (R12), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, K1
+	VORPS     X1, X4, X6
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VPBLENDMD X6, X4, K1, X4
+	VPSRLD    $+16, X4, X4
+	VPMOVDW   X4, X4
+	VMOVSS    X4, (R8)(R11*1)
 	ADDQ      $+4, R11
 	ADDQ      $+8, R12
 	CMPQ      R11, DX
 	JLT       loop30
 
 skip29:
-	VMOVSD    (R9)(CX*1), X3
-	VPSRLD    $+16, X3, X4
-	VANDPS    X0, X4, X4
-	VCMPPS    $+4, X3, X3, K1
-	VORPS     X1, X3, X5
-	VPADDD    X2, X3, X3
-	VPADDD    X4, X3, X3
-	VPBLENDMD X5, X3, K1, X3
-	VPSRLD    $+16, X3, X3
-	VPMOVDW   X3, X3
-	VMOVSS    X3, (R8)(DX*1)
+	VMOVSD    (R9)(CX*1), X4
+	VPSRLD    $+16, X4, X5
+	VANDPS    X0, X5, X5
+	VCMPPS    $+4, X4, X4, K1
+	VORPS     X1, X4, X6
+	VPADDD    X2, X4, X4
+	VPADDD    X5, X4, X4
+	VPBLENDMD X6, X4, K1, X4
+	VPSRLD    $+16, X4, X4
+	VPMOVDW   X4, X4
+	VMOVSS    X4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2757,10 +2841,10 @@ skip2:
 	CMPQ  CX, $+8
 	JNE   skip31
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+8
+	CMPQ  CX, $+16
 	JLE   skip32
 	MOVQ  80(AX), CX
-	SUBQ  $+8, CX
+	SUBQ  $+16, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -2784,37 +2868,40 @@ loop36:
 	JGE  skip37
 
 loop38:
-	VMOVUPS   (R12), Z3
-	VPMOVQD   Z3, Y3
-	VPSRLD    $+16, Y3, Y4
-	VANDPS    Y0, Y4, Y4
-	VCMPPS    $+4, Y3, Y3, K1
-	VORPS     Y1, Y3, Y5
-	VPADDD    Y2, Y3, Y3
-	VPADDD    Y4, Y3, Y3
-	VPBLENDMD Y5, Y3, K1, Y3
-	VPSRLD    $+16, Y3, Y3
-	VPMOVDW   Y3, X3
-	VMOVUPS   X3, (R8)(R11*1)
-	ADDQ      $+16, R11
-	ADDQ      $+64, R12
+	VMOVUPS   (R12), Z4
+	VMOVUPS   64(R12), Z5
+	VSHUFPS   $+136, Z5, Z4, Z4
+	VPERMPD   Z4, Z3, Z4
+	VPSRLD    $+16, Z4, Z5
+	VANDPS    Z0, Z5, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VORPS     Z1, Z4, Z6
+	VPADDD    Z2, Z4, Z4
+	VPADDD    Z5, Z4, Z4
+	VPBLENDMD Z6, Z4, K1, Z4
+	VPSRLD    $+16, Z4, Z4
+	VPMOVDW   Z4, Y4
+	VMOVUPS   Y4, (R8)(R11*1)
+	ADDQ      $+32, R11
+	ADDQ      $+128, R12
 	CMPQ      R11, DX
 	JLT       loop38
 
 skip37:
-	VMOVUPS   -4(R9)(CX*1), Z3
-	VPSRLQ    $+32, Z3, Z3
-	VPMOVQD   Z3, Y3
-	VPSRLD    $+16, Y3, Y4
-	VANDPS    Y0, Y4, Y4
-	VCMPPS    $+4, Y3, Y3, K1
-	VORPS     Y1, Y3, Y5
-	VPADDD    Y2, Y3, Y3
-	VPADDD    Y4, Y3, Y3
-	VPBLENDMD Y5, Y3, K1, Y3
-	VPSRLD    $+16, Y3, Y3
-	VPMOVDW   Y3, X3
-	VMOVUPS   X3, (R8)(DX*1)
+	VMOVUPS   -4(R9)(CX*1), Z4
+	VMOVUPS   60(R9)(CX*1), Z5
+	VSHUFPS   $+221, Z5, Z4, Z4
+	VPERMPD   Z4, Z3, Z4
+	VPSRLD    $+16, Z4, Z5
+	VANDPS    Z0, Z5, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VORPS     Z1, Z4, Z6
+	VPADDD    Z2, Z4, Z4
+	VPADDD    Z5, Z4, Z4
+	VPBLENDMD Z6, Z4, K1, Z4
+	VPSRLD    $+16, Z4, Z4
+	VPMOVDW   Z4, Y4
+	VMOVUPS   Y4, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2838,10 +2925,10 @@ skip33:
 
 skip32:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+4
+	CMPQ  CX, $+8
 	JLE   skip39
 	MOVQ  80(AX), CX
-	SUBQ  $+4, CX
+	SUBQ  $+8, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -2866,36 +2953,39 @@ loop43:
 
 loop45:
 	VMOVUPS   (R12), Y3
-	VPMOVQD   Y3, X3
-	VPSRLD    $+16, X3, X4
-	VANDPS    X0, X4, X4
-	VCMPPS    $+4, X3, X3, K1
-	VORPS     X1, X3, X5
-	VPADDD    X2, X3, X3
-	VPADDD    X4, X3, X3
-	VPBLENDMD X5, X3, K1, X3
-	VPSRLD    $+16, X3, X3
-	VPMOVDW   X3, X3
-	VMOVSD    X3, (R8)(R11*1)
-	ADDQ      $+8, R11
-	ADDQ      $+32, R12
+	VMOVUPS   32(R12), Y4
+	VSHUFPS   $+136, Y4, Y3, Y3
+	VPERMPD   $+216, Y3, Y3
+	VPSRLD    $+16, Y3, Y4
+	VANDPS    Y0, Y4, Y4
+	VCMPPS    $+4, Y3, Y3, K1
+	VORPS     Y1, Y3, Y5
+	VPADDD    Y2, Y3, Y3
+	VPADDD    Y4, Y3, Y3
+	VPBLENDMD Y5, Y3, K1, Y3
+	VPSRLD    $+16, Y3, Y3
+	VPMOVDW   Y3, X3
+	VMOVUPS   X3, (R8)(R11*1)
+	ADDQ      $+16, R11
+	ADDQ      $+64, R12
 	CMPQ      R11, DX
 	JLT       loop45
 
 skip44:
 	VMOVUPS   -4(R9)(CX*1), Y3
-	VPSRLQ    $+32, Y3, Y3
-	VPMOVQD   Y3, X3
-	VPSRLD    $+16, X3, X4
-	VANDPS    X0, X4, X4
-	VCMPPS    $+4, X3, X3, K1
-	VORPS     X1, X3, X5
-	VPADDD    X2, X3, X3
-	VPADDD    X4, X3, X3
-	VPBLENDMD X5, X3, K1, X3
-	VPSRLD    $+16, X3, X3
-	VPMOVDW   X3, X3
-	VMOVSD    X3, (R8)(DX*1)
+	VMOVUPS   28(R9)(CX*1), Y4
+	VSHUFPS   $+221, Y4, Y3, Y3
+	VPERMPD   $+216, Y3, Y3
+	VPSRLD    $+16, Y3, Y4
+	VANDPS    Y0, Y4, Y4
+	VCMPPS    $+4, Y3, Y3, K1
+	VORPS     Y1, Y3, Y5
+	VPADDD    Y2, Y3, Y3
+	VPADDD    Y4, Y3, Y3
+	VPBLENDMD Y5, Y3, K1, Y3
+	VPSRLD    $+16, Y3, Y3
+	VPMOVDW   Y3, X3
+	VMOVUPS   X3, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -2919,10 +3009,10 @@ skip40:
 
 skip39:
 	MOVQ  80(AX), CX
-	CMPQ  CX, $+2
+	CMPQ  CX, $+4
 	JLE   skip46
 	MOVQ  80(AX), CX
-	SUBQ  $+2, CX
+	SUBQ  $+4, CX
 	MOVQ  CX, DX
 	IMULQ $+2, DX
 	IMULQ $+8, CX
@@ -2947,7 +3037,8 @@ loop50:
 
 loop52:
 	VMOVUPS   (R12), X3
-	VPMOVQD   X3, X3
+	VMOVUPS   16(R12), X4
+	VSHUFPS   $+136, X4, X3, X3
 	VPSRLD    $+16, X3, X4
 	VANDPS    X0, X4, X4
 	VCMPPS    $+4, X3, X3, K1
@@ -2957,16 +3048,16 @@ loop52:
 	VPBLENDMD X5, X3, K1, X3
 	VPSRLD    $+16, X3, X3
 	VPMOVDW   X3, X3
-	VMOVSS    X3, (R8)(R11*1)
-	ADDQ      $+4, R11
-	ADDQ      $+16, R12
+	VMOVSD    X3, (R8)(R11*1)
+	ADDQ      $+8, R11
+	ADDQ      $+32, R12
 	CMPQ      R11, DX
 	JLT       loop52
 
 skip51:
 	VMOVUPS   -4(R9)(CX*1), X3
-	VPSRLQ    $+32, X3, X3
-	VPMOVQD   X3, X3
+	VMOVUPS   12(R9)(CX*1), X4
+	VSHUFPS   $+221, X4, X3, X3
 	VPSRLD    $+16, X3, X4
 	VANDPS    X0, X4, X4
 	VCMPPS    $+4, X3, X3, K1
@@ -2976,7 +3067,7 @@ skip51:
 	VPBLENDMD X5, X3, K1, X3
 	VPSRLD    $+16, X3, X3
 	VPMOVDW   X3, X3
-	VMOVSS    X3, (R8)(DX*1)
+	VMOVSD    X3, (R8)(DX*1)
 	MOVQ      16(AX), R11
 	ADDQ      R11, R8
 	MOVQ      48(AX), R11
@@ -3071,3 +3162,13 @@ GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
 
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $8
+
+DATA table48ac62c8430af3e5<>+0(SB)/8, $0x0000000000000000
+DATA table48ac62c8430af3e5<>+8(SB)/8, $0x0000000000000002
+DATA table48ac62c8430af3e5<>+16(SB)/8, $0x0000000000000004
+DATA table48ac62c8430af3e5<>+24(SB)/8, $0x0000000000000006
+DATA table48ac62c8430af3e5<>+32(SB)/8, $0x0000000000000001
+DATA table48ac62c8430af3e5<>+40(SB)/8, $0x0000000000000003
+DATA table48ac62c8430af3e5<>+48(SB)/8, $0x0000000000000005
+DATA table48ac62c8430af3e5<>+56(SB)/8, $0x0000000000000007
+GLOBL table48ac62c8430af3e5<>(SB), RODATA|NOPTR, $64

@@ -163,11 +163,11 @@ skip2:
 	BNE skip17
 	ADD $80, R0, R1
 	MOVD (R1), R1
-	CMP $2, R1
+	CMP $4, R1
 	BLE skip18
 	ADD $80, R0, R1
 	MOVD (R1), R1
-	SUB $2, R1
+	SUB $4, R1
 	MOVD R1, R2
 	MOVD $4, R3
 	MUL R3, R2
@@ -197,10 +197,11 @@ loop22:
 
 loop24:
 	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0xfc2968c0 // str d0, [x6, x9]
-	ADD $8, R9
-	ADD $16, R10
+	WORD $0x3dc00541 // ldr q1, [x10, #16]
+	WORD $0x4e811800 // uzp1 v0.4s, v0.4s, v1.4s
+	WORD $0x3ca968c0 // str q0, [x6, x9]
+	ADD $16, R9
+	ADD $32, R10
 	CMP R2, R9
 	BLT loop24
 
@@ -208,9 +209,11 @@ skip23:
 	ADD R1, R7, R9
 	SUB $4, R9
 	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x6f600400 // ushr v0.2d, v0.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0xfc2268c0 // str d0, [x6, x2]
+	ADD R1, R7, R9
+	ADD $12, R9
+	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
+	WORD $0x3ca268c0 // str q0, [x6, x2]
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -385,6 +388,90 @@ skip4:
 skip3:
 
 skip2:
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $16, R1
+	BNE skip10
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BLE skip11
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	SUB $2, R1
+	MOVD R1, R2
+	MOVD $8, R3
+	MUL R3, R2
+	MOVD $16, R3
+	MUL R3, R1
+	MOVD (R0), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip12
+
+loop13:
+	MOVD R3, R6
+	MOVD R4, R7
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip14
+
+loop15:
+	MOVD $0, R9
+	MOVD R7, R10
+	CMP R2, R9
+	BGE skip16
+
+loop17:
+	WORD $0x3dc00140 // ldr q0, [x10, #0]
+	WORD $0x3dc00541 // ldr q1, [x10, #16]
+	WORD $0x4ec11800 // uzp1 v0.2d, v0.2d, v1.2d
+	WORD $0x3ca968c0 // str q0, [x6, x9]
+	ADD $16, R9
+	ADD $32, R10
+	CMP R2, R9
+	BLT loop17
+
+skip16:
+	ADD R1, R7, R9
+	SUB $8, R9
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	ADD R1, R7, R9
+	ADD $8, R9
+	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0x4ec15800 // uzp2 v0.2d, v0.2d, v1.2d
+	WORD $0x3ca268c0 // str q0, [x6, x2]
+	ADD $16, R0, R9
+	MOVD (R9), R9
+	ADD R9, R6
+	ADD $48, R0, R9
+	MOVD (R9), R9
+	ADD R9, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop15
+
+skip14:
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop13
+
+skip12:
+	RET
+
+skip11:
+
+skip10:
 
 skip1:
 	ADD $24, R0, R1
@@ -397,34 +484,34 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip10
+	BLE skip18
 
-loop11:
+loop19:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip12
+	BLE skip20
 
-loop13:
+loop21:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip14
+	BLE skip22
 
-loop15:
+loop23:
 	WORD $0xfd400140 // ldr d0, [x10, #0]
 	WORD $0xfd000120 // str d0, [x9, #0]
 	ADD R1, R9
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop15
+	BGT loop23
 
-skip14:
+skip22:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -433,9 +520,9 @@ skip14:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop13
+	BGT loop21
 
-skip12:
+skip20:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -444,9 +531,9 @@ skip12:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop11
+	BGT loop19
 
-skip10:
+skip18:
 	RET
 
 // func copyF16ToF32NEON(box unsafe.Pointer)
@@ -645,9 +732,11 @@ loop22:
 	BGE skip23
 
 loop24:
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd400140 // ldr d0, [x10, #0]
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0xfd400541 // ldr d1, [x10, #8]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e811800 // uzp1 v0.4s, v0.4s, v1.4s
 	WORD $0x3ca968c0 // str q0, [x6, x9]
 	ADD $16, R9
 	ADD $16, R10
@@ -657,10 +746,13 @@ loop24:
 skip23:
 	ADD R1, R7, R9
 	SUB $2, R9
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd400120 // ldr d0, [x9, #0]
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R1, R7, R9
+	ADD $6, R9
+	WORD $0xfd400121 // ldr d1, [x9, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
 	WORD $0x3ca268c0 // str q0, [x6, x2]
 	ADD $16, R0, R9
 	MOVD (R9), R9
@@ -687,83 +779,6 @@ skip19:
 	RET
 
 skip18:
-	ADD $80, R0, R1
-	MOVD (R1), R1
-	CMP $2, R1
-	BLE skip25
-	ADD $80, R0, R1
-	MOVD (R1), R1
-	SUB $2, R1
-	MOVD R1, R2
-	MOVD $4, R3
-	MUL R3, R2
-	MOVD $4, R3
-	MUL R3, R1
-	MOVD (R0), R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip26
-
-loop27:
-	MOVD R3, R6
-	MOVD R4, R7
-	ADD $72, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BLE skip28
-
-loop29:
-	MOVD $0, R9
-	MOVD R7, R10
-	CMP R2, R9
-	BGE skip30
-
-loop31:
-	WORD $0xfd400140 // ldr d0, [x10, #0]
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
-	WORD $0xfc2968c0 // str d0, [x6, x9]
-	ADD $8, R9
-	ADD $8, R10
-	CMP R2, R9
-	BLT loop31
-
-skip30:
-	ADD R1, R7, R9
-	SUB $2, R9
-	WORD $0xfd400120 // ldr d0, [x9, #0]
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
-	WORD $0xfc2268c0 // str d0, [x6, x2]
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD R9, R6
-	ADD $48, R0, R9
-	MOVD (R9), R9
-	ADD R9, R7
-	SUB $1, R8
-	CMP $0, R8
-	BGT loop29
-
-skip28:
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	ADD R6, R4
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop27
-
-skip26:
-	RET
-
-skip25:
 
 skip17:
 
@@ -778,25 +793,25 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip32
+	BLE skip25
 
-loop33:
+loop26:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip34
+	BLE skip27
 
-loop35:
+loop28:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip36
+	BLE skip29
 
-loop37:
+loop30:
 	WORD $0x7d400140 // ldr h0, [x10, #0]
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0xbd000120 // str s0, [x9, #0]
@@ -804,9 +819,9 @@ loop37:
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop37
+	BGT loop30
 
-skip36:
+skip29:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -815,9 +830,9 @@ skip36:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop35
+	BGT loop28
 
-skip34:
+skip27:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -826,9 +841,9 @@ skip34:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop33
+	BGT loop26
 
-skip32:
+skip25:
 	RET
 
 // func copyF32ToF16NEON(box unsafe.Pointer)
@@ -994,11 +1009,11 @@ skip2:
 	BNE skip17
 	ADD $80, R0, R1
 	MOVD (R1), R1
-	CMP $2, R1
+	CMP $4, R1
 	BLE skip18
 	ADD $80, R0, R1
 	MOVD (R1), R1
-	SUB $2, R1
+	SUB $4, R1
 	MOVD R1, R2
 	MOVD $2, R3
 	MUL R3, R2
@@ -1028,11 +1043,12 @@ loop22:
 
 loop24:
 	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x3dc00541 // ldr q1, [x10, #16]
+	WORD $0x4e811800 // uzp1 v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	WORD $0xbc2968c0 // str s0, [x6, x9]
-	ADD $4, R9
-	ADD $16, R10
+	WORD $0xfc2968c0 // str d0, [x6, x9]
+	ADD $8, R9
+	ADD $32, R10
 	CMP R2, R9
 	BLT loop24
 
@@ -1040,10 +1056,12 @@ skip23:
 	ADD R1, R7, R9
 	SUB $4, R9
 	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x6f600400 // ushr v0.2d, v0.2d, #32
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	ADD R1, R7, R9
+	ADD $12, R9
+	WORD $0x3dc00121 // ldr q1, [x9, #0]
+	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	WORD $0xbc2268c0 // str s0, [x6, x2]
+	WORD $0xfc2268c0 // str d0, [x6, x2]
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -1336,10 +1354,13 @@ loop22:
 	BGE skip23
 
 loop24:
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd400140 // ldr d0, [x10, #0]
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	WORD $0xfd400541 // ldr d1, [x10, #8]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e811800 // uzp1 v0.4s, v0.4s, v1.4s
 	WORD $0x3ca968c0 // str q0, [x6, x9]
 	ADD $16, R9
 	ADD $16, R10
@@ -1349,11 +1370,15 @@ loop24:
 skip23:
 	ADD R1, R7, R9
 	SUB $2, R9
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd400120 // ldr d0, [x9, #0]
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R1, R7, R9
+	ADD $6, R9
+	WORD $0xfd400121 // ldr d1, [x9, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
 	WORD $0x3ca268c0 // str q0, [x6, x2]
 	ADD $16, R0, R9
 	MOVD (R9), R9
@@ -1380,85 +1405,6 @@ skip19:
 	RET
 
 skip18:
-	ADD $80, R0, R1
-	MOVD (R1), R1
-	CMP $2, R1
-	BLE skip25
-	ADD $80, R0, R1
-	MOVD (R1), R1
-	SUB $2, R1
-	MOVD R1, R2
-	MOVD $4, R3
-	MUL R3, R2
-	MOVD $4, R3
-	MUL R3, R1
-	MOVD (R0), R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip26
-
-loop27:
-	MOVD R3, R6
-	MOVD R4, R7
-	ADD $72, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BLE skip28
-
-loop29:
-	MOVD $0, R9
-	MOVD R7, R10
-	CMP R2, R9
-	BGE skip30
-
-loop31:
-	WORD $0xfd400140 // ldr d0, [x10, #0]
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0xfc2968c0 // str d0, [x6, x9]
-	ADD $8, R9
-	ADD $8, R10
-	CMP R2, R9
-	BLT loop31
-
-skip30:
-	ADD R1, R7, R9
-	SUB $2, R9
-	WORD $0xfd400120 // ldr d0, [x9, #0]
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0xfc2268c0 // str d0, [x6, x2]
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD R9, R6
-	ADD $48, R0, R9
-	MOVD (R9), R9
-	ADD R9, R7
-	SUB $1, R8
-	CMP $0, R8
-	BGT loop29
-
-skip28:
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	ADD R6, R4
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop27
-
-skip26:
-	RET
-
-skip25:
 
 skip17:
 
@@ -1473,25 +1419,25 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip32
+	BLE skip25
 
-loop33:
+loop26:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip34
+	BLE skip27
 
-loop35:
+loop28:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip36
+	BLE skip29
 
-loop37:
+loop30:
 	WORD $0x7d400140 // ldr h0, [x10, #0]
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
@@ -1500,9 +1446,9 @@ loop37:
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop37
+	BGT loop30
 
-skip36:
+skip29:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -1511,9 +1457,9 @@ skip36:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop35
+	BGT loop28
 
-skip34:
+skip27:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -1522,9 +1468,9 @@ skip34:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop33
+	BGT loop26
 
-skip32:
+skip25:
 	RET
 
 // func copyF32ToBF16NEON(box unsafe.Pointer)
@@ -1732,11 +1678,11 @@ skip2:
 	BNE skip17
 	ADD $80, R0, R1
 	MOVD (R1), R1
-	CMP $2, R1
+	CMP $4, R1
 	BLE skip18
 	ADD $80, R0, R1
 	MOVD (R1), R1
-	SUB $2, R1
+	SUB $4, R1
 	MOVD R1, R2
 	MOVD $2, R3
 	MUL R3, R2
@@ -1766,7 +1712,8 @@ loop22:
 
 loop24:
 	WORD $0x3dc00143 // ldr q3, [x10, #0]
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	WORD $0x3dc00544 // ldr q4, [x10, #16]
+	WORD $0x4e841863 // uzp1 v3.4s, v3.4s, v4.4s
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
@@ -1777,9 +1724,9 @@ loop24:
 	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
 	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
 	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xbc2968c5 // str s5, [x6, x9]
-	ADD $4, R9
-	ADD $16, R10
+	WORD $0xfc2968c5 // str d5, [x6, x9]
+	ADD $8, R9
+	ADD $32, R10
 	CMP R2, R9
 	BLT loop24
 
@@ -1787,8 +1734,10 @@ skip23:
 	ADD R1, R7, R9
 	SUB $4, R9
 	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
+	ADD R1, R7, R9
+	ADD $12, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x4e845863 // uzp2 v3.4s, v3.4s, v4.4s
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
@@ -1799,7 +1748,7 @@ skip23:
 	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
 	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
 	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xbc2268c5 // str s5, [x6, x2]
+	WORD $0xfc2268c5 // str d5, [x6, x2]
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6

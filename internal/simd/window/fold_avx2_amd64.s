@@ -6,20 +6,35 @@
 
 // func weigh1F32AVX2(strip *byte)
 TEXT ·weigh1F32AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
-	MOVQ  48(AX), CX
-	MOVQ  40(AX), DX
-	IMULQ $+4, DX
-	ADDQ  DX, CX
-	MOVQ  56(AX), DX
-	MOVQ  CX, BX
-	ADDQ  DX, BX
-	MOVQ  $+0, DX
-	MOVQ  16(AX), BX
-	CMPQ  BX, $+7
-	JLT   skip1
+	MOVQ strip+0(FP), AX
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ  48(AX), DX
+	MOVQ  40(AX), BX
+	IMULQ $+4, BX
+	ADDQ  BX, DX
+	MOVQ  56(AX), BX
+	MOVQ  DX, SI
+	ADDQ  BX, SI
+	MOVQ  $+0, BX
+	MOVQ  16(AX), SI
+	CMPQ  SI, $+0
+	JLE   skip2
+
+loop3:
+	MOVQ SI, DI
+	CMPQ SI, $+7
+	JLE  skip4
+	MOVQ $+7, DI
+	CMPQ SI, $+8
+	JNE  skip5
+	MOVQ $+4, DI
+
+skip5:
+skip4:
+	CMPQ    DI, $+7
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -27,23 +42,23 @@ loop2:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip4
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	VMOVUPS 128(DI), Y4
-	VMOVUPS 160(DI), Y5
-	VMOVUPS 192(DI), Y6
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip8
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	VMOVUPS 160(R9), Y5
+	VMOVUPS 192(R9), Y6
+	JMP     done7
 
-skip4:
-	VPBROADCASTD (SI), Y6
+skip8:
+	VPBROADCASTD (R8), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -51,35 +66,35 @@ skip4:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done3:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y7
-	VMOVUPS      32(R8), Y8
-	VMOVUPS      64(R8), Y9
-	VMOVUPS      96(R8), Y10
-	VMOVUPS      128(R8), Y11
-	VMOVUPS      160(R8), Y12
-	VMOVUPS      192(R8), Y13
-	VPBROADCASTD (CX)(R9*1), Y14
+loop10:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y7
+	VMOVUPS      32(R10), Y8
+	VMOVUPS      64(R10), Y9
+	VMOVUPS      96(R10), Y10
+	VMOVUPS      128(R10), Y11
+	VMOVUPS      160(R10), Y12
+	VMOVUPS      192(R10), Y13
+	VPBROADCASTD (DX)(R11*1), Y14
 	VFMADD231PS  Y7, Y14, Y0
 	VFMADD231PS  Y8, Y14, Y1
 	VFMADD231PS  Y9, Y14, Y2
@@ -87,412 +102,454 @@ loop6:
 	VFMADD231PS  Y11, Y14, Y4
 	VFMADD231PS  Y12, Y14, Y5
 	VFMADD231PS  Y13, Y14, Y6
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop6
-
-skip5:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-	VMOVUPS Y5, 160(SI)
-	VMOVUPS Y6, 192(SI)
-	ADDQ    $+224, DX
-	ADDQ    $-7, BX
-	CMPQ    BX, $+7
-	JGE     loop2
-
-skip1:
-	CMPQ    BX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip9
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	JMP     done8
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop10
 
 skip9:
-	VPBROADCASTD (SI), Y0
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	ADDQ    $+224, BX
+	ADDQ    $-7, SI
 
-done8:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y1
-	VPBROADCASTD (CX)(R9*1), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-
-skip7:
-	CMPQ    BX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip14
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (SI), Y1
-	VMOVAPS      Y1, Y0
-
-done13:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VPBROADCASTD (CX)(R9*1), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-
-skip12:
-	CMPQ    BX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip19
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (SI), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done18:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y3
-	VMOVUPS      32(R8), Y4
-	VMOVUPS      64(R8), Y5
-	VPBROADCASTD (CX)(R9*1), Y6
-	VFMADD231PS  Y3, Y6, Y0
-	VFMADD231PS  Y4, Y6, Y1
-	VFMADD231PS  Y5, Y6, Y2
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-
-skip17:
-	CMPQ    BX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip24
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (SI), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done23:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VMOVUPS      64(R8), Y6
-	VMOVUPS      96(R8), Y7
-	VPBROADCASTD (CX)(R9*1), Y8
-	VFMADD231PS  Y4, Y8, Y0
-	VFMADD231PS  Y5, Y8, Y1
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-
-skip22:
-	CMPQ    BX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip29
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	VMOVUPS 128(DI), Y4
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (SI), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done28:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y5
-	VMOVUPS      32(R8), Y6
-	VMOVUPS      64(R8), Y7
-	VMOVUPS      96(R8), Y8
-	VMOVUPS      128(R8), Y9
-	VPBROADCASTD (CX)(R9*1), Y10
-	VFMADD231PS  Y5, Y10, Y0
-	VFMADD231PS  Y6, Y10, Y1
-	VFMADD231PS  Y7, Y10, Y2
-	VFMADD231PS  Y8, Y10, Y3
-	VFMADD231PS  Y9, Y10, Y4
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop31
-
-skip30:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-
-skip27:
-	CMPQ    BX, $+6
-	JNE     skip32
+skip6:
+	CMPQ    DI, $+6
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip34
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	VMOVUPS 160(SI), Y5
-	JMP     done33
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip13
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	VMOVUPS 160(R9), Y5
+	JMP     done12
 
-skip34:
-	VPBROADCASTD (BX), Y5
+skip13:
+	VPBROADCASTD (R8), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done33:
-	MOVQ       72(AX), BX
-	ADDQ       DX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       DX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip35
+done12:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip14
 
-loop36:
-	MOVQ         (SI), DI
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	VMOVUPS      64(DI), Y8
-	VMOVUPS      96(DI), Y9
-	VMOVUPS      128(DI), Y10
-	VMOVUPS      160(DI), Y11
-	VPBROADCASTD (CX)(R8*1), Y12
+loop15:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VMOVUPS      64(R10), Y8
+	VMOVUPS      96(R10), Y9
+	VMOVUPS      128(R10), Y10
+	VMOVUPS      160(R10), Y11
+	VPBROADCASTD (DX)(R11*1), Y12
 	VFMADD231PS  Y6, Y12, Y0
 	VFMADD231PS  Y7, Y12, Y1
 	VFMADD231PS  Y8, Y12, Y2
 	VFMADD231PS  Y9, Y12, Y3
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	ADDQ         $+8, SI
-	ADDQ         $+4, R8
-	CMPQ         R8, $+0
-	JLT          loop36
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop15
 
-skip35:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	VMOVUPS Y4, 128(CX)
-	VMOVUPS Y5, 160(CX)
+skip14:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	ADDQ    $+192, BX
+	ADDQ    $-6, SI
 
-skip32:
+skip11:
+	CMPQ    DI, $+5
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip18
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	JMP     done17
+
+skip18:
+	VPBROADCASTD (R8), Y4
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
+
+done17:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y5
+	VMOVUPS      32(R10), Y6
+	VMOVUPS      64(R10), Y7
+	VMOVUPS      96(R10), Y8
+	VMOVUPS      128(R10), Y9
+	VPBROADCASTD (DX)(R11*1), Y10
+	VFMADD231PS  Y5, Y10, Y0
+	VFMADD231PS  Y6, Y10, Y1
+	VFMADD231PS  Y7, Y10, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	VFMADD231PS  Y9, Y10, Y4
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop20
+
+skip19:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	ADDQ    $+160, BX
+	ADDQ    $-5, SI
+
+skip16:
+	CMPQ    DI, $+4
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip23
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	JMP     done22
+
+skip23:
+	VPBROADCASTD (R8), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+done22:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VPBROADCASTD (DX)(R11*1), Y8
+	VFMADD231PS  Y4, Y8, Y0
+	VFMADD231PS  Y5, Y8, Y1
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop25
+
+skip24:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	ADDQ    $+128, BX
+	ADDQ    $-4, SI
+
+skip21:
+	CMPQ    DI, $+3
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip28
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	JMP     done27
+
+skip28:
+	VPBROADCASTD (R8), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+
+done27:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y3
+	VMOVUPS      32(R10), Y4
+	VMOVUPS      64(R10), Y5
+	VPBROADCASTD (DX)(R11*1), Y6
+	VFMADD231PS  Y3, Y6, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	VFMADD231PS  Y5, Y6, Y2
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop30
+
+skip29:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	ADDQ    $+96, BX
+	ADDQ    $-3, SI
+
+skip26:
+	CMPQ    DI, $+2
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip33
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	JMP     done32
+
+skip33:
+	VPBROADCASTD (R8), Y1
+	VMOVAPS      Y1, Y0
+
+done32:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VPBROADCASTD (DX)(R11*1), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop35
+
+skip34:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    $+64, BX
+	ADDQ    $-2, SI
+
+skip31:
+	CMPQ    DI, $+1
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip38
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	JMP     done37
+
+skip38:
+	VPBROADCASTD (DI), Y0
+
+done37:
+	MOVQ       72(AX), DI
+	ADDQ       BX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       BX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ         (R8), R9
+	ADDQ         DI, R9
+	VMOVUPS      (R9), Y1
+	VPBROADCASTD (DX)(R10*1), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         $+8, R8
+	ADDQ         $+4, R10
+	CMPQ         R10, $+0
+	JLT          loop40
+
+skip39:
+	MOVQ    (AX), DI
+	ADDQ    BX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, BX
+	ADDQ    $-1, SI
+
+skip36:
+	CMPQ SI, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip41
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+4, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
@@ -511,10 +568,22 @@ TEXT ·weigh2F32AVX2(SB), NOSPLIT, $0-8
 	ADDQ  DX, SI
 	MOVQ  $+0, DX
 	MOVQ  16(AX), SI
-	CMPQ  SI, $+5
-	JLT   skip1
+	CMPQ  SI, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ SI, DI
+	CMPQ SI, $+5
+	JLE  skip3
+	MOVQ $+5, DI
+	CMPQ SI, $+6
+	JNE  skip4
+	MOVQ $+3, DI
+
+skip4:
+skip3:
+	CMPQ    DI, $+5
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -525,124 +594,372 @@ loop2:
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip4
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y5
-	VMOVUPS 32(R8), Y6
-	VMOVUPS 64(R8), Y7
-	VMOVUPS 96(R8), Y8
-	VMOVUPS 128(R8), Y9
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip7
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y5
+	VMOVUPS 32(R9), Y6
+	VMOVUPS 64(R9), Y7
+	VMOVUPS 96(R9), Y8
+	VMOVUPS 128(R9), Y9
+	JMP     done6
 
-skip4:
-	VPBROADCASTD (DI), Y4
+skip7:
+	VPBROADCASTD (R8), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
-	VPBROADCASTD 4(DI), Y9
+	VPBROADCASTD 4(R8), Y9
 	VMOVAPS      Y9, Y5
 	VMOVAPS      Y9, Y6
 	VMOVAPS      Y9, Y7
 	VMOVAPS      Y9, Y8
 
-done3:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	VMOVUPS      64(R9), Y12
-	VMOVUPS      96(R9), Y13
-	VMOVUPS      128(R9), Y14
-	VPBROADCASTD (CX)(R10*1), Y15
+loop9:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VMOVUPS      128(R10), Y14
+	VPBROADCASTD (CX)(R11*1), Y15
 	VFMADD231PS  Y10, Y15, Y0
 	VFMADD231PS  Y11, Y15, Y1
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
 	VFMADD231PS  Y14, Y15, Y4
-	VPBROADCASTD (BX)(R10*1), Y15
+	VPBROADCASTD (BX)(R11*1), Y15
 	VFMADD231PS  Y10, Y15, Y5
 	VFMADD231PS  Y11, Y15, Y6
 	VFMADD231PS  Y12, Y15, Y7
 	VFMADD231PS  Y13, Y15, Y8
 	VFMADD231PS  Y14, Y15, Y9
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop6
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	VMOVUPS Y4, 128(DI)
-	ADDQ    R8, DI
-	VMOVUPS Y5, (DI)
-	VMOVUPS Y6, 32(DI)
-	VMOVUPS Y7, 64(DI)
-	VMOVUPS Y8, 96(DI)
-	VMOVUPS Y9, 128(DI)
+skip8:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+	VMOVUPS Y7, 64(R8)
+	VMOVUPS Y8, 96(R8)
+	VMOVUPS Y9, 128(R8)
 	ADDQ    $+160, DX
 	ADDQ    $-5, SI
-	CMPQ    SI, $+5
-	JGE     loop2
 
-skip1:
-	CMPQ    SI, $+1
-	JNE     skip7
+skip5:
+	CMPQ    DI, $+4
+	JNE     skip10
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip12
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VMOVUPS 96(R9), Y7
+	JMP     done11
+
+skip12:
+	VPBROADCASTD (R8), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+	VPBROADCASTD 4(R8), Y7
+	VMOVAPS      Y7, Y4
+	VMOVAPS      Y7, Y5
+	VMOVAPS      Y7, Y6
+
+done11:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip13
+
+loop14:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VMOVUPS      64(R10), Y10
+	VMOVUPS      96(R10), Y11
+	VPBROADCASTD (CX)(R11*1), Y12
+	VFMADD231PS  Y8, Y12, Y0
+	VFMADD231PS  Y9, Y12, Y1
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD (BX)(R11*1), Y12
+	VFMADD231PS  Y8, Y12, Y4
+	VFMADD231PS  Y9, Y12, Y5
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop14
+
+skip13:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ    $+128, DX
+	ADDQ    $-4, SI
+
+skip10:
+	CMPQ    DI, $+3
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip17
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y3
+	VMOVUPS 32(R9), Y4
+	VMOVUPS 64(R9), Y5
+	JMP     done16
+
+skip17:
+	VPBROADCASTD (R8), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+	VPBROADCASTD 4(R8), Y5
+	VMOVAPS      Y5, Y3
+	VMOVAPS      Y5, Y4
+
+done16:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VMOVUPS      64(R10), Y8
+	VPBROADCASTD (CX)(R11*1), Y9
+	VFMADD231PS  Y6, Y9, Y0
+	VFMADD231PS  Y7, Y9, Y1
+	VFMADD231PS  Y8, Y9, Y2
+	VPBROADCASTD (BX)(R11*1), Y9
+	VFMADD231PS  Y6, Y9, Y3
+	VFMADD231PS  Y7, Y9, Y4
+	VFMADD231PS  Y8, Y9, Y5
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	ADDQ    $+96, DX
+	ADDQ    $-3, SI
+
+skip15:
+	CMPQ    DI, $+2
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip22
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	JMP     done21
+
+skip22:
+	VPBROADCASTD (R8), Y1
+	VMOVAPS      Y1, Y0
+	VPBROADCASTD 4(R8), Y3
+	VMOVAPS      Y3, Y2
+
+done21:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VPBROADCASTD (CX)(R11*1), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD (BX)(R11*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	ADDQ    $+64, DX
+	ADDQ    $-2, SI
+
+skip20:
+	CMPQ    DI, $+1
+	JNE     skip25
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip9
+	JNE     skip27
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
 	VMOVUPS (R8), Y0
 	ADDQ    R9, R8
 	VMOVUPS (R8), Y1
-	JMP     done8
+	JMP     done26
 
-skip9:
+skip27:
 	VPBROADCASTD (DI), Y0
 	VPBROADCASTD 4(DI), Y1
 
-done8:
+done26:
 	MOVQ       72(AX), DI
 	ADDQ       DX, DI
 	MOVQ       80(AX), R8
@@ -657,9 +974,9 @@ done8:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip10
+	JGE        skip28
 
-loop11:
+loop29:
 	MOVQ         (R8), R9
 	ADDQ         DI, R9
 	VMOVUPS      (R9), Y2
@@ -670,261 +987,23 @@ loop11:
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop11
+	JLT          loop29
 
-skip10:
+skip28:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
-
-skip7:
-	CMPQ    SI, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip14
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y2
-	VMOVUPS 32(R8), Y3
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (DI), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTD 4(DI), Y3
-	VMOVAPS      Y3, Y2
-
-done13:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VMOVUPS      32(R9), Y5
-	VPBROADCASTD (CX)(R10*1), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (BX)(R10*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	ADDQ    R8, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS Y3, 32(DI)
-
-skip12:
-	CMPQ    SI, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip19
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y3
-	VMOVUPS 32(R8), Y4
-	VMOVUPS 64(R8), Y5
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (DI), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-	VPBROADCASTD 4(DI), Y5
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y5, Y4
-
-done18:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VMOVUPS      64(R9), Y8
-	VPBROADCASTD (CX)(R10*1), Y9
-	VFMADD231PS  Y6, Y9, Y0
-	VFMADD231PS  Y7, Y9, Y1
-	VFMADD231PS  Y8, Y9, Y2
-	VPBROADCASTD (BX)(R10*1), Y9
-	VFMADD231PS  Y6, Y9, Y3
-	VFMADD231PS  Y7, Y9, Y4
-	VFMADD231PS  Y8, Y9, Y5
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	ADDQ    R8, DI
-	VMOVUPS Y3, (DI)
-	VMOVUPS Y4, 32(DI)
-	VMOVUPS Y5, 64(DI)
-
-skip17:
-	CMPQ    SI, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip24
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y4
-	VMOVUPS 32(DI), Y5
-	VMOVUPS 64(DI), Y6
-	VMOVUPS 96(DI), Y7
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (SI), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-	VPBROADCASTD 4(SI), Y7
-	VMOVAPS      Y7, Y4
-	VMOVAPS      Y7, Y5
-	VMOVAPS      Y7, Y6
-
-done23:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VMOVUPS      64(R8), Y10
-	VMOVUPS      96(R8), Y11
-	VPBROADCASTD (CX)(R9*1), Y12
-	VFMADD231PS  Y8, Y12, Y0
-	VFMADD231PS  Y9, Y12, Y1
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD (BX)(R9*1), Y12
-	VFMADD231PS  Y8, Y12, Y4
-	VFMADD231PS  Y9, Y12, Y5
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop26
+	ADDQ    $+32, DX
+	ADDQ    $-1, SI
 
 skip25:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	VMOVUPS Y6, 64(CX)
-	VMOVUPS Y7, 96(CX)
+	CMPQ SI, $+0
+	JGT  loop2
 
-skip22:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -949,10 +1028,22 @@ TEXT ·weigh4F32AVX2(SB), NOSPLIT, $0-8
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R8
-	CMPQ  R8, $+3
-	JLT   skip1
+	CMPQ  R8, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R8, R9
+	CMPQ R8, $+3
+	JLE  skip3
+	MOVQ $+3, R9
+	CMPQ R8, $+4
+	JNE  skip4
+	MOVQ $+2, R9
+
+skip4:
+skip3:
+	CMPQ    R9, $+3
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -965,129 +1056,228 @@ loop2:
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip4
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS 64(R10), Y2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS 64(R10), Y5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y6
-	VMOVUPS 32(R10), Y7
-	VMOVUPS 64(R10), Y8
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y9
-	VMOVUPS 32(R10), Y10
-	VMOVUPS 64(R10), Y11
-	JMP     done3
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip7
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Y0
+	VMOVUPS 32(R11), Y1
+	VMOVUPS 64(R11), Y2
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y3
+	VMOVUPS 32(R11), Y4
+	VMOVUPS 64(R11), Y5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y6
+	VMOVUPS 32(R11), Y7
+	VMOVUPS 64(R11), Y8
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y9
+	VMOVUPS 32(R11), Y10
+	VMOVUPS 64(R11), Y11
+	JMP     done6
 
-skip4:
-	VPBROADCASTD (R9), Y2
+skip7:
+	VPBROADCASTD (R10), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
-	VPBROADCASTD 4(R9), Y5
+	VPBROADCASTD 4(R10), Y5
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
-	VPBROADCASTD 8(R9), Y8
+	VPBROADCASTD 8(R10), Y8
 	VMOVAPS      Y8, Y6
 	VMOVAPS      Y8, Y7
-	VPBROADCASTD 12(R9), Y11
+	VPBROADCASTD 12(R10), Y11
 	VMOVAPS      Y11, Y9
 	VMOVAPS      Y11, Y10
 
-done3:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VMOVUPS      64(R11), Y14
-	VPBROADCASTD (CX)(R12*1), Y15
+loop9:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD (CX)(R13*1), Y15
 	VFMADD231PS  Y12, Y15, Y0
 	VFMADD231PS  Y13, Y15, Y1
 	VFMADD231PS  Y14, Y15, Y2
-	VPBROADCASTD (BX)(R12*1), Y15
+	VPBROADCASTD (BX)(R13*1), Y15
 	VFMADD231PS  Y12, Y15, Y3
 	VFMADD231PS  Y13, Y15, Y4
 	VFMADD231PS  Y14, Y15, Y5
-	VPBROADCASTD (SI)(R12*1), Y15
+	VPBROADCASTD (SI)(R13*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
 	VFMADD231PS  Y14, Y15, Y8
-	VPBROADCASTD (DI)(R12*1), Y15
+	VPBROADCASTD (DI)(R13*1), Y15
 	VFMADD231PS  Y12, Y15, Y9
 	VFMADD231PS  Y13, Y15, Y10
 	VFMADD231PS  Y14, Y15, Y11
-	ADDQ         $+8, R10
-	ADDQ         $+4, R12
-	CMPQ         R12, $+0
-	JLT          loop6
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	VMOVUPS Y2, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, 32(R9)
-	VMOVUPS Y5, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	VMOVUPS Y8, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Y9, (R9)
-	VMOVUPS Y10, 32(R9)
-	VMOVUPS Y11, 64(R9)
+skip8:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y3, (R10)
+	VMOVUPS Y4, 32(R10)
+	VMOVUPS Y5, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y6, (R10)
+	VMOVUPS Y7, 32(R10)
+	VMOVUPS Y8, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y9, (R10)
+	VMOVUPS Y10, 32(R10)
+	VMOVUPS Y11, 64(R10)
 	ADDQ    $+96, DX
 	ADDQ    $-3, R8
-	CMPQ    R8, $+3
-	JGE     loop2
 
-skip1:
-	CMPQ    R8, $+1
-	JNE     skip7
+skip5:
+	CMPQ    R9, $+2
+	JNE     skip10
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip12
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Y0
+	VMOVUPS 32(R11), Y1
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y2
+	VMOVUPS 32(R11), Y3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y4
+	VMOVUPS 32(R11), Y5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y6
+	VMOVUPS 32(R11), Y7
+	JMP     done11
+
+skip12:
+	VPBROADCASTD (R10), Y1
+	VMOVAPS      Y1, Y0
+	VPBROADCASTD 4(R10), Y3
+	VMOVAPS      Y3, Y2
+	VPBROADCASTD 8(R10), Y5
+	VMOVAPS      Y5, Y4
+	VPBROADCASTD 12(R10), Y7
+	VMOVAPS      Y7, Y6
+
+done11:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip13
+
+loop14:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD (CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD (BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD (SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD (DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop14
+
+skip13:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y2, (R10)
+	VMOVUPS Y3, 32(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y4, (R10)
+	VMOVUPS Y5, 32(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y6, (R10)
+	VMOVUPS Y7, 32(R10)
+	ADDQ    $+64, DX
+	ADDQ    $-2, R8
+
+skip10:
+	CMPQ    R9, $+1
+	JNE     skip15
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    64(AX), R9
 	CMPQ    R9, $+0
-	JNE     skip9
+	JNE     skip17
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -1098,15 +1288,15 @@ skip1:
 	VMOVUPS (R10), Y2
 	ADDQ    R11, R10
 	VMOVUPS (R10), Y3
-	JMP     done8
+	JMP     done16
 
-skip9:
+skip17:
 	VPBROADCASTD (R9), Y0
 	VPBROADCASTD 4(R9), Y1
 	VPBROADCASTD 8(R9), Y2
 	VPBROADCASTD 12(R9), Y3
 
-done8:
+done16:
 	MOVQ       72(AX), R9
 	ADDQ       DX, R9
 	MOVQ       80(AX), R10
@@ -1125,9 +1315,9 @@ done8:
 	MOVQ       $+0, R12
 	SUBQ       R11, R12
 	CMPQ       R12, $+0
-	JGE        skip10
+	JGE        skip18
 
-loop11:
+loop19:
 	MOVQ         (R10), R11
 	ADDQ         R9, R11
 	VMOVUPS      (R11), Y4
@@ -1142,9 +1332,9 @@ loop11:
 	ADDQ         $+8, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, $+0
-	JLT          loop11
+	JLT          loop19
 
-skip10:
+skip18:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -1155,107 +1345,14 @@ skip10:
 	VMOVUPS Y2, (R9)
 	ADDQ    R10, R9
 	VMOVUPS Y3, (R9)
-
-skip7:
-	CMPQ    R8, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip14
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y2
-	VMOVUPS 32(R9), Y3
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y4
-	VMOVUPS 32(R9), Y5
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y6
-	VMOVUPS 32(R9), Y7
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (R8), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTD 4(R8), Y3
-	VMOVAPS      Y3, Y2
-	VPBROADCASTD 8(R8), Y5
-	VMOVAPS      Y5, Y4
-	VPBROADCASTD 12(R8), Y7
-	VMOVAPS      Y7, Y6
-
-done13:
-	MOVQ       72(AX), R8
-	ADDQ       DX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD (CX)(R11*1), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD (BX)(R11*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD (SI)(R11*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD (DI)(R11*1), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $+8, R9
-	ADDQ         $+4, R11
-	CMPQ         R11, $+0
-	JLT          loop16
+	ADDQ    $+32, DX
+	ADDQ    $-1, R8
 
 skip15:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
+	CMPQ R8, $+0
+	JGT  loop2
 
-skip12:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -1286,10 +1383,22 @@ TEXT ·weigh6F32AVX2(SB), NOSPLIT, $0-8
 	ADDQ  DX, R10
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R10
-	CMPQ  R10, $+2
-	JLT   skip1
+	CMPQ  R10, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R10, R11
+	CMPQ R10, $+2
+	JLE  skip3
+	MOVQ $+2, R11
+	CMPQ R10, $+3
+	JNE  skip4
+	MOVQ $+2, R11
+
+skip4:
+skip3:
+	CMPQ    R11, $+2
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1302,46 +1411,159 @@ loop2:
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip7
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Y0
+	VMOVUPS 32(R13), Y1
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y2
+	VMOVUPS 32(R13), Y3
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y4
+	VMOVUPS 32(R13), Y5
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y6
+	VMOVUPS 32(R13), Y7
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y8
+	VMOVUPS 32(R13), Y9
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y10
+	VMOVUPS 32(R13), Y11
+	JMP     done6
+
+skip7:
+	VPBROADCASTD (R12), Y1
+	VMOVAPS      Y1, Y0
+	VPBROADCASTD 4(R12), Y3
+	VMOVAPS      Y3, Y2
+	VPBROADCASTD 8(R12), Y5
+	VMOVAPS      Y5, Y4
+	VPBROADCASTD 12(R12), Y7
+	VMOVAPS      Y7, Y6
+	VPBROADCASTD 16(R12), Y9
+	VMOVAPS      Y9, Y8
+	VPBROADCASTD 20(R12), Y11
+	VMOVAPS      Y11, Y10
+
+done6:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+4, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip8
+
+loop9:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y12
+	VMOVUPS      32(R14), Y13
+	VPBROADCASTD (CX)(R15*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VPBROADCASTD (BX)(R15*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VPBROADCASTD (SI)(R15*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VPBROADCASTD (DI)(R15*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VPBROADCASTD (R8)(R15*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VPBROADCASTD (R9)(R15*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $+8, R13
+	ADDQ         $+4, R15
+	CMPQ         R15, $+0
+	JLT          loop9
+
+skip8:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Y0, (R12)
+	VMOVUPS Y1, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y2, (R12)
+	VMOVUPS Y3, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y4, (R12)
+	VMOVUPS Y5, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y6, (R12)
+	VMOVUPS Y7, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y8, (R12)
+	VMOVUPS Y9, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y10, (R12)
+	VMOVUPS Y11, 32(R12)
+	ADDQ    $+64, DX
+	ADDQ    $-2, R10
+
+skip5:
+	CMPQ    R11, $+1
+	JNE     skip10
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
 	MOVQ    64(AX), R11
 	CMPQ    R11, $+0
-	JNE     skip4
+	JNE     skip12
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
 	VMOVUPS (R12), Y0
-	VMOVUPS 32(R12), Y1
+	ADDQ    R13, R12
+	VMOVUPS (R12), Y1
 	ADDQ    R13, R12
 	VMOVUPS (R12), Y2
-	VMOVUPS 32(R12), Y3
+	ADDQ    R13, R12
+	VMOVUPS (R12), Y3
 	ADDQ    R13, R12
 	VMOVUPS (R12), Y4
-	VMOVUPS 32(R12), Y5
 	ADDQ    R13, R12
-	VMOVUPS (R12), Y6
-	VMOVUPS 32(R12), Y7
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y8
-	VMOVUPS 32(R12), Y9
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y10
-	VMOVUPS 32(R12), Y11
-	JMP     done3
+	VMOVUPS (R12), Y5
+	JMP     done11
 
-skip4:
-	VPBROADCASTD (R11), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTD 4(R11), Y3
-	VMOVAPS      Y3, Y2
-	VPBROADCASTD 8(R11), Y5
-	VMOVAPS      Y5, Y4
-	VPBROADCASTD 12(R11), Y7
-	VMOVAPS      Y7, Y6
-	VPBROADCASTD 16(R11), Y9
-	VMOVAPS      Y9, Y8
-	VPBROADCASTD 20(R11), Y11
-	VMOVAPS      Y11, Y10
+skip12:
+	VPBROADCASTD (R11), Y0
+	VPBROADCASTD 4(R11), Y1
+	VPBROADCASTD 8(R11), Y2
+	VPBROADCASTD 12(R11), Y3
+	VPBROADCASTD 16(R11), Y4
+	VPBROADCASTD 20(R11), Y5
 
-done3:
+done11:
 	MOVQ       72(AX), R11
 	ADDQ       DX, R11
 	MOVQ       80(AX), R12
@@ -1364,173 +1586,79 @@ done3:
 	MOVQ       $+0, R14
 	SUBQ       R13, R14
 	CMPQ       R14, $+0
-	JGE        skip5
+	JGE        skip13
 
-loop6:
+loop14:
 	MOVQ         (R12), R13
 	ADDQ         R11, R13
-	VMOVUPS      (R13), Y12
-	VMOVUPS      32(R13), Y13
-	VPBROADCASTD (CX)(R14*1), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD (BX)(R14*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD (SI)(R14*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD (DI)(R14*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD (R8)(R14*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD (R9)(R14*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      (R13), Y6
+	VPBROADCASTD (CX)(R14*1), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VPBROADCASTD (BX)(R14*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VPBROADCASTD (SI)(R14*1), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VPBROADCASTD (DI)(R14*1), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD (R8)(R14*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VPBROADCASTD (R9)(R14*1), Y7
+	VFMADD231PS  Y6, Y7, Y5
 	ADDQ         $+8, R12
 	ADDQ         $+4, R14
 	CMPQ         R14, $+0
-	JLT          loop6
+	JLT          loop14
 
-skip5:
+skip13:
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
 	VMOVUPS Y0, (R11)
-	VMOVUPS Y1, 32(R11)
+	ADDQ    R12, R11
+	VMOVUPS Y1, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y2, (R11)
-	VMOVUPS Y3, 32(R11)
+	ADDQ    R12, R11
+	VMOVUPS Y3, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y4, (R11)
-	VMOVUPS Y5, 32(R11)
 	ADDQ    R12, R11
-	VMOVUPS Y6, (R11)
-	VMOVUPS Y7, 32(R11)
-	ADDQ    R12, R11
-	VMOVUPS Y8, (R11)
-	VMOVUPS Y9, 32(R11)
-	ADDQ    R12, R11
-	VMOVUPS Y10, (R11)
-	VMOVUPS Y11, 32(R11)
-	ADDQ    $+64, DX
-	ADDQ    $-2, R10
-	CMPQ    R10, $+2
-	JGE     loop2
-
-skip1:
-	CMPQ    R10, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip9
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Y0
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y1
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y2
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y3
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y4
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y5
-	JMP     done8
-
-skip9:
-	VPBROADCASTD (R10), Y0
-	VPBROADCASTD 4(R10), Y1
-	VPBROADCASTD 8(R10), Y2
-	VPBROADCASTD 12(R10), Y3
-	VPBROADCASTD 16(R10), Y4
-	VPBROADCASTD 20(R10), Y5
-
-done8:
-	MOVQ       72(AX), R10
-	ADDQ       DX, R10
-	MOVQ       80(AX), R11
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R11), R12
-	ADDQ         R10, R12
-	VMOVUPS      (R12), Y6
-	VPBROADCASTD (CX)(R13*1), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD (BX)(R13*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD (SI)(R13*1), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD (DI)(R13*1), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD (R8)(R13*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD (R9)(R13*1), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         $+8, R11
-	ADDQ         $+4, R13
-	CMPQ         R13, $+0
-	JLT          loop11
+	VMOVUPS Y5, (R11)
+	ADDQ    $+32, DX
+	ADDQ    $-1, R10
 
 skip10:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y1, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y2, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y3, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y4, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y5, (CX)
+	CMPQ R10, $+0
+	JGT  loop2
 
-skip7:
+skip1:
 	VZEROUPPER
 	RET
 
 // func sumF32AVX2(strip *byte)
 TEXT ·sumF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+7
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+7
+	JLE  skip4
+	MOVQ $+7, SI
+	CMPQ BX, $+8
+	JNE  skip5
+	MOVQ $+4, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+7
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1538,23 +1666,23 @@ loop2:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	VMOVUPS 160(SI), Y5
-	VMOVUPS 192(SI), Y6
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	JMP     done7
 
-skip4:
-	VPBROADCASTD (BX), Y6
+skip8:
+	VPBROADCASTD (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -1562,453 +1690,510 @@ skip4:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y7
+loop10:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y7
 	VADDPS  Y7, Y0, Y0
-	VMOVUPS 32(DI), Y7
+	VMOVUPS 32(R9), Y7
 	VADDPS  Y7, Y1, Y1
-	VMOVUPS 64(DI), Y7
+	VMOVUPS 64(R9), Y7
 	VADDPS  Y7, Y2, Y2
-	VMOVUPS 96(DI), Y7
+	VMOVUPS 96(R9), Y7
 	VADDPS  Y7, Y3, Y3
-	VMOVUPS 128(DI), Y7
+	VMOVUPS 128(R9), Y7
 	VADDPS  Y7, Y4, Y4
-	VMOVUPS 160(DI), Y7
+	VMOVUPS 160(R9), Y7
 	VADDPS  Y7, Y5, Y5
-	VMOVUPS 192(DI), Y7
+	VMOVUPS 192(R9), Y7
 	VADDPS  Y7, Y6, Y6
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-	VMOVUPS Y5, 160(BX)
-	VMOVUPS Y6, 192(BX)
-	ADDQ    $+224, CX
-	ADDQ    $-7, DX
-	CMPQ    DX, $+7
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	JMP     done8
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop10
 
 skip9:
-	VPBROADCASTD (BX), Y0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	ADDQ    $+224, DX
+	ADDQ    $-7, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y1
-	VADDPS  Y1, Y0, Y0
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (BX), Y1
-	VMOVAPS      Y1, Y0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y2
-	VADDPS  Y2, Y0, Y0
-	VMOVUPS 32(DI), Y2
-	VADDPS  Y2, Y1, Y1
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (BX), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y3
-	VADDPS  Y3, Y0, Y0
-	VMOVUPS 32(DI), Y3
-	VADDPS  Y3, Y1, Y1
-	VMOVUPS 64(DI), Y3
-	VADDPS  Y3, Y2, Y2
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (BX), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y4
-	VADDPS  Y4, Y0, Y0
-	VMOVUPS 32(DI), Y4
-	VADDPS  Y4, Y1, Y1
-	VMOVUPS 64(DI), Y4
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS 96(DI), Y4
-	VADDPS  Y4, Y3, Y3
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (BX), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y5
-	VADDPS  Y5, Y0, Y0
-	VMOVUPS 32(DI), Y5
-	VADDPS  Y5, Y1, Y1
-	VMOVUPS 64(DI), Y5
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS 96(DI), Y5
-	VADDPS  Y5, Y3, Y3
-	VMOVUPS 128(DI), Y5
-	VADDPS  Y5, Y4, Y4
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
+skip6:
+	CMPQ    SI, $+6
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip34
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	VMOVUPS 128(BX), Y4
-	VMOVUPS 160(BX), Y5
-	JMP     done33
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	JMP     done12
 
-skip34:
-	VPBROADCASTD (DX), Y5
+skip13:
+	VPBROADCASTD (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done33:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+4, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip35
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop36:
-	MOVQ    (BX), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI), Y6
+loop15:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y6
 	VADDPS  Y6, Y0, Y0
-	VMOVUPS 32(SI), Y6
+	VMOVUPS 32(R9), Y6
 	VADDPS  Y6, Y1, Y1
-	VMOVUPS 64(SI), Y6
+	VMOVUPS 64(R9), Y6
 	VADDPS  Y6, Y2, Y2
-	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(R9), Y6
 	VADDPS  Y6, Y3, Y3
-	VMOVUPS 128(SI), Y6
+	VMOVUPS 128(R9), Y6
 	VADDPS  Y6, Y4, Y4
-	VMOVUPS 160(SI), Y6
+	VMOVUPS 160(R9), Y6
 	VADDPS  Y6, Y5, Y5
-	ADDQ    $+8, BX
-	ADDQ    $+4, DI
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-6, BX
+
+skip11:
+	CMPQ    SI, $+5
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JLT     loop36
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	JMP     done17
 
-skip35:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
+skip18:
+	VPBROADCASTD (DI), Y4
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
 
-skip32:
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y5
+	VADDPS  Y5, Y0, Y0
+	VMOVUPS 32(R9), Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS 64(R9), Y5
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS 96(R9), Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS 128(R9), Y5
+	VADDPS  Y5, Y4, Y4
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	ADDQ    $+160, DX
+	ADDQ    $-5, BX
+
+skip16:
+	CMPQ    SI, $+4
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	JMP     done22
+
+skip23:
+	VPBROADCASTD (DI), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 96(R9), Y4
+	VADDPS  Y4, Y3, Y3
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-4, BX
+
+skip21:
+	CMPQ    SI, $+3
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	JMP     done27
+
+skip28:
+	VPBROADCASTD (DI), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y3
+	VADDPS  Y3, Y0, Y0
+	VMOVUPS 32(R9), Y3
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS 64(R9), Y3
+	VADDPS  Y3, Y2, Y2
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	ADDQ    $+96, DX
+	ADDQ    $-3, BX
+
+skip26:
+	CMPQ    SI, $+2
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	JMP     done32
+
+skip33:
+	VPBROADCASTD (DI), Y1
+	VMOVAPS      Y1, Y0
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 32(R9), Y2
+	VADDPS  Y2, Y1, Y1
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DX
+	ADDQ    $-2, BX
+
+skip31:
+	CMPQ    SI, $+1
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip38
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y0
+	JMP     done37
+
+skip38:
+	VPBROADCASTD (SI), Y0
+
+done37:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+4, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ    (DI), R8
+	ADDQ    SI, R8
+	VMOVUPS (R8), Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    $+8, DI
+	ADDQ    $+4, R9
+	CMPQ    R9, $+0
+	JLT     loop40
+
+skip39:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Y0, (SI)
+	ADDQ    $+32, DX
+	ADDQ    $-1, BX
+
+skip36:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip41
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+4, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
 // func maxF32AVX2(strip *byte)
 TEXT ·maxF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+7
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+7
+	JLE  skip4
+	MOVQ $+7, SI
+	CMPQ BX, $+8
+	JNE  skip5
+	MOVQ $+4, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+7
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2016,23 +2201,23 @@ loop2:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	VMOVUPS 160(SI), Y5
-	VMOVUPS 192(SI), Y6
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	JMP     done7
 
-skip4:
-	VPBROADCASTD (BX), Y6
+skip8:
+	VPBROADCASTD (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -2040,516 +2225,573 @@ skip4:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y7
+loop10:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y7
 	VMAXPS  Y7, Y0, Y7
 	VCMPPS  $+4, Y0, Y0, Y8
 	VORPS   Y8, Y7, Y0
-	VMOVUPS 32(DI), Y7
+	VMOVUPS 32(R9), Y7
 	VMAXPS  Y7, Y1, Y7
 	VCMPPS  $+4, Y1, Y1, Y8
 	VORPS   Y8, Y7, Y1
-	VMOVUPS 64(DI), Y7
+	VMOVUPS 64(R9), Y7
 	VMAXPS  Y7, Y2, Y7
 	VCMPPS  $+4, Y2, Y2, Y8
 	VORPS   Y8, Y7, Y2
-	VMOVUPS 96(DI), Y7
+	VMOVUPS 96(R9), Y7
 	VMAXPS  Y7, Y3, Y7
 	VCMPPS  $+4, Y3, Y3, Y8
 	VORPS   Y8, Y7, Y3
-	VMOVUPS 128(DI), Y7
+	VMOVUPS 128(R9), Y7
 	VMAXPS  Y7, Y4, Y7
 	VCMPPS  $+4, Y4, Y4, Y8
 	VORPS   Y8, Y7, Y4
-	VMOVUPS 160(DI), Y7
+	VMOVUPS 160(R9), Y7
 	VMAXPS  Y7, Y5, Y7
 	VCMPPS  $+4, Y5, Y5, Y8
 	VORPS   Y8, Y7, Y5
-	VMOVUPS 192(DI), Y7
+	VMOVUPS 192(R9), Y7
 	VMAXPS  Y7, Y6, Y7
 	VCMPPS  $+4, Y6, Y6, Y8
 	VORPS   Y8, Y7, Y6
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-	VMOVUPS Y5, 160(BX)
-	VMOVUPS Y6, 192(BX)
-	ADDQ    $+224, CX
-	ADDQ    $-7, DX
-	CMPQ    DX, $+7
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	JMP     done8
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop10
 
 skip9:
-	VPBROADCASTD (BX), Y0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	ADDQ    $+224, DX
+	ADDQ    $-7, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y1
-	VMAXPS  Y1, Y0, Y1
-	VCMPPS  $+4, Y0, Y0, Y2
-	VORPS   Y2, Y1, Y0
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (BX), Y1
-	VMOVAPS      Y1, Y0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y2
-	VMAXPS  Y2, Y0, Y2
-	VCMPPS  $+4, Y0, Y0, Y3
-	VORPS   Y3, Y2, Y0
-	VMOVUPS 32(DI), Y2
-	VMAXPS  Y2, Y1, Y2
-	VCMPPS  $+4, Y1, Y1, Y3
-	VORPS   Y3, Y2, Y1
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (BX), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y3
-	VMAXPS  Y3, Y0, Y3
-	VCMPPS  $+4, Y0, Y0, Y4
-	VORPS   Y4, Y3, Y0
-	VMOVUPS 32(DI), Y3
-	VMAXPS  Y3, Y1, Y3
-	VCMPPS  $+4, Y1, Y1, Y4
-	VORPS   Y4, Y3, Y1
-	VMOVUPS 64(DI), Y3
-	VMAXPS  Y3, Y2, Y3
-	VCMPPS  $+4, Y2, Y2, Y4
-	VORPS   Y4, Y3, Y2
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (BX), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y4
-	VMAXPS  Y4, Y0, Y4
-	VCMPPS  $+4, Y0, Y0, Y5
-	VORPS   Y5, Y4, Y0
-	VMOVUPS 32(DI), Y4
-	VMAXPS  Y4, Y1, Y4
-	VCMPPS  $+4, Y1, Y1, Y5
-	VORPS   Y5, Y4, Y1
-	VMOVUPS 64(DI), Y4
-	VMAXPS  Y4, Y2, Y4
-	VCMPPS  $+4, Y2, Y2, Y5
-	VORPS   Y5, Y4, Y2
-	VMOVUPS 96(DI), Y4
-	VMAXPS  Y4, Y3, Y4
-	VCMPPS  $+4, Y3, Y3, Y5
-	VORPS   Y5, Y4, Y3
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (BX), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y5
-	VMAXPS  Y5, Y0, Y5
-	VCMPPS  $+4, Y0, Y0, Y6
-	VORPS   Y6, Y5, Y0
-	VMOVUPS 32(DI), Y5
-	VMAXPS  Y5, Y1, Y5
-	VCMPPS  $+4, Y1, Y1, Y6
-	VORPS   Y6, Y5, Y1
-	VMOVUPS 64(DI), Y5
-	VMAXPS  Y5, Y2, Y5
-	VCMPPS  $+4, Y2, Y2, Y6
-	VORPS   Y6, Y5, Y2
-	VMOVUPS 96(DI), Y5
-	VMAXPS  Y5, Y3, Y5
-	VCMPPS  $+4, Y3, Y3, Y6
-	VORPS   Y6, Y5, Y3
-	VMOVUPS 128(DI), Y5
-	VMAXPS  Y5, Y4, Y5
-	VCMPPS  $+4, Y4, Y4, Y6
-	VORPS   Y6, Y5, Y4
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
+skip6:
+	CMPQ    SI, $+6
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip34
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	VMOVUPS 128(BX), Y4
-	VMOVUPS 160(BX), Y5
-	JMP     done33
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	JMP     done12
 
-skip34:
-	VPBROADCASTD (DX), Y5
+skip13:
+	VPBROADCASTD (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done33:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+4, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip35
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop36:
-	MOVQ    (BX), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI), Y6
+loop15:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y6
 	VMAXPS  Y6, Y0, Y6
 	VCMPPS  $+4, Y0, Y0, Y7
 	VORPS   Y7, Y6, Y0
-	VMOVUPS 32(SI), Y6
+	VMOVUPS 32(R9), Y6
 	VMAXPS  Y6, Y1, Y6
 	VCMPPS  $+4, Y1, Y1, Y7
 	VORPS   Y7, Y6, Y1
-	VMOVUPS 64(SI), Y6
+	VMOVUPS 64(R9), Y6
 	VMAXPS  Y6, Y2, Y6
 	VCMPPS  $+4, Y2, Y2, Y7
 	VORPS   Y7, Y6, Y2
-	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(R9), Y6
 	VMAXPS  Y6, Y3, Y6
 	VCMPPS  $+4, Y3, Y3, Y7
 	VORPS   Y7, Y6, Y3
-	VMOVUPS 128(SI), Y6
+	VMOVUPS 128(R9), Y6
 	VMAXPS  Y6, Y4, Y6
 	VCMPPS  $+4, Y4, Y4, Y7
 	VORPS   Y7, Y6, Y4
-	VMOVUPS 160(SI), Y6
+	VMOVUPS 160(R9), Y6
 	VMAXPS  Y6, Y5, Y6
 	VCMPPS  $+4, Y5, Y5, Y7
 	VORPS   Y7, Y6, Y5
-	ADDQ    $+8, BX
-	ADDQ    $+4, DI
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-6, BX
+
+skip11:
+	CMPQ    SI, $+5
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JLT     loop36
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	JMP     done17
 
-skip35:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
+skip18:
+	VPBROADCASTD (DI), Y4
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
 
-skip32:
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y5
+	VMAXPS  Y5, Y0, Y5
+	VCMPPS  $+4, Y0, Y0, Y6
+	VORPS   Y6, Y5, Y0
+	VMOVUPS 32(R9), Y5
+	VMAXPS  Y5, Y1, Y5
+	VCMPPS  $+4, Y1, Y1, Y6
+	VORPS   Y6, Y5, Y1
+	VMOVUPS 64(R9), Y5
+	VMAXPS  Y5, Y2, Y5
+	VCMPPS  $+4, Y2, Y2, Y6
+	VORPS   Y6, Y5, Y2
+	VMOVUPS 96(R9), Y5
+	VMAXPS  Y5, Y3, Y5
+	VCMPPS  $+4, Y3, Y3, Y6
+	VORPS   Y6, Y5, Y3
+	VMOVUPS 128(R9), Y5
+	VMAXPS  Y5, Y4, Y5
+	VCMPPS  $+4, Y4, Y4, Y6
+	VORPS   Y6, Y5, Y4
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	ADDQ    $+160, DX
+	ADDQ    $-5, BX
+
+skip16:
+	CMPQ    SI, $+4
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	JMP     done22
+
+skip23:
+	VPBROADCASTD (DI), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y4
+	VMAXPS  Y4, Y0, Y4
+	VCMPPS  $+4, Y0, Y0, Y5
+	VORPS   Y5, Y4, Y0
+	VMOVUPS 32(R9), Y4
+	VMAXPS  Y4, Y1, Y4
+	VCMPPS  $+4, Y1, Y1, Y5
+	VORPS   Y5, Y4, Y1
+	VMOVUPS 64(R9), Y4
+	VMAXPS  Y4, Y2, Y4
+	VCMPPS  $+4, Y2, Y2, Y5
+	VORPS   Y5, Y4, Y2
+	VMOVUPS 96(R9), Y4
+	VMAXPS  Y4, Y3, Y4
+	VCMPPS  $+4, Y3, Y3, Y5
+	VORPS   Y5, Y4, Y3
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-4, BX
+
+skip21:
+	CMPQ    SI, $+3
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	JMP     done27
+
+skip28:
+	VPBROADCASTD (DI), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y3
+	VMAXPS  Y3, Y0, Y3
+	VCMPPS  $+4, Y0, Y0, Y4
+	VORPS   Y4, Y3, Y0
+	VMOVUPS 32(R9), Y3
+	VMAXPS  Y3, Y1, Y3
+	VCMPPS  $+4, Y1, Y1, Y4
+	VORPS   Y4, Y3, Y1
+	VMOVUPS 64(R9), Y3
+	VMAXPS  Y3, Y2, Y3
+	VCMPPS  $+4, Y2, Y2, Y4
+	VORPS   Y4, Y3, Y2
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	ADDQ    $+96, DX
+	ADDQ    $-3, BX
+
+skip26:
+	CMPQ    SI, $+2
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	JMP     done32
+
+skip33:
+	VPBROADCASTD (DI), Y1
+	VMOVAPS      Y1, Y0
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y2
+	VMAXPS  Y2, Y0, Y2
+	VCMPPS  $+4, Y0, Y0, Y3
+	VORPS   Y3, Y2, Y0
+	VMOVUPS 32(R9), Y2
+	VMAXPS  Y2, Y1, Y2
+	VCMPPS  $+4, Y1, Y1, Y3
+	VORPS   Y3, Y2, Y1
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DX
+	ADDQ    $-2, BX
+
+skip31:
+	CMPQ    SI, $+1
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip38
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y0
+	JMP     done37
+
+skip38:
+	VPBROADCASTD (SI), Y0
+
+done37:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+4, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ    (DI), R8
+	ADDQ    SI, R8
+	VMOVUPS (R8), Y1
+	VMAXPS  Y1, Y0, Y1
+	VCMPPS  $+4, Y0, Y0, Y2
+	VORPS   Y2, Y1, Y0
+	ADDQ    $+8, DI
+	ADDQ    $+4, R9
+	CMPQ    R9, $+0
+	JLT     loop40
+
+skip39:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Y0, (SI)
+	ADDQ    $+32, DX
+	ADDQ    $-1, BX
+
+skip36:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip41
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+4, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
 // func weigh1F64AVX2(strip *byte)
 TEXT ·weigh1F64AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
-	MOVQ  48(AX), CX
-	MOVQ  40(AX), DX
-	IMULQ $+8, DX
-	ADDQ  DX, CX
-	MOVQ  56(AX), DX
-	MOVQ  CX, BX
-	ADDQ  DX, BX
-	MOVQ  $+0, DX
-	MOVQ  16(AX), BX
-	CMPQ  BX, $+7
-	JLT   skip1
+	MOVQ strip+0(FP), AX
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ  48(AX), DX
+	MOVQ  40(AX), BX
+	IMULQ $+8, BX
+	ADDQ  BX, DX
+	MOVQ  56(AX), BX
+	MOVQ  DX, SI
+	ADDQ  BX, SI
+	MOVQ  $+0, BX
+	MOVQ  16(AX), SI
+	CMPQ  SI, $+0
+	JLE   skip2
+
+loop3:
+	MOVQ SI, DI
+	CMPQ SI, $+7
+	JLE  skip4
+	MOVQ $+7, DI
+	CMPQ SI, $+8
+	JNE  skip5
+	MOVQ $+4, DI
+
+skip5:
+skip4:
+	CMPQ    DI, $+7
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2557,23 +2799,23 @@ loop2:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip4
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	VMOVUPS 128(DI), Y4
-	VMOVUPS 160(DI), Y5
-	VMOVUPS 192(DI), Y6
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip8
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	VMOVUPS 160(R9), Y5
+	VMOVUPS 192(R9), Y6
+	JMP     done7
 
-skip4:
-	VPBROADCASTQ (SI), Y6
+skip8:
+	VPBROADCASTQ (R8), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -2581,35 +2823,35 @@ skip4:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done3:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y7
-	VMOVUPS      32(R8), Y8
-	VMOVUPS      64(R8), Y9
-	VMOVUPS      96(R8), Y10
-	VMOVUPS      128(R8), Y11
-	VMOVUPS      160(R8), Y12
-	VMOVUPS      192(R8), Y13
-	VPBROADCASTQ (CX)(R9*1), Y14
+loop10:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y7
+	VMOVUPS      32(R10), Y8
+	VMOVUPS      64(R10), Y9
+	VMOVUPS      96(R10), Y10
+	VMOVUPS      128(R10), Y11
+	VMOVUPS      160(R10), Y12
+	VMOVUPS      192(R10), Y13
+	VPBROADCASTQ (DX)(R11*1), Y14
 	VFMADD231PD  Y7, Y14, Y0
 	VFMADD231PD  Y8, Y14, Y1
 	VFMADD231PD  Y9, Y14, Y2
@@ -2617,412 +2859,454 @@ loop6:
 	VFMADD231PD  Y11, Y14, Y4
 	VFMADD231PD  Y12, Y14, Y5
 	VFMADD231PD  Y13, Y14, Y6
-	ADDQ         $+8, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop6
-
-skip5:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-	VMOVUPS Y5, 160(SI)
-	VMOVUPS Y6, 192(SI)
-	ADDQ    $+224, DX
-	ADDQ    $-7, BX
-	CMPQ    BX, $+7
-	JGE     loop2
-
-skip1:
-	CMPQ    BX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip9
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	JMP     done8
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop10
 
 skip9:
-	VPBROADCASTQ (SI), Y0
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	ADDQ    $+224, BX
+	ADDQ    $-7, SI
 
-done8:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y1
-	VPBROADCASTQ (CX)(R9*1), Y2
-	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-
-skip7:
-	CMPQ    BX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip14
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (SI), Y1
-	VMOVAPS      Y1, Y0
-
-done13:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VPBROADCASTQ (CX)(R9*1), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-
-skip12:
-	CMPQ    BX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip19
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (SI), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done18:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y3
-	VMOVUPS      32(R8), Y4
-	VMOVUPS      64(R8), Y5
-	VPBROADCASTQ (CX)(R9*1), Y6
-	VFMADD231PD  Y3, Y6, Y0
-	VFMADD231PD  Y4, Y6, Y1
-	VFMADD231PD  Y5, Y6, Y2
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-
-skip17:
-	CMPQ    BX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip24
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (SI), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done23:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VMOVUPS      64(R8), Y6
-	VMOVUPS      96(R8), Y7
-	VPBROADCASTQ (CX)(R9*1), Y8
-	VFMADD231PD  Y4, Y8, Y0
-	VFMADD231PD  Y5, Y8, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-
-skip22:
-	CMPQ    BX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip29
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	VMOVUPS 128(DI), Y4
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (SI), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done28:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y5
-	VMOVUPS      32(R8), Y6
-	VMOVUPS      64(R8), Y7
-	VMOVUPS      96(R8), Y8
-	VMOVUPS      128(R8), Y9
-	VPBROADCASTQ (CX)(R9*1), Y10
-	VFMADD231PD  Y5, Y10, Y0
-	VFMADD231PD  Y6, Y10, Y1
-	VFMADD231PD  Y7, Y10, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y9, Y10, Y4
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop31
-
-skip30:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-
-skip27:
-	CMPQ    BX, $+6
-	JNE     skip32
+skip6:
+	CMPQ    DI, $+6
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip34
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	VMOVUPS 160(SI), Y5
-	JMP     done33
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip13
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	VMOVUPS 160(R9), Y5
+	JMP     done12
 
-skip34:
-	VPBROADCASTQ (BX), Y5
+skip13:
+	VPBROADCASTQ (R8), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done33:
-	MOVQ       72(AX), BX
-	ADDQ       DX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       DX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip35
+done12:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip14
 
-loop36:
-	MOVQ         (SI), DI
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	VMOVUPS      64(DI), Y8
-	VMOVUPS      96(DI), Y9
-	VMOVUPS      128(DI), Y10
-	VMOVUPS      160(DI), Y11
-	VPBROADCASTQ (CX)(R8*1), Y12
+loop15:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VMOVUPS      64(R10), Y8
+	VMOVUPS      96(R10), Y9
+	VMOVUPS      128(R10), Y10
+	VMOVUPS      160(R10), Y11
+	VPBROADCASTQ (DX)(R11*1), Y12
 	VFMADD231PD  Y6, Y12, Y0
 	VFMADD231PD  Y7, Y12, Y1
 	VFMADD231PD  Y8, Y12, Y2
 	VFMADD231PD  Y9, Y12, Y3
 	VFMADD231PD  Y10, Y12, Y4
 	VFMADD231PD  Y11, Y12, Y5
-	ADDQ         $+8, SI
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop15
+
+skip14:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	ADDQ    $+192, BX
+	ADDQ    $-6, SI
+
+skip11:
+	CMPQ    DI, $+5
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip18
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	JMP     done17
+
+skip18:
+	VPBROADCASTQ (R8), Y4
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
+
+done17:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y5
+	VMOVUPS      32(R10), Y6
+	VMOVUPS      64(R10), Y7
+	VMOVUPS      96(R10), Y8
+	VMOVUPS      128(R10), Y9
+	VPBROADCASTQ (DX)(R11*1), Y10
+	VFMADD231PD  Y5, Y10, Y0
+	VFMADD231PD  Y6, Y10, Y1
+	VFMADD231PD  Y7, Y10, Y2
+	VFMADD231PD  Y8, Y10, Y3
+	VFMADD231PD  Y9, Y10, Y4
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop20
+
+skip19:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	ADDQ    $+160, BX
+	ADDQ    $-5, SI
+
+skip16:
+	CMPQ    DI, $+4
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip23
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	JMP     done22
+
+skip23:
+	VPBROADCASTQ (R8), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+done22:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VMOVUPS      96(R10), Y7
+	VPBROADCASTQ (DX)(R11*1), Y8
+	VFMADD231PD  Y4, Y8, Y0
+	VFMADD231PD  Y5, Y8, Y1
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop25
+
+skip24:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	ADDQ    $+128, BX
+	ADDQ    $-4, SI
+
+skip21:
+	CMPQ    DI, $+3
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip28
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	JMP     done27
+
+skip28:
+	VPBROADCASTQ (R8), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+
+done27:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y3
+	VMOVUPS      32(R10), Y4
+	VMOVUPS      64(R10), Y5
+	VPBROADCASTQ (DX)(R11*1), Y6
+	VFMADD231PD  Y3, Y6, Y0
+	VFMADD231PD  Y4, Y6, Y1
+	VFMADD231PD  Y5, Y6, Y2
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop30
+
+skip29:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	ADDQ    $+96, BX
+	ADDQ    $-3, SI
+
+skip26:
+	CMPQ    DI, $+2
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip33
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	JMP     done32
+
+skip33:
+	VPBROADCASTQ (R8), Y1
+	VMOVAPS      Y1, Y0
+
+done32:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VPBROADCASTQ (DX)(R11*1), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop35
+
+skip34:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    $+64, BX
+	ADDQ    $-2, SI
+
+skip31:
+	CMPQ    DI, $+1
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip38
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	JMP     done37
+
+skip38:
+	VPBROADCASTQ (DI), Y0
+
+done37:
+	MOVQ       72(AX), DI
+	ADDQ       BX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       BX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ         (R8), R9
+	ADDQ         DI, R9
+	VMOVUPS      (R9), Y1
+	VPBROADCASTQ (DX)(R10*1), Y2
+	VFMADD231PD  Y1, Y2, Y0
 	ADDQ         $+8, R8
-	CMPQ         R8, $+0
-	JLT          loop36
+	ADDQ         $+8, R10
+	CMPQ         R10, $+0
+	JLT          loop40
 
-skip35:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	VMOVUPS Y4, 128(CX)
-	VMOVUPS Y5, 160(CX)
+skip39:
+	MOVQ    (AX), DI
+	ADDQ    BX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, BX
+	ADDQ    $-1, SI
 
-skip32:
+skip36:
+	CMPQ SI, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip41
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+8, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
@@ -3041,10 +3325,22 @@ TEXT ·weigh2F64AVX2(SB), NOSPLIT, $0-8
 	ADDQ  DX, SI
 	MOVQ  $+0, DX
 	MOVQ  16(AX), SI
-	CMPQ  SI, $+5
-	JLT   skip1
+	CMPQ  SI, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ SI, DI
+	CMPQ SI, $+5
+	JLE  skip3
+	MOVQ $+5, DI
+	CMPQ SI, $+6
+	JNE  skip4
+	MOVQ $+3, DI
+
+skip4:
+skip3:
+	CMPQ    DI, $+5
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -3055,124 +3351,372 @@ loop2:
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip4
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y5
-	VMOVUPS 32(R8), Y6
-	VMOVUPS 64(R8), Y7
-	VMOVUPS 96(R8), Y8
-	VMOVUPS 128(R8), Y9
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip7
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	VMOVUPS 128(R9), Y4
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y5
+	VMOVUPS 32(R9), Y6
+	VMOVUPS 64(R9), Y7
+	VMOVUPS 96(R9), Y8
+	VMOVUPS 128(R9), Y9
+	JMP     done6
 
-skip4:
-	VPBROADCASTQ (DI), Y4
+skip7:
+	VPBROADCASTQ (R8), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
-	VPBROADCASTQ 8(DI), Y9
+	VPBROADCASTQ 8(R8), Y9
 	VMOVAPS      Y9, Y5
 	VMOVAPS      Y9, Y6
 	VMOVAPS      Y9, Y7
 	VMOVAPS      Y9, Y8
 
-done3:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	VMOVUPS      64(R9), Y12
-	VMOVUPS      96(R9), Y13
-	VMOVUPS      128(R9), Y14
-	VPBROADCASTQ (CX)(R10*1), Y15
+loop9:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VMOVUPS      128(R10), Y14
+	VPBROADCASTQ (CX)(R11*1), Y15
 	VFMADD231PD  Y10, Y15, Y0
 	VFMADD231PD  Y11, Y15, Y1
 	VFMADD231PD  Y12, Y15, Y2
 	VFMADD231PD  Y13, Y15, Y3
 	VFMADD231PD  Y14, Y15, Y4
-	VPBROADCASTQ (BX)(R10*1), Y15
+	VPBROADCASTQ (BX)(R11*1), Y15
 	VFMADD231PD  Y10, Y15, Y5
 	VFMADD231PD  Y11, Y15, Y6
 	VFMADD231PD  Y12, Y15, Y7
 	VFMADD231PD  Y13, Y15, Y8
 	VFMADD231PD  Y14, Y15, Y9
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop6
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	VMOVUPS Y4, 128(DI)
-	ADDQ    R8, DI
-	VMOVUPS Y5, (DI)
-	VMOVUPS Y6, 32(DI)
-	VMOVUPS Y7, 64(DI)
-	VMOVUPS Y8, 96(DI)
-	VMOVUPS Y9, 128(DI)
+skip8:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+	VMOVUPS Y7, 64(R8)
+	VMOVUPS Y8, 96(R8)
+	VMOVUPS Y9, 128(R8)
 	ADDQ    $+160, DX
 	ADDQ    $-5, SI
-	CMPQ    SI, $+5
-	JGE     loop2
 
-skip1:
-	CMPQ    SI, $+1
-	JNE     skip7
+skip5:
+	CMPQ    DI, $+4
+	JNE     skip10
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip12
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS 96(R9), Y3
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VMOVUPS 96(R9), Y7
+	JMP     done11
+
+skip12:
+	VPBROADCASTQ (R8), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+	VPBROADCASTQ 8(R8), Y7
+	VMOVAPS      Y7, Y4
+	VMOVAPS      Y7, Y5
+	VMOVAPS      Y7, Y6
+
+done11:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip13
+
+loop14:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VMOVUPS      64(R10), Y10
+	VMOVUPS      96(R10), Y11
+	VPBROADCASTQ (CX)(R11*1), Y12
+	VFMADD231PD  Y8, Y12, Y0
+	VFMADD231PD  Y9, Y12, Y1
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VPBROADCASTQ (BX)(R11*1), Y12
+	VFMADD231PD  Y8, Y12, Y4
+	VFMADD231PD  Y9, Y12, Y5
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop14
+
+skip13:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ    $+128, DX
+	ADDQ    $-4, SI
+
+skip10:
+	CMPQ    DI, $+3
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip17
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y3
+	VMOVUPS 32(R9), Y4
+	VMOVUPS 64(R9), Y5
+	JMP     done16
+
+skip17:
+	VPBROADCASTQ (R8), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+	VPBROADCASTQ 8(R8), Y5
+	VMOVAPS      Y5, Y3
+	VMOVAPS      Y5, Y4
+
+done16:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VMOVUPS      64(R10), Y8
+	VPBROADCASTQ (CX)(R11*1), Y9
+	VFMADD231PD  Y6, Y9, Y0
+	VFMADD231PD  Y7, Y9, Y1
+	VFMADD231PD  Y8, Y9, Y2
+	VPBROADCASTQ (BX)(R11*1), Y9
+	VFMADD231PD  Y6, Y9, Y3
+	VFMADD231PD  Y7, Y9, Y4
+	VFMADD231PD  Y8, Y9, Y5
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	ADDQ    $+96, DX
+	ADDQ    $-3, SI
+
+skip15:
+	CMPQ    DI, $+2
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip22
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	JMP     done21
+
+skip22:
+	VPBROADCASTQ (R8), Y1
+	VMOVAPS      Y1, Y0
+	VPBROADCASTQ 8(R8), Y3
+	VMOVAPS      Y3, Y2
+
+done21:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VPBROADCASTQ (CX)(R11*1), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ (BX)(R11*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    R9, R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	ADDQ    $+64, DX
+	ADDQ    $-2, SI
+
+skip20:
+	CMPQ    DI, $+1
+	JNE     skip25
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip9
+	JNE     skip27
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
 	VMOVUPS (R8), Y0
 	ADDQ    R9, R8
 	VMOVUPS (R8), Y1
-	JMP     done8
+	JMP     done26
 
-skip9:
+skip27:
 	VPBROADCASTQ (DI), Y0
 	VPBROADCASTQ 8(DI), Y1
 
-done8:
+done26:
 	MOVQ       72(AX), DI
 	ADDQ       DX, DI
 	MOVQ       80(AX), R8
@@ -3187,9 +3731,9 @@ done8:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip10
+	JGE        skip28
 
-loop11:
+loop29:
 	MOVQ         (R8), R9
 	ADDQ         DI, R9
 	VMOVUPS      (R9), Y2
@@ -3200,261 +3744,23 @@ loop11:
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop11
+	JLT          loop29
 
-skip10:
+skip28:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
-
-skip7:
-	CMPQ    SI, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip14
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y2
-	VMOVUPS 32(R8), Y3
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (DI), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTQ 8(DI), Y3
-	VMOVAPS      Y3, Y2
-
-done13:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VMOVUPS      32(R9), Y5
-	VPBROADCASTQ (CX)(R10*1), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ (BX)(R10*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	ADDQ    R8, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS Y3, 32(DI)
-
-skip12:
-	CMPQ    SI, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip19
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y3
-	VMOVUPS 32(R8), Y4
-	VMOVUPS 64(R8), Y5
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (DI), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-	VPBROADCASTQ 8(DI), Y5
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y5, Y4
-
-done18:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VMOVUPS      64(R9), Y8
-	VPBROADCASTQ (CX)(R10*1), Y9
-	VFMADD231PD  Y6, Y9, Y0
-	VFMADD231PD  Y7, Y9, Y1
-	VFMADD231PD  Y8, Y9, Y2
-	VPBROADCASTQ (BX)(R10*1), Y9
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y7, Y9, Y4
-	VFMADD231PD  Y8, Y9, Y5
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	ADDQ    R8, DI
-	VMOVUPS Y3, (DI)
-	VMOVUPS Y4, 32(DI)
-	VMOVUPS Y5, 64(DI)
-
-skip17:
-	CMPQ    SI, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip24
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Y4
-	VMOVUPS 32(DI), Y5
-	VMOVUPS 64(DI), Y6
-	VMOVUPS 96(DI), Y7
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (SI), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-	VPBROADCASTQ 8(SI), Y7
-	VMOVAPS      Y7, Y4
-	VMOVAPS      Y7, Y5
-	VMOVAPS      Y7, Y6
-
-done23:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VMOVUPS      64(R8), Y10
-	VMOVUPS      96(R8), Y11
-	VPBROADCASTQ (CX)(R9*1), Y12
-	VFMADD231PD  Y8, Y12, Y0
-	VFMADD231PD  Y9, Y12, Y1
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ (BX)(R9*1), Y12
-	VFMADD231PD  Y8, Y12, Y4
-	VFMADD231PD  Y9, Y12, Y5
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop26
+	ADDQ    $+32, DX
+	ADDQ    $-1, SI
 
 skip25:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	VMOVUPS Y6, 64(CX)
-	VMOVUPS Y7, 96(CX)
+	CMPQ SI, $+0
+	JGT  loop2
 
-skip22:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -3479,10 +3785,22 @@ TEXT ·weigh4F64AVX2(SB), NOSPLIT, $0-8
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R8
-	CMPQ  R8, $+3
-	JLT   skip1
+	CMPQ  R8, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R8, R9
+	CMPQ R8, $+3
+	JLE  skip3
+	MOVQ $+3, R9
+	CMPQ R8, $+4
+	JNE  skip4
+	MOVQ $+2, R9
+
+skip4:
+skip3:
+	CMPQ    R9, $+3
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -3495,129 +3813,228 @@ loop2:
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip4
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS 64(R10), Y2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS 64(R10), Y5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y6
-	VMOVUPS 32(R10), Y7
-	VMOVUPS 64(R10), Y8
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y9
-	VMOVUPS 32(R10), Y10
-	VMOVUPS 64(R10), Y11
-	JMP     done3
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip7
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Y0
+	VMOVUPS 32(R11), Y1
+	VMOVUPS 64(R11), Y2
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y3
+	VMOVUPS 32(R11), Y4
+	VMOVUPS 64(R11), Y5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y6
+	VMOVUPS 32(R11), Y7
+	VMOVUPS 64(R11), Y8
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y9
+	VMOVUPS 32(R11), Y10
+	VMOVUPS 64(R11), Y11
+	JMP     done6
 
-skip4:
-	VPBROADCASTQ (R9), Y2
+skip7:
+	VPBROADCASTQ (R10), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
-	VPBROADCASTQ 8(R9), Y5
+	VPBROADCASTQ 8(R10), Y5
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
-	VPBROADCASTQ 16(R9), Y8
+	VPBROADCASTQ 16(R10), Y8
 	VMOVAPS      Y8, Y6
 	VMOVAPS      Y8, Y7
-	VPBROADCASTQ 24(R9), Y11
+	VPBROADCASTQ 24(R10), Y11
 	VMOVAPS      Y11, Y9
 	VMOVAPS      Y11, Y10
 
-done3:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VMOVUPS      64(R11), Y14
-	VPBROADCASTQ (CX)(R12*1), Y15
+loop9:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ (CX)(R13*1), Y15
 	VFMADD231PD  Y12, Y15, Y0
 	VFMADD231PD  Y13, Y15, Y1
 	VFMADD231PD  Y14, Y15, Y2
-	VPBROADCASTQ (BX)(R12*1), Y15
+	VPBROADCASTQ (BX)(R13*1), Y15
 	VFMADD231PD  Y12, Y15, Y3
 	VFMADD231PD  Y13, Y15, Y4
 	VFMADD231PD  Y14, Y15, Y5
-	VPBROADCASTQ (SI)(R12*1), Y15
+	VPBROADCASTQ (SI)(R13*1), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
 	VFMADD231PD  Y14, Y15, Y8
-	VPBROADCASTQ (DI)(R12*1), Y15
+	VPBROADCASTQ (DI)(R13*1), Y15
 	VFMADD231PD  Y12, Y15, Y9
 	VFMADD231PD  Y13, Y15, Y10
 	VFMADD231PD  Y14, Y15, Y11
-	ADDQ         $+8, R10
-	ADDQ         $+8, R12
-	CMPQ         R12, $+0
-	JLT          loop6
+	ADDQ         $+8, R11
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	VMOVUPS Y2, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, 32(R9)
-	VMOVUPS Y5, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	VMOVUPS Y8, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Y9, (R9)
-	VMOVUPS Y10, 32(R9)
-	VMOVUPS Y11, 64(R9)
+skip8:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y3, (R10)
+	VMOVUPS Y4, 32(R10)
+	VMOVUPS Y5, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y6, (R10)
+	VMOVUPS Y7, 32(R10)
+	VMOVUPS Y8, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y9, (R10)
+	VMOVUPS Y10, 32(R10)
+	VMOVUPS Y11, 64(R10)
 	ADDQ    $+96, DX
 	ADDQ    $-3, R8
-	CMPQ    R8, $+3
-	JGE     loop2
 
-skip1:
-	CMPQ    R8, $+1
-	JNE     skip7
+skip5:
+	CMPQ    R9, $+2
+	JNE     skip10
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip12
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Y0
+	VMOVUPS 32(R11), Y1
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y2
+	VMOVUPS 32(R11), Y3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y4
+	VMOVUPS 32(R11), Y5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y6
+	VMOVUPS 32(R11), Y7
+	JMP     done11
+
+skip12:
+	VPBROADCASTQ (R10), Y1
+	VMOVAPS      Y1, Y0
+	VPBROADCASTQ 8(R10), Y3
+	VMOVAPS      Y3, Y2
+	VPBROADCASTQ 16(R10), Y5
+	VMOVAPS      Y5, Y4
+	VPBROADCASTQ 24(R10), Y7
+	VMOVAPS      Y7, Y6
+
+done11:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip13
+
+loop14:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ (CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ (BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ (SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ (DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         $+8, R11
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop14
+
+skip13:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y2, (R10)
+	VMOVUPS Y3, 32(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y4, (R10)
+	VMOVUPS Y5, 32(R10)
+	ADDQ    R11, R10
+	VMOVUPS Y6, (R10)
+	VMOVUPS Y7, 32(R10)
+	ADDQ    $+64, DX
+	ADDQ    $-2, R8
+
+skip10:
+	CMPQ    R9, $+1
+	JNE     skip15
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    64(AX), R9
 	CMPQ    R9, $+0
-	JNE     skip9
+	JNE     skip17
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -3628,15 +4045,15 @@ skip1:
 	VMOVUPS (R10), Y2
 	ADDQ    R11, R10
 	VMOVUPS (R10), Y3
-	JMP     done8
+	JMP     done16
 
-skip9:
+skip17:
 	VPBROADCASTQ (R9), Y0
 	VPBROADCASTQ 8(R9), Y1
 	VPBROADCASTQ 16(R9), Y2
 	VPBROADCASTQ 24(R9), Y3
 
-done8:
+done16:
 	MOVQ       72(AX), R9
 	ADDQ       DX, R9
 	MOVQ       80(AX), R10
@@ -3655,9 +4072,9 @@ done8:
 	MOVQ       $+0, R12
 	SUBQ       R11, R12
 	CMPQ       R12, $+0
-	JGE        skip10
+	JGE        skip18
 
-loop11:
+loop19:
 	MOVQ         (R10), R11
 	ADDQ         R9, R11
 	VMOVUPS      (R11), Y4
@@ -3672,9 +4089,9 @@ loop11:
 	ADDQ         $+8, R10
 	ADDQ         $+8, R12
 	CMPQ         R12, $+0
-	JLT          loop11
+	JLT          loop19
 
-skip10:
+skip18:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -3685,107 +4102,14 @@ skip10:
 	VMOVUPS Y2, (R9)
 	ADDQ    R10, R9
 	VMOVUPS Y3, (R9)
-
-skip7:
-	CMPQ    R8, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip14
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y2
-	VMOVUPS 32(R9), Y3
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y4
-	VMOVUPS 32(R9), Y5
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y6
-	VMOVUPS 32(R9), Y7
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (R8), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTQ 8(R8), Y3
-	VMOVAPS      Y3, Y2
-	VPBROADCASTQ 16(R8), Y5
-	VMOVAPS      Y5, Y4
-	VPBROADCASTQ 24(R8), Y7
-	VMOVAPS      Y7, Y6
-
-done13:
-	MOVQ       72(AX), R8
-	ADDQ       DX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ (CX)(R11*1), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ (BX)(R11*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ (SI)(R11*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ (DI)(R11*1), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         $+8, R9
-	ADDQ         $+8, R11
-	CMPQ         R11, $+0
-	JLT          loop16
+	ADDQ    $+32, DX
+	ADDQ    $-1, R8
 
 skip15:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ    AX, CX
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
+	CMPQ R8, $+0
+	JGT  loop2
 
-skip12:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -3816,10 +4140,22 @@ TEXT ·weigh6F64AVX2(SB), NOSPLIT, $0-8
 	ADDQ  DX, R10
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R10
-	CMPQ  R10, $+2
-	JLT   skip1
+	CMPQ  R10, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R10, R11
+	CMPQ R10, $+2
+	JLE  skip3
+	MOVQ $+2, R11
+	CMPQ R10, $+3
+	JNE  skip4
+	MOVQ $+2, R11
+
+skip4:
+skip3:
+	CMPQ    R11, $+2
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -3832,46 +4168,159 @@ loop2:
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip7
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Y0
+	VMOVUPS 32(R13), Y1
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y2
+	VMOVUPS 32(R13), Y3
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y4
+	VMOVUPS 32(R13), Y5
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y6
+	VMOVUPS 32(R13), Y7
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y8
+	VMOVUPS 32(R13), Y9
+	ADDQ    R14, R13
+	VMOVUPS (R13), Y10
+	VMOVUPS 32(R13), Y11
+	JMP     done6
+
+skip7:
+	VPBROADCASTQ (R12), Y1
+	VMOVAPS      Y1, Y0
+	VPBROADCASTQ 8(R12), Y3
+	VMOVAPS      Y3, Y2
+	VPBROADCASTQ 16(R12), Y5
+	VMOVAPS      Y5, Y4
+	VPBROADCASTQ 24(R12), Y7
+	VMOVAPS      Y7, Y6
+	VPBROADCASTQ 32(R12), Y9
+	VMOVAPS      Y9, Y8
+	VPBROADCASTQ 40(R12), Y11
+	VMOVAPS      Y11, Y10
+
+done6:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+8, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip8
+
+loop9:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y12
+	VMOVUPS      32(R14), Y13
+	VPBROADCASTQ (CX)(R15*1), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VPBROADCASTQ (BX)(R15*1), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VPBROADCASTQ (SI)(R15*1), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VPBROADCASTQ (DI)(R15*1), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VPBROADCASTQ (R8)(R15*1), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VPBROADCASTQ (R9)(R15*1), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	ADDQ         $+8, R13
+	ADDQ         $+8, R15
+	CMPQ         R15, $+0
+	JLT          loop9
+
+skip8:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Y0, (R12)
+	VMOVUPS Y1, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y2, (R12)
+	VMOVUPS Y3, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y4, (R12)
+	VMOVUPS Y5, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y6, (R12)
+	VMOVUPS Y7, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y8, (R12)
+	VMOVUPS Y9, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y10, (R12)
+	VMOVUPS Y11, 32(R12)
+	ADDQ    $+64, DX
+	ADDQ    $-2, R10
+
+skip5:
+	CMPQ    R11, $+1
+	JNE     skip10
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
 	MOVQ    64(AX), R11
 	CMPQ    R11, $+0
-	JNE     skip4
+	JNE     skip12
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
 	VMOVUPS (R12), Y0
-	VMOVUPS 32(R12), Y1
+	ADDQ    R13, R12
+	VMOVUPS (R12), Y1
 	ADDQ    R13, R12
 	VMOVUPS (R12), Y2
-	VMOVUPS 32(R12), Y3
+	ADDQ    R13, R12
+	VMOVUPS (R12), Y3
 	ADDQ    R13, R12
 	VMOVUPS (R12), Y4
-	VMOVUPS 32(R12), Y5
 	ADDQ    R13, R12
-	VMOVUPS (R12), Y6
-	VMOVUPS 32(R12), Y7
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y8
-	VMOVUPS 32(R12), Y9
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y10
-	VMOVUPS 32(R12), Y11
-	JMP     done3
+	VMOVUPS (R12), Y5
+	JMP     done11
 
-skip4:
-	VPBROADCASTQ (R11), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTQ 8(R11), Y3
-	VMOVAPS      Y3, Y2
-	VPBROADCASTQ 16(R11), Y5
-	VMOVAPS      Y5, Y4
-	VPBROADCASTQ 24(R11), Y7
-	VMOVAPS      Y7, Y6
-	VPBROADCASTQ 32(R11), Y9
-	VMOVAPS      Y9, Y8
-	VPBROADCASTQ 40(R11), Y11
-	VMOVAPS      Y11, Y10
+skip12:
+	VPBROADCASTQ (R11), Y0
+	VPBROADCASTQ 8(R11), Y1
+	VPBROADCASTQ 16(R11), Y2
+	VPBROADCASTQ 24(R11), Y3
+	VPBROADCASTQ 32(R11), Y4
+	VPBROADCASTQ 40(R11), Y5
 
-done3:
+done11:
 	MOVQ       72(AX), R11
 	ADDQ       DX, R11
 	MOVQ       80(AX), R12
@@ -3894,173 +4343,79 @@ done3:
 	MOVQ       $+0, R14
 	SUBQ       R13, R14
 	CMPQ       R14, $+0
-	JGE        skip5
+	JGE        skip13
 
-loop6:
+loop14:
 	MOVQ         (R12), R13
 	ADDQ         R11, R13
-	VMOVUPS      (R13), Y12
-	VMOVUPS      32(R13), Y13
-	VPBROADCASTQ (CX)(R14*1), Y14
-	VFMADD231PD  Y12, Y14, Y0
-	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ (BX)(R14*1), Y14
-	VFMADD231PD  Y12, Y14, Y2
-	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ (SI)(R14*1), Y14
-	VFMADD231PD  Y12, Y14, Y4
-	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ (DI)(R14*1), Y14
-	VFMADD231PD  Y12, Y14, Y6
-	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ (R8)(R14*1), Y14
-	VFMADD231PD  Y12, Y14, Y8
-	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ (R9)(R14*1), Y14
-	VFMADD231PD  Y12, Y14, Y10
-	VFMADD231PD  Y13, Y14, Y11
+	VMOVUPS      (R13), Y6
+	VPBROADCASTQ (CX)(R14*1), Y7
+	VFMADD231PD  Y6, Y7, Y0
+	VPBROADCASTQ (BX)(R14*1), Y7
+	VFMADD231PD  Y6, Y7, Y1
+	VPBROADCASTQ (SI)(R14*1), Y7
+	VFMADD231PD  Y6, Y7, Y2
+	VPBROADCASTQ (DI)(R14*1), Y7
+	VFMADD231PD  Y6, Y7, Y3
+	VPBROADCASTQ (R8)(R14*1), Y7
+	VFMADD231PD  Y6, Y7, Y4
+	VPBROADCASTQ (R9)(R14*1), Y7
+	VFMADD231PD  Y6, Y7, Y5
 	ADDQ         $+8, R12
 	ADDQ         $+8, R14
 	CMPQ         R14, $+0
-	JLT          loop6
+	JLT          loop14
 
-skip5:
+skip13:
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
 	VMOVUPS Y0, (R11)
-	VMOVUPS Y1, 32(R11)
+	ADDQ    R12, R11
+	VMOVUPS Y1, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y2, (R11)
-	VMOVUPS Y3, 32(R11)
+	ADDQ    R12, R11
+	VMOVUPS Y3, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y4, (R11)
-	VMOVUPS Y5, 32(R11)
 	ADDQ    R12, R11
-	VMOVUPS Y6, (R11)
-	VMOVUPS Y7, 32(R11)
-	ADDQ    R12, R11
-	VMOVUPS Y8, (R11)
-	VMOVUPS Y9, 32(R11)
-	ADDQ    R12, R11
-	VMOVUPS Y10, (R11)
-	VMOVUPS Y11, 32(R11)
-	ADDQ    $+64, DX
-	ADDQ    $-2, R10
-	CMPQ    R10, $+2
-	JGE     loop2
-
-skip1:
-	CMPQ    R10, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip9
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Y0
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y1
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y2
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y3
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y4
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y5
-	JMP     done8
-
-skip9:
-	VPBROADCASTQ (R10), Y0
-	VPBROADCASTQ 8(R10), Y1
-	VPBROADCASTQ 16(R10), Y2
-	VPBROADCASTQ 24(R10), Y3
-	VPBROADCASTQ 32(R10), Y4
-	VPBROADCASTQ 40(R10), Y5
-
-done8:
-	MOVQ       72(AX), R10
-	ADDQ       DX, R10
-	MOVQ       80(AX), R11
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R11), R12
-	ADDQ         R10, R12
-	VMOVUPS      (R12), Y6
-	VPBROADCASTQ (CX)(R13*1), Y7
-	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ (BX)(R13*1), Y7
-	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ (SI)(R13*1), Y7
-	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ (DI)(R13*1), Y7
-	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ (R8)(R13*1), Y7
-	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ (R9)(R13*1), Y7
-	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         $+8, R11
-	ADDQ         $+8, R13
-	CMPQ         R13, $+0
-	JLT          loop11
+	VMOVUPS Y5, (R11)
+	ADDQ    $+32, DX
+	ADDQ    $-1, R10
 
 skip10:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y1, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y2, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y3, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y4, (CX)
-	ADDQ    AX, CX
-	VMOVUPS Y5, (CX)
+	CMPQ R10, $+0
+	JGT  loop2
 
-skip7:
+skip1:
 	VZEROUPPER
 	RET
 
 // func sumF64AVX2(strip *byte)
 TEXT ·sumF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+7
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+7
+	JLE  skip4
+	MOVQ $+7, SI
+	CMPQ BX, $+8
+	JNE  skip5
+	MOVQ $+4, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+7
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4068,23 +4423,23 @@ loop2:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	VMOVUPS 160(SI), Y5
-	VMOVUPS 192(SI), Y6
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	JMP     done7
 
-skip4:
-	VPBROADCASTQ (BX), Y6
+skip8:
+	VPBROADCASTQ (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -4092,453 +4447,510 @@ skip4:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y7
+loop10:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y7
 	VADDPD  Y7, Y0, Y0
-	VMOVUPS 32(DI), Y7
+	VMOVUPS 32(R9), Y7
 	VADDPD  Y7, Y1, Y1
-	VMOVUPS 64(DI), Y7
+	VMOVUPS 64(R9), Y7
 	VADDPD  Y7, Y2, Y2
-	VMOVUPS 96(DI), Y7
+	VMOVUPS 96(R9), Y7
 	VADDPD  Y7, Y3, Y3
-	VMOVUPS 128(DI), Y7
+	VMOVUPS 128(R9), Y7
 	VADDPD  Y7, Y4, Y4
-	VMOVUPS 160(DI), Y7
+	VMOVUPS 160(R9), Y7
 	VADDPD  Y7, Y5, Y5
-	VMOVUPS 192(DI), Y7
+	VMOVUPS 192(R9), Y7
 	VADDPD  Y7, Y6, Y6
-	ADDQ    $+8, SI
 	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-	VMOVUPS Y5, 160(BX)
-	VMOVUPS Y6, 192(BX)
-	ADDQ    $+224, CX
-	ADDQ    $-7, DX
-	CMPQ    DX, $+7
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	JMP     done8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop10
 
 skip9:
-	VPBROADCASTQ (BX), Y0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	ADDQ    $+224, DX
+	ADDQ    $-7, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y1
-	VADDPD  Y1, Y0, Y0
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (BX), Y1
-	VMOVAPS      Y1, Y0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y2
-	VADDPD  Y2, Y0, Y0
-	VMOVUPS 32(DI), Y2
-	VADDPD  Y2, Y1, Y1
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (BX), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y3
-	VADDPD  Y3, Y0, Y0
-	VMOVUPS 32(DI), Y3
-	VADDPD  Y3, Y1, Y1
-	VMOVUPS 64(DI), Y3
-	VADDPD  Y3, Y2, Y2
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (BX), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y4
-	VADDPD  Y4, Y0, Y0
-	VMOVUPS 32(DI), Y4
-	VADDPD  Y4, Y1, Y1
-	VMOVUPS 64(DI), Y4
-	VADDPD  Y4, Y2, Y2
-	VMOVUPS 96(DI), Y4
-	VADDPD  Y4, Y3, Y3
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (BX), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y5
-	VADDPD  Y5, Y0, Y0
-	VMOVUPS 32(DI), Y5
-	VADDPD  Y5, Y1, Y1
-	VMOVUPS 64(DI), Y5
-	VADDPD  Y5, Y2, Y2
-	VMOVUPS 96(DI), Y5
-	VADDPD  Y5, Y3, Y3
-	VMOVUPS 128(DI), Y5
-	VADDPD  Y5, Y4, Y4
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
+skip6:
+	CMPQ    SI, $+6
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip34
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	VMOVUPS 128(BX), Y4
-	VMOVUPS 160(BX), Y5
-	JMP     done33
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	JMP     done12
 
-skip34:
-	VPBROADCASTQ (DX), Y5
+skip13:
+	VPBROADCASTQ (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done33:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+8, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip35
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop36:
-	MOVQ    (BX), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI), Y6
+loop15:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y6
 	VADDPD  Y6, Y0, Y0
-	VMOVUPS 32(SI), Y6
+	VMOVUPS 32(R9), Y6
 	VADDPD  Y6, Y1, Y1
-	VMOVUPS 64(SI), Y6
+	VMOVUPS 64(R9), Y6
 	VADDPD  Y6, Y2, Y2
-	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(R9), Y6
 	VADDPD  Y6, Y3, Y3
-	VMOVUPS 128(SI), Y6
+	VMOVUPS 128(R9), Y6
 	VADDPD  Y6, Y4, Y4
-	VMOVUPS 160(SI), Y6
+	VMOVUPS 160(R9), Y6
 	VADDPD  Y6, Y5, Y5
-	ADDQ    $+8, BX
-	ADDQ    $+8, DI
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-6, BX
+
+skip11:
+	CMPQ    SI, $+5
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JLT     loop36
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	JMP     done17
 
-skip35:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
+skip18:
+	VPBROADCASTQ (DI), Y4
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
 
-skip32:
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y5
+	VADDPD  Y5, Y0, Y0
+	VMOVUPS 32(R9), Y5
+	VADDPD  Y5, Y1, Y1
+	VMOVUPS 64(R9), Y5
+	VADDPD  Y5, Y2, Y2
+	VMOVUPS 96(R9), Y5
+	VADDPD  Y5, Y3, Y3
+	VMOVUPS 128(R9), Y5
+	VADDPD  Y5, Y4, Y4
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	ADDQ    $+160, DX
+	ADDQ    $-5, BX
+
+skip16:
+	CMPQ    SI, $+4
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	JMP     done22
+
+skip23:
+	VPBROADCASTQ (DI), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VADDPD  Y4, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VADDPD  Y4, Y2, Y2
+	VMOVUPS 96(R9), Y4
+	VADDPD  Y4, Y3, Y3
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-4, BX
+
+skip21:
+	CMPQ    SI, $+3
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	JMP     done27
+
+skip28:
+	VPBROADCASTQ (DI), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y3
+	VADDPD  Y3, Y0, Y0
+	VMOVUPS 32(R9), Y3
+	VADDPD  Y3, Y1, Y1
+	VMOVUPS 64(R9), Y3
+	VADDPD  Y3, Y2, Y2
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	ADDQ    $+96, DX
+	ADDQ    $-3, BX
+
+skip26:
+	CMPQ    SI, $+2
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	JMP     done32
+
+skip33:
+	VPBROADCASTQ (DI), Y1
+	VMOVAPS      Y1, Y0
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y2
+	VADDPD  Y2, Y0, Y0
+	VMOVUPS 32(R9), Y2
+	VADDPD  Y2, Y1, Y1
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DX
+	ADDQ    $-2, BX
+
+skip31:
+	CMPQ    SI, $+1
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip38
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y0
+	JMP     done37
+
+skip38:
+	VPBROADCASTQ (SI), Y0
+
+done37:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+8, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ    (DI), R8
+	ADDQ    SI, R8
+	VMOVUPS (R8), Y1
+	VADDPD  Y1, Y0, Y0
+	ADDQ    $+8, DI
+	ADDQ    $+8, R9
+	CMPQ    R9, $+0
+	JLT     loop40
+
+skip39:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Y0, (SI)
+	ADDQ    $+32, DX
+	ADDQ    $-1, BX
+
+skip36:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip41
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+8, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
 // func maxF64AVX2(strip *byte)
 TEXT ·maxF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+7
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+7
+	JLE  skip4
+	MOVQ $+7, SI
+	CMPQ BX, $+8
+	JNE  skip5
+	MOVQ $+4, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+7
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4546,23 +4958,23 @@ loop2:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	VMOVUPS 160(SI), Y5
-	VMOVUPS 192(SI), Y6
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	JMP     done7
 
-skip4:
-	VPBROADCASTQ (BX), Y6
+skip8:
+	VPBROADCASTQ (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -4570,496 +4982,538 @@ skip4:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y7
+loop10:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y7
 	VMAXPD  Y7, Y0, Y7
 	VCMPPD  $+4, Y0, Y0, Y8
 	VORPS   Y8, Y7, Y0
-	VMOVUPS 32(DI), Y7
+	VMOVUPS 32(R9), Y7
 	VMAXPD  Y7, Y1, Y7
 	VCMPPD  $+4, Y1, Y1, Y8
 	VORPS   Y8, Y7, Y1
-	VMOVUPS 64(DI), Y7
+	VMOVUPS 64(R9), Y7
 	VMAXPD  Y7, Y2, Y7
 	VCMPPD  $+4, Y2, Y2, Y8
 	VORPS   Y8, Y7, Y2
-	VMOVUPS 96(DI), Y7
+	VMOVUPS 96(R9), Y7
 	VMAXPD  Y7, Y3, Y7
 	VCMPPD  $+4, Y3, Y3, Y8
 	VORPS   Y8, Y7, Y3
-	VMOVUPS 128(DI), Y7
+	VMOVUPS 128(R9), Y7
 	VMAXPD  Y7, Y4, Y7
 	VCMPPD  $+4, Y4, Y4, Y8
 	VORPS   Y8, Y7, Y4
-	VMOVUPS 160(DI), Y7
+	VMOVUPS 160(R9), Y7
 	VMAXPD  Y7, Y5, Y7
 	VCMPPD  $+4, Y5, Y5, Y8
 	VORPS   Y8, Y7, Y5
-	VMOVUPS 192(DI), Y7
+	VMOVUPS 192(R9), Y7
 	VMAXPD  Y7, Y6, Y7
 	VCMPPD  $+4, Y6, Y6, Y8
 	VORPS   Y8, Y7, Y6
-	ADDQ    $+8, SI
 	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-	VMOVUPS Y5, 160(BX)
-	VMOVUPS Y6, 192(BX)
-	ADDQ    $+224, CX
-	ADDQ    $-7, DX
-	CMPQ    DX, $+7
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	JMP     done8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop10
 
 skip9:
-	VPBROADCASTQ (BX), Y0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	ADDQ    $+224, DX
+	ADDQ    $-7, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y1
-	VMAXPD  Y1, Y0, Y1
-	VCMPPD  $+4, Y0, Y0, Y2
-	VORPS   Y2, Y1, Y0
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (BX), Y1
-	VMOVAPS      Y1, Y0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y2
-	VMAXPD  Y2, Y0, Y2
-	VCMPPD  $+4, Y0, Y0, Y3
-	VORPS   Y3, Y2, Y0
-	VMOVUPS 32(DI), Y2
-	VMAXPD  Y2, Y1, Y2
-	VCMPPD  $+4, Y1, Y1, Y3
-	VORPS   Y3, Y2, Y1
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (BX), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y3
-	VMAXPD  Y3, Y0, Y3
-	VCMPPD  $+4, Y0, Y0, Y4
-	VORPS   Y4, Y3, Y0
-	VMOVUPS 32(DI), Y3
-	VMAXPD  Y3, Y1, Y3
-	VCMPPD  $+4, Y1, Y1, Y4
-	VORPS   Y4, Y3, Y1
-	VMOVUPS 64(DI), Y3
-	VMAXPD  Y3, Y2, Y3
-	VCMPPD  $+4, Y2, Y2, Y4
-	VORPS   Y4, Y3, Y2
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (BX), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y4
-	VMAXPD  Y4, Y0, Y4
-	VCMPPD  $+4, Y0, Y0, Y5
-	VORPS   Y5, Y4, Y0
-	VMOVUPS 32(DI), Y4
-	VMAXPD  Y4, Y1, Y4
-	VCMPPD  $+4, Y1, Y1, Y5
-	VORPS   Y5, Y4, Y1
-	VMOVUPS 64(DI), Y4
-	VMAXPD  Y4, Y2, Y4
-	VCMPPD  $+4, Y2, Y2, Y5
-	VORPS   Y5, Y4, Y2
-	VMOVUPS 96(DI), Y4
-	VMAXPD  Y4, Y3, Y4
-	VCMPPD  $+4, Y3, Y3, Y5
-	VORPS   Y5, Y4, Y3
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VMOVUPS 128(SI), Y4
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (BX), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Y5
-	VMAXPD  Y5, Y0, Y5
-	VCMPPD  $+4, Y0, Y0, Y6
-	VORPS   Y6, Y5, Y0
-	VMOVUPS 32(DI), Y5
-	VMAXPD  Y5, Y1, Y5
-	VCMPPD  $+4, Y1, Y1, Y6
-	VORPS   Y6, Y5, Y1
-	VMOVUPS 64(DI), Y5
-	VMAXPD  Y5, Y2, Y5
-	VCMPPD  $+4, Y2, Y2, Y6
-	VORPS   Y6, Y5, Y2
-	VMOVUPS 96(DI), Y5
-	VMAXPD  Y5, Y3, Y5
-	VCMPPD  $+4, Y3, Y3, Y6
-	VORPS   Y6, Y5, Y3
-	VMOVUPS 128(DI), Y5
-	VMAXPD  Y5, Y4, Y5
-	VCMPPD  $+4, Y4, Y4, Y6
-	VORPS   Y6, Y5, Y4
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	VMOVUPS Y4, 128(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
+skip6:
+	CMPQ    SI, $+6
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip34
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	VMOVUPS 128(BX), Y4
-	VMOVUPS 160(BX), Y5
-	JMP     done33
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	JMP     done12
 
-skip34:
-	VPBROADCASTQ (DX), Y5
+skip13:
+	VPBROADCASTQ (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done33:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+8, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip35
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop36:
-	MOVQ    (BX), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI), Y6
+loop15:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y6
 	VMAXPD  Y6, Y0, Y6
 	VCMPPD  $+4, Y0, Y0, Y7
 	VORPS   Y7, Y6, Y0
-	VMOVUPS 32(SI), Y6
+	VMOVUPS 32(R9), Y6
 	VMAXPD  Y6, Y1, Y6
 	VCMPPD  $+4, Y1, Y1, Y7
 	VORPS   Y7, Y6, Y1
-	VMOVUPS 64(SI), Y6
+	VMOVUPS 64(R9), Y6
 	VMAXPD  Y6, Y2, Y6
 	VCMPPD  $+4, Y2, Y2, Y7
 	VORPS   Y7, Y6, Y2
-	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(R9), Y6
 	VMAXPD  Y6, Y3, Y6
 	VCMPPD  $+4, Y3, Y3, Y7
 	VORPS   Y7, Y6, Y3
-	VMOVUPS 128(SI), Y6
+	VMOVUPS 128(R9), Y6
 	VMAXPD  Y6, Y4, Y6
 	VCMPPD  $+4, Y4, Y4, Y7
 	VORPS   Y7, Y6, Y4
-	VMOVUPS 160(SI), Y6
+	VMOVUPS 160(R9), Y6
 	VMAXPD  Y6, Y5, Y6
 	VCMPPD  $+4, Y5, Y5, Y7
 	VORPS   Y7, Y6, Y5
-	ADDQ    $+8, BX
-	ADDQ    $+8, DI
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-6, BX
+
+skip11:
+	CMPQ    SI, $+5
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JLT     loop36
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	JMP     done17
 
-skip35:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
+skip18:
+	VPBROADCASTQ (DI), Y4
+	VMOVAPS      Y4, Y0
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
 
-skip32:
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y5
+	VMAXPD  Y5, Y0, Y5
+	VCMPPD  $+4, Y0, Y0, Y6
+	VORPS   Y6, Y5, Y0
+	VMOVUPS 32(R9), Y5
+	VMAXPD  Y5, Y1, Y5
+	VCMPPD  $+4, Y1, Y1, Y6
+	VORPS   Y6, Y5, Y1
+	VMOVUPS 64(R9), Y5
+	VMAXPD  Y5, Y2, Y5
+	VCMPPD  $+4, Y2, Y2, Y6
+	VORPS   Y6, Y5, Y2
+	VMOVUPS 96(R9), Y5
+	VMAXPD  Y5, Y3, Y5
+	VCMPPD  $+4, Y3, Y3, Y6
+	VORPS   Y6, Y5, Y3
+	VMOVUPS 128(R9), Y5
+	VMAXPD  Y5, Y4, Y5
+	VCMPPD  $+4, Y4, Y4, Y6
+	VORPS   Y6, Y5, Y4
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	ADDQ    $+160, DX
+	ADDQ    $-5, BX
+
+skip16:
+	CMPQ    SI, $+4
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	JMP     done22
+
+skip23:
+	VPBROADCASTQ (DI), Y3
+	VMOVAPS      Y3, Y0
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y4
+	VMAXPD  Y4, Y0, Y4
+	VCMPPD  $+4, Y0, Y0, Y5
+	VORPS   Y5, Y4, Y0
+	VMOVUPS 32(R9), Y4
+	VMAXPD  Y4, Y1, Y4
+	VCMPPD  $+4, Y1, Y1, Y5
+	VORPS   Y5, Y4, Y1
+	VMOVUPS 64(R9), Y4
+	VMAXPD  Y4, Y2, Y4
+	VCMPPD  $+4, Y2, Y2, Y5
+	VORPS   Y5, Y4, Y2
+	VMOVUPS 96(R9), Y4
+	VMAXPD  Y4, Y3, Y4
+	VCMPPD  $+4, Y3, Y3, Y5
+	VORPS   Y5, Y4, Y3
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-4, BX
+
+skip21:
+	CMPQ    SI, $+3
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	JMP     done27
+
+skip28:
+	VPBROADCASTQ (DI), Y2
+	VMOVAPS      Y2, Y0
+	VMOVAPS      Y2, Y1
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y3
+	VMAXPD  Y3, Y0, Y3
+	VCMPPD  $+4, Y0, Y0, Y4
+	VORPS   Y4, Y3, Y0
+	VMOVUPS 32(R9), Y3
+	VMAXPD  Y3, Y1, Y3
+	VCMPPD  $+4, Y1, Y1, Y4
+	VORPS   Y4, Y3, Y1
+	VMOVUPS 64(R9), Y3
+	VMAXPD  Y3, Y2, Y3
+	VCMPPD  $+4, Y2, Y2, Y4
+	VORPS   Y4, Y3, Y2
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	ADDQ    $+96, DX
+	ADDQ    $-3, BX
+
+skip26:
+	CMPQ    SI, $+2
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	JMP     done32
+
+skip33:
+	VPBROADCASTQ (DI), Y1
+	VMOVAPS      Y1, Y0
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Y2
+	VMAXPD  Y2, Y0, Y2
+	VCMPPD  $+4, Y0, Y0, Y3
+	VORPS   Y3, Y2, Y0
+	VMOVUPS 32(R9), Y2
+	VMAXPD  Y2, Y1, Y2
+	VCMPPD  $+4, Y1, Y1, Y3
+	VORPS   Y3, Y2, Y1
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $+64, DX
+	ADDQ    $-2, BX
+
+skip31:
+	CMPQ    SI, $+1
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip38
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y0
+	JMP     done37
+
+skip38:
+	VPBROADCASTQ (SI), Y0
+
+done37:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+8, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ    (DI), R8
+	ADDQ    SI, R8
+	VMOVUPS (R8), Y1
+	VMAXPD  Y1, Y0, Y1
+	VCMPPD  $+4, Y0, Y0, Y2
+	VORPS   Y2, Y1, Y0
+	ADDQ    $+8, DI
+	ADDQ    $+8, R9
+	CMPQ    R9, $+0
+	JLT     loop40
+
+skip39:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Y0, (SI)
+	ADDQ    $+32, DX
+	ADDQ    $-1, BX
+
+skip36:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip41
+	VZEROUPPER
+	RET
+
+skip41:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+8, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET

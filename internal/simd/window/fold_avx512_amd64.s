@@ -6,20 +6,35 @@
 
 // func weigh1F32AVX512(strip *byte)
 TEXT ·weigh1F32AVX512(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
-	MOVQ  48(AX), CX
-	MOVQ  40(AX), DX
-	IMULQ $+4, DX
-	ADDQ  DX, CX
-	MOVQ  56(AX), DX
-	MOVQ  CX, BX
-	ADDQ  DX, BX
-	MOVQ  $+0, DX
-	MOVQ  16(AX), BX
-	CMPQ  BX, $+8
-	JLT   skip1
+	MOVQ strip+0(FP), AX
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ  48(AX), DX
+	MOVQ  40(AX), BX
+	IMULQ $+4, BX
+	ADDQ  BX, DX
+	MOVQ  56(AX), BX
+	MOVQ  DX, SI
+	ADDQ  BX, SI
+	MOVQ  $+0, BX
+	MOVQ  16(AX), SI
+	CMPQ  SI, $+0
+	JLE   skip2
+
+loop3:
+	MOVQ SI, DI
+	CMPQ SI, $+8
+	JLE  skip4
+	MOVQ $+8, DI
+	CMPQ SI, $+9
+	JNE  skip5
+	MOVQ $+5, DI
+
+skip5:
+skip4:
+	CMPQ    DI, $+8
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -28,24 +43,24 @@ loop2:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip4
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	VMOVUPS 320(DI), Z5
-	VMOVUPS 384(DI), Z6
-	VMOVUPS 448(DI), Z7
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip8
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	VMOVUPS 448(R9), Z7
+	JMP     done7
 
-skip4:
-	VPBROADCASTD (SI), Z7
+skip8:
+	VPBROADCASTD (R8), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -54,40 +69,40 @@ skip4:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-done3:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	PREFETCHT0 384(SI)
-	PREFETCHT0 448(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	PREFETCHT0 448(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VMOVUPS      256(R8), Z12
-	VMOVUPS      320(R8), Z13
-	VMOVUPS      384(R8), Z14
-	VMOVUPS      448(R8), Z15
-	VPBROADCASTD (CX)(R9*1), Z16
+loop10:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VPBROADCASTD (DX)(R11*1), Z16
 	VFMADD231PS  Z8, Z16, Z0
 	VFMADD231PS  Z9, Z16, Z1
 	VFMADD231PS  Z10, Z16, Z2
@@ -96,424 +111,29 @@ loop6:
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop6
-
-skip5:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-	VMOVUPS Z6, 384(SI)
-	VMOVUPS Z7, 448(SI)
-	ADDQ    $+512, DX
-	ADDQ    $-8, BX
-	CMPQ    BX, $+8
-	JGE     loop2
-
-skip1:
-	CMPQ    BX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip9
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	JMP     done8
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop10
 
 skip9:
-	VPBROADCASTD (SI), Z0
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	VMOVUPS Z7, 448(R8)
+	ADDQ    $+512, BX
+	ADDQ    $-8, SI
 
-done8:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z1
-	VPBROADCASTD (CX)(R9*1), Z2
-	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-
-skip7:
-	CMPQ    BX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip14
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (SI), Z1
-	VMOVAPS      Z1, Z0
-
-done13:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z2
-	VMOVUPS      64(R8), Z3
-	VPBROADCASTD (CX)(R9*1), Z4
-	VFMADD231PS  Z2, Z4, Z0
-	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-
-skip12:
-	CMPQ    BX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip19
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (SI), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-
-done18:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VPBROADCASTD (CX)(R9*1), Z6
-	VFMADD231PS  Z3, Z6, Z0
-	VFMADD231PS  Z4, Z6, Z1
-	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-
-skip17:
-	CMPQ    BX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip24
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (SI), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-
-done23:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VMOVUPS      128(R8), Z6
-	VMOVUPS      192(R8), Z7
-	VPBROADCASTD (CX)(R9*1), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-
-skip22:
-	CMPQ    BX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip29
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (SI), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-
-done28:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z5
-	VMOVUPS      64(R8), Z6
-	VMOVUPS      128(R8), Z7
-	VMOVUPS      192(R8), Z8
-	VMOVUPS      256(R8), Z9
-	VPBROADCASTD (CX)(R9*1), Z10
-	VFMADD231PS  Z5, Z10, Z0
-	VFMADD231PS  Z6, Z10, Z1
-	VFMADD231PS  Z7, Z10, Z2
-	VFMADD231PS  Z8, Z10, Z3
-	VFMADD231PS  Z9, Z10, Z4
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop31
-
-skip30:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-
-skip27:
-	CMPQ    BX, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip34
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	VMOVUPS 320(DI), Z5
-	JMP     done33
-
-skip34:
-	VPBROADCASTD (SI), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done33:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VMOVUPS      192(R8), Z9
-	VMOVUPS      256(R8), Z10
-	VMOVUPS      320(R8), Z11
-	VPBROADCASTD (CX)(R9*1), Z12
-	VFMADD231PS  Z6, Z12, Z0
-	VFMADD231PS  Z7, Z12, Z1
-	VFMADD231PS  Z8, Z12, Z2
-	VFMADD231PS  Z9, Z12, Z3
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop36
-
-skip35:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-
-skip32:
-	CMPQ    BX, $+7
-	JNE     skip37
+skip6:
+	CMPQ    DI, $+7
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -521,23 +141,23 @@ skip32:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip39
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	VMOVUPS 384(SI), Z6
-	JMP     done38
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip13
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	JMP     done12
 
-skip39:
-	VPBROADCASTD (BX), Z6
+skip13:
+	VPBROADCASTD (R8), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -545,38 +165,38 @@ skip39:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-done38:
-	MOVQ       72(AX), BX
-	ADDQ       DX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	MOVQ       24(AX), BX
-	ADDQ       DX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip40
+done12:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip14
 
-loop41:
-	MOVQ         (SI), DI
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z7
-	VMOVUPS      64(DI), Z8
-	VMOVUPS      128(DI), Z9
-	VMOVUPS      192(DI), Z10
-	VMOVUPS      256(DI), Z11
-	VMOVUPS      320(DI), Z12
-	VMOVUPS      384(DI), Z13
-	VPBROADCASTD (CX)(R8*1), Z14
+loop15:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z7
+	VMOVUPS      64(R10), Z8
+	VMOVUPS      128(R10), Z9
+	VMOVUPS      192(R10), Z10
+	VMOVUPS      256(R10), Z11
+	VMOVUPS      320(R10), Z12
+	VMOVUPS      384(R10), Z13
+	VPBROADCASTD (DX)(R11*1), Z14
 	VFMADD231PS  Z7, Z14, Z0
 	VFMADD231PS  Z8, Z14, Z1
 	VFMADD231PS  Z9, Z14, Z2
@@ -584,24 +204,463 @@ loop41:
 	VFMADD231PS  Z11, Z14, Z4
 	VFMADD231PS  Z12, Z14, Z5
 	VFMADD231PS  Z13, Z14, Z6
-	ADDQ         $+8, SI
-	ADDQ         $+4, R8
-	CMPQ         R8, $+0
-	JLT          loop41
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop15
 
-skip40:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
+skip14:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	ADDQ    $+448, BX
+	ADDQ    $-7, SI
 
-skip37:
+skip11:
+	CMPQ    DI, $+6
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip18
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	JMP     done17
+
+skip18:
+	VPBROADCASTD (R8), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+
+done17:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VMOVUPS      128(R10), Z8
+	VMOVUPS      192(R10), Z9
+	VMOVUPS      256(R10), Z10
+	VMOVUPS      320(R10), Z11
+	VPBROADCASTD (DX)(R11*1), Z12
+	VFMADD231PS  Z6, Z12, Z0
+	VFMADD231PS  Z7, Z12, Z1
+	VFMADD231PS  Z8, Z12, Z2
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop20
+
+skip19:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	ADDQ    $+384, BX
+	ADDQ    $-6, SI
+
+skip16:
+	CMPQ    DI, $+5
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip23
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	JMP     done22
+
+skip23:
+	VPBROADCASTD (R8), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+
+done22:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z5
+	VMOVUPS      64(R10), Z6
+	VMOVUPS      128(R10), Z7
+	VMOVUPS      192(R10), Z8
+	VMOVUPS      256(R10), Z9
+	VPBROADCASTD (DX)(R11*1), Z10
+	VFMADD231PS  Z5, Z10, Z0
+	VFMADD231PS  Z6, Z10, Z1
+	VFMADD231PS  Z7, Z10, Z2
+	VFMADD231PS  Z8, Z10, Z3
+	VFMADD231PS  Z9, Z10, Z4
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop25
+
+skip24:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	ADDQ    $+320, BX
+	ADDQ    $-5, SI
+
+skip21:
+	CMPQ    DI, $+4
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip28
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	JMP     done27
+
+skip28:
+	VPBROADCASTD (R8), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+
+done27:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
+	VMOVUPS      128(R10), Z6
+	VMOVUPS      192(R10), Z7
+	VPBROADCASTD (DX)(R11*1), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop30
+
+skip29:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	ADDQ    $+256, BX
+	ADDQ    $-4, SI
+
+skip26:
+	CMPQ    DI, $+3
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip33
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	JMP     done32
+
+skip33:
+	VPBROADCASTD (R8), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+
+done32:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z3
+	VMOVUPS      64(R10), Z4
+	VMOVUPS      128(R10), Z5
+	VPBROADCASTD (DX)(R11*1), Z6
+	VFMADD231PS  Z3, Z6, Z0
+	VFMADD231PS  Z4, Z6, Z1
+	VFMADD231PS  Z5, Z6, Z2
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop35
+
+skip34:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	ADDQ    $+192, BX
+	ADDQ    $-3, SI
+
+skip31:
+	CMPQ    DI, $+2
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip38
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	JMP     done37
+
+skip38:
+	VPBROADCASTD (R8), Z1
+	VMOVAPS      Z1, Z0
+
+done37:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VPBROADCASTD (DX)(R11*1), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop40
+
+skip39:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	ADDQ    $+128, BX
+	ADDQ    $-2, SI
+
+skip36:
+	CMPQ    DI, $+1
+	JNE     skip41
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip43
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	JMP     done42
+
+skip43:
+	VPBROADCASTD (DI), Z0
+
+done42:
+	MOVQ       72(AX), DI
+	ADDQ       BX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       BX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip44
+
+loop45:
+	MOVQ         (R8), R9
+	ADDQ         DI, R9
+	VMOVUPS      (R9), Z1
+	VPBROADCASTD (DX)(R10*1), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	ADDQ         $+8, R8
+	ADDQ         $+4, R10
+	CMPQ         R10, $+0
+	JLT          loop45
+
+skip44:
+	MOVQ    (AX), DI
+	ADDQ    BX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, BX
+	ADDQ    $-1, SI
+
+skip41:
+	CMPQ SI, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip46
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+4, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
@@ -620,10 +679,22 @@ TEXT ·weigh2F32AVX512(SB), NOSPLIT, $0-8
 	ADDQ  DX, SI
 	MOVQ  $+0, DX
 	MOVQ  16(AX), SI
-	CMPQ  SI, $+8
-	JLT   skip1
+	CMPQ  SI, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ SI, DI
+	CMPQ SI, $+8
+	JLE  skip3
+	MOVQ $+8, DI
+	CMPQ SI, $+9
+	JNE  skip4
+	MOVQ $+5, DI
+
+skip4:
+skip3:
+	CMPQ    DI, $+8
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -640,33 +711,33 @@ loop2:
 	VXORPS  X13, X13, X13
 	VXORPS  X14, X14, X14
 	VXORPS  X15, X15, X15
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip4
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 256(R8), Z4
-	VMOVUPS 320(R8), Z5
-	VMOVUPS 384(R8), Z6
-	VMOVUPS 448(R8), Z7
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z8
-	VMOVUPS 64(R8), Z9
-	VMOVUPS 128(R8), Z10
-	VMOVUPS 192(R8), Z11
-	VMOVUPS 256(R8), Z12
-	VMOVUPS 320(R8), Z13
-	VMOVUPS 384(R8), Z14
-	VMOVUPS 448(R8), Z15
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip7
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	VMOVUPS 448(R9), Z7
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	VMOVUPS 256(R9), Z12
+	VMOVUPS 320(R9), Z13
+	VMOVUPS 384(R9), Z14
+	VMOVUPS 448(R9), Z15
+	JMP     done6
 
-skip4:
-	VPBROADCASTD (DI), Z7
+skip7:
+	VPBROADCASTD (R8), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -674,7 +745,7 @@ skip4:
 	VMOVAPS      Z7, Z4
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
-	VPBROADCASTD 4(DI), Z15
+	VPBROADCASTD 4(R8), Z15
 	VMOVAPS      Z15, Z8
 	VMOVAPS      Z15, Z9
 	VMOVAPS      Z15, Z10
@@ -683,49 +754,49 @@ skip4:
 	VMOVAPS      Z15, Z13
 	VMOVAPS      Z15, Z14
 
-done3:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	PREFETCHT0 384(DI)
-	PREFETCHT0 448(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	PREFETCHT0 384(DI)
-	PREFETCHT0 448(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	PREFETCHT0 448(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	PREFETCHT0 448(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z16
-	VMOVUPS      64(R9), Z17
-	VMOVUPS      128(R9), Z18
-	VMOVUPS      192(R9), Z19
-	VMOVUPS      256(R9), Z20
-	VMOVUPS      320(R9), Z21
-	VMOVUPS      384(R9), Z22
-	VMOVUPS      448(R9), Z23
-	VPBROADCASTD (CX)(R10*1), Z24
+loop9:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VMOVUPS      256(R10), Z20
+	VMOVUPS      320(R10), Z21
+	VMOVUPS      384(R10), Z22
+	VMOVUPS      448(R10), Z23
+	VPBROADCASTD (CX)(R11*1), Z24
 	VFMADD231PS  Z16, Z24, Z0
 	VFMADD231PS  Z17, Z24, Z1
 	VFMADD231PS  Z18, Z24, Z2
@@ -734,7 +805,7 @@ loop6:
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VPBROADCASTD (BX)(R10*1), Z24
+	VPBROADCASTD (BX)(R11*1), Z24
 	VFMADD231PS  Z16, Z24, Z8
 	VFMADD231PS  Z17, Z24, Z9
 	VFMADD231PS  Z18, Z24, Z10
@@ -743,583 +814,38 @@ loop6:
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop6
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	VMOVUPS Z4, 256(DI)
-	VMOVUPS Z5, 320(DI)
-	VMOVUPS Z6, 384(DI)
-	VMOVUPS Z7, 448(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, 192(DI)
-	VMOVUPS Z12, 256(DI)
-	VMOVUPS Z13, 320(DI)
-	VMOVUPS Z14, 384(DI)
-	VMOVUPS Z15, 448(DI)
+skip8:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	VMOVUPS Z7, 448(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z8, (R8)
+	VMOVUPS Z9, 64(R8)
+	VMOVUPS Z10, 128(R8)
+	VMOVUPS Z11, 192(R8)
+	VMOVUPS Z12, 256(R8)
+	VMOVUPS Z13, 320(R8)
+	VMOVUPS Z14, 384(R8)
+	VMOVUPS Z15, 448(R8)
 	ADDQ    $+512, DX
 	ADDQ    $-8, SI
-	CMPQ    SI, $+8
-	JGE     loop2
 
-skip1:
-	CMPQ    SI, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip9
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z1
-	JMP     done8
-
-skip9:
-	VPBROADCASTD (DI), Z0
-	VPBROADCASTD 4(DI), Z1
-
-done8:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z2
-	VPBROADCASTD (CX)(R10*1), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VPBROADCASTD (BX)(R10*1), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	ADDQ    R8, DI
-	VMOVUPS Z1, (DI)
-
-skip7:
-	CMPQ    SI, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip14
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z2
-	VMOVUPS 64(R8), Z3
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (DI), Z1
-	VMOVAPS      Z1, Z0
-	VPBROADCASTD 4(DI), Z3
-	VMOVAPS      Z3, Z2
-
-done13:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z5
-	VPBROADCASTD (CX)(R10*1), Z6
-	VFMADD231PS  Z4, Z6, Z0
-	VFMADD231PS  Z5, Z6, Z1
-	VPBROADCASTD (BX)(R10*1), Z6
-	VFMADD231PS  Z4, Z6, Z2
-	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z2, (DI)
-	VMOVUPS Z3, 64(DI)
-
-skip12:
-	CMPQ    SI, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip19
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z3
-	VMOVUPS 64(R8), Z4
-	VMOVUPS 128(R8), Z5
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (DI), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-	VPBROADCASTD 4(DI), Z5
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done18:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      128(R9), Z8
-	VPBROADCASTD (CX)(R10*1), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VPBROADCASTD (BX)(R10*1), Z9
-	VFMADD231PS  Z6, Z9, Z3
-	VFMADD231PS  Z7, Z9, Z4
-	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z3, (DI)
-	VMOVUPS Z4, 64(DI)
-	VMOVUPS Z5, 128(DI)
-
-skip17:
-	CMPQ    SI, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip24
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	VMOVUPS 128(R8), Z6
-	VMOVUPS 192(R8), Z7
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (DI), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-	VPBROADCASTD 4(DI), Z7
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-
-done23:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
-	VMOVUPS      128(R9), Z10
-	VMOVUPS      192(R9), Z11
-	VPBROADCASTD (CX)(R10*1), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VPBROADCASTD (BX)(R10*1), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-
-skip22:
-	CMPQ    SI, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip29
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 256(R8), Z4
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z5
-	VMOVUPS 64(R8), Z6
-	VMOVUPS 128(R8), Z7
-	VMOVUPS 192(R8), Z8
-	VMOVUPS 256(R8), Z9
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (DI), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-	VPBROADCASTD 4(DI), Z9
-	VMOVAPS      Z9, Z5
-	VMOVAPS      Z9, Z6
-	VMOVAPS      Z9, Z7
-	VMOVAPS      Z9, Z8
-
-done28:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z10
-	VMOVUPS      64(R9), Z11
-	VMOVUPS      128(R9), Z12
-	VMOVUPS      192(R9), Z13
-	VMOVUPS      256(R9), Z14
-	VPBROADCASTD (CX)(R10*1), Z15
-	VFMADD231PS  Z10, Z15, Z0
-	VFMADD231PS  Z11, Z15, Z1
-	VFMADD231PS  Z12, Z15, Z2
-	VFMADD231PS  Z13, Z15, Z3
-	VFMADD231PS  Z14, Z15, Z4
-	VPBROADCASTD (BX)(R10*1), Z15
-	VFMADD231PS  Z10, Z15, Z5
-	VFMADD231PS  Z11, Z15, Z6
-	VFMADD231PS  Z12, Z15, Z7
-	VFMADD231PS  Z13, Z15, Z8
-	VFMADD231PS  Z14, Z15, Z9
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop31
-
-skip30:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	VMOVUPS Z4, 256(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z5, (DI)
-	VMOVUPS Z6, 64(DI)
-	VMOVUPS Z7, 128(DI)
-	VMOVUPS Z8, 192(DI)
-	VMOVUPS Z9, 256(DI)
-
-skip27:
-	CMPQ    SI, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip34
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 256(R8), Z4
-	VMOVUPS 320(R8), Z5
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z6
-	VMOVUPS 64(R8), Z7
-	VMOVUPS 128(R8), Z8
-	VMOVUPS 192(R8), Z9
-	VMOVUPS 256(R8), Z10
-	VMOVUPS 320(R8), Z11
-	JMP     done33
-
-skip34:
-	VPBROADCASTD (DI), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-	VPBROADCASTD 4(DI), Z11
-	VMOVAPS      Z11, Z6
-	VMOVAPS      Z11, Z7
-	VMOVAPS      Z11, Z8
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-
-done33:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VMOVUPS      192(R9), Z15
-	VMOVUPS      256(R9), Z16
-	VMOVUPS      320(R9), Z17
-	VPBROADCASTD (CX)(R10*1), Z18
-	VFMADD231PS  Z12, Z18, Z0
-	VFMADD231PS  Z13, Z18, Z1
-	VFMADD231PS  Z14, Z18, Z2
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VPBROADCASTD (BX)(R10*1), Z18
-	VFMADD231PS  Z12, Z18, Z6
-	VFMADD231PS  Z13, Z18, Z7
-	VFMADD231PS  Z14, Z18, Z8
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	ADDQ         $+8, R8
-	ADDQ         $+4, R10
-	CMPQ         R10, $+0
-	JLT          loop36
-
-skip35:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	VMOVUPS Z4, 256(DI)
-	VMOVUPS Z5, 320(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	VMOVUPS Z7, 64(DI)
-	VMOVUPS Z8, 128(DI)
-	VMOVUPS Z9, 192(DI)
-	VMOVUPS Z10, 256(DI)
-	VMOVUPS Z11, 320(DI)
-
-skip32:
-	CMPQ    SI, $+7
-	JNE     skip37
+skip5:
+	CMPQ    DI, $+7
+	JNE     skip10
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1334,38 +860,38 @@ skip32:
 	VXORPS  X11, X11, X11
 	VXORPS  X12, X12, X12
 	VXORPS  X13, X13, X13
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip39
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	VMOVUPS 320(DI), Z5
-	VMOVUPS 384(DI), Z6
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z7
-	VMOVUPS 64(DI), Z8
-	VMOVUPS 128(DI), Z9
-	VMOVUPS 192(DI), Z10
-	VMOVUPS 256(DI), Z11
-	VMOVUPS 320(DI), Z12
-	VMOVUPS 384(DI), Z13
-	JMP     done38
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip12
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z7
+	VMOVUPS 64(R9), Z8
+	VMOVUPS 128(R9), Z9
+	VMOVUPS 192(R9), Z10
+	VMOVUPS 256(R9), Z11
+	VMOVUPS 320(R9), Z12
+	VMOVUPS 384(R9), Z13
+	JMP     done11
 
-skip39:
-	VPBROADCASTD (SI), Z6
+skip12:
+	VPBROADCASTD (R8), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
 	VMOVAPS      Z6, Z3
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
-	VPBROADCASTD 4(SI), Z13
+	VPBROADCASTD 4(R8), Z13
 	VMOVAPS      Z13, Z7
 	VMOVAPS      Z13, Z8
 	VMOVAPS      Z13, Z9
@@ -1373,46 +899,46 @@ skip39:
 	VMOVAPS      Z13, Z11
 	VMOVAPS      Z13, Z12
 
-done38:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	PREFETCHT0 384(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	PREFETCHT0 384(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip40
+done11:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip13
 
-loop41:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z14
-	VMOVUPS      64(R8), Z15
-	VMOVUPS      128(R8), Z16
-	VMOVUPS      192(R8), Z17
-	VMOVUPS      256(R8), Z18
-	VMOVUPS      320(R8), Z19
-	VMOVUPS      384(R8), Z20
-	VPBROADCASTD (CX)(R9*1), Z21
+loop14:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z14
+	VMOVUPS      64(R10), Z15
+	VMOVUPS      128(R10), Z16
+	VMOVUPS      192(R10), Z17
+	VMOVUPS      256(R10), Z18
+	VMOVUPS      320(R10), Z19
+	VMOVUPS      384(R10), Z20
+	VPBROADCASTD (CX)(R11*1), Z21
 	VFMADD231PS  Z14, Z21, Z0
 	VFMADD231PS  Z15, Z21, Z1
 	VFMADD231PS  Z16, Z21, Z2
@@ -1420,7 +946,7 @@ loop41:
 	VFMADD231PS  Z18, Z21, Z4
 	VFMADD231PS  Z19, Z21, Z5
 	VFMADD231PS  Z20, Z21, Z6
-	VPBROADCASTD (BX)(R9*1), Z21
+	VPBROADCASTD (BX)(R11*1), Z21
 	VFMADD231PS  Z14, Z21, Z7
 	VFMADD231PS  Z15, Z21, Z8
 	VFMADD231PS  Z16, Z21, Z9
@@ -1428,32 +954,593 @@ loop41:
 	VFMADD231PS  Z18, Z21, Z11
 	VFMADD231PS  Z19, Z21, Z12
 	VFMADD231PS  Z20, Z21, Z13
-	ADDQ         $+8, DI
-	ADDQ         $+4, R9
-	CMPQ         R9, $+0
-	JLT          loop41
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop14
 
-skip40:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z7, (CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	VMOVUPS Z10, 192(CX)
-	VMOVUPS Z11, 256(CX)
-	VMOVUPS Z12, 320(CX)
-	VMOVUPS Z13, 384(CX)
+skip13:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z7, (R8)
+	VMOVUPS Z8, 64(R8)
+	VMOVUPS Z9, 128(R8)
+	VMOVUPS Z10, 192(R8)
+	VMOVUPS Z11, 256(R8)
+	VMOVUPS Z12, 320(R8)
+	VMOVUPS Z13, 384(R8)
+	ADDQ    $+448, DX
+	ADDQ    $-7, SI
+
+skip10:
+	CMPQ    DI, $+6
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip17
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z6
+	VMOVUPS 64(R9), Z7
+	VMOVUPS 128(R9), Z8
+	VMOVUPS 192(R9), Z9
+	VMOVUPS 256(R9), Z10
+	VMOVUPS 320(R9), Z11
+	JMP     done16
+
+skip17:
+	VPBROADCASTD (R8), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+	VPBROADCASTD 4(R8), Z11
+	VMOVAPS      Z11, Z6
+	VMOVAPS      Z11, Z7
+	VMOVAPS      Z11, Z8
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z11, Z10
+
+done16:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VMOVUPS      128(R10), Z14
+	VMOVUPS      192(R10), Z15
+	VMOVUPS      256(R10), Z16
+	VMOVUPS      320(R10), Z17
+	VPBROADCASTD (CX)(R11*1), Z18
+	VFMADD231PS  Z12, Z18, Z0
+	VFMADD231PS  Z13, Z18, Z1
+	VFMADD231PS  Z14, Z18, Z2
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VPBROADCASTD (BX)(R11*1), Z18
+	VFMADD231PS  Z12, Z18, Z6
+	VFMADD231PS  Z13, Z18, Z7
+	VFMADD231PS  Z14, Z18, Z8
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, 64(R8)
+	VMOVUPS Z8, 128(R8)
+	VMOVUPS Z9, 192(R8)
+	VMOVUPS Z10, 256(R8)
+	VMOVUPS Z11, 320(R8)
+	ADDQ    $+384, DX
+	ADDQ    $-6, SI
+
+skip15:
+	CMPQ    DI, $+5
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip22
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z5
+	VMOVUPS 64(R9), Z6
+	VMOVUPS 128(R9), Z7
+	VMOVUPS 192(R9), Z8
+	VMOVUPS 256(R9), Z9
+	JMP     done21
+
+skip22:
+	VPBROADCASTD (R8), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+	VPBROADCASTD 4(R8), Z9
+	VMOVAPS      Z9, Z5
+	VMOVAPS      Z9, Z6
+	VMOVAPS      Z9, Z7
+	VMOVAPS      Z9, Z8
+
+done21:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z10
+	VMOVUPS      64(R10), Z11
+	VMOVUPS      128(R10), Z12
+	VMOVUPS      192(R10), Z13
+	VMOVUPS      256(R10), Z14
+	VPBROADCASTD (CX)(R11*1), Z15
+	VFMADD231PS  Z10, Z15, Z0
+	VFMADD231PS  Z11, Z15, Z1
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VFMADD231PS  Z14, Z15, Z4
+	VPBROADCASTD (BX)(R11*1), Z15
+	VFMADD231PS  Z10, Z15, Z5
+	VFMADD231PS  Z11, Z15, Z6
+	VFMADD231PS  Z12, Z15, Z7
+	VFMADD231PS  Z13, Z15, Z8
+	VFMADD231PS  Z14, Z15, Z9
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z5, (R8)
+	VMOVUPS Z6, 64(R8)
+	VMOVUPS Z7, 128(R8)
+	VMOVUPS Z8, 192(R8)
+	VMOVUPS Z9, 256(R8)
+	ADDQ    $+320, DX
+	ADDQ    $-5, SI
+
+skip20:
+	CMPQ    DI, $+4
+	JNE     skip25
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip27
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	JMP     done26
+
+skip27:
+	VPBROADCASTD (R8), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+	VPBROADCASTD 4(R8), Z7
+	VMOVAPS      Z7, Z4
+	VMOVAPS      Z7, Z5
+	VMOVAPS      Z7, Z6
+
+done26:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip28
+
+loop29:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VPBROADCASTD (CX)(R11*1), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VPBROADCASTD (BX)(R11*1), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop29
+
+skip28:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ    $+256, DX
+	ADDQ    $-4, SI
+
+skip25:
+	CMPQ    DI, $+3
+	JNE     skip30
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip32
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z3
+	VMOVUPS 64(R9), Z4
+	VMOVUPS 128(R9), Z5
+	JMP     done31
+
+skip32:
+	VPBROADCASTD (R8), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+	VPBROADCASTD 4(R8), Z5
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+
+done31:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip33
+
+loop34:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VMOVUPS      128(R10), Z8
+	VPBROADCASTD (CX)(R11*1), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VPBROADCASTD (BX)(R11*1), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop34
+
+skip33:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z3, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z5, 128(R8)
+	ADDQ    $+192, DX
+	ADDQ    $-3, SI
+
+skip30:
+	CMPQ    DI, $+2
+	JNE     skip35
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip37
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z2
+	VMOVUPS 64(R9), Z3
+	JMP     done36
 
 skip37:
+	VPBROADCASTD (R8), Z1
+	VMOVAPS      Z1, Z0
+	VPBROADCASTD 4(R8), Z3
+	VMOVAPS      Z3, Z2
+
+done36:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip38
+
+loop39:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
+	VPBROADCASTD (CX)(R11*1), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VPBROADCASTD (BX)(R11*1), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop39
+
+skip38:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	ADDQ    $+128, DX
+	ADDQ    $-2, SI
+
+skip35:
+	CMPQ    DI, $+1
+	JNE     skip40
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip42
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	ADDQ    R9, R8
+	VMOVUPS (R8), Z1
+	JMP     done41
+
+skip42:
+	VPBROADCASTD (DI), Z0
+	VPBROADCASTD 4(DI), Z1
+
+done41:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip43
+
+loop44:
+	MOVQ         (R8), R9
+	ADDQ         DI, R9
+	VMOVUPS      (R9), Z2
+	VPBROADCASTD (CX)(R10*1), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VPBROADCASTD (BX)(R10*1), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $+8, R8
+	ADDQ         $+4, R10
+	CMPQ         R10, $+0
+	JLT          loop44
+
+skip43:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    $+64, DX
+	ADDQ    $-1, SI
+
+skip40:
+	CMPQ SI, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -1478,10 +1565,22 @@ TEXT ·weigh4F32AVX512(SB), NOSPLIT, $0-8
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R8
-	CMPQ  R8, $+6
-	JLT   skip1
+	CMPQ  R8, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R8, R9
+	CMPQ R8, $+6
+	JLE  skip3
+	MOVQ $+6, R9
+	CMPQ R8, $+7
+	JNE  skip4
+	MOVQ $+4, R9
+
+skip4:
+skip3:
+	CMPQ    R9, $+6
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1506,651 +1605,187 @@ loop2:
 	VXORPS  X21, X21, X21
 	VXORPS  X22, X22, X22
 	VXORPS  X23, X23, X23
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip4
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 192(R10), Z3
-	VMOVUPS 256(R10), Z4
-	VMOVUPS 320(R10), Z5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 128(R10), Z8
-	VMOVUPS 192(R10), Z9
-	VMOVUPS 256(R10), Z10
-	VMOVUPS 320(R10), Z11
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 192(R10), Z15
-	VMOVUPS 256(R10), Z16
-	VMOVUPS 320(R10), Z17
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z18
-	VMOVUPS 64(R10), Z19
-	VMOVUPS 128(R10), Z20
-	VMOVUPS 192(R10), Z21
-	VMOVUPS 256(R10), Z22
-	VMOVUPS 320(R10), Z23
-	JMP     done3
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip7
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	VMOVUPS 192(R11), Z3
+	VMOVUPS 256(R11), Z4
+	VMOVUPS 320(R11), Z5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS 64(R11), Z7
+	VMOVUPS 128(R11), Z8
+	VMOVUPS 192(R11), Z9
+	VMOVUPS 256(R11), Z10
+	VMOVUPS 320(R11), Z11
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z12
+	VMOVUPS 64(R11), Z13
+	VMOVUPS 128(R11), Z14
+	VMOVUPS 192(R11), Z15
+	VMOVUPS 256(R11), Z16
+	VMOVUPS 320(R11), Z17
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z18
+	VMOVUPS 64(R11), Z19
+	VMOVUPS 128(R11), Z20
+	VMOVUPS 192(R11), Z21
+	VMOVUPS 256(R11), Z22
+	VMOVUPS 320(R11), Z23
+	JMP     done6
 
-skip4:
-	VPBROADCASTD (R9), Z5
+skip7:
+	VPBROADCASTD (R10), Z5
 	VMOVAPS      Z5, Z0
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
-	VPBROADCASTD 4(R9), Z11
+	VPBROADCASTD 4(R10), Z11
 	VMOVAPS      Z11, Z6
 	VMOVAPS      Z11, Z7
 	VMOVAPS      Z11, Z8
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
-	VPBROADCASTD 8(R9), Z17
+	VPBROADCASTD 8(R10), Z17
 	VMOVAPS      Z17, Z12
 	VMOVAPS      Z17, Z13
 	VMOVAPS      Z17, Z14
 	VMOVAPS      Z17, Z15
 	VMOVAPS      Z17, Z16
-	VPBROADCASTD 12(R9), Z23
+	VPBROADCASTD 12(R10), Z23
 	VMOVAPS      Z23, Z18
 	VMOVAPS      Z23, Z19
 	VMOVAPS      Z23, Z20
 	VMOVAPS      Z23, Z21
 	VMOVAPS      Z23, Z22
 
-done3:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VMOVUPS      256(R11), Z28
-	VMOVUPS      320(R11), Z29
-	VPBROADCASTD (CX)(R12*1), Z30
+loop9:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VMOVUPS      256(R12), Z28
+	VMOVUPS      320(R12), Z29
+	VPBROADCASTD (CX)(R13*1), Z30
 	VFMADD231PS  Z24, Z30, Z0
 	VFMADD231PS  Z25, Z30, Z1
 	VFMADD231PS  Z26, Z30, Z2
 	VFMADD231PS  Z27, Z30, Z3
 	VFMADD231PS  Z28, Z30, Z4
 	VFMADD231PS  Z29, Z30, Z5
-	VPBROADCASTD (BX)(R12*1), Z30
+	VPBROADCASTD (BX)(R13*1), Z30
 	VFMADD231PS  Z24, Z30, Z6
 	VFMADD231PS  Z25, Z30, Z7
 	VFMADD231PS  Z26, Z30, Z8
 	VFMADD231PS  Z27, Z30, Z9
 	VFMADD231PS  Z28, Z30, Z10
 	VFMADD231PS  Z29, Z30, Z11
-	VPBROADCASTD (SI)(R12*1), Z30
+	VPBROADCASTD (SI)(R13*1), Z30
 	VFMADD231PS  Z24, Z30, Z12
 	VFMADD231PS  Z25, Z30, Z13
 	VFMADD231PS  Z26, Z30, Z14
 	VFMADD231PS  Z27, Z30, Z15
 	VFMADD231PS  Z28, Z30, Z16
 	VFMADD231PS  Z29, Z30, Z17
-	VPBROADCASTD (DI)(R12*1), Z30
+	VPBROADCASTD (DI)(R13*1), Z30
 	VFMADD231PS  Z24, Z30, Z18
 	VFMADD231PS  Z25, Z30, Z19
 	VFMADD231PS  Z26, Z30, Z20
 	VFMADD231PS  Z27, Z30, Z21
 	VFMADD231PS  Z28, Z30, Z22
 	VFMADD231PS  Z29, Z30, Z23
-	ADDQ         $+8, R10
-	ADDQ         $+4, R12
-	CMPQ         R12, $+0
-	JLT          loop6
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	VMOVUPS Z4, 256(R9)
-	VMOVUPS Z5, 320(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z6, (R9)
-	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, 128(R9)
-	VMOVUPS Z9, 192(R9)
-	VMOVUPS Z10, 256(R9)
-	VMOVUPS Z11, 320(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-	VMOVUPS Z16, 256(R9)
-	VMOVUPS Z17, 320(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z18, (R9)
-	VMOVUPS Z19, 64(R9)
-	VMOVUPS Z20, 128(R9)
-	VMOVUPS Z21, 192(R9)
-	VMOVUPS Z22, 256(R9)
-	VMOVUPS Z23, 320(R9)
+skip8:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	VMOVUPS Z5, 320(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	VMOVUPS Z8, 128(R10)
+	VMOVUPS Z9, 192(R10)
+	VMOVUPS Z10, 256(R10)
+	VMOVUPS Z11, 320(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+	VMOVUPS Z15, 192(R10)
+	VMOVUPS Z16, 256(R10)
+	VMOVUPS Z17, 320(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z18, (R10)
+	VMOVUPS Z19, 64(R10)
+	VMOVUPS Z20, 128(R10)
+	VMOVUPS Z21, 192(R10)
+	VMOVUPS Z22, 256(R10)
+	VMOVUPS Z23, 320(R10)
 	ADDQ    $+384, DX
 	ADDQ    $-6, R8
-	CMPQ    R8, $+6
-	JGE     loop2
 
-skip1:
-	CMPQ    R8, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip9
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z1
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z3
-	JMP     done8
-
-skip9:
-	VPBROADCASTD (R9), Z0
-	VPBROADCASTD 4(R9), Z1
-	VPBROADCASTD 8(R9), Z2
-	VPBROADCASTD 12(R9), Z3
-
-done8:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z4
-	VPBROADCASTD (CX)(R12*1), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VPBROADCASTD (BX)(R12*1), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VPBROADCASTD (SI)(R12*1), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VPBROADCASTD (DI)(R12*1), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         $+8, R10
-	ADDQ         $+4, R12
-	CMPQ         R12, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    R10, R9
-	VMOVUPS Z1, (R9)
-	ADDQ    R10, R9
-	VMOVUPS Z2, (R9)
-	ADDQ    R10, R9
-	VMOVUPS Z3, (R9)
-
-skip7:
-	CMPQ    R8, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip14
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z2
-	VMOVUPS 64(R10), Z3
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z4
-	VMOVUPS 64(R10), Z5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z6
-	VMOVUPS 64(R10), Z7
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (R9), Z1
-	VMOVAPS      Z1, Z0
-	VPBROADCASTD 4(R9), Z3
-	VMOVAPS      Z3, Z2
-	VPBROADCASTD 8(R9), Z5
-	VMOVAPS      Z5, Z4
-	VPBROADCASTD 12(R9), Z7
-	VMOVAPS      Z7, Z6
-
-done13:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z8
-	VMOVUPS      64(R11), Z9
-	VPBROADCASTD (CX)(R12*1), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VPBROADCASTD (BX)(R12*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VPBROADCASTD (SI)(R12*1), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VPBROADCASTD (DI)(R12*1), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         $+8, R10
-	ADDQ         $+4, R12
-	CMPQ         R12, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z2, (R9)
-	VMOVUPS Z3, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z6, (R9)
-	VMOVUPS Z7, 64(R9)
-
-skip12:
-	CMPQ    R8, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip19
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z3
-	VMOVUPS 64(R10), Z4
-	VMOVUPS 128(R10), Z5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 128(R10), Z8
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z9
-	VMOVUPS 64(R10), Z10
-	VMOVUPS 128(R10), Z11
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (R9), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-	VPBROADCASTD 4(R9), Z5
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-	VPBROADCASTD 8(R9), Z8
-	VMOVAPS      Z8, Z6
-	VMOVAPS      Z8, Z7
-	VPBROADCASTD 12(R9), Z11
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-
-done18:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z12
-	VMOVUPS      64(R11), Z13
-	VMOVUPS      128(R11), Z14
-	VPBROADCASTD (CX)(R12*1), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VPBROADCASTD (BX)(R12*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VPBROADCASTD (SI)(R12*1), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VPBROADCASTD (DI)(R12*1), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         $+8, R10
-	ADDQ         $+4, R12
-	CMPQ         R12, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, 64(R9)
-	VMOVUPS Z5, 128(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z6, (R9)
-	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, 128(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z9, (R9)
-	VMOVUPS Z10, 64(R9)
-	VMOVUPS Z11, 128(R9)
-
-skip17:
-	CMPQ    R8, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip24
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 192(R10), Z3
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z4
-	VMOVUPS 64(R10), Z5
-	VMOVUPS 128(R10), Z6
-	VMOVUPS 192(R10), Z7
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z8
-	VMOVUPS 64(R10), Z9
-	VMOVUPS 128(R10), Z10
-	VMOVUPS 192(R10), Z11
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 192(R10), Z15
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (R9), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-	VPBROADCASTD 4(R9), Z7
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-	VPBROADCASTD 8(R9), Z11
-	VMOVAPS      Z11, Z8
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-	VPBROADCASTD 12(R9), Z15
-	VMOVAPS      Z15, Z12
-	VMOVAPS      Z15, Z13
-	VMOVAPS      Z15, Z14
-
-done23:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z16
-	VMOVUPS      64(R11), Z17
-	VMOVUPS      128(R11), Z18
-	VMOVUPS      192(R11), Z19
-	VPBROADCASTD (CX)(R12*1), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VPBROADCASTD (BX)(R12*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VPBROADCASTD (SI)(R12*1), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VPBROADCASTD (DI)(R12*1), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         $+8, R10
-	ADDQ         $+4, R12
-	CMPQ         R12, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z8, (R9)
-	VMOVUPS Z9, 64(R9)
-	VMOVUPS Z10, 128(R9)
-	VMOVUPS Z11, 192(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-
-skip22:
-	CMPQ    R8, $+5
-	JNE     skip27
+skip5:
+	CMPQ    R9, $+5
+	JNE     skip10
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2171,162 +1806,638 @@ skip22:
 	VXORPS  X17, X17, X17
 	VXORPS  X18, X18, X18
 	VXORPS  X19, X19, X19
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip29
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Z0
-	VMOVUPS 64(R9), Z1
-	VMOVUPS 128(R9), Z2
-	VMOVUPS 192(R9), Z3
-	VMOVUPS 256(R9), Z4
-	ADDQ    R10, R9
-	VMOVUPS (R9), Z5
-	VMOVUPS 64(R9), Z6
-	VMOVUPS 128(R9), Z7
-	VMOVUPS 192(R9), Z8
-	VMOVUPS 256(R9), Z9
-	ADDQ    R10, R9
-	VMOVUPS (R9), Z10
-	VMOVUPS 64(R9), Z11
-	VMOVUPS 128(R9), Z12
-	VMOVUPS 192(R9), Z13
-	VMOVUPS 256(R9), Z14
-	ADDQ    R10, R9
-	VMOVUPS (R9), Z15
-	VMOVUPS 64(R9), Z16
-	VMOVUPS 128(R9), Z17
-	VMOVUPS 192(R9), Z18
-	VMOVUPS 256(R9), Z19
-	JMP     done28
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip12
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	VMOVUPS 192(R11), Z3
+	VMOVUPS 256(R11), Z4
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z5
+	VMOVUPS 64(R11), Z6
+	VMOVUPS 128(R11), Z7
+	VMOVUPS 192(R11), Z8
+	VMOVUPS 256(R11), Z9
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z10
+	VMOVUPS 64(R11), Z11
+	VMOVUPS 128(R11), Z12
+	VMOVUPS 192(R11), Z13
+	VMOVUPS 256(R11), Z14
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z15
+	VMOVUPS 64(R11), Z16
+	VMOVUPS 128(R11), Z17
+	VMOVUPS 192(R11), Z18
+	VMOVUPS 256(R11), Z19
+	JMP     done11
 
-skip29:
-	VPBROADCASTD (R8), Z4
+skip12:
+	VPBROADCASTD (R10), Z4
 	VMOVAPS      Z4, Z0
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
-	VPBROADCASTD 4(R8), Z9
+	VPBROADCASTD 4(R10), Z9
 	VMOVAPS      Z9, Z5
 	VMOVAPS      Z9, Z6
 	VMOVAPS      Z9, Z7
 	VMOVAPS      Z9, Z8
-	VPBROADCASTD 8(R8), Z14
+	VPBROADCASTD 8(R10), Z14
 	VMOVAPS      Z14, Z10
 	VMOVAPS      Z14, Z11
 	VMOVAPS      Z14, Z12
 	VMOVAPS      Z14, Z13
-	VPBROADCASTD 12(R8), Z19
+	VPBROADCASTD 12(R10), Z19
 	VMOVAPS      Z19, Z15
 	VMOVAPS      Z19, Z16
 	VMOVAPS      Z19, Z17
 	VMOVAPS      Z19, Z18
 
-done28:
-	MOVQ       72(AX), R8
-	ADDQ       DX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip30
+done11:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip13
 
-loop31:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Z20
-	VMOVUPS      64(R10), Z21
-	VMOVUPS      128(R10), Z22
-	VMOVUPS      192(R10), Z23
-	VMOVUPS      256(R10), Z24
-	VPBROADCASTD (CX)(R11*1), Z25
+loop14:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z20
+	VMOVUPS      64(R12), Z21
+	VMOVUPS      128(R12), Z22
+	VMOVUPS      192(R12), Z23
+	VMOVUPS      256(R12), Z24
+	VPBROADCASTD (CX)(R13*1), Z25
 	VFMADD231PS  Z20, Z25, Z0
 	VFMADD231PS  Z21, Z25, Z1
 	VFMADD231PS  Z22, Z25, Z2
 	VFMADD231PS  Z23, Z25, Z3
 	VFMADD231PS  Z24, Z25, Z4
-	VPBROADCASTD (BX)(R11*1), Z25
+	VPBROADCASTD (BX)(R13*1), Z25
 	VFMADD231PS  Z20, Z25, Z5
 	VFMADD231PS  Z21, Z25, Z6
 	VFMADD231PS  Z22, Z25, Z7
 	VFMADD231PS  Z23, Z25, Z8
 	VFMADD231PS  Z24, Z25, Z9
-	VPBROADCASTD (SI)(R11*1), Z25
+	VPBROADCASTD (SI)(R13*1), Z25
 	VFMADD231PS  Z20, Z25, Z10
 	VFMADD231PS  Z21, Z25, Z11
 	VFMADD231PS  Z22, Z25, Z12
 	VFMADD231PS  Z23, Z25, Z13
 	VFMADD231PS  Z24, Z25, Z14
-	VPBROADCASTD (DI)(R11*1), Z25
+	VPBROADCASTD (DI)(R13*1), Z25
 	VFMADD231PS  Z20, Z25, Z15
 	VFMADD231PS  Z21, Z25, Z16
 	VFMADD231PS  Z22, Z25, Z17
 	VFMADD231PS  Z23, Z25, Z18
 	VFMADD231PS  Z24, Z25, Z19
-	ADDQ         $+8, R9
-	ADDQ         $+4, R11
-	CMPQ         R11, $+0
-	JLT          loop31
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop14
 
-skip30:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z5, (CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z7, 128(CX)
-	VMOVUPS Z8, 192(CX)
-	VMOVUPS Z9, 256(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z10, (CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z13, 192(CX)
-	VMOVUPS Z14, 256(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z15, (CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, 128(CX)
-	VMOVUPS Z18, 192(CX)
-	VMOVUPS Z19, 256(CX)
+skip13:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z5, (R10)
+	VMOVUPS Z6, 64(R10)
+	VMOVUPS Z7, 128(R10)
+	VMOVUPS Z8, 192(R10)
+	VMOVUPS Z9, 256(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z10, (R10)
+	VMOVUPS Z11, 64(R10)
+	VMOVUPS Z12, 128(R10)
+	VMOVUPS Z13, 192(R10)
+	VMOVUPS Z14, 256(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z15, (R10)
+	VMOVUPS Z16, 64(R10)
+	VMOVUPS Z17, 128(R10)
+	VMOVUPS Z18, 192(R10)
+	VMOVUPS Z19, 256(R10)
+	ADDQ    $+320, DX
+	ADDQ    $-5, R8
+
+skip10:
+	CMPQ    R9, $+4
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip17
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	VMOVUPS 192(R11), Z3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS 192(R11), Z7
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z8
+	VMOVUPS 64(R11), Z9
+	VMOVUPS 128(R11), Z10
+	VMOVUPS 192(R11), Z11
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z12
+	VMOVUPS 64(R11), Z13
+	VMOVUPS 128(R11), Z14
+	VMOVUPS 192(R11), Z15
+	JMP     done16
+
+skip17:
+	VPBROADCASTD (R10), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+	VPBROADCASTD 4(R10), Z7
+	VMOVAPS      Z7, Z4
+	VMOVAPS      Z7, Z5
+	VMOVAPS      Z7, Z6
+	VPBROADCASTD 8(R10), Z11
+	VMOVAPS      Z11, Z8
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z11, Z10
+	VPBROADCASTD 12(R10), Z15
+	VMOVAPS      Z15, Z12
+	VMOVAPS      Z15, Z13
+	VMOVAPS      Z15, Z14
+
+done16:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z16
+	VMOVUPS      64(R12), Z17
+	VMOVUPS      128(R12), Z18
+	VMOVUPS      192(R12), Z19
+	VPBROADCASTD (CX)(R13*1), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VPBROADCASTD (BX)(R13*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VPBROADCASTD (SI)(R13*1), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VPBROADCASTD (DI)(R13*1), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	VMOVUPS Z6, 128(R10)
+	VMOVUPS Z7, 192(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, 64(R10)
+	VMOVUPS Z10, 128(R10)
+	VMOVUPS Z11, 192(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+	VMOVUPS Z15, 192(R10)
+	ADDQ    $+256, DX
+	ADDQ    $-4, R8
+
+skip15:
+	CMPQ    R9, $+3
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip22
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z3
+	VMOVUPS 64(R11), Z4
+	VMOVUPS 128(R11), Z5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS 64(R11), Z7
+	VMOVUPS 128(R11), Z8
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z9
+	VMOVUPS 64(R11), Z10
+	VMOVUPS 128(R11), Z11
+	JMP     done21
+
+skip22:
+	VPBROADCASTD (R10), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+	VPBROADCASTD 4(R10), Z5
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+	VPBROADCASTD 8(R10), Z8
+	VMOVAPS      Z8, Z6
+	VMOVAPS      Z8, Z7
+	VPBROADCASTD 12(R10), Z11
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z11, Z10
+
+done21:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      128(R12), Z14
+	VPBROADCASTD (CX)(R13*1), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VPBROADCASTD (BX)(R13*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VPBROADCASTD (SI)(R13*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VPBROADCASTD (DI)(R13*1), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z3, (R10)
+	VMOVUPS Z4, 64(R10)
+	VMOVUPS Z5, 128(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	VMOVUPS Z8, 128(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z9, (R10)
+	VMOVUPS Z10, 64(R10)
+	VMOVUPS Z11, 128(R10)
+	ADDQ    $+192, DX
+	ADDQ    $-3, R8
+
+skip20:
+	CMPQ    R9, $+2
+	JNE     skip25
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip27
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z2
+	VMOVUPS 64(R11), Z3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z4
+	VMOVUPS 64(R11), Z5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS 64(R11), Z7
+	JMP     done26
 
 skip27:
+	VPBROADCASTD (R10), Z1
+	VMOVAPS      Z1, Z0
+	VPBROADCASTD 4(R10), Z3
+	VMOVAPS      Z3, Z2
+	VPBROADCASTD 8(R10), Z5
+	VMOVAPS      Z5, Z4
+	VPBROADCASTD 12(R10), Z7
+	VMOVAPS      Z7, Z6
+
+done26:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+4, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip28
+
+loop29:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z8
+	VMOVUPS      64(R12), Z9
+	VPBROADCASTD (CX)(R13*1), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VPBROADCASTD (BX)(R13*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VPBROADCASTD (SI)(R13*1), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VPBROADCASTD (DI)(R13*1), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $+8, R11
+	ADDQ         $+4, R13
+	CMPQ         R13, $+0
+	JLT          loop29
+
+skip28:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z2, (R10)
+	VMOVUPS Z3, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	ADDQ    $+128, DX
+	ADDQ    $-2, R8
+
+skip25:
+	CMPQ    R9, $+1
+	JNE     skip30
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R9
+	CMPQ    R9, $+0
+	JNE     skip32
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS (R10), Z0
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z1
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z2
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z3
+	JMP     done31
+
+skip32:
+	VPBROADCASTD (R9), Z0
+	VPBROADCASTD 4(R9), Z1
+	VPBROADCASTD 8(R9), Z2
+	VPBROADCASTD 12(R9), Z3
+
+done31:
+	MOVQ       72(AX), R9
+	ADDQ       DX, R9
+	MOVQ       80(AX), R10
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	MOVQ       24(AX), R9
+	ADDQ       DX, R9
+	MOVQ       32(AX), R10
+	MOVQ       40(AX), R11
+	IMULQ      $+4, R11
+	MOVQ       $+0, R12
+	SUBQ       R11, R12
+	CMPQ       R12, $+0
+	JGE        skip33
+
+loop34:
+	MOVQ         (R10), R11
+	ADDQ         R9, R11
+	VMOVUPS      (R11), Z4
+	VPBROADCASTD (CX)(R12*1), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VPBROADCASTD (BX)(R12*1), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VPBROADCASTD (SI)(R12*1), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VPBROADCASTD (DI)(R12*1), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         $+8, R10
+	ADDQ         $+4, R12
+	CMPQ         R12, $+0
+	JLT          loop34
+
+skip33:
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS Z0, (R9)
+	ADDQ    R10, R9
+	VMOVUPS Z1, (R9)
+	ADDQ    R10, R9
+	VMOVUPS Z2, (R9)
+	ADDQ    R10, R9
+	VMOVUPS Z3, (R9)
+	ADDQ    $+64, DX
+	ADDQ    $-1, R8
+
+skip30:
+	CMPQ R8, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -2357,10 +2468,22 @@ TEXT ·weigh6F32AVX512(SB), NOSPLIT, $0-8
 	ADDQ  DX, R10
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R10
-	CMPQ  R10, $+4
-	JLT   skip1
+	CMPQ  R10, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R10, R11
+	CMPQ R10, $+4
+	JLE  skip3
+	MOVQ $+4, R11
+	CMPQ R10, $+5
+	JNE  skip4
+	MOVQ $+3, R11
+
+skip4:
+skip3:
+	CMPQ    R11, $+4
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2385,428 +2508,193 @@ loop2:
 	VXORPS  X21, X21, X21
 	VXORPS  X22, X22, X22
 	VXORPS  X23, X23, X23
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip4
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Z0
-	VMOVUPS 64(R12), Z1
-	VMOVUPS 128(R12), Z2
-	VMOVUPS 192(R12), Z3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS 192(R12), Z7
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z8
-	VMOVUPS 64(R12), Z9
-	VMOVUPS 128(R12), Z10
-	VMOVUPS 192(R12), Z11
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z12
-	VMOVUPS 64(R12), Z13
-	VMOVUPS 128(R12), Z14
-	VMOVUPS 192(R12), Z15
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z16
-	VMOVUPS 64(R12), Z17
-	VMOVUPS 128(R12), Z18
-	VMOVUPS 192(R12), Z19
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z20
-	VMOVUPS 64(R12), Z21
-	VMOVUPS 128(R12), Z22
-	VMOVUPS 192(R12), Z23
-	JMP     done3
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip7
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Z0
+	VMOVUPS 64(R13), Z1
+	VMOVUPS 128(R13), Z2
+	VMOVUPS 192(R13), Z3
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z4
+	VMOVUPS 64(R13), Z5
+	VMOVUPS 128(R13), Z6
+	VMOVUPS 192(R13), Z7
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z8
+	VMOVUPS 64(R13), Z9
+	VMOVUPS 128(R13), Z10
+	VMOVUPS 192(R13), Z11
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z12
+	VMOVUPS 64(R13), Z13
+	VMOVUPS 128(R13), Z14
+	VMOVUPS 192(R13), Z15
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z16
+	VMOVUPS 64(R13), Z17
+	VMOVUPS 128(R13), Z18
+	VMOVUPS 192(R13), Z19
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z20
+	VMOVUPS 64(R13), Z21
+	VMOVUPS 128(R13), Z22
+	VMOVUPS 192(R13), Z23
+	JMP     done6
 
-skip4:
-	VPBROADCASTD (R11), Z3
+skip7:
+	VPBROADCASTD (R12), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
-	VPBROADCASTD 4(R11), Z7
+	VPBROADCASTD 4(R12), Z7
 	VMOVAPS      Z7, Z4
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
-	VPBROADCASTD 8(R11), Z11
+	VPBROADCASTD 8(R12), Z11
 	VMOVAPS      Z11, Z8
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
-	VPBROADCASTD 12(R11), Z15
+	VPBROADCASTD 12(R12), Z15
 	VMOVAPS      Z15, Z12
 	VMOVAPS      Z15, Z13
 	VMOVAPS      Z15, Z14
-	VPBROADCASTD 16(R11), Z19
+	VPBROADCASTD 16(R12), Z19
 	VMOVAPS      Z19, Z16
 	VMOVAPS      Z19, Z17
 	VMOVAPS      Z19, Z18
-	VPBROADCASTD 20(R11), Z23
+	VPBROADCASTD 20(R12), Z23
 	VMOVAPS      Z23, Z20
 	VMOVAPS      Z23, Z21
 	VMOVAPS      Z23, Z22
 
-done3:
-	MOVQ       72(AX), R11
-	ADDQ       DX, R11
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+4, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+4, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R12), R13
-	ADDQ         R11, R13
-	VMOVUPS      (R13), Z24
-	VMOVUPS      64(R13), Z25
-	VMOVUPS      128(R13), Z26
-	VMOVUPS      192(R13), Z27
-	VPBROADCASTD (CX)(R14*1), Z28
+loop9:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Z24
+	VMOVUPS      64(R14), Z25
+	VMOVUPS      128(R14), Z26
+	VMOVUPS      192(R14), Z27
+	VPBROADCASTD (CX)(R15*1), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VPBROADCASTD (BX)(R14*1), Z28
+	VPBROADCASTD (BX)(R15*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VPBROADCASTD (SI)(R14*1), Z28
+	VPBROADCASTD (SI)(R15*1), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VPBROADCASTD (DI)(R14*1), Z28
+	VPBROADCASTD (DI)(R15*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VPBROADCASTD (R8)(R14*1), Z28
+	VPBROADCASTD (R8)(R15*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VPBROADCASTD (R9)(R14*1), Z28
+	VPBROADCASTD (R9)(R15*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         $+8, R12
-	ADDQ         $+4, R14
-	CMPQ         R14, $+0
-	JLT          loop6
+	ADDQ         $+8, R13
+	ADDQ         $+4, R15
+	CMPQ         R15, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	VMOVUPS Z2, 128(R11)
-	VMOVUPS Z3, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z4, (R11)
-	VMOVUPS Z5, 64(R11)
-	VMOVUPS Z6, 128(R11)
-	VMOVUPS Z7, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z8, (R11)
-	VMOVUPS Z9, 64(R11)
-	VMOVUPS Z10, 128(R11)
-	VMOVUPS Z11, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z12, (R11)
-	VMOVUPS Z13, 64(R11)
-	VMOVUPS Z14, 128(R11)
-	VMOVUPS Z15, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z16, (R11)
-	VMOVUPS Z17, 64(R11)
-	VMOVUPS Z18, 128(R11)
-	VMOVUPS Z19, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z20, (R11)
-	VMOVUPS Z21, 64(R11)
-	VMOVUPS Z22, 128(R11)
-	VMOVUPS Z23, 192(R11)
+skip8:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Z0, (R12)
+	VMOVUPS Z1, 64(R12)
+	VMOVUPS Z2, 128(R12)
+	VMOVUPS Z3, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z4, (R12)
+	VMOVUPS Z5, 64(R12)
+	VMOVUPS Z6, 128(R12)
+	VMOVUPS Z7, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z8, (R12)
+	VMOVUPS Z9, 64(R12)
+	VMOVUPS Z10, 128(R12)
+	VMOVUPS Z11, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z12, (R12)
+	VMOVUPS Z13, 64(R12)
+	VMOVUPS Z14, 128(R12)
+	VMOVUPS Z15, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z16, (R12)
+	VMOVUPS Z17, 64(R12)
+	VMOVUPS Z18, 128(R12)
+	VMOVUPS Z19, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z20, (R12)
+	VMOVUPS Z21, 64(R12)
+	VMOVUPS Z22, 128(R12)
+	VMOVUPS Z23, 192(R12)
 	ADDQ    $+256, DX
 	ADDQ    $-4, R10
-	CMPQ    R10, $+4
-	JGE     loop2
 
-skip1:
-	CMPQ    R10, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip9
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Z0
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z1
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z2
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z4
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z5
-	JMP     done8
-
-skip9:
-	VPBROADCASTD (R11), Z0
-	VPBROADCASTD 4(R11), Z1
-	VPBROADCASTD 8(R11), Z2
-	VPBROADCASTD 12(R11), Z3
-	VPBROADCASTD 16(R11), Z4
-	VPBROADCASTD 20(R11), Z5
-
-done8:
-	MOVQ       72(AX), R11
-	ADDQ       DX, R11
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+4, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R12), R13
-	ADDQ         R11, R13
-	VMOVUPS      (R13), Z6
-	VPBROADCASTD (CX)(R14*1), Z7
-	VFMADD231PS  Z6, Z7, Z0
-	VPBROADCASTD (BX)(R14*1), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VPBROADCASTD (SI)(R14*1), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VPBROADCASTD (DI)(R14*1), Z7
-	VFMADD231PS  Z6, Z7, Z3
-	VPBROADCASTD (R8)(R14*1), Z7
-	VFMADD231PS  Z6, Z7, Z4
-	VPBROADCASTD (R9)(R14*1), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         $+8, R12
-	ADDQ         $+4, R14
-	CMPQ         R14, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS Z0, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z1, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z2, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z3, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z4, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z5, (R11)
-
-skip7:
-	CMPQ    R10, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip14
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Z0
-	VMOVUPS 64(R12), Z1
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z2
-	VMOVUPS 64(R12), Z3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z4
-	VMOVUPS 64(R12), Z5
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z6
-	VMOVUPS 64(R12), Z7
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z8
-	VMOVUPS 64(R12), Z9
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z10
-	VMOVUPS 64(R12), Z11
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (R11), Z1
-	VMOVAPS      Z1, Z0
-	VPBROADCASTD 4(R11), Z3
-	VMOVAPS      Z3, Z2
-	VPBROADCASTD 8(R11), Z5
-	VMOVAPS      Z5, Z4
-	VPBROADCASTD 12(R11), Z7
-	VMOVAPS      Z7, Z6
-	VPBROADCASTD 16(R11), Z9
-	VMOVAPS      Z9, Z8
-	VPBROADCASTD 20(R11), Z11
-	VMOVAPS      Z11, Z10
-
-done13:
-	MOVQ       72(AX), R11
-	ADDQ       DX, R11
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+4, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R12), R13
-	ADDQ         R11, R13
-	VMOVUPS      (R13), Z12
-	VMOVUPS      64(R13), Z13
-	VPBROADCASTD (CX)(R14*1), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VPBROADCASTD (BX)(R14*1), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VPBROADCASTD (SI)(R14*1), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VPBROADCASTD (DI)(R14*1), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VPBROADCASTD (R8)(R14*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VPBROADCASTD (R9)(R14*1), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         $+8, R12
-	ADDQ         $+4, R14
-	CMPQ         R14, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z2, (R11)
-	VMOVUPS Z3, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z4, (R11)
-	VMOVUPS Z5, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z6, (R11)
-	VMOVUPS Z7, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z8, (R11)
-	VMOVUPS Z9, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z10, (R11)
-	VMOVUPS Z11, 64(R11)
-
-skip12:
-	CMPQ    R10, $+3
-	JNE     skip17
+skip5:
+	CMPQ    R11, $+3
+	JNE     skip10
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2825,170 +2713,428 @@ skip12:
 	VXORPS  X15, X15, X15
 	VXORPS  X16, X16, X16
 	VXORPS  X17, X17, X17
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip19
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Z0
-	VMOVUPS 64(R11), Z1
-	VMOVUPS 128(R11), Z2
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z3
-	VMOVUPS 64(R11), Z4
-	VMOVUPS 128(R11), Z5
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z6
-	VMOVUPS 64(R11), Z7
-	VMOVUPS 128(R11), Z8
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z9
-	VMOVUPS 64(R11), Z10
-	VMOVUPS 128(R11), Z11
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z12
-	VMOVUPS 64(R11), Z13
-	VMOVUPS 128(R11), Z14
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z15
-	VMOVUPS 64(R11), Z16
-	VMOVUPS 128(R11), Z17
-	JMP     done18
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip12
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Z0
+	VMOVUPS 64(R13), Z1
+	VMOVUPS 128(R13), Z2
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z3
+	VMOVUPS 64(R13), Z4
+	VMOVUPS 128(R13), Z5
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z6
+	VMOVUPS 64(R13), Z7
+	VMOVUPS 128(R13), Z8
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z9
+	VMOVUPS 64(R13), Z10
+	VMOVUPS 128(R13), Z11
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z12
+	VMOVUPS 64(R13), Z13
+	VMOVUPS 128(R13), Z14
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z15
+	VMOVUPS 64(R13), Z16
+	VMOVUPS 128(R13), Z17
+	JMP     done11
 
-skip19:
-	VPBROADCASTD (R10), Z2
+skip12:
+	VPBROADCASTD (R12), Z2
 	VMOVAPS      Z2, Z0
 	VMOVAPS      Z2, Z1
-	VPBROADCASTD 4(R10), Z5
+	VPBROADCASTD 4(R12), Z5
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
-	VPBROADCASTD 8(R10), Z8
+	VPBROADCASTD 8(R12), Z8
 	VMOVAPS      Z8, Z6
 	VMOVAPS      Z8, Z7
-	VPBROADCASTD 12(R10), Z11
+	VPBROADCASTD 12(R12), Z11
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
-	VPBROADCASTD 16(R10), Z14
+	VPBROADCASTD 16(R12), Z14
 	VMOVAPS      Z14, Z12
 	VMOVAPS      Z14, Z13
-	VPBROADCASTD 20(R10), Z17
+	VPBROADCASTD 20(R12), Z17
 	VMOVAPS      Z17, Z15
 	VMOVAPS      Z17, Z16
 
-done18:
-	MOVQ       72(AX), R10
-	ADDQ       DX, R10
-	MOVQ       80(AX), R11
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip20
+done11:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+4, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip13
 
-loop21:
-	MOVQ         (R11), R12
-	ADDQ         R10, R12
-	VMOVUPS      (R12), Z18
-	VMOVUPS      64(R12), Z19
-	VMOVUPS      128(R12), Z20
-	VPBROADCASTD (CX)(R13*1), Z21
+loop14:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Z18
+	VMOVUPS      64(R14), Z19
+	VMOVUPS      128(R14), Z20
+	VPBROADCASTD (CX)(R15*1), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VPBROADCASTD (BX)(R13*1), Z21
+	VPBROADCASTD (BX)(R15*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VPBROADCASTD (SI)(R13*1), Z21
+	VPBROADCASTD (SI)(R15*1), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
-	VPBROADCASTD (DI)(R13*1), Z21
+	VPBROADCASTD (DI)(R15*1), Z21
 	VFMADD231PS  Z18, Z21, Z9
 	VFMADD231PS  Z19, Z21, Z10
 	VFMADD231PS  Z20, Z21, Z11
-	VPBROADCASTD (R8)(R13*1), Z21
+	VPBROADCASTD (R8)(R15*1), Z21
 	VFMADD231PS  Z18, Z21, Z12
 	VFMADD231PS  Z19, Z21, Z13
 	VFMADD231PS  Z20, Z21, Z14
-	VPBROADCASTD (R9)(R13*1), Z21
+	VPBROADCASTD (R9)(R15*1), Z21
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         $+8, R11
-	ADDQ         $+4, R13
-	CMPQ         R13, $+0
-	JLT          loop21
+	ADDQ         $+8, R13
+	ADDQ         $+4, R15
+	CMPQ         R15, $+0
+	JLT          loop14
 
-skip20:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z15, (CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, 128(CX)
+skip13:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Z0, (R12)
+	VMOVUPS Z1, 64(R12)
+	VMOVUPS Z2, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z3, (R12)
+	VMOVUPS Z4, 64(R12)
+	VMOVUPS Z5, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z6, (R12)
+	VMOVUPS Z7, 64(R12)
+	VMOVUPS Z8, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z9, (R12)
+	VMOVUPS Z10, 64(R12)
+	VMOVUPS Z11, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z12, (R12)
+	VMOVUPS Z13, 64(R12)
+	VMOVUPS Z14, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z15, (R12)
+	VMOVUPS Z16, 64(R12)
+	VMOVUPS Z17, 128(R12)
+	ADDQ    $+192, DX
+	ADDQ    $-3, R10
+
+skip10:
+	CMPQ    R11, $+2
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip17
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Z0
+	VMOVUPS 64(R13), Z1
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z2
+	VMOVUPS 64(R13), Z3
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z4
+	VMOVUPS 64(R13), Z5
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z6
+	VMOVUPS 64(R13), Z7
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z8
+	VMOVUPS 64(R13), Z9
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z10
+	VMOVUPS 64(R13), Z11
+	JMP     done16
 
 skip17:
+	VPBROADCASTD (R12), Z1
+	VMOVAPS      Z1, Z0
+	VPBROADCASTD 4(R12), Z3
+	VMOVAPS      Z3, Z2
+	VPBROADCASTD 8(R12), Z5
+	VMOVAPS      Z5, Z4
+	VPBROADCASTD 12(R12), Z7
+	VMOVAPS      Z7, Z6
+	VPBROADCASTD 16(R12), Z9
+	VMOVAPS      Z9, Z8
+	VPBROADCASTD 20(R12), Z11
+	VMOVAPS      Z11, Z10
+
+done16:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+4, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Z12
+	VMOVUPS      64(R14), Z13
+	VPBROADCASTD (CX)(R15*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VPBROADCASTD (BX)(R15*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VPBROADCASTD (SI)(R15*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VPBROADCASTD (DI)(R15*1), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VPBROADCASTD (R8)(R15*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VPBROADCASTD (R9)(R15*1), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         $+8, R13
+	ADDQ         $+4, R15
+	CMPQ         R15, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Z0, (R12)
+	VMOVUPS Z1, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z2, (R12)
+	VMOVUPS Z3, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z4, (R12)
+	VMOVUPS Z5, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z6, (R12)
+	VMOVUPS Z7, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z8, (R12)
+	VMOVUPS Z9, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z10, (R12)
+	VMOVUPS Z11, 64(R12)
+	ADDQ    $+128, DX
+	ADDQ    $-2, R10
+
+skip15:
+	CMPQ    R11, $+1
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R11
+	CMPQ    R11, $+0
+	JNE     skip22
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS (R12), Z0
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z1
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z2
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z3
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z4
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z5
+	JMP     done21
+
+skip22:
+	VPBROADCASTD (R11), Z0
+	VPBROADCASTD 4(R11), Z1
+	VPBROADCASTD 8(R11), Z2
+	VPBROADCASTD 12(R11), Z3
+	VPBROADCASTD 16(R11), Z4
+	VPBROADCASTD 20(R11), Z5
+
+done21:
+	MOVQ       72(AX), R11
+	ADDQ       DX, R11
+	MOVQ       80(AX), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       24(AX), R11
+	ADDQ       DX, R11
+	MOVQ       32(AX), R12
+	MOVQ       40(AX), R13
+	IMULQ      $+4, R13
+	MOVQ       $+0, R14
+	SUBQ       R13, R14
+	CMPQ       R14, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Z6
+	VPBROADCASTD (CX)(R14*1), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VPBROADCASTD (BX)(R14*1), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VPBROADCASTD (SI)(R14*1), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VPBROADCASTD (DI)(R14*1), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VPBROADCASTD (R8)(R14*1), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VPBROADCASTD (R9)(R14*1), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         $+8, R12
+	ADDQ         $+4, R14
+	CMPQ         R14, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS Z0, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z1, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z2, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z3, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z4, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z5, (R11)
+	ADDQ    $+64, DX
+	ADDQ    $-1, R10
+
+skip20:
+	CMPQ R10, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
 // func sumF32AVX512(strip *byte)
 TEXT ·sumF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+8
+	JLE  skip4
+	MOVQ $+8, SI
+	CMPQ BX, $+9
+	JNE  skip5
+	MOVQ $+5, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+8
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2997,24 +3143,24 @@ loop2:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	VMOVUPS 384(SI), Z6
-	VMOVUPS 448(SI), Z7
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	VMOVUPS 448(R8), Z7
+	JMP     done7
 
-skip4:
-	VPBROADCASTD (BX), Z7
+skip8:
+	VPBROADCASTD (DI), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -3023,459 +3169,70 @@ skip4:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	PREFETCHT0 448(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	PREFETCHT0 448(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z8
+loop10:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z8
 	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(DI), Z8
+	VMOVUPS 64(R9), Z8
 	VADDPS  Z8, Z1, Z1
-	VMOVUPS 128(DI), Z8
+	VMOVUPS 128(R9), Z8
 	VADDPS  Z8, Z2, Z2
-	VMOVUPS 192(DI), Z8
+	VMOVUPS 192(R9), Z8
 	VADDPS  Z8, Z3, Z3
-	VMOVUPS 256(DI), Z8
+	VMOVUPS 256(R9), Z8
 	VADDPS  Z8, Z4, Z4
-	VMOVUPS 320(DI), Z8
+	VMOVUPS 320(R9), Z8
 	VADDPS  Z8, Z5, Z5
-	VMOVUPS 384(DI), Z8
+	VMOVUPS 384(R9), Z8
 	VADDPS  Z8, Z6, Z6
-	VMOVUPS 448(DI), Z8
+	VMOVUPS 448(R9), Z8
 	VADDPS  Z8, Z7, Z7
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-	VMOVUPS Z6, 384(BX)
-	VMOVUPS Z7, 448(BX)
-	ADDQ    $+512, CX
-	ADDQ    $-8, DX
-	CMPQ    DX, $+8
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	JMP     done8
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop10
 
 skip9:
-	VPBROADCASTD (BX), Z0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+	ADDQ    $+512, DX
+	ADDQ    $-8, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z1
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (BX), Z1
-	VMOVAPS      Z1, Z0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z2
-	VADDPS  Z2, Z0, Z0
-	VMOVUPS 64(DI), Z2
-	VADDPS  Z2, Z1, Z1
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (BX), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z3
-	VADDPS  Z3, Z0, Z0
-	VMOVUPS 64(DI), Z3
-	VADDPS  Z3, Z1, Z1
-	VMOVUPS 128(DI), Z3
-	VADDPS  Z3, Z2, Z2
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (BX), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(DI), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(DI), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(DI), Z4
-	VADDPS  Z4, Z3, Z3
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (BX), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z5
-	VADDPS  Z5, Z0, Z0
-	VMOVUPS 64(DI), Z5
-	VADDPS  Z5, Z1, Z1
-	VMOVUPS 128(DI), Z5
-	VADDPS  Z5, Z2, Z2
-	VMOVUPS 192(DI), Z5
-	VADDPS  Z5, Z3, Z3
-	VMOVUPS 256(DI), Z5
-	VADDPS  Z5, Z4, Z4
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip34
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	JMP     done33
-
-skip34:
-	VPBROADCASTD (BX), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done33:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z6
-	VADDPS  Z6, Z0, Z0
-	VMOVUPS 64(DI), Z6
-	VADDPS  Z6, Z1, Z1
-	VMOVUPS 128(DI), Z6
-	VADDPS  Z6, Z2, Z2
-	VMOVUPS 192(DI), Z6
-	VADDPS  Z6, Z3, Z3
-	VMOVUPS 256(DI), Z6
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS 320(DI), Z6
-	VADDPS  Z6, Z5, Z5
-	ADDQ    $+8, SI
-	ADDQ    $+4, R8
-	CMPQ    R8, $+0
-	JLT     loop36
-
-skip35:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-
-skip32:
-	CMPQ    DX, $+7
-	JNE     skip37
+skip6:
+	CMPQ    SI, $+7
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -3483,23 +3240,23 @@ skip32:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip39
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS 256(BX), Z4
-	VMOVUPS 320(BX), Z5
-	VMOVUPS 384(BX), Z6
-	JMP     done38
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	JMP     done12
 
-skip39:
-	VPBROADCASTD (DX), Z6
+skip13:
+	VPBROADCASTD (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -3507,74 +3264,522 @@ skip39:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-done38:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	PREFETCHT0 256(DX)
-	PREFETCHT0 320(DX)
-	PREFETCHT0 384(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+4, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip40
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop41:
-	MOVQ    (BX), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI), Z7
+loop15:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z7
 	VADDPS  Z7, Z0, Z0
-	VMOVUPS 64(SI), Z7
+	VMOVUPS 64(R9), Z7
 	VADDPS  Z7, Z1, Z1
-	VMOVUPS 128(SI), Z7
+	VMOVUPS 128(R9), Z7
 	VADDPS  Z7, Z2, Z2
-	VMOVUPS 192(SI), Z7
+	VMOVUPS 192(R9), Z7
 	VADDPS  Z7, Z3, Z3
-	VMOVUPS 256(SI), Z7
+	VMOVUPS 256(R9), Z7
 	VADDPS  Z7, Z4, Z4
-	VMOVUPS 320(SI), Z7
+	VMOVUPS 320(R9), Z7
 	VADDPS  Z7, Z5, Z5
-	VMOVUPS 384(SI), Z7
+	VMOVUPS 384(R9), Z7
 	VADDPS  Z7, Z6, Z6
-	ADDQ    $+8, BX
-	ADDQ    $+4, DI
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	ADDQ    $+448, DX
+	ADDQ    $-7, BX
+
+skip11:
+	CMPQ    SI, $+6
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JLT     loop41
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	JMP     done17
 
-skip40:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	VMOVUPS Z4, 256(DX)
-	VMOVUPS Z5, 320(DX)
-	VMOVUPS Z6, 384(DX)
+skip18:
+	VPBROADCASTD (DI), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
 
-skip37:
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z6
+	VADDPS  Z6, Z0, Z0
+	VMOVUPS 64(R9), Z6
+	VADDPS  Z6, Z1, Z1
+	VMOVUPS 128(R9), Z6
+	VADDPS  Z6, Z2, Z2
+	VMOVUPS 192(R9), Z6
+	VADDPS  Z6, Z3, Z3
+	VMOVUPS 256(R9), Z6
+	VADDPS  Z6, Z4, Z4
+	VMOVUPS 320(R9), Z6
+	VADDPS  Z6, Z5, Z5
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	ADDQ    $+384, DX
+	ADDQ    $-6, BX
+
+skip16:
+	CMPQ    SI, $+5
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	JMP     done22
+
+skip23:
+	VPBROADCASTD (DI), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z5
+	VADDPS  Z5, Z0, Z0
+	VMOVUPS 64(R9), Z5
+	VADDPS  Z5, Z1, Z1
+	VMOVUPS 128(R9), Z5
+	VADDPS  Z5, Z2, Z2
+	VMOVUPS 192(R9), Z5
+	VADDPS  Z5, Z3, Z3
+	VMOVUPS 256(R9), Z5
+	VADDPS  Z5, Z4, Z4
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	ADDQ    $+320, DX
+	ADDQ    $-5, BX
+
+skip21:
+	CMPQ    SI, $+4
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	JMP     done27
+
+skip28:
+	VPBROADCASTD (DI), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(R9), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(R9), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(R9), Z4
+	VADDPS  Z4, Z3, Z3
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DX
+	ADDQ    $-4, BX
+
+skip26:
+	CMPQ    SI, $+3
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	JMP     done32
+
+skip33:
+	VPBROADCASTD (DI), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z3
+	VADDPS  Z3, Z0, Z0
+	VMOVUPS 64(R9), Z3
+	VADDPS  Z3, Z1, Z1
+	VMOVUPS 128(R9), Z3
+	VADDPS  Z3, Z2, Z2
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-3, BX
+
+skip31:
+	CMPQ    SI, $+2
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip38
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	JMP     done37
+
+skip38:
+	VPBROADCASTD (DI), Z1
+	VMOVAPS      Z1, Z0
+
+done37:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z2
+	VADDPS  Z2, Z0, Z0
+	VMOVUPS 64(R9), Z2
+	VADDPS  Z2, Z1, Z1
+	ADDQ    $+8, R8
+	ADDQ    $+4, R10
+	CMPQ    R10, $+0
+	JLT     loop40
+
+skip39:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-2, BX
+
+skip36:
+	CMPQ    SI, $+1
+	JNE     skip41
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip43
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Z0
+	JMP     done42
+
+skip43:
+	VPBROADCASTD (SI), Z0
+
+done42:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+4, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip44
+
+loop45:
+	MOVQ    (DI), R8
+	ADDQ    SI, R8
+	VMOVUPS (R8), Z1
+	VADDPS  Z1, Z0, Z0
+	ADDQ    $+8, DI
+	ADDQ    $+4, R9
+	CMPQ    R9, $+0
+	JLT     loop45
+
+skip44:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Z0, (SI)
+	ADDQ    $+64, DX
+	ADDQ    $-1, BX
+
+skip41:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip46
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+4, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
 // func maxF32AVX512(strip *byte)
 TEXT ·maxF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+8
+	JLE  skip4
+	MOVQ $+8, SI
+	CMPQ BX, $+9
+	JNE  skip5
+	MOVQ $+5, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+8
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -3583,24 +3788,24 @@ loop2:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	VMOVUPS 384(SI), Z6
-	VMOVUPS 448(SI), Z7
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	VMOVUPS 448(R8), Z7
+	JMP     done7
 
-skip4:
-	VPBROADCASTD (BX), Z7
+skip8:
+	VPBROADCASTD (DI), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -3609,517 +3814,86 @@ skip4:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	PREFETCHT0 448(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	PREFETCHT0 448(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z8
+loop10:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z8
 	VMAXPS    Z8, Z0, Z8
 	VCMPPS    $+4, Z0, Z0, K1
 	VPBLENDMD Z0, Z8, K1, Z0
-	VMOVUPS   64(DI), Z8
+	VMOVUPS   64(R9), Z8
 	VMAXPS    Z8, Z1, Z8
 	VCMPPS    $+4, Z1, Z1, K1
 	VPBLENDMD Z1, Z8, K1, Z1
-	VMOVUPS   128(DI), Z8
+	VMOVUPS   128(R9), Z8
 	VMAXPS    Z8, Z2, Z8
 	VCMPPS    $+4, Z2, Z2, K1
 	VPBLENDMD Z2, Z8, K1, Z2
-	VMOVUPS   192(DI), Z8
+	VMOVUPS   192(R9), Z8
 	VMAXPS    Z8, Z3, Z8
 	VCMPPS    $+4, Z3, Z3, K1
 	VPBLENDMD Z3, Z8, K1, Z3
-	VMOVUPS   256(DI), Z8
+	VMOVUPS   256(R9), Z8
 	VMAXPS    Z8, Z4, Z8
 	VCMPPS    $+4, Z4, Z4, K1
 	VPBLENDMD Z4, Z8, K1, Z4
-	VMOVUPS   320(DI), Z8
+	VMOVUPS   320(R9), Z8
 	VMAXPS    Z8, Z5, Z8
 	VCMPPS    $+4, Z5, Z5, K1
 	VPBLENDMD Z5, Z8, K1, Z5
-	VMOVUPS   384(DI), Z8
+	VMOVUPS   384(R9), Z8
 	VMAXPS    Z8, Z6, Z8
 	VCMPPS    $+4, Z6, Z6, K1
 	VPBLENDMD Z6, Z8, K1, Z6
-	VMOVUPS   448(DI), Z8
+	VMOVUPS   448(R9), Z8
 	VMAXPS    Z8, Z7, Z8
 	VCMPPS    $+4, Z7, Z7, K1
 	VPBLENDMD Z7, Z8, K1, Z7
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-	VMOVUPS Z6, 384(BX)
-	VMOVUPS Z7, 448(BX)
-	ADDQ    $+512, CX
-	ADDQ    $-8, DX
-	CMPQ    DX, $+8
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	JMP     done8
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop10
 
 skip9:
-	VPBROADCASTD (BX), Z0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+	ADDQ    $+512, DX
+	ADDQ    $-8, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z1
-	VMAXPS    Z1, Z0, Z1
-	VCMPPS    $+4, Z0, Z0, K1
-	VPBLENDMD Z0, Z1, K1, Z0
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	JMP     done13
-
-skip14:
-	VPBROADCASTD (BX), Z1
-	VMOVAPS      Z1, Z0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z2
-	VMAXPS    Z2, Z0, Z2
-	VCMPPS    $+4, Z0, Z0, K1
-	VPBLENDMD Z0, Z2, K1, Z0
-	VMOVUPS   64(DI), Z2
-	VMAXPS    Z2, Z1, Z2
-	VCMPPS    $+4, Z1, Z1, K1
-	VPBLENDMD Z1, Z2, K1, Z1
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	JMP     done18
-
-skip19:
-	VPBROADCASTD (BX), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z3
-	VMAXPS    Z3, Z0, Z3
-	VCMPPS    $+4, Z0, Z0, K1
-	VPBLENDMD Z0, Z3, K1, Z0
-	VMOVUPS   64(DI), Z3
-	VMAXPS    Z3, Z1, Z3
-	VCMPPS    $+4, Z1, Z1, K1
-	VPBLENDMD Z1, Z3, K1, Z1
-	VMOVUPS   128(DI), Z3
-	VMAXPS    Z3, Z2, Z3
-	VCMPPS    $+4, Z2, Z2, K1
-	VPBLENDMD Z2, Z3, K1, Z2
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	JMP     done23
-
-skip24:
-	VPBROADCASTD (BX), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z4
-	VMAXPS    Z4, Z0, Z4
-	VCMPPS    $+4, Z0, Z0, K1
-	VPBLENDMD Z0, Z4, K1, Z0
-	VMOVUPS   64(DI), Z4
-	VMAXPS    Z4, Z1, Z4
-	VCMPPS    $+4, Z1, Z1, K1
-	VPBLENDMD Z1, Z4, K1, Z1
-	VMOVUPS   128(DI), Z4
-	VMAXPS    Z4, Z2, Z4
-	VCMPPS    $+4, Z2, Z2, K1
-	VPBLENDMD Z2, Z4, K1, Z2
-	VMOVUPS   192(DI), Z4
-	VMAXPS    Z4, Z3, Z4
-	VCMPPS    $+4, Z3, Z3, K1
-	VPBLENDMD Z3, Z4, K1, Z3
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	JMP     done28
-
-skip29:
-	VPBROADCASTD (BX), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z5
-	VMAXPS    Z5, Z0, Z5
-	VCMPPS    $+4, Z0, Z0, K1
-	VPBLENDMD Z0, Z5, K1, Z0
-	VMOVUPS   64(DI), Z5
-	VMAXPS    Z5, Z1, Z5
-	VCMPPS    $+4, Z1, Z1, K1
-	VPBLENDMD Z1, Z5, K1, Z1
-	VMOVUPS   128(DI), Z5
-	VMAXPS    Z5, Z2, Z5
-	VCMPPS    $+4, Z2, Z2, K1
-	VPBLENDMD Z2, Z5, K1, Z2
-	VMOVUPS   192(DI), Z5
-	VMAXPS    Z5, Z3, Z5
-	VCMPPS    $+4, Z3, Z3, K1
-	VPBLENDMD Z3, Z5, K1, Z3
-	VMOVUPS   256(DI), Z5
-	VMAXPS    Z5, Z4, Z5
-	VCMPPS    $+4, Z4, Z4, K1
-	VPBLENDMD Z4, Z5, K1, Z4
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip34
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	JMP     done33
-
-skip34:
-	VPBROADCASTD (BX), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done33:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+4, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z6
-	VMAXPS    Z6, Z0, Z6
-	VCMPPS    $+4, Z0, Z0, K1
-	VPBLENDMD Z0, Z6, K1, Z0
-	VMOVUPS   64(DI), Z6
-	VMAXPS    Z6, Z1, Z6
-	VCMPPS    $+4, Z1, Z1, K1
-	VPBLENDMD Z1, Z6, K1, Z1
-	VMOVUPS   128(DI), Z6
-	VMAXPS    Z6, Z2, Z6
-	VCMPPS    $+4, Z2, Z2, K1
-	VPBLENDMD Z2, Z6, K1, Z2
-	VMOVUPS   192(DI), Z6
-	VMAXPS    Z6, Z3, Z6
-	VCMPPS    $+4, Z3, Z3, K1
-	VPBLENDMD Z3, Z6, K1, Z3
-	VMOVUPS   256(DI), Z6
-	VMAXPS    Z6, Z4, Z6
-	VCMPPS    $+4, Z4, Z4, K1
-	VPBLENDMD Z4, Z6, K1, Z4
-	VMOVUPS   320(DI), Z6
-	VMAXPS    Z6, Z5, Z6
-	VCMPPS    $+4, Z5, Z5, K1
-	VPBLENDMD Z5, Z6, K1, Z5
-	ADDQ      $+8, SI
-	ADDQ      $+4, R8
-	CMPQ      R8, $+0
-	JLT       loop36
-
-skip35:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-
-skip32:
-	CMPQ    DX, $+7
-	JNE     skip37
+skip6:
+	CMPQ    SI, $+7
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4127,23 +3901,23 @@ skip32:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip39
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS 256(BX), Z4
-	VMOVUPS 320(BX), Z5
-	VMOVUPS 384(BX), Z6
-	JMP     done38
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	JMP     done12
 
-skip39:
-	VPBROADCASTD (DX), Z6
+skip13:
+	VPBROADCASTD (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -4151,95 +3925,585 @@ skip39:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-done38:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	PREFETCHT0 256(DX)
-	PREFETCHT0 320(DX)
-	PREFETCHT0 384(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+4, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip40
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop41:
-	MOVQ      (BX), SI
-	ADDQ      DX, SI
-	VMOVUPS   (SI), Z7
+loop15:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z7
 	VMAXPS    Z7, Z0, Z7
 	VCMPPS    $+4, Z0, Z0, K1
 	VPBLENDMD Z0, Z7, K1, Z0
-	VMOVUPS   64(SI), Z7
+	VMOVUPS   64(R9), Z7
 	VMAXPS    Z7, Z1, Z7
 	VCMPPS    $+4, Z1, Z1, K1
 	VPBLENDMD Z1, Z7, K1, Z1
-	VMOVUPS   128(SI), Z7
+	VMOVUPS   128(R9), Z7
 	VMAXPS    Z7, Z2, Z7
 	VCMPPS    $+4, Z2, Z2, K1
 	VPBLENDMD Z2, Z7, K1, Z2
-	VMOVUPS   192(SI), Z7
+	VMOVUPS   192(R9), Z7
 	VMAXPS    Z7, Z3, Z7
 	VCMPPS    $+4, Z3, Z3, K1
 	VPBLENDMD Z3, Z7, K1, Z3
-	VMOVUPS   256(SI), Z7
+	VMOVUPS   256(R9), Z7
 	VMAXPS    Z7, Z4, Z7
 	VCMPPS    $+4, Z4, Z4, K1
 	VPBLENDMD Z4, Z7, K1, Z4
-	VMOVUPS   320(SI), Z7
+	VMOVUPS   320(R9), Z7
 	VMAXPS    Z7, Z5, Z7
 	VCMPPS    $+4, Z5, Z5, K1
 	VPBLENDMD Z5, Z7, K1, Z5
-	VMOVUPS   384(SI), Z7
+	VMOVUPS   384(R9), Z7
 	VMAXPS    Z7, Z6, Z7
 	VCMPPS    $+4, Z6, Z6, K1
 	VPBLENDMD Z6, Z7, K1, Z6
-	ADDQ      $+8, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, $+0
-	JLT       loop41
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop15
 
-skip40:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	VMOVUPS Z4, 256(DX)
-	VMOVUPS Z5, 320(DX)
-	VMOVUPS Z6, 384(DX)
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	ADDQ    $+448, DX
+	ADDQ    $-7, BX
 
-skip37:
+skip11:
+	CMPQ    SI, $+6
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	JMP     done17
+
+skip18:
+	VPBROADCASTD (DI), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z6
+	VMAXPS    Z6, Z0, Z6
+	VCMPPS    $+4, Z0, Z0, K1
+	VPBLENDMD Z0, Z6, K1, Z0
+	VMOVUPS   64(R9), Z6
+	VMAXPS    Z6, Z1, Z6
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z6, K1, Z1
+	VMOVUPS   128(R9), Z6
+	VMAXPS    Z6, Z2, Z6
+	VCMPPS    $+4, Z2, Z2, K1
+	VPBLENDMD Z2, Z6, K1, Z2
+	VMOVUPS   192(R9), Z6
+	VMAXPS    Z6, Z3, Z6
+	VCMPPS    $+4, Z3, Z3, K1
+	VPBLENDMD Z3, Z6, K1, Z3
+	VMOVUPS   256(R9), Z6
+	VMAXPS    Z6, Z4, Z6
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z6, K1, Z4
+	VMOVUPS   320(R9), Z6
+	VMAXPS    Z6, Z5, Z6
+	VCMPPS    $+4, Z5, Z5, K1
+	VPBLENDMD Z5, Z6, K1, Z5
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	ADDQ    $+384, DX
+	ADDQ    $-6, BX
+
+skip16:
+	CMPQ    SI, $+5
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	JMP     done22
+
+skip23:
+	VPBROADCASTD (DI), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z5
+	VMAXPS    Z5, Z0, Z5
+	VCMPPS    $+4, Z0, Z0, K1
+	VPBLENDMD Z0, Z5, K1, Z0
+	VMOVUPS   64(R9), Z5
+	VMAXPS    Z5, Z1, Z5
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z5, K1, Z1
+	VMOVUPS   128(R9), Z5
+	VMAXPS    Z5, Z2, Z5
+	VCMPPS    $+4, Z2, Z2, K1
+	VPBLENDMD Z2, Z5, K1, Z2
+	VMOVUPS   192(R9), Z5
+	VMAXPS    Z5, Z3, Z5
+	VCMPPS    $+4, Z3, Z3, K1
+	VPBLENDMD Z3, Z5, K1, Z3
+	VMOVUPS   256(R9), Z5
+	VMAXPS    Z5, Z4, Z5
+	VCMPPS    $+4, Z4, Z4, K1
+	VPBLENDMD Z4, Z5, K1, Z4
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	ADDQ    $+320, DX
+	ADDQ    $-5, BX
+
+skip21:
+	CMPQ    SI, $+4
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	JMP     done27
+
+skip28:
+	VPBROADCASTD (DI), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z4
+	VMAXPS    Z4, Z0, Z4
+	VCMPPS    $+4, Z0, Z0, K1
+	VPBLENDMD Z0, Z4, K1, Z0
+	VMOVUPS   64(R9), Z4
+	VMAXPS    Z4, Z1, Z4
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z4, K1, Z1
+	VMOVUPS   128(R9), Z4
+	VMAXPS    Z4, Z2, Z4
+	VCMPPS    $+4, Z2, Z2, K1
+	VPBLENDMD Z2, Z4, K1, Z2
+	VMOVUPS   192(R9), Z4
+	VMAXPS    Z4, Z3, Z4
+	VCMPPS    $+4, Z3, Z3, K1
+	VPBLENDMD Z3, Z4, K1, Z3
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DX
+	ADDQ    $-4, BX
+
+skip26:
+	CMPQ    SI, $+3
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	JMP     done32
+
+skip33:
+	VPBROADCASTD (DI), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z3
+	VMAXPS    Z3, Z0, Z3
+	VCMPPS    $+4, Z0, Z0, K1
+	VPBLENDMD Z0, Z3, K1, Z0
+	VMOVUPS   64(R9), Z3
+	VMAXPS    Z3, Z1, Z3
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z3, K1, Z1
+	VMOVUPS   128(R9), Z3
+	VMAXPS    Z3, Z2, Z3
+	VCMPPS    $+4, Z2, Z2, K1
+	VPBLENDMD Z2, Z3, K1, Z2
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-3, BX
+
+skip31:
+	CMPQ    SI, $+2
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip38
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	JMP     done37
+
+skip38:
+	VPBROADCASTD (DI), Z1
+	VMOVAPS      Z1, Z0
+
+done37:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+4, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z2
+	VMAXPS    Z2, Z0, Z2
+	VCMPPS    $+4, Z0, Z0, K1
+	VPBLENDMD Z0, Z2, K1, Z0
+	VMOVUPS   64(R9), Z2
+	VMAXPS    Z2, Z1, Z2
+	VCMPPS    $+4, Z1, Z1, K1
+	VPBLENDMD Z1, Z2, K1, Z1
+	ADDQ      $+8, R8
+	ADDQ      $+4, R10
+	CMPQ      R10, $+0
+	JLT       loop40
+
+skip39:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-2, BX
+
+skip36:
+	CMPQ    SI, $+1
+	JNE     skip41
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip43
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Z0
+	JMP     done42
+
+skip43:
+	VPBROADCASTD (SI), Z0
+
+done42:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+4, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip44
+
+loop45:
+	MOVQ      (DI), R8
+	ADDQ      SI, R8
+	VMOVUPS   (R8), Z1
+	VMAXPS    Z1, Z0, Z1
+	VCMPPS    $+4, Z0, Z0, K1
+	VPBLENDMD Z0, Z1, K1, Z0
+	ADDQ      $+8, DI
+	ADDQ      $+4, R9
+	CMPQ      R9, $+0
+	JLT       loop45
+
+skip44:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Z0, (SI)
+	ADDQ    $+64, DX
+	ADDQ    $-1, BX
+
+skip41:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip46
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+4, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
 // func weigh1F64AVX512(strip *byte)
 TEXT ·weigh1F64AVX512(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
-	MOVQ  48(AX), CX
-	MOVQ  40(AX), DX
-	IMULQ $+8, DX
-	ADDQ  DX, CX
-	MOVQ  56(AX), DX
-	MOVQ  CX, BX
-	ADDQ  DX, BX
-	MOVQ  $+0, DX
-	MOVQ  16(AX), BX
-	CMPQ  BX, $+8
-	JLT   skip1
+	MOVQ strip+0(FP), AX
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ  48(AX), DX
+	MOVQ  40(AX), BX
+	IMULQ $+8, BX
+	ADDQ  BX, DX
+	MOVQ  56(AX), BX
+	MOVQ  DX, SI
+	ADDQ  BX, SI
+	MOVQ  $+0, BX
+	MOVQ  16(AX), SI
+	CMPQ  SI, $+0
+	JLE   skip2
+
+loop3:
+	MOVQ SI, DI
+	CMPQ SI, $+8
+	JLE  skip4
+	MOVQ $+8, DI
+	CMPQ SI, $+9
+	JNE  skip5
+	MOVQ $+5, DI
+
+skip5:
+skip4:
+	CMPQ    DI, $+8
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4248,24 +4512,24 @@ loop2:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip4
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	VMOVUPS 320(DI), Z5
-	VMOVUPS 384(DI), Z6
-	VMOVUPS 448(DI), Z7
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip8
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	VMOVUPS 448(R9), Z7
+	JMP     done7
 
-skip4:
-	VPBROADCASTQ (SI), Z7
+skip8:
+	VPBROADCASTQ (R8), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -4274,40 +4538,40 @@ skip4:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-done3:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	PREFETCHT0 384(SI)
-	PREFETCHT0 448(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	PREFETCHT0 448(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VMOVUPS      256(R8), Z12
-	VMOVUPS      320(R8), Z13
-	VMOVUPS      384(R8), Z14
-	VMOVUPS      448(R8), Z15
-	VPBROADCASTQ (CX)(R9*1), Z16
+loop10:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      320(R10), Z13
+	VMOVUPS      384(R10), Z14
+	VMOVUPS      448(R10), Z15
+	VPBROADCASTQ (DX)(R11*1), Z16
 	VFMADD231PD  Z8, Z16, Z0
 	VFMADD231PD  Z9, Z16, Z1
 	VFMADD231PD  Z10, Z16, Z2
@@ -4316,424 +4580,29 @@ loop6:
 	VFMADD231PD  Z13, Z16, Z5
 	VFMADD231PD  Z14, Z16, Z6
 	VFMADD231PD  Z15, Z16, Z7
-	ADDQ         $+8, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop6
-
-skip5:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-	VMOVUPS Z6, 384(SI)
-	VMOVUPS Z7, 448(SI)
-	ADDQ    $+512, DX
-	ADDQ    $-8, BX
-	CMPQ    BX, $+8
-	JGE     loop2
-
-skip1:
-	CMPQ    BX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip9
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	JMP     done8
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop10
 
 skip9:
-	VPBROADCASTQ (SI), Z0
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	VMOVUPS Z7, 448(R8)
+	ADDQ    $+512, BX
+	ADDQ    $-8, SI
 
-done8:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z1
-	VPBROADCASTQ (CX)(R9*1), Z2
-	VFMADD231PD  Z1, Z2, Z0
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-
-skip7:
-	CMPQ    BX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip14
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (SI), Z1
-	VMOVAPS      Z1, Z0
-
-done13:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z2
-	VMOVUPS      64(R8), Z3
-	VPBROADCASTQ (CX)(R9*1), Z4
-	VFMADD231PD  Z2, Z4, Z0
-	VFMADD231PD  Z3, Z4, Z1
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-
-skip12:
-	CMPQ    BX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip19
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (SI), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-
-done18:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VMOVUPS      128(R8), Z5
-	VPBROADCASTQ (CX)(R9*1), Z6
-	VFMADD231PD  Z3, Z6, Z0
-	VFMADD231PD  Z4, Z6, Z1
-	VFMADD231PD  Z5, Z6, Z2
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-
-skip17:
-	CMPQ    BX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip24
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (SI), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-
-done23:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VMOVUPS      128(R8), Z6
-	VMOVUPS      192(R8), Z7
-	VPBROADCASTQ (CX)(R9*1), Z8
-	VFMADD231PD  Z4, Z8, Z0
-	VFMADD231PD  Z5, Z8, Z1
-	VFMADD231PD  Z6, Z8, Z2
-	VFMADD231PD  Z7, Z8, Z3
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-
-skip22:
-	CMPQ    BX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip29
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (SI), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-
-done28:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z5
-	VMOVUPS      64(R8), Z6
-	VMOVUPS      128(R8), Z7
-	VMOVUPS      192(R8), Z8
-	VMOVUPS      256(R8), Z9
-	VPBROADCASTQ (CX)(R9*1), Z10
-	VFMADD231PD  Z5, Z10, Z0
-	VFMADD231PD  Z6, Z10, Z1
-	VFMADD231PD  Z7, Z10, Z2
-	VFMADD231PD  Z8, Z10, Z3
-	VFMADD231PD  Z9, Z10, Z4
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop31
-
-skip30:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-
-skip27:
-	CMPQ    BX, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip34
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	VMOVUPS 320(DI), Z5
-	JMP     done33
-
-skip34:
-	VPBROADCASTQ (SI), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done33:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VMOVUPS      192(R8), Z9
-	VMOVUPS      256(R8), Z10
-	VMOVUPS      320(R8), Z11
-	VPBROADCASTQ (CX)(R9*1), Z12
-	VFMADD231PD  Z6, Z12, Z0
-	VFMADD231PD  Z7, Z12, Z1
-	VFMADD231PD  Z8, Z12, Z2
-	VFMADD231PD  Z9, Z12, Z3
-	VFMADD231PD  Z10, Z12, Z4
-	VFMADD231PD  Z11, Z12, Z5
-	ADDQ         $+8, DI
-	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop36
-
-skip35:
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-
-skip32:
-	CMPQ    BX, $+7
-	JNE     skip37
+skip6:
+	CMPQ    DI, $+7
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4741,23 +4610,23 @@ skip32:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip39
-	MOVQ    (AX), SI
-	ADDQ    DX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	VMOVUPS 384(SI), Z6
-	JMP     done38
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip13
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	JMP     done12
 
-skip39:
-	VPBROADCASTQ (BX), Z6
+skip13:
+	VPBROADCASTQ (R8), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -4765,38 +4634,38 @@ skip39:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-done38:
-	MOVQ       72(AX), BX
-	ADDQ       DX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	MOVQ       24(AX), BX
-	ADDQ       DX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip40
+done12:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip14
 
-loop41:
-	MOVQ         (SI), DI
-	ADDQ         BX, DI
-	VMOVUPS      (DI), Z7
-	VMOVUPS      64(DI), Z8
-	VMOVUPS      128(DI), Z9
-	VMOVUPS      192(DI), Z10
-	VMOVUPS      256(DI), Z11
-	VMOVUPS      320(DI), Z12
-	VMOVUPS      384(DI), Z13
-	VPBROADCASTQ (CX)(R8*1), Z14
+loop15:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z7
+	VMOVUPS      64(R10), Z8
+	VMOVUPS      128(R10), Z9
+	VMOVUPS      192(R10), Z10
+	VMOVUPS      256(R10), Z11
+	VMOVUPS      320(R10), Z12
+	VMOVUPS      384(R10), Z13
+	VPBROADCASTQ (DX)(R11*1), Z14
 	VFMADD231PD  Z7, Z14, Z0
 	VFMADD231PD  Z8, Z14, Z1
 	VFMADD231PD  Z9, Z14, Z2
@@ -4804,24 +4673,463 @@ loop41:
 	VFMADD231PD  Z11, Z14, Z4
 	VFMADD231PD  Z12, Z14, Z5
 	VFMADD231PD  Z13, Z14, Z6
-	ADDQ         $+8, SI
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop15
+
+skip14:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	ADDQ    $+448, BX
+	ADDQ    $-7, SI
+
+skip11:
+	CMPQ    DI, $+6
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip18
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	JMP     done17
+
+skip18:
+	VPBROADCASTQ (R8), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+
+done17:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VMOVUPS      128(R10), Z8
+	VMOVUPS      192(R10), Z9
+	VMOVUPS      256(R10), Z10
+	VMOVUPS      320(R10), Z11
+	VPBROADCASTQ (DX)(R11*1), Z12
+	VFMADD231PD  Z6, Z12, Z0
+	VFMADD231PD  Z7, Z12, Z1
+	VFMADD231PD  Z8, Z12, Z2
+	VFMADD231PD  Z9, Z12, Z3
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop20
+
+skip19:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	ADDQ    $+384, BX
+	ADDQ    $-6, SI
+
+skip16:
+	CMPQ    DI, $+5
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip23
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	JMP     done22
+
+skip23:
+	VPBROADCASTQ (R8), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+
+done22:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z5
+	VMOVUPS      64(R10), Z6
+	VMOVUPS      128(R10), Z7
+	VMOVUPS      192(R10), Z8
+	VMOVUPS      256(R10), Z9
+	VPBROADCASTQ (DX)(R11*1), Z10
+	VFMADD231PD  Z5, Z10, Z0
+	VFMADD231PD  Z6, Z10, Z1
+	VFMADD231PD  Z7, Z10, Z2
+	VFMADD231PD  Z8, Z10, Z3
+	VFMADD231PD  Z9, Z10, Z4
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop25
+
+skip24:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	ADDQ    $+320, BX
+	ADDQ    $-5, SI
+
+skip21:
+	CMPQ    DI, $+4
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip28
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	JMP     done27
+
+skip28:
+	VPBROADCASTQ (R8), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+
+done27:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
+	VMOVUPS      128(R10), Z6
+	VMOVUPS      192(R10), Z7
+	VPBROADCASTQ (DX)(R11*1), Z8
+	VFMADD231PD  Z4, Z8, Z0
+	VFMADD231PD  Z5, Z8, Z1
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop30
+
+skip29:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	ADDQ    $+256, BX
+	ADDQ    $-4, SI
+
+skip26:
+	CMPQ    DI, $+3
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip33
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	JMP     done32
+
+skip33:
+	VPBROADCASTQ (R8), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+
+done32:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z3
+	VMOVUPS      64(R10), Z4
+	VMOVUPS      128(R10), Z5
+	VPBROADCASTQ (DX)(R11*1), Z6
+	VFMADD231PD  Z3, Z6, Z0
+	VFMADD231PD  Z4, Z6, Z1
+	VFMADD231PD  Z5, Z6, Z2
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop35
+
+skip34:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	ADDQ    $+192, BX
+	ADDQ    $-3, SI
+
+skip31:
+	CMPQ    DI, $+2
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip38
+	MOVQ    (AX), R9
+	ADDQ    BX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	JMP     done37
+
+skip38:
+	VPBROADCASTQ (R8), Z1
+	VMOVAPS      Z1, Z0
+
+done37:
+	MOVQ       72(AX), R8
+	ADDQ       BX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VPBROADCASTQ (DX)(R11*1), Z4
+	VFMADD231PD  Z2, Z4, Z0
+	VFMADD231PD  Z3, Z4, Z1
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop40
+
+skip39:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	ADDQ    $+128, BX
+	ADDQ    $-2, SI
+
+skip36:
+	CMPQ    DI, $+1
+	JNE     skip41
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip43
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	JMP     done42
+
+skip43:
+	VPBROADCASTQ (DI), Z0
+
+done42:
+	MOVQ       72(AX), DI
+	ADDQ       BX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       BX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip44
+
+loop45:
+	MOVQ         (R8), R9
+	ADDQ         DI, R9
+	VMOVUPS      (R9), Z1
+	VPBROADCASTQ (DX)(R10*1), Z2
+	VFMADD231PD  Z1, Z2, Z0
 	ADDQ         $+8, R8
-	CMPQ         R8, $+0
-	JLT          loop41
+	ADDQ         $+8, R10
+	CMPQ         R10, $+0
+	JLT          loop45
 
-skip40:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
+skip44:
+	MOVQ    (AX), DI
+	ADDQ    BX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, BX
+	ADDQ    $-1, SI
 
-skip37:
+skip41:
+	CMPQ SI, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip46
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+8, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
@@ -4840,10 +5148,22 @@ TEXT ·weigh2F64AVX512(SB), NOSPLIT, $0-8
 	ADDQ  DX, SI
 	MOVQ  $+0, DX
 	MOVQ  16(AX), SI
-	CMPQ  SI, $+8
-	JLT   skip1
+	CMPQ  SI, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ SI, DI
+	CMPQ SI, $+8
+	JLE  skip3
+	MOVQ $+8, DI
+	CMPQ SI, $+9
+	JNE  skip4
+	MOVQ $+5, DI
+
+skip4:
+skip3:
+	CMPQ    DI, $+8
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4860,33 +5180,33 @@ loop2:
 	VXORPS  X13, X13, X13
 	VXORPS  X14, X14, X14
 	VXORPS  X15, X15, X15
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip4
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 256(R8), Z4
-	VMOVUPS 320(R8), Z5
-	VMOVUPS 384(R8), Z6
-	VMOVUPS 448(R8), Z7
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z8
-	VMOVUPS 64(R8), Z9
-	VMOVUPS 128(R8), Z10
-	VMOVUPS 192(R8), Z11
-	VMOVUPS 256(R8), Z12
-	VMOVUPS 320(R8), Z13
-	VMOVUPS 384(R8), Z14
-	VMOVUPS 448(R8), Z15
-	JMP     done3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip7
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	VMOVUPS 448(R9), Z7
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	VMOVUPS 256(R9), Z12
+	VMOVUPS 320(R9), Z13
+	VMOVUPS 384(R9), Z14
+	VMOVUPS 448(R9), Z15
+	JMP     done6
 
-skip4:
-	VPBROADCASTQ (DI), Z7
+skip7:
+	VPBROADCASTQ (R8), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -4894,7 +5214,7 @@ skip4:
 	VMOVAPS      Z7, Z4
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
-	VPBROADCASTQ 8(DI), Z15
+	VPBROADCASTQ 8(R8), Z15
 	VMOVAPS      Z15, Z8
 	VMOVAPS      Z15, Z9
 	VMOVAPS      Z15, Z10
@@ -4903,49 +5223,49 @@ skip4:
 	VMOVAPS      Z15, Z13
 	VMOVAPS      Z15, Z14
 
-done3:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	PREFETCHT0 384(DI)
-	PREFETCHT0 448(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	PREFETCHT0 384(DI)
-	PREFETCHT0 448(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	PREFETCHT0 448(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	PREFETCHT0 448(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z16
-	VMOVUPS      64(R9), Z17
-	VMOVUPS      128(R9), Z18
-	VMOVUPS      192(R9), Z19
-	VMOVUPS      256(R9), Z20
-	VMOVUPS      320(R9), Z21
-	VMOVUPS      384(R9), Z22
-	VMOVUPS      448(R9), Z23
-	VPBROADCASTQ (CX)(R10*1), Z24
+loop9:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VMOVUPS      256(R10), Z20
+	VMOVUPS      320(R10), Z21
+	VMOVUPS      384(R10), Z22
+	VMOVUPS      448(R10), Z23
+	VPBROADCASTQ (CX)(R11*1), Z24
 	VFMADD231PD  Z16, Z24, Z0
 	VFMADD231PD  Z17, Z24, Z1
 	VFMADD231PD  Z18, Z24, Z2
@@ -4954,7 +5274,7 @@ loop6:
 	VFMADD231PD  Z21, Z24, Z5
 	VFMADD231PD  Z22, Z24, Z6
 	VFMADD231PD  Z23, Z24, Z7
-	VPBROADCASTQ (BX)(R10*1), Z24
+	VPBROADCASTQ (BX)(R11*1), Z24
 	VFMADD231PD  Z16, Z24, Z8
 	VFMADD231PD  Z17, Z24, Z9
 	VFMADD231PD  Z18, Z24, Z10
@@ -4963,583 +5283,38 @@ loop6:
 	VFMADD231PD  Z21, Z24, Z13
 	VFMADD231PD  Z22, Z24, Z14
 	VFMADD231PD  Z23, Z24, Z15
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop6
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	VMOVUPS Z4, 256(DI)
-	VMOVUPS Z5, 320(DI)
-	VMOVUPS Z6, 384(DI)
-	VMOVUPS Z7, 448(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, 192(DI)
-	VMOVUPS Z12, 256(DI)
-	VMOVUPS Z13, 320(DI)
-	VMOVUPS Z14, 384(DI)
-	VMOVUPS Z15, 448(DI)
+skip8:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	VMOVUPS Z7, 448(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z8, (R8)
+	VMOVUPS Z9, 64(R8)
+	VMOVUPS Z10, 128(R8)
+	VMOVUPS Z11, 192(R8)
+	VMOVUPS Z12, 256(R8)
+	VMOVUPS Z13, 320(R8)
+	VMOVUPS Z14, 384(R8)
+	VMOVUPS Z15, 448(R8)
 	ADDQ    $+512, DX
 	ADDQ    $-8, SI
-	CMPQ    SI, $+8
-	JGE     loop2
 
-skip1:
-	CMPQ    SI, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip9
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z1
-	JMP     done8
-
-skip9:
-	VPBROADCASTQ (DI), Z0
-	VPBROADCASTQ 8(DI), Z1
-
-done8:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z2
-	VPBROADCASTQ (CX)(R10*1), Z3
-	VFMADD231PD  Z2, Z3, Z0
-	VPBROADCASTQ (BX)(R10*1), Z3
-	VFMADD231PD  Z2, Z3, Z1
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	ADDQ    R8, DI
-	VMOVUPS Z1, (DI)
-
-skip7:
-	CMPQ    SI, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip14
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z2
-	VMOVUPS 64(R8), Z3
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (DI), Z1
-	VMOVAPS      Z1, Z0
-	VPBROADCASTQ 8(DI), Z3
-	VMOVAPS      Z3, Z2
-
-done13:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z5
-	VPBROADCASTQ (CX)(R10*1), Z6
-	VFMADD231PD  Z4, Z6, Z0
-	VFMADD231PD  Z5, Z6, Z1
-	VPBROADCASTQ (BX)(R10*1), Z6
-	VFMADD231PD  Z4, Z6, Z2
-	VFMADD231PD  Z5, Z6, Z3
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z2, (DI)
-	VMOVUPS Z3, 64(DI)
-
-skip12:
-	CMPQ    SI, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip19
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z3
-	VMOVUPS 64(R8), Z4
-	VMOVUPS 128(R8), Z5
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (DI), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-	VPBROADCASTQ 8(DI), Z5
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done18:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      128(R9), Z8
-	VPBROADCASTQ (CX)(R10*1), Z9
-	VFMADD231PD  Z6, Z9, Z0
-	VFMADD231PD  Z7, Z9, Z1
-	VFMADD231PD  Z8, Z9, Z2
-	VPBROADCASTQ (BX)(R10*1), Z9
-	VFMADD231PD  Z6, Z9, Z3
-	VFMADD231PD  Z7, Z9, Z4
-	VFMADD231PD  Z8, Z9, Z5
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z3, (DI)
-	VMOVUPS Z4, 64(DI)
-	VMOVUPS Z5, 128(DI)
-
-skip17:
-	CMPQ    SI, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip24
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	VMOVUPS 128(R8), Z6
-	VMOVUPS 192(R8), Z7
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (DI), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-	VPBROADCASTQ 8(DI), Z7
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-
-done23:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
-	VMOVUPS      128(R9), Z10
-	VMOVUPS      192(R9), Z11
-	VPBROADCASTQ (CX)(R10*1), Z12
-	VFMADD231PD  Z8, Z12, Z0
-	VFMADD231PD  Z9, Z12, Z1
-	VFMADD231PD  Z10, Z12, Z2
-	VFMADD231PD  Z11, Z12, Z3
-	VPBROADCASTQ (BX)(R10*1), Z12
-	VFMADD231PD  Z8, Z12, Z4
-	VFMADD231PD  Z9, Z12, Z5
-	VFMADD231PD  Z10, Z12, Z6
-	VFMADD231PD  Z11, Z12, Z7
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-
-skip22:
-	CMPQ    SI, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip29
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 256(R8), Z4
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z5
-	VMOVUPS 64(R8), Z6
-	VMOVUPS 128(R8), Z7
-	VMOVUPS 192(R8), Z8
-	VMOVUPS 256(R8), Z9
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (DI), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-	VPBROADCASTQ 8(DI), Z9
-	VMOVAPS      Z9, Z5
-	VMOVAPS      Z9, Z6
-	VMOVAPS      Z9, Z7
-	VMOVAPS      Z9, Z8
-
-done28:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z10
-	VMOVUPS      64(R9), Z11
-	VMOVUPS      128(R9), Z12
-	VMOVUPS      192(R9), Z13
-	VMOVUPS      256(R9), Z14
-	VPBROADCASTQ (CX)(R10*1), Z15
-	VFMADD231PD  Z10, Z15, Z0
-	VFMADD231PD  Z11, Z15, Z1
-	VFMADD231PD  Z12, Z15, Z2
-	VFMADD231PD  Z13, Z15, Z3
-	VFMADD231PD  Z14, Z15, Z4
-	VPBROADCASTQ (BX)(R10*1), Z15
-	VFMADD231PD  Z10, Z15, Z5
-	VFMADD231PD  Z11, Z15, Z6
-	VFMADD231PD  Z12, Z15, Z7
-	VFMADD231PD  Z13, Z15, Z8
-	VFMADD231PD  Z14, Z15, Z9
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop31
-
-skip30:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	VMOVUPS Z4, 256(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z5, (DI)
-	VMOVUPS Z6, 64(DI)
-	VMOVUPS Z7, 128(DI)
-	VMOVUPS Z8, 192(DI)
-	VMOVUPS Z9, 256(DI)
-
-skip27:
-	CMPQ    SI, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip34
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 256(R8), Z4
-	VMOVUPS 320(R8), Z5
-	ADDQ    R9, R8
-	VMOVUPS (R8), Z6
-	VMOVUPS 64(R8), Z7
-	VMOVUPS 128(R8), Z8
-	VMOVUPS 192(R8), Z9
-	VMOVUPS 256(R8), Z10
-	VMOVUPS 320(R8), Z11
-	JMP     done33
-
-skip34:
-	VPBROADCASTQ (DI), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-	VPBROADCASTQ 8(DI), Z11
-	VMOVAPS      Z11, Z6
-	VMOVAPS      Z11, Z7
-	VMOVAPS      Z11, Z8
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-
-done33:
-	MOVQ       72(AX), DI
-	ADDQ       DX, DI
-	MOVQ       80(AX), R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	PREFETCHT0 256(DI)
-	PREFETCHT0 320(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ         (R8), R9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VMOVUPS      192(R9), Z15
-	VMOVUPS      256(R9), Z16
-	VMOVUPS      320(R9), Z17
-	VPBROADCASTQ (CX)(R10*1), Z18
-	VFMADD231PD  Z12, Z18, Z0
-	VFMADD231PD  Z13, Z18, Z1
-	VFMADD231PD  Z14, Z18, Z2
-	VFMADD231PD  Z15, Z18, Z3
-	VFMADD231PD  Z16, Z18, Z4
-	VFMADD231PD  Z17, Z18, Z5
-	VPBROADCASTQ (BX)(R10*1), Z18
-	VFMADD231PD  Z12, Z18, Z6
-	VFMADD231PD  Z13, Z18, Z7
-	VFMADD231PD  Z14, Z18, Z8
-	VFMADD231PD  Z15, Z18, Z9
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z17, Z18, Z11
-	ADDQ         $+8, R8
-	ADDQ         $+8, R10
-	CMPQ         R10, $+0
-	JLT          loop36
-
-skip35:
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	VMOVUPS Z4, 256(DI)
-	VMOVUPS Z5, 320(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z6, (DI)
-	VMOVUPS Z7, 64(DI)
-	VMOVUPS Z8, 128(DI)
-	VMOVUPS Z9, 192(DI)
-	VMOVUPS Z10, 256(DI)
-	VMOVUPS Z11, 320(DI)
-
-skip32:
-	CMPQ    SI, $+7
-	JNE     skip37
+skip5:
+	CMPQ    DI, $+7
+	JNE     skip10
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5554,38 +5329,38 @@ skip32:
 	VXORPS  X11, X11, X11
 	VXORPS  X12, X12, X12
 	VXORPS  X13, X13, X13
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip39
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	VMOVUPS 128(DI), Z2
-	VMOVUPS 192(DI), Z3
-	VMOVUPS 256(DI), Z4
-	VMOVUPS 320(DI), Z5
-	VMOVUPS 384(DI), Z6
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z7
-	VMOVUPS 64(DI), Z8
-	VMOVUPS 128(DI), Z9
-	VMOVUPS 192(DI), Z10
-	VMOVUPS 256(DI), Z11
-	VMOVUPS 320(DI), Z12
-	VMOVUPS 384(DI), Z13
-	JMP     done38
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip12
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	VMOVUPS 384(R9), Z6
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z7
+	VMOVUPS 64(R9), Z8
+	VMOVUPS 128(R9), Z9
+	VMOVUPS 192(R9), Z10
+	VMOVUPS 256(R9), Z11
+	VMOVUPS 320(R9), Z12
+	VMOVUPS 384(R9), Z13
+	JMP     done11
 
-skip39:
-	VPBROADCASTQ (SI), Z6
+skip12:
+	VPBROADCASTQ (R8), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
 	VMOVAPS      Z6, Z3
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
-	VPBROADCASTQ 8(SI), Z13
+	VPBROADCASTQ 8(R8), Z13
 	VMOVAPS      Z13, Z7
 	VMOVAPS      Z13, Z8
 	VMOVAPS      Z13, Z9
@@ -5593,46 +5368,46 @@ skip39:
 	VMOVAPS      Z13, Z11
 	VMOVAPS      Z13, Z12
 
-done38:
-	MOVQ       72(AX), SI
-	ADDQ       DX, SI
-	MOVQ       80(AX), DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	PREFETCHT0 384(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	PREFETCHT0 256(SI)
-	PREFETCHT0 320(SI)
-	PREFETCHT0 384(SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip40
+done11:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	PREFETCHT0 384(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip13
 
-loop41:
-	MOVQ         (DI), R8
-	ADDQ         SI, R8
-	VMOVUPS      (R8), Z14
-	VMOVUPS      64(R8), Z15
-	VMOVUPS      128(R8), Z16
-	VMOVUPS      192(R8), Z17
-	VMOVUPS      256(R8), Z18
-	VMOVUPS      320(R8), Z19
-	VMOVUPS      384(R8), Z20
-	VPBROADCASTQ (CX)(R9*1), Z21
+loop14:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z14
+	VMOVUPS      64(R10), Z15
+	VMOVUPS      128(R10), Z16
+	VMOVUPS      192(R10), Z17
+	VMOVUPS      256(R10), Z18
+	VMOVUPS      320(R10), Z19
+	VMOVUPS      384(R10), Z20
+	VPBROADCASTQ (CX)(R11*1), Z21
 	VFMADD231PD  Z14, Z21, Z0
 	VFMADD231PD  Z15, Z21, Z1
 	VFMADD231PD  Z16, Z21, Z2
@@ -5640,7 +5415,7 @@ loop41:
 	VFMADD231PD  Z18, Z21, Z4
 	VFMADD231PD  Z19, Z21, Z5
 	VFMADD231PD  Z20, Z21, Z6
-	VPBROADCASTQ (BX)(R9*1), Z21
+	VPBROADCASTQ (BX)(R11*1), Z21
 	VFMADD231PD  Z14, Z21, Z7
 	VFMADD231PD  Z15, Z21, Z8
 	VFMADD231PD  Z16, Z21, Z9
@@ -5648,32 +5423,593 @@ loop41:
 	VFMADD231PD  Z18, Z21, Z11
 	VFMADD231PD  Z19, Z21, Z12
 	VFMADD231PD  Z20, Z21, Z13
-	ADDQ         $+8, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, $+0
-	JLT          loop41
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop14
 
-skip40:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z7, (CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	VMOVUPS Z10, 192(CX)
-	VMOVUPS Z11, 256(CX)
-	VMOVUPS Z12, 320(CX)
-	VMOVUPS Z13, 384(CX)
+skip13:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	VMOVUPS Z6, 384(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z7, (R8)
+	VMOVUPS Z8, 64(R8)
+	VMOVUPS Z9, 128(R8)
+	VMOVUPS Z10, 192(R8)
+	VMOVUPS Z11, 256(R8)
+	VMOVUPS Z12, 320(R8)
+	VMOVUPS Z13, 384(R8)
+	ADDQ    $+448, DX
+	ADDQ    $-7, SI
+
+skip10:
+	CMPQ    DI, $+6
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip17
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	VMOVUPS 320(R9), Z5
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z6
+	VMOVUPS 64(R9), Z7
+	VMOVUPS 128(R9), Z8
+	VMOVUPS 192(R9), Z9
+	VMOVUPS 256(R9), Z10
+	VMOVUPS 320(R9), Z11
+	JMP     done16
+
+skip17:
+	VPBROADCASTQ (R8), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+	VPBROADCASTQ 8(R8), Z11
+	VMOVAPS      Z11, Z6
+	VMOVAPS      Z11, Z7
+	VMOVAPS      Z11, Z8
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z11, Z10
+
+done16:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	PREFETCHT0 320(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VMOVUPS      128(R10), Z14
+	VMOVUPS      192(R10), Z15
+	VMOVUPS      256(R10), Z16
+	VMOVUPS      320(R10), Z17
+	VPBROADCASTQ (CX)(R11*1), Z18
+	VFMADD231PD  Z12, Z18, Z0
+	VFMADD231PD  Z13, Z18, Z1
+	VFMADD231PD  Z14, Z18, Z2
+	VFMADD231PD  Z15, Z18, Z3
+	VFMADD231PD  Z16, Z18, Z4
+	VFMADD231PD  Z17, Z18, Z5
+	VPBROADCASTQ (BX)(R11*1), Z18
+	VFMADD231PD  Z12, Z18, Z6
+	VFMADD231PD  Z13, Z18, Z7
+	VFMADD231PD  Z14, Z18, Z8
+	VFMADD231PD  Z15, Z18, Z9
+	VFMADD231PD  Z16, Z18, Z10
+	VFMADD231PD  Z17, Z18, Z11
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	VMOVUPS Z5, 320(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, 64(R8)
+	VMOVUPS Z8, 128(R8)
+	VMOVUPS Z9, 192(R8)
+	VMOVUPS Z10, 256(R8)
+	VMOVUPS Z11, 320(R8)
+	ADDQ    $+384, DX
+	ADDQ    $-6, SI
+
+skip15:
+	CMPQ    DI, $+5
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip22
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	VMOVUPS 256(R9), Z4
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z5
+	VMOVUPS 64(R9), Z6
+	VMOVUPS 128(R9), Z7
+	VMOVUPS 192(R9), Z8
+	VMOVUPS 256(R9), Z9
+	JMP     done21
+
+skip22:
+	VPBROADCASTQ (R8), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+	VPBROADCASTQ 8(R8), Z9
+	VMOVAPS      Z9, Z5
+	VMOVAPS      Z9, Z6
+	VMOVAPS      Z9, Z7
+	VMOVAPS      Z9, Z8
+
+done21:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 256(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z10
+	VMOVUPS      64(R10), Z11
+	VMOVUPS      128(R10), Z12
+	VMOVUPS      192(R10), Z13
+	VMOVUPS      256(R10), Z14
+	VPBROADCASTQ (CX)(R11*1), Z15
+	VFMADD231PD  Z10, Z15, Z0
+	VFMADD231PD  Z11, Z15, Z1
+	VFMADD231PD  Z12, Z15, Z2
+	VFMADD231PD  Z13, Z15, Z3
+	VFMADD231PD  Z14, Z15, Z4
+	VPBROADCASTQ (BX)(R11*1), Z15
+	VFMADD231PD  Z10, Z15, Z5
+	VFMADD231PD  Z11, Z15, Z6
+	VFMADD231PD  Z12, Z15, Z7
+	VFMADD231PD  Z13, Z15, Z8
+	VFMADD231PD  Z14, Z15, Z9
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 256(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z5, (R8)
+	VMOVUPS Z6, 64(R8)
+	VMOVUPS Z7, 128(R8)
+	VMOVUPS Z8, 192(R8)
+	VMOVUPS Z9, 256(R8)
+	ADDQ    $+320, DX
+	ADDQ    $-5, SI
+
+skip20:
+	CMPQ    DI, $+4
+	JNE     skip25
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip27
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	JMP     done26
+
+skip27:
+	VPBROADCASTQ (R8), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+	VPBROADCASTQ 8(R8), Z7
+	VMOVAPS      Z7, Z4
+	VMOVAPS      Z7, Z5
+	VMOVAPS      Z7, Z6
+
+done26:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip28
+
+loop29:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VPBROADCASTQ (CX)(R11*1), Z12
+	VFMADD231PD  Z8, Z12, Z0
+	VFMADD231PD  Z9, Z12, Z1
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	VPBROADCASTQ (BX)(R11*1), Z12
+	VFMADD231PD  Z8, Z12, Z4
+	VFMADD231PD  Z9, Z12, Z5
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop29
+
+skip28:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ    $+256, DX
+	ADDQ    $-4, SI
+
+skip25:
+	CMPQ    DI, $+3
+	JNE     skip30
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip32
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z3
+	VMOVUPS 64(R9), Z4
+	VMOVUPS 128(R9), Z5
+	JMP     done31
+
+skip32:
+	VPBROADCASTQ (R8), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+	VPBROADCASTQ 8(R8), Z5
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+
+done31:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip33
+
+loop34:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VMOVUPS      128(R10), Z8
+	VPBROADCASTQ (CX)(R11*1), Z9
+	VFMADD231PD  Z6, Z9, Z0
+	VFMADD231PD  Z7, Z9, Z1
+	VFMADD231PD  Z8, Z9, Z2
+	VPBROADCASTQ (BX)(R11*1), Z9
+	VFMADD231PD  Z6, Z9, Z3
+	VFMADD231PD  Z7, Z9, Z4
+	VFMADD231PD  Z8, Z9, Z5
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop34
+
+skip33:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z3, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z5, 128(R8)
+	ADDQ    $+192, DX
+	ADDQ    $-3, SI
+
+skip30:
+	CMPQ    DI, $+2
+	JNE     skip35
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip37
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z2
+	VMOVUPS 64(R9), Z3
+	JMP     done36
 
 skip37:
+	VPBROADCASTQ (R8), Z1
+	VMOVAPS      Z1, Z0
+	VPBROADCASTQ 8(R8), Z3
+	VMOVAPS      Z3, Z2
+
+done36:
+	MOVQ       72(AX), R8
+	ADDQ       DX, R8
+	MOVQ       80(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       DX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip38
+
+loop39:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
+	VPBROADCASTQ (CX)(R11*1), Z6
+	VFMADD231PD  Z4, Z6, Z0
+	VFMADD231PD  Z5, Z6, Z1
+	VPBROADCASTQ (BX)(R11*1), Z6
+	VFMADD231PD  Z4, Z6, Z2
+	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop39
+
+skip38:
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	ADDQ    $+128, DX
+	ADDQ    $-2, SI
+
+skip35:
+	CMPQ    DI, $+1
+	JNE     skip40
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip42
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	ADDQ    R9, R8
+	VMOVUPS (R8), Z1
+	JMP     done41
+
+skip42:
+	VPBROADCASTQ (DI), Z0
+	VPBROADCASTQ 8(DI), Z1
+
+done41:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip43
+
+loop44:
+	MOVQ         (R8), R9
+	ADDQ         DI, R9
+	VMOVUPS      (R9), Z2
+	VPBROADCASTQ (CX)(R10*1), Z3
+	VFMADD231PD  Z2, Z3, Z0
+	VPBROADCASTQ (BX)(R10*1), Z3
+	VFMADD231PD  Z2, Z3, Z1
+	ADDQ         $+8, R8
+	ADDQ         $+8, R10
+	CMPQ         R10, $+0
+	JLT          loop44
+
+skip43:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    $+64, DX
+	ADDQ    $-1, SI
+
+skip40:
+	CMPQ SI, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -5698,10 +6034,22 @@ TEXT ·weigh4F64AVX512(SB), NOSPLIT, $0-8
 	ADDQ  DX, R8
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R8
-	CMPQ  R8, $+6
-	JLT   skip1
+	CMPQ  R8, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R8, R9
+	CMPQ R8, $+6
+	JLE  skip3
+	MOVQ $+6, R9
+	CMPQ R8, $+7
+	JNE  skip4
+	MOVQ $+4, R9
+
+skip4:
+skip3:
+	CMPQ    R9, $+6
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5726,651 +6074,187 @@ loop2:
 	VXORPS  X21, X21, X21
 	VXORPS  X22, X22, X22
 	VXORPS  X23, X23, X23
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip4
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 192(R10), Z3
-	VMOVUPS 256(R10), Z4
-	VMOVUPS 320(R10), Z5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 128(R10), Z8
-	VMOVUPS 192(R10), Z9
-	VMOVUPS 256(R10), Z10
-	VMOVUPS 320(R10), Z11
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 192(R10), Z15
-	VMOVUPS 256(R10), Z16
-	VMOVUPS 320(R10), Z17
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z18
-	VMOVUPS 64(R10), Z19
-	VMOVUPS 128(R10), Z20
-	VMOVUPS 192(R10), Z21
-	VMOVUPS 256(R10), Z22
-	VMOVUPS 320(R10), Z23
-	JMP     done3
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip7
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	VMOVUPS 192(R11), Z3
+	VMOVUPS 256(R11), Z4
+	VMOVUPS 320(R11), Z5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS 64(R11), Z7
+	VMOVUPS 128(R11), Z8
+	VMOVUPS 192(R11), Z9
+	VMOVUPS 256(R11), Z10
+	VMOVUPS 320(R11), Z11
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z12
+	VMOVUPS 64(R11), Z13
+	VMOVUPS 128(R11), Z14
+	VMOVUPS 192(R11), Z15
+	VMOVUPS 256(R11), Z16
+	VMOVUPS 320(R11), Z17
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z18
+	VMOVUPS 64(R11), Z19
+	VMOVUPS 128(R11), Z20
+	VMOVUPS 192(R11), Z21
+	VMOVUPS 256(R11), Z22
+	VMOVUPS 320(R11), Z23
+	JMP     done6
 
-skip4:
-	VPBROADCASTQ (R9), Z5
+skip7:
+	VPBROADCASTQ (R10), Z5
 	VMOVAPS      Z5, Z0
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
-	VPBROADCASTQ 8(R9), Z11
+	VPBROADCASTQ 8(R10), Z11
 	VMOVAPS      Z11, Z6
 	VMOVAPS      Z11, Z7
 	VMOVAPS      Z11, Z8
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
-	VPBROADCASTQ 16(R9), Z17
+	VPBROADCASTQ 16(R10), Z17
 	VMOVAPS      Z17, Z12
 	VMOVAPS      Z17, Z13
 	VMOVAPS      Z17, Z14
 	VMOVAPS      Z17, Z15
 	VMOVAPS      Z17, Z16
-	VPBROADCASTQ 24(R9), Z23
+	VPBROADCASTQ 24(R10), Z23
 	VMOVAPS      Z23, Z18
 	VMOVAPS      Z23, Z19
 	VMOVAPS      Z23, Z20
 	VMOVAPS      Z23, Z21
 	VMOVAPS      Z23, Z22
 
-done3:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	PREFETCHT0 256(R9)
-	PREFETCHT0 320(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	PREFETCHT0 320(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VMOVUPS      256(R11), Z28
-	VMOVUPS      320(R11), Z29
-	VPBROADCASTQ (CX)(R12*1), Z30
+loop9:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VMOVUPS      256(R12), Z28
+	VMOVUPS      320(R12), Z29
+	VPBROADCASTQ (CX)(R13*1), Z30
 	VFMADD231PD  Z24, Z30, Z0
 	VFMADD231PD  Z25, Z30, Z1
 	VFMADD231PD  Z26, Z30, Z2
 	VFMADD231PD  Z27, Z30, Z3
 	VFMADD231PD  Z28, Z30, Z4
 	VFMADD231PD  Z29, Z30, Z5
-	VPBROADCASTQ (BX)(R12*1), Z30
+	VPBROADCASTQ (BX)(R13*1), Z30
 	VFMADD231PD  Z24, Z30, Z6
 	VFMADD231PD  Z25, Z30, Z7
 	VFMADD231PD  Z26, Z30, Z8
 	VFMADD231PD  Z27, Z30, Z9
 	VFMADD231PD  Z28, Z30, Z10
 	VFMADD231PD  Z29, Z30, Z11
-	VPBROADCASTQ (SI)(R12*1), Z30
+	VPBROADCASTQ (SI)(R13*1), Z30
 	VFMADD231PD  Z24, Z30, Z12
 	VFMADD231PD  Z25, Z30, Z13
 	VFMADD231PD  Z26, Z30, Z14
 	VFMADD231PD  Z27, Z30, Z15
 	VFMADD231PD  Z28, Z30, Z16
 	VFMADD231PD  Z29, Z30, Z17
-	VPBROADCASTQ (DI)(R12*1), Z30
+	VPBROADCASTQ (DI)(R13*1), Z30
 	VFMADD231PD  Z24, Z30, Z18
 	VFMADD231PD  Z25, Z30, Z19
 	VFMADD231PD  Z26, Z30, Z20
 	VFMADD231PD  Z27, Z30, Z21
 	VFMADD231PD  Z28, Z30, Z22
 	VFMADD231PD  Z29, Z30, Z23
-	ADDQ         $+8, R10
-	ADDQ         $+8, R12
-	CMPQ         R12, $+0
-	JLT          loop6
+	ADDQ         $+8, R11
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	VMOVUPS Z4, 256(R9)
-	VMOVUPS Z5, 320(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z6, (R9)
-	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, 128(R9)
-	VMOVUPS Z9, 192(R9)
-	VMOVUPS Z10, 256(R9)
-	VMOVUPS Z11, 320(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-	VMOVUPS Z16, 256(R9)
-	VMOVUPS Z17, 320(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z18, (R9)
-	VMOVUPS Z19, 64(R9)
-	VMOVUPS Z20, 128(R9)
-	VMOVUPS Z21, 192(R9)
-	VMOVUPS Z22, 256(R9)
-	VMOVUPS Z23, 320(R9)
+skip8:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	VMOVUPS Z5, 320(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	VMOVUPS Z8, 128(R10)
+	VMOVUPS Z9, 192(R10)
+	VMOVUPS Z10, 256(R10)
+	VMOVUPS Z11, 320(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+	VMOVUPS Z15, 192(R10)
+	VMOVUPS Z16, 256(R10)
+	VMOVUPS Z17, 320(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z18, (R10)
+	VMOVUPS Z19, 64(R10)
+	VMOVUPS Z20, 128(R10)
+	VMOVUPS Z21, 192(R10)
+	VMOVUPS Z22, 256(R10)
+	VMOVUPS Z23, 320(R10)
 	ADDQ    $+384, DX
 	ADDQ    $-6, R8
-	CMPQ    R8, $+6
-	JGE     loop2
 
-skip1:
-	CMPQ    R8, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip9
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z1
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z3
-	JMP     done8
-
-skip9:
-	VPBROADCASTQ (R9), Z0
-	VPBROADCASTQ 8(R9), Z1
-	VPBROADCASTQ 16(R9), Z2
-	VPBROADCASTQ 24(R9), Z3
-
-done8:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z4
-	VPBROADCASTQ (CX)(R12*1), Z5
-	VFMADD231PD  Z4, Z5, Z0
-	VPBROADCASTQ (BX)(R12*1), Z5
-	VFMADD231PD  Z4, Z5, Z1
-	VPBROADCASTQ (SI)(R12*1), Z5
-	VFMADD231PD  Z4, Z5, Z2
-	VPBROADCASTQ (DI)(R12*1), Z5
-	VFMADD231PD  Z4, Z5, Z3
-	ADDQ         $+8, R10
-	ADDQ         $+8, R12
-	CMPQ         R12, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    R10, R9
-	VMOVUPS Z1, (R9)
-	ADDQ    R10, R9
-	VMOVUPS Z2, (R9)
-	ADDQ    R10, R9
-	VMOVUPS Z3, (R9)
-
-skip7:
-	CMPQ    R8, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip14
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z2
-	VMOVUPS 64(R10), Z3
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z4
-	VMOVUPS 64(R10), Z5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z6
-	VMOVUPS 64(R10), Z7
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (R9), Z1
-	VMOVAPS      Z1, Z0
-	VPBROADCASTQ 8(R9), Z3
-	VMOVAPS      Z3, Z2
-	VPBROADCASTQ 16(R9), Z5
-	VMOVAPS      Z5, Z4
-	VPBROADCASTQ 24(R9), Z7
-	VMOVAPS      Z7, Z6
-
-done13:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z8
-	VMOVUPS      64(R11), Z9
-	VPBROADCASTQ (CX)(R12*1), Z10
-	VFMADD231PD  Z8, Z10, Z0
-	VFMADD231PD  Z9, Z10, Z1
-	VPBROADCASTQ (BX)(R12*1), Z10
-	VFMADD231PD  Z8, Z10, Z2
-	VFMADD231PD  Z9, Z10, Z3
-	VPBROADCASTQ (SI)(R12*1), Z10
-	VFMADD231PD  Z8, Z10, Z4
-	VFMADD231PD  Z9, Z10, Z5
-	VPBROADCASTQ (DI)(R12*1), Z10
-	VFMADD231PD  Z8, Z10, Z6
-	VFMADD231PD  Z9, Z10, Z7
-	ADDQ         $+8, R10
-	ADDQ         $+8, R12
-	CMPQ         R12, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z2, (R9)
-	VMOVUPS Z3, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z6, (R9)
-	VMOVUPS Z7, 64(R9)
-
-skip12:
-	CMPQ    R8, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip19
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z3
-	VMOVUPS 64(R10), Z4
-	VMOVUPS 128(R10), Z5
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 128(R10), Z8
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z9
-	VMOVUPS 64(R10), Z10
-	VMOVUPS 128(R10), Z11
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (R9), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-	VPBROADCASTQ 8(R9), Z5
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-	VPBROADCASTQ 16(R9), Z8
-	VMOVAPS      Z8, Z6
-	VMOVAPS      Z8, Z7
-	VPBROADCASTQ 24(R9), Z11
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-
-done18:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z12
-	VMOVUPS      64(R11), Z13
-	VMOVUPS      128(R11), Z14
-	VPBROADCASTQ (CX)(R12*1), Z15
-	VFMADD231PD  Z12, Z15, Z0
-	VFMADD231PD  Z13, Z15, Z1
-	VFMADD231PD  Z14, Z15, Z2
-	VPBROADCASTQ (BX)(R12*1), Z15
-	VFMADD231PD  Z12, Z15, Z3
-	VFMADD231PD  Z13, Z15, Z4
-	VFMADD231PD  Z14, Z15, Z5
-	VPBROADCASTQ (SI)(R12*1), Z15
-	VFMADD231PD  Z12, Z15, Z6
-	VFMADD231PD  Z13, Z15, Z7
-	VFMADD231PD  Z14, Z15, Z8
-	VPBROADCASTQ (DI)(R12*1), Z15
-	VFMADD231PD  Z12, Z15, Z9
-	VFMADD231PD  Z13, Z15, Z10
-	VFMADD231PD  Z14, Z15, Z11
-	ADDQ         $+8, R10
-	ADDQ         $+8, R12
-	CMPQ         R12, $+0
-	JLT          loop21
-
-skip20:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, 64(R9)
-	VMOVUPS Z5, 128(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z6, (R9)
-	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, 128(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z9, (R9)
-	VMOVUPS Z10, 64(R9)
-	VMOVUPS Z11, 128(R9)
-
-skip17:
-	CMPQ    R8, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip24
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 192(R10), Z3
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z4
-	VMOVUPS 64(R10), Z5
-	VMOVUPS 128(R10), Z6
-	VMOVUPS 192(R10), Z7
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z8
-	VMOVUPS 64(R10), Z9
-	VMOVUPS 128(R10), Z10
-	VMOVUPS 192(R10), Z11
-	ADDQ    R11, R10
-	VMOVUPS (R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 192(R10), Z15
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (R9), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-	VPBROADCASTQ 8(R9), Z7
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-	VPBROADCASTQ 16(R9), Z11
-	VMOVAPS      Z11, Z8
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-	VPBROADCASTQ 24(R9), Z15
-	VMOVAPS      Z15, Z12
-	VMOVAPS      Z15, Z13
-	VMOVAPS      Z15, Z14
-
-done23:
-	MOVQ       72(AX), R9
-	ADDQ       DX, R9
-	MOVQ       80(AX), R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ         (R10), R11
-	ADDQ         R9, R11
-	VMOVUPS      (R11), Z16
-	VMOVUPS      64(R11), Z17
-	VMOVUPS      128(R11), Z18
-	VMOVUPS      192(R11), Z19
-	VPBROADCASTQ (CX)(R12*1), Z20
-	VFMADD231PD  Z16, Z20, Z0
-	VFMADD231PD  Z17, Z20, Z1
-	VFMADD231PD  Z18, Z20, Z2
-	VFMADD231PD  Z19, Z20, Z3
-	VPBROADCASTQ (BX)(R12*1), Z20
-	VFMADD231PD  Z16, Z20, Z4
-	VFMADD231PD  Z17, Z20, Z5
-	VFMADD231PD  Z18, Z20, Z6
-	VFMADD231PD  Z19, Z20, Z7
-	VPBROADCASTQ (SI)(R12*1), Z20
-	VFMADD231PD  Z16, Z20, Z8
-	VFMADD231PD  Z17, Z20, Z9
-	VFMADD231PD  Z18, Z20, Z10
-	VFMADD231PD  Z19, Z20, Z11
-	VPBROADCASTQ (DI)(R12*1), Z20
-	VFMADD231PD  Z16, Z20, Z12
-	VFMADD231PD  Z17, Z20, Z13
-	VFMADD231PD  Z18, Z20, Z14
-	VFMADD231PD  Z19, Z20, Z15
-	ADDQ         $+8, R10
-	ADDQ         $+8, R12
-	CMPQ         R12, $+0
-	JLT          loop26
-
-skip25:
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z8, (R9)
-	VMOVUPS Z9, 64(R9)
-	VMOVUPS Z10, 128(R9)
-	VMOVUPS Z11, 192(R9)
-	ADDQ    R10, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-
-skip22:
-	CMPQ    R8, $+5
-	JNE     skip27
+skip5:
+	CMPQ    R9, $+5
+	JNE     skip10
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6391,162 +6275,638 @@ skip22:
 	VXORPS  X17, X17, X17
 	VXORPS  X18, X18, X18
 	VXORPS  X19, X19, X19
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip29
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Z0
-	VMOVUPS 64(R9), Z1
-	VMOVUPS 128(R9), Z2
-	VMOVUPS 192(R9), Z3
-	VMOVUPS 256(R9), Z4
-	ADDQ    R10, R9
-	VMOVUPS (R9), Z5
-	VMOVUPS 64(R9), Z6
-	VMOVUPS 128(R9), Z7
-	VMOVUPS 192(R9), Z8
-	VMOVUPS 256(R9), Z9
-	ADDQ    R10, R9
-	VMOVUPS (R9), Z10
-	VMOVUPS 64(R9), Z11
-	VMOVUPS 128(R9), Z12
-	VMOVUPS 192(R9), Z13
-	VMOVUPS 256(R9), Z14
-	ADDQ    R10, R9
-	VMOVUPS (R9), Z15
-	VMOVUPS 64(R9), Z16
-	VMOVUPS 128(R9), Z17
-	VMOVUPS 192(R9), Z18
-	VMOVUPS 256(R9), Z19
-	JMP     done28
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip12
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	VMOVUPS 192(R11), Z3
+	VMOVUPS 256(R11), Z4
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z5
+	VMOVUPS 64(R11), Z6
+	VMOVUPS 128(R11), Z7
+	VMOVUPS 192(R11), Z8
+	VMOVUPS 256(R11), Z9
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z10
+	VMOVUPS 64(R11), Z11
+	VMOVUPS 128(R11), Z12
+	VMOVUPS 192(R11), Z13
+	VMOVUPS 256(R11), Z14
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z15
+	VMOVUPS 64(R11), Z16
+	VMOVUPS 128(R11), Z17
+	VMOVUPS 192(R11), Z18
+	VMOVUPS 256(R11), Z19
+	JMP     done11
 
-skip29:
-	VPBROADCASTQ (R8), Z4
+skip12:
+	VPBROADCASTQ (R10), Z4
 	VMOVAPS      Z4, Z0
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
-	VPBROADCASTQ 8(R8), Z9
+	VPBROADCASTQ 8(R10), Z9
 	VMOVAPS      Z9, Z5
 	VMOVAPS      Z9, Z6
 	VMOVAPS      Z9, Z7
 	VMOVAPS      Z9, Z8
-	VPBROADCASTQ 16(R8), Z14
+	VPBROADCASTQ 16(R10), Z14
 	VMOVAPS      Z14, Z10
 	VMOVAPS      Z14, Z11
 	VMOVAPS      Z14, Z12
 	VMOVAPS      Z14, Z13
-	VPBROADCASTQ 24(R8), Z19
+	VPBROADCASTQ 24(R10), Z19
 	VMOVAPS      Z19, Z15
 	VMOVAPS      Z19, Z16
 	VMOVAPS      Z19, Z17
 	VMOVAPS      Z19, Z18
 
-done28:
-	MOVQ       72(AX), R8
-	ADDQ       DX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	PREFETCHT0 256(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip30
+done11:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	PREFETCHT0 256(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip13
 
-loop31:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Z20
-	VMOVUPS      64(R10), Z21
-	VMOVUPS      128(R10), Z22
-	VMOVUPS      192(R10), Z23
-	VMOVUPS      256(R10), Z24
-	VPBROADCASTQ (CX)(R11*1), Z25
+loop14:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z20
+	VMOVUPS      64(R12), Z21
+	VMOVUPS      128(R12), Z22
+	VMOVUPS      192(R12), Z23
+	VMOVUPS      256(R12), Z24
+	VPBROADCASTQ (CX)(R13*1), Z25
 	VFMADD231PD  Z20, Z25, Z0
 	VFMADD231PD  Z21, Z25, Z1
 	VFMADD231PD  Z22, Z25, Z2
 	VFMADD231PD  Z23, Z25, Z3
 	VFMADD231PD  Z24, Z25, Z4
-	VPBROADCASTQ (BX)(R11*1), Z25
+	VPBROADCASTQ (BX)(R13*1), Z25
 	VFMADD231PD  Z20, Z25, Z5
 	VFMADD231PD  Z21, Z25, Z6
 	VFMADD231PD  Z22, Z25, Z7
 	VFMADD231PD  Z23, Z25, Z8
 	VFMADD231PD  Z24, Z25, Z9
-	VPBROADCASTQ (SI)(R11*1), Z25
+	VPBROADCASTQ (SI)(R13*1), Z25
 	VFMADD231PD  Z20, Z25, Z10
 	VFMADD231PD  Z21, Z25, Z11
 	VFMADD231PD  Z22, Z25, Z12
 	VFMADD231PD  Z23, Z25, Z13
 	VFMADD231PD  Z24, Z25, Z14
-	VPBROADCASTQ (DI)(R11*1), Z25
+	VPBROADCASTQ (DI)(R13*1), Z25
 	VFMADD231PD  Z20, Z25, Z15
 	VFMADD231PD  Z21, Z25, Z16
 	VFMADD231PD  Z22, Z25, Z17
 	VFMADD231PD  Z23, Z25, Z18
 	VFMADD231PD  Z24, Z25, Z19
-	ADDQ         $+8, R9
 	ADDQ         $+8, R11
-	CMPQ         R11, $+0
-	JLT          loop31
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop14
 
-skip30:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z5, (CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z7, 128(CX)
-	VMOVUPS Z8, 192(CX)
-	VMOVUPS Z9, 256(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z10, (CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z13, 192(CX)
-	VMOVUPS Z14, 256(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z15, (CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, 128(CX)
-	VMOVUPS Z18, 192(CX)
-	VMOVUPS Z19, 256(CX)
+skip13:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z5, (R10)
+	VMOVUPS Z6, 64(R10)
+	VMOVUPS Z7, 128(R10)
+	VMOVUPS Z8, 192(R10)
+	VMOVUPS Z9, 256(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z10, (R10)
+	VMOVUPS Z11, 64(R10)
+	VMOVUPS Z12, 128(R10)
+	VMOVUPS Z13, 192(R10)
+	VMOVUPS Z14, 256(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z15, (R10)
+	VMOVUPS Z16, 64(R10)
+	VMOVUPS Z17, 128(R10)
+	VMOVUPS Z18, 192(R10)
+	VMOVUPS Z19, 256(R10)
+	ADDQ    $+320, DX
+	ADDQ    $-5, R8
+
+skip10:
+	CMPQ    R9, $+4
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip17
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	VMOVUPS 192(R11), Z3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS 192(R11), Z7
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z8
+	VMOVUPS 64(R11), Z9
+	VMOVUPS 128(R11), Z10
+	VMOVUPS 192(R11), Z11
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z12
+	VMOVUPS 64(R11), Z13
+	VMOVUPS 128(R11), Z14
+	VMOVUPS 192(R11), Z15
+	JMP     done16
+
+skip17:
+	VPBROADCASTQ (R10), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+	VPBROADCASTQ 8(R10), Z7
+	VMOVAPS      Z7, Z4
+	VMOVAPS      Z7, Z5
+	VMOVAPS      Z7, Z6
+	VPBROADCASTQ 16(R10), Z11
+	VMOVAPS      Z11, Z8
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z11, Z10
+	VPBROADCASTQ 24(R10), Z15
+	VMOVAPS      Z15, Z12
+	VMOVAPS      Z15, Z13
+	VMOVAPS      Z15, Z14
+
+done16:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	PREFETCHT0 192(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z16
+	VMOVUPS      64(R12), Z17
+	VMOVUPS      128(R12), Z18
+	VMOVUPS      192(R12), Z19
+	VPBROADCASTQ (CX)(R13*1), Z20
+	VFMADD231PD  Z16, Z20, Z0
+	VFMADD231PD  Z17, Z20, Z1
+	VFMADD231PD  Z18, Z20, Z2
+	VFMADD231PD  Z19, Z20, Z3
+	VPBROADCASTQ (BX)(R13*1), Z20
+	VFMADD231PD  Z16, Z20, Z4
+	VFMADD231PD  Z17, Z20, Z5
+	VFMADD231PD  Z18, Z20, Z6
+	VFMADD231PD  Z19, Z20, Z7
+	VPBROADCASTQ (SI)(R13*1), Z20
+	VFMADD231PD  Z16, Z20, Z8
+	VFMADD231PD  Z17, Z20, Z9
+	VFMADD231PD  Z18, Z20, Z10
+	VFMADD231PD  Z19, Z20, Z11
+	VPBROADCASTQ (DI)(R13*1), Z20
+	VFMADD231PD  Z16, Z20, Z12
+	VFMADD231PD  Z17, Z20, Z13
+	VFMADD231PD  Z18, Z20, Z14
+	VFMADD231PD  Z19, Z20, Z15
+	ADDQ         $+8, R11
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	VMOVUPS Z6, 128(R10)
+	VMOVUPS Z7, 192(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, 64(R10)
+	VMOVUPS Z10, 128(R10)
+	VMOVUPS Z11, 192(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+	VMOVUPS Z15, 192(R10)
+	ADDQ    $+256, DX
+	ADDQ    $-4, R8
+
+skip15:
+	CMPQ    R9, $+3
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip22
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	VMOVUPS 128(R11), Z2
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z3
+	VMOVUPS 64(R11), Z4
+	VMOVUPS 128(R11), Z5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS 64(R11), Z7
+	VMOVUPS 128(R11), Z8
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z9
+	VMOVUPS 64(R11), Z10
+	VMOVUPS 128(R11), Z11
+	JMP     done21
+
+skip22:
+	VPBROADCASTQ (R10), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+	VPBROADCASTQ 8(R10), Z5
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+	VPBROADCASTQ 16(R10), Z8
+	VMOVAPS      Z8, Z6
+	VMOVAPS      Z8, Z7
+	VPBROADCASTQ 24(R10), Z11
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z11, Z10
+
+done21:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	PREFETCHT0 128(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      128(R12), Z14
+	VPBROADCASTQ (CX)(R13*1), Z15
+	VFMADD231PD  Z12, Z15, Z0
+	VFMADD231PD  Z13, Z15, Z1
+	VFMADD231PD  Z14, Z15, Z2
+	VPBROADCASTQ (BX)(R13*1), Z15
+	VFMADD231PD  Z12, Z15, Z3
+	VFMADD231PD  Z13, Z15, Z4
+	VFMADD231PD  Z14, Z15, Z5
+	VPBROADCASTQ (SI)(R13*1), Z15
+	VFMADD231PD  Z12, Z15, Z6
+	VFMADD231PD  Z13, Z15, Z7
+	VFMADD231PD  Z14, Z15, Z8
+	VPBROADCASTQ (DI)(R13*1), Z15
+	VFMADD231PD  Z12, Z15, Z9
+	VFMADD231PD  Z13, Z15, Z10
+	VFMADD231PD  Z14, Z15, Z11
+	ADDQ         $+8, R11
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z3, (R10)
+	VMOVUPS Z4, 64(R10)
+	VMOVUPS Z5, 128(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	VMOVUPS Z8, 128(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z9, (R10)
+	VMOVUPS Z10, 64(R10)
+	VMOVUPS Z11, 128(R10)
+	ADDQ    $+192, DX
+	ADDQ    $-3, R8
+
+skip20:
+	CMPQ    R9, $+2
+	JNE     skip25
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    64(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip27
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS (R11), Z0
+	VMOVUPS 64(R11), Z1
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z2
+	VMOVUPS 64(R11), Z3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z4
+	VMOVUPS 64(R11), Z5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS 64(R11), Z7
+	JMP     done26
 
 skip27:
+	VPBROADCASTQ (R10), Z1
+	VMOVAPS      Z1, Z0
+	VPBROADCASTQ 8(R10), Z3
+	VMOVAPS      Z3, Z2
+	VPBROADCASTQ 16(R10), Z5
+	VMOVAPS      Z5, Z4
+	VPBROADCASTQ 24(R10), Z7
+	VMOVAPS      Z7, Z6
+
+done26:
+	MOVQ       72(AX), R10
+	ADDQ       DX, R10
+	MOVQ       80(AX), R11
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	MOVQ       24(AX), R10
+	ADDQ       DX, R10
+	MOVQ       32(AX), R11
+	MOVQ       40(AX), R12
+	IMULQ      $+8, R12
+	MOVQ       $+0, R13
+	SUBQ       R12, R13
+	CMPQ       R13, $+0
+	JGE        skip28
+
+loop29:
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Z8
+	VMOVUPS      64(R12), Z9
+	VPBROADCASTQ (CX)(R13*1), Z10
+	VFMADD231PD  Z8, Z10, Z0
+	VFMADD231PD  Z9, Z10, Z1
+	VPBROADCASTQ (BX)(R13*1), Z10
+	VFMADD231PD  Z8, Z10, Z2
+	VFMADD231PD  Z9, Z10, Z3
+	VPBROADCASTQ (SI)(R13*1), Z10
+	VFMADD231PD  Z8, Z10, Z4
+	VFMADD231PD  Z9, Z10, Z5
+	VPBROADCASTQ (DI)(R13*1), Z10
+	VFMADD231PD  Z8, Z10, Z6
+	VFMADD231PD  Z9, Z10, Z7
+	ADDQ         $+8, R11
+	ADDQ         $+8, R13
+	CMPQ         R13, $+0
+	JLT          loop29
+
+skip28:
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z2, (R10)
+	VMOVUPS Z3, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	ADDQ    R11, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	ADDQ    $+128, DX
+	ADDQ    $-2, R8
+
+skip25:
+	CMPQ    R9, $+1
+	JNE     skip30
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), R9
+	CMPQ    R9, $+0
+	JNE     skip32
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS (R10), Z0
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z1
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z2
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z3
+	JMP     done31
+
+skip32:
+	VPBROADCASTQ (R9), Z0
+	VPBROADCASTQ 8(R9), Z1
+	VPBROADCASTQ 16(R9), Z2
+	VPBROADCASTQ 24(R9), Z3
+
+done31:
+	MOVQ       72(AX), R9
+	ADDQ       DX, R9
+	MOVQ       80(AX), R10
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	MOVQ       24(AX), R9
+	ADDQ       DX, R9
+	MOVQ       32(AX), R10
+	MOVQ       40(AX), R11
+	IMULQ      $+8, R11
+	MOVQ       $+0, R12
+	SUBQ       R11, R12
+	CMPQ       R12, $+0
+	JGE        skip33
+
+loop34:
+	MOVQ         (R10), R11
+	ADDQ         R9, R11
+	VMOVUPS      (R11), Z4
+	VPBROADCASTQ (CX)(R12*1), Z5
+	VFMADD231PD  Z4, Z5, Z0
+	VPBROADCASTQ (BX)(R12*1), Z5
+	VFMADD231PD  Z4, Z5, Z1
+	VPBROADCASTQ (SI)(R12*1), Z5
+	VFMADD231PD  Z4, Z5, Z2
+	VPBROADCASTQ (DI)(R12*1), Z5
+	VFMADD231PD  Z4, Z5, Z3
+	ADDQ         $+8, R10
+	ADDQ         $+8, R12
+	CMPQ         R12, $+0
+	JLT          loop34
+
+skip33:
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS Z0, (R9)
+	ADDQ    R10, R9
+	VMOVUPS Z1, (R9)
+	ADDQ    R10, R9
+	VMOVUPS Z2, (R9)
+	ADDQ    R10, R9
+	VMOVUPS Z3, (R9)
+	ADDQ    $+64, DX
+	ADDQ    $-1, R8
+
+skip30:
+	CMPQ R8, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -6577,10 +6937,22 @@ TEXT ·weigh6F64AVX512(SB), NOSPLIT, $0-8
 	ADDQ  DX, R10
 	MOVQ  $+0, DX
 	MOVQ  16(AX), R10
-	CMPQ  R10, $+4
-	JLT   skip1
+	CMPQ  R10, $+0
+	JLE   skip1
 
 loop2:
+	MOVQ R10, R11
+	CMPQ R10, $+4
+	JLE  skip3
+	MOVQ $+4, R11
+	CMPQ R10, $+5
+	JNE  skip4
+	MOVQ $+3, R11
+
+skip4:
+skip3:
+	CMPQ    R11, $+4
+	JNE     skip5
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6605,428 +6977,193 @@ loop2:
 	VXORPS  X21, X21, X21
 	VXORPS  X22, X22, X22
 	VXORPS  X23, X23, X23
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip4
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Z0
-	VMOVUPS 64(R12), Z1
-	VMOVUPS 128(R12), Z2
-	VMOVUPS 192(R12), Z3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS 192(R12), Z7
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z8
-	VMOVUPS 64(R12), Z9
-	VMOVUPS 128(R12), Z10
-	VMOVUPS 192(R12), Z11
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z12
-	VMOVUPS 64(R12), Z13
-	VMOVUPS 128(R12), Z14
-	VMOVUPS 192(R12), Z15
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z16
-	VMOVUPS 64(R12), Z17
-	VMOVUPS 128(R12), Z18
-	VMOVUPS 192(R12), Z19
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z20
-	VMOVUPS 64(R12), Z21
-	VMOVUPS 128(R12), Z22
-	VMOVUPS 192(R12), Z23
-	JMP     done3
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip7
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Z0
+	VMOVUPS 64(R13), Z1
+	VMOVUPS 128(R13), Z2
+	VMOVUPS 192(R13), Z3
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z4
+	VMOVUPS 64(R13), Z5
+	VMOVUPS 128(R13), Z6
+	VMOVUPS 192(R13), Z7
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z8
+	VMOVUPS 64(R13), Z9
+	VMOVUPS 128(R13), Z10
+	VMOVUPS 192(R13), Z11
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z12
+	VMOVUPS 64(R13), Z13
+	VMOVUPS 128(R13), Z14
+	VMOVUPS 192(R13), Z15
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z16
+	VMOVUPS 64(R13), Z17
+	VMOVUPS 128(R13), Z18
+	VMOVUPS 192(R13), Z19
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z20
+	VMOVUPS 64(R13), Z21
+	VMOVUPS 128(R13), Z22
+	VMOVUPS 192(R13), Z23
+	JMP     done6
 
-skip4:
-	VPBROADCASTQ (R11), Z3
+skip7:
+	VPBROADCASTQ (R12), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
-	VPBROADCASTQ 8(R11), Z7
+	VPBROADCASTQ 8(R12), Z7
 	VMOVAPS      Z7, Z4
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
-	VPBROADCASTQ 16(R11), Z11
+	VPBROADCASTQ 16(R12), Z11
 	VMOVAPS      Z11, Z8
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
-	VPBROADCASTQ 24(R11), Z15
+	VPBROADCASTQ 24(R12), Z15
 	VMOVAPS      Z15, Z12
 	VMOVAPS      Z15, Z13
 	VMOVAPS      Z15, Z14
-	VPBROADCASTQ 32(R11), Z19
+	VPBROADCASTQ 32(R12), Z19
 	VMOVAPS      Z19, Z16
 	VMOVAPS      Z19, Z17
 	VMOVAPS      Z19, Z18
-	VPBROADCASTQ 40(R11), Z23
+	VPBROADCASTQ 40(R12), Z23
 	VMOVAPS      Z23, Z20
 	VMOVAPS      Z23, Z21
 	VMOVAPS      Z23, Z22
 
-done3:
-	MOVQ       72(AX), R11
-	ADDQ       DX, R11
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+8, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip5
+done6:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+8, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip8
 
-loop6:
-	MOVQ         (R12), R13
-	ADDQ         R11, R13
-	VMOVUPS      (R13), Z24
-	VMOVUPS      64(R13), Z25
-	VMOVUPS      128(R13), Z26
-	VMOVUPS      192(R13), Z27
-	VPBROADCASTQ (CX)(R14*1), Z28
+loop9:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Z24
+	VMOVUPS      64(R14), Z25
+	VMOVUPS      128(R14), Z26
+	VMOVUPS      192(R14), Z27
+	VPBROADCASTQ (CX)(R15*1), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VPBROADCASTQ (BX)(R14*1), Z28
+	VPBROADCASTQ (BX)(R15*1), Z28
 	VFMADD231PD  Z24, Z28, Z4
 	VFMADD231PD  Z25, Z28, Z5
 	VFMADD231PD  Z26, Z28, Z6
 	VFMADD231PD  Z27, Z28, Z7
-	VPBROADCASTQ (SI)(R14*1), Z28
+	VPBROADCASTQ (SI)(R15*1), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VPBROADCASTQ (DI)(R14*1), Z28
+	VPBROADCASTQ (DI)(R15*1), Z28
 	VFMADD231PD  Z24, Z28, Z12
 	VFMADD231PD  Z25, Z28, Z13
 	VFMADD231PD  Z26, Z28, Z14
 	VFMADD231PD  Z27, Z28, Z15
-	VPBROADCASTQ (R8)(R14*1), Z28
+	VPBROADCASTQ (R8)(R15*1), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VPBROADCASTQ (R9)(R14*1), Z28
+	VPBROADCASTQ (R9)(R15*1), Z28
 	VFMADD231PD  Z24, Z28, Z20
 	VFMADD231PD  Z25, Z28, Z21
 	VFMADD231PD  Z26, Z28, Z22
 	VFMADD231PD  Z27, Z28, Z23
-	ADDQ         $+8, R12
-	ADDQ         $+8, R14
-	CMPQ         R14, $+0
-	JLT          loop6
+	ADDQ         $+8, R13
+	ADDQ         $+8, R15
+	CMPQ         R15, $+0
+	JLT          loop9
 
-skip5:
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	VMOVUPS Z2, 128(R11)
-	VMOVUPS Z3, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z4, (R11)
-	VMOVUPS Z5, 64(R11)
-	VMOVUPS Z6, 128(R11)
-	VMOVUPS Z7, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z8, (R11)
-	VMOVUPS Z9, 64(R11)
-	VMOVUPS Z10, 128(R11)
-	VMOVUPS Z11, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z12, (R11)
-	VMOVUPS Z13, 64(R11)
-	VMOVUPS Z14, 128(R11)
-	VMOVUPS Z15, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z16, (R11)
-	VMOVUPS Z17, 64(R11)
-	VMOVUPS Z18, 128(R11)
-	VMOVUPS Z19, 192(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z20, (R11)
-	VMOVUPS Z21, 64(R11)
-	VMOVUPS Z22, 128(R11)
-	VMOVUPS Z23, 192(R11)
+skip8:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Z0, (R12)
+	VMOVUPS Z1, 64(R12)
+	VMOVUPS Z2, 128(R12)
+	VMOVUPS Z3, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z4, (R12)
+	VMOVUPS Z5, 64(R12)
+	VMOVUPS Z6, 128(R12)
+	VMOVUPS Z7, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z8, (R12)
+	VMOVUPS Z9, 64(R12)
+	VMOVUPS Z10, 128(R12)
+	VMOVUPS Z11, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z12, (R12)
+	VMOVUPS Z13, 64(R12)
+	VMOVUPS Z14, 128(R12)
+	VMOVUPS Z15, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z16, (R12)
+	VMOVUPS Z17, 64(R12)
+	VMOVUPS Z18, 128(R12)
+	VMOVUPS Z19, 192(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z20, (R12)
+	VMOVUPS Z21, 64(R12)
+	VMOVUPS Z22, 128(R12)
+	VMOVUPS Z23, 192(R12)
 	ADDQ    $+256, DX
 	ADDQ    $-4, R10
-	CMPQ    R10, $+4
-	JGE     loop2
 
-skip1:
-	CMPQ    R10, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip9
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Z0
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z1
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z2
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z4
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z5
-	JMP     done8
-
-skip9:
-	VPBROADCASTQ (R11), Z0
-	VPBROADCASTQ 8(R11), Z1
-	VPBROADCASTQ 16(R11), Z2
-	VPBROADCASTQ 24(R11), Z3
-	VPBROADCASTQ 32(R11), Z4
-	VPBROADCASTQ 40(R11), Z5
-
-done8:
-	MOVQ       72(AX), R11
-	ADDQ       DX, R11
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+8, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ         (R12), R13
-	ADDQ         R11, R13
-	VMOVUPS      (R13), Z6
-	VPBROADCASTQ (CX)(R14*1), Z7
-	VFMADD231PD  Z6, Z7, Z0
-	VPBROADCASTQ (BX)(R14*1), Z7
-	VFMADD231PD  Z6, Z7, Z1
-	VPBROADCASTQ (SI)(R14*1), Z7
-	VFMADD231PD  Z6, Z7, Z2
-	VPBROADCASTQ (DI)(R14*1), Z7
-	VFMADD231PD  Z6, Z7, Z3
-	VPBROADCASTQ (R8)(R14*1), Z7
-	VFMADD231PD  Z6, Z7, Z4
-	VPBROADCASTQ (R9)(R14*1), Z7
-	VFMADD231PD  Z6, Z7, Z5
-	ADDQ         $+8, R12
-	ADDQ         $+8, R14
-	CMPQ         R14, $+0
-	JLT          loop11
-
-skip10:
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS Z0, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z1, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z2, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z3, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z4, (R11)
-	ADDQ    R12, R11
-	VMOVUPS Z5, (R11)
-
-skip7:
-	CMPQ    R10, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip14
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Z0
-	VMOVUPS 64(R12), Z1
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z2
-	VMOVUPS 64(R12), Z3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z4
-	VMOVUPS 64(R12), Z5
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z6
-	VMOVUPS 64(R12), Z7
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z8
-	VMOVUPS 64(R12), Z9
-	ADDQ    R13, R12
-	VMOVUPS (R12), Z10
-	VMOVUPS 64(R12), Z11
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (R11), Z1
-	VMOVAPS      Z1, Z0
-	VPBROADCASTQ 8(R11), Z3
-	VMOVAPS      Z3, Z2
-	VPBROADCASTQ 16(R11), Z5
-	VMOVAPS      Z5, Z4
-	VPBROADCASTQ 24(R11), Z7
-	VMOVAPS      Z7, Z6
-	VPBROADCASTQ 32(R11), Z9
-	VMOVAPS      Z9, Z8
-	VPBROADCASTQ 40(R11), Z11
-	VMOVAPS      Z11, Z10
-
-done13:
-	MOVQ       72(AX), R11
-	ADDQ       DX, R11
-	MOVQ       80(AX), R12
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	ADDQ       R12, R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+8, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ         (R12), R13
-	ADDQ         R11, R13
-	VMOVUPS      (R13), Z12
-	VMOVUPS      64(R13), Z13
-	VPBROADCASTQ (CX)(R14*1), Z14
-	VFMADD231PD  Z12, Z14, Z0
-	VFMADD231PD  Z13, Z14, Z1
-	VPBROADCASTQ (BX)(R14*1), Z14
-	VFMADD231PD  Z12, Z14, Z2
-	VFMADD231PD  Z13, Z14, Z3
-	VPBROADCASTQ (SI)(R14*1), Z14
-	VFMADD231PD  Z12, Z14, Z4
-	VFMADD231PD  Z13, Z14, Z5
-	VPBROADCASTQ (DI)(R14*1), Z14
-	VFMADD231PD  Z12, Z14, Z6
-	VFMADD231PD  Z13, Z14, Z7
-	VPBROADCASTQ (R8)(R14*1), Z14
-	VFMADD231PD  Z12, Z14, Z8
-	VFMADD231PD  Z13, Z14, Z9
-	VPBROADCASTQ (R9)(R14*1), Z14
-	VFMADD231PD  Z12, Z14, Z10
-	VFMADD231PD  Z13, Z14, Z11
-	ADDQ         $+8, R12
-	ADDQ         $+8, R14
-	CMPQ         R14, $+0
-	JLT          loop16
-
-skip15:
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z2, (R11)
-	VMOVUPS Z3, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z4, (R11)
-	VMOVUPS Z5, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z6, (R11)
-	VMOVUPS Z7, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z8, (R11)
-	VMOVUPS Z9, 64(R11)
-	ADDQ    R12, R11
-	VMOVUPS Z10, (R11)
-	VMOVUPS Z11, 64(R11)
-
-skip12:
-	CMPQ    R10, $+3
-	JNE     skip17
+skip5:
+	CMPQ    R11, $+3
+	JNE     skip10
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7045,170 +7182,428 @@ skip12:
 	VXORPS  X15, X15, X15
 	VXORPS  X16, X16, X16
 	VXORPS  X17, X17, X17
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip19
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Z0
-	VMOVUPS 64(R11), Z1
-	VMOVUPS 128(R11), Z2
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z3
-	VMOVUPS 64(R11), Z4
-	VMOVUPS 128(R11), Z5
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z6
-	VMOVUPS 64(R11), Z7
-	VMOVUPS 128(R11), Z8
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z9
-	VMOVUPS 64(R11), Z10
-	VMOVUPS 128(R11), Z11
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z12
-	VMOVUPS 64(R11), Z13
-	VMOVUPS 128(R11), Z14
-	ADDQ    R12, R11
-	VMOVUPS (R11), Z15
-	VMOVUPS 64(R11), Z16
-	VMOVUPS 128(R11), Z17
-	JMP     done18
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip12
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Z0
+	VMOVUPS 64(R13), Z1
+	VMOVUPS 128(R13), Z2
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z3
+	VMOVUPS 64(R13), Z4
+	VMOVUPS 128(R13), Z5
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z6
+	VMOVUPS 64(R13), Z7
+	VMOVUPS 128(R13), Z8
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z9
+	VMOVUPS 64(R13), Z10
+	VMOVUPS 128(R13), Z11
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z12
+	VMOVUPS 64(R13), Z13
+	VMOVUPS 128(R13), Z14
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z15
+	VMOVUPS 64(R13), Z16
+	VMOVUPS 128(R13), Z17
+	JMP     done11
 
-skip19:
-	VPBROADCASTQ (R10), Z2
+skip12:
+	VPBROADCASTQ (R12), Z2
 	VMOVAPS      Z2, Z0
 	VMOVAPS      Z2, Z1
-	VPBROADCASTQ 8(R10), Z5
+	VPBROADCASTQ 8(R12), Z5
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
-	VPBROADCASTQ 16(R10), Z8
+	VPBROADCASTQ 16(R12), Z8
 	VMOVAPS      Z8, Z6
 	VMOVAPS      Z8, Z7
-	VPBROADCASTQ 24(R10), Z11
+	VPBROADCASTQ 24(R12), Z11
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
-	VPBROADCASTQ 32(R10), Z14
+	VPBROADCASTQ 32(R12), Z14
 	VMOVAPS      Z14, Z12
 	VMOVAPS      Z14, Z13
-	VPBROADCASTQ 40(R10), Z17
+	VPBROADCASTQ 40(R12), Z17
 	VMOVAPS      Z17, Z15
 	VMOVAPS      Z17, Z16
 
-done18:
-	MOVQ       72(AX), R10
-	ADDQ       DX, R10
-	MOVQ       80(AX), R11
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	ADDQ       R11, R10
-	PREFETCHT0 (R10)
-	PREFETCHT0 64(R10)
-	PREFETCHT0 128(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip20
+done11:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+8, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip13
 
-loop21:
-	MOVQ         (R11), R12
-	ADDQ         R10, R12
-	VMOVUPS      (R12), Z18
-	VMOVUPS      64(R12), Z19
-	VMOVUPS      128(R12), Z20
-	VPBROADCASTQ (CX)(R13*1), Z21
+loop14:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Z18
+	VMOVUPS      64(R14), Z19
+	VMOVUPS      128(R14), Z20
+	VPBROADCASTQ (CX)(R15*1), Z21
 	VFMADD231PD  Z18, Z21, Z0
 	VFMADD231PD  Z19, Z21, Z1
 	VFMADD231PD  Z20, Z21, Z2
-	VPBROADCASTQ (BX)(R13*1), Z21
+	VPBROADCASTQ (BX)(R15*1), Z21
 	VFMADD231PD  Z18, Z21, Z3
 	VFMADD231PD  Z19, Z21, Z4
 	VFMADD231PD  Z20, Z21, Z5
-	VPBROADCASTQ (SI)(R13*1), Z21
+	VPBROADCASTQ (SI)(R15*1), Z21
 	VFMADD231PD  Z18, Z21, Z6
 	VFMADD231PD  Z19, Z21, Z7
 	VFMADD231PD  Z20, Z21, Z8
-	VPBROADCASTQ (DI)(R13*1), Z21
+	VPBROADCASTQ (DI)(R15*1), Z21
 	VFMADD231PD  Z18, Z21, Z9
 	VFMADD231PD  Z19, Z21, Z10
 	VFMADD231PD  Z20, Z21, Z11
-	VPBROADCASTQ (R8)(R13*1), Z21
+	VPBROADCASTQ (R8)(R15*1), Z21
 	VFMADD231PD  Z18, Z21, Z12
 	VFMADD231PD  Z19, Z21, Z13
 	VFMADD231PD  Z20, Z21, Z14
-	VPBROADCASTQ (R9)(R13*1), Z21
+	VPBROADCASTQ (R9)(R15*1), Z21
 	VFMADD231PD  Z18, Z21, Z15
 	VFMADD231PD  Z19, Z21, Z16
 	VFMADD231PD  Z20, Z21, Z17
-	ADDQ         $+8, R11
 	ADDQ         $+8, R13
-	CMPQ         R13, $+0
-	JLT          loop21
+	ADDQ         $+8, R15
+	CMPQ         R15, $+0
+	JLT          loop14
 
-skip20:
-	MOVQ    (AX), CX
-	ADDQ    DX, CX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z15, (CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, 128(CX)
+skip13:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Z0, (R12)
+	VMOVUPS Z1, 64(R12)
+	VMOVUPS Z2, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z3, (R12)
+	VMOVUPS Z4, 64(R12)
+	VMOVUPS Z5, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z6, (R12)
+	VMOVUPS Z7, 64(R12)
+	VMOVUPS Z8, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z9, (R12)
+	VMOVUPS Z10, 64(R12)
+	VMOVUPS Z11, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z12, (R12)
+	VMOVUPS Z13, 64(R12)
+	VMOVUPS Z14, 128(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z15, (R12)
+	VMOVUPS Z16, 64(R12)
+	VMOVUPS Z17, 128(R12)
+	ADDQ    $+192, DX
+	ADDQ    $-3, R10
+
+skip10:
+	CMPQ    R11, $+2
+	JNE     skip15
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    64(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip17
+	MOVQ    (AX), R13
+	ADDQ    DX, R13
+	MOVQ    8(AX), R14
+	VMOVUPS (R13), Z0
+	VMOVUPS 64(R13), Z1
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z2
+	VMOVUPS 64(R13), Z3
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z4
+	VMOVUPS 64(R13), Z5
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z6
+	VMOVUPS 64(R13), Z7
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z8
+	VMOVUPS 64(R13), Z9
+	ADDQ    R14, R13
+	VMOVUPS (R13), Z10
+	VMOVUPS 64(R13), Z11
+	JMP     done16
 
 skip17:
+	VPBROADCASTQ (R12), Z1
+	VMOVAPS      Z1, Z0
+	VPBROADCASTQ 8(R12), Z3
+	VMOVAPS      Z3, Z2
+	VPBROADCASTQ 16(R12), Z5
+	VMOVAPS      Z5, Z4
+	VPBROADCASTQ 24(R12), Z7
+	VMOVAPS      Z7, Z6
+	VPBROADCASTQ 32(R12), Z9
+	VMOVAPS      Z9, Z8
+	VPBROADCASTQ 40(R12), Z11
+	VMOVAPS      Z11, Z10
+
+done16:
+	MOVQ       72(AX), R12
+	ADDQ       DX, R12
+	MOVQ       80(AX), R13
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	MOVQ       24(AX), R12
+	ADDQ       DX, R12
+	MOVQ       32(AX), R13
+	MOVQ       40(AX), R14
+	IMULQ      $+8, R14
+	MOVQ       $+0, R15
+	SUBQ       R14, R15
+	CMPQ       R15, $+0
+	JGE        skip18
+
+loop19:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Z12
+	VMOVUPS      64(R14), Z13
+	VPBROADCASTQ (CX)(R15*1), Z14
+	VFMADD231PD  Z12, Z14, Z0
+	VFMADD231PD  Z13, Z14, Z1
+	VPBROADCASTQ (BX)(R15*1), Z14
+	VFMADD231PD  Z12, Z14, Z2
+	VFMADD231PD  Z13, Z14, Z3
+	VPBROADCASTQ (SI)(R15*1), Z14
+	VFMADD231PD  Z12, Z14, Z4
+	VFMADD231PD  Z13, Z14, Z5
+	VPBROADCASTQ (DI)(R15*1), Z14
+	VFMADD231PD  Z12, Z14, Z6
+	VFMADD231PD  Z13, Z14, Z7
+	VPBROADCASTQ (R8)(R15*1), Z14
+	VFMADD231PD  Z12, Z14, Z8
+	VFMADD231PD  Z13, Z14, Z9
+	VPBROADCASTQ (R9)(R15*1), Z14
+	VFMADD231PD  Z12, Z14, Z10
+	VFMADD231PD  Z13, Z14, Z11
+	ADDQ         $+8, R13
+	ADDQ         $+8, R15
+	CMPQ         R15, $+0
+	JLT          loop19
+
+skip18:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Z0, (R12)
+	VMOVUPS Z1, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z2, (R12)
+	VMOVUPS Z3, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z4, (R12)
+	VMOVUPS Z5, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z6, (R12)
+	VMOVUPS Z7, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z8, (R12)
+	VMOVUPS Z9, 64(R12)
+	ADDQ    R13, R12
+	VMOVUPS Z10, (R12)
+	VMOVUPS Z11, 64(R12)
+	ADDQ    $+128, DX
+	ADDQ    $-2, R10
+
+skip15:
+	CMPQ    R11, $+1
+	JNE     skip20
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), R11
+	CMPQ    R11, $+0
+	JNE     skip22
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS (R12), Z0
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z1
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z2
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z3
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z4
+	ADDQ    R13, R12
+	VMOVUPS (R12), Z5
+	JMP     done21
+
+skip22:
+	VPBROADCASTQ (R11), Z0
+	VPBROADCASTQ 8(R11), Z1
+	VPBROADCASTQ 16(R11), Z2
+	VPBROADCASTQ 24(R11), Z3
+	VPBROADCASTQ 32(R11), Z4
+	VPBROADCASTQ 40(R11), Z5
+
+done21:
+	MOVQ       72(AX), R11
+	ADDQ       DX, R11
+	MOVQ       80(AX), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       24(AX), R11
+	ADDQ       DX, R11
+	MOVQ       32(AX), R12
+	MOVQ       40(AX), R13
+	IMULQ      $+8, R13
+	MOVQ       $+0, R14
+	SUBQ       R13, R14
+	CMPQ       R14, $+0
+	JGE        skip23
+
+loop24:
+	MOVQ         (R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Z6
+	VPBROADCASTQ (CX)(R14*1), Z7
+	VFMADD231PD  Z6, Z7, Z0
+	VPBROADCASTQ (BX)(R14*1), Z7
+	VFMADD231PD  Z6, Z7, Z1
+	VPBROADCASTQ (SI)(R14*1), Z7
+	VFMADD231PD  Z6, Z7, Z2
+	VPBROADCASTQ (DI)(R14*1), Z7
+	VFMADD231PD  Z6, Z7, Z3
+	VPBROADCASTQ (R8)(R14*1), Z7
+	VFMADD231PD  Z6, Z7, Z4
+	VPBROADCASTQ (R9)(R14*1), Z7
+	VFMADD231PD  Z6, Z7, Z5
+	ADDQ         $+8, R12
+	ADDQ         $+8, R14
+	CMPQ         R14, $+0
+	JLT          loop24
+
+skip23:
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
+	VMOVUPS Z0, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z1, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z2, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z3, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z4, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z5, (R11)
+	ADDQ    $+64, DX
+	ADDQ    $-1, R10
+
+skip20:
+	CMPQ R10, $+0
+	JGT  loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
 // func sumF64AVX512(strip *byte)
 TEXT ·sumF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+8
+	JLE  skip4
+	MOVQ $+8, SI
+	CMPQ BX, $+9
+	JNE  skip5
+	MOVQ $+5, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+8
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7217,24 +7612,24 @@ loop2:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	VMOVUPS 384(SI), Z6
-	VMOVUPS 448(SI), Z7
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	VMOVUPS 448(R8), Z7
+	JMP     done7
 
-skip4:
-	VPBROADCASTQ (BX), Z7
+skip8:
+	VPBROADCASTQ (DI), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -7243,459 +7638,70 @@ skip4:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	PREFETCHT0 448(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	PREFETCHT0 448(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z8
+loop10:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z8
 	VADDPD  Z8, Z0, Z0
-	VMOVUPS 64(DI), Z8
+	VMOVUPS 64(R9), Z8
 	VADDPD  Z8, Z1, Z1
-	VMOVUPS 128(DI), Z8
+	VMOVUPS 128(R9), Z8
 	VADDPD  Z8, Z2, Z2
-	VMOVUPS 192(DI), Z8
+	VMOVUPS 192(R9), Z8
 	VADDPD  Z8, Z3, Z3
-	VMOVUPS 256(DI), Z8
+	VMOVUPS 256(R9), Z8
 	VADDPD  Z8, Z4, Z4
-	VMOVUPS 320(DI), Z8
+	VMOVUPS 320(R9), Z8
 	VADDPD  Z8, Z5, Z5
-	VMOVUPS 384(DI), Z8
+	VMOVUPS 384(R9), Z8
 	VADDPD  Z8, Z6, Z6
-	VMOVUPS 448(DI), Z8
+	VMOVUPS 448(R9), Z8
 	VADDPD  Z8, Z7, Z7
-	ADDQ    $+8, SI
 	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-	VMOVUPS Z6, 384(BX)
-	VMOVUPS Z7, 448(BX)
-	ADDQ    $+512, CX
-	ADDQ    $-8, DX
-	CMPQ    DX, $+8
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	JMP     done8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop10
 
 skip9:
-	VPBROADCASTQ (BX), Z0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+	ADDQ    $+512, DX
+	ADDQ    $-8, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z1
-	VADDPD  Z1, Z0, Z0
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (BX), Z1
-	VMOVAPS      Z1, Z0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z2
-	VADDPD  Z2, Z0, Z0
-	VMOVUPS 64(DI), Z2
-	VADDPD  Z2, Z1, Z1
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (BX), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z3
-	VADDPD  Z3, Z0, Z0
-	VMOVUPS 64(DI), Z3
-	VADDPD  Z3, Z1, Z1
-	VMOVUPS 128(DI), Z3
-	VADDPD  Z3, Z2, Z2
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (BX), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z4
-	VADDPD  Z4, Z0, Z0
-	VMOVUPS 64(DI), Z4
-	VADDPD  Z4, Z1, Z1
-	VMOVUPS 128(DI), Z4
-	VADDPD  Z4, Z2, Z2
-	VMOVUPS 192(DI), Z4
-	VADDPD  Z4, Z3, Z3
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (BX), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z5
-	VADDPD  Z5, Z0, Z0
-	VMOVUPS 64(DI), Z5
-	VADDPD  Z5, Z1, Z1
-	VMOVUPS 128(DI), Z5
-	VADDPD  Z5, Z2, Z2
-	VMOVUPS 192(DI), Z5
-	VADDPD  Z5, Z3, Z3
-	VMOVUPS 256(DI), Z5
-	VADDPD  Z5, Z4, Z4
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip34
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	JMP     done33
-
-skip34:
-	VPBROADCASTQ (BX), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done33:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ    (SI), DI
-	ADDQ    BX, DI
-	VMOVUPS (DI), Z6
-	VADDPD  Z6, Z0, Z0
-	VMOVUPS 64(DI), Z6
-	VADDPD  Z6, Z1, Z1
-	VMOVUPS 128(DI), Z6
-	VADDPD  Z6, Z2, Z2
-	VMOVUPS 192(DI), Z6
-	VADDPD  Z6, Z3, Z3
-	VMOVUPS 256(DI), Z6
-	VADDPD  Z6, Z4, Z4
-	VMOVUPS 320(DI), Z6
-	VADDPD  Z6, Z5, Z5
-	ADDQ    $+8, SI
-	ADDQ    $+8, R8
-	CMPQ    R8, $+0
-	JLT     loop36
-
-skip35:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-
-skip32:
-	CMPQ    DX, $+7
-	JNE     skip37
+skip6:
+	CMPQ    SI, $+7
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7703,23 +7709,23 @@ skip32:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip39
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS 256(BX), Z4
-	VMOVUPS 320(BX), Z5
-	VMOVUPS 384(BX), Z6
-	JMP     done38
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	JMP     done12
 
-skip39:
-	VPBROADCASTQ (DX), Z6
+skip13:
+	VPBROADCASTQ (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -7727,74 +7733,522 @@ skip39:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-done38:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	PREFETCHT0 256(DX)
-	PREFETCHT0 320(DX)
-	PREFETCHT0 384(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+8, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip40
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop41:
-	MOVQ    (BX), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI), Z7
+loop15:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z7
 	VADDPD  Z7, Z0, Z0
-	VMOVUPS 64(SI), Z7
+	VMOVUPS 64(R9), Z7
 	VADDPD  Z7, Z1, Z1
-	VMOVUPS 128(SI), Z7
+	VMOVUPS 128(R9), Z7
 	VADDPD  Z7, Z2, Z2
-	VMOVUPS 192(SI), Z7
+	VMOVUPS 192(R9), Z7
 	VADDPD  Z7, Z3, Z3
-	VMOVUPS 256(SI), Z7
+	VMOVUPS 256(R9), Z7
 	VADDPD  Z7, Z4, Z4
-	VMOVUPS 320(SI), Z7
+	VMOVUPS 320(R9), Z7
 	VADDPD  Z7, Z5, Z5
-	VMOVUPS 384(SI), Z7
+	VMOVUPS 384(R9), Z7
 	VADDPD  Z7, Z6, Z6
-	ADDQ    $+8, BX
-	ADDQ    $+8, DI
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	ADDQ    $+448, DX
+	ADDQ    $-7, BX
+
+skip11:
+	CMPQ    SI, $+6
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), DI
 	CMPQ    DI, $+0
-	JLT     loop41
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	JMP     done17
 
-skip40:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	VMOVUPS Z4, 256(DX)
-	VMOVUPS Z5, 320(DX)
-	VMOVUPS Z6, 384(DX)
+skip18:
+	VPBROADCASTQ (DI), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
 
-skip37:
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z6
+	VADDPD  Z6, Z0, Z0
+	VMOVUPS 64(R9), Z6
+	VADDPD  Z6, Z1, Z1
+	VMOVUPS 128(R9), Z6
+	VADDPD  Z6, Z2, Z2
+	VMOVUPS 192(R9), Z6
+	VADDPD  Z6, Z3, Z3
+	VMOVUPS 256(R9), Z6
+	VADDPD  Z6, Z4, Z4
+	VMOVUPS 320(R9), Z6
+	VADDPD  Z6, Z5, Z5
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	ADDQ    $+384, DX
+	ADDQ    $-6, BX
+
+skip16:
+	CMPQ    SI, $+5
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	JMP     done22
+
+skip23:
+	VPBROADCASTQ (DI), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z5
+	VADDPD  Z5, Z0, Z0
+	VMOVUPS 64(R9), Z5
+	VADDPD  Z5, Z1, Z1
+	VMOVUPS 128(R9), Z5
+	VADDPD  Z5, Z2, Z2
+	VMOVUPS 192(R9), Z5
+	VADDPD  Z5, Z3, Z3
+	VMOVUPS 256(R9), Z5
+	VADDPD  Z5, Z4, Z4
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	ADDQ    $+320, DX
+	ADDQ    $-5, BX
+
+skip21:
+	CMPQ    SI, $+4
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	JMP     done27
+
+skip28:
+	VPBROADCASTQ (DI), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z4
+	VADDPD  Z4, Z0, Z0
+	VMOVUPS 64(R9), Z4
+	VADDPD  Z4, Z1, Z1
+	VMOVUPS 128(R9), Z4
+	VADDPD  Z4, Z2, Z2
+	VMOVUPS 192(R9), Z4
+	VADDPD  Z4, Z3, Z3
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DX
+	ADDQ    $-4, BX
+
+skip26:
+	CMPQ    SI, $+3
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	JMP     done32
+
+skip33:
+	VPBROADCASTQ (DI), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z3
+	VADDPD  Z3, Z0, Z0
+	VMOVUPS 64(R9), Z3
+	VADDPD  Z3, Z1, Z1
+	VMOVUPS 128(R9), Z3
+	VADDPD  Z3, Z2, Z2
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-3, BX
+
+skip31:
+	CMPQ    SI, $+2
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip38
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	JMP     done37
+
+skip38:
+	VPBROADCASTQ (DI), Z1
+	VMOVAPS      Z1, Z0
+
+done37:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ    (R8), R9
+	ADDQ    DI, R9
+	VMOVUPS (R9), Z2
+	VADDPD  Z2, Z0, Z0
+	VMOVUPS 64(R9), Z2
+	VADDPD  Z2, Z1, Z1
+	ADDQ    $+8, R8
+	ADDQ    $+8, R10
+	CMPQ    R10, $+0
+	JLT     loop40
+
+skip39:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-2, BX
+
+skip36:
+	CMPQ    SI, $+1
+	JNE     skip41
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip43
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Z0
+	JMP     done42
+
+skip43:
+	VPBROADCASTQ (SI), Z0
+
+done42:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+8, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip44
+
+loop45:
+	MOVQ    (DI), R8
+	ADDQ    SI, R8
+	VMOVUPS (R8), Z1
+	VADDPD  Z1, Z0, Z0
+	ADDQ    $+8, DI
+	ADDQ    $+8, R9
+	CMPQ    R9, $+0
+	JLT     loop45
+
+skip44:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Z0, (SI)
+	ADDQ    $+64, DX
+	ADDQ    $-1, BX
+
+skip41:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip46
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+8, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET
 
 // func maxF64AVX512(strip *byte)
 TEXT ·maxF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ $+0, CX
-	MOVQ 16(AX), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	MOVQ 88(AX), CX
 
-loop2:
+loop1:
+	MOVQ $+0, DX
+	MOVQ 16(AX), BX
+	CMPQ BX, $+0
+	JLE  skip2
+
+loop3:
+	MOVQ BX, SI
+	CMPQ BX, $+8
+	JLE  skip4
+	MOVQ $+8, SI
+	CMPQ BX, $+9
+	JNE  skip5
+	MOVQ $+5, SI
+
+skip5:
+skip4:
+	CMPQ    SI, $+8
+	JNE     skip6
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7803,24 +8257,24 @@ loop2:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip4
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	VMOVUPS 384(SI), Z6
-	VMOVUPS 448(SI), Z7
-	JMP     done3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip8
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	VMOVUPS 448(R8), Z7
+	JMP     done7
 
-skip4:
-	VPBROADCASTQ (BX), Z7
+skip8:
+	VPBROADCASTQ (DI), Z7
 	VMOVAPS      Z7, Z0
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -7829,517 +8283,86 @@ skip4:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-done3:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	PREFETCHT0 384(BX)
-	PREFETCHT0 448(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip5
+done7:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	PREFETCHT0 448(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip9
 
-loop6:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z8
+loop10:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z8
 	VMAXPD    Z8, Z0, Z8
 	VCMPPD    $+4, Z0, Z0, K1
 	VPBLENDMQ Z0, Z8, K1, Z0
-	VMOVUPS   64(DI), Z8
+	VMOVUPS   64(R9), Z8
 	VMAXPD    Z8, Z1, Z8
 	VCMPPD    $+4, Z1, Z1, K1
 	VPBLENDMQ Z1, Z8, K1, Z1
-	VMOVUPS   128(DI), Z8
+	VMOVUPS   128(R9), Z8
 	VMAXPD    Z8, Z2, Z8
 	VCMPPD    $+4, Z2, Z2, K1
 	VPBLENDMQ Z2, Z8, K1, Z2
-	VMOVUPS   192(DI), Z8
+	VMOVUPS   192(R9), Z8
 	VMAXPD    Z8, Z3, Z8
 	VCMPPD    $+4, Z3, Z3, K1
 	VPBLENDMQ Z3, Z8, K1, Z3
-	VMOVUPS   256(DI), Z8
+	VMOVUPS   256(R9), Z8
 	VMAXPD    Z8, Z4, Z8
 	VCMPPD    $+4, Z4, Z4, K1
 	VPBLENDMQ Z4, Z8, K1, Z4
-	VMOVUPS   320(DI), Z8
+	VMOVUPS   320(R9), Z8
 	VMAXPD    Z8, Z5, Z8
 	VCMPPD    $+4, Z5, Z5, K1
 	VPBLENDMQ Z5, Z8, K1, Z5
-	VMOVUPS   384(DI), Z8
+	VMOVUPS   384(R9), Z8
 	VMAXPD    Z8, Z6, Z8
 	VCMPPD    $+4, Z6, Z6, K1
 	VPBLENDMQ Z6, Z8, K1, Z6
-	VMOVUPS   448(DI), Z8
+	VMOVUPS   448(R9), Z8
 	VMAXPD    Z8, Z7, Z8
 	VCMPPD    $+4, Z7, Z7, K1
 	VPBLENDMQ Z7, Z8, K1, Z7
-	ADDQ      $+8, SI
 	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop6
-
-skip5:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-	VMOVUPS Z6, 384(BX)
-	VMOVUPS Z7, 448(BX)
-	ADDQ    $+512, CX
-	ADDQ    $-8, DX
-	CMPQ    DX, $+8
-	JGE     loop2
-
-skip1:
-	CMPQ    DX, $+1
-	JNE     skip7
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip9
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	JMP     done8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop10
 
 skip9:
-	VPBROADCASTQ (BX), Z0
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+	ADDQ    $+512, DX
+	ADDQ    $-8, BX
 
-done8:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip10
-
-loop11:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z1
-	VMAXPD    Z1, Z0, Z1
-	VCMPPD    $+4, Z0, Z0, K1
-	VPBLENDMQ Z0, Z1, K1, Z0
-	ADDQ      $+8, SI
-	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop11
-
-skip10:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-
-skip7:
-	CMPQ    DX, $+2
-	JNE     skip12
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip14
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	JMP     done13
-
-skip14:
-	VPBROADCASTQ (BX), Z1
-	VMOVAPS      Z1, Z0
-
-done13:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip15
-
-loop16:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z2
-	VMAXPD    Z2, Z0, Z2
-	VCMPPD    $+4, Z0, Z0, K1
-	VPBLENDMQ Z0, Z2, K1, Z0
-	VMOVUPS   64(DI), Z2
-	VMAXPD    Z2, Z1, Z2
-	VCMPPD    $+4, Z1, Z1, K1
-	VPBLENDMQ Z1, Z2, K1, Z1
-	ADDQ      $+8, SI
-	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop16
-
-skip15:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-
-skip12:
-	CMPQ    DX, $+3
-	JNE     skip17
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip19
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	JMP     done18
-
-skip19:
-	VPBROADCASTQ (BX), Z2
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-
-done18:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip20
-
-loop21:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z3
-	VMAXPD    Z3, Z0, Z3
-	VCMPPD    $+4, Z0, Z0, K1
-	VPBLENDMQ Z0, Z3, K1, Z0
-	VMOVUPS   64(DI), Z3
-	VMAXPD    Z3, Z1, Z3
-	VCMPPD    $+4, Z1, Z1, K1
-	VPBLENDMQ Z1, Z3, K1, Z1
-	VMOVUPS   128(DI), Z3
-	VMAXPD    Z3, Z2, Z3
-	VCMPPD    $+4, Z2, Z2, K1
-	VPBLENDMQ Z2, Z3, K1, Z2
-	ADDQ      $+8, SI
-	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop21
-
-skip20:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-
-skip17:
-	CMPQ    DX, $+4
-	JNE     skip22
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip24
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	JMP     done23
-
-skip24:
-	VPBROADCASTQ (BX), Z3
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-
-done23:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip25
-
-loop26:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z4
-	VMAXPD    Z4, Z0, Z4
-	VCMPPD    $+4, Z0, Z0, K1
-	VPBLENDMQ Z0, Z4, K1, Z0
-	VMOVUPS   64(DI), Z4
-	VMAXPD    Z4, Z1, Z4
-	VCMPPD    $+4, Z1, Z1, K1
-	VPBLENDMQ Z1, Z4, K1, Z1
-	VMOVUPS   128(DI), Z4
-	VMAXPD    Z4, Z2, Z4
-	VCMPPD    $+4, Z2, Z2, K1
-	VPBLENDMQ Z2, Z4, K1, Z2
-	VMOVUPS   192(DI), Z4
-	VMAXPD    Z4, Z3, Z4
-	VCMPPD    $+4, Z3, Z3, K1
-	VPBLENDMQ Z3, Z4, K1, Z3
-	ADDQ      $+8, SI
-	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop26
-
-skip25:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-
-skip22:
-	CMPQ    DX, $+5
-	JNE     skip27
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip29
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	JMP     done28
-
-skip29:
-	VPBROADCASTQ (BX), Z4
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-
-done28:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip30
-
-loop31:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z5
-	VMAXPD    Z5, Z0, Z5
-	VCMPPD    $+4, Z0, Z0, K1
-	VPBLENDMQ Z0, Z5, K1, Z0
-	VMOVUPS   64(DI), Z5
-	VMAXPD    Z5, Z1, Z5
-	VCMPPD    $+4, Z1, Z1, K1
-	VPBLENDMQ Z1, Z5, K1, Z1
-	VMOVUPS   128(DI), Z5
-	VMAXPD    Z5, Z2, Z5
-	VCMPPD    $+4, Z2, Z2, K1
-	VPBLENDMQ Z2, Z5, K1, Z2
-	VMOVUPS   192(DI), Z5
-	VMAXPD    Z5, Z3, Z5
-	VCMPPD    $+4, Z3, Z3, K1
-	VPBLENDMQ Z3, Z5, K1, Z3
-	VMOVUPS   256(DI), Z5
-	VMAXPD    Z5, Z4, Z5
-	VCMPPD    $+4, Z4, Z4, K1
-	VPBLENDMQ Z4, Z5, K1, Z4
-	ADDQ      $+8, SI
-	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop31
-
-skip30:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-
-skip27:
-	CMPQ    DX, $+6
-	JNE     skip32
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), BX
-	CMPQ    BX, $+0
-	JNE     skip34
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	MOVQ    8(AX), DI
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 256(SI), Z4
-	VMOVUPS 320(SI), Z5
-	JMP     done33
-
-skip34:
-	VPBROADCASTQ (BX), Z5
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-
-done33:
-	MOVQ       72(AX), BX
-	ADDQ       CX, BX
-	MOVQ       80(AX), SI
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 256(BX)
-	PREFETCHT0 320(BX)
-	MOVQ       24(AX), BX
-	ADDQ       CX, BX
-	MOVQ       32(AX), SI
-	MOVQ       40(AX), DI
-	IMULQ      $+8, DI
-	MOVQ       $+0, R8
-	SUBQ       DI, R8
-	CMPQ       R8, $+0
-	JGE        skip35
-
-loop36:
-	MOVQ      (SI), DI
-	ADDQ      BX, DI
-	VMOVUPS   (DI), Z6
-	VMAXPD    Z6, Z0, Z6
-	VCMPPD    $+4, Z0, Z0, K1
-	VPBLENDMQ Z0, Z6, K1, Z0
-	VMOVUPS   64(DI), Z6
-	VMAXPD    Z6, Z1, Z6
-	VCMPPD    $+4, Z1, Z1, K1
-	VPBLENDMQ Z1, Z6, K1, Z1
-	VMOVUPS   128(DI), Z6
-	VMAXPD    Z6, Z2, Z6
-	VCMPPD    $+4, Z2, Z2, K1
-	VPBLENDMQ Z2, Z6, K1, Z2
-	VMOVUPS   192(DI), Z6
-	VMAXPD    Z6, Z3, Z6
-	VCMPPD    $+4, Z3, Z3, K1
-	VPBLENDMQ Z3, Z6, K1, Z3
-	VMOVUPS   256(DI), Z6
-	VMAXPD    Z6, Z4, Z6
-	VCMPPD    $+4, Z4, Z4, K1
-	VPBLENDMQ Z4, Z6, K1, Z4
-	VMOVUPS   320(DI), Z6
-	VMAXPD    Z6, Z5, Z6
-	VCMPPD    $+4, Z5, Z5, K1
-	VPBLENDMQ Z5, Z6, K1, Z5
-	ADDQ      $+8, SI
-	ADDQ      $+8, R8
-	CMPQ      R8, $+0
-	JLT       loop36
-
-skip35:
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, 256(BX)
-	VMOVUPS Z5, 320(BX)
-
-skip32:
-	CMPQ    DX, $+7
-	JNE     skip37
+skip6:
+	CMPQ    SI, $+7
+	JNE     skip11
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -8347,23 +8370,23 @@ skip32:
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DX
-	CMPQ    DX, $+0
-	JNE     skip39
-	MOVQ    (AX), BX
-	ADDQ    CX, BX
-	MOVQ    8(AX), SI
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS 256(BX), Z4
-	VMOVUPS 320(BX), Z5
-	VMOVUPS 384(BX), Z6
-	JMP     done38
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip13
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	JMP     done12
 
-skip39:
-	VPBROADCASTQ (DX), Z6
+skip13:
+	VPBROADCASTQ (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -8371,75 +8394,550 @@ skip39:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-done38:
-	MOVQ       72(AX), DX
-	ADDQ       CX, DX
-	MOVQ       80(AX), BX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	PREFETCHT0 256(DX)
-	PREFETCHT0 320(DX)
-	PREFETCHT0 384(DX)
-	MOVQ       24(AX), DX
-	ADDQ       CX, DX
-	MOVQ       32(AX), BX
-	MOVQ       40(AX), SI
-	IMULQ      $+8, SI
-	MOVQ       $+0, DI
-	SUBQ       SI, DI
-	CMPQ       DI, $+0
-	JGE        skip40
+done12:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	PREFETCHT0 384(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip14
 
-loop41:
-	MOVQ      (BX), SI
-	ADDQ      DX, SI
-	VMOVUPS   (SI), Z7
+loop15:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z7
 	VMAXPD    Z7, Z0, Z7
 	VCMPPD    $+4, Z0, Z0, K1
 	VPBLENDMQ Z0, Z7, K1, Z0
-	VMOVUPS   64(SI), Z7
+	VMOVUPS   64(R9), Z7
 	VMAXPD    Z7, Z1, Z7
 	VCMPPD    $+4, Z1, Z1, K1
 	VPBLENDMQ Z1, Z7, K1, Z1
-	VMOVUPS   128(SI), Z7
+	VMOVUPS   128(R9), Z7
 	VMAXPD    Z7, Z2, Z7
 	VCMPPD    $+4, Z2, Z2, K1
 	VPBLENDMQ Z2, Z7, K1, Z2
-	VMOVUPS   192(SI), Z7
+	VMOVUPS   192(R9), Z7
 	VMAXPD    Z7, Z3, Z7
 	VCMPPD    $+4, Z3, Z3, K1
 	VPBLENDMQ Z3, Z7, K1, Z3
-	VMOVUPS   256(SI), Z7
+	VMOVUPS   256(R9), Z7
 	VMAXPD    Z7, Z4, Z7
 	VCMPPD    $+4, Z4, Z4, K1
 	VPBLENDMQ Z4, Z7, K1, Z4
-	VMOVUPS   320(SI), Z7
+	VMOVUPS   320(R9), Z7
 	VMAXPD    Z7, Z5, Z7
 	VCMPPD    $+4, Z5, Z5, K1
 	VPBLENDMQ Z5, Z7, K1, Z5
-	VMOVUPS   384(SI), Z7
+	VMOVUPS   384(R9), Z7
 	VMAXPD    Z7, Z6, Z7
 	VCMPPD    $+4, Z6, Z6, K1
 	VPBLENDMQ Z6, Z7, K1, Z6
-	ADDQ      $+8, BX
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop15
+
+skip14:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	ADDQ    $+448, DX
+	ADDQ    $-7, BX
+
+skip11:
+	CMPQ    SI, $+6
+	JNE     skip16
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip18
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	JMP     done17
+
+skip18:
+	VPBROADCASTQ (DI), Z5
+	VMOVAPS      Z5, Z0
+	VMOVAPS      Z5, Z1
+	VMOVAPS      Z5, Z2
+	VMOVAPS      Z5, Z3
+	VMOVAPS      Z5, Z4
+
+done17:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	PREFETCHT0 320(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip19
+
+loop20:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z6
+	VMAXPD    Z6, Z0, Z6
+	VCMPPD    $+4, Z0, Z0, K1
+	VPBLENDMQ Z0, Z6, K1, Z0
+	VMOVUPS   64(R9), Z6
+	VMAXPD    Z6, Z1, Z6
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z6, K1, Z1
+	VMOVUPS   128(R9), Z6
+	VMAXPD    Z6, Z2, Z6
+	VCMPPD    $+4, Z2, Z2, K1
+	VPBLENDMQ Z2, Z6, K1, Z2
+	VMOVUPS   192(R9), Z6
+	VMAXPD    Z6, Z3, Z6
+	VCMPPD    $+4, Z3, Z3, K1
+	VPBLENDMQ Z3, Z6, K1, Z3
+	VMOVUPS   256(R9), Z6
+	VMAXPD    Z6, Z4, Z6
+	VCMPPD    $+4, Z4, Z4, K1
+	VPBLENDMQ Z4, Z6, K1, Z4
+	VMOVUPS   320(R9), Z6
+	VMAXPD    Z6, Z5, Z6
+	VCMPPD    $+4, Z5, Z5, K1
+	VPBLENDMQ Z5, Z6, K1, Z5
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop20
+
+skip19:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	ADDQ    $+384, DX
+	ADDQ    $-6, BX
+
+skip16:
+	CMPQ    SI, $+5
+	JNE     skip21
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip23
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	JMP     done22
+
+skip23:
+	VPBROADCASTQ (DI), Z4
+	VMOVAPS      Z4, Z0
+	VMOVAPS      Z4, Z1
+	VMOVAPS      Z4, Z2
+	VMOVAPS      Z4, Z3
+
+done22:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	PREFETCHT0 256(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip24
+
+loop25:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z5
+	VMAXPD    Z5, Z0, Z5
+	VCMPPD    $+4, Z0, Z0, K1
+	VPBLENDMQ Z0, Z5, K1, Z0
+	VMOVUPS   64(R9), Z5
+	VMAXPD    Z5, Z1, Z5
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z5, K1, Z1
+	VMOVUPS   128(R9), Z5
+	VMAXPD    Z5, Z2, Z5
+	VCMPPD    $+4, Z2, Z2, K1
+	VPBLENDMQ Z2, Z5, K1, Z2
+	VMOVUPS   192(R9), Z5
+	VMAXPD    Z5, Z3, Z5
+	VCMPPD    $+4, Z3, Z3, K1
+	VPBLENDMQ Z3, Z5, K1, Z3
+	VMOVUPS   256(R9), Z5
+	VMAXPD    Z5, Z4, Z5
+	VCMPPD    $+4, Z4, Z4, K1
+	VPBLENDMQ Z4, Z5, K1, Z4
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop25
+
+skip24:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	ADDQ    $+320, DX
+	ADDQ    $-5, BX
+
+skip21:
+	CMPQ    SI, $+4
+	JNE     skip26
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip28
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	JMP     done27
+
+skip28:
+	VPBROADCASTQ (DI), Z3
+	VMOVAPS      Z3, Z0
+	VMOVAPS      Z3, Z1
+	VMOVAPS      Z3, Z2
+
+done27:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip29
+
+loop30:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z4
+	VMAXPD    Z4, Z0, Z4
+	VCMPPD    $+4, Z0, Z0, K1
+	VPBLENDMQ Z0, Z4, K1, Z0
+	VMOVUPS   64(R9), Z4
+	VMAXPD    Z4, Z1, Z4
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z4, K1, Z1
+	VMOVUPS   128(R9), Z4
+	VMAXPD    Z4, Z2, Z4
+	VCMPPD    $+4, Z2, Z2, K1
+	VPBLENDMQ Z2, Z4, K1, Z2
+	VMOVUPS   192(R9), Z4
+	VMAXPD    Z4, Z3, Z4
+	VCMPPD    $+4, Z3, Z3, K1
+	VPBLENDMQ Z3, Z4, K1, Z3
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop30
+
+skip29:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DX
+	ADDQ    $-4, BX
+
+skip26:
+	CMPQ    SI, $+3
+	JNE     skip31
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	JMP     done32
+
+skip33:
+	VPBROADCASTQ (DI), Z2
+	VMOVAPS      Z2, Z0
+	VMOVAPS      Z2, Z1
+
+done32:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip34
+
+loop35:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z3
+	VMAXPD    Z3, Z0, Z3
+	VCMPPD    $+4, Z0, Z0, K1
+	VPBLENDMQ Z0, Z3, K1, Z0
+	VMOVUPS   64(R9), Z3
+	VMAXPD    Z3, Z1, Z3
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z3, K1, Z1
+	VMOVUPS   128(R9), Z3
+	VMAXPD    Z3, Z2, Z3
+	VCMPPD    $+4, Z2, Z2, K1
+	VPBLENDMQ Z2, Z3, K1, Z2
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop35
+
+skip34:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	ADDQ    $+192, DX
+	ADDQ    $-3, BX
+
+skip31:
+	CMPQ    SI, $+2
+	JNE     skip36
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    64(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip38
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	JMP     done37
+
+skip38:
+	VPBROADCASTQ (DI), Z1
+	VMOVAPS      Z1, Z0
+
+done37:
+	MOVQ       72(AX), DI
+	ADDQ       DX, DI
+	MOVQ       80(AX), R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	MOVQ       24(AX), DI
+	ADDQ       DX, DI
+	MOVQ       32(AX), R8
+	MOVQ       40(AX), R9
+	IMULQ      $+8, R9
+	MOVQ       $+0, R10
+	SUBQ       R9, R10
+	CMPQ       R10, $+0
+	JGE        skip39
+
+loop40:
+	MOVQ      (R8), R9
+	ADDQ      DI, R9
+	VMOVUPS   (R9), Z2
+	VMAXPD    Z2, Z0, Z2
+	VCMPPD    $+4, Z0, Z0, K1
+	VPBLENDMQ Z0, Z2, K1, Z0
+	VMOVUPS   64(R9), Z2
+	VMAXPD    Z2, Z1, Z2
+	VCMPPD    $+4, Z1, Z1, K1
+	VPBLENDMQ Z1, Z2, K1, Z1
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, $+0
+	JLT       loop40
+
+skip39:
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    $+128, DX
+	ADDQ    $-2, BX
+
+skip36:
+	CMPQ    SI, $+1
+	JNE     skip41
+	VXORPS  X0, X0, X0
+	MOVQ    64(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip43
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Z0
+	JMP     done42
+
+skip43:
+	VPBROADCASTQ (SI), Z0
+
+done42:
+	MOVQ       72(AX), SI
+	ADDQ       DX, SI
+	MOVQ       80(AX), DI
+	PREFETCHT0 (SI)
+	MOVQ       24(AX), SI
+	ADDQ       DX, SI
+	MOVQ       32(AX), DI
+	MOVQ       40(AX), R8
+	IMULQ      $+8, R8
+	MOVQ       $+0, R9
+	SUBQ       R8, R9
+	CMPQ       R9, $+0
+	JGE        skip44
+
+loop45:
+	MOVQ      (DI), R8
+	ADDQ      SI, R8
+	VMOVUPS   (R8), Z1
+	VMAXPD    Z1, Z0, Z1
+	VCMPPD    $+4, Z0, Z0, K1
+	VPBLENDMQ Z0, Z1, K1, Z0
 	ADDQ      $+8, DI
-	CMPQ      DI, $+0
-	JLT       loop41
+	ADDQ      $+8, R9
+	CMPQ      R9, $+0
+	JLT       loop45
 
-skip40:
-	MOVQ    (AX), DX
-	ADDQ    CX, DX
-	MOVQ    8(AX), AX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	VMOVUPS Z4, 256(DX)
-	VMOVUPS Z5, 320(DX)
-	VMOVUPS Z6, 384(DX)
+skip44:
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS Z0, (SI)
+	ADDQ    $+64, DX
+	ADDQ    $-1, BX
 
-skip37:
+skip41:
+	CMPQ BX, $+0
+	JGT  loop3
+
+skip2:
+	ADDQ $-1, CX
+	CMPQ CX, $+1
+	JGE  skip46
+	VZEROUPPER
+	RET
+
+skip46:
+	MOVQ 8(AX), DX
+	MOVQ (AX), BX
+	ADDQ DX, BX
+	MOVQ BX, (AX)
+	MOVQ 56(AX), DX
+	MOVQ 48(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 48(AX)
+	MOVQ 80(AX), DX
+	MOVQ 72(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 72(AX)
+	MOVQ 96(AX), DX
+	MOVQ 24(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 24(AX)
+	MOVQ 64(AX), DX
+	ADDQ $+8, DX
+	MOVQ DX, 64(AX)
+	CMPQ CX, $+0
+	JGT  loop1
 	VZEROUPPER
 	RET

@@ -7,24 +7,41 @@
 // func weigh1F32NEON(strip unsafe.Pointer)
 TEXT ·weigh1F32NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $88, R0, R1
 	MOVD (R1), R1
-	ADD $40, R0, R2
-	MOVD (R2), R2
-	MOVD $4, R3
-	MUL R3, R2
-	ADD R2, R1
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	ADD R2, R3
-	MOVD $0, R2
-	ADD $16, R0, R3
-	MOVD (R3), R3
-	CMP $8, R3
-	BLT skip1
 
-loop2:
+loop1:
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $40, R0, R3
+	MOVD (R3), R3
+	MOVD $4, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD $0, R3
+	ADD $16, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip2
+
+loop3:
+	MOVD R4, R5
+	CMP $8, R4
+	BLE skip4
+	MOVD $8, R5
+	CMP $9, R4
+	BNE skip5
+	MOVD $5, R5
+
+skip5:
+
+skip4:
+	CMP $8, R5
+	BNE skip6
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -33,26 +50,26 @@ loop2:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip4
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
+	ADD $64, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	WORD $0x3dc014a5 // ldr q5, [x5, #80]
-	WORD $0x3dc018a6 // ldr q6, [x5, #96]
-	WORD $0x3dc01ca7 // ldr q7, [x5, #112]
-	B done3
+	CMP $0, R6
+	BNE skip8
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
+	B done7
 
-skip4:
-	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+skip8:
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -61,42 +78,42 @@ skip4:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done3:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
+done7:
+	ADD $72, R0, R6
 	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip5
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip9
 
-loop6:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x3dc010cc // ldr q12, [x6, #64]
-	WORD $0x3dc014cd // ldr q13, [x6, #80]
-	WORD $0x3dc018ce // ldr q14, [x6, #96]
-	WORD $0x3dc01ccf // ldr q15, [x6, #112]
-	ADD R7, R1, R6
-	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+loop10:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x3dc0090a // ldr q10, [x8, #32]
+	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	WORD $0x3dc0110c // ldr q12, [x8, #64]
+	WORD $0x3dc0150d // ldr q13, [x8, #80]
+	WORD $0x3dc0190e // ldr q14, [x8, #96]
+	WORD $0x3dc01d0f // ldr q15, [x8, #112]
+	ADD R9, R2, R8
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x4e28ce00 // fmla v0.4s, v16.4s, v8.4s
 	WORD $0x4e29ce01 // fmla v1.4s, v16.4s, v9.4s
 	WORD $0x4e2ace02 // fmla v2.4s, v16.4s, v10.4s
@@ -105,474 +122,30 @@ loop6:
 	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
 	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop6
-
-skip5:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-	WORD $0x3d801084 // str q4, [x4, #64]
-	WORD $0x3d801485 // str q5, [x4, #80]
-	WORD $0x3d801886 // str q6, [x4, #96]
-	WORD $0x3d801c87 // str q7, [x4, #112]
-	ADD $128, R2
-	SUB $8, R3
-	CMP $8, R3
-	BGE loop2
-
-skip1:
-	CMP $1, R3
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip9
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	B done8
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop10
 
 skip9:
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3d801cc7 // str q7, [x6, #112]
+	ADD $128, R3
+	SUB $8, R4
 
-done8:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip10
-
-loop11:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	ADD R7, R1, R6
-	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop11
-
-skip10:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-
-skip7:
-	CMP $2, R3
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip14
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done13:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip15
-
-loop16:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	ADD R7, R1, R6
-	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop16
-
-skip15:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-
-skip12:
-	CMP $3, R3
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip19
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done18:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip20
-
-loop21:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	ADD R7, R1, R6
-	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop21
-
-skip20:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-
-skip17:
-	CMP $4, R3
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip24
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done23:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip25
-
-loop26:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x3dc008c6 // ldr q6, [x6, #32]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	ADD R7, R1, R6
-	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop26
-
-skip25:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-
-skip22:
-	CMP $5, R3
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip29
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done28:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip30
-
-loop31:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x3dc004c6 // ldr q6, [x6, #16]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	WORD $0x3dc010c9 // ldr q9, [x6, #64]
-	ADD R7, R1, R6
-	WORD $0x4d40c8ca // ld1r {v10.4s}, [x6]
-	WORD $0x4e25cd40 // fmla v0.4s, v10.4s, v5.4s
-	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
-	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
-	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
-	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop31
-
-skip30:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-	WORD $0x3d801084 // str q4, [x4, #64]
-
-skip27:
-	CMP $6, R3
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip34
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	WORD $0x3dc014a5 // ldr q5, [x5, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done33:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip35
-
-loop36:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
-	WORD $0x3dc010ca // ldr q10, [x6, #64]
-	WORD $0x3dc014cb // ldr q11, [x6, #80]
-	ADD R7, R1, R6
-	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
-	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
-	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop36
-
-skip35:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-	WORD $0x3d801084 // str q4, [x4, #64]
-	WORD $0x3d801485 // str q5, [x4, #80]
-
-skip32:
-	CMP $7, R3
-	BNE skip37
+skip6:
+	CMP $7, R5
+	BNE skip11
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -580,25 +153,25 @@ skip32:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip39
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x3dc01886 // ldr q6, [x4, #96]
-	B done38
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip13
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	B done12
 
-skip39:
-	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+skip13:
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -606,41 +179,41 @@ skip39:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-done38:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip40
+done12:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip14
 
-loop41:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x3dc008a9 // ldr q9, [x5, #32]
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
-	WORD $0x3dc010ab // ldr q11, [x5, #64]
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x3dc018ad // ldr q13, [x5, #96]
-	ADD R6, R1, R5
-	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
+loop15:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x3dc00909 // ldr q9, [x8, #32]
+	WORD $0x3dc00d0a // ldr q10, [x8, #48]
+	WORD $0x3dc0110b // ldr q11, [x8, #64]
+	WORD $0x3dc0150c // ldr q12, [x8, #80]
+	WORD $0x3dc0190d // ldr q13, [x8, #96]
+	ADD R9, R2, R8
+	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
 	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
 	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
 	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
@@ -648,25 +221,524 @@ loop41:
 	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc6 // fmla v6.4s, v14.4s, v13.4s
-	ADD $8, R4
-	ADD $4, R6
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop15
+
+skip14:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	ADD $112, R3
+	SUB $7, R4
+
+skip11:
+	CMP $6, R5
+	BNE skip16
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
 	CMP $0, R6
-	BLT loop41
+	BNE skip18
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	B done17
 
-skip40:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	WORD $0x3d801425 // str q5, [x1, #80]
-	WORD $0x3d801826 // str q6, [x1, #96]
+skip18:
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip37:
+done17:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip19
+
+loop20:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
+	WORD $0x3dc00908 // ldr q8, [x8, #32]
+	WORD $0x3dc00d09 // ldr q9, [x8, #48]
+	WORD $0x3dc0110a // ldr q10, [x8, #64]
+	WORD $0x3dc0150b // ldr q11, [x8, #80]
+	ADD R9, R2, R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
+	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
+	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
+	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop20
+
+skip19:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	ADD $96, R3
+	SUB $6, R4
+
+skip16:
+	CMP $5, R5
+	BNE skip21
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip23
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	B done22
+
+skip23:
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+done22:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip24
+
+loop25:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
+	WORD $0x3dc00d08 // ldr q8, [x8, #48]
+	WORD $0x3dc01109 // ldr q9, [x8, #64]
+	ADD R9, R2, R8
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e25cd40 // fmla v0.4s, v10.4s, v5.4s
+	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
+	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
+	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
+	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop25
+
+skip24:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	ADD $80, R3
+	SUB $5, R4
+
+skip21:
+	CMP $4, R5
+	BNE skip26
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip28
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	B done27
+
+skip28:
+	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done27:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip29
+
+loop30:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
+	ADD R9, R2, R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop30
+
+skip29:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	ADD $64, R3
+	SUB $4, R4
+
+skip26:
+	CMP $3, R5
+	BNE skip31
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip33
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	B done32
+
+skip33:
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+done32:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip34
+
+loop35:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x3dc00504 // ldr q4, [x8, #16]
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
+	ADD R9, R2, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
+	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop35
+
+skip34:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	ADD $48, R3
+	SUB $3, R4
+
+skip31:
+	CMP $2, R5
+	BNE skip36
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip38
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	B done37
+
+skip38:
+	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done37:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip39
+
+loop40:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	WORD $0x3dc00503 // ldr q3, [x8, #16]
+	ADD R9, R2, R8
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop40
+
+skip39:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	ADD $32, R3
+	SUB $2, R4
+
+skip36:
+	CMP $1, R5
+	BNE skip41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip43
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	B done42
+
+skip43:
+	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
+
+done42:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip44
+
+loop45:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e1 // ldr q1, [x7, #0]
+	ADD R8, R2, R7
+	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop45
+
+skip44:
+	MOVD (R0), R5
+	ADD R3, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R3
+	SUB $1, R4
+
+skip41:
+	CMP $0, R4
+	BGT loop3
+
+skip2:
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip46
+	RET
+
+skip46:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $56, R0, R2
+	MOVD (R2), R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $48, R0, R2
+	MOVD R3, (R2)
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $24, R0, R2
+	MOVD R3, (R2)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $4, R2
+	ADD $64, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop1
 	RET
 
 // func weigh2F32NEON(strip unsafe.Pointer)
@@ -690,10 +762,23 @@ TEXT ·weigh2F32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $16, R0, R4
 	MOVD (R4), R4
-	CMP $8, R4
-	BLT skip1
+	CMP $0, R4
+	BLE skip1
 
 loop2:
+	MOVD R4, R5
+	CMP $8, R4
+	BLE skip3
+	MOVD $8, R5
+	CMP $9, R4
+	BNE skip4
+	MOVD $5, R5
+
+skip4:
+
+skip3:
+	CMP $8, R5
+	BNE skip5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -710,35 +795,35 @@ loop2:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip4
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	ADD R7, R6
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x3dc010cc // ldr q12, [x6, #64]
-	WORD $0x3dc014cd // ldr q13, [x6, #80]
-	WORD $0x3dc018ce // ldr q14, [x6, #96]
-	WORD $0x3dc01ccf // ldr q15, [x6, #112]
-	B done3
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip7
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
+	ADD R8, R7
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x3dc008ea // ldr q10, [x7, #32]
+	WORD $0x3dc00ceb // ldr q11, [x7, #48]
+	WORD $0x3dc010ec // ldr q12, [x7, #64]
+	WORD $0x3dc014ed // ldr q13, [x7, #80]
+	WORD $0x3dc018ee // ldr q14, [x7, #96]
+	WORD $0x3dc01cef // ldr q15, [x7, #112]
+	B done6
 
-skip4:
-	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
+skip7:
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -746,8 +831,8 @@ skip4:
 	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $4, R5, R5
-	WORD $0x4d40c8af // ld1r {v15.4s}, [x5]
+	ADD $4, R6, R6
+	WORD $0x4d40c8cf // ld1r {v15.4s}, [x6]
 	WORD $0x4eaf1de8 // mov v8.16b, v15.16b
 	WORD $0x4eaf1de9 // mov v9.16b, v15.16b
 	WORD $0x4eaf1dea // mov v10.16b, v15.16b
@@ -756,46 +841,46 @@ skip4:
 	WORD $0x4eaf1ded // mov v13.16b, v15.16b
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 
-done3:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
+done6:
+	ADD $72, R0, R6
 	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
+	ADD R2, R6
+	ADD $80, R0, R7
 	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip5
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip8
 
-loop6:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000f0 // ldr q16, [x7, #0]
-	WORD $0x3dc004f1 // ldr q17, [x7, #16]
-	WORD $0x3dc008f2 // ldr q18, [x7, #32]
-	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
-	WORD $0x3dc010f4 // ldr q20, [x7, #64]
-	WORD $0x3dc014f5 // ldr q21, [x7, #80]
-	WORD $0x3dc018f6 // ldr q22, [x7, #96]
-	WORD $0x3dc01cf7 // ldr q23, [x7, #112]
-	ADD R8, R1, R7
-	WORD $0x4d40c8f8 // ld1r {v24.4s}, [x7]
+loop9:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00110 // ldr q16, [x8, #0]
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x3dc00912 // ldr q18, [x8, #32]
+	WORD $0x3dc00d13 // ldr q19, [x8, #48]
+	WORD $0x3dc01114 // ldr q20, [x8, #64]
+	WORD $0x3dc01515 // ldr q21, [x8, #80]
+	WORD $0x3dc01916 // ldr q22, [x8, #96]
+	WORD $0x3dc01d17 // ldr q23, [x8, #112]
+	ADD R9, R1, R8
+	WORD $0x4d40c918 // ld1r {v24.4s}, [x8]
 	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
 	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
 	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
@@ -804,8 +889,8 @@ loop6:
 	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
 	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
 	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8f8 // ld1r {v24.4s}, [x7]
+	ADD R9, R3, R8
+	WORD $0x4d40c918 // ld1r {v24.4s}, [x8]
 	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
 	WORD $0x4e31cf09 // fmla v9.4s, v24.4s, v17.4s
 	WORD $0x4e32cf0a // fmla v10.4s, v24.4s, v18.4s
@@ -814,634 +899,39 @@ loop6:
 	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
 	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
 	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop6
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop9
 
-skip5:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	WORD $0x3d8018a6 // str q6, [x5, #96]
-	WORD $0x3d801ca7 // str q7, [x5, #112]
-	ADD R6, R5
-	WORD $0x3d8000a8 // str q8, [x5, #0]
-	WORD $0x3d8004a9 // str q9, [x5, #16]
-	WORD $0x3d8008aa // str q10, [x5, #32]
-	WORD $0x3d800cab // str q11, [x5, #48]
-	WORD $0x3d8010ac // str q12, [x5, #64]
-	WORD $0x3d8014ad // str q13, [x5, #80]
-	WORD $0x3d8018ae // str q14, [x5, #96]
-	WORD $0x3d801caf // str q15, [x5, #112]
+skip8:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3d801cc7 // str q7, [x6, #112]
+	ADD R7, R6
+	WORD $0x3d8000c8 // str q8, [x6, #0]
+	WORD $0x3d8004c9 // str q9, [x6, #16]
+	WORD $0x3d8008ca // str q10, [x6, #32]
+	WORD $0x3d800ccb // str q11, [x6, #48]
+	WORD $0x3d8010cc // str q12, [x6, #64]
+	WORD $0x3d8014cd // str q13, [x6, #80]
+	WORD $0x3d8018ce // str q14, [x6, #96]
+	WORD $0x3d801ccf // str q15, [x6, #112]
 	ADD $128, R2
 	SUB $8, R4
-	CMP $8, R4
-	BGE loop2
 
-skip1:
-	CMP $1, R4
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip9
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	ADD R7, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	B done8
-
-skip9:
-	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
-	ADD $4, R5, R5
-	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
-
-done8:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip10
-
-loop11:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
-	ADD R8, R1, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop11
-
-skip10:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	ADD R6, R5
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-
-skip7:
-	CMP $2, R4
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip14
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	ADD R7, R6
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $4, R5, R5
-	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done13:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip15
-
-loop16:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	ADD R8, R1, R7
-	WORD $0x4d40c8e6 // ld1r {v6.4s}, [x7]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8e6 // ld1r {v6.4s}, [x7]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop16
-
-skip15:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	ADD R6, R5
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a3 // str q3, [x5, #16]
-
-skip12:
-	CMP $3, R4
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip19
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	ADD R7, R6
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $4, R5, R5
-	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done18:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip20
-
-loop21:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
-	ADD R8, R1, R7
-	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop21
-
-skip20:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	ADD R6, R5
-	WORD $0x3d8000a3 // str q3, [x5, #0]
-	WORD $0x3d8004a4 // str q4, [x5, #16]
-	WORD $0x3d8008a5 // str q5, [x5, #32]
-
-skip17:
-	CMP $4, R4
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip24
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	ADD R7, R6
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x3dc008c6 // ldr q6, [x6, #32]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $4, R5, R5
-	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done23:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip25
-
-loop26:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	WORD $0x3dc00ceb // ldr q11, [x7, #48]
-	ADD R8, R1, R7
-	WORD $0x4d40c8ec // ld1r {v12.4s}, [x7]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8ec // ld1r {v12.4s}, [x7]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop26
-
-skip25:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	ADD R6, R5
-	WORD $0x3d8000a4 // str q4, [x5, #0]
-	WORD $0x3d8004a5 // str q5, [x5, #16]
-	WORD $0x3d8008a6 // str q6, [x5, #32]
-	WORD $0x3d800ca7 // str q7, [x5, #48]
-
-skip22:
-	CMP $5, R4
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip29
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	ADD R7, R6
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x3dc004c6 // ldr q6, [x6, #16]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	WORD $0x3dc010c9 // ldr q9, [x6, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $4, R5, R5
-	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
-	WORD $0x4ea91d25 // mov v5.16b, v9.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x4ea91d27 // mov v7.16b, v9.16b
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-
-done28:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip30
-
-loop31:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3dc004eb // ldr q11, [x7, #16]
-	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
-	WORD $0x3dc010ee // ldr q14, [x7, #64]
-	ADD R8, R1, R7
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
-	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
-	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
-	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
-	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
-	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
-	WORD $0x4e2ccde7 // fmla v7.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde8 // fmla v8.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde9 // fmla v9.4s, v15.4s, v14.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop31
-
-skip30:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	ADD R6, R5
-	WORD $0x3d8000a5 // str q5, [x5, #0]
-	WORD $0x3d8004a6 // str q6, [x5, #16]
-	WORD $0x3d8008a7 // str q7, [x5, #32]
-	WORD $0x3d800ca8 // str q8, [x5, #48]
-	WORD $0x3d8010a9 // str q9, [x5, #64]
-
-skip27:
-	CMP $6, R4
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip34
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	ADD R7, R6
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
-	WORD $0x3dc010ca // ldr q10, [x6, #64]
-	WORD $0x3dc014cb // ldr q11, [x6, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $4, R5, R5
-	WORD $0x4d40c8ab // ld1r {v11.4s}, [x5]
-	WORD $0x4eab1d66 // mov v6.16b, v11.16b
-	WORD $0x4eab1d67 // mov v7.16b, v11.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done33:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip35
-
-loop36:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x3dc010f0 // ldr q16, [x7, #64]
-	WORD $0x3dc014f1 // ldr q17, [x7, #80]
-	ADD R8, R1, R7
-	WORD $0x4d40c8f2 // ld1r {v18.4s}, [x7]
-	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
-	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R8, R3, R7
-	WORD $0x4d40c8f2 // ld1r {v18.4s}, [x7]
-	WORD $0x4e2cce46 // fmla v6.4s, v18.4s, v12.4s
-	WORD $0x4e2dce47 // fmla v7.4s, v18.4s, v13.4s
-	WORD $0x4e2ece48 // fmla v8.4s, v18.4s, v14.4s
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop36
-
-skip35:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	ADD R6, R5
-	WORD $0x3d8000a6 // str q6, [x5, #0]
-	WORD $0x3d8004a7 // str q7, [x5, #16]
-	WORD $0x3d8008a8 // str q8, [x5, #32]
-	WORD $0x3d800ca9 // str q9, [x5, #48]
-	WORD $0x3d8010aa // str q10, [x5, #64]
-	WORD $0x3d8014ab // str q11, [x5, #80]
-
-skip32:
-	CMP $7, R4
-	BNE skip37
+skip5:
+	CMP $7, R5
+	BNE skip10
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1456,41 +946,41 @@ skip32:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip39
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
+	ADD $64, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	WORD $0x3dc014a5 // ldr q5, [x5, #80]
-	WORD $0x3dc018a6 // ldr q6, [x5, #96]
-	ADD R6, R5
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x3dc008a9 // ldr q9, [x5, #32]
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
-	WORD $0x3dc010ab // ldr q11, [x5, #64]
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x3dc018ad // ldr q13, [x5, #96]
-	B done38
+	CMP $0, R6
+	BNE skip12
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	ADD R8, R7
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x3dc00cea // ldr q10, [x7, #48]
+	WORD $0x3dc010eb // ldr q11, [x7, #64]
+	WORD $0x3dc014ec // ldr q12, [x7, #80]
+	WORD $0x3dc018ed // ldr q13, [x7, #96]
+	B done11
 
-skip39:
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+skip12:
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
 	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-	ADD $4, R4, R4
-	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	ADD $4, R6, R6
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
 	WORD $0x4ead1da7 // mov v7.16b, v13.16b
 	WORD $0x4ead1da8 // mov v8.16b, v13.16b
 	WORD $0x4ead1da9 // mov v9.16b, v13.16b
@@ -1498,45 +988,45 @@ skip39:
 	WORD $0x4ead1dab // mov v11.16b, v13.16b
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 
-done38:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R6
-	PRFM (R6), PLDL1KEEP
-	ADD R5, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
+done11:
+	ADD $72, R0, R6
 	MOVD (R6), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip40
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip13
 
-loop41:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000ce // ldr q14, [x6, #0]
-	WORD $0x3dc004cf // ldr q15, [x6, #16]
-	WORD $0x3dc008d0 // ldr q16, [x6, #32]
-	WORD $0x3dc00cd1 // ldr q17, [x6, #48]
-	WORD $0x3dc010d2 // ldr q18, [x6, #64]
-	WORD $0x3dc014d3 // ldr q19, [x6, #80]
-	WORD $0x3dc018d4 // ldr q20, [x6, #96]
-	ADD R7, R1, R6
-	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
+loop14:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc0010e // ldr q14, [x8, #0]
+	WORD $0x3dc0050f // ldr q15, [x8, #16]
+	WORD $0x3dc00910 // ldr q16, [x8, #32]
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x3dc01112 // ldr q18, [x8, #64]
+	WORD $0x3dc01513 // ldr q19, [x8, #80]
+	WORD $0x3dc01914 // ldr q20, [x8, #96]
+	ADD R9, R1, R8
+	WORD $0x4d40c915 // ld1r {v21.4s}, [x8]
 	WORD $0x4e2ecea0 // fmla v0.4s, v21.4s, v14.4s
 	WORD $0x4e2fcea1 // fmla v1.4s, v21.4s, v15.4s
 	WORD $0x4e30cea2 // fmla v2.4s, v21.4s, v16.4s
@@ -1544,8 +1034,8 @@ loop41:
 	WORD $0x4e32cea4 // fmla v4.4s, v21.4s, v18.4s
 	WORD $0x4e33cea5 // fmla v5.4s, v21.4s, v19.4s
 	WORD $0x4e34cea6 // fmla v6.4s, v21.4s, v20.4s
-	ADD R7, R3, R6
-	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
+	ADD R9, R3, R8
+	WORD $0x4d40c915 // ld1r {v21.4s}, [x8]
 	WORD $0x4e2ecea7 // fmla v7.4s, v21.4s, v14.4s
 	WORD $0x4e2fcea8 // fmla v8.4s, v21.4s, v15.4s
 	WORD $0x4e30cea9 // fmla v9.4s, v21.4s, v16.4s
@@ -1553,33 +1043,644 @@ loop41:
 	WORD $0x4e32ceab // fmla v11.4s, v21.4s, v18.4s
 	WORD $0x4e33ceac // fmla v12.4s, v21.4s, v19.4s
 	WORD $0x4e34cead // fmla v13.4s, v21.4s, v20.4s
-	ADD $8, R5
-	ADD $4, R7
-	CMP $0, R7
-	BLT loop41
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop14
 
-skip40:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	WORD $0x3d801425 // str q5, [x1, #80]
-	WORD $0x3d801826 // str q6, [x1, #96]
-	ADD R0, R1
-	WORD $0x3d800027 // str q7, [x1, #0]
-	WORD $0x3d800428 // str q8, [x1, #16]
-	WORD $0x3d800829 // str q9, [x1, #32]
-	WORD $0x3d800c2a // str q10, [x1, #48]
-	WORD $0x3d80102b // str q11, [x1, #64]
-	WORD $0x3d80142c // str q12, [x1, #80]
-	WORD $0x3d80182d // str q13, [x1, #96]
+skip13:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	ADD R7, R6
+	WORD $0x3d8000c7 // str q7, [x6, #0]
+	WORD $0x3d8004c8 // str q8, [x6, #16]
+	WORD $0x3d8008c9 // str q9, [x6, #32]
+	WORD $0x3d800cca // str q10, [x6, #48]
+	WORD $0x3d8010cb // str q11, [x6, #64]
+	WORD $0x3d8014cc // str q12, [x6, #80]
+	WORD $0x3d8018cd // str q13, [x6, #96]
+	ADD $112, R2
+	SUB $7, R4
+
+skip10:
+	CMP $6, R5
+	BNE skip15
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip17
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	ADD R8, R7
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x3dc010ea // ldr q10, [x7, #64]
+	WORD $0x3dc014eb // ldr q11, [x7, #80]
+	B done16
+
+skip17:
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8cb // ld1r {v11.4s}, [x6]
+	WORD $0x4eab1d66 // mov v6.16b, v11.16b
+	WORD $0x4eab1d67 // mov v7.16b, v11.16b
+	WORD $0x4eab1d68 // mov v8.16b, v11.16b
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+
+done16:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip18
+
+loop19:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc0010c // ldr q12, [x8, #0]
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x3dc0090e // ldr q14, [x8, #32]
+	WORD $0x3dc00d0f // ldr q15, [x8, #48]
+	WORD $0x3dc01110 // ldr q16, [x8, #64]
+	WORD $0x3dc01511 // ldr q17, [x8, #80]
+	ADD R9, R1, R8
+	WORD $0x4d40c912 // ld1r {v18.4s}, [x8]
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
+	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
+	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	ADD R9, R3, R8
+	WORD $0x4d40c912 // ld1r {v18.4s}, [x8]
+	WORD $0x4e2cce46 // fmla v6.4s, v18.4s, v12.4s
+	WORD $0x4e2dce47 // fmla v7.4s, v18.4s, v13.4s
+	WORD $0x4e2ece48 // fmla v8.4s, v18.4s, v14.4s
+	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop19
+
+skip18:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	ADD R7, R6
+	WORD $0x3d8000c6 // str q6, [x6, #0]
+	WORD $0x3d8004c7 // str q7, [x6, #16]
+	WORD $0x3d8008c8 // str q8, [x6, #32]
+	WORD $0x3d800cc9 // str q9, [x6, #48]
+	WORD $0x3d8010ca // str q10, [x6, #64]
+	WORD $0x3d8014cb // str q11, [x6, #80]
+	ADD $96, R2
+	SUB $6, R4
+
+skip15:
+	CMP $5, R5
+	BNE skip20
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip22
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc010e9 // ldr q9, [x7, #64]
+	B done21
+
+skip22:
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c9 // ld1r {v9.4s}, [x6]
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+
+done21:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip23
+
+loop24:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x3dc0050b // ldr q11, [x8, #16]
+	WORD $0x3dc0090c // ldr q12, [x8, #32]
+	WORD $0x3dc00d0d // ldr q13, [x8, #48]
+	WORD $0x3dc0110e // ldr q14, [x8, #64]
+	ADD R9, R1, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
+	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
+	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	ADD R9, R3, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
+	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
+	WORD $0x4e2ccde7 // fmla v7.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde8 // fmla v8.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde9 // fmla v9.4s, v15.4s, v14.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop24
+
+skip23:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	ADD R7, R6
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
+	WORD $0x3d8008c7 // str q7, [x6, #32]
+	WORD $0x3d800cc8 // str q8, [x6, #48]
+	WORD $0x3d8010c9 // str q9, [x6, #64]
+	ADD $80, R2
+	SUB $5, R4
+
+skip20:
+	CMP $4, R5
+	BNE skip25
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip27
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	ADD R8, R7
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	B done26
+
+skip27:
+	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done26:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip28
+
+loop29:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x3dc0090a // ldr q10, [x8, #32]
+	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	ADD R9, R1, R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	ADD R9, R3, R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
+	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop29
+
+skip28:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	ADD R7, R6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
+	WORD $0x3d800cc7 // str q7, [x6, #48]
+	ADD $64, R2
+	SUB $4, R4
+
+skip25:
+	CMP $3, R5
+	BNE skip30
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip32
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	ADD R8, R7
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	B done31
+
+skip32:
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+done31:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip33
+
+loop34:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
+	WORD $0x3dc00908 // ldr q8, [x8, #32]
+	ADD R9, R1, R8
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	ADD R9, R3, R8
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
+	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop34
+
+skip33:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	ADD R7, R6
+	WORD $0x3d8000c3 // str q3, [x6, #0]
+	WORD $0x3d8004c4 // str q4, [x6, #16]
+	WORD $0x3d8008c5 // str q5, [x6, #32]
+	ADD $48, R2
+	SUB $3, R4
+
+skip30:
+	CMP $2, R5
+	BNE skip35
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip37
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	ADD R8, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	B done36
 
 skip37:
+	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done36:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip38
+
+loop39:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	ADD R9, R1, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	ADD R9, R3, R8
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop39
+
+skip38:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	ADD R7, R6
+	WORD $0x3d8000c2 // str q2, [x6, #0]
+	WORD $0x3d8004c3 // str q3, [x6, #16]
+	ADD $32, R2
+	SUB $2, R4
+
+skip35:
+	CMP $1, R5
+	BNE skip40
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip42
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	ADD R7, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	B done41
+
+skip42:
+	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
+	ADD $4, R5, R5
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+
+done41:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip43
+
+loop44:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	ADD R8, R1, R7
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	ADD R8, R3, R7
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop44
+
+skip43:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD R6, R5
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	ADD $16, R2
+	SUB $1, R4
+
+skip40:
+	CMP $0, R4
+	BGT loop2
+
+skip1:
 	RET
 
 // func weigh4F32NEON(strip unsafe.Pointer)
@@ -1611,10 +1712,23 @@ TEXT ·weigh4F32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $16, R0, R6
 	MOVD (R6), R6
-	CMP $6, R6
-	BLT skip1
+	CMP $0, R6
+	BLE skip1
 
 loop2:
+	MOVD R6, R7
+	CMP $6, R6
+	BLE skip3
+	MOVD $6, R7
+	CMP $7, R6
+	BNE skip4
+	MOVD $4, R7
+
+skip4:
+
+skip3:
+	CMP $6, R7
+	BNE skip5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1639,695 +1753,191 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip4
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	WORD $0x3dc00902 // ldr q2, [x8, #32]
-	WORD $0x3dc00d03 // ldr q3, [x8, #48]
-	WORD $0x3dc01104 // ldr q4, [x8, #64]
-	WORD $0x3dc01505 // ldr q5, [x8, #80]
-	ADD R9, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	WORD $0x3dc00d09 // ldr q9, [x8, #48]
-	WORD $0x3dc0110a // ldr q10, [x8, #64]
-	WORD $0x3dc0150b // ldr q11, [x8, #80]
-	ADD R9, R8
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x3dc00d0f // ldr q15, [x8, #48]
-	WORD $0x3dc01110 // ldr q16, [x8, #64]
-	WORD $0x3dc01511 // ldr q17, [x8, #80]
-	ADD R9, R8
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	WORD $0x3dc00d15 // ldr q21, [x8, #48]
-	WORD $0x3dc01116 // ldr q22, [x8, #64]
-	WORD $0x3dc01517 // ldr q23, [x8, #80]
-	B done3
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip7
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	WORD $0x3dc00d23 // ldr q3, [x9, #48]
+	WORD $0x3dc01124 // ldr q4, [x9, #64]
+	WORD $0x3dc01525 // ldr q5, [x9, #80]
+	ADD R10, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	WORD $0x3dc00d29 // ldr q9, [x9, #48]
+	WORD $0x3dc0112a // ldr q10, [x9, #64]
+	WORD $0x3dc0152b // ldr q11, [x9, #80]
+	ADD R10, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x3dc0052d // ldr q13, [x9, #16]
+	WORD $0x3dc0092e // ldr q14, [x9, #32]
+	WORD $0x3dc00d2f // ldr q15, [x9, #48]
+	WORD $0x3dc01130 // ldr q16, [x9, #64]
+	WORD $0x3dc01531 // ldr q17, [x9, #80]
+	ADD R10, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x3dc00934 // ldr q20, [x9, #32]
+	WORD $0x3dc00d35 // ldr q21, [x9, #48]
+	WORD $0x3dc01136 // ldr q22, [x9, #64]
+	WORD $0x3dc01537 // ldr q23, [x9, #80]
+	B done6
 
-skip4:
-	WORD $0x4d40c8e5 // ld1r {v5.4s}, [x7]
+skip7:
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
 	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $4, R7, R8
-	WORD $0x4d40c90b // ld1r {v11.4s}, [x8]
+	ADD $4, R8, R9
+	WORD $0x4d40c92b // ld1r {v11.4s}, [x9]
 	WORD $0x4eab1d66 // mov v6.16b, v11.16b
 	WORD $0x4eab1d67 // mov v7.16b, v11.16b
 	WORD $0x4eab1d68 // mov v8.16b, v11.16b
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $8, R7, R8
-	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	ADD $8, R8, R9
+	WORD $0x4d40c931 // ld1r {v17.4s}, [x9]
 	WORD $0x4eb11e2c // mov v12.16b, v17.16b
 	WORD $0x4eb11e2d // mov v13.16b, v17.16b
 	WORD $0x4eb11e2e // mov v14.16b, v17.16b
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	ADD $12, R7, R7
-	WORD $0x4d40c8f7 // ld1r {v23.4s}, [x7]
+	ADD $12, R8, R8
+	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
 	WORD $0x4eb71ef2 // mov v18.16b, v23.16b
 	WORD $0x4eb71ef3 // mov v19.16b, v23.16b
 	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
 	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
 	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
 
-done3:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
+done6:
+	ADD $72, R0, R8
 	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
+	ADD R2, R8
+	ADD $80, R0, R9
 	MOVD (R9), R9
-	MOVD $4, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip5
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip8
 
-loop6:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00138 // ldr q24, [x9, #0]
-	WORD $0x3dc00539 // ldr q25, [x9, #16]
-	WORD $0x3dc0093a // ldr q26, [x9, #32]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	WORD $0x3dc0113c // ldr q28, [x9, #64]
-	WORD $0x3dc0153d // ldr q29, [x9, #80]
-	ADD R10, R1, R9
-	WORD $0x4d40c93e // ld1r {v30.4s}, [x9]
+loop9:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00158 // ldr q24, [x10, #0]
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x3dc0095a // ldr q26, [x10, #32]
+	WORD $0x3dc00d5b // ldr q27, [x10, #48]
+	WORD $0x3dc0115c // ldr q28, [x10, #64]
+	WORD $0x3dc0155d // ldr q29, [x10, #80]
+	ADD R11, R1, R10
+	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
 	WORD $0x4e38cfc0 // fmla v0.4s, v30.4s, v24.4s
 	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
 	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
 	WORD $0x4e3bcfc3 // fmla v3.4s, v30.4s, v27.4s
 	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
 	WORD $0x4e3dcfc5 // fmla v5.4s, v30.4s, v29.4s
-	ADD R10, R3, R9
-	WORD $0x4d40c93e // ld1r {v30.4s}, [x9]
+	ADD R11, R3, R10
+	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
 	WORD $0x4e38cfc6 // fmla v6.4s, v30.4s, v24.4s
 	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
 	WORD $0x4e3acfc8 // fmla v8.4s, v30.4s, v26.4s
 	WORD $0x4e3bcfc9 // fmla v9.4s, v30.4s, v27.4s
 	WORD $0x4e3ccfca // fmla v10.4s, v30.4s, v28.4s
 	WORD $0x4e3dcfcb // fmla v11.4s, v30.4s, v29.4s
-	ADD R10, R4, R9
-	WORD $0x4d40c93e // ld1r {v30.4s}, [x9]
+	ADD R11, R4, R10
+	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
 	WORD $0x4e38cfcc // fmla v12.4s, v30.4s, v24.4s
 	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
 	WORD $0x4e3acfce // fmla v14.4s, v30.4s, v26.4s
 	WORD $0x4e3bcfcf // fmla v15.4s, v30.4s, v27.4s
 	WORD $0x4e3ccfd0 // fmla v16.4s, v30.4s, v28.4s
 	WORD $0x4e3dcfd1 // fmla v17.4s, v30.4s, v29.4s
-	ADD R10, R5, R9
-	WORD $0x4d40c93e // ld1r {v30.4s}, [x9]
+	ADD R11, R5, R10
+	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
 	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
 	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
 	WORD $0x4e3acfd4 // fmla v20.4s, v30.4s, v26.4s
 	WORD $0x4e3bcfd5 // fmla v21.4s, v30.4s, v27.4s
 	WORD $0x4e3ccfd6 // fmla v22.4s, v30.4s, v28.4s
 	WORD $0x4e3dcfd7 // fmla v23.4s, v30.4s, v29.4s
-	ADD $8, R8
-	ADD $4, R10
-	CMP $0, R10
-	BLT loop6
+	ADD $8, R9
+	ADD $4, R11
+	CMP $0, R11
+	BLT loop9
 
-skip5:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	WORD $0x3d8008e2 // str q2, [x7, #32]
-	WORD $0x3d800ce3 // str q3, [x7, #48]
-	WORD $0x3d8010e4 // str q4, [x7, #64]
-	WORD $0x3d8014e5 // str q5, [x7, #80]
-	ADD R8, R7
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-	WORD $0x3d8008e8 // str q8, [x7, #32]
-	WORD $0x3d800ce9 // str q9, [x7, #48]
-	WORD $0x3d8010ea // str q10, [x7, #64]
-	WORD $0x3d8014eb // str q11, [x7, #80]
-	ADD R8, R7
-	WORD $0x3d8000ec // str q12, [x7, #0]
-	WORD $0x3d8004ed // str q13, [x7, #16]
-	WORD $0x3d8008ee // str q14, [x7, #32]
-	WORD $0x3d800cef // str q15, [x7, #48]
-	WORD $0x3d8010f0 // str q16, [x7, #64]
-	WORD $0x3d8014f1 // str q17, [x7, #80]
-	ADD R8, R7
-	WORD $0x3d8000f2 // str q18, [x7, #0]
-	WORD $0x3d8004f3 // str q19, [x7, #16]
-	WORD $0x3d8008f4 // str q20, [x7, #32]
-	WORD $0x3d800cf5 // str q21, [x7, #48]
-	WORD $0x3d8010f6 // str q22, [x7, #64]
-	WORD $0x3d8014f7 // str q23, [x7, #80]
+skip8:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	WORD $0x3d801104 // str q4, [x8, #64]
+	WORD $0x3d801505 // str q5, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d800908 // str q8, [x8, #32]
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	WORD $0x3d80110a // str q10, [x8, #64]
+	WORD $0x3d80150b // str q11, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d80010c // str q12, [x8, #0]
+	WORD $0x3d80050d // str q13, [x8, #16]
+	WORD $0x3d80090e // str q14, [x8, #32]
+	WORD $0x3d800d0f // str q15, [x8, #48]
+	WORD $0x3d801110 // str q16, [x8, #64]
+	WORD $0x3d801511 // str q17, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800112 // str q18, [x8, #0]
+	WORD $0x3d800513 // str q19, [x8, #16]
+	WORD $0x3d800914 // str q20, [x8, #32]
+	WORD $0x3d800d15 // str q21, [x8, #48]
+	WORD $0x3d801116 // str q22, [x8, #64]
+	WORD $0x3d801517 // str q23, [x8, #80]
 	ADD $96, R2
 	SUB $6, R6
-	CMP $6, R6
-	BGE loop2
 
-skip1:
-	CMP $1, R6
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip9
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	ADD R9, R8
-	WORD $0x3dc00101 // ldr q1, [x8, #0]
-	ADD R9, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
-	ADD R9, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	B done8
-
-skip9:
-	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	ADD $4, R7, R8
-	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
-	ADD $8, R7, R8
-	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
-	ADD $12, R7, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-
-done8:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $4, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip10
-
-loop11:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	ADD R10, R1, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R10, R3, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R10, R4, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	ADD R10, R5, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	ADD $8, R8
-	ADD $4, R10
-	CMP $0, R10
-	BLT loop11
-
-skip10:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	ADD R8, R7
-	WORD $0x3d8000e1 // str q1, [x7, #0]
-	ADD R8, R7
-	WORD $0x3d8000e2 // str q2, [x7, #0]
-	ADD R8, R7
-	WORD $0x3d8000e3 // str q3, [x7, #0]
-
-skip7:
-	CMP $2, R6
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip14
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	ADD R9, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
-	WORD $0x3dc00503 // ldr q3, [x8, #16]
-	ADD R9, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	ADD R9, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $4, R7, R8
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R7, R8
-	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $12, R7, R7
-	WORD $0x4d40c8e7 // ld1r {v7.4s}, [x7]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done13:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $4, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip15
-
-loop16:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00128 // ldr q8, [x9, #0]
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	ADD R10, R1, R9
-	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
-	ADD R10, R3, R9
-	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
-	ADD R10, R4, R9
-	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	ADD R10, R5, R9
-	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
-	ADD $8, R8
-	ADD $4, R10
-	CMP $0, R10
-	BLT loop16
-
-skip15:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	ADD R8, R7
-	WORD $0x3d8000e2 // str q2, [x7, #0]
-	WORD $0x3d8004e3 // str q3, [x7, #16]
-	ADD R8, R7
-	WORD $0x3d8000e4 // str q4, [x7, #0]
-	WORD $0x3d8004e5 // str q5, [x7, #16]
-	ADD R8, R7
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-
-skip12:
-	CMP $3, R6
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip19
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	WORD $0x3dc00902 // ldr q2, [x8, #32]
-	ADD R9, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	WORD $0x3dc00504 // ldr q4, [x8, #16]
-	WORD $0x3dc00905 // ldr q5, [x8, #32]
-	ADD R9, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	ADD R9, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x3dc0050a // ldr q10, [x8, #16]
-	WORD $0x3dc0090b // ldr q11, [x8, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $4, R7, R8
-	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R7, R8
-	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	ADD $12, R7, R7
-	WORD $0x4d40c8eb // ld1r {v11.4s}, [x7]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done18:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $4, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip20
-
-loop21:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	ADD R10, R1, R9
-	WORD $0x4d40c92f // ld1r {v15.4s}, [x9]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
-	ADD R10, R3, R9
-	WORD $0x4d40c92f // ld1r {v15.4s}, [x9]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
-	ADD R10, R4, R9
-	WORD $0x4d40c92f // ld1r {v15.4s}, [x9]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	ADD R10, R5, R9
-	WORD $0x4d40c92f // ld1r {v15.4s}, [x9]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
-	ADD $8, R8
-	ADD $4, R10
-	CMP $0, R10
-	BLT loop21
-
-skip20:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	WORD $0x3d8008e2 // str q2, [x7, #32]
-	ADD R8, R7
-	WORD $0x3d8000e3 // str q3, [x7, #0]
-	WORD $0x3d8004e4 // str q4, [x7, #16]
-	WORD $0x3d8008e5 // str q5, [x7, #32]
-	ADD R8, R7
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-	WORD $0x3d8008e8 // str q8, [x7, #32]
-	ADD R8, R7
-	WORD $0x3d8000e9 // str q9, [x7, #0]
-	WORD $0x3d8004ea // str q10, [x7, #16]
-	WORD $0x3d8008eb // str q11, [x7, #32]
-
-skip17:
-	CMP $4, R6
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip24
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	WORD $0x3dc00902 // ldr q2, [x8, #32]
-	WORD $0x3dc00d03 // ldr q3, [x8, #48]
-	ADD R9, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	WORD $0x3dc00906 // ldr q6, [x8, #32]
-	WORD $0x3dc00d07 // ldr q7, [x8, #48]
-	ADD R9, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
-	ADD R9, R8
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x3dc00d0f // ldr q15, [x8, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $4, R7, R8
-	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $8, R7, R8
-	WORD $0x4d40c90b // ld1r {v11.4s}, [x8]
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $12, R7, R7
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-
-done23:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $4, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip25
-
-loop26:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00130 // ldr q16, [x9, #0]
-	WORD $0x3dc00531 // ldr q17, [x9, #16]
-	WORD $0x3dc00932 // ldr q18, [x9, #32]
-	WORD $0x3dc00d33 // ldr q19, [x9, #48]
-	ADD R10, R1, R9
-	WORD $0x4d40c934 // ld1r {v20.4s}, [x9]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R10, R3, R9
-	WORD $0x4d40c934 // ld1r {v20.4s}, [x9]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R10, R4, R9
-	WORD $0x4d40c934 // ld1r {v20.4s}, [x9]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	ADD R10, R5, R9
-	WORD $0x4d40c934 // ld1r {v20.4s}, [x9]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD $8, R8
-	ADD $4, R10
-	CMP $0, R10
-	BLT loop26
-
-skip25:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	WORD $0x3d8008e2 // str q2, [x7, #32]
-	WORD $0x3d800ce3 // str q3, [x7, #48]
-	ADD R8, R7
-	WORD $0x3d8000e4 // str q4, [x7, #0]
-	WORD $0x3d8004e5 // str q5, [x7, #16]
-	WORD $0x3d8008e6 // str q6, [x7, #32]
-	WORD $0x3d800ce7 // str q7, [x7, #48]
-	ADD R8, R7
-	WORD $0x3d8000e8 // str q8, [x7, #0]
-	WORD $0x3d8004e9 // str q9, [x7, #16]
-	WORD $0x3d8008ea // str q10, [x7, #32]
-	WORD $0x3d800ceb // str q11, [x7, #48]
-	ADD R8, R7
-	WORD $0x3d8000ec // str q12, [x7, #0]
-	WORD $0x3d8004ed // str q13, [x7, #16]
-	WORD $0x3d8008ee // str q14, [x7, #32]
-	WORD $0x3d800cef // str q15, [x7, #48]
-
-skip22:
-	CMP $5, R6
-	BNE skip27
+skip5:
+	CMP $5, R7
+	BNE skip10
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2348,170 +1958,686 @@ skip22:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip29
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
+	ADD $64, R0, R8
 	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
-	WORD $0x3dc010e9 // ldr q9, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3dc004eb // ldr q11, [x7, #16]
-	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
-	WORD $0x3dc010ee // ldr q14, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000ef // ldr q15, [x7, #0]
-	WORD $0x3dc004f0 // ldr q16, [x7, #16]
-	WORD $0x3dc008f1 // ldr q17, [x7, #32]
-	WORD $0x3dc00cf2 // ldr q18, [x7, #48]
-	WORD $0x3dc010f3 // ldr q19, [x7, #64]
-	B done28
+	CMP $0, R8
+	BNE skip12
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	WORD $0x3dc00d23 // ldr q3, [x9, #48]
+	WORD $0x3dc01124 // ldr q4, [x9, #64]
+	ADD R10, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
+	WORD $0x3dc01129 // ldr q9, [x9, #64]
+	ADD R10, R9
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x3dc0052b // ldr q11, [x9, #16]
+	WORD $0x3dc0092c // ldr q12, [x9, #32]
+	WORD $0x3dc00d2d // ldr q13, [x9, #48]
+	WORD $0x3dc0112e // ldr q14, [x9, #64]
+	ADD R10, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x3dc00530 // ldr q16, [x9, #16]
+	WORD $0x3dc00931 // ldr q17, [x9, #32]
+	WORD $0x3dc00d32 // ldr q18, [x9, #48]
+	WORD $0x3dc01133 // ldr q19, [x9, #64]
+	B done11
 
-skip29:
-	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+skip12:
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $4, R6, R7
-	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	ADD $4, R8, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
 	WORD $0x4ea91d25 // mov v5.16b, v9.16b
 	WORD $0x4ea91d26 // mov v6.16b, v9.16b
 	WORD $0x4ea91d27 // mov v7.16b, v9.16b
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $8, R6, R7
-	WORD $0x4d40c8ee // ld1r {v14.4s}, [x7]
+	ADD $8, R8, R9
+	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
 	WORD $0x4eae1dca // mov v10.16b, v14.16b
 	WORD $0x4eae1dcb // mov v11.16b, v14.16b
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $12, R6, R6
-	WORD $0x4d40c8d3 // ld1r {v19.4s}, [x6]
+	ADD $12, R8, R8
+	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
 	WORD $0x4eb31e6f // mov v15.16b, v19.16b
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x4eb31e71 // mov v17.16b, v19.16b
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 
-done28:
-	ADD $72, R0, R6
-	MOVD (R6), R6
-	ADD R2, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R7, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R7, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R7, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R2, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
+done11:
+	ADD $72, R0, R8
 	MOVD (R8), R8
-	MOVD $4, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip30
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip13
 
-loop31:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	WORD $0x3dc01118 // ldr q24, [x8, #64]
-	ADD R9, R1, R8
-	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+loop14:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00154 // ldr q20, [x10, #0]
+	WORD $0x3dc00555 // ldr q21, [x10, #16]
+	WORD $0x3dc00956 // ldr q22, [x10, #32]
+	WORD $0x3dc00d57 // ldr q23, [x10, #48]
+	WORD $0x3dc01158 // ldr q24, [x10, #64]
+	ADD R11, R1, R10
+	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
 	WORD $0x4e34cf20 // fmla v0.4s, v25.4s, v20.4s
 	WORD $0x4e35cf21 // fmla v1.4s, v25.4s, v21.4s
 	WORD $0x4e36cf22 // fmla v2.4s, v25.4s, v22.4s
 	WORD $0x4e37cf23 // fmla v3.4s, v25.4s, v23.4s
 	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
-	ADD R9, R3, R8
-	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	ADD R11, R3, R10
+	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
 	WORD $0x4e34cf25 // fmla v5.4s, v25.4s, v20.4s
 	WORD $0x4e35cf26 // fmla v6.4s, v25.4s, v21.4s
 	WORD $0x4e36cf27 // fmla v7.4s, v25.4s, v22.4s
 	WORD $0x4e37cf28 // fmla v8.4s, v25.4s, v23.4s
 	WORD $0x4e38cf29 // fmla v9.4s, v25.4s, v24.4s
-	ADD R9, R4, R8
-	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	ADD R11, R4, R10
+	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
 	WORD $0x4e34cf2a // fmla v10.4s, v25.4s, v20.4s
 	WORD $0x4e35cf2b // fmla v11.4s, v25.4s, v21.4s
 	WORD $0x4e36cf2c // fmla v12.4s, v25.4s, v22.4s
 	WORD $0x4e37cf2d // fmla v13.4s, v25.4s, v23.4s
 	WORD $0x4e38cf2e // fmla v14.4s, v25.4s, v24.4s
-	ADD R9, R5, R8
-	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	ADD R11, R5, R10
+	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
 	WORD $0x4e34cf2f // fmla v15.4s, v25.4s, v20.4s
 	WORD $0x4e35cf30 // fmla v16.4s, v25.4s, v21.4s
 	WORD $0x4e36cf31 // fmla v17.4s, v25.4s, v22.4s
 	WORD $0x4e37cf32 // fmla v18.4s, v25.4s, v23.4s
 	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
-	ADD $8, R7
-	ADD $4, R9
-	CMP $0, R9
-	BLT loop31
+	ADD $8, R9
+	ADD $4, R11
+	CMP $0, R11
+	BLT loop14
 
-skip30:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	ADD R0, R1
-	WORD $0x3d800025 // str q5, [x1, #0]
-	WORD $0x3d800426 // str q6, [x1, #16]
-	WORD $0x3d800827 // str q7, [x1, #32]
-	WORD $0x3d800c28 // str q8, [x1, #48]
-	WORD $0x3d801029 // str q9, [x1, #64]
-	ADD R0, R1
-	WORD $0x3d80002a // str q10, [x1, #0]
-	WORD $0x3d80042b // str q11, [x1, #16]
-	WORD $0x3d80082c // str q12, [x1, #32]
-	WORD $0x3d800c2d // str q13, [x1, #48]
-	WORD $0x3d80102e // str q14, [x1, #64]
-	ADD R0, R1
-	WORD $0x3d80002f // str q15, [x1, #0]
-	WORD $0x3d800430 // str q16, [x1, #16]
-	WORD $0x3d800831 // str q17, [x1, #32]
-	WORD $0x3d800c32 // str q18, [x1, #48]
-	WORD $0x3d801033 // str q19, [x1, #64]
+skip13:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	WORD $0x3d801104 // str q4, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d800105 // str q5, [x8, #0]
+	WORD $0x3d800506 // str q6, [x8, #16]
+	WORD $0x3d800907 // str q7, [x8, #32]
+	WORD $0x3d800d08 // str q8, [x8, #48]
+	WORD $0x3d801109 // str q9, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d80010a // str q10, [x8, #0]
+	WORD $0x3d80050b // str q11, [x8, #16]
+	WORD $0x3d80090c // str q12, [x8, #32]
+	WORD $0x3d800d0d // str q13, [x8, #48]
+	WORD $0x3d80110e // str q14, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d80010f // str q15, [x8, #0]
+	WORD $0x3d800510 // str q16, [x8, #16]
+	WORD $0x3d800911 // str q17, [x8, #32]
+	WORD $0x3d800d12 // str q18, [x8, #48]
+	WORD $0x3d801113 // str q19, [x8, #64]
+	ADD $80, R2
+	SUB $5, R6
+
+skip10:
+	CMP $4, R7
+	BNE skip15
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip17
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	WORD $0x3dc00d23 // ldr q3, [x9, #48]
+	ADD R10, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R10, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x3dc00529 // ldr q9, [x9, #16]
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x3dc00d2b // ldr q11, [x9, #48]
+	ADD R10, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x3dc0052d // ldr q13, [x9, #16]
+	WORD $0x3dc0092e // ldr q14, [x9, #32]
+	WORD $0x3dc00d2f // ldr q15, [x9, #48]
+	B done16
+
+skip17:
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c927 // ld1r {v7.4s}, [x9]
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c92b // ld1r {v11.4s}, [x9]
+	WORD $0x4eab1d68 // mov v8.16b, v11.16b
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+
+done16:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip18
+
+loop19:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00150 // ldr q16, [x10, #0]
+	WORD $0x3dc00551 // ldr q17, [x10, #16]
+	WORD $0x3dc00952 // ldr q18, [x10, #32]
+	WORD $0x3dc00d53 // ldr q19, [x10, #48]
+	ADD R11, R1, R10
+	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R11, R3, R10
+	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R11, R4, R10
+	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	ADD R11, R5, R10
+	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	ADD $8, R9
+	ADD $4, R11
+	CMP $0, R11
+	BLT loop19
+
+skip18:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d800104 // str q4, [x8, #0]
+	WORD $0x3d800505 // str q5, [x8, #16]
+	WORD $0x3d800906 // str q6, [x8, #32]
+	WORD $0x3d800d07 // str q7, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d800108 // str q8, [x8, #0]
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x3d80090a // str q10, [x8, #32]
+	WORD $0x3d800d0b // str q11, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d80010c // str q12, [x8, #0]
+	WORD $0x3d80050d // str q13, [x8, #16]
+	WORD $0x3d80090e // str q14, [x8, #32]
+	WORD $0x3d800d0f // str q15, [x8, #48]
+	ADD $64, R2
+	SUB $4, R6
+
+skip15:
+	CMP $3, R7
+	BNE skip20
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip22
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	ADD R10, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R10, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	ADD R10, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x3dc0092b // ldr q11, [x9, #32]
+	B done21
+
+skip22:
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c928 // ld1r {v8.4s}, [x9]
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c90b // ld1r {v11.4s}, [x8]
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+
+done21:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip23
+
+loop24:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x3dc0094e // ldr q14, [x10, #32]
+	ADD R11, R1, R10
+	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	ADD R11, R3, R10
+	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	ADD R11, R4, R10
+	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	ADD R11, R5, R10
+	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	ADD $8, R9
+	ADD $4, R11
+	CMP $0, R11
+	BLT loop24
+
+skip23:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d800103 // str q3, [x8, #0]
+	WORD $0x3d800504 // str q4, [x8, #16]
+	WORD $0x3d800905 // str q5, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d800908 // str q8, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x3d80050a // str q10, [x8, #16]
+	WORD $0x3d80090b // str q11, [x8, #32]
+	ADD $48, R2
+	SUB $3, R6
+
+skip20:
+	CMP $2, R7
+	BNE skip25
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip27
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	ADD R10, R9
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
+	ADD R10, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R10, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	B done26
 
 skip27:
+	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done26:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip28
+
+loop29:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc00549 // ldr q9, [x10, #16]
+	ADD R11, R1, R10
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
+	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	ADD R11, R3, R10
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
+	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	ADD R11, R4, R10
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	ADD R11, R5, R10
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	ADD $8, R9
+	ADD $4, R11
+	CMP $0, R11
+	BLT loop29
+
+skip28:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800102 // str q2, [x8, #0]
+	WORD $0x3d800503 // str q3, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800104 // str q4, [x8, #0]
+	WORD $0x3d800505 // str q5, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	ADD $32, R2
+	SUB $2, R6
+
+skip25:
+	CMP $1, R7
+	BNE skip30
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BNE skip32
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3dc00100 // ldr q0, [x8, #0]
+	ADD R9, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	ADD R9, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	ADD R9, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	B done31
+
+skip32:
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	ADD $4, R7, R8
+	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
+	ADD $8, R7, R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
+	ADD $12, R7, R7
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+
+done31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	ADD R2, R7
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	PRFM (R7), PLDL1KEEP
+	ADD R8, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R8, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R8, R7
+	PRFM (R7), PLDL1KEEP
+	ADD $24, R0, R7
+	MOVD (R7), R7
+	ADD R2, R7
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	MOVD $4, R10
+	MUL R10, R9
+	MOVD $0, R10
+	SUB R9, R10
+	CMP $0, R10
+	BGE skip33
+
+loop34:
+	MOVD (R8), R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	ADD R10, R1, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R10, R3, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R10, R4, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	ADD R10, R5, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	ADD $8, R8
+	ADD $4, R10
+	CMP $0, R10
+	BLT loop34
+
+skip33:
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3d8000e0 // str q0, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e1 // str q1, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e2 // str q2, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e3 // str q3, [x7, #0]
+	ADD $16, R2
+	SUB $1, R6
+
+skip30:
+	CMP $0, R6
+	BGT loop2
+
+skip1:
 	RET
 
 // func weigh6F32NEON(strip unsafe.Pointer)
@@ -2551,10 +2677,23 @@ TEXT ·weigh6F32NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $16, R0, R8
 	MOVD (R8), R8
-	CMP $4, R8
-	BLT skip1
+	CMP $0, R8
+	BLE skip1
 
 loop2:
+	MOVD R8, R9
+	CMP $4, R8
+	BLE skip3
+	MOVD $4, R9
+	CMP $5, R8
+	BNE skip4
+	MOVD $3, R9
+
+skip4:
+
+skip3:
+	CMP $4, R9
+	BNE skip5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2579,197 +2718,528 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R9
-	MOVD (R9), R9
-	CMP $0, R9
-	BNE skip4
-	MOVD (R0), R10
-	ADD R2, R10
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x3dc00541 // ldr q1, [x10, #16]
-	WORD $0x3dc00942 // ldr q2, [x10, #32]
-	WORD $0x3dc00d43 // ldr q3, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	WORD $0x3dc00545 // ldr q5, [x10, #16]
-	WORD $0x3dc00946 // ldr q6, [x10, #32]
-	WORD $0x3dc00d47 // ldr q7, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00549 // ldr q9, [x10, #16]
-	WORD $0x3dc0094a // ldr q10, [x10, #32]
-	WORD $0x3dc00d4b // ldr q11, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc0014c // ldr q12, [x10, #0]
-	WORD $0x3dc0054d // ldr q13, [x10, #16]
-	WORD $0x3dc0094e // ldr q14, [x10, #32]
-	WORD $0x3dc00d4f // ldr q15, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00150 // ldr q16, [x10, #0]
-	WORD $0x3dc00551 // ldr q17, [x10, #16]
-	WORD $0x3dc00952 // ldr q18, [x10, #32]
-	WORD $0x3dc00d53 // ldr q19, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00154 // ldr q20, [x10, #0]
-	WORD $0x3dc00555 // ldr q21, [x10, #16]
-	WORD $0x3dc00956 // ldr q22, [x10, #32]
-	WORD $0x3dc00d57 // ldr q23, [x10, #48]
-	B done3
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip7
+	MOVD (R0), R11
+	ADD R2, R11
+	ADD $8, R0, R12
+	MOVD (R12), R12
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	WORD $0x3dc00561 // ldr q1, [x11, #16]
+	WORD $0x3dc00962 // ldr q2, [x11, #32]
+	WORD $0x3dc00d63 // ldr q3, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00164 // ldr q4, [x11, #0]
+	WORD $0x3dc00565 // ldr q5, [x11, #16]
+	WORD $0x3dc00966 // ldr q6, [x11, #32]
+	WORD $0x3dc00d67 // ldr q7, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc00569 // ldr q9, [x11, #16]
+	WORD $0x3dc0096a // ldr q10, [x11, #32]
+	WORD $0x3dc00d6b // ldr q11, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x3dc0056d // ldr q13, [x11, #16]
+	WORD $0x3dc0096e // ldr q14, [x11, #32]
+	WORD $0x3dc00d6f // ldr q15, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x3dc00571 // ldr q17, [x11, #16]
+	WORD $0x3dc00972 // ldr q18, [x11, #32]
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00174 // ldr q20, [x11, #0]
+	WORD $0x3dc00575 // ldr q21, [x11, #16]
+	WORD $0x3dc00976 // ldr q22, [x11, #32]
+	WORD $0x3dc00d77 // ldr q23, [x11, #48]
+	B done6
 
-skip4:
-	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+skip7:
+	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $4, R9, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	ADD $4, R10, R11
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
 	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $8, R9, R10
-	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+	ADD $8, R10, R11
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
 	WORD $0x4eab1d68 // mov v8.16b, v11.16b
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $12, R9, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	ADD $12, R10, R11
+	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
 	WORD $0x4eaf1dec // mov v12.16b, v15.16b
 	WORD $0x4eaf1ded // mov v13.16b, v15.16b
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	ADD $16, R9, R10
-	WORD $0x4d40c953 // ld1r {v19.4s}, [x10]
+	ADD $16, R10, R11
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x4eb31e71 // mov v17.16b, v19.16b
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	ADD $20, R9, R9
-	WORD $0x4d40c937 // ld1r {v23.4s}, [x9]
+	ADD $20, R10, R10
+	WORD $0x4d40c957 // ld1r {v23.4s}, [x10]
 	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
 	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
 	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
 
-done3:
-	ADD $72, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $80, R0, R10
+done6:
+	ADD $72, R0, R10
 	MOVD (R10), R10
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $24, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $32, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
+	ADD R2, R10
+	ADD $80, R0, R11
 	MOVD (R11), R11
-	MOVD $4, R12
-	MUL R12, R11
-	MOVD $0, R12
-	SUB R11, R12
-	CMP $0, R12
-	BGE skip5
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $24, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $32, R0, R11
+	MOVD (R11), R11
+	ADD $40, R0, R12
+	MOVD (R12), R12
+	MOVD $4, R13
+	MUL R13, R12
+	MOVD $0, R13
+	SUB R12, R13
+	CMP $0, R13
+	BGE skip8
 
-loop6:
-	MOVD (R10), R11
-	ADD R9, R11
-	WORD $0x3dc00178 // ldr q24, [x11, #0]
-	WORD $0x3dc00579 // ldr q25, [x11, #16]
-	WORD $0x3dc0097a // ldr q26, [x11, #32]
-	WORD $0x3dc00d7b // ldr q27, [x11, #48]
-	ADD R12, R1, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
+loop9:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00599 // ldr q25, [x12, #16]
+	WORD $0x3dc0099a // ldr q26, [x12, #32]
+	WORD $0x3dc00d9b // ldr q27, [x12, #48]
+	ADD R13, R1, R12
+	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
 	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
 	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
 	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
-	ADD R12, R3, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
+	ADD R13, R3, R12
+	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
 	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
 	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
 	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
-	ADD R12, R4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
+	ADD R13, R4, R12
+	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
 	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
 	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
 	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	ADD R12, R5, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
+	ADD R13, R5, R12
+	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
 	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
 	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
 	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
-	ADD R12, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
+	ADD R13, R6, R12
+	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
 	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
 	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
 	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
-	ADD R12, R7, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
+	ADD R13, R7, R12
+	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
 	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
 	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
 	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
 	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
-	ADD $8, R10
-	ADD $4, R12
-	CMP $0, R12
-	BLT loop6
+	ADD $8, R11
+	ADD $4, R13
+	CMP $0, R13
+	BLT loop9
 
-skip5:
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3d800120 // str q0, [x9, #0]
-	WORD $0x3d800521 // str q1, [x9, #16]
-	WORD $0x3d800922 // str q2, [x9, #32]
-	WORD $0x3d800d23 // str q3, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800124 // str q4, [x9, #0]
-	WORD $0x3d800525 // str q5, [x9, #16]
-	WORD $0x3d800926 // str q6, [x9, #32]
-	WORD $0x3d800d27 // str q7, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800128 // str q8, [x9, #0]
-	WORD $0x3d800529 // str q9, [x9, #16]
-	WORD $0x3d80092a // str q10, [x9, #32]
-	WORD $0x3d800d2b // str q11, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d80012c // str q12, [x9, #0]
-	WORD $0x3d80052d // str q13, [x9, #16]
-	WORD $0x3d80092e // str q14, [x9, #32]
-	WORD $0x3d800d2f // str q15, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800130 // str q16, [x9, #0]
-	WORD $0x3d800531 // str q17, [x9, #16]
-	WORD $0x3d800932 // str q18, [x9, #32]
-	WORD $0x3d800d33 // str q19, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800134 // str q20, [x9, #0]
-	WORD $0x3d800535 // str q21, [x9, #16]
-	WORD $0x3d800936 // str q22, [x9, #32]
-	WORD $0x3d800d37 // str q23, [x9, #48]
+skip8:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800140 // str q0, [x10, #0]
+	WORD $0x3d800541 // str q1, [x10, #16]
+	WORD $0x3d800942 // str q2, [x10, #32]
+	WORD $0x3d800d43 // str q3, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	WORD $0x3d800545 // str q5, [x10, #16]
+	WORD $0x3d800946 // str q6, [x10, #32]
+	WORD $0x3d800d47 // str q7, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800148 // str q8, [x10, #0]
+	WORD $0x3d800549 // str q9, [x10, #16]
+	WORD $0x3d80094a // str q10, [x10, #32]
+	WORD $0x3d800d4b // str q11, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d80014c // str q12, [x10, #0]
+	WORD $0x3d80054d // str q13, [x10, #16]
+	WORD $0x3d80094e // str q14, [x10, #32]
+	WORD $0x3d800d4f // str q15, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800150 // str q16, [x10, #0]
+	WORD $0x3d800551 // str q17, [x10, #16]
+	WORD $0x3d800952 // str q18, [x10, #32]
+	WORD $0x3d800d53 // str q19, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800154 // str q20, [x10, #0]
+	WORD $0x3d800555 // str q21, [x10, #16]
+	WORD $0x3d800956 // str q22, [x10, #32]
+	WORD $0x3d800d57 // str q23, [x10, #48]
 	ADD $64, R2
 	SUB $4, R8
-	CMP $4, R8
-	BGE loop2
 
-skip1:
-	CMP $1, R8
-	BNE skip7
+skip5:
+	CMP $3, R9
+	BNE skip10
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip12
+	MOVD (R0), R11
+	ADD R2, R11
+	ADD $8, R0, R12
+	MOVD (R12), R12
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	WORD $0x3dc00561 // ldr q1, [x11, #16]
+	WORD $0x3dc00962 // ldr q2, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc00163 // ldr q3, [x11, #0]
+	WORD $0x3dc00564 // ldr q4, [x11, #16]
+	WORD $0x3dc00965 // ldr q5, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x3dc00567 // ldr q7, [x11, #16]
+	WORD $0x3dc00968 // ldr q8, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x3dc0056a // ldr q10, [x11, #16]
+	WORD $0x3dc0096b // ldr q11, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x3dc0056d // ldr q13, [x11, #16]
+	WORD $0x3dc0096e // ldr q14, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x3dc00570 // ldr q16, [x11, #16]
+	WORD $0x3dc00971 // ldr q17, [x11, #32]
+	B done11
+
+skip12:
+	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $4, R10, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $8, R10, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $12, R10, R11
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	ADD $16, R10, R11
+	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	ADD $20, R10, R10
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+
+done11:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $80, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $24, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $32, R0, R11
+	MOVD (R11), R11
+	ADD $40, R0, R12
+	MOVD (R12), R12
+	MOVD $4, R13
+	MUL R13, R12
+	MOVD $0, R13
+	SUB R12, R13
+	CMP $0, R13
+	BGE skip13
+
+loop14:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00593 // ldr q19, [x12, #16]
+	WORD $0x3dc00994 // ldr q20, [x12, #32]
+	ADD R13, R1, R12
+	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
+	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
+	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
+	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	ADD R13, R3, R12
+	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
+	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
+	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
+	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	ADD R13, R4, R12
+	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
+	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
+	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
+	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	ADD R13, R5, R12
+	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
+	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
+	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
+	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	ADD R13, R6, R12
+	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
+	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
+	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
+	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	ADD R13, R7, R12
+	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
+	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
+	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
+	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	ADD $8, R11
+	ADD $4, R13
+	CMP $0, R13
+	BLT loop14
+
+skip13:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800140 // str q0, [x10, #0]
+	WORD $0x3d800541 // str q1, [x10, #16]
+	WORD $0x3d800942 // str q2, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800143 // str q3, [x10, #0]
+	WORD $0x3d800544 // str q4, [x10, #16]
+	WORD $0x3d800945 // str q5, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800146 // str q6, [x10, #0]
+	WORD $0x3d800547 // str q7, [x10, #16]
+	WORD $0x3d800948 // str q8, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800149 // str q9, [x10, #0]
+	WORD $0x3d80054a // str q10, [x10, #16]
+	WORD $0x3d80094b // str q11, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014c // str q12, [x10, #0]
+	WORD $0x3d80054d // str q13, [x10, #16]
+	WORD $0x3d80094e // str q14, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014f // str q15, [x10, #0]
+	WORD $0x3d800550 // str q16, [x10, #16]
+	WORD $0x3d800951 // str q17, [x10, #32]
+	ADD $48, R2
+	SUB $3, R8
+
+skip10:
+	CMP $2, R9
+	BNE skip15
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip17
+	MOVD (R0), R11
+	ADD R2, R11
+	ADD $8, R0, R12
+	MOVD (R12), R12
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	WORD $0x3dc00561 // ldr q1, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00162 // ldr q2, [x11, #0]
+	WORD $0x3dc00563 // ldr q3, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00164 // ldr q4, [x11, #0]
+	WORD $0x3dc00565 // ldr q5, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x3dc00567 // ldr q7, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc00569 // ldr q9, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x3dc0056b // ldr q11, [x11, #16]
+	B done16
+
+skip17:
+	WORD $0x4d40c941 // ld1r {v1.4s}, [x10]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	ADD $4, R10, R11
+	WORD $0x4d40c963 // ld1r {v3.4s}, [x11]
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R10, R11
+	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $12, R10, R11
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	ADD $16, R10, R11
+	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	ADD $20, R10, R10
+	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+
+done16:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $80, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $24, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $32, R0, R11
+	MOVD (R11), R11
+	ADD $40, R0, R12
+	MOVD (R12), R12
+	MOVD $4, R13
+	MUL R13, R12
+	MOVD $0, R13
+	SUB R12, R13
+	CMP $0, R13
+	BGE skip18
+
+loop19:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc0018c // ldr q12, [x12, #0]
+	WORD $0x3dc0058d // ldr q13, [x12, #16]
+	ADD R13, R1, R12
+	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	ADD R13, R3, R12
+	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	ADD R13, R4, R12
+	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	ADD R13, R5, R12
+	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R13, R6, R12
+	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R13, R7, R12
+	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	ADD $8, R11
+	ADD $4, R13
+	CMP $0, R13
+	BLT loop19
+
+skip18:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800140 // str q0, [x10, #0]
+	WORD $0x3d800541 // str q1, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800142 // str q2, [x10, #0]
+	WORD $0x3d800543 // str q3, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	WORD $0x3d800545 // str q5, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800146 // str q6, [x10, #0]
+	WORD $0x3d800547 // str q7, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800148 // str q8, [x10, #0]
+	WORD $0x3d800549 // str q9, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d80014a // str q10, [x10, #0]
+	WORD $0x3d80054b // str q11, [x10, #16]
+	ADD $32, R2
+	SUB $2, R8
+
+skip15:
+	CMP $1, R9
+	BNE skip20
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2779,7 +3249,7 @@ skip1:
 	ADD $64, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BNE skip9
+	BNE skip22
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -2795,9 +3265,9 @@ skip1:
 	WORD $0x3dc00144 // ldr q4, [x10, #0]
 	ADD R11, R10
 	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	B done8
+	B done21
 
-skip9:
+skip22:
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
 	ADD $4, R9, R10
 	WORD $0x4d40c941 // ld1r {v1.4s}, [x10]
@@ -2810,7 +3280,7 @@ skip9:
 	ADD $20, R9, R9
 	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
 
-done8:
+done21:
 	ADD $72, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
@@ -2839,9 +3309,9 @@ done8:
 	MOVD $0, R12
 	SUB R11, R12
 	CMP $0, R12
-	BGE skip10
+	BGE skip23
 
-loop11:
+loop24:
 	MOVD (R10), R11
 	ADD R9, R11
 	WORD $0x3dc00166 // ldr q6, [x11, #0]
@@ -2866,9 +3336,9 @@ loop11:
 	ADD $8, R10
 	ADD $4, R12
 	CMP $0, R12
-	BLT loop11
+	BLT loop24
 
-skip10:
+skip23:
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
@@ -2884,1636 +3354,43 @@ skip10:
 	WORD $0x3d800124 // str q4, [x9, #0]
 	ADD R10, R9
 	WORD $0x3d800125 // str q5, [x9, #0]
-
-skip7:
-	CMP $2, R8
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R9
-	MOVD (R9), R9
-	CMP $0, R9
-	BNE skip14
-	MOVD (R0), R10
-	ADD R2, R10
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x3dc00541 // ldr q1, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00142 // ldr q2, [x10, #0]
-	WORD $0x3dc00543 // ldr q3, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	WORD $0x3dc00545 // ldr q5, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x3dc00547 // ldr q7, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00549 // ldr q9, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc0014a // ldr q10, [x10, #0]
-	WORD $0x3dc0054b // ldr q11, [x10, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $4, R9, R10
-	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R9, R10
-	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $12, R9, R10
-	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $16, R9, R10
-	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $20, R9, R9
-	WORD $0x4d40c92b // ld1r {v11.4s}, [x9]
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done13:
-	ADD $72, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $80, R0, R10
-	MOVD (R10), R10
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $24, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $32, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	MOVD $4, R12
-	MUL R12, R11
-	MOVD $0, R12
-	SUB R11, R12
-	CMP $0, R12
-	BGE skip15
-
-loop16:
-	MOVD (R10), R11
-	ADD R9, R11
-	WORD $0x3dc0016c // ldr q12, [x11, #0]
-	WORD $0x3dc0056d // ldr q13, [x11, #16]
-	ADD R12, R1, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
-	ADD R12, R3, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	ADD R12, R4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R12, R5, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
-	ADD R12, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	ADD R12, R7, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
-	ADD $8, R10
-	ADD $4, R12
-	CMP $0, R12
-	BLT loop16
-
-skip15:
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3d800120 // str q0, [x9, #0]
-	WORD $0x3d800521 // str q1, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800122 // str q2, [x9, #0]
-	WORD $0x3d800523 // str q3, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800124 // str q4, [x9, #0]
-	WORD $0x3d800525 // str q5, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800126 // str q6, [x9, #0]
-	WORD $0x3d800527 // str q7, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800128 // str q8, [x9, #0]
-	WORD $0x3d800529 // str q9, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d80012a // str q10, [x9, #0]
-	WORD $0x3d80052b // str q11, [x9, #16]
-
-skip12:
-	CMP $3, R8
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x4f00e40f // movi v15.16b, #0
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x4f00e411 // movi v17.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip19
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x3dc0052a // ldr q10, [x9, #16]
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc0012f // ldr q15, [x9, #0]
-	WORD $0x3dc00530 // ldr q16, [x9, #16]
-	WORD $0x3dc00931 // ldr q17, [x9, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $4, R8, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R8, R9
-	WORD $0x4d40c928 // ld1r {v8.4s}, [x9]
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	ADD $12, R8, R9
-	WORD $0x4d40c92b // ld1r {v11.4s}, [x9]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $16, R8, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4eae1dcc // mov v12.16b, v14.16b
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $20, R8, R8
-	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
-	WORD $0x4eb11e2f // mov v15.16b, v17.16b
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-
-done18:
-	ADD $72, R0, R8
-	MOVD (R8), R8
-	ADD R2, R8
-	ADD $80, R0, R9
-	MOVD (R9), R9
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $24, R0, R8
-	MOVD (R8), R8
-	ADD R2, R8
-	ADD $32, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	MOVD $4, R11
-	MUL R11, R10
-	MOVD $0, R11
-	SUB R10, R11
-	CMP $0, R11
-	BGE skip20
-
-loop21:
-	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00152 // ldr q18, [x10, #0]
-	WORD $0x3dc00553 // ldr q19, [x10, #16]
-	WORD $0x3dc00954 // ldr q20, [x10, #32]
-	ADD R11, R1, R10
-	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
-	ADD R11, R3, R10
-	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
-	ADD R11, R4, R10
-	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	ADD R11, R5, R10
-	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
-	ADD R11, R6, R10
-	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
-	ADD R11, R7, R10
-	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
-	ADD $8, R9
-	ADD $4, R11
-	CMP $0, R11
-	BLT loop21
+	ADD $16, R2
+	SUB $1, R8
 
 skip20:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
-	WORD $0x3d800825 // str q5, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
-	WORD $0x3d800828 // str q8, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
-	WORD $0x3d80082b // str q11, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d80002f // str q15, [x1, #0]
-	WORD $0x3d800430 // str q16, [x1, #16]
-	WORD $0x3d800831 // str q17, [x1, #32]
+	CMP $0, R8
+	BGT loop2
 
-skip17:
+skip1:
 	RET
 
 // func sumF32NEON(strip unsafe.Pointer)
 TEXT ·sumF32NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	MOVD $0, R1
-	ADD $16, R0, R2
-	MOVD (R2), R2
-	CMP $8, R2
-	BLT skip1
-
-loop2:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip4
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x3dc01886 // ldr q6, [x4, #96]
-	WORD $0x3dc01c87 // ldr q7, [x4, #112]
-	B done3
-
-skip4:
-	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done3:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip5
-
-loop6:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop6
-
-skip5:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-	WORD $0x3d801866 // str q6, [x3, #96]
-	WORD $0x3d801c67 // str q7, [x3, #112]
-	ADD $128, R1
-	SUB $8, R2
-	CMP $8, R2
-	BGE loop2
-
-skip1:
-	CMP $1, R2
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip9
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	B done8
-
-skip9:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-
-done8:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip10
-
-loop11:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop11
-
-skip10:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-
-skip7:
-	CMP $2, R2
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip14
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done13:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip15
-
-loop16:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop16
-
-skip15:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-
-skip12:
-	CMP $3, R2
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip19
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done18:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip20
-
-loop21:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc008a3 // ldr q3, [x5, #32]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop21
-
-skip20:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-
-skip17:
-	CMP $4, R2
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip24
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done23:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip25
-
-loop26:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop26
-
-skip25:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-
-skip22:
-	CMP $5, R2
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip29
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done28:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip30
-
-loop31:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x3dc010a5 // ldr q5, [x5, #64]
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop31
-
-skip30:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-
-skip27:
-	CMP $6, R2
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip34
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done33:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip35
-
-loop36:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x3dc010a6 // ldr q6, [x5, #64]
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop36
-
-skip35:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-
-skip32:
-	CMP $7, R2
-	BNE skip37
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BNE skip39
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x3dc01064 // ldr q4, [x3, #64]
-	WORD $0x3dc01465 // ldr q5, [x3, #80]
-	WORD $0x3dc01866 // ldr q6, [x3, #96]
-	B done38
-
-skip39:
-	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-
-done38:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	PRFM (R2), PLDL1KEEP
-	ADD $64, R2, R2
-	PRFM (R2), PLDL1KEEP
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $32, R0, R3
-	MOVD (R3), R3
-	ADD $40, R0, R4
-	MOVD (R4), R4
-	MOVD $4, R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	CMP $0, R5
-	BGE skip40
-
-loop41:
-	MOVD (R3), R4
-	ADD R2, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	WORD $0x3dc00887 // ldr q7, [x4, #32]
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x3dc00c87 // ldr q7, [x4, #48]
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x3dc01087 // ldr q7, [x4, #64]
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x3dc01487 // ldr q7, [x4, #80]
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x3dc01887 // ldr q7, [x4, #96]
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	ADD $8, R3
-	ADD $4, R5
-	CMP $0, R5
-	BLT loop41
-
-skip40:
-	MOVD (R0), R2
-	ADD R1, R2
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d800441 // str q1, [x2, #16]
-	WORD $0x3d800842 // str q2, [x2, #32]
-	WORD $0x3d800c43 // str q3, [x2, #48]
-	WORD $0x3d801044 // str q4, [x2, #64]
-	WORD $0x3d801445 // str q5, [x2, #80]
-	WORD $0x3d801846 // str q6, [x2, #96]
-
-skip37:
-	RET
-
-// func maxF32NEON(strip unsafe.Pointer)
-TEXT ·maxF32NEON(SB), NOSPLIT, $0-8
-	MOVD strip+0(FP), R0
-	MOVD $0, R1
-	ADD $16, R0, R2
-	MOVD (R2), R2
-	CMP $8, R2
-	BLT skip1
-
-loop2:
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip4
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x3dc01886 // ldr q6, [x4, #96]
-	WORD $0x3dc01c87 // ldr q7, [x4, #112]
-	B done3
-
-skip4:
-	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done3:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip5
-
-loop6:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
-	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
-	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
-	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop6
-
-skip5:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-	WORD $0x3d801866 // str q6, [x3, #96]
-	WORD $0x3d801c67 // str q7, [x3, #112]
-	ADD $128, R1
-	SUB $8, R2
-	CMP $8, R2
-	BGE loop2
-
-skip1:
-	CMP $1, R2
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip9
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	B done8
-
-skip9:
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-
-done8:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip10
-
-loop11:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop11
-
-skip10:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-
-skip7:
-	CMP $2, R2
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip14
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done13:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip15
-
-loop16:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop16
-
-skip15:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-
-skip12:
-	CMP $3, R2
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip19
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done18:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip20
-
-loop21:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc008a3 // ldr q3, [x5, #32]
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop21
-
-skip20:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-
-skip17:
-	CMP $4, R2
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip24
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done23:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip25
-
-loop26:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop26
-
-skip25:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-
-skip22:
-	CMP $5, R2
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip29
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done28:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip30
-
-loop31:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x3dc010a5 // ldr q5, [x5, #64]
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop31
-
-skip30:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-
-skip27:
-	CMP $6, R2
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip34
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done33:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip35
-
-loop36:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	WORD $0x3dc010a6 // ldr q6, [x5, #64]
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	ADD $8, R4
-	ADD $4, R6
-	CMP $0, R6
-	BLT loop36
-
-skip35:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-
-skip32:
-	CMP $7, R2
-	BNE skip37
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BNE skip39
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x3dc01064 // ldr q4, [x3, #64]
-	WORD $0x3dc01465 // ldr q5, [x3, #80]
-	WORD $0x3dc01866 // ldr q6, [x3, #96]
-	B done38
-
-skip39:
-	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-
-done38:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	PRFM (R2), PLDL1KEEP
-	ADD $64, R2, R2
-	PRFM (R2), PLDL1KEEP
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $32, R0, R3
-	MOVD (R3), R3
-	ADD $40, R0, R4
-	MOVD (R4), R4
-	MOVD $4, R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	CMP $0, R5
-	BGE skip40
-
-loop41:
-	MOVD (R3), R4
-	ADD R2, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e27f400 // fmax v0.4s, v0.4s, v7.4s
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
-	WORD $0x3dc00887 // ldr q7, [x4, #32]
-	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
-	WORD $0x3dc00c87 // ldr q7, [x4, #48]
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	WORD $0x3dc01087 // ldr q7, [x4, #64]
-	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
-	WORD $0x3dc01487 // ldr q7, [x4, #80]
-	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
-	WORD $0x3dc01887 // ldr q7, [x4, #96]
-	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
-	ADD $8, R3
-	ADD $4, R5
-	CMP $0, R5
-	BLT loop41
-
-skip40:
-	MOVD (R0), R2
-	ADD R1, R2
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d800441 // str q1, [x2, #16]
-	WORD $0x3d800842 // str q2, [x2, #32]
-	WORD $0x3d800c43 // str q3, [x2, #48]
-	WORD $0x3d801044 // str q4, [x2, #64]
-	WORD $0x3d801445 // str q5, [x2, #80]
-	WORD $0x3d801846 // str q6, [x2, #96]
-
-skip37:
-	RET
-
-// func weigh1F64NEON(strip unsafe.Pointer)
-TEXT ·weigh1F64NEON(SB), NOSPLIT, $0-8
-	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $88, R0, R1
 	MOVD (R1), R1
-	ADD $40, R0, R2
-	MOVD (R2), R2
-	MOVD $8, R3
-	MUL R3, R2
-	ADD R2, R1
-	ADD $56, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	ADD R2, R3
+
+loop1:
 	MOVD $0, R2
 	ADD $16, R0, R3
 	MOVD (R3), R3
-	CMP $8, R3
-	BLT skip1
+	CMP $0, R3
+	BLE skip2
 
-loop2:
+loop3:
+	MOVD R3, R4
+	CMP $8, R3
+	BLE skip4
+	MOVD $8, R4
+	CMP $9, R3
+	BNE skip5
+	MOVD $5, R4
+
+skip5:
+
+skip4:
+	CMP $8, R4
+	BNE skip6
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4522,42 +3399,601 @@ loop2:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip8
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
+	B done7
+
+skip8:
+	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
+	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done7:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip9
+
+loop10:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop10
+
+skip9:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	WORD $0x3d801ca7 // str q7, [x5, #112]
+	ADD $128, R2
+	SUB $8, R3
+
+skip6:
+	CMP $7, R4
+	BNE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip13
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	B done12
+
+skip13:
+	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+done12:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip14
+
+loop15:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x3dc018e7 // ldr q7, [x7, #96]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop15
+
+skip14:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	ADD $112, R2
+	SUB $7, R3
+
+skip11:
+	CMP $6, R4
+	BNE skip16
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip18
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	B done17
+
+skip18:
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+done17:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip19
+
+loop20:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x3dc014e6 // ldr q6, [x7, #80]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop20
+
+skip19:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	ADD $96, R2
+	SUB $6, R3
+
+skip16:
+	CMP $5, R4
+	BNE skip21
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip23
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	B done22
+
+skip23:
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+done22:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip24
+
+loop25:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop25
+
+skip24:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	ADD $80, R2
+	SUB $5, R3
+
+skip21:
+	CMP $4, R4
+	BNE skip26
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip28
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	B done27
+
+skip28:
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done27:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip29
+
+loop30:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop30
+
+skip29:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
+
+skip26:
+	CMP $3, R4
+	BNE skip31
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip33
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	B done32
+
+skip33:
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+done32:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip34
+
+loop35:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x3dc008e3 // ldr q3, [x7, #32]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop35
+
+skip34:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip31:
+	CMP $2, R4
+	BNE skip36
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip38
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	B done37
+
+skip38:
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done37:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip39
+
+loop40:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x3dc004e2 // ldr q2, [x7, #16]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	ADD $32, R2
+	SUB $2, R3
+
+skip36:
+	CMP $1, R4
+	BNE skip41
+	WORD $0x4f00e400 // movi v0.16b, #0
 	ADD $64, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BNE skip4
+	BNE skip43
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	WORD $0x3dc014a5 // ldr q5, [x5, #80]
-	WORD $0x3dc018a6 // ldr q6, [x5, #96]
-	WORD $0x3dc01ca7 // ldr q7, [x5, #112]
-	B done3
+	B done42
 
-skip4:
-	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+skip43:
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 
-done3:
+done42:
 	ADD $72, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
 	MOVD (R4), R4
@@ -4566,26 +4002,898 @@ done3:
 	MOVD (R5), R5
 	ADD $40, R0, R6
 	MOVD (R6), R6
-	MOVD $8, R7
+	MOVD $4, R7
 	MUL R7, R6
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip5
+	BGE skip44
 
-loop6:
+loop45:
 	MOVD (R5), R6
 	ADD R4, R6
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x3dc010cc // ldr q12, [x6, #64]
-	WORD $0x3dc014cd // ldr q13, [x6, #80]
-	WORD $0x3dc018ce // ldr q14, [x6, #96]
-	WORD $0x3dc01ccf // ldr q15, [x6, #112]
-	ADD R7, R1, R6
-	WORD $0x4d40ccd0 // ld1r {v16.2d}, [x6]
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $8, R5
+	ADD $4, R7
+	CMP $0, R7
+	BLT loop45
+
+skip44:
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3d800080 // str q0, [x4, #0]
+	ADD $16, R2
+	SUB $1, R3
+
+skip41:
+	CMP $0, R3
+	BGT loop3
+
+skip2:
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip46
+	RET
+
+skip46:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $56, R0, R2
+	MOVD (R2), R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $48, R0, R2
+	MOVD R3, (R2)
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $24, R0, R2
+	MOVD R3, (R2)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $4, R2
+	ADD $64, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop1
+	RET
+
+// func maxF32NEON(strip unsafe.Pointer)
+TEXT ·maxF32NEON(SB), NOSPLIT, $0-8
+	MOVD strip+0(FP), R0
+	ADD $88, R0, R1
+	MOVD (R1), R1
+
+loop1:
+	MOVD $0, R2
+	ADD $16, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BLE skip2
+
+loop3:
+	MOVD R3, R4
+	CMP $8, R3
+	BLE skip4
+	MOVD $8, R4
+	CMP $9, R3
+	BNE skip5
+	MOVD $5, R4
+
+skip5:
+
+skip4:
+	CMP $8, R4
+	BNE skip6
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip8
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
+	B done7
+
+skip8:
+	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
+	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done7:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip9
+
+loop10:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop10
+
+skip9:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	WORD $0x3d801ca7 // str q7, [x5, #112]
+	ADD $128, R2
+	SUB $8, R3
+
+skip6:
+	CMP $7, R4
+	BNE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip13
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	B done12
+
+skip13:
+	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+done12:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip14
+
+loop15:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	WORD $0x4e27f400 // fmax v0.4s, v0.4s, v7.4s
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x3dc018e7 // ldr q7, [x7, #96]
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop15
+
+skip14:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	ADD $112, R2
+	SUB $7, R3
+
+skip11:
+	CMP $6, R4
+	BNE skip16
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip18
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	B done17
+
+skip18:
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+done17:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip19
+
+loop20:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x3dc014e6 // ldr q6, [x7, #80]
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop20
+
+skip19:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	ADD $96, R2
+	SUB $6, R3
+
+skip16:
+	CMP $5, R4
+	BNE skip21
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip23
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	B done22
+
+skip23:
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+done22:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip24
+
+loop25:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop25
+
+skip24:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	ADD $80, R2
+	SUB $5, R3
+
+skip21:
+	CMP $4, R4
+	BNE skip26
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip28
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	B done27
+
+skip28:
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done27:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip29
+
+loop30:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop30
+
+skip29:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
+
+skip26:
+	CMP $3, R4
+	BNE skip31
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip33
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	B done32
+
+skip33:
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+done32:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip34
+
+loop35:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x3dc008e3 // ldr q3, [x7, #32]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop35
+
+skip34:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip31:
+	CMP $2, R4
+	BNE skip36
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip38
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	B done37
+
+skip38:
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done37:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip39
+
+loop40:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x3dc004e2 // ldr q2, [x7, #16]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	ADD $32, R2
+	SUB $2, R3
+
+skip36:
+	CMP $1, R4
+	BNE skip41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $64, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip43
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a0 // ldr q0, [x5, #0]
+	B done42
+
+skip43:
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+
+done42:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	MOVD $4, R7
+	MUL R7, R6
+	MOVD $0, R7
+	SUB R6, R7
+	CMP $0, R7
+	BGE skip44
+
+loop45:
+	MOVD (R5), R6
+	ADD R4, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD $8, R5
+	ADD $4, R7
+	CMP $0, R7
+	BLT loop45
+
+skip44:
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3d800080 // str q0, [x4, #0]
+	ADD $16, R2
+	SUB $1, R3
+
+skip41:
+	CMP $0, R3
+	BGT loop3
+
+skip2:
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip46
+	RET
+
+skip46:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $56, R0, R2
+	MOVD (R2), R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $48, R0, R2
+	MOVD R3, (R2)
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $24, R0, R2
+	MOVD R3, (R2)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $4, R2
+	ADD $64, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop1
+	RET
+
+// func weigh1F64NEON(strip unsafe.Pointer)
+TEXT ·weigh1F64NEON(SB), NOSPLIT, $0-8
+	MOVD strip+0(FP), R0
+	ADD $88, R0, R1
+	MOVD (R1), R1
+
+loop1:
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $40, R0, R3
+	MOVD (R3), R3
+	MOVD $8, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD $0, R3
+	ADD $16, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip2
+
+loop3:
+	MOVD R4, R5
+	CMP $8, R4
+	BLE skip4
+	MOVD $8, R5
+	CMP $9, R4
+	BNE skip5
+	MOVD $5, R5
+
+skip5:
+
+skip4:
+	CMP $8, R5
+	BNE skip6
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip8
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
+	B done7
+
+skip8:
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
+	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done7:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip9
+
+loop10:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x3dc0090a // ldr q10, [x8, #32]
+	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	WORD $0x3dc0110c // ldr q12, [x8, #64]
+	WORD $0x3dc0150d // ldr q13, [x8, #80]
+	WORD $0x3dc0190e // ldr q14, [x8, #96]
+	WORD $0x3dc01d0f // ldr q15, [x8, #112]
+	ADD R9, R2, R8
+	WORD $0x4d40cd10 // ld1r {v16.2d}, [x8]
 	WORD $0x4e68ce00 // fmla v0.2d, v16.2d, v8.2d
 	WORD $0x4e69ce01 // fmla v1.2d, v16.2d, v9.2d
 	WORD $0x4e6ace02 // fmla v2.2d, v16.2d, v10.2d
@@ -4594,474 +4902,30 @@ loop6:
 	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
 	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
 	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
-	ADD $8, R5
 	ADD $8, R7
-	CMP $0, R7
-	BLT loop6
-
-skip5:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-	WORD $0x3d801084 // str q4, [x4, #64]
-	WORD $0x3d801485 // str q5, [x4, #80]
-	WORD $0x3d801886 // str q6, [x4, #96]
-	WORD $0x3d801c87 // str q7, [x4, #112]
-	ADD $128, R2
-	SUB $8, R3
-	CMP $8, R3
-	BGE loop2
-
-skip1:
-	CMP $1, R3
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip9
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	B done8
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop10
 
 skip9:
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3d801cc7 // str q7, [x6, #112]
+	ADD $128, R3
+	SUB $8, R4
 
-done8:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip10
-
-loop11:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	ADD R7, R1, R6
-	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
-	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
-	ADD $8, R5
-	ADD $8, R7
-	CMP $0, R7
-	BLT loop11
-
-skip10:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-
-skip7:
-	CMP $2, R3
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip14
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done13:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip15
-
-loop16:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	ADD R7, R1, R6
-	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD $8, R5
-	ADD $8, R7
-	CMP $0, R7
-	BLT loop16
-
-skip15:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-
-skip12:
-	CMP $3, R3
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip19
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done18:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip20
-
-loop21:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	ADD R7, R1, R6
-	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
-	ADD $8, R5
-	ADD $8, R7
-	CMP $0, R7
-	BLT loop21
-
-skip20:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-
-skip17:
-	CMP $4, R3
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip24
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done23:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip25
-
-loop26:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x3dc008c6 // ldr q6, [x6, #32]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	ADD R7, R1, R6
-	WORD $0x4d40ccc8 // ld1r {v8.2d}, [x6]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD $8, R5
-	ADD $8, R7
-	CMP $0, R7
-	BLT loop26
-
-skip25:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-
-skip22:
-	CMP $5, R3
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip29
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done28:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip30
-
-loop31:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x3dc004c6 // ldr q6, [x6, #16]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	WORD $0x3dc010c9 // ldr q9, [x6, #64]
-	ADD R7, R1, R6
-	WORD $0x4d40ccca // ld1r {v10.2d}, [x6]
-	WORD $0x4e65cd40 // fmla v0.2d, v10.2d, v5.2d
-	WORD $0x4e66cd41 // fmla v1.2d, v10.2d, v6.2d
-	WORD $0x4e67cd42 // fmla v2.2d, v10.2d, v7.2d
-	WORD $0x4e68cd43 // fmla v3.2d, v10.2d, v8.2d
-	WORD $0x4e69cd44 // fmla v4.2d, v10.2d, v9.2d
-	ADD $8, R5
-	ADD $8, R7
-	CMP $0, R7
-	BLT loop31
-
-skip30:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-	WORD $0x3d801084 // str q4, [x4, #64]
-
-skip27:
-	CMP $6, R3
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip34
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	WORD $0x3dc014a5 // ldr q5, [x5, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done33:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip35
-
-loop36:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
-	WORD $0x3dc010ca // ldr q10, [x6, #64]
-	WORD $0x3dc014cb // ldr q11, [x6, #80]
-	ADD R7, R1, R6
-	WORD $0x4d40cccc // ld1r {v12.2d}, [x6]
-	WORD $0x4e66cd80 // fmla v0.2d, v12.2d, v6.2d
-	WORD $0x4e67cd81 // fmla v1.2d, v12.2d, v7.2d
-	WORD $0x4e68cd82 // fmla v2.2d, v12.2d, v8.2d
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	ADD $8, R5
-	ADD $8, R7
-	CMP $0, R7
-	BLT loop36
-
-skip35:
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	WORD $0x3d800882 // str q2, [x4, #32]
-	WORD $0x3d800c83 // str q3, [x4, #48]
-	WORD $0x3d801084 // str q4, [x4, #64]
-	WORD $0x3d801485 // str q5, [x4, #80]
-
-skip32:
-	CMP $7, R3
-	BNE skip37
+skip6:
+	CMP $7, R5
+	BNE skip11
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5069,25 +4933,25 @@ skip32:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip39
-	MOVD (R0), R4
-	ADD R2, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x3dc01886 // ldr q6, [x4, #96]
-	B done38
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip13
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	B done12
 
-skip39:
-	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
+skip13:
+	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -5095,41 +4959,41 @@ skip39:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-done38:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip40
+done12:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip14
 
-loop41:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x3dc008a9 // ldr q9, [x5, #32]
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
-	WORD $0x3dc010ab // ldr q11, [x5, #64]
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x3dc018ad // ldr q13, [x5, #96]
-	ADD R6, R1, R5
-	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
+loop15:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x3dc00909 // ldr q9, [x8, #32]
+	WORD $0x3dc00d0a // ldr q10, [x8, #48]
+	WORD $0x3dc0110b // ldr q11, [x8, #64]
+	WORD $0x3dc0150c // ldr q12, [x8, #80]
+	WORD $0x3dc0190d // ldr q13, [x8, #96]
+	ADD R9, R2, R8
+	WORD $0x4d40cd0e // ld1r {v14.2d}, [x8]
 	WORD $0x4e67cdc0 // fmla v0.2d, v14.2d, v7.2d
 	WORD $0x4e68cdc1 // fmla v1.2d, v14.2d, v8.2d
 	WORD $0x4e69cdc2 // fmla v2.2d, v14.2d, v9.2d
@@ -5137,25 +5001,524 @@ loop41:
 	WORD $0x4e6bcdc4 // fmla v4.2d, v14.2d, v11.2d
 	WORD $0x4e6ccdc5 // fmla v5.2d, v14.2d, v12.2d
 	WORD $0x4e6dcdc6 // fmla v6.2d, v14.2d, v13.2d
-	ADD $8, R4
-	ADD $8, R6
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop15
+
+skip14:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	ADD $112, R3
+	SUB $7, R4
+
+skip11:
+	CMP $6, R5
+	BNE skip16
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
 	CMP $0, R6
-	BLT loop41
+	BNE skip18
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	B done17
 
-skip40:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	WORD $0x3d801425 // str q5, [x1, #80]
-	WORD $0x3d801826 // str q6, [x1, #96]
+skip18:
+	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip37:
+done17:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip19
+
+loop20:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
+	WORD $0x3dc00908 // ldr q8, [x8, #32]
+	WORD $0x3dc00d09 // ldr q9, [x8, #48]
+	WORD $0x3dc0110a // ldr q10, [x8, #64]
+	WORD $0x3dc0150b // ldr q11, [x8, #80]
+	ADD R9, R2, R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
+	WORD $0x4e66cd80 // fmla v0.2d, v12.2d, v6.2d
+	WORD $0x4e67cd81 // fmla v1.2d, v12.2d, v7.2d
+	WORD $0x4e68cd82 // fmla v2.2d, v12.2d, v8.2d
+	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
+	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
+	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop20
+
+skip19:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	ADD $96, R3
+	SUB $6, R4
+
+skip16:
+	CMP $5, R5
+	BNE skip21
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip23
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	B done22
+
+skip23:
+	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+done22:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip24
+
+loop25:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
+	WORD $0x3dc00d08 // ldr q8, [x8, #48]
+	WORD $0x3dc01109 // ldr q9, [x8, #64]
+	ADD R9, R2, R8
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e65cd40 // fmla v0.2d, v10.2d, v5.2d
+	WORD $0x4e66cd41 // fmla v1.2d, v10.2d, v6.2d
+	WORD $0x4e67cd42 // fmla v2.2d, v10.2d, v7.2d
+	WORD $0x4e68cd43 // fmla v3.2d, v10.2d, v8.2d
+	WORD $0x4e69cd44 // fmla v4.2d, v10.2d, v9.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop25
+
+skip24:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	ADD $80, R3
+	SUB $5, R4
+
+skip21:
+	CMP $4, R5
+	BNE skip26
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip28
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	B done27
+
+skip28:
+	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done27:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip29
+
+loop30:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
+	ADD R9, R2, R8
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
+	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
+	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop30
+
+skip29:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	ADD $64, R3
+	SUB $4, R4
+
+skip26:
+	CMP $3, R5
+	BNE skip31
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip33
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	B done32
+
+skip33:
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+done32:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip34
+
+loop35:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	WORD $0x3dc00504 // ldr q4, [x8, #16]
+	WORD $0x3dc00905 // ldr q5, [x8, #32]
+	ADD R9, R2, R8
+	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
+	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
+	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
+	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop35
+
+skip34:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	ADD $48, R3
+	SUB $3, R4
+
+skip31:
+	CMP $2, R5
+	BNE skip36
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip38
+	MOVD (R0), R7
+	ADD R3, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	B done37
+
+skip38:
+	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done37:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip39
+
+loop40:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	WORD $0x3dc00503 // ldr q3, [x8, #16]
+	ADD R9, R2, R8
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
+	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop40
+
+skip39:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	ADD $32, R3
+	SUB $2, R4
+
+skip36:
+	CMP $1, R5
+	BNE skip41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip43
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	B done42
+
+skip43:
+	WORD $0x4d40cca0 // ld1r {v0.2d}, [x5]
+
+done42:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip44
+
+loop45:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e1 // ldr q1, [x7, #0]
+	ADD R8, R2, R7
+	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop45
+
+skip44:
+	MOVD (R0), R5
+	ADD R3, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD $16, R3
+	SUB $1, R4
+
+skip41:
+	CMP $0, R4
+	BGT loop3
+
+skip2:
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip46
+	RET
+
+skip46:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $56, R0, R2
+	MOVD (R2), R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $48, R0, R2
+	MOVD R3, (R2)
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $24, R0, R2
+	MOVD R3, (R2)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $8, R2
+	ADD $64, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop1
 	RET
 
 // func weigh2F64NEON(strip unsafe.Pointer)
@@ -5179,10 +5542,23 @@ TEXT ·weigh2F64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $16, R0, R4
 	MOVD (R4), R4
-	CMP $8, R4
-	BLT skip1
+	CMP $0, R4
+	BLE skip1
 
 loop2:
+	MOVD R4, R5
+	CMP $8, R4
+	BLE skip3
+	MOVD $8, R5
+	CMP $9, R4
+	BNE skip4
+	MOVD $5, R5
+
+skip4:
+
+skip3:
+	CMP $8, R5
+	BNE skip5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5199,35 +5575,35 @@ loop2:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip4
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	ADD R7, R6
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x3dc010cc // ldr q12, [x6, #64]
-	WORD $0x3dc014cd // ldr q13, [x6, #80]
-	WORD $0x3dc018ce // ldr q14, [x6, #96]
-	WORD $0x3dc01ccf // ldr q15, [x6, #112]
-	B done3
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip7
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
+	ADD R8, R7
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x3dc008ea // ldr q10, [x7, #32]
+	WORD $0x3dc00ceb // ldr q11, [x7, #48]
+	WORD $0x3dc010ec // ldr q12, [x7, #64]
+	WORD $0x3dc014ed // ldr q13, [x7, #80]
+	WORD $0x3dc018ee // ldr q14, [x7, #96]
+	WORD $0x3dc01cef // ldr q15, [x7, #112]
+	B done6
 
-skip4:
-	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
+skip7:
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -5235,8 +5611,8 @@ skip4:
 	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $8, R5, R5
-	WORD $0x4d40ccaf // ld1r {v15.2d}, [x5]
+	ADD $8, R6, R6
+	WORD $0x4d40cccf // ld1r {v15.2d}, [x6]
 	WORD $0x4eaf1de8 // mov v8.16b, v15.16b
 	WORD $0x4eaf1de9 // mov v9.16b, v15.16b
 	WORD $0x4eaf1dea // mov v10.16b, v15.16b
@@ -5245,46 +5621,46 @@ skip4:
 	WORD $0x4eaf1ded // mov v13.16b, v15.16b
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 
-done3:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
+done6:
+	ADD $72, R0, R6
 	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
+	ADD R2, R6
+	ADD $80, R0, R7
 	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip5
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip8
 
-loop6:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000f0 // ldr q16, [x7, #0]
-	WORD $0x3dc004f1 // ldr q17, [x7, #16]
-	WORD $0x3dc008f2 // ldr q18, [x7, #32]
-	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
-	WORD $0x3dc010f4 // ldr q20, [x7, #64]
-	WORD $0x3dc014f5 // ldr q21, [x7, #80]
-	WORD $0x3dc018f6 // ldr q22, [x7, #96]
-	WORD $0x3dc01cf7 // ldr q23, [x7, #112]
-	ADD R8, R1, R7
-	WORD $0x4d40ccf8 // ld1r {v24.2d}, [x7]
+loop9:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00110 // ldr q16, [x8, #0]
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x3dc00912 // ldr q18, [x8, #32]
+	WORD $0x3dc00d13 // ldr q19, [x8, #48]
+	WORD $0x3dc01114 // ldr q20, [x8, #64]
+	WORD $0x3dc01515 // ldr q21, [x8, #80]
+	WORD $0x3dc01916 // ldr q22, [x8, #96]
+	WORD $0x3dc01d17 // ldr q23, [x8, #112]
+	ADD R9, R1, R8
+	WORD $0x4d40cd18 // ld1r {v24.2d}, [x8]
 	WORD $0x4e70cf00 // fmla v0.2d, v24.2d, v16.2d
 	WORD $0x4e71cf01 // fmla v1.2d, v24.2d, v17.2d
 	WORD $0x4e72cf02 // fmla v2.2d, v24.2d, v18.2d
@@ -5293,8 +5669,8 @@ loop6:
 	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
 	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
 	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
-	ADD R8, R3, R7
-	WORD $0x4d40ccf8 // ld1r {v24.2d}, [x7]
+	ADD R9, R3, R8
+	WORD $0x4d40cd18 // ld1r {v24.2d}, [x8]
 	WORD $0x4e70cf08 // fmla v8.2d, v24.2d, v16.2d
 	WORD $0x4e71cf09 // fmla v9.2d, v24.2d, v17.2d
 	WORD $0x4e72cf0a // fmla v10.2d, v24.2d, v18.2d
@@ -5303,634 +5679,39 @@ loop6:
 	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
 	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
 	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop6
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop9
 
-skip5:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	WORD $0x3d8018a6 // str q6, [x5, #96]
-	WORD $0x3d801ca7 // str q7, [x5, #112]
-	ADD R6, R5
-	WORD $0x3d8000a8 // str q8, [x5, #0]
-	WORD $0x3d8004a9 // str q9, [x5, #16]
-	WORD $0x3d8008aa // str q10, [x5, #32]
-	WORD $0x3d800cab // str q11, [x5, #48]
-	WORD $0x3d8010ac // str q12, [x5, #64]
-	WORD $0x3d8014ad // str q13, [x5, #80]
-	WORD $0x3d8018ae // str q14, [x5, #96]
-	WORD $0x3d801caf // str q15, [x5, #112]
+skip8:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3d801cc7 // str q7, [x6, #112]
+	ADD R7, R6
+	WORD $0x3d8000c8 // str q8, [x6, #0]
+	WORD $0x3d8004c9 // str q9, [x6, #16]
+	WORD $0x3d8008ca // str q10, [x6, #32]
+	WORD $0x3d800ccb // str q11, [x6, #48]
+	WORD $0x3d8010cc // str q12, [x6, #64]
+	WORD $0x3d8014cd // str q13, [x6, #80]
+	WORD $0x3d8018ce // str q14, [x6, #96]
+	WORD $0x3d801ccf // str q15, [x6, #112]
 	ADD $128, R2
 	SUB $8, R4
-	CMP $8, R4
-	BGE loop2
 
-skip1:
-	CMP $1, R4
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip9
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	ADD R7, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	B done8
-
-skip9:
-	WORD $0x4d40cca0 // ld1r {v0.2d}, [x5]
-	ADD $8, R5, R5
-	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
-
-done8:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip10
-
-loop11:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
-	ADD R8, R1, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	ADD R8, R3, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop11
-
-skip10:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	ADD R6, R5
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-
-skip7:
-	CMP $2, R4
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip14
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	ADD R7, R6
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $8, R5, R5
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done13:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip15
-
-loop16:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	ADD R8, R1, R7
-	WORD $0x4d40cce6 // ld1r {v6.2d}, [x7]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
-	ADD R8, R3, R7
-	WORD $0x4d40cce6 // ld1r {v6.2d}, [x7]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop16
-
-skip15:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	ADD R6, R5
-	WORD $0x3d8000a2 // str q2, [x5, #0]
-	WORD $0x3d8004a3 // str q3, [x5, #16]
-
-skip12:
-	CMP $3, R4
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip19
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	ADD R7, R6
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $8, R5, R5
-	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done18:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip20
-
-loop21:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
-	ADD R8, R1, R7
-	WORD $0x4d40cce9 // ld1r {v9.2d}, [x7]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R8, R3, R7
-	WORD $0x4d40cce9 // ld1r {v9.2d}, [x7]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop21
-
-skip20:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	ADD R6, R5
-	WORD $0x3d8000a3 // str q3, [x5, #0]
-	WORD $0x3d8004a4 // str q4, [x5, #16]
-	WORD $0x3d8008a5 // str q5, [x5, #32]
-
-skip17:
-	CMP $4, R4
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip24
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	ADD R7, R6
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x3dc008c6 // ldr q6, [x6, #32]
-	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R5, R5
-	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done23:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip25
-
-loop26:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	WORD $0x3dc00ceb // ldr q11, [x7, #48]
-	ADD R8, R1, R7
-	WORD $0x4d40ccec // ld1r {v12.2d}, [x7]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
-	ADD R8, R3, R7
-	WORD $0x4d40ccec // ld1r {v12.2d}, [x7]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop26
-
-skip25:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	ADD R6, R5
-	WORD $0x3d8000a4 // str q4, [x5, #0]
-	WORD $0x3d8004a5 // str q5, [x5, #16]
-	WORD $0x3d8008a6 // str q6, [x5, #32]
-	WORD $0x3d800ca7 // str q7, [x5, #48]
-
-skip22:
-	CMP $5, R4
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip29
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	ADD R7, R6
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x3dc004c6 // ldr q6, [x6, #16]
-	WORD $0x3dc008c7 // ldr q7, [x6, #32]
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	WORD $0x3dc010c9 // ldr q9, [x6, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $8, R5, R5
-	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
-	WORD $0x4ea91d25 // mov v5.16b, v9.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x4ea91d27 // mov v7.16b, v9.16b
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-
-done28:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip30
-
-loop31:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3dc004eb // ldr q11, [x7, #16]
-	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
-	WORD $0x3dc010ee // ldr q14, [x7, #64]
-	ADD R8, R1, R7
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
-	WORD $0x4e6acde0 // fmla v0.2d, v15.2d, v10.2d
-	WORD $0x4e6bcde1 // fmla v1.2d, v15.2d, v11.2d
-	WORD $0x4e6ccde2 // fmla v2.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde3 // fmla v3.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde4 // fmla v4.2d, v15.2d, v14.2d
-	ADD R8, R3, R7
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
-	WORD $0x4e6acde5 // fmla v5.2d, v15.2d, v10.2d
-	WORD $0x4e6bcde6 // fmla v6.2d, v15.2d, v11.2d
-	WORD $0x4e6ccde7 // fmla v7.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde8 // fmla v8.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde9 // fmla v9.2d, v15.2d, v14.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop31
-
-skip30:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	ADD R6, R5
-	WORD $0x3d8000a5 // str q5, [x5, #0]
-	WORD $0x3d8004a6 // str q6, [x5, #16]
-	WORD $0x3d8008a7 // str q7, [x5, #32]
-	WORD $0x3d800ca8 // str q8, [x5, #48]
-	WORD $0x3d8010a9 // str q9, [x5, #64]
-
-skip27:
-	CMP $6, R4
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip34
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	ADD R7, R6
-	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
-	WORD $0x3dc010ca // ldr q10, [x6, #64]
-	WORD $0x3dc014cb // ldr q11, [x6, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R5, R5
-	WORD $0x4d40ccab // ld1r {v11.2d}, [x5]
-	WORD $0x4eab1d66 // mov v6.16b, v11.16b
-	WORD $0x4eab1d67 // mov v7.16b, v11.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done33:
-	ADD $72, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R6, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip35
-
-loop36:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x3dc010f0 // ldr q16, [x7, #64]
-	WORD $0x3dc014f1 // ldr q17, [x7, #80]
-	ADD R8, R1, R7
-	WORD $0x4d40ccf2 // ld1r {v18.2d}, [x7]
-	WORD $0x4e6cce40 // fmla v0.2d, v18.2d, v12.2d
-	WORD $0x4e6dce41 // fmla v1.2d, v18.2d, v13.2d
-	WORD $0x4e6ece42 // fmla v2.2d, v18.2d, v14.2d
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
-	ADD R8, R3, R7
-	WORD $0x4d40ccf2 // ld1r {v18.2d}, [x7]
-	WORD $0x4e6cce46 // fmla v6.2d, v18.2d, v12.2d
-	WORD $0x4e6dce47 // fmla v7.2d, v18.2d, v13.2d
-	WORD $0x4e6ece48 // fmla v8.2d, v18.2d, v14.2d
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop36
-
-skip35:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	ADD R6, R5
-	WORD $0x3d8000a6 // str q6, [x5, #0]
-	WORD $0x3d8004a7 // str q7, [x5, #16]
-	WORD $0x3d8008a8 // str q8, [x5, #32]
-	WORD $0x3d800ca9 // str q9, [x5, #48]
-	WORD $0x3d8010aa // str q10, [x5, #64]
-	WORD $0x3d8014ab // str q11, [x5, #80]
-
-skip32:
-	CMP $7, R4
-	BNE skip37
+skip5:
+	CMP $7, R5
+	BNE skip10
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5945,41 +5726,41 @@ skip32:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip39
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
+	ADD $64, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
-	WORD $0x3dc010a4 // ldr q4, [x5, #64]
-	WORD $0x3dc014a5 // ldr q5, [x5, #80]
-	WORD $0x3dc018a6 // ldr q6, [x5, #96]
-	ADD R6, R5
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
-	WORD $0x3dc008a9 // ldr q9, [x5, #32]
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
-	WORD $0x3dc010ab // ldr q11, [x5, #64]
-	WORD $0x3dc014ac // ldr q12, [x5, #80]
-	WORD $0x3dc018ad // ldr q13, [x5, #96]
-	B done38
+	CMP $0, R6
+	BNE skip12
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	ADD R8, R7
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x3dc00cea // ldr q10, [x7, #48]
+	WORD $0x3dc010eb // ldr q11, [x7, #64]
+	WORD $0x3dc014ec // ldr q12, [x7, #80]
+	WORD $0x3dc018ed // ldr q13, [x7, #96]
+	B done11
 
-skip39:
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+skip12:
+	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
 	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-	ADD $8, R4, R4
-	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	ADD $8, R6, R6
+	WORD $0x4d40cccd // ld1r {v13.2d}, [x6]
 	WORD $0x4ead1da7 // mov v7.16b, v13.16b
 	WORD $0x4ead1da8 // mov v8.16b, v13.16b
 	WORD $0x4ead1da9 // mov v9.16b, v13.16b
@@ -5987,45 +5768,45 @@ skip39:
 	WORD $0x4ead1dab // mov v11.16b, v13.16b
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 
-done38:
-	ADD $72, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R6
-	PRFM (R6), PLDL1KEEP
-	ADD R5, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $64, R4, R4
-	PRFM (R4), PLDL1KEEP
-	ADD $24, R0, R4
-	MOVD (R4), R4
-	ADD R2, R4
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD $40, R0, R6
+done11:
+	ADD $72, R0, R6
 	MOVD (R6), R6
-	MOVD $8, R7
-	MUL R7, R6
-	MOVD $0, R7
-	SUB R6, R7
-	CMP $0, R7
-	BGE skip40
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip13
 
-loop41:
-	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000ce // ldr q14, [x6, #0]
-	WORD $0x3dc004cf // ldr q15, [x6, #16]
-	WORD $0x3dc008d0 // ldr q16, [x6, #32]
-	WORD $0x3dc00cd1 // ldr q17, [x6, #48]
-	WORD $0x3dc010d2 // ldr q18, [x6, #64]
-	WORD $0x3dc014d3 // ldr q19, [x6, #80]
-	WORD $0x3dc018d4 // ldr q20, [x6, #96]
-	ADD R7, R1, R6
-	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
+loop14:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc0010e // ldr q14, [x8, #0]
+	WORD $0x3dc0050f // ldr q15, [x8, #16]
+	WORD $0x3dc00910 // ldr q16, [x8, #32]
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x3dc01112 // ldr q18, [x8, #64]
+	WORD $0x3dc01513 // ldr q19, [x8, #80]
+	WORD $0x3dc01914 // ldr q20, [x8, #96]
+	ADD R9, R1, R8
+	WORD $0x4d40cd15 // ld1r {v21.2d}, [x8]
 	WORD $0x4e6ecea0 // fmla v0.2d, v21.2d, v14.2d
 	WORD $0x4e6fcea1 // fmla v1.2d, v21.2d, v15.2d
 	WORD $0x4e70cea2 // fmla v2.2d, v21.2d, v16.2d
@@ -6033,8 +5814,8 @@ loop41:
 	WORD $0x4e72cea4 // fmla v4.2d, v21.2d, v18.2d
 	WORD $0x4e73cea5 // fmla v5.2d, v21.2d, v19.2d
 	WORD $0x4e74cea6 // fmla v6.2d, v21.2d, v20.2d
-	ADD R7, R3, R6
-	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
+	ADD R9, R3, R8
+	WORD $0x4d40cd15 // ld1r {v21.2d}, [x8]
 	WORD $0x4e6ecea7 // fmla v7.2d, v21.2d, v14.2d
 	WORD $0x4e6fcea8 // fmla v8.2d, v21.2d, v15.2d
 	WORD $0x4e70cea9 // fmla v9.2d, v21.2d, v16.2d
@@ -6042,33 +5823,644 @@ loop41:
 	WORD $0x4e72ceab // fmla v11.2d, v21.2d, v18.2d
 	WORD $0x4e73ceac // fmla v12.2d, v21.2d, v19.2d
 	WORD $0x4e74cead // fmla v13.2d, v21.2d, v20.2d
-	ADD $8, R5
 	ADD $8, R7
-	CMP $0, R7
-	BLT loop41
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop14
 
-skip40:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	WORD $0x3d801425 // str q5, [x1, #80]
-	WORD $0x3d801826 // str q6, [x1, #96]
-	ADD R0, R1
-	WORD $0x3d800027 // str q7, [x1, #0]
-	WORD $0x3d800428 // str q8, [x1, #16]
-	WORD $0x3d800829 // str q9, [x1, #32]
-	WORD $0x3d800c2a // str q10, [x1, #48]
-	WORD $0x3d80102b // str q11, [x1, #64]
-	WORD $0x3d80142c // str q12, [x1, #80]
-	WORD $0x3d80182d // str q13, [x1, #96]
+skip13:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3d8018c6 // str q6, [x6, #96]
+	ADD R7, R6
+	WORD $0x3d8000c7 // str q7, [x6, #0]
+	WORD $0x3d8004c8 // str q8, [x6, #16]
+	WORD $0x3d8008c9 // str q9, [x6, #32]
+	WORD $0x3d800cca // str q10, [x6, #48]
+	WORD $0x3d8010cb // str q11, [x6, #64]
+	WORD $0x3d8014cc // str q12, [x6, #80]
+	WORD $0x3d8018cd // str q13, [x6, #96]
+	ADD $112, R2
+	SUB $7, R4
+
+skip10:
+	CMP $6, R5
+	BNE skip15
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip17
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0x3dc014e5 // ldr q5, [x7, #80]
+	ADD R8, R7
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x3dc010ea // ldr q10, [x7, #64]
+	WORD $0x3dc014eb // ldr q11, [x7, #80]
+	B done16
+
+skip17:
+	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $8, R6, R6
+	WORD $0x4d40cccb // ld1r {v11.2d}, [x6]
+	WORD $0x4eab1d66 // mov v6.16b, v11.16b
+	WORD $0x4eab1d67 // mov v7.16b, v11.16b
+	WORD $0x4eab1d68 // mov v8.16b, v11.16b
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+
+done16:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip18
+
+loop19:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc0010c // ldr q12, [x8, #0]
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x3dc0090e // ldr q14, [x8, #32]
+	WORD $0x3dc00d0f // ldr q15, [x8, #48]
+	WORD $0x3dc01110 // ldr q16, [x8, #64]
+	WORD $0x3dc01511 // ldr q17, [x8, #80]
+	ADD R9, R1, R8
+	WORD $0x4d40cd12 // ld1r {v18.2d}, [x8]
+	WORD $0x4e6cce40 // fmla v0.2d, v18.2d, v12.2d
+	WORD $0x4e6dce41 // fmla v1.2d, v18.2d, v13.2d
+	WORD $0x4e6ece42 // fmla v2.2d, v18.2d, v14.2d
+	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
+	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
+	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
+	ADD R9, R3, R8
+	WORD $0x4d40cd12 // ld1r {v18.2d}, [x8]
+	WORD $0x4e6cce46 // fmla v6.2d, v18.2d, v12.2d
+	WORD $0x4e6dce47 // fmla v7.2d, v18.2d, v13.2d
+	WORD $0x4e6ece48 // fmla v8.2d, v18.2d, v14.2d
+	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop19
+
+skip18:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3d8014c5 // str q5, [x6, #80]
+	ADD R7, R6
+	WORD $0x3d8000c6 // str q6, [x6, #0]
+	WORD $0x3d8004c7 // str q7, [x6, #16]
+	WORD $0x3d8008c8 // str q8, [x6, #32]
+	WORD $0x3d800cc9 // str q9, [x6, #48]
+	WORD $0x3d8010ca // str q10, [x6, #64]
+	WORD $0x3d8014cb // str q11, [x6, #80]
+	ADD $96, R2
+	SUB $6, R4
+
+skip15:
+	CMP $5, R5
+	BNE skip20
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip22
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc010e9 // ldr q9, [x7, #64]
+	B done21
+
+skip22:
+	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc9 // ld1r {v9.2d}, [x6]
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+
+done21:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip23
+
+loop24:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc0010a // ldr q10, [x8, #0]
+	WORD $0x3dc0050b // ldr q11, [x8, #16]
+	WORD $0x3dc0090c // ldr q12, [x8, #32]
+	WORD $0x3dc00d0d // ldr q13, [x8, #48]
+	WORD $0x3dc0110e // ldr q14, [x8, #64]
+	ADD R9, R1, R8
+	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
+	WORD $0x4e6acde0 // fmla v0.2d, v15.2d, v10.2d
+	WORD $0x4e6bcde1 // fmla v1.2d, v15.2d, v11.2d
+	WORD $0x4e6ccde2 // fmla v2.2d, v15.2d, v12.2d
+	WORD $0x4e6dcde3 // fmla v3.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde4 // fmla v4.2d, v15.2d, v14.2d
+	ADD R9, R3, R8
+	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
+	WORD $0x4e6acde5 // fmla v5.2d, v15.2d, v10.2d
+	WORD $0x4e6bcde6 // fmla v6.2d, v15.2d, v11.2d
+	WORD $0x4e6ccde7 // fmla v7.2d, v15.2d, v12.2d
+	WORD $0x4e6dcde8 // fmla v8.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde9 // fmla v9.2d, v15.2d, v14.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop24
+
+skip23:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3d8010c4 // str q4, [x6, #64]
+	ADD R7, R6
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
+	WORD $0x3d8008c7 // str q7, [x6, #32]
+	WORD $0x3d800cc8 // str q8, [x6, #48]
+	WORD $0x3d8010c9 // str q9, [x6, #64]
+	ADD $80, R2
+	SUB $5, R4
+
+skip20:
+	CMP $4, R5
+	BNE skip25
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip27
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
+	ADD R8, R7
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	B done26
+
+skip27:
+	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done26:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip28
+
+loop29:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x3dc0090a // ldr q10, [x8, #32]
+	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	ADD R9, R1, R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
+	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
+	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
+	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
+	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	ADD R9, R3, R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
+	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
+	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
+	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
+	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop29
+
+skip28:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3d800cc3 // str q3, [x6, #48]
+	ADD R7, R6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
+	WORD $0x3d800cc7 // str q7, [x6, #48]
+	ADD $64, R2
+	SUB $4, R4
+
+skip25:
+	CMP $3, R5
+	BNE skip30
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip32
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	WORD $0x3dc008e2 // ldr q2, [x7, #32]
+	ADD R8, R7
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	B done31
+
+skip32:
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+done31:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip33
+
+loop34:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00106 // ldr q6, [x8, #0]
+	WORD $0x3dc00507 // ldr q7, [x8, #16]
+	WORD $0x3dc00908 // ldr q8, [x8, #32]
+	ADD R9, R1, R8
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
+	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	ADD R9, R3, R8
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
+	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
+	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop34
+
+skip33:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3d8008c2 // str q2, [x6, #32]
+	ADD R7, R6
+	WORD $0x3d8000c3 // str q3, [x6, #0]
+	WORD $0x3d8004c4 // str q4, [x6, #16]
+	WORD $0x3d8008c5 // str q5, [x6, #32]
+	ADD $48, R2
+	SUB $3, R4
+
+skip30:
+	CMP $2, R5
+	BNE skip35
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip37
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3dc000e0 // ldr q0, [x7, #0]
+	WORD $0x3dc004e1 // ldr q1, [x7, #16]
+	ADD R8, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	B done36
 
 skip37:
+	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done36:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD R7, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R2, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip38
+
+loop39:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	ADD R9, R1, R8
+	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
+	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	ADD R9, R3, R8
+	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
+	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop39
+
+skip38:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c0 // str q0, [x6, #0]
+	WORD $0x3d8004c1 // str q1, [x6, #16]
+	ADD R7, R6
+	WORD $0x3d8000c2 // str q2, [x6, #0]
+	WORD $0x3d8004c3 // str q3, [x6, #16]
+	ADD $32, R2
+	SUB $2, R4
+
+skip35:
+	CMP $1, R5
+	BNE skip40
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip42
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	ADD R7, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	B done41
+
+skip42:
+	WORD $0x4d40cca0 // ld1r {v0.2d}, [x5]
+	ADD $8, R5, R5
+	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
+
+done41:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip43
+
+loop44:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	ADD R8, R1, R7
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	ADD R8, R3, R7
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop44
+
+skip43:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	ADD R6, R5
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	ADD $16, R2
+	SUB $1, R4
+
+skip40:
+	CMP $0, R4
+	BGT loop2
+
+skip1:
 	RET
 
 // func weigh4F64NEON(strip unsafe.Pointer)
@@ -6100,10 +6492,23 @@ TEXT ·weigh4F64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $16, R0, R6
 	MOVD (R6), R6
-	CMP $6, R6
-	BLT skip1
+	CMP $0, R6
+	BLE skip1
 
 loop2:
+	MOVD R6, R7
+	CMP $6, R6
+	BLE skip3
+	MOVD $6, R7
+	CMP $7, R6
+	BNE skip4
+	MOVD $4, R7
+
+skip4:
+
+skip3:
+	CMP $6, R7
+	BNE skip5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6128,695 +6533,191 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip4
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	WORD $0x3dc00902 // ldr q2, [x8, #32]
-	WORD $0x3dc00d03 // ldr q3, [x8, #48]
-	WORD $0x3dc01104 // ldr q4, [x8, #64]
-	WORD $0x3dc01505 // ldr q5, [x8, #80]
-	ADD R9, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	WORD $0x3dc00d09 // ldr q9, [x8, #48]
-	WORD $0x3dc0110a // ldr q10, [x8, #64]
-	WORD $0x3dc0150b // ldr q11, [x8, #80]
-	ADD R9, R8
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x3dc00d0f // ldr q15, [x8, #48]
-	WORD $0x3dc01110 // ldr q16, [x8, #64]
-	WORD $0x3dc01511 // ldr q17, [x8, #80]
-	ADD R9, R8
-	WORD $0x3dc00112 // ldr q18, [x8, #0]
-	WORD $0x3dc00513 // ldr q19, [x8, #16]
-	WORD $0x3dc00914 // ldr q20, [x8, #32]
-	WORD $0x3dc00d15 // ldr q21, [x8, #48]
-	WORD $0x3dc01116 // ldr q22, [x8, #64]
-	WORD $0x3dc01517 // ldr q23, [x8, #80]
-	B done3
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip7
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	WORD $0x3dc00d23 // ldr q3, [x9, #48]
+	WORD $0x3dc01124 // ldr q4, [x9, #64]
+	WORD $0x3dc01525 // ldr q5, [x9, #80]
+	ADD R10, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	WORD $0x3dc00d29 // ldr q9, [x9, #48]
+	WORD $0x3dc0112a // ldr q10, [x9, #64]
+	WORD $0x3dc0152b // ldr q11, [x9, #80]
+	ADD R10, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x3dc0052d // ldr q13, [x9, #16]
+	WORD $0x3dc0092e // ldr q14, [x9, #32]
+	WORD $0x3dc00d2f // ldr q15, [x9, #48]
+	WORD $0x3dc01130 // ldr q16, [x9, #64]
+	WORD $0x3dc01531 // ldr q17, [x9, #80]
+	ADD R10, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x3dc00934 // ldr q20, [x9, #32]
+	WORD $0x3dc00d35 // ldr q21, [x9, #48]
+	WORD $0x3dc01136 // ldr q22, [x9, #64]
+	WORD $0x3dc01537 // ldr q23, [x9, #80]
+	B done6
 
-skip4:
-	WORD $0x4d40cce5 // ld1r {v5.2d}, [x7]
+skip7:
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
 	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R7, R8
-	WORD $0x4d40cd0b // ld1r {v11.2d}, [x8]
+	ADD $8, R8, R9
+	WORD $0x4d40cd2b // ld1r {v11.2d}, [x9]
 	WORD $0x4eab1d66 // mov v6.16b, v11.16b
 	WORD $0x4eab1d67 // mov v7.16b, v11.16b
 	WORD $0x4eab1d68 // mov v8.16b, v11.16b
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $16, R7, R8
-	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	ADD $16, R8, R9
+	WORD $0x4d40cd31 // ld1r {v17.2d}, [x9]
 	WORD $0x4eb11e2c // mov v12.16b, v17.16b
 	WORD $0x4eb11e2d // mov v13.16b, v17.16b
 	WORD $0x4eb11e2e // mov v14.16b, v17.16b
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	ADD $24, R7, R7
-	WORD $0x4d40ccf7 // ld1r {v23.2d}, [x7]
+	ADD $24, R8, R8
+	WORD $0x4d40cd17 // ld1r {v23.2d}, [x8]
 	WORD $0x4eb71ef2 // mov v18.16b, v23.16b
 	WORD $0x4eb71ef3 // mov v19.16b, v23.16b
 	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
 	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
 	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
 
-done3:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
+done6:
+	ADD $72, R0, R8
 	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
+	ADD R2, R8
+	ADD $80, R0, R9
 	MOVD (R9), R9
-	MOVD $8, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip5
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $8, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip8
 
-loop6:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00138 // ldr q24, [x9, #0]
-	WORD $0x3dc00539 // ldr q25, [x9, #16]
-	WORD $0x3dc0093a // ldr q26, [x9, #32]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	WORD $0x3dc0113c // ldr q28, [x9, #64]
-	WORD $0x3dc0153d // ldr q29, [x9, #80]
-	ADD R10, R1, R9
-	WORD $0x4d40cd3e // ld1r {v30.2d}, [x9]
+loop9:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00158 // ldr q24, [x10, #0]
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x3dc0095a // ldr q26, [x10, #32]
+	WORD $0x3dc00d5b // ldr q27, [x10, #48]
+	WORD $0x3dc0115c // ldr q28, [x10, #64]
+	WORD $0x3dc0155d // ldr q29, [x10, #80]
+	ADD R11, R1, R10
+	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
 	WORD $0x4e78cfc0 // fmla v0.2d, v30.2d, v24.2d
 	WORD $0x4e79cfc1 // fmla v1.2d, v30.2d, v25.2d
 	WORD $0x4e7acfc2 // fmla v2.2d, v30.2d, v26.2d
 	WORD $0x4e7bcfc3 // fmla v3.2d, v30.2d, v27.2d
 	WORD $0x4e7ccfc4 // fmla v4.2d, v30.2d, v28.2d
 	WORD $0x4e7dcfc5 // fmla v5.2d, v30.2d, v29.2d
-	ADD R10, R3, R9
-	WORD $0x4d40cd3e // ld1r {v30.2d}, [x9]
+	ADD R11, R3, R10
+	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
 	WORD $0x4e78cfc6 // fmla v6.2d, v30.2d, v24.2d
 	WORD $0x4e79cfc7 // fmla v7.2d, v30.2d, v25.2d
 	WORD $0x4e7acfc8 // fmla v8.2d, v30.2d, v26.2d
 	WORD $0x4e7bcfc9 // fmla v9.2d, v30.2d, v27.2d
 	WORD $0x4e7ccfca // fmla v10.2d, v30.2d, v28.2d
 	WORD $0x4e7dcfcb // fmla v11.2d, v30.2d, v29.2d
-	ADD R10, R4, R9
-	WORD $0x4d40cd3e // ld1r {v30.2d}, [x9]
+	ADD R11, R4, R10
+	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
 	WORD $0x4e78cfcc // fmla v12.2d, v30.2d, v24.2d
 	WORD $0x4e79cfcd // fmla v13.2d, v30.2d, v25.2d
 	WORD $0x4e7acfce // fmla v14.2d, v30.2d, v26.2d
 	WORD $0x4e7bcfcf // fmla v15.2d, v30.2d, v27.2d
 	WORD $0x4e7ccfd0 // fmla v16.2d, v30.2d, v28.2d
 	WORD $0x4e7dcfd1 // fmla v17.2d, v30.2d, v29.2d
-	ADD R10, R5, R9
-	WORD $0x4d40cd3e // ld1r {v30.2d}, [x9]
+	ADD R11, R5, R10
+	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
 	WORD $0x4e78cfd2 // fmla v18.2d, v30.2d, v24.2d
 	WORD $0x4e79cfd3 // fmla v19.2d, v30.2d, v25.2d
 	WORD $0x4e7acfd4 // fmla v20.2d, v30.2d, v26.2d
 	WORD $0x4e7bcfd5 // fmla v21.2d, v30.2d, v27.2d
 	WORD $0x4e7ccfd6 // fmla v22.2d, v30.2d, v28.2d
 	WORD $0x4e7dcfd7 // fmla v23.2d, v30.2d, v29.2d
-	ADD $8, R8
-	ADD $8, R10
-	CMP $0, R10
-	BLT loop6
+	ADD $8, R9
+	ADD $8, R11
+	CMP $0, R11
+	BLT loop9
 
-skip5:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	WORD $0x3d8008e2 // str q2, [x7, #32]
-	WORD $0x3d800ce3 // str q3, [x7, #48]
-	WORD $0x3d8010e4 // str q4, [x7, #64]
-	WORD $0x3d8014e5 // str q5, [x7, #80]
-	ADD R8, R7
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-	WORD $0x3d8008e8 // str q8, [x7, #32]
-	WORD $0x3d800ce9 // str q9, [x7, #48]
-	WORD $0x3d8010ea // str q10, [x7, #64]
-	WORD $0x3d8014eb // str q11, [x7, #80]
-	ADD R8, R7
-	WORD $0x3d8000ec // str q12, [x7, #0]
-	WORD $0x3d8004ed // str q13, [x7, #16]
-	WORD $0x3d8008ee // str q14, [x7, #32]
-	WORD $0x3d800cef // str q15, [x7, #48]
-	WORD $0x3d8010f0 // str q16, [x7, #64]
-	WORD $0x3d8014f1 // str q17, [x7, #80]
-	ADD R8, R7
-	WORD $0x3d8000f2 // str q18, [x7, #0]
-	WORD $0x3d8004f3 // str q19, [x7, #16]
-	WORD $0x3d8008f4 // str q20, [x7, #32]
-	WORD $0x3d800cf5 // str q21, [x7, #48]
-	WORD $0x3d8010f6 // str q22, [x7, #64]
-	WORD $0x3d8014f7 // str q23, [x7, #80]
+skip8:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	WORD $0x3d801104 // str q4, [x8, #64]
+	WORD $0x3d801505 // str q5, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d800908 // str q8, [x8, #32]
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	WORD $0x3d80110a // str q10, [x8, #64]
+	WORD $0x3d80150b // str q11, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d80010c // str q12, [x8, #0]
+	WORD $0x3d80050d // str q13, [x8, #16]
+	WORD $0x3d80090e // str q14, [x8, #32]
+	WORD $0x3d800d0f // str q15, [x8, #48]
+	WORD $0x3d801110 // str q16, [x8, #64]
+	WORD $0x3d801511 // str q17, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800112 // str q18, [x8, #0]
+	WORD $0x3d800513 // str q19, [x8, #16]
+	WORD $0x3d800914 // str q20, [x8, #32]
+	WORD $0x3d800d15 // str q21, [x8, #48]
+	WORD $0x3d801116 // str q22, [x8, #64]
+	WORD $0x3d801517 // str q23, [x8, #80]
 	ADD $96, R2
 	SUB $6, R6
-	CMP $6, R6
-	BGE loop2
 
-skip1:
-	CMP $1, R6
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip9
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	ADD R9, R8
-	WORD $0x3dc00101 // ldr q1, [x8, #0]
-	ADD R9, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
-	ADD R9, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	B done8
-
-skip9:
-	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	ADD $8, R7, R8
-	WORD $0x4d40cd01 // ld1r {v1.2d}, [x8]
-	ADD $16, R7, R8
-	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
-	ADD $24, R7, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-
-done8:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $8, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip10
-
-loop11:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	ADD R10, R1, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
-	ADD R10, R3, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
-	ADD R10, R4, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	ADD R10, R5, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	ADD $8, R8
-	ADD $8, R10
-	CMP $0, R10
-	BLT loop11
-
-skip10:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	ADD R8, R7
-	WORD $0x3d8000e1 // str q1, [x7, #0]
-	ADD R8, R7
-	WORD $0x3d8000e2 // str q2, [x7, #0]
-	ADD R8, R7
-	WORD $0x3d8000e3 // str q3, [x7, #0]
-
-skip7:
-	CMP $2, R6
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip14
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	ADD R9, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
-	WORD $0x3dc00503 // ldr q3, [x8, #16]
-	ADD R9, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	ADD R9, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $8, R7, R8
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $16, R7, R8
-	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $24, R7, R7
-	WORD $0x4d40cce7 // ld1r {v7.2d}, [x7]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done13:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $8, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip15
-
-loop16:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00128 // ldr q8, [x9, #0]
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	ADD R10, R1, R9
-	WORD $0x4d40cd2a // ld1r {v10.2d}, [x9]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
-	ADD R10, R3, R9
-	WORD $0x4d40cd2a // ld1r {v10.2d}, [x9]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
-	ADD R10, R4, R9
-	WORD $0x4d40cd2a // ld1r {v10.2d}, [x9]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	ADD R10, R5, R9
-	WORD $0x4d40cd2a // ld1r {v10.2d}, [x9]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
-	ADD $8, R8
-	ADD $8, R10
-	CMP $0, R10
-	BLT loop16
-
-skip15:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	ADD R8, R7
-	WORD $0x3d8000e2 // str q2, [x7, #0]
-	WORD $0x3d8004e3 // str q3, [x7, #16]
-	ADD R8, R7
-	WORD $0x3d8000e4 // str q4, [x7, #0]
-	WORD $0x3d8004e5 // str q5, [x7, #16]
-	ADD R8, R7
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-
-skip12:
-	CMP $3, R6
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip19
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	WORD $0x3dc00902 // ldr q2, [x8, #32]
-	ADD R9, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	WORD $0x3dc00504 // ldr q4, [x8, #16]
-	WORD $0x3dc00905 // ldr q5, [x8, #32]
-	ADD R9, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	ADD R9, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x3dc0050a // ldr q10, [x8, #16]
-	WORD $0x3dc0090b // ldr q11, [x8, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $8, R7, R8
-	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $16, R7, R8
-	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	ADD $24, R7, R7
-	WORD $0x4d40cceb // ld1r {v11.2d}, [x7]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done18:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $8, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip20
-
-loop21:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	ADD R10, R1, R9
-	WORD $0x4d40cd2f // ld1r {v15.2d}, [x9]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
-	ADD R10, R3, R9
-	WORD $0x4d40cd2f // ld1r {v15.2d}, [x9]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
-	ADD R10, R4, R9
-	WORD $0x4d40cd2f // ld1r {v15.2d}, [x9]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	ADD R10, R5, R9
-	WORD $0x4d40cd2f // ld1r {v15.2d}, [x9]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
-	ADD $8, R8
-	ADD $8, R10
-	CMP $0, R10
-	BLT loop21
-
-skip20:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	WORD $0x3d8008e2 // str q2, [x7, #32]
-	ADD R8, R7
-	WORD $0x3d8000e3 // str q3, [x7, #0]
-	WORD $0x3d8004e4 // str q4, [x7, #16]
-	WORD $0x3d8008e5 // str q5, [x7, #32]
-	ADD R8, R7
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-	WORD $0x3d8008e8 // str q8, [x7, #32]
-	ADD R8, R7
-	WORD $0x3d8000e9 // str q9, [x7, #0]
-	WORD $0x3d8004ea // str q10, [x7, #16]
-	WORD $0x3d8008eb // str q11, [x7, #32]
-
-skip17:
-	CMP $4, R6
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip24
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
-	WORD $0x3dc00501 // ldr q1, [x8, #16]
-	WORD $0x3dc00902 // ldr q2, [x8, #32]
-	WORD $0x3dc00d03 // ldr q3, [x8, #48]
-	ADD R9, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	WORD $0x3dc00906 // ldr q6, [x8, #32]
-	WORD $0x3dc00d07 // ldr q7, [x8, #48]
-	ADD R9, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
-	ADD R9, R8
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x3dc00d0f // ldr q15, [x8, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R7, R8
-	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $16, R7, R8
-	WORD $0x4d40cd0b // ld1r {v11.2d}, [x8]
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $24, R7, R7
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-
-done23:
-	ADD $72, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $80, R0, R8
-	MOVD (R8), R8
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD R8, R7
-	PRFM (R7), PLDL1KEEP
-	ADD $24, R0, R7
-	MOVD (R7), R7
-	ADD R2, R7
-	ADD $32, R0, R8
-	MOVD (R8), R8
-	ADD $40, R0, R9
-	MOVD (R9), R9
-	MOVD $8, R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	CMP $0, R10
-	BGE skip25
-
-loop26:
-	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00130 // ldr q16, [x9, #0]
-	WORD $0x3dc00531 // ldr q17, [x9, #16]
-	WORD $0x3dc00932 // ldr q18, [x9, #32]
-	WORD $0x3dc00d33 // ldr q19, [x9, #48]
-	ADD R10, R1, R9
-	WORD $0x4d40cd34 // ld1r {v20.2d}, [x9]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R10, R3, R9
-	WORD $0x4d40cd34 // ld1r {v20.2d}, [x9]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R10, R4, R9
-	WORD $0x4d40cd34 // ld1r {v20.2d}, [x9]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	ADD R10, R5, R9
-	WORD $0x4d40cd34 // ld1r {v20.2d}, [x9]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD $8, R8
-	ADD $8, R10
-	CMP $0, R10
-	BLT loop26
-
-skip25:
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
-	WORD $0x3d8004e1 // str q1, [x7, #16]
-	WORD $0x3d8008e2 // str q2, [x7, #32]
-	WORD $0x3d800ce3 // str q3, [x7, #48]
-	ADD R8, R7
-	WORD $0x3d8000e4 // str q4, [x7, #0]
-	WORD $0x3d8004e5 // str q5, [x7, #16]
-	WORD $0x3d8008e6 // str q6, [x7, #32]
-	WORD $0x3d800ce7 // str q7, [x7, #48]
-	ADD R8, R7
-	WORD $0x3d8000e8 // str q8, [x7, #0]
-	WORD $0x3d8004e9 // str q9, [x7, #16]
-	WORD $0x3d8008ea // str q10, [x7, #32]
-	WORD $0x3d800ceb // str q11, [x7, #48]
-	ADD R8, R7
-	WORD $0x3d8000ec // str q12, [x7, #0]
-	WORD $0x3d8004ed // str q13, [x7, #16]
-	WORD $0x3d8008ee // str q14, [x7, #32]
-	WORD $0x3d800cef // str q15, [x7, #48]
-
-skip22:
-	CMP $5, R6
-	BNE skip27
+skip5:
+	CMP $5, R7
+	BNE skip10
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6837,170 +6738,686 @@ skip22:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip29
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
+	ADD $64, R0, R8
 	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
-	WORD $0x3dc010e9 // ldr q9, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3dc004eb // ldr q11, [x7, #16]
-	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
-	WORD $0x3dc010ee // ldr q14, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000ef // ldr q15, [x7, #0]
-	WORD $0x3dc004f0 // ldr q16, [x7, #16]
-	WORD $0x3dc008f1 // ldr q17, [x7, #32]
-	WORD $0x3dc00cf2 // ldr q18, [x7, #48]
-	WORD $0x3dc010f3 // ldr q19, [x7, #64]
-	B done28
+	CMP $0, R8
+	BNE skip12
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	WORD $0x3dc00d23 // ldr q3, [x9, #48]
+	WORD $0x3dc01124 // ldr q4, [x9, #64]
+	ADD R10, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
+	WORD $0x3dc01129 // ldr q9, [x9, #64]
+	ADD R10, R9
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x3dc0052b // ldr q11, [x9, #16]
+	WORD $0x3dc0092c // ldr q12, [x9, #32]
+	WORD $0x3dc00d2d // ldr q13, [x9, #48]
+	WORD $0x3dc0112e // ldr q14, [x9, #64]
+	ADD R10, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x3dc00530 // ldr q16, [x9, #16]
+	WORD $0x3dc00931 // ldr q17, [x9, #32]
+	WORD $0x3dc00d32 // ldr q18, [x9, #48]
+	WORD $0x3dc01133 // ldr q19, [x9, #64]
+	B done11
 
-skip29:
-	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
+skip12:
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $8, R6, R7
-	WORD $0x4d40cce9 // ld1r {v9.2d}, [x7]
+	ADD $8, R8, R9
+	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
 	WORD $0x4ea91d25 // mov v5.16b, v9.16b
 	WORD $0x4ea91d26 // mov v6.16b, v9.16b
 	WORD $0x4ea91d27 // mov v7.16b, v9.16b
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $16, R6, R7
-	WORD $0x4d40ccee // ld1r {v14.2d}, [x7]
+	ADD $16, R8, R9
+	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
 	WORD $0x4eae1dca // mov v10.16b, v14.16b
 	WORD $0x4eae1dcb // mov v11.16b, v14.16b
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $24, R6, R6
-	WORD $0x4d40ccd3 // ld1r {v19.2d}, [x6]
+	ADD $24, R8, R8
+	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
 	WORD $0x4eb31e6f // mov v15.16b, v19.16b
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x4eb31e71 // mov v17.16b, v19.16b
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 
-done28:
-	ADD $72, R0, R6
-	MOVD (R6), R6
-	ADD R2, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R7, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R7, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R7, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R2, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
+done11:
+	ADD $72, R0, R8
 	MOVD (R8), R8
-	MOVD $8, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip30
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $64, R8, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $8, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip13
 
-loop31:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00114 // ldr q20, [x8, #0]
-	WORD $0x3dc00515 // ldr q21, [x8, #16]
-	WORD $0x3dc00916 // ldr q22, [x8, #32]
-	WORD $0x3dc00d17 // ldr q23, [x8, #48]
-	WORD $0x3dc01118 // ldr q24, [x8, #64]
-	ADD R9, R1, R8
-	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+loop14:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00154 // ldr q20, [x10, #0]
+	WORD $0x3dc00555 // ldr q21, [x10, #16]
+	WORD $0x3dc00956 // ldr q22, [x10, #32]
+	WORD $0x3dc00d57 // ldr q23, [x10, #48]
+	WORD $0x3dc01158 // ldr q24, [x10, #64]
+	ADD R11, R1, R10
+	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
 	WORD $0x4e74cf20 // fmla v0.2d, v25.2d, v20.2d
 	WORD $0x4e75cf21 // fmla v1.2d, v25.2d, v21.2d
 	WORD $0x4e76cf22 // fmla v2.2d, v25.2d, v22.2d
 	WORD $0x4e77cf23 // fmla v3.2d, v25.2d, v23.2d
 	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
-	ADD R9, R3, R8
-	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	ADD R11, R3, R10
+	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
 	WORD $0x4e74cf25 // fmla v5.2d, v25.2d, v20.2d
 	WORD $0x4e75cf26 // fmla v6.2d, v25.2d, v21.2d
 	WORD $0x4e76cf27 // fmla v7.2d, v25.2d, v22.2d
 	WORD $0x4e77cf28 // fmla v8.2d, v25.2d, v23.2d
 	WORD $0x4e78cf29 // fmla v9.2d, v25.2d, v24.2d
-	ADD R9, R4, R8
-	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	ADD R11, R4, R10
+	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
 	WORD $0x4e74cf2a // fmla v10.2d, v25.2d, v20.2d
 	WORD $0x4e75cf2b // fmla v11.2d, v25.2d, v21.2d
 	WORD $0x4e76cf2c // fmla v12.2d, v25.2d, v22.2d
 	WORD $0x4e77cf2d // fmla v13.2d, v25.2d, v23.2d
 	WORD $0x4e78cf2e // fmla v14.2d, v25.2d, v24.2d
-	ADD R9, R5, R8
-	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	ADD R11, R5, R10
+	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
 	WORD $0x4e74cf2f // fmla v15.2d, v25.2d, v20.2d
 	WORD $0x4e75cf30 // fmla v16.2d, v25.2d, v21.2d
 	WORD $0x4e76cf31 // fmla v17.2d, v25.2d, v22.2d
 	WORD $0x4e77cf32 // fmla v18.2d, v25.2d, v23.2d
 	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
-	ADD $8, R7
 	ADD $8, R9
-	CMP $0, R9
-	BLT loop31
+	ADD $8, R11
+	CMP $0, R11
+	BLT loop14
 
-skip30:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	ADD R0, R1
-	WORD $0x3d800025 // str q5, [x1, #0]
-	WORD $0x3d800426 // str q6, [x1, #16]
-	WORD $0x3d800827 // str q7, [x1, #32]
-	WORD $0x3d800c28 // str q8, [x1, #48]
-	WORD $0x3d801029 // str q9, [x1, #64]
-	ADD R0, R1
-	WORD $0x3d80002a // str q10, [x1, #0]
-	WORD $0x3d80042b // str q11, [x1, #16]
-	WORD $0x3d80082c // str q12, [x1, #32]
-	WORD $0x3d800c2d // str q13, [x1, #48]
-	WORD $0x3d80102e // str q14, [x1, #64]
-	ADD R0, R1
-	WORD $0x3d80002f // str q15, [x1, #0]
-	WORD $0x3d800430 // str q16, [x1, #16]
-	WORD $0x3d800831 // str q17, [x1, #32]
-	WORD $0x3d800c32 // str q18, [x1, #48]
-	WORD $0x3d801033 // str q19, [x1, #64]
+skip13:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	WORD $0x3d801104 // str q4, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d800105 // str q5, [x8, #0]
+	WORD $0x3d800506 // str q6, [x8, #16]
+	WORD $0x3d800907 // str q7, [x8, #32]
+	WORD $0x3d800d08 // str q8, [x8, #48]
+	WORD $0x3d801109 // str q9, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d80010a // str q10, [x8, #0]
+	WORD $0x3d80050b // str q11, [x8, #16]
+	WORD $0x3d80090c // str q12, [x8, #32]
+	WORD $0x3d800d0d // str q13, [x8, #48]
+	WORD $0x3d80110e // str q14, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d80010f // str q15, [x8, #0]
+	WORD $0x3d800510 // str q16, [x8, #16]
+	WORD $0x3d800911 // str q17, [x8, #32]
+	WORD $0x3d800d12 // str q18, [x8, #48]
+	WORD $0x3d801113 // str q19, [x8, #64]
+	ADD $80, R2
+	SUB $5, R6
+
+skip10:
+	CMP $4, R7
+	BNE skip15
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip17
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	WORD $0x3dc00d23 // ldr q3, [x9, #48]
+	ADD R10, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	ADD R10, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x3dc00529 // ldr q9, [x9, #16]
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x3dc00d2b // ldr q11, [x9, #48]
+	ADD R10, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x3dc0052d // ldr q13, [x9, #16]
+	WORD $0x3dc0092e // ldr q14, [x9, #32]
+	WORD $0x3dc00d2f // ldr q15, [x9, #48]
+	B done16
+
+skip17:
+	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd27 // ld1r {v7.2d}, [x9]
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd2b // ld1r {v11.2d}, [x9]
+	WORD $0x4eab1d68 // mov v8.16b, v11.16b
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+
+done16:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $8, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip18
+
+loop19:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00150 // ldr q16, [x10, #0]
+	WORD $0x3dc00551 // ldr q17, [x10, #16]
+	WORD $0x3dc00952 // ldr q18, [x10, #32]
+	WORD $0x3dc00d53 // ldr q19, [x10, #48]
+	ADD R11, R1, R10
+	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
+	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
+	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
+	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
+	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	ADD R11, R3, R10
+	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
+	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
+	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
+	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
+	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	ADD R11, R4, R10
+	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
+	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
+	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
+	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
+	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	ADD R11, R5, R10
+	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
+	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
+	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
+	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
+	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	ADD $8, R9
+	ADD $8, R11
+	CMP $0, R11
+	BLT loop19
+
+skip18:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3d800d03 // str q3, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d800104 // str q4, [x8, #0]
+	WORD $0x3d800505 // str q5, [x8, #16]
+	WORD $0x3d800906 // str q6, [x8, #32]
+	WORD $0x3d800d07 // str q7, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d800108 // str q8, [x8, #0]
+	WORD $0x3d800509 // str q9, [x8, #16]
+	WORD $0x3d80090a // str q10, [x8, #32]
+	WORD $0x3d800d0b // str q11, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d80010c // str q12, [x8, #0]
+	WORD $0x3d80050d // str q13, [x8, #16]
+	WORD $0x3d80090e // str q14, [x8, #32]
+	WORD $0x3d800d0f // str q15, [x8, #48]
+	ADD $64, R2
+	SUB $4, R6
+
+skip15:
+	CMP $3, R7
+	BNE skip20
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip22
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	WORD $0x3dc00922 // ldr q2, [x9, #32]
+	ADD R10, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	ADD R10, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	ADD R10, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x3dc0092b // ldr q11, [x9, #32]
+	B done21
+
+skip22:
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd28 // ld1r {v8.2d}, [x9]
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd0b // ld1r {v11.2d}, [x8]
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+
+done21:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $8, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip23
+
+loop24:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x3dc0094e // ldr q14, [x10, #32]
+	ADD R11, R1, R10
+	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
+	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
+	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	ADD R11, R3, R10
+	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
+	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
+	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	ADD R11, R4, R10
+	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
+	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
+	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	ADD R11, R5, R10
+	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
+	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
+	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
+	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	ADD $8, R9
+	ADD $8, R11
+	CMP $0, R11
+	BLT loop24
+
+skip23:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3d800902 // str q2, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d800103 // str q3, [x8, #0]
+	WORD $0x3d800504 // str q4, [x8, #16]
+	WORD $0x3d800905 // str q5, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d800908 // str q8, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d800109 // str q9, [x8, #0]
+	WORD $0x3d80050a // str q10, [x8, #16]
+	WORD $0x3d80090b // str q11, [x8, #32]
+	ADD $48, R2
+	SUB $3, R6
+
+skip20:
+	CMP $2, R7
+	BNE skip25
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip27
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc00120 // ldr q0, [x9, #0]
+	WORD $0x3dc00521 // ldr q1, [x9, #16]
+	ADD R10, R9
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
+	ADD R10, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	ADD R10, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	B done26
 
 skip27:
+	WORD $0x4d40cd01 // ld1r {v1.2d}, [x8]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd23 // ld1r {v3.2d}, [x9]
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+done26:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $8, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip28
+
+loop29:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc00549 // ldr q9, [x10, #16]
+	ADD R11, R1, R10
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	ADD R11, R3, R10
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	ADD R11, R4, R10
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	ADD R11, R5, R10
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	ADD $8, R9
+	ADD $8, R11
+	CMP $0, R11
+	BLT loop29
+
+skip28:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800100 // str q0, [x8, #0]
+	WORD $0x3d800501 // str q1, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800102 // str q2, [x8, #0]
+	WORD $0x3d800503 // str q3, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800104 // str q4, [x8, #0]
+	WORD $0x3d800505 // str q5, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	ADD $32, R2
+	SUB $2, R6
+
+skip25:
+	CMP $1, R7
+	BNE skip30
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BNE skip32
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3dc00100 // ldr q0, [x8, #0]
+	ADD R9, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	ADD R9, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	ADD R9, R8
+	WORD $0x3dc00103 // ldr q3, [x8, #0]
+	B done31
+
+skip32:
+	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
+	ADD $8, R7, R8
+	WORD $0x4d40cd01 // ld1r {v1.2d}, [x8]
+	ADD $16, R7, R8
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
+	ADD $24, R7, R7
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+
+done31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	ADD R2, R7
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	PRFM (R7), PLDL1KEEP
+	ADD R8, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R8, R7
+	PRFM (R7), PLDL1KEEP
+	ADD R8, R7
+	PRFM (R7), PLDL1KEEP
+	ADD $24, R0, R7
+	MOVD (R7), R7
+	ADD R2, R7
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	MOVD $8, R10
+	MUL R10, R9
+	MOVD $0, R10
+	SUB R9, R10
+	CMP $0, R10
+	BGE skip33
+
+loop34:
+	MOVD (R8), R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	ADD R10, R1, R9
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	ADD R10, R3, R9
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	ADD R10, R4, R9
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	ADD R10, R5, R9
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	ADD $8, R8
+	ADD $8, R10
+	CMP $0, R10
+	BLT loop34
+
+skip33:
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
+	WORD $0x3d8000e0 // str q0, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e1 // str q1, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e2 // str q2, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e3 // str q3, [x7, #0]
+	ADD $16, R2
+	SUB $1, R6
+
+skip30:
+	CMP $0, R6
+	BGT loop2
+
+skip1:
 	RET
 
 // func weigh6F64NEON(strip unsafe.Pointer)
@@ -7040,10 +7457,23 @@ TEXT ·weigh6F64NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $16, R0, R8
 	MOVD (R8), R8
-	CMP $4, R8
-	BLT skip1
+	CMP $0, R8
+	BLE skip1
 
 loop2:
+	MOVD R8, R9
+	CMP $4, R8
+	BLE skip3
+	MOVD $4, R9
+	CMP $5, R8
+	BNE skip4
+	MOVD $3, R9
+
+skip4:
+
+skip3:
+	CMP $4, R9
+	BNE skip5
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7068,197 +7498,528 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R9
-	MOVD (R9), R9
-	CMP $0, R9
-	BNE skip4
-	MOVD (R0), R10
-	ADD R2, R10
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x3dc00541 // ldr q1, [x10, #16]
-	WORD $0x3dc00942 // ldr q2, [x10, #32]
-	WORD $0x3dc00d43 // ldr q3, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	WORD $0x3dc00545 // ldr q5, [x10, #16]
-	WORD $0x3dc00946 // ldr q6, [x10, #32]
-	WORD $0x3dc00d47 // ldr q7, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00549 // ldr q9, [x10, #16]
-	WORD $0x3dc0094a // ldr q10, [x10, #32]
-	WORD $0x3dc00d4b // ldr q11, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc0014c // ldr q12, [x10, #0]
-	WORD $0x3dc0054d // ldr q13, [x10, #16]
-	WORD $0x3dc0094e // ldr q14, [x10, #32]
-	WORD $0x3dc00d4f // ldr q15, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00150 // ldr q16, [x10, #0]
-	WORD $0x3dc00551 // ldr q17, [x10, #16]
-	WORD $0x3dc00952 // ldr q18, [x10, #32]
-	WORD $0x3dc00d53 // ldr q19, [x10, #48]
-	ADD R11, R10
-	WORD $0x3dc00154 // ldr q20, [x10, #0]
-	WORD $0x3dc00555 // ldr q21, [x10, #16]
-	WORD $0x3dc00956 // ldr q22, [x10, #32]
-	WORD $0x3dc00d57 // ldr q23, [x10, #48]
-	B done3
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip7
+	MOVD (R0), R11
+	ADD R2, R11
+	ADD $8, R0, R12
+	MOVD (R12), R12
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	WORD $0x3dc00561 // ldr q1, [x11, #16]
+	WORD $0x3dc00962 // ldr q2, [x11, #32]
+	WORD $0x3dc00d63 // ldr q3, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00164 // ldr q4, [x11, #0]
+	WORD $0x3dc00565 // ldr q5, [x11, #16]
+	WORD $0x3dc00966 // ldr q6, [x11, #32]
+	WORD $0x3dc00d67 // ldr q7, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc00569 // ldr q9, [x11, #16]
+	WORD $0x3dc0096a // ldr q10, [x11, #32]
+	WORD $0x3dc00d6b // ldr q11, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x3dc0056d // ldr q13, [x11, #16]
+	WORD $0x3dc0096e // ldr q14, [x11, #32]
+	WORD $0x3dc00d6f // ldr q15, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x3dc00571 // ldr q17, [x11, #16]
+	WORD $0x3dc00972 // ldr q18, [x11, #32]
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	ADD R12, R11
+	WORD $0x3dc00174 // ldr q20, [x11, #0]
+	WORD $0x3dc00575 // ldr q21, [x11, #16]
+	WORD $0x3dc00976 // ldr q22, [x11, #32]
+	WORD $0x3dc00d77 // ldr q23, [x11, #48]
+	B done6
 
-skip4:
-	WORD $0x4d40cd23 // ld1r {v3.2d}, [x9]
+skip7:
+	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R9, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
+	ADD $8, R10, R11
+	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
 	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $16, R9, R10
-	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
+	ADD $16, R10, R11
+	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
 	WORD $0x4eab1d68 // mov v8.16b, v11.16b
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $24, R9, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
+	ADD $24, R10, R11
+	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
 	WORD $0x4eaf1dec // mov v12.16b, v15.16b
 	WORD $0x4eaf1ded // mov v13.16b, v15.16b
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	ADD $32, R9, R10
-	WORD $0x4d40cd53 // ld1r {v19.2d}, [x10]
+	ADD $32, R10, R11
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x4eb31e71 // mov v17.16b, v19.16b
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	ADD $40, R9, R9
-	WORD $0x4d40cd37 // ld1r {v23.2d}, [x9]
+	ADD $40, R10, R10
+	WORD $0x4d40cd57 // ld1r {v23.2d}, [x10]
 	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
 	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
 	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
 
-done3:
-	ADD $72, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $80, R0, R10
+done6:
+	ADD $72, R0, R10
 	MOVD (R10), R10
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $24, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $32, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
+	ADD R2, R10
+	ADD $80, R0, R11
 	MOVD (R11), R11
-	MOVD $8, R12
-	MUL R12, R11
-	MOVD $0, R12
-	SUB R11, R12
-	CMP $0, R12
-	BGE skip5
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $24, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $32, R0, R11
+	MOVD (R11), R11
+	ADD $40, R0, R12
+	MOVD (R12), R12
+	MOVD $8, R13
+	MUL R13, R12
+	MOVD $0, R13
+	SUB R12, R13
+	CMP $0, R13
+	BGE skip8
 
-loop6:
-	MOVD (R10), R11
-	ADD R9, R11
-	WORD $0x3dc00178 // ldr q24, [x11, #0]
-	WORD $0x3dc00579 // ldr q25, [x11, #16]
-	WORD $0x3dc0097a // ldr q26, [x11, #32]
-	WORD $0x3dc00d7b // ldr q27, [x11, #48]
-	ADD R12, R1, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
+loop9:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00198 // ldr q24, [x12, #0]
+	WORD $0x3dc00599 // ldr q25, [x12, #16]
+	WORD $0x3dc0099a // ldr q26, [x12, #32]
+	WORD $0x3dc00d9b // ldr q27, [x12, #48]
+	ADD R13, R1, R12
+	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
 	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
 	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
 	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
-	ADD R12, R3, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
+	ADD R13, R3, R12
+	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
 	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
 	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
 	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
-	ADD R12, R4, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
+	ADD R13, R4, R12
+	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
 	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
 	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
 	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	ADD R12, R5, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
+	ADD R13, R5, R12
+	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
 	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
 	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
 	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
-	ADD R12, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
+	ADD R13, R6, R12
+	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
 	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
 	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
 	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
-	ADD R12, R7, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
+	ADD R13, R7, R12
+	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
 	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
 	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
 	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
 	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
-	ADD $8, R10
-	ADD $8, R12
-	CMP $0, R12
-	BLT loop6
+	ADD $8, R11
+	ADD $8, R13
+	CMP $0, R13
+	BLT loop9
 
-skip5:
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3d800120 // str q0, [x9, #0]
-	WORD $0x3d800521 // str q1, [x9, #16]
-	WORD $0x3d800922 // str q2, [x9, #32]
-	WORD $0x3d800d23 // str q3, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800124 // str q4, [x9, #0]
-	WORD $0x3d800525 // str q5, [x9, #16]
-	WORD $0x3d800926 // str q6, [x9, #32]
-	WORD $0x3d800d27 // str q7, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800128 // str q8, [x9, #0]
-	WORD $0x3d800529 // str q9, [x9, #16]
-	WORD $0x3d80092a // str q10, [x9, #32]
-	WORD $0x3d800d2b // str q11, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d80012c // str q12, [x9, #0]
-	WORD $0x3d80052d // str q13, [x9, #16]
-	WORD $0x3d80092e // str q14, [x9, #32]
-	WORD $0x3d800d2f // str q15, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800130 // str q16, [x9, #0]
-	WORD $0x3d800531 // str q17, [x9, #16]
-	WORD $0x3d800932 // str q18, [x9, #32]
-	WORD $0x3d800d33 // str q19, [x9, #48]
-	ADD R10, R9
-	WORD $0x3d800134 // str q20, [x9, #0]
-	WORD $0x3d800535 // str q21, [x9, #16]
-	WORD $0x3d800936 // str q22, [x9, #32]
-	WORD $0x3d800d37 // str q23, [x9, #48]
+skip8:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800140 // str q0, [x10, #0]
+	WORD $0x3d800541 // str q1, [x10, #16]
+	WORD $0x3d800942 // str q2, [x10, #32]
+	WORD $0x3d800d43 // str q3, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	WORD $0x3d800545 // str q5, [x10, #16]
+	WORD $0x3d800946 // str q6, [x10, #32]
+	WORD $0x3d800d47 // str q7, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800148 // str q8, [x10, #0]
+	WORD $0x3d800549 // str q9, [x10, #16]
+	WORD $0x3d80094a // str q10, [x10, #32]
+	WORD $0x3d800d4b // str q11, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d80014c // str q12, [x10, #0]
+	WORD $0x3d80054d // str q13, [x10, #16]
+	WORD $0x3d80094e // str q14, [x10, #32]
+	WORD $0x3d800d4f // str q15, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800150 // str q16, [x10, #0]
+	WORD $0x3d800551 // str q17, [x10, #16]
+	WORD $0x3d800952 // str q18, [x10, #32]
+	WORD $0x3d800d53 // str q19, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800154 // str q20, [x10, #0]
+	WORD $0x3d800555 // str q21, [x10, #16]
+	WORD $0x3d800956 // str q22, [x10, #32]
+	WORD $0x3d800d57 // str q23, [x10, #48]
 	ADD $64, R2
 	SUB $4, R8
-	CMP $4, R8
-	BGE loop2
 
-skip1:
-	CMP $1, R8
-	BNE skip7
+skip5:
+	CMP $3, R9
+	BNE skip10
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip12
+	MOVD (R0), R11
+	ADD R2, R11
+	ADD $8, R0, R12
+	MOVD (R12), R12
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	WORD $0x3dc00561 // ldr q1, [x11, #16]
+	WORD $0x3dc00962 // ldr q2, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc00163 // ldr q3, [x11, #0]
+	WORD $0x3dc00564 // ldr q4, [x11, #16]
+	WORD $0x3dc00965 // ldr q5, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x3dc00567 // ldr q7, [x11, #16]
+	WORD $0x3dc00968 // ldr q8, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc00169 // ldr q9, [x11, #0]
+	WORD $0x3dc0056a // ldr q10, [x11, #16]
+	WORD $0x3dc0096b // ldr q11, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x3dc0056d // ldr q13, [x11, #16]
+	WORD $0x3dc0096e // ldr q14, [x11, #32]
+	ADD R12, R11
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x3dc00570 // ldr q16, [x11, #16]
+	WORD $0x3dc00971 // ldr q17, [x11, #32]
+	B done11
+
+skip12:
+	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $8, R10, R11
+	WORD $0x4d40cd65 // ld1r {v5.2d}, [x11]
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $16, R10, R11
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $24, R10, R11
+	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	ADD $32, R10, R11
+	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	ADD $40, R10, R10
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+
+done11:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $80, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $24, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $32, R0, R11
+	MOVD (R11), R11
+	ADD $40, R0, R12
+	MOVD (R12), R12
+	MOVD $8, R13
+	MUL R13, R12
+	MOVD $0, R13
+	SUB R12, R13
+	CMP $0, R13
+	BGE skip13
+
+loop14:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00593 // ldr q19, [x12, #16]
+	WORD $0x3dc00994 // ldr q20, [x12, #32]
+	ADD R13, R1, R12
+	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
+	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
+	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
+	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	ADD R13, R3, R12
+	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
+	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
+	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
+	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	ADD R13, R4, R12
+	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
+	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
+	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
+	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	ADD R13, R5, R12
+	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
+	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
+	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
+	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	ADD R13, R6, R12
+	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
+	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
+	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
+	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	ADD R13, R7, R12
+	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
+	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
+	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
+	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	ADD $8, R11
+	ADD $8, R13
+	CMP $0, R13
+	BLT loop14
+
+skip13:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800140 // str q0, [x10, #0]
+	WORD $0x3d800541 // str q1, [x10, #16]
+	WORD $0x3d800942 // str q2, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800143 // str q3, [x10, #0]
+	WORD $0x3d800544 // str q4, [x10, #16]
+	WORD $0x3d800945 // str q5, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800146 // str q6, [x10, #0]
+	WORD $0x3d800547 // str q7, [x10, #16]
+	WORD $0x3d800948 // str q8, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800149 // str q9, [x10, #0]
+	WORD $0x3d80054a // str q10, [x10, #16]
+	WORD $0x3d80094b // str q11, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014c // str q12, [x10, #0]
+	WORD $0x3d80054d // str q13, [x10, #16]
+	WORD $0x3d80094e // str q14, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014f // str q15, [x10, #0]
+	WORD $0x3d800550 // str q16, [x10, #16]
+	WORD $0x3d800951 // str q17, [x10, #32]
+	ADD $48, R2
+	SUB $3, R8
+
+skip10:
+	CMP $2, R9
+	BNE skip15
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip17
+	MOVD (R0), R11
+	ADD R2, R11
+	ADD $8, R0, R12
+	MOVD (R12), R12
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	WORD $0x3dc00561 // ldr q1, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00162 // ldr q2, [x11, #0]
+	WORD $0x3dc00563 // ldr q3, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00164 // ldr q4, [x11, #0]
+	WORD $0x3dc00565 // ldr q5, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x3dc00567 // ldr q7, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc00569 // ldr q9, [x11, #16]
+	ADD R12, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x3dc0056b // ldr q11, [x11, #16]
+	B done16
+
+skip17:
+	WORD $0x4d40cd41 // ld1r {v1.2d}, [x10]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	ADD $8, R10, R11
+	WORD $0x4d40cd63 // ld1r {v3.2d}, [x11]
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $16, R10, R11
+	WORD $0x4d40cd65 // ld1r {v5.2d}, [x11]
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $24, R10, R11
+	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	ADD $32, R10, R11
+	WORD $0x4d40cd69 // ld1r {v9.2d}, [x11]
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	ADD $40, R10, R10
+	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+
+done16:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $80, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $24, R0, R10
+	MOVD (R10), R10
+	ADD R2, R10
+	ADD $32, R0, R11
+	MOVD (R11), R11
+	ADD $40, R0, R12
+	MOVD (R12), R12
+	MOVD $8, R13
+	MUL R13, R12
+	MOVD $0, R13
+	SUB R12, R13
+	CMP $0, R13
+	BGE skip18
+
+loop19:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc0018c // ldr q12, [x12, #0]
+	WORD $0x3dc0058d // ldr q13, [x12, #16]
+	ADD R13, R1, R12
+	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
+	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	ADD R13, R3, R12
+	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
+	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	ADD R13, R4, R12
+	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
+	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	ADD R13, R5, R12
+	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
+	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	ADD R13, R6, R12
+	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
+	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	ADD R13, R7, R12
+	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
+	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	ADD $8, R11
+	ADD $8, R13
+	CMP $0, R13
+	BLT loop19
+
+skip18:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800140 // str q0, [x10, #0]
+	WORD $0x3d800541 // str q1, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800142 // str q2, [x10, #0]
+	WORD $0x3d800543 // str q3, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	WORD $0x3d800545 // str q5, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800146 // str q6, [x10, #0]
+	WORD $0x3d800547 // str q7, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800148 // str q8, [x10, #0]
+	WORD $0x3d800549 // str q9, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d80014a // str q10, [x10, #0]
+	WORD $0x3d80054b // str q11, [x10, #16]
+	ADD $32, R2
+	SUB $2, R8
+
+skip15:
+	CMP $1, R9
+	BNE skip20
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7268,7 +8029,7 @@ skip1:
 	ADD $64, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BNE skip9
+	BNE skip22
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -7284,9 +8045,9 @@ skip1:
 	WORD $0x3dc00144 // ldr q4, [x10, #0]
 	ADD R11, R10
 	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	B done8
+	B done21
 
-skip9:
+skip22:
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
 	ADD $8, R9, R10
 	WORD $0x4d40cd41 // ld1r {v1.2d}, [x10]
@@ -7299,7 +8060,7 @@ skip9:
 	ADD $40, R9, R9
 	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
 
-done8:
+done21:
 	ADD $72, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
@@ -7328,9 +8089,9 @@ done8:
 	MOVD $0, R12
 	SUB R11, R12
 	CMP $0, R12
-	BGE skip10
+	BGE skip23
 
-loop11:
+loop24:
 	MOVD (R10), R11
 	ADD R9, R11
 	WORD $0x3dc00166 // ldr q6, [x11, #0]
@@ -7355,9 +8116,9 @@ loop11:
 	ADD $8, R10
 	ADD $8, R12
 	CMP $0, R12
-	BLT loop11
+	BLT loop24
 
-skip10:
+skip23:
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
@@ -7373,349 +8134,43 @@ skip10:
 	WORD $0x3d800124 // str q4, [x9, #0]
 	ADD R10, R9
 	WORD $0x3d800125 // str q5, [x9, #0]
-
-skip7:
-	CMP $2, R8
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R9
-	MOVD (R9), R9
-	CMP $0, R9
-	BNE skip14
-	MOVD (R0), R10
-	ADD R2, R10
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	WORD $0x3dc00541 // ldr q1, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00142 // ldr q2, [x10, #0]
-	WORD $0x3dc00543 // ldr q3, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	WORD $0x3dc00545 // ldr q5, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x3dc00547 // ldr q7, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00549 // ldr q9, [x10, #16]
-	ADD R11, R10
-	WORD $0x3dc0014a // ldr q10, [x10, #0]
-	WORD $0x3dc0054b // ldr q11, [x10, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $8, R9, R10
-	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $16, R9, R10
-	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $24, R9, R10
-	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $32, R9, R10
-	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $40, R9, R9
-	WORD $0x4d40cd2b // ld1r {v11.2d}, [x9]
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done13:
-	ADD $72, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $80, R0, R10
-	MOVD (R10), R10
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R10, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $24, R0, R9
-	MOVD (R9), R9
-	ADD R2, R9
-	ADD $32, R0, R10
-	MOVD (R10), R10
-	ADD $40, R0, R11
-	MOVD (R11), R11
-	MOVD $8, R12
-	MUL R12, R11
-	MOVD $0, R12
-	SUB R11, R12
-	CMP $0, R12
-	BGE skip15
-
-loop16:
-	MOVD (R10), R11
-	ADD R9, R11
-	WORD $0x3dc0016c // ldr q12, [x11, #0]
-	WORD $0x3dc0056d // ldr q13, [x11, #16]
-	ADD R12, R1, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
-	ADD R12, R3, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	ADD R12, R4, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	ADD R12, R5, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
-	ADD R12, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
-	ADD R12, R7, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
-	ADD $8, R10
-	ADD $8, R12
-	CMP $0, R12
-	BLT loop16
-
-skip15:
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3d800120 // str q0, [x9, #0]
-	WORD $0x3d800521 // str q1, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800122 // str q2, [x9, #0]
-	WORD $0x3d800523 // str q3, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800124 // str q4, [x9, #0]
-	WORD $0x3d800525 // str q5, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800126 // str q6, [x9, #0]
-	WORD $0x3d800527 // str q7, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d800128 // str q8, [x9, #0]
-	WORD $0x3d800529 // str q9, [x9, #16]
-	ADD R10, R9
-	WORD $0x3d80012a // str q10, [x9, #0]
-	WORD $0x3d80052b // str q11, [x9, #16]
-
-skip12:
-	CMP $3, R8
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	WORD $0x4f00e40c // movi v12.16b, #0
-	WORD $0x4f00e40d // movi v13.16b, #0
-	WORD $0x4f00e40e // movi v14.16b, #0
-	WORD $0x4f00e40f // movi v15.16b, #0
-	WORD $0x4f00e410 // movi v16.16b, #0
-	WORD $0x4f00e411 // movi v17.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip19
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x3dc0052a // ldr q10, [x9, #16]
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc0012f // ldr q15, [x9, #0]
-	WORD $0x3dc00530 // ldr q16, [x9, #16]
-	WORD $0x3dc00931 // ldr q17, [x9, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $8, R8, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $16, R8, R9
-	WORD $0x4d40cd28 // ld1r {v8.2d}, [x9]
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	ADD $24, R8, R9
-	WORD $0x4d40cd2b // ld1r {v11.2d}, [x9]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $32, R8, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4eae1dcc // mov v12.16b, v14.16b
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $40, R8, R8
-	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
-	WORD $0x4eb11e2f // mov v15.16b, v17.16b
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-
-done18:
-	ADD $72, R0, R8
-	MOVD (R8), R8
-	ADD R2, R8
-	ADD $80, R0, R9
-	MOVD (R9), R9
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $24, R0, R8
-	MOVD (R8), R8
-	ADD R2, R8
-	ADD $32, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	MOVD $8, R11
-	MUL R11, R10
-	MOVD $0, R11
-	SUB R10, R11
-	CMP $0, R11
-	BGE skip20
-
-loop21:
-	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00152 // ldr q18, [x10, #0]
-	WORD $0x3dc00553 // ldr q19, [x10, #16]
-	WORD $0x3dc00954 // ldr q20, [x10, #32]
-	ADD R11, R1, R10
-	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
-	ADD R11, R3, R10
-	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
-	ADD R11, R4, R10
-	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	ADD R11, R5, R10
-	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
-	ADD R11, R6, R10
-	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
-	ADD R11, R7, R10
-	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
-	ADD $8, R9
-	ADD $8, R11
-	CMP $0, R11
-	BLT loop21
+	ADD $16, R2
+	SUB $1, R8
 
 skip20:
-	MOVD (R0), R1
-	ADD R2, R1
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
-	WORD $0x3d800825 // str q5, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
-	WORD $0x3d800828 // str q8, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
-	WORD $0x3d80082b // str q11, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	ADD R0, R1
-	WORD $0x3d80002f // str q15, [x1, #0]
-	WORD $0x3d800430 // str q16, [x1, #16]
-	WORD $0x3d800831 // str q17, [x1, #32]
+	CMP $0, R8
+	BGT loop2
 
-skip17:
+skip1:
 	RET
 
 // func sumF64NEON(strip unsafe.Pointer)
 TEXT ·sumF64NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	MOVD $0, R1
-	ADD $16, R0, R2
-	MOVD (R2), R2
-	CMP $8, R2
-	BLT skip1
+	ADD $88, R0, R1
+	MOVD (R1), R1
 
-loop2:
+loop1:
+	MOVD $0, R2
+	ADD $16, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BLE skip2
+
+loop3:
+	MOVD R3, R4
+	CMP $8, R3
+	BLE skip4
+	MOVD $8, R4
+	CMP $9, R3
+	BNE skip5
+	MOVD $5, R4
+
+skip5:
+
+skip4:
+	CMP $8, R4
+	BNE skip6
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7724,26 +8179,26 @@ loop2:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip4
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
+	ADD $64, R0, R5
 	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x3dc01886 // ldr q6, [x4, #96]
-	WORD $0x3dc01c87 // ldr q7, [x4, #112]
-	B done3
+	CMP $0, R5
+	BNE skip8
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
+	B done7
 
-skip4:
-	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+skip8:
+	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -7752,504 +8207,72 @@ skip4:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done3:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
+done7:
+	ADD $72, R0, R5
 	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip9
 
-loop6:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+loop10:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
+	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ADD $8, R4
 	ADD $8, R6
-	CMP $0, R6
-	BLT loop6
-
-skip5:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-	WORD $0x3d801866 // str q6, [x3, #96]
-	WORD $0x3d801c67 // str q7, [x3, #112]
-	ADD $128, R1
-	SUB $8, R2
-	CMP $8, R2
-	BGE loop2
-
-skip1:
-	CMP $1, R2
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip9
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	B done8
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop10
 
 skip9:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	WORD $0x3d801ca7 // str q7, [x5, #112]
+	ADD $128, R2
+	SUB $8, R3
 
-done8:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip10
-
-loop11:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop11
-
-skip10:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-
-skip7:
-	CMP $2, R2
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip14
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done13:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip15
-
-loop16:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop16
-
-skip15:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-
-skip12:
-	CMP $3, R2
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip19
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done18:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip20
-
-loop21:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc008a3 // ldr q3, [x5, #32]
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop21
-
-skip20:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-
-skip17:
-	CMP $4, R2
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip24
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done23:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip25
-
-loop26:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop26
-
-skip25:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-
-skip22:
-	CMP $5, R2
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip29
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done28:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip30
-
-loop31:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x3dc010a5 // ldr q5, [x5, #64]
-	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop31
-
-skip30:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-
-skip27:
-	CMP $6, R2
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip34
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done33:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip35
-
-loop36:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	WORD $0x3dc010a6 // ldr q6, [x5, #64]
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop36
-
-skip35:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-
-skip32:
-	CMP $7, R2
-	BNE skip37
+skip6:
+	CMP $7, R4
+	BNE skip11
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8257,25 +8280,25 @@ skip32:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BNE skip39
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x3dc01064 // ldr q4, [x3, #64]
-	WORD $0x3dc01465 // ldr q5, [x3, #80]
-	WORD $0x3dc01866 // ldr q6, [x3, #96]
-	B done38
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip13
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	B done12
 
-skip39:
-	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
+skip13:
+	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -8283,77 +8306,581 @@ skip39:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-done38:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	PRFM (R2), PLDL1KEEP
-	ADD $64, R2, R2
-	PRFM (R2), PLDL1KEEP
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $32, R0, R3
-	MOVD (R3), R3
-	ADD $40, R0, R4
-	MOVD (R4), R4
-	MOVD $8, R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	CMP $0, R5
-	BGE skip40
+done12:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip14
 
-loop41:
-	MOVD (R3), R4
-	ADD R2, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
+loop15:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
 	WORD $0x4e67d400 // fadd v0.2d, v0.2d, v7.2d
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
 	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x3dc00887 // ldr q7, [x4, #32]
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
 	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
-	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	WORD $0x3dc01087 // ldr q7, [x4, #64]
+	WORD $0x3dc010e7 // ldr q7, [x7, #64]
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
-	WORD $0x3dc01487 // ldr q7, [x4, #80]
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
 	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
-	WORD $0x3dc01887 // ldr q7, [x4, #96]
+	WORD $0x3dc018e7 // ldr q7, [x7, #96]
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
-	ADD $8, R3
-	ADD $8, R5
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop15
+
+skip14:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	ADD $112, R2
+	SUB $7, R3
+
+skip11:
+	CMP $6, R4
+	BNE skip16
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
 	CMP $0, R5
-	BLT loop41
+	BNE skip18
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	B done17
 
-skip40:
-	MOVD (R0), R2
-	ADD R1, R2
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d800441 // str q1, [x2, #16]
-	WORD $0x3d800842 // str q2, [x2, #32]
-	WORD $0x3d800c43 // str q3, [x2, #48]
-	WORD $0x3d801044 // str q4, [x2, #64]
-	WORD $0x3d801445 // str q5, [x2, #80]
-	WORD $0x3d801846 // str q6, [x2, #96]
+skip18:
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip37:
+done17:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip19
+
+loop20:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x3dc014e6 // ldr q6, [x7, #80]
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop20
+
+skip19:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	ADD $96, R2
+	SUB $6, R3
+
+skip16:
+	CMP $5, R4
+	BNE skip21
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip23
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	B done22
+
+skip23:
+	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+done22:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip24
+
+loop25:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop25
+
+skip24:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	ADD $80, R2
+	SUB $5, R3
+
+skip21:
+	CMP $4, R4
+	BNE skip26
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip28
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	B done27
+
+skip28:
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done27:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip29
+
+loop30:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop30
+
+skip29:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
+
+skip26:
+	CMP $3, R4
+	BNE skip31
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip33
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	B done32
+
+skip33:
+	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+done32:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip34
+
+loop35:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x3dc008e3 // ldr q3, [x7, #32]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop35
+
+skip34:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip31:
+	CMP $2, R4
+	BNE skip36
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip38
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	B done37
+
+skip38:
+	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done37:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip39
+
+loop40:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x3dc004e2 // ldr q2, [x7, #16]
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	ADD $32, R2
+	SUB $2, R3
+
+skip36:
+	CMP $1, R4
+	BNE skip41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $64, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip43
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a0 // ldr q0, [x5, #0]
+	B done42
+
+skip43:
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+
+done42:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	MOVD $8, R7
+	MUL R7, R6
+	MOVD $0, R7
+	SUB R6, R7
+	CMP $0, R7
+	BGE skip44
+
+loop45:
+	MOVD (R5), R6
+	ADD R4, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	ADD $8, R5
+	ADD $8, R7
+	CMP $0, R7
+	BLT loop45
+
+skip44:
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3d800080 // str q0, [x4, #0]
+	ADD $16, R2
+	SUB $1, R3
+
+skip41:
+	CMP $0, R3
+	BGT loop3
+
+skip2:
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip46
+	RET
+
+skip46:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $56, R0, R2
+	MOVD (R2), R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $48, R0, R2
+	MOVD R3, (R2)
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $24, R0, R2
+	MOVD R3, (R2)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $8, R2
+	ADD $64, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop1
 	RET
 
 // func maxF64NEON(strip unsafe.Pointer)
 TEXT ·maxF64NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	MOVD $0, R1
-	ADD $16, R0, R2
-	MOVD (R2), R2
-	CMP $8, R2
-	BLT skip1
+	ADD $88, R0, R1
+	MOVD (R1), R1
 
-loop2:
+loop1:
+	MOVD $0, R2
+	ADD $16, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BLE skip2
+
+loop3:
+	MOVD R3, R4
+	CMP $8, R3
+	BLE skip4
+	MOVD $8, R4
+	CMP $9, R3
+	BNE skip5
+	MOVD $5, R4
+
+skip5:
+
+skip4:
+	CMP $8, R4
+	BNE skip6
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8362,26 +8889,26 @@ loop2:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip4
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
+	ADD $64, R0, R5
 	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x3dc01886 // ldr q6, [x4, #96]
-	WORD $0x3dc01c87 // ldr q7, [x4, #112]
-	B done3
+	CMP $0, R5
+	BNE skip8
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
+	B done7
 
-skip4:
-	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+skip8:
+	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -8390,504 +8917,72 @@ skip4:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done3:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
+done7:
+	ADD $72, R0, R5
 	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip9
 
-loop6:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+loop10:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
 	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
-	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
-	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
 	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
-	WORD $0x3dc010a8 // ldr q8, [x5, #64]
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
-	WORD $0x3dc014a8 // ldr q8, [x5, #80]
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
-	WORD $0x3dc018a8 // ldr q8, [x5, #96]
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
-	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
+	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
-	ADD $8, R4
 	ADD $8, R6
-	CMP $0, R6
-	BLT loop6
-
-skip5:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-	WORD $0x3d801866 // str q6, [x3, #96]
-	WORD $0x3d801c67 // str q7, [x3, #112]
-	ADD $128, R1
-	SUB $8, R2
-	CMP $8, R2
-	BGE loop2
-
-skip1:
-	CMP $1, R2
-	BNE skip7
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip9
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	B done8
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop10
 
 skip9:
-	WORD $0x4d40cc60 // ld1r {v0.2d}, [x3]
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	WORD $0x3d801ca7 // str q7, [x5, #112]
+	ADD $128, R2
+	SUB $8, R3
 
-done8:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip10
-
-loop11:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop11
-
-skip10:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-
-skip7:
-	CMP $2, R2
-	BNE skip12
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip14
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	B done13
-
-skip14:
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done13:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip15
-
-loop16:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
-	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop16
-
-skip15:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-
-skip12:
-	CMP $3, R2
-	BNE skip17
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip19
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	B done18
-
-skip19:
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done18:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip20
-
-loop21:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x4e63f400 // fmax v0.2d, v0.2d, v3.2d
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
-	WORD $0x3dc008a3 // ldr q3, [x5, #32]
-	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop21
-
-skip20:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-
-skip17:
-	CMP $4, R2
-	BNE skip22
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip24
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	B done23
-
-skip24:
-	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done23:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip25
-
-loop26:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop26
-
-skip25:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-
-skip22:
-	CMP $5, R2
-	BNE skip27
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip29
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	B done28
-
-skip29:
-	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done28:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip30
-
-loop31:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e65f400 // fmax v0.2d, v0.2d, v5.2d
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
-	WORD $0x3dc010a5 // ldr q5, [x5, #64]
-	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop31
-
-skip30:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-
-skip27:
-	CMP $6, R2
-	BNE skip32
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BNE skip34
-	MOVD (R0), R4
-	ADD R1, R4
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	B done33
-
-skip34:
-	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done33:
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	PRFM (R3), PLDL1KEEP
-	ADD $64, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD $24, R0, R3
-	MOVD (R3), R3
-	ADD R1, R3
-	ADD $32, R0, R4
-	MOVD (R4), R4
-	ADD $40, R0, R5
-	MOVD (R5), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	CMP $0, R6
-	BGE skip35
-
-loop36:
-	MOVD (R4), R5
-	ADD R3, R5
-	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x4e66f400 // fmax v0.2d, v0.2d, v6.2d
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
-	WORD $0x3dc008a6 // ldr q6, [x5, #32]
-	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
-	WORD $0x3dc010a6 // ldr q6, [x5, #64]
-	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
-	WORD $0x3dc014a6 // ldr q6, [x5, #80]
-	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
-	ADD $8, R4
-	ADD $8, R6
-	CMP $0, R6
-	BLT loop36
-
-skip35:
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
-	WORD $0x3d800862 // str q2, [x3, #32]
-	WORD $0x3d800c63 // str q3, [x3, #48]
-	WORD $0x3d801064 // str q4, [x3, #64]
-	WORD $0x3d801465 // str q5, [x3, #80]
-
-skip32:
-	CMP $7, R2
-	BNE skip37
+skip6:
+	CMP $7, R4
+	BNE skip11
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8895,25 +8990,25 @@ skip32:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BNE skip39
-	MOVD (R0), R3
-	ADD R1, R3
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x3dc01064 // ldr q4, [x3, #64]
-	WORD $0x3dc01465 // ldr q5, [x3, #80]
-	WORD $0x3dc01866 // ldr q6, [x3, #96]
-	B done38
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip13
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	B done12
 
-skip39:
-	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
+skip13:
+	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -8921,63 +9016,550 @@ skip39:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-done38:
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	PRFM (R2), PLDL1KEEP
-	ADD $64, R2, R2
-	PRFM (R2), PLDL1KEEP
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	ADD R1, R2
-	ADD $32, R0, R3
-	MOVD (R3), R3
-	ADD $40, R0, R4
-	MOVD (R4), R4
-	MOVD $8, R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	CMP $0, R5
-	BGE skip40
+done12:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip14
 
-loop41:
-	MOVD (R3), R4
-	ADD R2, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
+loop15:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
 	WORD $0x4e67f400 // fmax v0.2d, v0.2d, v7.2d
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
 	WORD $0x4e67f421 // fmax v1.2d, v1.2d, v7.2d
-	WORD $0x3dc00887 // ldr q7, [x4, #32]
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
 	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
-	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
 	WORD $0x4e67f463 // fmax v3.2d, v3.2d, v7.2d
-	WORD $0x3dc01087 // ldr q7, [x4, #64]
+	WORD $0x3dc010e7 // ldr q7, [x7, #64]
 	WORD $0x4e67f484 // fmax v4.2d, v4.2d, v7.2d
-	WORD $0x3dc01487 // ldr q7, [x4, #80]
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
 	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
-	WORD $0x3dc01887 // ldr q7, [x4, #96]
+	WORD $0x3dc018e7 // ldr q7, [x7, #96]
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
-	ADD $8, R3
-	ADD $8, R5
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop15
+
+skip14:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3d8018a6 // str q6, [x5, #96]
+	ADD $112, R2
+	SUB $7, R3
+
+skip11:
+	CMP $6, R4
+	BNE skip16
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
 	CMP $0, R5
-	BLT loop41
+	BNE skip18
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	WORD $0x3dc014c5 // ldr q5, [x6, #80]
+	B done17
 
-skip40:
-	MOVD (R0), R2
-	ADD R1, R2
-	ADD $8, R0, R0
-	MOVD (R0), R0
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d800441 // str q1, [x2, #16]
-	WORD $0x3d800842 // str q2, [x2, #32]
-	WORD $0x3d800c43 // str q3, [x2, #48]
-	WORD $0x3d801044 // str q4, [x2, #64]
-	WORD $0x3d801445 // str q5, [x2, #80]
-	WORD $0x3d801846 // str q6, [x2, #96]
+skip18:
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip37:
+done17:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip19
+
+loop20:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e66f400 // fmax v0.2d, v0.2d, v6.2d
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	WORD $0x3dc014e6 // ldr q6, [x7, #80]
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop20
+
+skip19:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3d8014a5 // str q5, [x5, #80]
+	ADD $96, R2
+	SUB $6, R3
+
+skip16:
+	CMP $5, R4
+	BNE skip21
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip23
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
+	B done22
+
+skip23:
+	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+done22:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip24
+
+loop25:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65f400 // fmax v0.2d, v0.2d, v5.2d
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop25
+
+skip24:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3d8010a4 // str q4, [x5, #64]
+	ADD $80, R2
+	SUB $5, R3
+
+skip21:
+	CMP $4, R4
+	BNE skip26
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip28
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
+	B done27
+
+skip28:
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	WORD $0x4ea31c60 // mov v0.16b, v3.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+done27:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip29
+
+loop30:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop30
+
+skip29:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
+
+skip26:
+	CMP $3, R4
+	BNE skip31
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip33
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	B done32
+
+skip33:
+	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+done32:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip34
+
+loop35:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e63f400 // fmax v0.2d, v0.2d, v3.2d
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x3dc008e3 // ldr q3, [x7, #32]
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop35
+
+skip34:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip31:
+	CMP $2, R4
+	BNE skip36
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip38
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c0 // ldr q0, [x6, #0]
+	WORD $0x3dc004c1 // ldr q1, [x6, #16]
+	B done37
+
+skip38:
+	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+done37:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip39
+
+loop40:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	WORD $0x3dc004e2 // ldr q2, [x7, #16]
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	ADD $32, R2
+	SUB $2, R3
+
+skip36:
+	CMP $1, R4
+	BNE skip41
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $64, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip43
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a0 // ldr q0, [x5, #0]
+	B done42
+
+skip43:
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+
+done42:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $24, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	MOVD $8, R7
+	MUL R7, R6
+	MOVD $0, R7
+	SUB R6, R7
+	CMP $0, R7
+	BGE skip44
+
+loop45:
+	MOVD (R5), R6
+	ADD R4, R6
+	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	ADD $8, R5
+	ADD $8, R7
+	CMP $0, R7
+	BLT loop45
+
+skip44:
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3d800080 // str q0, [x4, #0]
+	ADD $16, R2
+	SUB $1, R3
+
+skip41:
+	CMP $0, R3
+	BGT loop3
+
+skip2:
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip46
+	RET
+
+skip46:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $56, R0, R2
+	MOVD (R2), R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $48, R0, R2
+	MOVD R3, (R2)
+	ADD $80, R0, R2
+	MOVD (R2), R2
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $96, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $24, R0, R2
+	MOVD R3, (R2)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $8, R2
+	ADD $64, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop1
 	RET

@@ -23,10 +23,13 @@ func begin[T float](s *Strip, row, position int) (sums *[genericLanes]T, a, b, c
 func weighTwin[T float](rows int) Routine {
 	return func(strip unsafe.Pointer) {
 		s, vector := (*Strip)(strip), int(unsafe.Sizeof([genericLanes]T{}))
-		taps := unsafe.Slice(s.Taps, s.Count)
-		for position := 0; position < s.Vectors*vector; position += vector {
-			source := unsafe.Add(s.Source, position)
-			for row := range rows {
+		taps, count, sourceRow := unsafe.Slice(s.Taps, s.Count), rows, 0
+		if rows == 1 {
+			count, sourceRow = s.Groups, s.SourceGroup
+		}
+		for row := range count {
+			for position := 0; position < s.Vectors*vector; position += vector {
+				source := unsafe.Add(s.Source, row*sourceRow+position)
 				sums, a, b, c, d := begin[T](s, row, position)
 				for k, w := range unsafe.Slice(at[T](s.Weights, row*s.WeightsRow), len(taps)) {
 					x := at[[genericLanes]T](source, taps[k])
@@ -43,16 +46,18 @@ func maxTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), true)
 
 func poolTwin[T float](s *Strip, greatest bool) {
 	vector := int(unsafe.Sizeof([genericLanes]T{}))
-	for position := 0; position < s.Vectors*vector; position += vector {
-		sums, a, b, c, d := begin[T](s, 0, position)
-		for _, tap := range unsafe.Slice(s.Taps, s.Count) {
-			if x := at[[genericLanes]T](s.Source, position+tap); greatest {
-				a, b, c, d = max(a, x[0]), max(b, x[1]), max(c, x[2]), max(d, x[3])
-			} else {
-				a, b, c, d = a+x[0], b+x[1], c+x[2], d+x[3]
+	for row := range s.Groups {
+		for position := 0; position < s.Vectors*vector; position += vector {
+			sums, a, b, c, d := begin[T](s, row, position)
+			for _, tap := range unsafe.Slice(s.Taps, s.Count) {
+				if x := at[[genericLanes]T](s.Source, row*s.SourceGroup+position+tap); greatest {
+					a, b, c, d = max(a, x[0]), max(b, x[1]), max(c, x[2]), max(d, x[3])
+				} else {
+					a, b, c, d = a+x[0], b+x[1], c+x[2], d+x[3]
+				}
 			}
+			*sums = [genericLanes]T{a, b, c, d}
 		}
-		*sums = [genericLanes]T{a, b, c, d}
 	}
 }
 

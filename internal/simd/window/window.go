@@ -34,6 +34,11 @@ type Strip struct {
 
 	Ahead    unsafe.Pointer // rows like those of Sums, to prefetch; they need not be mapped
 	AheadRow int
+
+	// A routine for one row computes Groups of them, at least 1, each with its own source. More need a Start,
+	// and leave the strip's pointers at the last.
+	Groups      int
+	SourceGroup int
 }
 
 const genericLanes = 4
@@ -48,6 +53,18 @@ func Lanes(tier isa.Tier, dt tensor.DType) int {
 
 // MaxRows is the most rows that a strip can have.
 const MaxRows = 6
+
+// Rows returns how many rows to weigh at once, of some that are left.
+func Rows(tier isa.Tier, left int) int {
+	switch {
+	// With 16 registers, four rows make fewer loads for each product. Two are slow, so eight go as two fours.
+	case left >= MaxRows && left != 8 && (tier != isa.AVX2 || left == MaxRows):
+		return MaxRows
+	case left >= 4:
+		return 4
+	}
+	return min(left, 2)
+}
 
 // A Fold is a way to take taps into totals. It has routines by dtype and by the rows of a strip.
 type Fold [tensor.F64 + 1][MaxRows + 1]*tiers

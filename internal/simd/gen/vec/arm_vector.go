@@ -172,3 +172,7 @@ func (m arm) high(d, v Vec)         { m.swap(d, v, 8) }
 func (m arm) join(d, low, high Vec) { m.three("zip1", U64, d, low, high) }
 
 func (m arm) zip(d, a, b Vec, second bool) { m.three(either(second, "zip2", "zip1"), d.typ, d, a, b) }
+
+func (m arm) unzip(d, low, high Vec, odd bool) {
+	m.three(either(odd, "uzp2", "uzp1"), d.typ, d, low, high)
+}

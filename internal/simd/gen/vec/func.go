@@ -73,6 +73,7 @@ type machine interface {
 	swap(d, v Vec, bytes int)
 	high(d, v Vec)
 	join(d, low, high Vec)
+	unzip(d, low, high Vec, odd bool)
 	zip(d, a, b Vec, second bool)
 }
 

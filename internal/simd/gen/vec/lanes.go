@@ -68,6 +68,14 @@ func (f *Func) Join(low, high Vec) Vec {
 	return d
 }
 
+// Unzip returns the even lanes, or the odd ones, of low and then of high: 16 bytes or more of F32 or F64.
+func (f *Func) Unzip(low, high Vec, odd bool) Vec {
+	d := f.result(needFloat(low), high)
+	require(d.bytes() >= 16, "Unzip needs 16 bytes")
+	f.machine.unzip(d, low, high, odd)
+	return d
+}
+
 // swapIndices returns the byte shuffle, within 16 bytes, that exchanges neighbouring groups of bytes.
 func (f *Func) swapIndices(bytes int) Vec {
 	return f.Table(U8, func(lane int) uint64 { return uint64(lane%16 ^ bytes) })

@@ -304,3 +304,20 @@ func (m x86) unzipLanes(d, a, b Vec, odd bool) {
 	choice := either(m.tier == AVX512, either(odd, 0xdd, 0x88), either(odd, 0x31, 0x20))
 	m.op(m.wide("VPERM2F128", "VSHUFF64X2"), choice, m.like(d, b), m.like(d, a), m.in(d))
 }
+
+// unzip works within each 16 bytes, which leaves 8 bytes of low and of high in turn, and then sorts those.
+func (m x86) unzip(d, low, high Vec, odd bool) {
+	const evens, odds, sorted = 0x88, 0xdd, 0xd8
+	if d.typ == F32 {
+		m.op("VSHUFPS", either(odd, odds, evens), m.in(high), m.in(low), m.in(d))
+	} else {
+		m.op(either(odd, "VUNPCKHPD", "VUNPCKLPD"), m.in(high), m.in(low), m.in(d))
+	}
+	switch d.bytes() {
+	case 32:
+		m.op("VPERMPD", sorted, m.in(d), m.in(d))
+	case 64:
+		order := m.Table(U64, func(lane int) uint64 { return uint64(lane%4*2 + lane/4) })
+		m.op("VPERMPD", m.in(d), m.like(d, order), m.in(d))
+	}
+}

@@ -34,18 +34,15 @@ type copyEmitter struct {
 
 // choose emits a loop for each kind of row, and the tests that pick one.
 func (e *copyEmitter) choose() {
-	lanes := e.Lanes(vec.Widest(e.to, e.from))
+	lanes := e.Lanes(e.lane())
 	e.If(e.box.get("DstStep").Equal(vec.Imm(e.to.Size())), func() {
 		e.If(e.box.get("SrcStep").Equal(vec.Imm(e.from.Size())), func() {
 			for span := lanes; span > 1; span /= 2 {
 				e.If(e.box.get("Columns").AtLeast(vec.Imm(span)), func() { e.spans(span, 1) })
 			}
 		})
-		if e.from == vec.F64 { // no integer holds a pair
-			return
-		}
 		e.If(e.box.get("SrcStep").Equal(vec.Imm(2*e.from.Size())), func() {
-			for span := min(lanes, e.Lanes(e.from)/2); span > 1; span /= 2 {
+			for span := lanes; span*e.lane().Size() >= 16; span /= 2 {
 				e.If(e.box.get("Columns").Greater(vec.Imm(span)), func() { e.spans(span, 2) })
 			}
 		})
@@ -91,18 +88,18 @@ func (e *copyEmitter) spans(span, step int) {
 	e.Return()
 }
 
-// read takes every other element by narrowing pairs. At the end of a row, where nothing may follow an element,
-// its pair begins before it.
+// read takes every step'th element. Nothing may follow the last of a row, so there pairs begin an element early.
 func (e *copyEmitter) read(a vec.Addr, span, step int, atEnd bool) vec.Vec {
-	if step == 1 {
-		return e.Load(e.from, a, vec.Whole(span))
+	load := func(first int) vec.Vec {
+		return e.LoadAs(e.lane(), e.from, a.Plus(vec.Imm(first*e.from.Size())), vec.Whole(span))
 	}
-	if atEnd {
-		a = a.Plus(vec.Imm(-e.from.Size()))
+	switch {
+	case step == 1:
+		return load(0)
+	case atEnd:
+		return e.Unzip(load(-1), load(span-1), true)
 	}
-	pairs := e.Load(e.from.Uint()+1, a, vec.Whole(span))
-	if atEnd {
-		pairs = e.Shr(pairs, 8*e.from.Size())
-	}
-	return e.Convert(e.from.Uint(), pairs).As(e.from)
+	return e.Unzip(load(0), load(span), false)
 }
+
+func (t transfer) lane() vec.Type { return vec.Widest(t.to, t.from) }

@@ -7,7 +7,10 @@ import (
 )
 
 // stripFields are those of window.Strip.
-var stripFields = []string{"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "Start", "Ahead", "AheadRow"}
+var stripFields = []string{
+	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "Start", "Ahead", "AheadRow",
+	"Groups", "SourceGroup",
+}
 
 const cacheLine = 64
 
@@ -23,7 +26,11 @@ func (d fold) routine(stem, twin string) vec.Routine {
 		Name: fmt.Sprint(stem, d.lane), Signature: "(strip unsafe.Pointer)", Twin: twin,
 		Body: func(f *vec.Func) {
 			e := foldEmitter{Func: f, fold: d, strip: record{f, f.Arg("strip"), stripFields}}
-			e.sweep()
+			if d.rows == 1 {
+				e.eachGroup()
+			} else {
+				e.sweep()
+			}
 		},
 	}
 }
@@ -35,6 +42,21 @@ type foldEmitter struct {
 	strip    record
 	position vec.Int   // of the tile, in bytes
 	filters  []vec.Int // the end of each row's weights
+}
+
+func (e *foldEmitter) eachGroup() {
+	left := e.strip.get("Groups")
+	e.Loop(func() vec.Cond {
+		e.sweep()
+		e.Advance(vec.Imm(-1), left)
+		e.If(left.Less(vec.Imm(1)), e.Return) // before any pointer leaves its array
+		for _, array := range []string{"Sums", "Weights", "Ahead"} {
+			e.strip.add(array, e.strip.get(array+"Row"))
+		}
+		e.strip.add("Source", e.strip.get("SourceGroup"))
+		e.strip.add("Start", vec.Imm(e.lane.Size()))
+		return left.Greater(vec.Imm(0))
+	})
 }
 
 func (e *foldEmitter) sweep() {
@@ -49,13 +71,21 @@ func (e *foldEmitter) sweep() {
 	// Each vector of a tile takes a register for every row and one for the source. A weight takes the last.
 	widest := min(8, (e.Registers()-1)/(e.rows+1))
 	left := e.strip.get("Vectors")
-	e.Chunks(left, widest, func() {
-		e.tile(widest)
-		e.Advance(vec.Imm(widest*e.Bytes()), e.position)
+	e.While(left.Greater(vec.Imm(0)), func() {
+		width := e.IntVar(left)
+		e.If(left.Greater(vec.Imm(widest)), func() {
+			e.SetInt(width, vec.Imm(widest))
+			// A last tile of one vector would wait on its few totals.
+			e.If(left.Equal(vec.Imm(widest+1)), func() { e.SetInt(width, vec.Imm(widest/2+1)) })
+		})
+		for vectors := widest; vectors > 0; vectors-- {
+			e.If(width.Equal(vec.Imm(vectors)), func() {
+				e.tile(vectors)
+				e.Advance(vec.Imm(vectors*e.Bytes()), e.position)
+				e.Advance(vec.Imm(-vectors), left)
+			})
+		}
 	})
-	for vectors := 1; vectors < widest; vectors++ {
-		e.If(left.Equal(vec.Imm(vectors)), func() { e.tile(vectors) })
-	}
 }
 
 func (e *foldEmitter) weightBytes() vec.Int {

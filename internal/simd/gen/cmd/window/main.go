@@ -42,10 +42,16 @@ type record struct {
 	fields []string
 }
 
-func (r record) get(field string) vec.Int {
+func (r record) address(field string) vec.Addr {
 	index := slices.Index(r.fields, field)
 	if index < 0 {
 		panic("no field " + field)
 	}
-	return r.f.LoadInt(r.base.At(8 * index))
+	return r.base.At(8 * index)
+}
+
+func (r record) get(field string) vec.Int { return r.f.LoadInt(r.address(field)) }
+
+func (r record) add(field string, n vec.Int) {
+	r.f.StoreInt(r.address(field), r.f.AddInt(r.get(field), n))
 }

@@ -1,0 +1,165 @@
+package conv_test
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/internal/conv"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/tensor"
+)
+
+var cases = flag.Int("cases", 300, "the random problems to try for each size of block; a quarter with -short")
+
+func square(n int) [2]int { return [2]int{n, n} }
+
+// layer returns a convolution that is padded to keep the image's size, but for its stride.
+func layer(images [4]int, filters, groups, kernel, stride, dilation int) problem {
+	pad := kernel / 2 * dilation
+	return problem{images, filters, groups, square(kernel), square(stride), square(dilation), [4]int{pad, pad, pad, pad}}
+}
+
+func (t trial) pick(values ...int) int { return values[t.IntN(len(values))] }
+
+// window returns a problem with one channel. A pool's has no dilation, and less padding than taps.
+func (t trial) window(pool bool) problem {
+	p := problem{images: [4]int{t.pick(1, 1, 2, 5), 1}, groups: 1}
+	for i := range 2 {
+		p.kernel[i], p.strides[i], p.dilations[i] = t.pick(1, 1, 2, 3, 3, 3, 5), t.pick(1, 1, 1, 2, 2, 3, 4), 1
+		padding := p.kernel[i]
+		if !pool {
+			p.dilations[i] = t.pick(1, 1, 1, 2, 3, 6)
+			padding = t.pick(1, 2, p.kernel[i]*p.dilations[i]+2)
+		}
+		p.pads[i], p.pads[i+2] = t.IntN(padding), t.IntN(padding)
+		p.images[2+i] = max(1+t.IntN(t.pick(4, 12, 20+40*i)), (p.kernel[i]-1)*p.dilations[i]+1-p.pads[i]-p.pads[i+2])
+	}
+	return p
+}
+
+// eachBudget runs random problems with the usual blocks, and with ones that small problems overflow.
+func eachBudget(t *testing.T, try func(t trial, dt tensor.DType)) {
+	count := *cases
+	if testing.Short() {
+		count /= 4
+	}
+	for _, divisor := range []int{1, 8, 64} {
+		t.Run(fmt.Sprint("blocks over ", divisor), func(t *testing.T) {
+			conv.ShrinkBudget(t, divisor)
+			trial := newTrial(t)
+			for i := range count {
+				try(trial, floats[i%len(floats)])
+			}
+		})
+	}
+}
+
+func TestRandomConvolutions(t *testing.T) {
+	eachBudget(t, func(t trial, dt tensor.DType) {
+		p := t.window(false)
+		channels, filters := t.IntN(12), 1+t.IntN(24)
+		switch t.IntN(4) {
+		case 0:
+			p.groups, channels, filters = 1+t.IntN(20), 1, t.pick(1, 1, 2)
+		case 1:
+			p.groups, channels, filters = 2+t.IntN(3), 1+t.IntN(4), 1+t.IntN(9)
+		}
+		p.images[1], p.filters = p.groups*channels, p.groups*filters
+		t.convolve(p, dt, t.layout)
+	})
+}
+
+func TestRandomPools(t *testing.T) {
+	eachBudget(t, func(t trial, dt tensor.DType) {
+		p := t.window(true)
+		p.images[1] = 1 + t.IntN(12)
+		t.pool(p, dt, t.layout)
+	})
+}
+
+func TestLargeAndOddShapes(t *testing.T) {
+	const far = 1 << 28
+	one, plain := square(1), func() layout { return dense }
+	for name, p := range map[string]problem{
+		"bands and parts of channels": layer([4]int{1, 37, 29, 31}, 19, 1, 3, 1, 1),
+		"parts of filters":            layer([4]int{1, 140, 11, 12}, 601, 1, 1, 1, 1),
+		"small images side by side":   layer([4]int{13, 21, 7, 7}, 34, 1, 3, 1, 1),
+		"stem":                        layer([4]int{1, 3, 61, 75}, 14, 1, 7, 2, 1),
+		"pointwise":                   layer([4]int{2, 150, 23, 29}, 11, 1, 1, 1, 1),
+		"pointwise with a stride":     layer([4]int{3, 70, 15, 33}, 17, 1, 1, 2, 1),
+		"depthwise":                   layer([4]int{2, 9, 67, 71}, 9, 9, 3, 1, 1),
+		"depthwise on small images":   layer([4]int{2, 203, 7, 7}, 203, 203, 5, 2, 1),
+		"dilated past the image":      layer([4]int{1, 5, 17, 19}, 9, 1, 3, 1, 24),
+		"dilated far":                 layer([4]int{1, 2, 5, 9}, 3, 1, 3, 1, far),
+		"strided far":                 layer([4]int{2, 2, 5, 9}, 9, 1, 3, far, 1),
+		"one long row":                {[4]int{1, 2, 1, 9001}, 3, 1, [2]int{1, 33}, one, one, [4]int{0, 7, 0, 40}},
+		"one long column":             {[4]int{1, 2, 3001, 1}, 9, 1, [2]int{5, 1}, one, one, [4]int{2, 0, 2, 0}},
+		"patches":                     {[4]int{2, 3, 48, 80}, 10, 1, square(16), square(16), one, [4]int{}},
+		"only padding":                {[4]int{2, 3, 0, 4}, 5, 1, square(2), one, one, [4]int{2, 1, 1, 1}},
+		"pool in bands":               layer([4]int{1, 3, 131, 113}, 0, 1, 3, 2, 1),
+		"pool of whole images":        {[4]int{3, 67, 7, 7}, 0, 1, square(7), one, one, [4]int{}},
+		"pool of large windows":       layer([4]int{1, 2, 40, 45}, 0, 1, 35, 6, 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, dt := range floats {
+				switch trial := newTrial(t); {
+				case testing.Short() && dt != tensor.F32:
+				case p.filters == 0:
+					trial.pool(p, dt, plain)
+				default:
+					trial.convolve(p, dt, plain)
+				}
+			}
+		})
+	}
+}
+
+// fractions returns dense operands whose sums depend on their order.
+func fractions(t *testing.T, p problem) (dst, src *array, filters *conv.Filters) {
+	r := newTrial(t)
+	random := func(shape [4]int) *array {
+		values := make([]float64, count(shape))
+		for i := range values {
+			values[i] = r.NormFloat64()
+		}
+		return newArray(tensor.F32, shape, dense, values)
+	}
+	return random(p.outputs()), random(p.images), &conv.Filters{Weights: random(p.weights()).Array, Groups: p.groups}
+}
+
+func TestThreadsDoNotChangeBits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	p := layer([4]int{1, 90, 14, 14}, 70, 1, 3, 1, 1)
+	dst, src, filters := fractions(t, p)
+	for _, tier := range isa.Usable() {
+		var first []byte
+		for _, threads := range []int{1, 2, 3, 7} {
+			runtime.GOMAXPROCS(threads)
+			clear(dst.memory)
+			if p.slide(tier, dst, src).Convolve(filters); first == nil {
+				first = slices.Clone(dst.memory)
+			} else if !slices.Equal(dst.memory, first) {
+				t.Errorf("%v gives other bits on %d threads than on one", tier, threads)
+			}
+		}
+	}
+}
+
+func TestSmallCallsDoNotAllocate(t *testing.T) {
+	p := layer([4]int{1, 4, 6, 6}, 4, 1, 3, 1, 1)
+	dst, src, filters := fractions(t, p)
+	s := p.slide(isa.Best(), dst, src)
+	for name, run := range map[string]func(){"Convolve": func() { s.Convolve(filters) }, "MaxPool": s.MaxPool, "AvgPool": s.AvgPool} {
+		// The race detector makes pools drop some of what they are given.
+		least := 1.0
+		for range 50 {
+			least = min(least, testing.AllocsPerRun(1, run))
+		}
+		if least > 0 {
+			t.Errorf("%s allocates", name)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package window
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/guard"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/tensor"
+)
+
+const room = 64 << 10
+
+// numbers returns guarded memory that holds no NaN or infinity, whichever float it is read as.
+func numbers(t *testing.T) []byte {
+	memory, r := guard.Pages(t, room), rand.New(rand.NewPCG(1, 2))
+	for i := range memory {
+		memory[i] = byte(r.Uint32()) &^ 0x40
+	}
+	return memory
+}
+
+func TestCopiesMatchTwinsAndStayInside(t *testing.T) {
+	src, dst := numbers(t), guard.Pages(t, room)
+	for to := range copies {
+		for from, routines := range copies[to] {
+			if routines == nil {
+				continue
+			}
+			to, from := tensor.DType(to), tensor.DType(from)
+			for columns := 1; columns <= 70; columns++ {
+				for step := 1; step <= 3; step++ {
+					for _, atEnd := range []bool{false, true} {
+						// The box begins the guarded memory, or ends it.
+						place := func(memory []byte, size, step int) (Place, []byte) {
+							row := (columns*step + 3) * size
+							used := memory[:5*row+((columns-1)*step+1)*size]
+							if atEnd {
+								used = memory[room-len(used):]
+							}
+							return Place{unsafe.Pointer(&used[0]), 3 * row, row, step * size}, used
+						}
+						box := Box{Planes: 2, Rows: 3, Columns: columns}
+						var got, want []byte
+						box.Src, _ = place(src, from.Size(), step)
+						box.Dst, got = place(dst, to.Size(), 1)
+						for _, tier := range isa.Usable() {
+							clear(got)
+							if box.Copy(tier, to, from); tier == isa.Generic {
+								want = bytes.Clone(got)
+							} else if !bytes.Equal(got, want) {
+								t.Fatalf("%v from %v on %v differs from its twin for %+v", to, from, tier, box)
+							}
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestFoldsMatchTwins(t *testing.T) {
+	t.Run("float32", foldsMatchTwins[float32])
+	t.Run("float64", foldsMatchTwins[float64])
+}
+
+func foldsMatchTwins[T float](t *testing.T) {
+	const row = 20 * 16 // the elements in the most vectors tried
+	dt, r := tensor.DTypeOf[T](), rand.New(rand.NewPCG(3, 4))
+	size, values := dt.Size(), make([]T, MaxRows*row)
+	for i := range values {
+		values[i] = T(r.IntN(17) - 8)
+	}
+	taps, data := []int{0, size, 37 * size, 5 * size}, unsafe.Pointer(&values[0])
+	for name, fold := range map[string]*Fold{"Weigh": &Weigh, "Sum": &Sum, "Max": &Max} {
+		for rows, routines := range fold[dt] {
+			// run returns the totals after a strip is begun and then resumed.
+			run := func(tier isa.Tier, length int) []byte {
+				sums := make([]T, MaxRows*row)
+				groups, start := 3, data
+				for range 2 {
+					fold.Run(tier, dt, rows, &Strip{
+						Sums: unsafe.Pointer(&sums[0]), SumsRow: row * size, Vectors: length / Lanes(tier, dt),
+						Source: data, Taps: &taps[0], Count: len(taps), Weights: data, WeightsRow: 7 * size,
+						Start: start, Groups: groups, SourceGroup: 11 * size,
+					})
+					groups, start = 1, nil
+				}
+				return unsafe.Slice((*byte)(unsafe.Pointer(&sums[0])), len(sums)*size)
+			}
+			for _, tier := range isa.Usable()[1:] {
+				unit := max(Lanes(tier, dt), genericLanes)
+				for length := unit; routines != nil && length <= 20*unit; length += unit {
+					if !bytes.Equal(run(tier, length), run(isa.Generic, length)) {
+						t.Fatalf("%s on %v differs from its twin for %d rows of %d", name, tier, rows, length)
+					}
+				}
+			}
+		}
+	}
+}
