@@ -40,13 +40,13 @@ func (w *Worker) Copy(dst, src Matrix, rows, cols int) {
 
 // turns reports whether a copy is a transposition into dense rows that the kernels can do.
 func (w *Worker) turns(dst, src Matrix, rows, cols int) bool {
-	return w.isNative(dst) && src.Row == 1 && src.Col != 1 && w.Lanes() > 1 && min(rows, cols) >= w.Lanes()
+	return w.isNative(dst) && src.Row == 1 && src.Col != 1 && w.kernels.Lanes > 1 && min(rows, cols) >= w.kernels.Lanes
 }
 
 // turn copies in squares, the last of which overlap the others. It runs along the lines of the matrix whose lines are
 // farther apart: those are likely to share cache sets, so each must be finished with before the next are begun.
 func (w *Worker) turn(dst, src Matrix, rows, cols int) {
-	t, kernels, side := &w.tile, product.For(w.tier, src.DType), w.Lanes()
+	t, kernels, side := &w.tile, product.For(w.tier, src.DType), w.kernels.Lanes
 	t.BStep, t.CRow = src.Col*src.DType.Size(), dst.Row*w.size
 	if abs(t.BStep) > abs(t.CRow) {
 		t.Ahead, t.CAhead = side*t.BStep, 0

@@ -12,7 +12,6 @@ package gemm
 import (
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/tensor"
 )
@@ -44,7 +43,7 @@ func (m Matrix) moved(elements int) Matrix {
 //
 // where A is M×K and B is K×N. Any of the three sizes may be 0. The matrices may differ in dtype, but not in working
 // dtype. C must share no element with the others. Where Beta is 0, C is not read.
-// For int32, int64 and complex numbers, Alpha must be 1, Beta 0 or 1, and there is no Packer.
+// For int32, int64 and complex numbers, Alpha must be 1, and Beta 0 or 1.
 type Product struct {
 	M, N, K     int
 	A, B, C     Matrix
@@ -54,29 +53,6 @@ type Product struct {
 	Bias Matrix
 	// Activation is nil, or an op of one input.
 	Activation *vmath.Op
-
-	// Packer, unless nil, supplies B. Of B itself only DType is then used.
-	Packer Packer
-
-	// Batch, unless nil, repeats the product. Its operands are the offsets of C, A and B, in that order.
-	Batch *loop.Nest
-}
-
-// A Packer supplies an operand that is not in memory as a matrix. It is called from several threads at once.
-type Packer interface {
-	// Pack writes rows [k, k+depth) and columns [j, j+cols) of B to dst, starting at dst's own first row and column.
-	// j is a multiple of dst.Width. offset is B's in the Batch. The rest of the last panel is zero already.
-	Pack(dst Panels, offset, k, depth, j, cols int)
-}
-
-// Panels hold a matrix of the working dtype, cut into runs of Width columns. Element (k, j) is
-//
-//	j/Width*Next + k*Step + j%Width
-//
-// elements from Data. Each row must be readable up to a multiple of [Worker.Lanes] columns.
-type Panels struct {
-	Data              unsafe.Pointer
-	Width, Step, Next int
 }
 
 var activations = [...]struct {

@@ -154,3 +154,11 @@ func override[T any](t *testing.T, variable *T, value T) {
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func (s stored) values() []float64 {
+	all := make([]float64, s.rows*s.cols)
+	for at := range all {
+		all[at] = s.get(at/s.cols, at%s.cols)
+	}
+	return all
+}

@@ -15,9 +15,6 @@ type task struct {
 	offset, j     int // of B in the batch, and of the first column
 }
 
-// A block names a part of B.
-type block struct{ offset, k, j, cols int }
-
 // run does the tasks from lo to hi. Those that share columns are neighbours, and so can share packed panels.
 func (w *Worker) run(p *plan, lo, hi int) {
 	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
@@ -25,13 +22,17 @@ func (w *Worker) run(p *plan, lo, hi int) {
 	at.Seek(&p.batch, p.batch.Rank, lo/(down*across))
 	i, j := lo%down*p.rows, lo/down%across*p.cols
 	w.packed = block{}
-	for range hi - lo {
+	plain := down*across == 1 && p.isPlain()
+	for ; lo < hi; lo++ {
+		if plain {
+			if lo += w.runPlain(p, &at, hi-lo); lo == hi {
+				return
+			}
+		}
 		t := task{plan: p, m: min(p.rows, p.M-i), n: min(p.cols, p.N-j), offset: at.Offsets[operandB], j: j, a: p.A, b: p.B, bias: p.Bias}
 		t.c = p.C.moved(at.Offsets[operandC]).From(i, j)
 		if p.K > 0 {
 			t.a = p.A.moved(at.Offsets[operandA]).From(i, 0)
-		}
-		if p.K > 0 && p.Packer == nil {
 			t.b = p.B.moved(t.offset).From(0, j)
 		}
 		if p.Bias.Data != nil {
@@ -47,10 +48,31 @@ func (w *Worker) run(p *plan, lo, hi int) {
 	}
 }
 
+// isPlain reports whether a task is no more than calls of the kernel on the matrices as they are.
+func (p *plan) isPlain() bool {
+	return p.method == inPlace && !p.copyA && !p.copyC && p.K > 0 && p.K <= p.pass &&
+		p.Beta == 0 && p.Bias.Data == nil && p.Activation == nil
+}
+
+// runPlain is a short cut for batches of tiny products. It does up to n whole, plain ones, and returns how many:
+// it stops at one that is too near the end of B.
+func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
+	u, a, b := update{c: p.C, alpha: product.ScalarOf(p.Alpha)}, p.A, panels{nil, p.B.Row, w.kernels.Width}
+	for done := range n {
+		if b.data = unsafe.Add(p.B.Data, at.Offsets[operandB]*w.size); p.overruns(w, b.data, p.K, p.N) {
+			return done
+		}
+		u.c.Data, a.Data = unsafe.Add(p.C.Data, at.Offsets[operandC]*w.size), unsafe.Add(p.A.Data, at.Offsets[operandA]*w.size)
+		w.strips(&u, a, b, p.M, p.N, p.K, p.pass)
+		at.Next(&p.batch)
+	}
+	return n
+}
+
 func (w *Worker) do(t *task) {
 	u := update{c: t.c, alpha: product.ScalarOf(t.Alpha), beta: one}
 	if t.copyC && t.reusesSums() {
-		u.c = w.scratch(&w.sums, min(t.m, t.group), t.n)
+		u.c = w.scratch(&w.sums, min(t.m, groupRows), t.n)
 	} else if t.copyC {
 		u.c = w.scratch(&w.sums, t.m, t.n)
 	}
@@ -103,11 +125,12 @@ func (w *Worker) sumPairwise(t *task, u update, lo, hi, level int) {
 
 // sum applies u to the terms from lo to hi, a block of B at a time.
 func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
+	var b prepared
 	for k := lo; k == lo || k < hi; k += t.depth {
 		depth := min(t.depth, hi-k)
-		b := w.prepare(t, k, depth)
-		for i := 0; i < t.m; i += t.group {
-			rows, a, part := min(t.group, t.m-i), t.a.From(i, k), u
+		w.prepare(&b, t, k, depth)
+		for i := 0; i < t.m; i += groupRows {
+			rows, a, part := min(groupRows, t.m-i), t.a.From(i, k), u
 			if !t.reusesSums() {
 				part = u.from(i, 0)
 			} else if u.rowBias != nil {
@@ -137,32 +160,6 @@ func (u update) from(i, j int) update {
 	return u
 }
 
-// A prepared block of B is in the form that a method reads.
-type prepared struct {
-	columns     Matrix
-	first, rest Panels
-	cols        int // in first
-}
-
-func (w *Worker) prepare(t *task, k, depth int) prepared {
-	if t.method == packed {
-		return prepared{first: w.packBlock(t, k, depth, 0), cols: t.n}
-	}
-	b := prepared{columns: t.b.From(k, 0), cols: t.n}
-	switch {
-	case t.method == inPlace:
-		if b.first = w.InPlace(b.columns); t.n%w.Lanes() != 0 { // a partial vector cannot be read in place
-			b.cols -= t.n % w.Width()
-			b.rest = w.packBlock(t, k, depth, b.cols)
-		}
-	case t.method == portable && (!w.isNative(t.b.T()) || t.b.Col < depth && t.n > 1):
-		rows := w.scratch(&w.panels, t.n, depth)
-		w.Copy(rows, b.columns.T(), t.n, depth)
-		b.columns = rows.T()
-	}
-	return b
-}
-
 // apply applies u to the product of some rows of A and a block of B.
 func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth int) {
 	switch t.method {
@@ -176,22 +173,6 @@ func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth in
 			w.strips(&edge, a, b.rest, rows, t.n-b.cols, depth, t.pass)
 		}
 	}
-}
-
-// packBlock returns a block of B from one of the task's columns on, which it packs unless it has already.
-func (w *Worker) packBlock(t *task, k, depth, j int) Panels {
-	wanted := block{t.offset, k, t.j + j, t.n - j}
-	panels := w.PanelsAt(w.panels.get(w.PanelsLen(depth, wanted.cols)*w.size), depth)
-	switch {
-	case wanted == w.packed || depth == 0:
-	case t.Packer != nil:
-		w.clearLastPanel(panels, depth, wanted.cols)
-		t.Packer.Pack(panels, t.offset, k, depth, wanted.j, wanted.cols)
-	default:
-		w.Pack(panels, t.b.From(k, j), depth, wanted.cols)
-	}
-	w.packed = wanted
-	return panels
 }
 
 // finish turns complete sums into the task's rows from i on.

@@ -10,7 +10,7 @@ import (
 )
 
 // Multiply computes p on this thread alone.
-func (w *Worker) Multiply(p *Product) { w.multiply(p, p.Batch) }
+func (w *Worker) Multiply(p *Product) { w.multiply(p, nil) }
 
 func (w *Worker) multiply(p *Product, batch *loop.Nest) {
 	if p.M > 0 && p.N > 0 {
@@ -38,9 +38,9 @@ var jobs = sync.Pool{New: func() any {
 }}
 
 // Multiply computes p with as many threads as repay. The result does not depend on their number.
-func Multiply(tier isa.Tier, p *Product) { MultiplyBatch(tier, p, p.Batch) }
+func Multiply(tier isa.Tier, p *Product) { MultiplyBatch(tier, p, nil) }
 
-// MultiplyBatch is Multiply with a batch in place of p.Batch. Unlike that one, it can stay on the caller's stack.
+// MultiplyBatch is Multiply at each index of a batch, whose operands are the offsets of C, A and B, in that order.
 func MultiplyBatch(tier isa.Tier, p *Product, batch *loop.Nest) {
 	if p.M == 0 || p.N == 0 {
 		return
@@ -73,7 +73,7 @@ const minShare = 3 * time.Microsecond
 func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 	const vectorsPerNanosecond, touchCost = 5, 4 // reading or writing an element costs as much as a few multiply-adds
 	m, n, k := float64(p.M), float64(p.N), float64(p.K)
-	work := (m*n*k + touchCost*(m*k+k*n+m*n)) / float64(w.Lanes()*vectorsPerNanosecond)
+	work := (m*n*k + touchCost*(m*k+k*n+m*n)) / float64(w.kernels.Lanes*vectorsPerNanosecond)
 	if batch != nil {
 		work *= float64(batch.Len())
 	}
@@ -85,7 +85,7 @@ func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 func (p *plan) share(w *Worker, threads int) {
 	const packOverRead, plenty = 2, 6
 	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
-	strips, panels := ceilDiv(p.M, w.Rows()), ceilDiv(p.N, w.Width())
+	strips, panels := ceilDiv(p.M, w.kernels.Rows), ceilDiv(p.N, w.kernels.Width)
 	for {
 		if tasks := p.tasks(); tasks%threads == 0 || tasks >= plenty*threads {
 			return
@@ -93,10 +93,10 @@ func (p *plan) share(w *Worker, threads int) {
 		switch {
 		case across < panels && (down >= strips || p.cols*packOverRead >= p.rows):
 			across++
-			p.cols = min(p.cols, ceilDiv(panels, across)*w.Width())
+			p.cols = min(p.cols, ceilDiv(panels, across)*w.kernels.Width)
 		case down < strips:
 			down++
-			p.rows = min(p.rows, ceilDiv(strips, down)*w.Rows())
+			p.rows = min(p.rows, ceilDiv(strips, down)*w.kernels.Rows)
 		default:
 			return
 		}

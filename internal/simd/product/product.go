@@ -72,12 +72,18 @@ type family struct {
 	strip, dots, pack, turn, spin *[isa.Count]func(tile unsafe.Pointer)
 }
 
+var kernels = func() (all [isa.Count][len(routines)]Kernels) {
+	for tier, s := range shapes {
+		for _, dt := range [...]tensor.DType{tensor.F16, tensor.BF16, tensor.F32, tensor.F64} {
+			r, lanes := &routines[dt], max(1, s.vectorBytes/max(4, dt.Size()))
+			all[tier][dt] = Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.strip[tier], r.dots[tier], r.pack[tier], r.turn[tier], r.spin[tier]}
+		}
+	}
+	return all
+}()
+
 // For returns the kernels of a tier that is built in, for a float dtype.
-func For(tier isa.Tier, dt tensor.DType) Kernels {
-	s, r := shapes[tier], &routines[dt]
-	lanes := max(1, s.vectorBytes/max(4, dt.Size()))
-	return Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.strip[tier], r.dots[tier], r.pack[tier], r.turn[tier], r.spin[tier]}
-}
+func For(tier isa.Tier, dt tensor.DType) *Kernels { return &kernels[tier][dt] }
 
 // Strip computes a tile whose B is in panels of Width adjacent columns. It reads B's rows in whole vectors,
 // even past Cols. It is fastest when A's rows are dense. Ahead is ARow, to prefetch the rows that follow, or 0.

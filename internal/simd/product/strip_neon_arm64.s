@@ -277,43 +277,43 @@ loop11:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x3dc00cfb // ldr q27, [x7, #48]
-	WORD $0x4d40c87c // ld1r {v28.4s}, [x3]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c879 // ld1r {v25.4s}, [x3]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	WORD $0x4d40c8dc // ld1r {v28.4s}, [x6]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
+	WORD $0x4d40c8d9 // ld1r {v25.4s}, [x6]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD R4, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -776,6 +776,8 @@ done13:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -1012,36 +1014,36 @@ loop49:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x3dc008f4 // ldr q20, [x7, #32]
-	WORD $0x4d40c875 // ld1r {v21.4s}, [x3]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c873 // ld1r {v19.4s}, [x3]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4d40c8d3 // ld1r {v19.4s}, [x6]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD R4, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -1650,29 +1652,29 @@ loop87:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4d40c86e // ld1r {v14.4s}, [x3]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD R4, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -2767,37 +2769,37 @@ loop165:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
-	WORD $0x3dc004f5 // ldr q21, [x7, #16]
-	WORD $0x3dc008f6 // ldr q22, [x7, #32]
-	WORD $0x3dc00cf7 // ldr q23, [x7, #48]
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e34cf00 // fmla v0.4s, v24.4s, v20.4s
-	WORD $0x4e35cf01 // fmla v1.4s, v24.4s, v21.4s
-	WORD $0x4e36cf02 // fmla v2.4s, v24.4s, v22.4s
-	WORD $0x4e37cf03 // fmla v3.4s, v24.4s, v23.4s
+	WORD $0x4d40c875 // ld1r {v21.4s}, [x3]
+	WORD $0x4e34cea0 // fmla v0.4s, v21.4s, v20.4s
+	WORD $0x3dc004f6 // ldr q22, [x7, #16]
+	WORD $0x4e36cea1 // fmla v1.4s, v21.4s, v22.4s
+	WORD $0x3dc008f7 // ldr q23, [x7, #32]
+	WORD $0x4e37cea2 // fmla v2.4s, v21.4s, v23.4s
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	WORD $0x4e38cea3 // fmla v3.4s, v21.4s, v24.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e34cea4 // fmla v4.4s, v21.4s, v20.4s
+	WORD $0x4e36cea5 // fmla v5.4s, v21.4s, v22.4s
+	WORD $0x4e37cea6 // fmla v6.4s, v21.4s, v23.4s
+	WORD $0x4e38cea7 // fmla v7.4s, v21.4s, v24.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf08 // fmla v8.4s, v24.4s, v20.4s
-	WORD $0x4e35cf09 // fmla v9.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0a // fmla v10.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0b // fmla v11.4s, v24.4s, v23.4s
-	WORD $0x4d40c8d8 // ld1r {v24.4s}, [x6]
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4e36cea9 // fmla v9.4s, v21.4s, v22.4s
+	WORD $0x4e37ceaa // fmla v10.4s, v21.4s, v23.4s
+	WORD $0x4e38ceab // fmla v11.4s, v21.4s, v24.4s
+	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
+	WORD $0x4e34ceac // fmla v12.4s, v21.4s, v20.4s
+	WORD $0x4e36cead // fmla v13.4s, v21.4s, v22.4s
+	WORD $0x4e37ceae // fmla v14.4s, v21.4s, v23.4s
+	WORD $0x4e38ceaf // fmla v15.4s, v21.4s, v24.4s
 	ADD R4, R6, R11
-	WORD $0x4d40c978 // ld1r {v24.4s}, [x11]
-	WORD $0x4e34cf10 // fmla v16.4s, v24.4s, v20.4s
-	WORD $0x4e35cf11 // fmla v17.4s, v24.4s, v21.4s
-	WORD $0x4e36cf12 // fmla v18.4s, v24.4s, v22.4s
-	WORD $0x4e37cf13 // fmla v19.4s, v24.4s, v23.4s
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4e34ceb0 // fmla v16.4s, v21.4s, v20.4s
+	WORD $0x4e36ceb1 // fmla v17.4s, v21.4s, v22.4s
+	WORD $0x4e37ceb2 // fmla v18.4s, v21.4s, v23.4s
+	WORD $0x4e38ceb3 // fmla v19.4s, v21.4s, v24.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -3195,6 +3197,8 @@ done167:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -3410,31 +3414,31 @@ loop199:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
-	WORD $0x3dc004f0 // ldr q16, [x7, #16]
-	WORD $0x3dc008f1 // ldr q17, [x7, #32]
-	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
-	WORD $0x4e2fce40 // fmla v0.4s, v18.4s, v15.4s
-	WORD $0x4e30ce41 // fmla v1.4s, v18.4s, v16.4s
-	WORD $0x4e31ce42 // fmla v2.4s, v18.4s, v17.4s
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x4e2fce00 // fmla v0.4s, v16.4s, v15.4s
+	WORD $0x3dc004f1 // ldr q17, [x7, #16]
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x4e32ce02 // fmla v2.4s, v16.4s, v18.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce46 // fmla v6.4s, v18.4s, v15.4s
-	WORD $0x4e30ce47 // fmla v7.4s, v18.4s, v16.4s
-	WORD $0x4e31ce48 // fmla v8.4s, v18.4s, v17.4s
-	WORD $0x4d40c8d2 // ld1r {v18.4s}, [x6]
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4e2fce06 // fmla v6.4s, v16.4s, v15.4s
+	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
+	WORD $0x4e32ce08 // fmla v8.4s, v16.4s, v18.4s
+	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+	WORD $0x4e2fce09 // fmla v9.4s, v16.4s, v15.4s
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0b // fmla v11.4s, v16.4s, v18.4s
 	ADD R4, R6, R11
-	WORD $0x4d40c972 // ld1r {v18.4s}, [x11]
-	WORD $0x4e2fce4c // fmla v12.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4e // fmla v14.4s, v18.4s, v17.4s
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4e2fce0c // fmla v12.4s, v16.4s, v15.4s
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
+	WORD $0x4e32ce0e // fmla v14.4s, v16.4s, v18.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -3970,25 +3974,25 @@ loop233:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3dc004eb // ldr q11, [x7, #16]
-	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
-	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x4e2acd60 // fmla v0.4s, v11.4s, v10.4s
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4e2ccd61 // fmla v1.4s, v11.4s, v12.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
-	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
+	WORD $0x4d40c8cb // ld1r {v11.4s}, [x6]
+	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
+	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
 	ADD R4, R6, R11
-	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
-	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd89 // fmla v9.4s, v12.4s, v11.4s
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4e2acd68 // fmla v8.4s, v11.4s, v10.4s
+	WORD $0x4e2ccd69 // fmla v9.4s, v11.4s, v12.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -4955,31 +4959,31 @@ loop303:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
-	WORD $0x3dc004f1 // ldr q17, [x7, #16]
-	WORD $0x3dc008f2 // ldr q18, [x7, #32]
-	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
-	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc008f3 // ldr q19, [x7, #32]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c971 // ld1r {v17.4s}, [x11]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8d4 // ld1r {v20.4s}, [x6]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c971 // ld1r {v17.4s}, [x11]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8d1 // ld1r {v17.4s}, [x6]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -5312,6 +5316,8 @@ done305:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -5506,26 +5512,26 @@ loop333:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc008ef // ldr q15, [x7, #32]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	WORD $0x4d40c8cf // ld1r {v15.4s}, [x6]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -5988,21 +5994,21 @@ loop363:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc004ea // ldr q10, [x7, #16]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R4, R3, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R5, R3, R11
-	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ca // ld1r {v10.4s}, [x6]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8c9 // ld1r {v9.4s}, [x6]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -6836,26 +6842,26 @@ loop425:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3dc004cd // ldr q13, [x6, #16]
-	WORD $0x3dc008ce // ldr q14, [x6, #32]
-	WORD $0x3dc00ccf // ldr q15, [x6, #48]
-	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
 	ADD R4, R3, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	WORD $0x4d40c94e // ld1r {v14.4s}, [x10]
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	ADD R5, R3, R10
-	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	WORD $0x4e2ccde8 // fmla v8.4s, v15.4s, v12.4s
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdea // fmla v10.4s, v15.4s, v12.4s
+	WORD $0x3dc00ccc // ldr q12, [x6, #48]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdeb // fmla v11.4s, v15.4s, v12.4s
 	ADD R8, R6
 	ADD R9, R3
 	SUB $1, R7
@@ -7122,6 +7128,8 @@ done427:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -7290,22 +7298,22 @@ loop451:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
-	WORD $0x3dc004ca // ldr q10, [x6, #16]
-	WORD $0x3dc008cb // ldr q11, [x6, #32]
-	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
-	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
-	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x4e29cd40 // fmla v0.4s, v10.4s, v9.4s
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4e2ccd42 // fmla v2.4s, v10.4s, v12.4s
 	ADD R4, R3, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd45 // fmla v5.4s, v10.4s, v12.4s
 	ADD R5, R3, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
-	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd88 // fmla v8.4s, v12.4s, v11.4s
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
+	WORD $0x4e2bcd47 // fmla v7.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd48 // fmla v8.4s, v10.4s, v12.4s
 	ADD R8, R6
 	ADD R9, R3
 	SUB $1, R7
@@ -7689,18 +7697,18 @@ loop477:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cce1 // fmla v1.4s, v7.4s, v8.4s
 	ADD R4, R3, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD R5, R3, R10
-	WORD $0x4d40c948 // ld1r {v8.4s}, [x10]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD R8, R6
 	ADD R9, R3
 	SUB $1, R7
@@ -8398,20 +8406,20 @@ loop531:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x3dc004a9 // ldr q9, [x5, #16]
-	WORD $0x3dc008aa // ldr q10, [x5, #32]
-	WORD $0x3dc00cab // ldr q11, [x5, #48]
-	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R4, R3, R9
-	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD R7, R5
 	ADD R8, R3
 	SUB $1, R6
@@ -8613,6 +8621,8 @@ done533:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -8758,17 +8768,17 @@ loop553:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x3dc004a7 // ldr q7, [x5, #16]
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD R4, R3, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c928 // ld1r {v8.4s}, [x9]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	ADD R7, R5
 	ADD R8, R3
 	SUB $1, R6
@@ -9077,14 +9087,14 @@ loop575:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R3, R9
-	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R7, R5
 	ADD R8, R3
 	SUB $1, R6
@@ -9525,10 +9535,414 @@ skip521:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
-	CMP $12, R3
+	CMP $28, R3
 	BLE skip611
 
 loop612:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R4
+	PRFM (R4), PLDL1KEEP
+	ADD $127, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $4, R8
+	BNE skip613
+	MOVD R1, R8
+	ASR $4, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $4, R6
+	BLT skip614
+
+loop615:
+	ADD R8, R3, R9
+	PRFM (R9), PLDL1KEEP
+	CMP $0, R1
+	BNE skip616
+	MOVD R6, R9
+	AND $12, R9
+	CMP $0, R9
+	BNE skip617
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $96, R9
+	BGE skip618
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+
+skip618:
+
+skip617:
+
+skip616:
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD R7, R4
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4fa81120 // fmla v0.4s, v9.4s, v8.s[1]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4fa81121 // fmla v1.4s, v9.4s, v8.s[1]
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4fa81122 // fmla v2.4s, v9.4s, v8.s[1]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4fa81123 // fmla v3.4s, v9.4s, v8.s[1]
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fa81125 // fmla v5.4s, v9.4s, v8.s[1]
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fa81126 // fmla v6.4s, v9.4s, v8.s[1]
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fa81127 // fmla v7.4s, v9.4s, v8.s[1]
+	ADD R7, R4
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4f881921 // fmla v1.4s, v9.4s, v8.s[2]
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4f881922 // fmla v2.4s, v9.4s, v8.s[2]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4f881923 // fmla v3.4s, v9.4s, v8.s[2]
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4f881924 // fmla v4.4s, v9.4s, v8.s[2]
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f881925 // fmla v5.4s, v9.4s, v8.s[2]
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f881926 // fmla v6.4s, v9.4s, v8.s[2]
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4f881927 // fmla v7.4s, v9.4s, v8.s[2]
+	ADD R7, R4
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4fa81920 // fmla v0.4s, v9.4s, v8.s[3]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4fa81921 // fmla v1.4s, v9.4s, v8.s[3]
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4fa81922 // fmla v2.4s, v9.4s, v8.s[3]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4fa81923 // fmla v3.4s, v9.4s, v8.s[3]
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fa81925 // fmla v5.4s, v9.4s, v8.s[3]
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fa81926 // fmla v6.4s, v9.4s, v8.s[3]
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fa81927 // fmla v7.4s, v9.4s, v8.s[3]
+	ADD R7, R4
+	ADD $16, R3
+	SUB $4, R6
+	CMP $4, R6
+	BGE loop615
+
+skip614:
+
+skip613:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip619
+
+loop620:
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	ADD R7, R4
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop620
+
+skip619:
+	ADD $152, R0, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip621
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+
+skip621:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $28, R3
+	CMP $4, R3
+	BLT skip623
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip624
+	ADD $168, R0, R4
+	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0x3dc01089 // ldr q9, [x4, #64]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	WORD $0x3dc01489 // ldr q9, [x4, #80]
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	WORD $0x3dc01889 // ldr q9, [x4, #96]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	WORD $0x3dc01c89 // ldr q9, [x4, #112]
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+
+skip624:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	WORD $0x3d801084 // str q4, [x4, #64]
+	WORD $0x3d801485 // str q5, [x4, #80]
+	WORD $0x3d801886 // str q6, [x4, #96]
+	WORD $0x3d801c87 // str q7, [x4, #112]
+	B done622
+
+skip623:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip625
+	ADD $168, R0, R4
+	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0x3dc01089 // ldr q9, [x4, #64]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	WORD $0x3dc01489 // ldr q9, [x4, #80]
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	WORD $0x3dc01889 // ldr q9, [x4, #96]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $112, R5
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R3, skip626
+	SUB $4, R5
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
+
+skip626:
+	TBZ $1, R3, skip627
+	SUB $8, R5
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
+
+skip627:
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+
+skip625:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	WORD $0x3d801084 // str q4, [x4, #64]
+	WORD $0x3d801485 // str q5, [x4, #80]
+	WORD $0x3d801886 // str q6, [x4, #96]
+	ADD $112, R4
+	TBZ $1, R3, skip628
+	WORD $0xfd000087 // str d7, [x4, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R4
+
+skip628:
+	TBZ $0, R3, skip629
+	WORD $0xbd000087 // str s7, [x4, #0]
+
+skip629:
+
+done622:
+	ADD $32, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $2, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $28, R3
+	BGT loop612
+
+skip611:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip630
+
+loop631:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9553,7 +9967,7 @@ loop612:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip613
+	BNE skip632
 	MOVD R1, R7
 	ASR $4, R7
 	ADD $6, R7
@@ -9561,30 +9975,30 @@ loop612:
 	MOVD (R8), R8
 	MUL R8, R7
 	CMP $4, R5
-	BLT skip614
+	BLT skip633
 
-loop615:
+loop634:
 	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
 	CMP $0, R1
-	BNE skip616
+	BNE skip635
 	MOVD R5, R8
 	AND $12, R8
 	CMP $0, R8
-	BNE skip617
+	BNE skip636
 	ADD $8, R0, R8
 	MOVD (R8), R8
 	CMP $96, R8
-	BGE skip618
+	BGE skip637
 	MOVD R3, R8
 	ADD R7, R8
 	PRFM (R8), PLDL1KEEP
 
-skip618:
+skip637:
 
-skip617:
+skip636:
 
-skip616:
+skip635:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -9633,35 +10047,35 @@ skip616:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop615
+	BGE loop634
 
-skip614:
+skip633:
 
-skip613:
+skip632:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip619
+	BLT skip638
 
-loop620:
+loop639:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x3dc00886 // ldr q6, [x4, #32]
-	WORD $0x3dc00c87 // ldr q7, [x4, #48]
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD R6, R4
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop620
+	BGE loop639
 
-skip619:
+skip638:
 	ADD $152, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
@@ -9671,24 +10085,24 @@ skip619:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip621
+	BEQ skip640
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip621:
+skip640:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip623
+	BLT skip642
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip624
+	BEQ skip643
 	ADD $168, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
@@ -9708,7 +10122,7 @@ skip621:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip624:
+skip643:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9721,13 +10135,13 @@ skip624:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done622
+	B done641
 
-skip623:
+skip642:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip625
+	BEQ skip644
 	ADD $168, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
@@ -9749,21 +10163,21 @@ skip623:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip626
+	TBZ $0, R3, skip645
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip626:
-	TBZ $1, R3, skip627
+skip645:
+	TBZ $1, R3, skip646
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip627:
+skip646:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip625:
+skip644:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9776,34 +10190,36 @@ skip625:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip628
+	TBZ $1, R3, skip647
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip628:
-	TBZ $0, R3, skip629
+skip647:
+	TBZ $0, R3, skip648
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip629:
+skip648:
 
-done622:
+done641:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop612
+	BGT loop631
 
-skip611:
+skip630:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip630
+	BLE skip649
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9827,7 +10243,7 @@ skip611:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip631
+	BNE skip650
 	MOVD R1, R7
 	ASR $4, R7
 	ADD $6, R7
@@ -9835,30 +10251,30 @@ skip611:
 	MOVD (R8), R8
 	MUL R8, R7
 	CMP $4, R5
-	BLT skip632
+	BLT skip651
 
-loop633:
+loop652:
 	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
 	CMP $0, R1
-	BNE skip634
+	BNE skip653
 	MOVD R5, R8
 	AND $12, R8
 	CMP $0, R8
-	BNE skip635
+	BNE skip654
 	ADD $8, R0, R8
 	MOVD (R8), R8
 	CMP $96, R8
-	BGE skip636
+	BGE skip655
 	MOVD R3, R8
 	ADD R7, R8
 	PRFM (R8), PLDL1KEEP
 
-skip636:
+skip655:
 
-skip635:
+skip654:
 
-skip634:
+skip653:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -9899,33 +10315,33 @@ skip634:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop633
+	BGE loop652
 
-skip632:
+skip651:
 
-skip631:
+skip650:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip637
+	BLT skip656
 
-loop638:
+loop657:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD R6, R4
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop638
+	BGE loop657
 
-skip637:
+skip656:
 	ADD $152, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
@@ -9934,23 +10350,23 @@ skip637:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip639
+	BEQ skip658
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip639:
+skip658:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip641
+	BLT skip660
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip642
+	BEQ skip661
 	ADD $168, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	ADD $104, R0, R4
@@ -9968,7 +10384,7 @@ skip639:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip642:
+skip661:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9980,13 +10396,13 @@ skip642:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done640
+	B done659
 
-skip641:
+skip660:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip643
+	BEQ skip662
 	ADD $168, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	ADD $104, R0, R4
@@ -10006,21 +10422,21 @@ skip641:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip644
+	TBZ $0, R3, skip663
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip644:
-	TBZ $1, R3, skip645
+skip663:
+	TBZ $1, R3, skip664
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip645:
+skip664:
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip643:
+skip662:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10032,26 +10448,26 @@ skip643:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip646
+	TBZ $1, R3, skip665
 	WORD $0xfd000082 // str d2, [x4, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R4
 
-skip646:
-	TBZ $0, R3, skip647
+skip665:
+	TBZ $0, R3, skip666
 	WORD $0xbd000082 // str s2, [x4, #0]
 
-skip647:
+skip666:
 
-done640:
+done659:
 	ADD $12, R1
 
-skip630:
+skip649:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip648
+	BLE skip667
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10074,7 +10490,7 @@ skip630:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip649
+	BNE skip668
 	MOVD R1, R7
 	ASR $4, R7
 	ADD $6, R7
@@ -10082,30 +10498,30 @@ skip630:
 	MOVD (R8), R8
 	MUL R8, R7
 	CMP $4, R5
-	BLT skip650
+	BLT skip669
 
-loop651:
+loop670:
 	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
 	CMP $0, R1
-	BNE skip652
+	BNE skip671
 	MOVD R5, R8
 	AND $12, R8
 	CMP $0, R8
-	BNE skip653
+	BNE skip672
 	ADD $8, R0, R8
 	MOVD (R8), R8
 	CMP $96, R8
-	BGE skip654
+	BGE skip673
 	MOVD R3, R8
 	ADD R7, R8
 	PRFM (R8), PLDL1KEEP
 
-skip654:
+skip673:
 
-skip653:
+skip672:
 
-skip652:
+skip671:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -10138,31 +10554,31 @@ skip652:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop651
+	BGE loop670
 
-skip650:
+skip669:
 
-skip649:
+skip668:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip655
+	BLT skip674
 
-loop656:
+loop675:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD R6, R4
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop656
+	BGE loop675
 
-skip655:
+skip674:
 	ADD $152, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -10170,22 +10586,22 @@ skip655:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip657
+	BEQ skip676
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip657:
+skip676:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip659
+	BLT skip678
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip660
+	BEQ skip679
 	ADD $168, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	ADD $104, R0, R4
@@ -10201,7 +10617,7 @@ skip657:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip660:
+skip679:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10212,13 +10628,13 @@ skip660:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done658
+	B done677
 
-skip659:
+skip678:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip661
+	BEQ skip680
 	ADD $168, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	ADD $104, R0, R4
@@ -10236,21 +10652,21 @@ skip659:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip662
+	TBZ $0, R3, skip681
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip662:
-	TBZ $1, R3, skip663
+skip681:
+	TBZ $1, R3, skip682
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip663:
+skip682:
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip661:
+skip680:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10261,26 +10677,26 @@ skip661:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip664
+	TBZ $1, R3, skip683
 	WORD $0xfd000081 // str d1, [x4, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R4
 
-skip664:
-	TBZ $0, R3, skip665
+skip683:
+	TBZ $0, R3, skip684
 	WORD $0xbd000081 // str s1, [x4, #0]
 
-skip665:
+skip684:
 
-done658:
+done677:
 	ADD $8, R1
 
-skip648:
+skip667:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip666
+	BLE skip685
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10301,7 +10717,7 @@ skip648:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $4, R6
-	BNE skip667
+	BNE skip686
 	MOVD R1, R6
 	ASR $4, R6
 	ADD $6, R6
@@ -10309,30 +10725,30 @@ skip648:
 	MOVD (R7), R7
 	MUL R7, R6
 	CMP $4, R4
-	BLT skip668
+	BLT skip687
 
-loop669:
+loop688:
 	ADD R6, R3, R7
 	PRFM (R7), PLDL1KEEP
 	CMP $0, R1
-	BNE skip670
+	BNE skip689
 	MOVD R4, R7
 	AND $12, R7
 	CMP $0, R7
-	BNE skip671
+	BNE skip690
 	ADD $8, R0, R7
 	MOVD (R7), R7
 	CMP $96, R7
-	BGE skip672
+	BGE skip691
 	MOVD R3, R7
 	ADD R6, R7
 	PRFM (R7), PLDL1KEEP
 
-skip672:
+skip691:
 
-skip671:
+skip690:
 
-skip670:
+skip689:
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
@@ -10357,17 +10773,17 @@ skip670:
 	ADD $16, R3
 	SUB $4, R4
 	CMP $4, R4
-	BGE loop669
+	BGE loop688
 
-skip668:
+skip687:
 
-skip667:
+skip686:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $1, R4
-	BLT skip673
+	BLT skip692
 
-loop674:
+loop693:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
@@ -10377,30 +10793,30 @@ loop674:
 	ADD R6, R3
 	SUB $1, R4
 	CMP $1, R4
-	BGE loop674
+	BGE loop693
 
-skip673:
+skip692:
 	ADD $152, R0, R2
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip675
+	BEQ skip694
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip675:
+skip694:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip677
+	BLT skip696
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip678
+	BEQ skip697
 	ADD $168, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	ADD $104, R0, R3
@@ -10414,7 +10830,7 @@ skip675:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip678:
+skip697:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10424,13 +10840,13 @@ skip678:
 	MUL R5, R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	B done676
+	B done695
 
-skip677:
+skip696:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip679
+	BEQ skip698
 	ADD $168, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	ADD $104, R0, R3
@@ -10445,21 +10861,21 @@ skip677:
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip680
+	TBZ $0, R2, skip699
 	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
-skip680:
-	TBZ $1, R2, skip681
+skip699:
+	TBZ $1, R2, skip700
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip681:
+skip700:
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip679:
+skip698:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R0
@@ -10468,21 +10884,21 @@ skip679:
 	MOVD $4, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $1, R2, skip682
+	TBZ $1, R2, skip701
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R3
 
-skip682:
-	TBZ $0, R2, skip683
+skip701:
+	TBZ $0, R2, skip702
 	WORD $0xbd000060 // str s0, [x3, #0]
 
-skip683:
+skip702:
 
-done676:
+done695:
 	ADD $4, R1
 
-skip666:
+skip685:
 	RET
 
 // func spinF32NEON(tile unsafe.Pointer)
@@ -10762,43 +11178,43 @@ loop11:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x3dc00cfb // ldr q27, [x7, #48]
-	WORD $0x4d40cc7c // ld1r {v28.2d}, [x3]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40cc79 // ld1r {v25.2d}, [x3]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	WORD $0x4d40ccdc // ld1r {v28.2d}, [x6]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
+	WORD $0x4d40ccd9 // ld1r {v25.2d}, [x6]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD R4, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -11189,6 +11605,8 @@ done13:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -11377,36 +11795,36 @@ loop37:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x3dc008f4 // ldr q20, [x7, #32]
-	WORD $0x4d40cc75 // ld1r {v21.2d}, [x3]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40cc73 // ld1r {v19.2d}, [x3]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	WORD $0x4d40ccd3 // ld1r {v19.2d}, [x6]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD R4, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -11909,29 +12327,29 @@ loop63:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4d40cc6e // ld1r {v14.2d}, [x3]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cc6d // ld1r {v13.2d}, [x3]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
+	WORD $0x4d40cccd // ld1r {v13.2d}, [x6]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD R4, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -12808,37 +13226,37 @@ loop117:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
-	WORD $0x3dc004f5 // ldr q21, [x7, #16]
-	WORD $0x3dc008f6 // ldr q22, [x7, #32]
-	WORD $0x3dc00cf7 // ldr q23, [x7, #48]
-	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
-	WORD $0x4e74cf00 // fmla v0.2d, v24.2d, v20.2d
-	WORD $0x4e75cf01 // fmla v1.2d, v24.2d, v21.2d
-	WORD $0x4e76cf02 // fmla v2.2d, v24.2d, v22.2d
-	WORD $0x4e77cf03 // fmla v3.2d, v24.2d, v23.2d
+	WORD $0x4d40cc75 // ld1r {v21.2d}, [x3]
+	WORD $0x4e74cea0 // fmla v0.2d, v21.2d, v20.2d
+	WORD $0x3dc004f6 // ldr q22, [x7, #16]
+	WORD $0x4e76cea1 // fmla v1.2d, v21.2d, v22.2d
+	WORD $0x3dc008f7 // ldr q23, [x7, #32]
+	WORD $0x4e77cea2 // fmla v2.2d, v21.2d, v23.2d
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	WORD $0x4e78cea3 // fmla v3.2d, v21.2d, v24.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e74cea4 // fmla v4.2d, v21.2d, v20.2d
+	WORD $0x4e76cea5 // fmla v5.2d, v21.2d, v22.2d
+	WORD $0x4e77cea6 // fmla v6.2d, v21.2d, v23.2d
+	WORD $0x4e78cea7 // fmla v7.2d, v21.2d, v24.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf08 // fmla v8.2d, v24.2d, v20.2d
-	WORD $0x4e75cf09 // fmla v9.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0a // fmla v10.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0b // fmla v11.2d, v24.2d, v23.2d
-	WORD $0x4d40ccd8 // ld1r {v24.2d}, [x6]
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4e76cea9 // fmla v9.2d, v21.2d, v22.2d
+	WORD $0x4e77ceaa // fmla v10.2d, v21.2d, v23.2d
+	WORD $0x4e78ceab // fmla v11.2d, v21.2d, v24.2d
+	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
+	WORD $0x4e74ceac // fmla v12.2d, v21.2d, v20.2d
+	WORD $0x4e76cead // fmla v13.2d, v21.2d, v22.2d
+	WORD $0x4e77ceae // fmla v14.2d, v21.2d, v23.2d
+	WORD $0x4e78ceaf // fmla v15.2d, v21.2d, v24.2d
 	ADD R4, R6, R11
-	WORD $0x4d40cd78 // ld1r {v24.2d}, [x11]
-	WORD $0x4e74cf10 // fmla v16.2d, v24.2d, v20.2d
-	WORD $0x4e75cf11 // fmla v17.2d, v24.2d, v21.2d
-	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
-	WORD $0x4e77cf13 // fmla v19.2d, v24.2d, v23.2d
+	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
+	WORD $0x4e74ceb0 // fmla v16.2d, v21.2d, v20.2d
+	WORD $0x4e76ceb1 // fmla v17.2d, v21.2d, v22.2d
+	WORD $0x4e77ceb2 // fmla v18.2d, v21.2d, v23.2d
+	WORD $0x4e78ceb3 // fmla v19.2d, v21.2d, v24.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -13176,6 +13594,8 @@ done119:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -13349,31 +13769,31 @@ loop141:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
-	WORD $0x3dc004f0 // ldr q16, [x7, #16]
-	WORD $0x3dc008f1 // ldr q17, [x7, #32]
-	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
-	WORD $0x4e6fce40 // fmla v0.2d, v18.2d, v15.2d
-	WORD $0x4e70ce41 // fmla v1.2d, v18.2d, v16.2d
-	WORD $0x4e71ce42 // fmla v2.2d, v18.2d, v17.2d
+	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
+	WORD $0x4e6fce00 // fmla v0.2d, v16.2d, v15.2d
+	WORD $0x3dc004f1 // ldr q17, [x7, #16]
+	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
+	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x4e72ce02 // fmla v2.2d, v16.2d, v18.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
+	WORD $0x4d40cd70 // ld1r {v16.2d}, [x11]
+	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
+	WORD $0x4e71ce04 // fmla v4.2d, v16.2d, v17.2d
+	WORD $0x4e72ce05 // fmla v5.2d, v16.2d, v18.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce46 // fmla v6.2d, v18.2d, v15.2d
-	WORD $0x4e70ce47 // fmla v7.2d, v18.2d, v16.2d
-	WORD $0x4e71ce48 // fmla v8.2d, v18.2d, v17.2d
-	WORD $0x4d40ccd2 // ld1r {v18.2d}, [x6]
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
+	WORD $0x4d40cd70 // ld1r {v16.2d}, [x11]
+	WORD $0x4e6fce06 // fmla v6.2d, v16.2d, v15.2d
+	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
+	WORD $0x4e72ce08 // fmla v8.2d, v16.2d, v18.2d
+	WORD $0x4d40ccd0 // ld1r {v16.2d}, [x6]
+	WORD $0x4e6fce09 // fmla v9.2d, v16.2d, v15.2d
+	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
+	WORD $0x4e72ce0b // fmla v11.2d, v16.2d, v18.2d
 	ADD R4, R6, R11
-	WORD $0x4d40cd72 // ld1r {v18.2d}, [x11]
-	WORD $0x4e6fce4c // fmla v12.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4e // fmla v14.2d, v18.2d, v17.2d
+	WORD $0x4d40cd70 // ld1r {v16.2d}, [x11]
+	WORD $0x4e6fce0c // fmla v12.2d, v16.2d, v15.2d
+	WORD $0x4e71ce0d // fmla v13.2d, v16.2d, v17.2d
+	WORD $0x4e72ce0e // fmla v14.2d, v16.2d, v18.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -13819,25 +14239,25 @@ loop165:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3dc004eb // ldr q11, [x7, #16]
-	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
-	WORD $0x4e6acd80 // fmla v0.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd81 // fmla v1.2d, v12.2d, v11.2d
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	WORD $0x4e6acd60 // fmla v0.2d, v11.2d, v10.2d
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4e6ccd61 // fmla v1.2d, v11.2d, v12.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
+	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x4e6ccd63 // fmla v3.2d, v11.2d, v12.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
-	WORD $0x4d40cccc // ld1r {v12.2d}, [x6]
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
+	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x4e6ccd65 // fmla v5.2d, v11.2d, v12.2d
+	WORD $0x4d40cccb // ld1r {v11.2d}, [x6]
+	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x4e6ccd67 // fmla v7.2d, v11.2d, v12.2d
 	ADD R4, R6, R11
-	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
-	WORD $0x4e6acd88 // fmla v8.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd89 // fmla v9.2d, v12.2d, v11.2d
+	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
+	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x4e6ccd69 // fmla v9.2d, v11.2d, v12.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -14620,31 +15040,31 @@ loop215:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
-	WORD $0x3dc004f1 // ldr q17, [x7, #16]
-	WORD $0x3dc008f2 // ldr q18, [x7, #32]
-	WORD $0x3dc00cf3 // ldr q19, [x7, #48]
-	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc71 // ld1r {v17.2d}, [x3]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc008f3 // ldr q19, [x7, #32]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd71 // ld1r {v17.2d}, [x11]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	WORD $0x4d40ccd4 // ld1r {v20.2d}, [x6]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd71 // ld1r {v17.2d}, [x11]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
+	WORD $0x4d40ccd1 // ld1r {v17.2d}, [x6]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -14929,6 +15349,8 @@ done217:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -15087,26 +15509,26 @@ loop237:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cc6d // ld1r {v13.2d}, [x3]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc008ef // ldr q15, [x7, #32]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	WORD $0x4d40cccf // ld1r {v15.2d}, [x6]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
+	WORD $0x4d40cccd // ld1r {v13.2d}, [x6]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -15495,21 +15917,21 @@ loop259:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc004ea // ldr q10, [x7, #16]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R4, R3, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd69 // ld1r {v9.2d}, [x11]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R5, R3, R11
-	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	WORD $0x4d40ccca // ld1r {v10.2d}, [x6]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd69 // ld1r {v9.2d}, [x11]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x4d40ccc9 // ld1r {v9.2d}, [x6]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	ADD R9, R7
 	ADD R10, R3
 	ADD R10, R6
@@ -16193,26 +16615,26 @@ loop305:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3dc004cd // ldr q13, [x6, #16]
-	WORD $0x3dc008ce // ldr q14, [x6, #32]
-	WORD $0x3dc00ccf // ldr q15, [x6, #48]
-	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
-	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
-	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
-	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
-	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
+	WORD $0x4d40cc6d // ld1r {v13.2d}, [x3]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
 	ADD R4, R3, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
+	WORD $0x4d40cd4e // ld1r {v14.2d}, [x10]
+	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
 	ADD R5, R3, R10
-	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
-	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
-	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
-	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
-	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
+	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
+	WORD $0x4e6ccde8 // fmla v8.2d, v15.2d, v12.2d
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4e6ccda1 // fmla v1.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc5 // fmla v5.2d, v14.2d, v12.2d
+	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
+	WORD $0x4e6ccdea // fmla v10.2d, v15.2d, v12.2d
+	WORD $0x3dc00ccc // ldr q12, [x6, #48]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc7 // fmla v7.2d, v14.2d, v12.2d
+	WORD $0x4e6ccdeb // fmla v11.2d, v15.2d, v12.2d
 	ADD R8, R6
 	ADD R9, R3
 	SUB $1, R7
@@ -16443,6 +16865,8 @@ done307:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -16581,22 +17005,22 @@ loop325:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
-	WORD $0x3dc004ca // ldr q10, [x6, #16]
-	WORD $0x3dc008cb // ldr q11, [x6, #32]
-	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
-	WORD $0x4e69cd80 // fmla v0.2d, v12.2d, v9.2d
-	WORD $0x4e6acd81 // fmla v1.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd82 // fmla v2.2d, v12.2d, v11.2d
+	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
+	WORD $0x4e69cd40 // fmla v0.2d, v10.2d, v9.2d
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4e6ccd42 // fmla v2.2d, v10.2d, v12.2d
 	ADD R4, R3, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd45 // fmla v5.2d, v10.2d, v12.2d
 	ADD R5, R3, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e69cd86 // fmla v6.2d, v12.2d, v9.2d
-	WORD $0x4e6acd87 // fmla v7.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd88 // fmla v8.2d, v12.2d, v11.2d
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e69cd46 // fmla v6.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd47 // fmla v7.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd48 // fmla v8.2d, v10.2d, v12.2d
 	ADD R8, R6
 	ADD R9, R3
 	SUB $1, R7
@@ -16922,18 +17346,18 @@ loop345:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
-	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
-	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68cce1 // fmla v1.2d, v7.2d, v8.2d
 	ADD R4, R3, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
 	ADD R5, R3, R10
-	WORD $0x4d40cd48 // ld1r {v8.2d}, [x10]
-	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
-	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4d40cd47 // ld1r {v7.2d}, [x10]
+	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x4e68cce5 // fmla v5.2d, v7.2d, v8.2d
 	ADD R8, R6
 	ADD R9, R3
 	SUB $1, R7
@@ -17515,20 +17939,20 @@ loop387:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
-	WORD $0x3dc004a9 // ldr q9, [x5, #16]
-	WORD $0x3dc008aa // ldr q10, [x5, #32]
-	WORD $0x3dc00cab // ldr q11, [x5, #48]
-	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R4, R3, R9
-	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd2a // ld1r {v10.2d}, [x9]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	ADD R7, R5
 	ADD R8, R3
 	SUB $1, R6
@@ -17706,6 +18130,8 @@ done389:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
@@ -17827,17 +18253,17 @@ loop405:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x3dc004a7 // ldr q7, [x5, #16]
-	WORD $0x3dc008a8 // ldr q8, [x5, #32]
-	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD R4, R3, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd28 // ld1r {v8.2d}, [x9]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	ADD R7, R5
 	ADD R8, R3
 	SUB $1, R6
@@ -18104,14 +18530,14 @@ loop423:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R3, R9
-	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R7, R5
 	ADD R8, R3
 	SUB $1, R6
@@ -18492,10 +18918,346 @@ skip377:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
-	CMP $6, R3
+	CMP $14, R3
 	BLE skip451
 
 loop452:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $8, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R4
+	PRFM (R4), PLDL1KEEP
+	ADD $127, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $8, R8
+	BNE skip453
+	MOVD R1, R8
+	ASR $3, R8
+	ADD $6, R8
+	ADD $128, R0, R9
+	MOVD (R9), R9
+	MUL R9, R8
+	CMP $2, R6
+	BLT skip454
+
+loop455:
+	ADD R8, R3, R9
+	PRFM (R9), PLDL1KEEP
+	CMP $0, R1
+	BNE skip456
+	MOVD R6, R9
+	AND $6, R9
+	CMP $0, R9
+	BNE skip457
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	CMP $48, R9
+	BGE skip458
+	MOVD R3, R9
+	ADD R8, R9
+	PRFM (R9), PLDL1KEEP
+
+skip458:
+
+skip457:
+
+skip456:
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4fc81121 // fmla v1.2d, v9.2d, v8.d[0]
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4fc81123 // fmla v3.2d, v9.2d, v8.d[0]
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fc81125 // fmla v5.2d, v9.2d, v8.d[0]
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
+	ADD R7, R4
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4fc81920 // fmla v0.2d, v9.2d, v8.d[1]
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4fc81921 // fmla v1.2d, v9.2d, v8.d[1]
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4fc81922 // fmla v2.2d, v9.2d, v8.d[1]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4fc81923 // fmla v3.2d, v9.2d, v8.d[1]
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4fc81924 // fmla v4.2d, v9.2d, v8.d[1]
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fc81925 // fmla v5.2d, v9.2d, v8.d[1]
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fc81926 // fmla v6.2d, v9.2d, v8.d[1]
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	WORD $0x4fc81927 // fmla v7.2d, v9.2d, v8.d[1]
+	ADD R7, R4
+	ADD $16, R3
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop455
+
+skip454:
+
+skip453:
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip459
+
+loop460:
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
+	ADD R7, R4
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop460
+
+skip459:
+	ADD $144, R0, R3
+	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
+	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
+	WORD $0x6e68dc42 // fmul v2.2d, v2.2d, v8.2d
+	WORD $0x6e68dc63 // fmul v3.2d, v3.2d, v8.2d
+	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip461
+	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+
+skip461:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $14, R3
+	CMP $2, R3
+	BLT skip463
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip464
+	ADD $160, R0, R4
+	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4e69cd00 // fmla v0.2d, v8.2d, v9.2d
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	WORD $0x3dc01089 // ldr q9, [x4, #64]
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	WORD $0x3dc01489 // ldr q9, [x4, #80]
+	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
+	WORD $0x3dc01889 // ldr q9, [x4, #96]
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
+	WORD $0x3dc01c89 // ldr q9, [x4, #112]
+	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
+
+skip464:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	WORD $0x3d801084 // str q4, [x4, #64]
+	WORD $0x3d801485 // str q5, [x4, #80]
+	WORD $0x3d801886 // str q6, [x4, #96]
+	WORD $0x3d801c87 // str q7, [x4, #112]
+	B done462
+
+skip463:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip465
+	ADD $160, R0, R4
+	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4e69cd00 // fmla v0.2d, v8.2d, v9.2d
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	WORD $0x3dc01089 // ldr q9, [x4, #64]
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	WORD $0x3dc01489 // ldr q9, [x4, #80]
+	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
+	WORD $0x3dc01889 // ldr q9, [x4, #96]
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
+	MOVD R3, R5
+	LSL $3, R5
+	ADD R4, R5
+	ADD $112, R5
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R3, skip466
+	SUB $8, R5
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
+
+skip466:
+	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
+
+skip465:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	WORD $0x3d801084 // str q4, [x4, #64]
+	WORD $0x3d801485 // str q5, [x4, #80]
+	WORD $0x3d801886 // str q6, [x4, #96]
+	ADD $112, R4
+	TBZ $0, R3, skip467
+	WORD $0xfd000087 // str d7, [x4, #0]
+
+skip467:
+
+done462:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $2, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $14, R3
+	BGT loop452
+
+skip451:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $6, R3
+	BLE skip468
+
+loop469:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18520,7 +19282,7 @@ loop452:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip453
+	BNE skip470
 	MOVD R1, R7
 	ASR $3, R7
 	ADD $6, R7
@@ -18528,30 +19290,30 @@ loop452:
 	MOVD (R8), R8
 	MUL R8, R7
 	CMP $2, R5
-	BLT skip454
+	BLT skip471
 
-loop455:
+loop472:
 	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
 	CMP $0, R1
-	BNE skip456
+	BNE skip473
 	MOVD R5, R8
 	AND $6, R8
 	CMP $0, R8
-	BNE skip457
+	BNE skip474
 	ADD $8, R0, R8
 	MOVD (R8), R8
 	CMP $48, R8
-	BGE skip458
+	BGE skip475
 	MOVD R3, R8
 	ADD R7, R8
 	PRFM (R8), PLDL1KEEP
 
-skip458:
+skip475:
 
-skip457:
+skip474:
 
-skip456:
+skip473:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -18578,35 +19340,35 @@ skip456:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop455
+	BGE loop472
 
-skip454:
+skip471:
 
-skip453:
+skip470:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip459
+	BLT skip476
 
-loop460:
+loop477:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x3dc00886 // ldr q6, [x4, #32]
-	WORD $0x3dc00c87 // ldr q7, [x4, #48]
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD R6, R4
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop460
+	BGE loop477
 
-skip459:
+skip476:
 	ADD $144, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
@@ -18616,24 +19378,24 @@ skip459:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip461
+	BEQ skip478
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip461:
+skip478:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip463
+	BLT skip480
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip464
+	BEQ skip481
 	ADD $160, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
@@ -18653,7 +19415,7 @@ skip461:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip464:
+skip481:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18666,13 +19428,13 @@ skip464:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done462
+	B done479
 
-skip463:
+skip480:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip465
+	BEQ skip482
 	ADD $160, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
@@ -18694,15 +19456,15 @@ skip463:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip466
+	TBZ $0, R3, skip483
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip466:
+skip483:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip465:
+skip482:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18715,28 +19477,30 @@ skip465:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip467
+	TBZ $0, R3, skip484
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip467:
+skip484:
 
-done462:
+done479:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
 	ADD R3, R2
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop452
+	BGT loop469
 
-skip451:
+skip468:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip468
+	BLE skip485
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18760,7 +19524,7 @@ skip451:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip469
+	BNE skip486
 	MOVD R1, R7
 	ASR $3, R7
 	ADD $6, R7
@@ -18768,30 +19532,30 @@ skip451:
 	MOVD (R8), R8
 	MUL R8, R7
 	CMP $2, R5
-	BLT skip470
+	BLT skip487
 
-loop471:
+loop488:
 	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
 	CMP $0, R1
-	BNE skip472
+	BNE skip489
 	MOVD R5, R8
 	AND $6, R8
 	CMP $0, R8
-	BNE skip473
+	BNE skip490
 	ADD $8, R0, R8
 	MOVD (R8), R8
 	CMP $48, R8
-	BGE skip474
+	BGE skip491
 	MOVD R3, R8
 	ADD R7, R8
 	PRFM (R8), PLDL1KEEP
 
-skip474:
+skip491:
 
-skip473:
+skip490:
 
-skip472:
+skip489:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -18814,33 +19578,33 @@ skip472:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop471
+	BGE loop488
 
-skip470:
+skip487:
 
-skip469:
+skip486:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip475
+	BLT skip492
 
-loop476:
+loop493:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
+	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD R6, R4
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop476
+	BGE loop493
 
-skip475:
+skip492:
 	ADD $144, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
@@ -18849,23 +19613,23 @@ skip475:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip477
+	BEQ skip494
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip477:
+skip494:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip479
+	BLT skip496
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip480
+	BEQ skip497
 	ADD $160, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	ADD $104, R0, R4
@@ -18883,7 +19647,7 @@ skip477:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip480:
+skip497:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18895,13 +19659,13 @@ skip480:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done478
+	B done495
 
-skip479:
+skip496:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip481
+	BEQ skip498
 	ADD $160, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	ADD $104, R0, R4
@@ -18921,15 +19685,15 @@ skip479:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip482
+	TBZ $0, R3, skip499
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip482:
+skip499:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip481:
+skip498:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18941,20 +19705,20 @@ skip481:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip483
+	TBZ $0, R3, skip500
 	WORD $0xfd000082 // str d2, [x4, #0]
 
-skip483:
+skip500:
 
-done478:
+done495:
 	ADD $6, R1
 
-skip468:
+skip485:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip484
+	BLE skip501
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18977,7 +19741,7 @@ skip468:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip485
+	BNE skip502
 	MOVD R1, R7
 	ASR $3, R7
 	ADD $6, R7
@@ -18985,30 +19749,30 @@ skip468:
 	MOVD (R8), R8
 	MUL R8, R7
 	CMP $2, R5
-	BLT skip486
+	BLT skip503
 
-loop487:
+loop504:
 	ADD R7, R3, R8
 	PRFM (R8), PLDL1KEEP
 	CMP $0, R1
-	BNE skip488
+	BNE skip505
 	MOVD R5, R8
 	AND $6, R8
 	CMP $0, R8
-	BNE skip489
+	BNE skip506
 	ADD $8, R0, R8
 	MOVD (R8), R8
 	CMP $48, R8
-	BGE skip490
+	BGE skip507
 	MOVD R3, R8
 	ADD R7, R8
 	PRFM (R8), PLDL1KEEP
 
-skip490:
+skip507:
 
-skip489:
+skip506:
 
-skip488:
+skip505:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -19027,31 +19791,31 @@ skip488:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop487
+	BGE loop504
 
-skip486:
+skip503:
 
-skip485:
+skip502:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip491
+	BLT skip508
 
-loop492:
+loop509:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD R6, R4
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop492
+	BGE loop509
 
-skip491:
+skip508:
 	ADD $144, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
@@ -19059,22 +19823,22 @@ skip491:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip493
+	BEQ skip510
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip493:
+skip510:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip495
+	BLT skip512
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip496
+	BEQ skip513
 	ADD $160, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	ADD $104, R0, R4
@@ -19090,7 +19854,7 @@ skip493:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip496:
+skip513:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19101,13 +19865,13 @@ skip496:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done494
+	B done511
 
-skip495:
+skip512:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip497
+	BEQ skip514
 	ADD $160, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	ADD $104, R0, R4
@@ -19125,15 +19889,15 @@ skip495:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip498
+	TBZ $0, R3, skip515
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip498:
+skip515:
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip497:
+skip514:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19144,20 +19908,20 @@ skip497:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip499
+	TBZ $0, R3, skip516
 	WORD $0xfd000081 // str d1, [x4, #0]
 
-skip499:
+skip516:
 
-done494:
+done511:
 	ADD $4, R1
 
-skip484:
+skip501:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip500
+	BLE skip517
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19178,7 +19942,7 @@ skip484:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $8, R6
-	BNE skip501
+	BNE skip518
 	MOVD R1, R6
 	ASR $3, R6
 	ADD $6, R6
@@ -19186,30 +19950,30 @@ skip484:
 	MOVD (R7), R7
 	MUL R7, R6
 	CMP $2, R4
-	BLT skip502
+	BLT skip519
 
-loop503:
+loop520:
 	ADD R6, R3, R7
 	PRFM (R7), PLDL1KEEP
 	CMP $0, R1
-	BNE skip504
+	BNE skip521
 	MOVD R4, R7
 	AND $6, R7
 	CMP $0, R7
-	BNE skip505
+	BNE skip522
 	ADD $8, R0, R7
 	MOVD (R7), R7
 	CMP $48, R7
-	BGE skip506
+	BGE skip523
 	MOVD R3, R7
 	ADD R6, R7
 	PRFM (R7), PLDL1KEEP
 
-skip506:
+skip523:
 
-skip505:
+skip522:
 
-skip504:
+skip521:
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
@@ -19224,17 +19988,17 @@ skip504:
 	ADD $16, R3
 	SUB $2, R4
 	CMP $2, R4
-	BGE loop503
+	BGE loop520
 
-skip502:
+skip519:
 
-skip501:
+skip518:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $1, R4
-	BLT skip507
+	BLT skip524
 
-loop508:
+loop525:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
@@ -19244,30 +20008,30 @@ loop508:
 	ADD R6, R3
 	SUB $1, R4
 	CMP $1, R4
-	BGE loop508
+	BGE loop525
 
-skip507:
+skip524:
 	ADD $144, R0, R2
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip509
+	BEQ skip526
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip509:
+skip526:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip511
+	BLT skip528
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip512
+	BEQ skip529
 	ADD $160, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	ADD $104, R0, R3
@@ -19281,7 +20045,7 @@ skip509:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip512:
+skip529:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19291,13 +20055,13 @@ skip512:
 	MUL R5, R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	B done510
+	B done527
 
-skip511:
+skip528:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip513
+	BEQ skip530
 	ADD $160, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	ADD $104, R0, R3
@@ -19312,15 +20076,15 @@ skip511:
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip514
+	TBZ $0, R2, skip531
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip514:
+skip531:
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip513:
+skip530:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R0
@@ -19329,15 +20093,15 @@ skip513:
 	MOVD $8, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $0, R2, skip515
+	TBZ $0, R2, skip532
 	WORD $0xfd000060 // str d0, [x3, #0]
 
-skip515:
+skip532:
 
-done510:
+done527:
 	ADD $2, R1
 
-skip500:
+skip517:
 	RET
 
 // func spinF64NEON(tile unsafe.Pointer)

@@ -16,13 +16,17 @@ func (e emitter) strip() {
 		needs := func(vectors int) vec.Cond {
 			return e.columnsFrom(column).Greater(vec.Imm((vectors - 1) * e.lanes()))
 		}
-		e.If(needs(e.vectors), func() {
-			e.Loop(func() vec.Cond {
-				e.block(shape{rows, e.vectors}, column, panel)
-				e.Advance(e.field(fieldBNext), panel)
-				return needs(e.vectors)
+		// A thin strip takes several panels at once, to have sums enough to hide their latency.
+		const enoughSums = 8
+		for panels := 1 << (bits.Len(uint(max(1, enoughSums/(rows*e.vectors)))) - 1); panels > 0; panels /= 2 {
+			e.If(needs(panels*e.vectors), func() {
+				e.Loop(func() vec.Cond {
+					e.block(shape{rows, panels * e.vectors}, column, panel)
+					e.Advance(e.MulInt(e.field(fieldBNext), vec.Imm(panels)), panel)
+					return needs(panels * e.vectors)
+				})
 			})
-		})
+		}
 		for vectors := e.vectors - 1; vectors > 0; vectors-- {
 			e.If(needs(vectors), func() { e.block(shape{rows, vectors}, column, panel) })
 		}
@@ -31,7 +35,7 @@ func (e emitter) strip() {
 
 func (e emitter) columnsFrom(column vec.Int) vec.Int { return e.SubInt(e.field(fieldCols), column) }
 
-// block emits the product with one panel, of whose last vector any part may be wanted, and advances column.
+// block emits the product with some vectors of B, of the last of which any part may be wanted, and advances column.
 func (e emitter) block(s shape, column, panel vec.Int) {
 	e.eachRow(fieldC, column, s.rows, func(_ int, row vec.Int) {
 		for at := 0; at < s.vectors*e.Bytes(); at += cacheLine {
@@ -57,20 +61,26 @@ func (e emitter) block(s shape, column, panel vec.Int) {
 
 // accumulate emits the loops over Depth: an unrolled one for rows of A that are dense, and one for any.
 func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
-	a, b := e.lines(e.field(fieldA), fieldARow, len(sums)), e.IntVar(panel)
+	a := e.lines(e.field(fieldA), fieldARow, len(sums))
+	b := e.lines(e.IntVar(panel), fieldBNext, (len(sums[0])+e.vectors-1)/e.vectors)
 	left, bStep, size := e.field(fieldDepth), e.field(fieldBStep), e.lane.Size()
 	step := func(k int) {
-		row := make([]vec.Vec, len(sums[0]))
-		for j := range row {
-			row[j] = e.loadB(b, j)
-		}
-		for i := range sums {
-			element := e.Broadcast(e.lane, a.at(i, k*size))
-			for j, sum := range sums[i] {
-				e.Set(sum, e.MulAdd(element, row[j], sum))
+		// Each operand is loaded at its first use, and the loops are ordered so that the fewer stay in registers.
+		elements, row := make([]*vec.Vec, len(sums)), make([]*vec.Vec, len(sums[0]))
+		for at := range len(elements) * len(row) {
+			i, j := at/len(row), at%len(row)
+			if len(elements) < len(row) {
+				i, j = at%len(elements), at/len(elements)
 			}
+			if row[j] == nil {
+				row[j] = new(e.loadB(b, j))
+			}
+			if elements[i] == nil {
+				elements[i] = new(e.Broadcast(e.lane, a.at(i, k*size)))
+			}
+			e.Set(sums[i][j], e.MulAdd(*elements[i], *row[j], sums[i][j]))
 		}
-		e.Advance(bStep, b)
+		e.Advance(bStep, b.bases...)
 	}
 	unroll := 4
 	if e.Tier() == vec.NEON {
@@ -114,7 +124,7 @@ func (e emitter) prefetcher(a lines, rows int, column, left vec.Int, unroll int)
 }
 
 // stepByLanes emits as many steps as a vector has lanes. NEON multiplies by a lane, so a row of A takes one load.
-func (e emitter) stepByLanes(sums [][]vec.Vec, a lines, b, bStep vec.Int) {
+func (e emitter) stepByLanes(sums [][]vec.Vec, a, b lines, bStep vec.Int) {
 	rows := make([]vec.Vec, len(sums))
 	for i := range rows {
 		rows[i] = e.Load(e.lane, a.at(i, 0), vec.Whole(e.lanes()))
@@ -126,17 +136,17 @@ func (e emitter) stepByLanes(sums [][]vec.Vec, a lines, b, bStep vec.Int) {
 				e.Set(sums[i][j], e.MulAddLane(factor, row, k, sums[i][j]))
 			}
 		}
-		e.Advance(bStep, b)
+		e.Advance(bStep, b.bases...)
 	}
 }
 
-// loadB returns the j'th vector of a row of a panel.
-func (e emitter) loadB(row vec.Int, j int) vec.Vec {
-	at := j * e.Bytes()
+// loadB returns the j'th vector of a row of some panels.
+func (e emitter) loadB(panels lines, j int) vec.Vec {
+	panel, at := j/e.vectors, j%e.vectors*e.Bytes()
 	if at%cacheLine == 0 {
-		e.Prefetch(row.At(at + aheadOfB))
+		e.Prefetch(panels.at(panel, at+aheadOfB))
 	}
-	return e.Load(e.lane, row.At(at), vec.Whole(e.lanes()))
+	return e.Load(e.lane, panels.at(panel, at), vec.Whole(e.lanes()))
 }
 
 // spin emits Depth steps of a whole block's multiply-adds, with no loads.

@@ -1,0 +1,65 @@
+package gemm
+
+import "github.com/klauspost/cpuid/v2"
+
+// maxTerms is the most terms that go to one accumulator.
+const maxTerms = 256
+
+// These are variables so that tests can cross every boundary with small matrices.
+var (
+	// level1 and level2 are the bytes in a core's caches.
+	level1, level2 = cacheSize(cpuid.CPU.Cache.L1D, 32<<10, 128<<10), cacheSize(cpuid.CPU.Cache.L2, 256<<10, 1<<20)
+	// maxPasses is the most partial sums that are added to C one after another.
+	maxPasses = maxTerms
+)
+
+// cacheSize bounds what the CPU reports, which can be nothing, or a cache that several threads share.
+func cacheSize(reported, least, most int) int { return min(max(reported, least), most) }
+
+const (
+	depthUnit   = 16   // keeps the rows of A on cache lines
+	groupRows   = 48   // of A that are copied, and of C that are finished, together: a multiple of every strip and line
+	maxTaskRows = 1536 // enough to make the packing of B negligible
+	maxDepth    = 4096
+	maxCallWork = 4 << 20 // multiply-adds in one call of a kernel, which cannot be preempted
+)
+
+// block chooses the sizes of passes, blocks and tasks.
+func (p *plan) block(w *Worker) {
+	p.copyA = !w.isNative(p.A)
+	p.pass = evenPart(p.K, maxTerms, depthUnit)
+	room, width := level2/2/w.size, w.kernels.Width // for a block of B
+	switch {
+	case p.method == portable:
+		p.depth, p.cols = p.pass, evenPart(p.N, min(portableCols, room/p.pass), width)
+		p.copyA = p.copyA || p.A.Row < p.K && p.M > 1
+	case p.method == dotted:
+		p.pass = evenPart(p.K, maxTerms*w.kernels.Lanes, depthUnit*w.kernels.Lanes)
+		p.depth = max(1, min(room/2/p.M, p.K+p.pass-1)/p.pass) * p.pass
+		p.cols = evenPart(p.N, maxCallWork/p.M/p.depth, width)
+	case p.B.Col == 1 && p.M <= fewRows:
+		p.blockOneStrip(w)
+	default:
+		p.cols = evenPart(p.N, min(room, maxCallWork/w.kernels.Rows)/p.pass, width)
+		p.depth = max(1, min(room/roundUp(p.cols, width), maxDepth)/p.pass) * p.pass
+	}
+	p.span = max(1, maxPasses*p.pass/p.depth) * p.depth
+	p.copyC = !w.isNative(p.C) || p.K > p.span
+	p.rows = evenPart(p.M, maxTaskRows, w.kernels.Rows)
+	if p.copyC && p.K > p.depth { // the sums of a whole task are kept
+		p.rows = evenPart(p.M, maxTaskRows/4, w.kernels.Rows)
+	}
+}
+
+// blockOneStrip is for a B that is read once. A pass takes only as many long rows as the CPU can prefetch along.
+func (p *plan) blockOneStrip(w *Worker) {
+	const leastRows = 8
+	rows := max(leastRows*ceilDiv(p.M, 4), level1*3/2/(p.N*w.size)/leastRows*leastRows)
+	p.pass = min(p.pass, rows)
+	p.depth, p.cols = p.pass, evenPart(p.N, level1/w.size, w.kernels.Width)
+	if p.method == inPlace {
+		p.depth *= maxPasses
+	} else {
+		p.cols = evenPart(p.N, level1/w.size/2, w.kernels.Width)
+	}
+}
