@@ -44,7 +44,7 @@ func (t *triangle[T]) applyColumns(alpha float64, lo, hi int) {
 // A sweep applies a small lower triangle A to a scratch block B, in place. It takes the kernels' own number of rows
 // at a time, and single rows only along the diagonal.
 type sweep[T float] struct {
-	kernels product.Kernels
+	kernels *product.Kernels
 	tile    *product.Tile // holds the strides and B's columns
 	a, b    unsafe.Pointer
 	order   int

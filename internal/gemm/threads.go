@@ -80,23 +80,29 @@ func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 	return time.Duration(min(work, float64(time.Hour)))
 }
 
-// share makes the tasks smaller until they divide well among some threads. Cutting the rows has B packed more often,
-// and cutting the columns has A read more often, which costs less.
+// share makes the tasks smaller until they divide well among some threads, and goes on while that is nearly free,
+// since threads start late and run unevenly. Cutting the rows has B packed more often, and cutting the columns
+// has A read more often, which costs less.
 func (p *plan) share(w *Worker, threads int) {
-	const packOverRead, plenty = 2, 6
+	const plenty, cheapRows, cheapCols = 6, 256, 128
+	height, width := w.kernels.Rows, w.kernels.Width
 	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
-	strips, panels := ceilDiv(p.M, w.kernels.Rows), ceilDiv(p.N, w.kernels.Width)
-	for {
-		if tasks := p.tasks(); tasks%threads == 0 || tasks >= plenty*threads {
-			return
+	strips, panels := ceilDiv(p.M, height), ceilDiv(p.N, width)
+	for tasks := p.tasks(); tasks < plenty*threads; tasks = p.tasks() {
+		cutsCols := across < panels && (down >= strips || p.cols*cheapRows >= p.rows*cheapCols)
+		cheap := p.rows >= 2*cheapRows
+		if cutsCols {
+			cheap = p.cols >= 2*cheapCols && p.M > fewRows // one strip would have shorter runs of memory to read
 		}
 		switch {
-		case across < panels && (down >= strips || p.cols*packOverRead >= p.rows):
+		case tasks%threads == 0 && !cheap:
+			return
+		case cutsCols:
 			across++
-			p.cols = min(p.cols, ceilDiv(panels, across)*w.kernels.Width)
+			p.cols = min(p.cols, ceilDiv(panels, across)*width)
 		case down < strips:
 			down++
-			p.rows = min(p.rows, ceilDiv(strips, down)*w.kernels.Rows)
+			p.rows = min(p.rows, ceilDiv(strips, down)*height)
 		default:
 			return
 		}
