@@ -6,6 +6,7 @@ func Register(platform string) {
 	RegisterMovement(platform)
 	registerElementwise(platform)
 	registerReductions(platform)
+	registerAttention(platform)
 	registerGather(platform)
 	registerOnePass(platform)
 	registerWindows(platform)

@@ -2,6 +2,7 @@ package main
 
 // Importing a family of kernels declares its modules.
 import (
+	_ "github.com/tenon/tenon/internal/gpu/attention"
 	_ "github.com/tenon/tenon/internal/gpu/conv"
 	_ "github.com/tenon/tenon/internal/gpu/elementwise"
 	_ "github.com/tenon/tenon/internal/gpu/gputest"

@@ -1,0 +1,96 @@
+// Package attention runs scaled dot-product attention on GPUs, with an online softmax and so with no matrix of scores.
+//
+// A unit is one key head of one batch. Its rows are the queries of all the heads that share it, ordered by query,
+// so that grouped heads read their keys once. A group of work-items takes a block of rows, by one of three methods:
+//
+//	stream  a few rows, at the speed of memory
+//	mma     float16 and bfloat16 on CUDA's tensor cores, for heads of up to 256
+//	tiled   everything else
+//
+// When the blocks are too few to fill the device, the keys are split as well. A second launch joins the splits
+// in order, so the same call always gives the same bits.
+//
+// A masked key has weight 0. Its value may still be multiplied by that, so it should be finite.
+package attention
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+// MaxCount bounds the keys, the size of a head and the elements of the output that share a column.
+// Offsets have 64 bits, so nothing bounds a tensor's span.
+const MaxCount = 1 << 30
+
+// An Engine queues the work of one call.
+type Engine struct {
+	Queue   *gpu.Queue
+	Scratch Allocator
+
+	// TensorCores may be set for a CUDA device with the feature sm_80.
+	TensorCores bool
+}
+
+// An Allocator provides device memory that lasts until the work of a call has run.
+type Allocator interface {
+	Alloc(size int) (driver.Memory, error)
+}
+
+// An Array is any view on the device. Its memory may be nil if it is empty.
+type Array struct {
+	driver.Region
+	Shape []int
+	DType tensor.DType
+}
+
+// A Call has the operands of opdef.Attention. Out is not empty, and overlaps no input.
+type Call struct {
+	Out, Q, K, V Array
+	Mask         Array // the zero Array for none
+	Scale        float64
+	Causal       bool
+}
+
+// Attend queues c.
+func (e Engine) Attend(c *Call) error {
+	plan, err := e.plan(c)
+	if err != nil {
+		return err
+	}
+	return e.run(c, &plan)
+}
+
+func (e Engine) run(c *Call, plan *plan) error {
+	p := newParams(c, plan)
+	if plan.splits == 1 {
+		return e.launch(c, plan, &p, nil)
+	}
+	merge, err := e.Queue.Function(merges[c.Q.DType])
+	if err != nil {
+		return err
+	}
+	const peakAndTotal = 2
+	rows := c.units() * c.rows()
+	partials, err := e.Scratch.Alloc(rows * plan.splits * (peakAndTotal + c.width()) * max(c.Q.DType.Size(), 4))
+	if err != nil {
+		return err
+	}
+	if err := e.launch(c, plan, &p, partials); err != nil {
+		return err
+	}
+	return gpu.Launch(e.Queue, merge, rows, &p, c.Out.Memory, partials)
+}
+
+func (e Engine) launch(c *Call, plan *plan, p *params, partials driver.Memory) error {
+	return gpu.LaunchShared(e.Queue, plan.function, plan.groups(c), plan.sharedBytes, p,
+		c.Out.Memory, partials, c.Q.Memory, c.K.Memory, c.V.Memory, c.Mask.Memory)
+}
+
+func (c *Call) units() int   { return c.K.Shape[0] * c.K.Shape[1] }
+func (c *Call) sharing() int { return c.Q.Shape[1] / c.K.Shape[1] }
+func (c *Call) queries() int { return c.Q.Shape[2] }
+func (c *Call) rows() int    { return c.queries() * c.sharing() }
+func (c *Call) keys() int    { return c.K.Shape[2] }
+func (c *Call) width() int   { return c.V.Shape[3] }
+func (c *Call) head() int    { return max(c.Q.Shape[3], c.width()) }

@@ -1,0 +1,175 @@
+package attention
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A problem describes a call.
+type problem struct {
+	dtype                       tensor.DType
+	batch, keyHeads, sharing    int
+	queries, keys, depth, width int
+	scale                       float64
+	causal                      bool
+	maskKind                    int
+	maskShape                   [4]int
+	layouts                     [5]layout // of the output, q, k, v and the mask
+	splits                      int       // 0 leaves them to the plan
+
+	// These replace random values, unless they are nil.
+	q, k, mask func(index [4]int) float64
+}
+
+// A planner chooses the kernel, as [Engine.plan] does.
+type planner func(Engine, *Call) (plan, error)
+
+type scratch struct {
+	t testing.TB
+	d *gputest.Device
+}
+
+func (s scratch) Alloc(size int) (driver.Memory, error) {
+	return gputest.Upload(s.t, s.d, bytes.Repeat([]byte{gap}, size)), nil
+}
+
+func engineOn(t testing.TB, d *gputest.Device) Engine {
+	cores := d.Platform == "cuda" && slices.Contains(d.DeviceInfo().Features, "sm_80")
+	return Engine{Queue: d.Queue, Scratch: scratch{t, d}, TensorCores: cores}
+}
+
+// A trial is a problem with its operands.
+type trial struct {
+	problem
+	out, q, k, v, mask *array
+}
+
+func (p problem) prepare(t testing.TB, d *gputest.Device) (*trial, *Call) {
+	r := rand.New(rand.NewPCG(uint64(p.queries), uint64(p.keys)))
+	operand := func(n int, dt tensor.DType, value func([4]int) float64, shape ...int) *array {
+		if value == nil {
+			value = func([4]int) float64 { return r.NormFloat64() }
+		}
+		return newArray(t, d, dt, p.layouts[n], shape, value)
+	}
+	heads := p.keyHeads * p.sharing
+	x := &trial{
+		problem: p,
+		out:     operand(0, p.dtype, func([4]int) float64 { return 777 }, p.batch, heads, p.queries, p.width),
+		q:       operand(1, p.dtype, p.q, p.batch, heads, p.queries, p.depth),
+		k:       operand(2, p.dtype, p.k, p.batch, p.keyHeads, p.keys, p.depth),
+		v:       operand(3, p.dtype, nil, p.batch, p.keyHeads, p.keys, p.width),
+	}
+	c := &Call{Out: x.out.Array, Q: x.q.Array, K: x.k.Array, V: x.v.Array, Scale: p.scale, Causal: p.causal}
+	if p.maskKind == maskNone {
+		return x, c
+	}
+	dt, hidden, value := p.dtype, math.Inf(-1), p.mask
+	if p.maskKind == maskBool {
+		dt, hidden = tensor.Bool, 0
+	}
+	if value == nil {
+		value = func(index [4]int) float64 {
+			// Some rows are wholly masked, and some for the first blocks of keys.
+			if r.IntN(3) == 0 || index[2]%7 == 2 || index[2]%7 == 3 && index[3] < 130 {
+				return hidden
+			}
+			return 1 + r.Float64()
+		}
+	}
+	x.mask = operand(4, dt, value, p.maskShape[:]...)
+	c.Mask = x.mask.Array
+	return x, c
+}
+
+// verify runs p and compares it with the definition.
+func (p problem) verify(t testing.TB, d *gputest.Device, choose planner) {
+	t.Helper()
+	x, c := p.prepare(t, d)
+	e := engineOn(t, d)
+	plan, err := choose(e, c)
+	check.OK(t, err)
+	if p.splits > 0 {
+		plan.setSplits(c, p.splits)
+	}
+	var results [2][]byte
+	for i := range results {
+		check.OK(t, e.run(c, &plan))
+		results[i] = gputest.Download[byte](t, d, c.Out.Memory, len(x.out.data))
+	}
+	if !bytes.Equal(results[0], results[1]) {
+		t.Fatalf("%+v: two runs differ", p)
+	}
+	x.out.data = results[0]
+	x.compare(t)
+	x.out.each(func(index [4]int) { copy(x.out.element(index), "\xff\xff\xff\xff\xff\xff\xff\xff") })
+	if slices.ContainsFunc(x.out.data, func(b byte) bool { return b != gap }) {
+		t.Fatalf("%+v: wrote between the output's elements", p)
+	}
+}
+
+var tolerances = map[tensor.DType]float64{tensor.F16: 0x1p-10, tensor.BF16: 0x1p-7, tensor.F32: 0x1p-18, tensor.F64: 0x1p-46}
+
+// compare checks every row of a small problem, and rows from all over a large one.
+func (x *trial) compare(t testing.TB) {
+	t.Helper()
+	const budget = 4 << 20
+	heads := x.keyHeads * x.sharing
+	rows := x.batch * heads * x.queries
+	step := rows*x.keys*(x.depth+x.width)/budget | 1
+	for n := rows - 1; n >= 0; n -= step {
+		b, h, query := n/x.queries/heads, n/x.queries%heads, n%x.queries
+		weights := x.weights(b, h, query)
+		for column := range x.width {
+			want, size := 0.0, 0.0
+			for key, weight := range weights {
+				term := weight * x.v.at(b, h/x.sharing, key, column)
+				want, size = want+term, size+math.Abs(term)
+			}
+			got := x.out.at(b, h, query, column)
+			if math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > tolerances[x.dtype]*(size+min(size*1e6, 0.1)) {
+				t.Fatalf("%+v: [%d %d %d %d] is %v, want %v", x.problem, b, h, query, column, got, want)
+			}
+		}
+	}
+}
+
+// weights returns the softmax of a row, or nothing if it is wholly masked.
+func (x *trial) weights(b, h, query int) []float64 {
+	seen := x.keys
+	if x.causal {
+		seen = max(query+x.keys-x.queries+1, 0)
+	}
+	scores, peak, total := make([]float64, seen), math.Inf(-1), 0.0
+	for key := range scores {
+		for i := range x.depth {
+			scores[key] += x.q.at(b, h, query, i) * x.k.at(b, h/x.sharing, key, i)
+		}
+		scores[key] *= x.scale
+		if x.maskKind == maskAdded {
+			scores[key] += x.mask.at(b, h, query, key)
+		} else if x.maskKind == maskBool && x.mask.at(b, h, query, key) == 0 {
+			scores[key] = math.Inf(-1)
+		}
+		peak = max(peak, scores[key])
+	}
+	if math.IsInf(peak, -1) {
+		return nil
+	}
+	for key := range scores {
+		scores[key] = math.Exp(scores[key] - peak)
+		total += scores[key]
+	}
+	for key := range scores {
+		scores[key] /= total
+	}
+	return scores
+}

@@ -1,0 +1,56 @@
+// The float that a module is built for: WIDTH bytes, and bfloat16 if BRAIN is 1.
+
+#include "half.h"
+
+// Element is what memory holds, and Wide what arithmetic is done in.
+#if WIDTH == 8
+typedef double Element;
+typedef double Wide;
+#elif WIDTH == 4
+typedef float Element;
+typedef float Wide;
+#else
+typedef u16 Element;
+typedef float Wide;
+#endif
+
+#if WIDTH == 2
+INLINE Wide widen(Element e) { return BRAIN ? bf16_to_f32(e) : f16_to_f32(e); }
+INLINE Element narrow(Wide x) { return BRAIN ? f32_to_bf16(x) : f32_to_f16(x); }
+#else
+INLINE Wide widen(Element e) { return e; }
+INLINE Element narrow(Wide x) { return x; }
+#endif
+
+// A chunk is 16 bytes of a row, which are LANES elements.
+#define LANES (16 / WIDTH)
+
+INLINE void widen_chunk(Wide* x, uint4 chunk) {
+  u32 word[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
+  UNROLL for (int i = 0; i < LANES; i++) {
+#if WIDTH == 8
+    x[i] = f64_from_bits((u64)word[2 * i + 1] << 32 | word[2 * i]);
+#elif WIDTH == 4
+    x[i] = f32_from_bits(word[i]);
+#else
+    x[i] = widen((u16)(word[i / 2] >> i % 2 * 16));
+#endif
+  }
+}
+
+// gather_chunk reads up to count elements at any step and alignment. The other lanes are 0.
+INLINE uint4 gather_chunk(GLOBAL const Element* first, i64 step, i32 count) {
+  u32 word[4] = {0, 0, 0, 0};
+  UNROLL for (int i = 0; i < LANES; i++) {
+    Element e = i < count ? first[i * step] : 0;
+#if WIDTH == 8
+    word[2 * i] = (u32)f64_bits(e);
+    word[2 * i + 1] = (u32)(f64_bits(e) >> 32);
+#elif WIDTH == 4
+    word[i] = f32_bits(e);
+#else
+    word[i / 2] |= (u32)e << i % 2 * 16;
+#endif
+  }
+  return make_uint4(word[0], word[1], word[2], word[3]);
+}

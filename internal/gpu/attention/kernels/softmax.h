@@ -1,0 +1,59 @@
+// The online softmax. A row keeps a peak near its greatest score so far, and sums of weights exp(score - peak),
+// which shrink when the peak rises. A NaN never becomes the peak, but reaches the sums through its weight.
+
+#include "task.h"
+
+#define LOG2_E 1.44269504f
+
+#if HAS_PTX && WIDTH < 8
+INLINE float power_of_two(float x) {
+  float y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+INLINE Wide weight_of(Wide excess) { return power_of_two(excess * LOG2_E); }
+#else
+INLINE Wide weight_of(Wide excess) { return exp(excess); }
+#endif
+
+// base_of is what to subtract from scores. While all are masked, it keeps their weights 0 rather than NaN.
+INLINE Wide base_of(Wide peak) { return peak == -INFINITY ? 0 : peak; }
+
+// raise_peak takes in a score, and returns the factor for the sums so far.
+INLINE Wide raise_peak(Wide* peak, Wide score) {
+  Wide old = *peak;
+  *peak = fmax(old, score);
+  return weight_of(old - base_of(*peak));
+}
+
+// A Summary is one element of the output over some of the keys.
+typedef struct { Wide peak, total, sum; } Summary;
+
+INLINE void absorb(Summary* s, Wide peak, Wide total, Wide sum) {
+  Wide old = raise_peak(&s->peak, peak), added = weight_of(peak - base_of(s->peak));
+  s->total = s->total * old + total * added;
+  s->sum = s->sum * old + sum * added;
+}
+
+// average gives 0 for a row with every key masked.
+INLINE Wide average(Wide sum, Wide total) { return total == 0 ? 0 : sum * (1 / total); }
+
+// A partial is a row's peak, its total and then its sums, over one split of the keys.
+#define PARTIAL_SUMS 2
+
+INLINE i64 partial_offset(const Params* p, const Task* t, i32 row) {
+  return (((i64)t->unit * p->rows + row) * p->splits.value + t->split) * (PARTIAL_SUMS + p->out.columns);
+}
+
+// deliver stores an element of the output, or of a partial if the keys are split.
+INLINE void deliver(GLOBAL Element* out, GLOBAL Wide* partials, const Params* p, const Task* t, i32 row, i32 column, Summary s) {
+  if (row >= p->rows || column >= p->out.columns) return;
+  if (p->splits.value == 1) {
+    out[row_offset(&p->out, p, t, row) + column * p->out.column] = narrow(average(s.sum, s.total));
+    return;
+  }
+  GLOBAL Wide* partial = partials + partial_offset(p, t, row);
+  partial[PARTIAL_SUMS + column] = s.sum;
+  if (column == 0) partial[0] = s.peak, partial[1] = s.total;
+}

@@ -1,0 +1,91 @@
+// A few rows against many keys, which go from memory straight to registers.
+//
+// A group takes ROWS rows. A team of p.team work-items spans a key, a chunk each, and takes KEYS keys at a time.
+// Each team has a softmax of its own, and they are joined at the end.
+
+#include "softmax.h"
+#include "team.h"
+
+// load_keys reads a chunk of every step'th key from first. Those from end on are 0.
+INLINE void load_keys(uint4* chunks, GLOBAL const Element* head, const View* view, i32 column, i32 first, i32 step, i32 end) {
+  GLOBAL const Element* at = head + first * view->row + column * view->column;
+  i32 count = view->columns - column;
+  if (in_chunks(view)) {
+    UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = chunk_if(count > 0 && first + j * step < end, at + j * step * view->row);
+  } else {
+    UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = gather_chunk(at + j * step * view->row, view->column, first + j * step < end ? count : 0);
+  }
+}
+
+KERNEL void attend(OPERANDS, Params p) {
+  SHARED Wide shared[GREATER(TEAM_SCRATCH(ROWS * KEYS), ROWS * GROUP_SIZE * (PARTIAL_SUMS + LANES))];
+
+  Task t = find_task(&p, ROWS);
+  i32 teams = GROUP_SIZE / p.team, team = local_id() / p.team, column = local_id() % p.team * LANES;
+  k += head_offset(&p.k, &t);
+  v += head_offset(&p.v, &t);
+
+  Wide query[ROWS][LANES], sums[ROWS][LANES], peak[ROWS], total[ROWS];
+  i64 mask_row[ROWS];
+  i32 end[ROWS];
+  UNROLL for (int r = 0; r < ROWS; r++) {
+    widen_chunk(query[r], load_chunk(q + row_offset(&p.q, &p, &t, t.first_row + r), &p.q, column));
+    UNROLL for (int i = 0; i < LANES; i++) sums[r][i] = 0;
+    peak[r] = -INFINITY, total[r] = 0;
+    mask_row[r] = row_offset(&p.mask, &p, &t, t.first_row + r);
+    end[r] = min(keys_seen(&p, t.first_row + r), t.end_key);
+  }
+
+  NO_UNROLL for (i32 first = t.first_key; first < t.end_key; first += teams * KEYS) {
+    uint4 keys[KEYS], values[KEYS];
+    load_keys(keys, k, &p.k, column, first + team, teams, t.end_key);
+    load_keys(values, v, &p.v, column, first + team, teams, t.end_key);
+
+    Wide s[ROWS * KEYS], x[LANES];
+    UNROLL for (int j = 0; j < KEYS; j++) {
+      widen_chunk(x, keys[j]);
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        s[r * KEYS + j] = 0;
+        UNROLL for (int i = 0; i < LANES; i++) s[r * KEYS + j] += query[r][i] * x[i];
+      }
+    }
+    combine_in_team(s, ROWS * KEYS, false, p.team, shared);
+
+    UNROLL for (int r = 0; r < ROWS; r++) {
+      Wide top = -INFINITY;
+      UNROLL for (int j = 0; j < KEYS; j++) {
+        s[r * KEYS + j] = score_of(s[r * KEYS + j], mask, &p, mask_row[r], first + team + j * teams, end[r]);
+        top = fmax(top, s[r * KEYS + j]);
+      }
+      Wide shrink = raise_peak(&peak[r], top);
+      total[r] *= shrink;
+      UNROLL for (int i = 0; i < LANES; i++) sums[r][i] *= shrink;
+    }
+    UNROLL for (int j = 0; j < KEYS; j++) {
+      widen_chunk(x, values[j]);
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        Wide weight = weight_of(s[r * KEYS + j] - base_of(peak[r]));
+        total[r] += weight;
+        UNROLL for (int i = 0; i < LANES; i++) sums[r][i] += weight * x[i];
+      }
+    }
+  }
+
+  group_barrier();
+  i32 partial_length = PARTIAL_SUMS + p.team * LANES;
+  UNROLL for (int r = 0; r < ROWS; r++) {
+    LOCAL Wide* partial = shared + (r * teams + team) * partial_length;
+    if (column == 0) partial[0] = peak[r], partial[1] = total[r];
+    UNROLL for (int i = 0; i < LANES; i++) partial[PARTIAL_SUMS + column + i] = sums[r][i];
+  }
+  group_barrier();
+  for (i32 n = local_id(); n < ROWS * p.out.columns; n += GROUP_SIZE) {
+    i32 r = n / p.out.columns, c = n % p.out.columns;
+    Summary s = {-INFINITY, 0, 0};
+    for (i32 i = 0; i < teams; i++) {
+      LOCAL const Wide* partial = shared + (r * teams + i) * partial_length;
+      absorb(&s, partial[0], partial[1], partial[PARTIAL_SUMS + c]);
+    }
+    deliver(out, partials, &p, &t, t.first_row + r, c, s);
+  }
+}

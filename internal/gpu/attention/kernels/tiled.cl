@@ -1,0 +1,160 @@
+// Blocks of rows against blocks of keys, as two products through shared memory, for heads of any size.
+//
+// A team of work-items shares ROWS_EACH rows. Each member has KEYS_EACH of their scores in a block,
+// and COLUMNS_EACH of their sums.
+
+#include "softmax.h"
+#include "team.h"
+
+// plan.go knows these too.
+#define TEAM LESSER(GROUP_SIZE, 8)
+#define ROWS_EACH 4
+
+#define TEAMS (GROUP_SIZE / TEAM)
+#define ROWS (TEAMS * ROWS_EACH)
+#define COLUMNS (TEAM * COLUMNS_EACH)
+
+// Shared memory is read in Runs of 16 bytes.
+#define RUN (WIDTH == 8 ? 2 : 4)
+typedef struct ALIGNED(16) { Wide at[RUN]; } Run;
+
+// NVIDIA's devices have 48 KB of it, and OpenCL promises 32.
+#define KEYS_EACH (HAS_PTX ? 2 * RUN : RUN)
+#define KEYS (TEAM * KEYS_EACH)
+#define DEPTH (8 * KEYS_EACH)
+
+// Pitches count Runs, and are odd so that neighbouring rows fall in different banks.
+#define PITCH (DEPTH / RUN + 1)
+#define VALUE_PITCH (COLUMNS / RUN + 1)
+
+INLINE void put_chunk(LOCAL Run* to, uint4 chunk) {
+  Wide x[LANES];
+  widen_chunk(x, chunk);
+  UNROLL for (int n = 0; n < LANES / RUN; n++) {
+    Run run;
+    UNROLL for (int i = 0; i < RUN; i++) run.at[i] = x[n * RUN + i];
+    to[n] = run;
+  }
+}
+
+// stage fills a tile with some columns of q's rows if of_queries, and otherwise of k's or v's, from row first on.
+// Keys past the task's end are 0. The tile's sizes and of_queries must be constants.
+INLINE void stage(LOCAL Run* tile, i32 rows, i32 columns, GLOBAL const Element* data, const View* view,
+                  const Params* p, const Task* t, bool of_queries, i32 first, i32 first_column) {
+  const i32 chunks = columns / LANES, passes = (rows * chunks + GROUP_SIZE - 1) / GROUP_SIZE;
+  if (GROUP_SIZE % chunks == 0 && rows * chunks % GROUP_SIZE == 0 && in_chunks(view)) {
+    // With no branch between them, the loads overlap.
+    i32 column = local_id() % chunks * LANES;
+    UNROLL for (i32 pass = 0; pass < passes; pass++) {
+      i32 row = local_id() / chunks + pass * (GROUP_SIZE / chunks);
+      i64 offset = of_queries ? row_offset(view, p, t, first + row) : (first + row) * view->row;
+      bool exists = (of_queries || first + row < t->end_key) && first_column + column < view->columns;
+      put_chunk(tile + row * (columns / RUN + 1) + column / RUN, chunk_if(exists, data + offset + first_column + column));
+    }
+    return;
+  }
+  NO_UNROLL for (i32 n = local_id(); n < rows * columns; n += GROUP_SIZE) {
+    i32 row = n / columns, column = n % columns;
+    i64 offset = of_queries ? row_offset(view, p, t, first + row) : (first + row) * view->row;
+    bool exists = (of_queries || first + row < t->end_key) && first_column + column < view->columns;
+    tile[row * (columns / RUN + 1) + column / RUN].at[column % RUN] = exists ? widen(data[offset + (first_column + column) * view->column]) : 0;
+  }
+}
+
+INLINE void add_products(Wide s[ROWS_EACH][KEYS_EACH], LOCAL const Run* queries, LOCAL const Run* keys, i32 depth) {
+  NO_UNROLL for (i32 d = 0; d * RUN < depth; d++) {
+    Run query[ROWS_EACH];
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) query[r] = queries[r * TEAMS * PITCH + d];
+    UNROLL for (int j = 0; j < KEYS_EACH; j++) {
+      Run key = keys[j * TEAM * PITCH + d];
+      UNROLL for (int i = 0; i < RUN; i++) {
+        UNROLL for (int r = 0; r < ROWS_EACH; r++) s[r][j] += query[r].at[i] * key.at[i];
+      }
+    }
+  }
+}
+
+INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weights, LOCAL const Run* values, i32 keys) {
+  NO_UNROLL for (i32 n = 0; n * RUN < keys; n++) {
+    Run weight[ROWS_EACH];
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) weight[r] = weights[r * TEAMS * PITCH + n];
+    UNROLL for (int j = 0; j < RUN; j++) {
+      UNROLL for (int c = 0; c < COLUMNS_EACH / RUN; c++) {
+        Run value = values[(n * RUN + j) * VALUE_PITCH + c * TEAM];
+        UNROLL for (int i = 0; i < RUN; i++) {
+          UNROLL for (int r = 0; r < ROWS_EACH; r++) sums[r][c * RUN + i] += weight[r].at[j] * value.at[i];
+        }
+      }
+    }
+  }
+}
+
+KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3) void attend(OPERANDS, Params p) {
+  SHARED Run left[ROWS * PITCH];                          // queries, then weights
+  SHARED Run right[KEYS * GREATER(PITCH, VALUE_PITCH)];  // keys, then values
+  SHARED Wide scratch[TEAM_SCRATCH(ROWS_EACH)];
+
+  Task t = find_task(&p, ROWS);
+  i32 team = local_id() / TEAM, member = local_id() % TEAM;
+  i32 plain_end = p.mask_kind == MASK_NONE ? min(keys_seen(&p, t.first_row), t.end_key) : 0;  // no key before it is masked
+  k += head_offset(&p.k, &t);
+  v += head_offset(&p.v, &t);
+
+  Wide sums[ROWS_EACH][COLUMNS_EACH], peak[ROWS_EACH], total[ROWS_EACH];
+  UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+    peak[r] = -INFINITY, total[r] = 0;
+    UNROLL for (int c = 0; c < COLUMNS_EACH; c++) sums[r][c] = 0;
+  }
+
+  NO_UNROLL for (i32 first = t.first_key; first < t.end_key; first += KEYS) {
+    Wide s[ROWS_EACH][KEYS_EACH];
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+      UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = 0;
+    }
+    NO_UNROLL for (i32 d = 0; d < p.q.columns; d += DEPTH) {
+      stage(left, ROWS, DEPTH, q, &p.q, &p, &t, true, t.first_row, d);
+      stage(right, KEYS, DEPTH, k, &p.k, &p, &t, false, first, d);
+      group_barrier();
+      add_products(s, left + team * PITCH, right + member * PITCH, min(p.q.columns - d, DEPTH));
+      group_barrier();
+    }
+    stage(right, KEYS, COLUMNS, v, &p.v, &p, &t, false, first, t.slice * COLUMNS);
+
+    Wide top[ROWS_EACH];
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+      if (first + KEYS <= plain_end) {
+        UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] *= scale_of(&p);
+      } else {
+        i32 row = t.first_row + r * TEAMS + team, end = min(keys_seen(&p, row), t.end_key);
+        i64 mask_row = row_offset(&p.mask, &p, &t, row);
+        UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = score_of(s[r][j], mask, &p, mask_row, first + j * TEAM + member, end);
+      }
+      top[r] = -INFINITY;
+      UNROLL for (int j = 0; j < KEYS_EACH; j++) top[r] = fmax(top[r], s[r][j]);
+    }
+    combine_in_team(top, ROWS_EACH, true, TEAM, scratch);
+
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+      Wide shrink = raise_peak(&peak[r], top[r]);
+      total[r] *= shrink;
+      UNROLL for (int c = 0; c < COLUMNS_EACH; c++) sums[r][c] *= shrink;
+      UNROLL for (int j = 0; j < KEYS_EACH; j++) {
+        Wide weight = weight_of(s[r][j] - base_of(peak[r]));
+        total[r] += weight;
+        u32 key = j * TEAM + member;
+        left[(r * TEAMS + team) * PITCH + key / RUN].at[key % RUN] = weight;
+      }
+    }
+    group_barrier();
+    add_values(sums, left + team * PITCH, right + member, min(t.end_key - first, KEYS));
+    group_barrier();
+  }
+
+  combine_in_team(total, ROWS_EACH, false, TEAM, scratch);
+  UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+    UNROLL for (int c = 0; c < COLUMNS_EACH; c++) {
+      Summary s = {peak[r], total[r], sums[r][c]};
+      deliver(out, partials, &p, &t, t.first_row + r * TEAMS + team, t.slice * COLUMNS + (c / RUN * TEAM + member) * RUN + c % RUN, s);
+    }
+  }
+}

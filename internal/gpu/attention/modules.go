@@ -1,0 +1,105 @@
+package attention
+
+import (
+	"embed"
+	"fmt"
+
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+//go:embed kernels
+var sources embed.FS
+
+const groupSize = 128
+
+var halves = tensor.SetOf(tensor.F16, tensor.BF16)
+
+// kernels are the same entry point for each of some floats.
+type kernels map[tensor.DType]*gpu.Kernel
+
+// declare declares m once for each of types.
+func declare(m gpu.Module, entry string, types tensor.TypeSet) kernels {
+	k := kernels{}
+	for _, dt := range types.List() {
+		own, brain := m, 0
+		if dt == tensor.BF16 {
+			brain = 1
+		}
+		own.Name, own.Files, own.Source = "attention_"+m.Name+"-"+dt.String(), sources, "kernels/"+m.Source
+		own.Defines = append([]string{define("WIDTH", dt.Size()), define("BRAIN", brain)}, m.Defines...)
+		if own.GroupSize == 0 {
+			own.GroupSize = groupSize
+		}
+		k[dt] = gpu.Declare(own).Kernel(entry)
+	}
+	return k
+}
+
+func define(name string, value int) string { return fmt.Sprint(name, "=", value) }
+
+var merges = declare(gpu.Module{Name: "merge", Source: "merge.cl"}, "merge", tensor.FloatTypes)
+
+// A stream is kernels/stream.cl for so many rows.
+type stream struct {
+	rows    int
+	kernels kernels
+}
+
+var streams = [...]stream{declareStream(1, 4), declareStream(4, 2)}
+
+func declareStream(rows, keys int) stream {
+	return stream{rows, declare(gpu.Module{
+		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Defines: []string{define("ROWS", rows), define("KEYS", keys)},
+	}, "attend", tensor.FloatTypes)}
+}
+
+// A tiled is kernels/tiled.cl for so many columns of the output to a work-item.
+type tiled struct {
+	columnsEach int
+	kernels     kernels
+}
+
+const tiledTeam, tiledRowsEach = 8, 4
+
+var tileds = [...]tiled{declareTiled(4, tensor.SetOf(tensor.F32)), declareTiled(8, tensor.FloatTypes)}
+
+func declareTiled(columnsEach int, types tensor.TypeSet) tiled {
+	return tiled{columnsEach, declare(gpu.Module{
+		Name: fmt.Sprint("tiled-", columnsEach), Source: "tiled.cl", Defines: []string{define("COLUMNS_EACH", columnsEach)},
+	}, "attend", types)}
+}
+
+// An mma is kernels/mma.cl in one shape.
+type mma struct {
+	head, strips, keys int
+	resident           int // the groups that should share a multiprocessor
+	kernels            kernels
+}
+
+// mmas are in order of preference.
+var mmas = declareMMAs([]mma{
+	{head: 32, strips: 2, keys: 64, resident: 3},
+	{head: 32, strips: 1, keys: 64, resident: 4},
+	{head: 64, strips: 2, keys: 64, resident: 2},
+	{head: 64, strips: 1, keys: 64, resident: 4},
+	{head: 96, strips: 1, keys: 64, resident: 3},
+	{head: 128, strips: 2, keys: 32, resident: 2},
+	{head: 128, strips: 1, keys: 64, resident: 2},
+	{head: 256, strips: 1, keys: 32, resident: 2},
+})
+
+func declareMMAs(shapes []mma) []mma {
+	for i, m := range shapes {
+		shapes[i].kernels = declare(gpu.Module{
+			Name: fmt.Sprintf("mma-%d-%d", m.head, m.rows()), Source: "mma.cl", Capability: 80,
+			Defines: []string{define("HEAD", m.head), define("STRIPS", m.strips), define("KEYS", m.keys), define("RESIDENT", m.resident)},
+		}, "attend", halves)
+	}
+	return shapes
+}
+
+func (m *mma) rows() int { return groupSize / 32 * 16 * m.strips }
+
+// sharedBytes is the size of the tiles in kernels/mma_tiles.h.
+func (m *mma) sharedBytes() int { return (m.rows() + 4*m.keys) * (2*m.head + gpu.VectorBytes) }

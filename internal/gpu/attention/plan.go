@@ -1,0 +1,133 @@
+package attention
+
+import (
+	"math/bits"
+
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A plan says which kernel runs a call, and into how many parts it cuts each unit.
+type plan struct {
+	function    *gpu.Function
+	sharedBytes int
+	team        int // for the stream kernel: the work-items across a key
+
+	blocks, slices    int // of the rows, and of the output's columns
+	splits, splitKeys int
+}
+
+func (p *plan) groups(c *Call) int { return c.units() * p.blocks * p.slices * p.splits }
+
+// maxStreamRows is where rereading the keys for each block of rows starts to cost more than a tile's idle rows.
+const maxStreamRows = 16
+
+func (e Engine) plan(c *Call) (plan, error) {
+	mma := e.mmaFor(c)
+	if c.rows() == 1 || mma == nil && c.rows() <= maxStreamRows {
+		if p, err := e.planStream(c, streamFor(c)); err != nil || p.team <= p.function.GroupSize {
+			return p, err
+		}
+	}
+	if mma != nil {
+		return e.planMMA(c, mma)
+	}
+	return e.planTiled(c, tiledFor(c))
+}
+
+func streamFor(c *Call) *stream {
+	if c.rows() == 1 {
+		return &streams[0]
+	}
+	return &streams[1]
+}
+
+// planStream's result is of use only if its team fits in a group.
+func (e Engine) planStream(c *Call, s *stream) (plan, error) {
+	f, err := e.Queue.Function(s.kernels[c.Q.DType])
+	if err != nil {
+		return plan{}, err
+	}
+	chunks := gpu.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
+	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blocks: gpu.CeilDiv(c.rows(), s.rows), slices: 1}
+	e.split(c, &p, 4)
+	return p, nil
+}
+
+func tiledFor(c *Call) *tiled {
+	if c.Q.DType == tensor.F32 && c.width() <= tiledTeam*tileds[0].columnsEach {
+		return &tileds[0]
+	}
+	return &tileds[1]
+}
+
+func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
+	f, err := e.Queue.Function(t.kernels[c.Q.DType])
+	if err != nil {
+		return plan{}, err
+	}
+	team := min(f.GroupSize, tiledTeam)
+	p := plan{
+		function: f,
+		blocks:   gpu.CeilDiv(c.rows(), f.GroupSize/team*tiledRowsEach),
+		slices:   gpu.CeilDiv(c.width(), team*t.columnsEach),
+	}
+	e.split(c, &p, 3)
+	return p, nil
+}
+
+// mmaFor returns the narrowest tensor-core kernel that suits, or nil.
+// Tall blocks serve only where the rows fill them and they fill the device.
+func (e Engine) mmaFor(c *Call) *mma {
+	if !e.TensorCores || !halves.Has(c.Q.DType) {
+		return nil
+	}
+	info := e.Queue.DeviceInfo()
+	for i := range mmas {
+		m := &mmas[i]
+		blocks := gpu.CeilDiv(c.rows(), m.rows())
+		filled := 4*c.rows() > 3*blocks*m.rows() && c.units()*blocks >= 2*info.ComputeUnits
+		if c.head() <= m.head && m.sharedBytes() <= info.SharedMemory && (m.strips == 1 || filled) {
+			return m
+		}
+	}
+	return nil
+}
+
+func (e Engine) planMMA(c *Call, m *mma) (plan, error) {
+	f, err := e.Queue.Function(m.kernels[c.Q.DType])
+	p := plan{function: f, sharedBytes: m.sharedBytes(), blocks: gpu.CeilDiv(c.rows(), m.rows()), slices: 1}
+	e.split(c, &p, m.resident)
+	return p, err
+}
+
+// split cuts the keys until each compute unit has about resident groups.
+func (e Engine) split(c *Call, p *plan, resident int) {
+	// Shorter or more splits than these save less than their merge costs.
+	const minKeys, maxSplits = 256, 128
+	p.splits = 1
+	wanted := e.Queue.DeviceInfo().ComputeUnits * resident / p.groups(c)
+	p.setSplits(c, max(min(wanted, c.keys()/minKeys, maxSplits), 1))
+}
+
+// setSplits makes at most count splits, of whole blocks of keys.
+func (p *plan) setSplits(c *Call, count int) {
+	const block = 64
+	keys := max(c.keys(), 1)
+	p.splitKeys = gpu.CeilDiv(gpu.CeilDiv(keys, count), block) * block
+	p.splits = gpu.CeilDiv(keys, p.splitKeys)
+}
+
+// band returns how many units go through their blocks side by side. One at a time makes the most of the cache,
+// but a causal call would then start some of its longest blocks last.
+func band(c *Call) int {
+	const widest = 128
+	if !c.Causal || c.queries() == 1 {
+		return 1
+	}
+	n := min(c.units(), widest)
+	for c.units()%n != 0 {
+		n--
+	}
+	return n
+}
