@@ -36,6 +36,9 @@ type Device machine.Device
 
 func (d *Device) inner() *machine.Device { return (*machine.Device)(d) }
 
+// isNil is true of the zero Device too, which Tenon did not make. The same holds for the other types here.
+func (d *Device) isNil() bool { return d == nil || d.inner().Stream() == nil }
+
 // Info describes a device.
 type Info struct {
 	Name     string // for [Open], such as "cuda:0"
@@ -75,7 +78,7 @@ func Best() *Device { return (*Device)(machine.Best()) }
 
 // Name returns the name that [Open] takes.
 func (d *Device) Name() string {
-	if d == nil {
+	if d.isNil() {
 		return "<nil>"
 	}
 	return d.inner().Name()
@@ -86,7 +89,7 @@ func (d *Device) String() string { return d.Name() }
 
 // Info describes d.
 func (d *Device) Info() Info {
-	if d == nil {
+	if d.isNil() {
 		return Info{}
 	}
 	return publicInfo(machine.Entry{Name: d.Name(), Platform: d.inner().Platform(), Info: d.inner().Info()})
@@ -94,7 +97,7 @@ func (d *Device) Info() Info {
 
 // Stream returns the default stream. The host's runs each op in the caller's goroutine.
 func (d *Device) Stream() *Stream {
-	if d == nil {
+	if d.isNil() {
 		return nil
 	}
 	return (*Stream)(d.inner().Stream())
@@ -102,7 +105,7 @@ func (d *Device) Stream() *Stream {
 
 // NewStream returns a stream whose work can overlap that of the others. Close it when it is done with.
 func (d *Device) NewStream() (*Stream, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, errNilDevice
 	}
 	s, err := d.inner().NewStream()

@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -93,19 +94,25 @@ func TestClosingAnAdoptedDevice(t *testing.T) {
 	check.Fails(t, device.Host().Close(), tensor.ErrArgument, "only adopted")
 }
 
-func TestNilReceivers(t *testing.T) {
-	var (
-		d *device.Device
-		s *device.Stream
-		e *device.Event
-	)
-	host := device.Host().Stream()
+func TestNilAndZeroValues(t *testing.T) {
+	refused(t, nil, nil, nil, nil)
+	refused(t, new(device.Device), new(device.Stream), new(device.Event), new(device.Pinned))
+}
+
+func refused(t *testing.T, d *device.Device, s *device.Stream, e *device.Event, p *device.Pinned) {
+	host, x := device.Host().Stream(), tensor.Scalar[int8](0)
 	all := []error{
 		check.ErrOf(d.NewStream()), d.Trim(), d.SetMemoryLimit(1), d.Close(), check.ErrOf(d.AllocPinned(1)),
-		s.Sync(), s.Close(), check.ErrOf(s.Record()), s.Wait(e), s.Callback(func() {}), host.Wait(nil), host.Callback(nil),
-		e.Sync(), check.ErrOf(e.Done()), check.ErrOf(check.Must(host.Record()).Since(nil)),
+		s.Sync(), s.Close(), check.ErrOf(s.Record()), s.Wait(e), s.Callback(func() {}), host.Wait(e), host.Callback(nil),
+		e.Sync(), check.ErrOf(e.Done()), check.ErrOf(check.Must(host.Record()).Since(e)),
+		check.ErrOf(tensor.ZerosOn(d, tensor.I8)), check.ErrOf(tensor.Spec(d, tensor.I8)),
+		check.ErrOf(x.To(d)), check.ErrOf(x.ToStream(s)), check.ErrOf(x.Storage(s)), check.ErrOf(ops.Copy(x, ops.On(s))),
 	}
 	for _, err := range all {
 		check.Fails(t, err, tensor.ErrArgument, "nil")
 	}
+	check.Equal(t, "the name", d.Info().Name, "")
+	check.Equal(t, "the accounts", d.Stats(), device.Stats{})
+	check.Equal(t, "the pinned bytes", len(p.Bytes()), 0)
+	check.OK(t, p.Close())
 }

@@ -19,7 +19,7 @@ type Stats struct {
 
 // Stats returns d's accounts.
 func (d *Device) Stats() Stats {
-	if d == nil {
+	if d.isNil() {
 		return Stats{}
 	}
 	return Stats(d.inner().Stats())
@@ -28,7 +28,7 @@ func (d *Device) Stats() Stats {
 // SetMemoryLimit bounds the memory that Tenon holds on d, as [Stats] counts it.
 // An allocation that cannot fit fails with [ErrOutOfMemory]. A limit of 0 restores the default, the device's size.
 func (d *Device) SetMemoryLimit(bytes int64) error {
-	if d == nil {
+	if d.isNil() {
 		return errNilDevice
 	}
 	return d.inner().SetMemoryLimit(bytes)
@@ -36,7 +36,7 @@ func (d *Device) SetMemoryLimit(bytes int64) error {
 
 // Trim gives d's cached memory back to the system, waiting for any queued work that still uses it.
 func (d *Device) Trim() error {
-	if d == nil {
+	if d.isNil() {
 		return errNilDevice
 	}
 	return d.inner().Trim()
@@ -46,9 +46,11 @@ func (d *Device) Trim() error {
 // copy into staging memory. Only Close frees it, and nothing may use it afterwards.
 type Pinned machine.Pinned
 
+func (p *Pinned) isNil() bool { return p == nil || (*machine.Pinned)(p).Device() == nil }
+
 // AllocPinned returns size bytes of pinned memory. If d has no use for pinning, it is ordinary memory.
 func (d *Device) AllocPinned(size int) (*Pinned, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, errNilDevice
 	}
 	p, err := d.inner().AllocPinned(size)
@@ -57,7 +59,7 @@ func (d *Device) AllocPinned(size int) (*Pinned, error) {
 
 // Bytes returns the memory, or nil after Close.
 func (p *Pinned) Bytes() []byte {
-	if p == nil {
+	if p.isNil() {
 		return nil
 	}
 	return (*machine.Pinned)(p).Bytes()
@@ -65,7 +67,7 @@ func (p *Pinned) Bytes() []byte {
 
 // Close frees the memory. Closing it again does nothing.
 func (p *Pinned) Close() error {
-	if p == nil {
+	if p.isNil() {
 		return nil
 	}
 	return (*machine.Pinned)(p).Close()

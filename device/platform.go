@@ -20,7 +20,7 @@ func Adopt(platform string, d driver.Device) (*Device, error) {
 // Close waits for an adopted device's work, and frees its streams and memory. Its tensors then give [ErrClosed].
 // Devices from [Open] last as long as the process, and closing one is an error.
 func (d *Device) Close() error {
-	if d == nil {
+	if d.isNil() {
 		return errNilDevice
 	}
 	return d.inner().Close()
@@ -28,7 +28,7 @@ func (d *Device) Close() error {
 
 // AdoptStream makes a Stream of one that d's driver made from a caller's handle. Closing the result closes s.
 func (d *Device) AdoptStream(s driver.Stream) (*Stream, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, errNilDevice
 	}
 	adopted, err := d.inner().AdoptStream(s)
@@ -38,7 +38,7 @@ func (d *Device) AdoptStream(s driver.Stream) (*Stream, error) {
 // WrapMemory makes a Buffer of memory that d's driver made from a caller's handle, for tensor.FromBuffer.
 // Its Free is called when the last tensor over it has been released.
 func (d *Device) WrapMemory(m driver.Memory, size int) (*Buffer, error) {
-	if d == nil {
+	if d.isNil() {
 		return nil, errNilDevice
 	}
 	b, err := d.inner().WrapMemory(m, size)
@@ -47,7 +47,7 @@ func (d *Device) WrapMemory(m driver.Memory, size int) (*Buffer, error) {
 
 // Driver returns the driver's side of d, or nil for the host.
 func (d *Device) Driver() driver.Device {
-	if d == nil {
+	if d.isNil() {
 		return nil
 	}
 	return d.inner().Driver()

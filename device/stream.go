@@ -20,9 +20,11 @@ type Stream machine.Stream
 
 func (s *Stream) inner() *machine.Stream { return (*machine.Stream)(s) }
 
+func (s *Stream) isNil() bool { return s == nil || s.inner().Device() == nil }
+
 // Device returns the device that s runs on.
 func (s *Stream) Device() *Device {
-	if s == nil {
+	if s.isNil() {
 		return nil
 	}
 	return (*Device)(s.inner().Device())
@@ -31,7 +33,7 @@ func (s *Stream) Device() *Device {
 // Sync waits until the work queued so far has finished.
 // It reports, once, any failure in that work and any bad data that a deferred call met.
 func (s *Stream) Sync() error {
-	if s == nil {
+	if s.isNil() {
 		return errNilStream
 	}
 	return s.inner().Sync()
@@ -40,7 +42,7 @@ func (s *Stream) Sync() error {
 // Close syncs s and frees it. Tensors that it made stay valid.
 // Closing it again does nothing; closing a default stream is an error.
 func (s *Stream) Close() error {
-	if s == nil {
+	if s.isNil() {
 		return errNilStream
 	}
 	return s.inner().Close()
@@ -48,7 +50,7 @@ func (s *Stream) Close() error {
 
 // Record returns an event that happens when the work queued so far has finished.
 func (s *Stream) Record() (*Event, error) {
-	if s == nil {
+	if s.isNil() {
 		return nil, errNilStream
 	}
 	e, err := s.inner().Record()
@@ -59,9 +61,9 @@ func (s *Stream) Record() (*Event, error) {
 // If e is another device's, Wait itself blocks.
 func (s *Stream) Wait(e *Event) error {
 	switch {
-	case s == nil:
+	case s.isNil():
 		return errNilStream
-	case e == nil:
+	case e.isNil():
 		return errNilEvent
 	}
 	return s.inner().Wait(e.inner())
@@ -73,7 +75,7 @@ func (s *Stream) Wait(e *Event) error {
 // On the host's default stream, Callback simply calls fn.
 func (s *Stream) Callback(fn func()) error {
 	switch {
-	case s == nil:
+	case s.isNil():
 		return errNilStream
 	case fn == nil:
 		return errs.Argumentf("device: the callback is nil")
@@ -86,9 +88,11 @@ type Event machine.Event
 
 func (e *Event) inner() *machine.Event { return (*machine.Event)(e) }
 
+func (e *Event) isNil() bool { return e == nil || e.inner().Stream() == nil }
+
 // Done reports whether e has happened, without waiting.
 func (e *Event) Done() (bool, error) {
-	if e == nil {
+	if e.isNil() {
 		return false, errNilEvent
 	}
 	return e.inner().Done()
@@ -96,7 +100,7 @@ func (e *Event) Done() (bool, error) {
 
 // Sync waits until e has happened.
 func (e *Event) Sync() error {
-	if e == nil {
+	if e.isNil() {
 		return errNilEvent
 	}
 	return e.inner().Sync()
@@ -104,7 +108,7 @@ func (e *Event) Sync() error {
 
 // Since waits for both events, which are of one device, and returns the time from start to e by its clock.
 func (e *Event) Since(start *Event) (time.Duration, error) {
-	if e == nil || start == nil {
+	if e.isNil() || start.isNil() {
 		return 0, errNilEvent
 	}
 	return e.inner().Since(start.inner())

@@ -159,7 +159,8 @@ func TestClosedStream(t *testing.T) {
 		x := fill(a, 6)
 		check.OK(t, a.Close())
 		check.Values[int32](t, x, 6, 6, 6)
-		for _, err := range []error{a.Sync(), check.ErrOf(a.Record()), check.ErrOf(ops.Copy(x, ops.On(a)))} {
+		explained := check.ErrOf(ops.Explain("Copy", []*tensor.Tensor{x}, nil, ops.On(a)))
+		for _, err := range []error{a.Sync(), check.ErrOf(a.Record()), check.ErrOf(ops.Copy(x, ops.On(a))), explained} {
 			check.Fails(t, err, device.ErrClosed)
 		}
 		check.Fails(t, a.Device().Stream().Close(), tensor.ErrArgument, "default stream")

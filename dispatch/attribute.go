@@ -144,7 +144,9 @@ func asNumber(value any) (any, bool) {
 	switch value := value.(type) {
 	case bool, int64, uint64, float64, complex128:
 		return value, true
-	case interface{ Float32() float32 }:
+	case tensor.Float16:
+		return float64(value.Float32()), true
+	case tensor.BFloat16:
 		return float64(value.Float32()), true
 	case json.Number:
 		if n, err := value.Int64(); err == nil && value != "-0" {

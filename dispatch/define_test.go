@@ -68,6 +68,7 @@ func TestBadAttributesAndInputs(t *testing.T) {
 		"count is 1.5, want an integer": runEcho(map[string]any{"count": 1.5}),
 		"count is 1e+30":                runEcho(map[string]any{"count": 1e30}),
 		"count is <nil>":                runEcho(map[string]any{"count": nil}),
+		"Float16)(nil), want an":        runEcho(map[string]any{"count": (*tensor.Float16)(nil)}),
 		"want a list of integers":       runEcho(map[string]any{"count": 1, "list": []any{1, "2"}}),
 		"want a dtype":                  runEcho(map[string]any{"count": 1, "dtype": "float"}),
 		"want true or false":            runEcho(count, dispatch.Attribute("flag", 1)),

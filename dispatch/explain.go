@@ -49,6 +49,10 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 			return nil, err
 		}
 	}
+	if err := c.stream.Enter(); err != nil {
+		return nil, c.failed(err)
+	}
+	defer c.stream.Leave()
 	report.Device = (*device.Device)(c.device)
 	for _, result := range c.results {
 		report.Outputs = append(report.Outputs, (*tensor.Tensor)(view.NewSpec(new(result.View().Like(c.device)))))

@@ -161,7 +161,7 @@ func (c *Call) setDestinations(dst ...*tensor.Tensor) {
 
 func (c *Call) checkSettings() error {
 	switch {
-	case c.hasOn && c.on == nil:
+	case c.hasOn && (*device.Stream)(c.on).Device() == nil:
 		return c.badArgument("the stream of On is nil")
 	case c.registry() == nil:
 		return c.badArgument("the registry of Using is nil")

@@ -14,7 +14,7 @@ import (
 func describe(function string, d *device.Device, dt DType, shape []int) (view.View, error) {
 	v := view.View{Device: (*machine.Device)(d), DType: uint8(dt), Width: dt.Size()}
 	switch {
-	case d == nil:
+	case d.Stream() == nil:
 		return v, badArgument(function, "the device is nil")
 	case v.Width == 0:
 		return v, badArgument(function, "the dtype is %v, want one of %v", dt, AllTypes)

@@ -7,7 +7,7 @@ import (
 
 // A Scope owns the results of many calls, so that they need one error check and one release.
 // After a call fails, those that take its nil result fail too, and [Scope.Err] has the first error.
-// The zero Scope is ready to use.
+// The zero Scope is ready to use. A nil one owns nothing, and its Err says that it is nil.
 type Scope struct {
 	mu    sync.Mutex
 	owned []*Tensor
@@ -42,6 +42,9 @@ func (s *Scope) TrackAll(ts []*Tensor, err error) []*Tensor {
 }
 
 func (s *Scope) track(err error, results ...*Tensor) bool {
+	if s == nil {
+		return err == nil
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
@@ -60,6 +63,9 @@ func (s *Scope) track(err error, results ...*Tensor) bool {
 
 // Keep makes the caller the owner of t again, if s owns it, and returns t.
 func (s *Scope) Keep(t *Tensor) *Tensor {
+	if s == nil {
+		return t
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, owned := range slices.Backward(s.owned) {
@@ -74,6 +80,9 @@ func (s *Scope) Keep(t *Tensor) *Tensor {
 
 // Err returns the first error that s has tracked, also after Close.
 func (s *Scope) Err() error {
+	if s == nil {
+		return badArgument("Scope", "the scope is nil")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.err
@@ -81,6 +90,9 @@ func (s *Scope) Err() error {
 
 // Close releases the tensors that s owns. The scope can then track more.
 func (s *Scope) Close() {
+	if s == nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.owned {

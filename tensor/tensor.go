@@ -102,7 +102,7 @@ func (t *Tensor) Release() {
 // To returns a new handle with t's values on d: a dense copy, or a view of the same memory if t is there already.
 // It has finished with t's memory, if that is on the host, when it returns.
 func (t *Tensor) To(d *device.Device) (*Tensor, error) {
-	if d == nil {
+	if d.Stream() == nil {
 		return nil, badArgument("To", "the device is nil")
 	}
 	return t.to("To", d.Stream())
@@ -110,7 +110,7 @@ func (t *Tensor) To(d *device.Device) (*Tensor, error) {
 
 // ToStream is [Tensor.To] for the device of s, with the copy queued on s.
 func (t *Tensor) ToStream(s *device.Stream) (*Tensor, error) {
-	if s == nil {
+	if s.Device() == nil {
 		return nil, badArgument("ToStream", "the stream is nil")
 	}
 	return t.to("ToStream", s)

@@ -187,3 +187,12 @@ func TestScope(t *testing.T) {
 	check.Fails(t, check.ErrOf(kept.Bytes()), tensor.ErrReleased)
 	check.Fails(t, check.ErrOf(borrowed.Bytes()), tensor.ErrReleased)
 }
+
+func TestNilScope(t *testing.T) {
+	var s *tensor.Scope
+	x := s.Keep(s.Track(tensor.Zeros(tensor.I8, 1)))
+	check.Equal(t, "a failed call's result", s.Track(x.Reshape(5)), nil)
+	s.Close()
+	check.Values[int8](t, x, 0)
+	check.Fails(t, s.Err(), tensor.ErrArgument, "scope is nil")
+}

@@ -17,8 +17,8 @@ type Buffer struct {
 	history atomic.Pointer[history] // nil on the host until queued work uses b
 	block   *block                  // nil for memory that the pool does not track
 	small   *sync.Pool              // where a small host buffer is recycled
-	refs    atomic.Int32
-	exposed atomic.Bool // a user may hold the memory, so it is never recycled
+	refs    atomic.Int64            // views need no Release, so those of a long-lived tensor can outnumber 32 bits
+	exposed atomic.Bool             // a user may hold the memory, so it is never recycled
 	zeroed  bool
 }
 

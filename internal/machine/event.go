@@ -16,6 +16,9 @@ type Event struct {
 	driver driver.Event
 }
 
+// Stream returns the stream that e was recorded on.
+func (e *Event) Stream() *Stream { return e.stream }
+
 // Record returns an event that happens when the work queued so far has finished.
 func (s *Stream) Record() (*Event, error) {
 	if err := s.Enter(); err != nil {

@@ -144,6 +144,9 @@ func (d *Device) AllocPinned(size int) (*Pinned, error) {
 	return p, nil
 }
 
+// Device returns the device that p was allocated for.
+func (p *Pinned) Device() *Device { return p.device }
+
 // Bytes returns the memory, or nil after Close.
 func (p *Pinned) Bytes() []byte {
 	p.device.staging.mu.RLock()
