@@ -2,13 +2,16 @@ package device_test
 
 import (
 	"bytes"
+	"errors"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -136,4 +139,34 @@ func TestWrappedMemoryIsFreedWithItsLastTensor(t *testing.T) {
 	b.Release()
 	check.Equal(t, "the memory held", drv.Held(), 0)
 	check.Fails(t, check.ErrOf(tensor.FromBuffer(buffer, tensor.U8, 1)), tensor.ErrReleased)
+}
+
+func TestGoroutinesThatFitTheLimitTogetherAreNeverRefused(t *testing.T) {
+	const goroutines, size = 8, 256 << 10
+	d, _ := fake.New(t, fake.Full)
+	check.OK(t, d.SetMemoryLimit((goroutines+2)*size))
+	var wg sync.WaitGroup
+	for range goroutines {
+		wg.Go(func() {
+			for range 20 {
+				if _, err := alloc(d, size); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestAFullHostWaitsForTheStreamToReleaseMemory(t *testing.T) {
+	const size = 1 << 20
+	host := device.Host()
+	s := check.Must(host.NewStream())
+	check.OK(t, host.SetMemoryLimit(host.Stats().InUse+2*size))
+	defer func() { check.OK(t, errors.Join(s.Close(), host.SetMemoryLimit(0))) }()
+	check.OK(t, s.Callback(func() { time.Sleep(200 * time.Millisecond) }))
+	for range 8 {
+		check.Must(ops.Fill(tensor.Scalar[uint8](1), []int{size}, ops.On(s))).Release()
+	}
 }

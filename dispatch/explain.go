@@ -58,7 +58,7 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 		report.Outputs = append(report.Outputs, (*tensor.Tensor)(view.NewSpec(new(result.View().Like(c.device)))))
 	}
 	if c.nothingToCompute() {
-		return report, nil
+		return report, c.explainGuard(c.guarding())
 	}
 	err = c.chooseKernel()
 	report.Candidates = c.candidates()
@@ -69,15 +69,15 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 	if err := c.permitFallback(); err != nil {
 		return report, err
 	}
-	if err := c.explainGuard(); err != nil {
+	if err := c.explainGuard(c.guardsFirst()); err != nil {
 		return report, err
 	}
 	return report, c.placeArguments()
 }
 
-// explainGuard reports the download that guardOnHost would make.
-func (c *Call) explainGuard() error {
-	if !c.guardsFirst() {
+// explainGuard reports the download that guardOnHost would make, if the call's data is to be checked there.
+func (c *Call) explainGuard(onHost bool) error {
+	if !onHost {
 		return nil
 	}
 	c.unguarded = true

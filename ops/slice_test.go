@@ -144,3 +144,14 @@ func TestBadDataReachesOnlyItsOwnCaller(t *testing.T) {
 		all.Wait()
 	})
 }
+
+// No kernel runs for an empty output, so the host checks the indices.
+func TestExplainForetellsTheCheckOfAnEmptyCall(t *testing.T) {
+	eachDevice(t, func(t *testing.T, g target) {
+		inputs := []*tensor.Tensor{g.put(check.Iota[int8](0, 2)), g.put(tensor.Vector([]int32{1}))}
+		attrs := map[string]any{"axis": 1}
+		check.Equal(t, "the copies", len(check.Must(ops.Explain("Gather", inputs, attrs)).Copies), 1)
+		check.Fails(t, check.ErrOf(ops.Explain("Gather", inputs, attrs, ops.Strict())), dispatch.ErrStrict, "indices")
+		check.Fails(t, check.ErrOf(ops.Call("Gather", inputs, attrs, ops.Strict())), dispatch.ErrStrict, "indices")
+	})
+}

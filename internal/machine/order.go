@@ -81,8 +81,7 @@ func (s *Stream) followStream(other *Stream, epoch uint64) error {
 	if s.hasWaited(other, epoch) {
 		return nil
 	}
-	if other.Enter() != nil {
-		other.awaitClose()
+	if !other.join() {
 		return nil
 	}
 	defer other.Leave()

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 	"weak"
 
@@ -27,7 +28,9 @@ type block struct {
 
 // A pool keeps a device's released buffers for reuse, and its accounts.
 type pool struct {
-	device *Device
+	device      *Device
+	collecting  sync.Mutex
+	collections atomic.Uint64 // those started
 
 	mu        sync.Mutex
 	blocks    map[*block]struct{} // in use or cached
@@ -76,8 +79,13 @@ func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 
 // getWhenFull tries everything that could make room. Rounding is the first thing to go.
 func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) {
-	// Other goroutines may take the room that this one makes.
-	for range 3 {
+	if s.queue != nil {
+		_ = s.queue.Sync() // queued host work holds on to released buffers; waiting cannot fail
+	}
+	// Other goroutines may take the room that this one makes, so it goes on for as long as they get any.
+	const fewestRounds, mostRounds = 3, 100
+	for round, contested := 0, false; round < fewestRounds || contested && round < mostRounds; round++ {
+		granted := p.granted()
 		for _, fit := range []int{rounded, size} {
 			if b := p.reuse(s, fit, 1); b != nil {
 				return b, nil
@@ -95,10 +103,17 @@ func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) 
 		if b, err = p.grow(size); !errors.Is(err, errs.ErrOutOfMemory) {
 			return b, err
 		}
+		contested = p.granted() != granted
 	}
 	stats := p.device.Stats()
 	return nil, errs.Newf(errs.ErrOutOfMemory, "%s: out of memory: %d bytes wanted, with %d in use and a limit of %d (%w)",
 		p.device, size, stats.InUse, stats.Limit, err)
+}
+
+// granted counts the requests that have been served.
+func (p *pool) granted() int64 {
+	stats := p.device.Stats()
+	return stats.Allocations + stats.Reuses
 }
 
 // reuse takes a cached block that s need not wait for or, if at least busyLimit are cached, any.

@@ -19,6 +19,13 @@ func (p *pool) collectionDue() bool {
 // collect takes back every block whose tensors were dropped without Release.
 // It asks the weak pointers, because nothing says when cleanups will have run.
 func (p *pool) collect() {
+	started := p.collections.Load()
+	// Asking a weak pointer during another goroutine's collection would keep the buffer alive through it.
+	p.collecting.Lock()
+	defer p.collecting.Unlock()
+	if !p.collections.CompareAndSwap(started, started+1) {
+		return // a whole one has run since this was asked for
+	}
 	runtime.GC()
 	p.mu.Lock()
 	var abandoned []*block

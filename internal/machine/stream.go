@@ -29,7 +29,7 @@ type Stream struct {
 	inline bool          // the host's default stream
 	serial uint64
 
-	callers atomic.Int64 // those between Enter and Leave, plus closedBit
+	callers atomic.Int64 // those between Enter and Leave, plus closingBit and closedBit
 
 	// Work is stamped with the current epoch once it has been queued. A sync or an event ends the
 	// epoch first, so it covers all the work that bears that stamp or an earlier one.
@@ -46,8 +46,9 @@ type Stream struct {
 var lastStreamSerial atomic.Uint64
 
 const (
-	closedBit = 1 << 62
-	forever   = math.MaxUint64 // an epoch that ends only when the stream closes
+	closingBit = 1 << 61        // no new call may start
+	closedBit  = 1 << 62        // and those under way have ended
+	forever    = math.MaxUint64 // an epoch that ends only when the stream closes
 )
 
 // Device returns the device that s runs on.
@@ -61,14 +62,25 @@ func (s *Stream) Inline() bool { return s.inline }
 
 // Enter keeps s open until Leave.
 func (s *Stream) Enter() error {
-	if !s.inline && s.callers.Add(1)&closedBit != 0 {
+	if !s.inline && s.callers.Add(1)&closingBit != 0 {
 		s.callers.Add(-1)
 		return errs.Newf(errs.ErrClosed, "%s: the stream is closed", s.device)
 	}
 	return nil
 }
 
-// Leave follows a successful Enter.
+// join is Enter for waiting on s. It succeeds while s is closing, since Close may be waiting for the very call
+// that waits. If it reports false, all of s's work has finished.
+func (s *Stream) join() bool {
+	if s.callers.Add(1)&closedBit == 0 {
+		return true
+	}
+	s.callers.Add(-1)
+	s.awaitClose()
+	return false
+}
+
+// Leave follows a successful Enter or join.
 func (s *Stream) Leave() {
 	if !s.inline {
 		s.callers.Add(-1)
@@ -103,8 +115,7 @@ func (s *Stream) syncAndReport() error {
 
 // drain waits for the work queued so far, leaving its faults for Sync to report.
 func (s *Stream) drain() error {
-	if s.Enter() != nil {
-		s.awaitClose()
+	if !s.join() {
 		return nil
 	}
 	defer s.Leave()
@@ -143,11 +154,11 @@ func (s *Stream) Close() error {
 }
 
 func (s *Stream) shut() error {
-	if s.callers.Or(closedBit)&closedBit != 0 {
+	if s.callers.Or(closingBit)&closingBit != 0 {
 		s.awaitClose()
 		return nil
 	}
-	pollUntil(func() bool { return s.callers.Load() == closedBit })
+	pollUntil(func() bool { return s.callers.CompareAndSwap(closingBit, closingBit|closedBit) })
 	err := errors.Join(s.syncAndReport(), s.device.wrap("close a stream", s.work.Close()))
 	s.finish(forever)
 	s.mu.Lock()
