@@ -8,8 +8,12 @@ package cuda
 
 import (
 	_ "github.com/tenon/tenon/device/cuda" // the platform
+	"github.com/tenon/tenon/internal/cublaslt"
 	"github.com/tenon/tenon/internal/kernels/gpu"
 	_ "github.com/tenon/tenon/ops" // the host's kernels, to fall back on
 )
 
-func init() { gpu.Register("cuda") }
+func init() {
+	gpu.Register("cuda")
+	gpu.RegisterLibrary("cuda", "cublaslt", cublaslt.Library{})
+}

@@ -10,6 +10,7 @@ func Register(platform string) {
 	registerGather(platform)
 	registerOnePass(platform)
 	registerWindows(platform)
+	registerProducts(platform)
 }
 
 // priority is that of the shared kernels. Those of one platform or library go above it.

@@ -1,0 +1,50 @@
+// A batch of products out = activation(a·bᵀ + bias), where a is m×k and b is n×k. launch.go fills in these structs.
+
+#include "index.h"
+
+// Element j of line i is at origin + i·line + j·step.
+typedef struct {
+  i64 origin, line, step;
+  u32 across;   // vectors run across the lines, not along them
+  u32 aligned;  // vectors are dense, and start at multiples of 16 bytes
+} Matrix;
+
+typedef struct {
+  Matrix out, a, b, bias;
+  u32 m, n, k, activation;
+  u32 parts, part_depth;  // k is cut into parts; if there are several, add_parts finishes their sums
+  u32 lane_bits;          // 2^lane_bits work-items share a block of a skinny product
+  Divisor down, across;   // the blocks in one product
+  Divisor batches;
+  Axes batch;
+  Strides batch_strides[3];
+} Product;
+
+// A Block is a piece of one product's result, over one part of k.
+typedef struct {
+  u32 row, column, depth;
+  u32 slab;       // numbers the products of every part
+  i64 out, a, b;  // the offsets of the product's result, and of the block's first factors
+} Block;
+
+INLINE Block block_at(const Product* p, u32 slab, u32 row, u32 column) {
+  u32 part = slab;
+  i32 offsets[3];
+  locate(peel(&part, p->batches), &p->batch, p->batch_strides, 3, offsets);
+  u32 first = part * p->part_depth;
+  Block block = {row, column, min(p->part_depth, p->k - first), slab, p->out.origin + offsets[0],
+                 p->a.origin + offsets[1] + row * p->a.line + first * p->a.step,
+                 p->b.origin + offsets[2] + column * p->b.line + first * p->b.step};
+  return block;
+}
+
+// tile_of_group deals out tiles in bands, so that those which run together share their factors in the cache.
+INLINE Block tile_of_group(const Product* p, u32 side) {
+  const u32 band = 16;
+  u32 slab = group_id(), column = peel(&slab, p->across), row = peel(&slab, p->down);
+  u32 top = row / band * band, rows = min(band, p->down.value - top), place = (row - top) * p->across.value + column;
+  return block_at(p, slab, (top + place % rows) * side, place / rows * side);
+}
+
+// partial_offset is the place of a sum among those that add_parts reads.
+INLINE u32 partial_offset(const Product* p, u32 slab, u32 row, u32 column) { return (slab * p->m + row) * p->n + column; }

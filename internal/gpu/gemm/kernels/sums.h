@@ -1,0 +1,57 @@
+// How the kernels that work without tensor cores read factors and finish sums.
+
+#include "lanes.h"
+#include "epilogue.h"
+#include "product.h"
+
+#define OPERANDS GLOBAL Element* RESTRICT out, GLOBAL Wide* RESTRICT partial, GLOBAL const Element* RESTRICT a, \
+                 GLOBAL const Element* RESTRICT b, GLOBAL const Element* RESTRICT bias
+
+#if FORMAT == INTEGER
+#define activate(x, count, activation)
+#elif WIDTH == 8
+#define activate activate_double
+#elif IS_HALF
+#define activate activate_half
+#else
+#define activate activate_float
+#endif
+
+// gather reads up to count elements that lie step apart. The other lanes are 0.
+INLINE Vector gather(GLOBAL const Element* first, i64 step, i32 count) {
+  Vector v = zero_vector();
+  UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, j < count ? first[j * step] : 0);
+  return v;
+}
+
+// finish stores the whole sums for count columns, a constant, from one that is inside the result.
+INLINE void finish(GLOBAL Element* out, GLOBAL const Element* bias, const Product* p, u32 row, u32 column, Wide* x, int count) {
+  i32 inside = p->n - column;
+  if (bias) {
+    bias += p->bias.origin + row * p->bias.line + column * p->bias.step;
+    UNROLL for (int j = 0; j < count; j++) x[j] += j < inside ? widen(bias[j * p->bias.step]) : 0;
+  }
+  activate(x, count, p->activation);
+  out += row * p->out.line + column * p->out.step;
+  if (count == LANES && inside >= LANES && p->out.aligned) {
+    store_vector(out, narrow_all(x));
+    return;
+  }
+  UNROLL for (int j = 0; j < count; j++) {
+    if (j < inside) out[j * p->out.step] = narrow(x[j]);
+  }
+}
+
+// emit is finish for the sums of a block, which may be partial or lie outside.
+INLINE void emit(GLOBAL Element* out, GLOBAL Wide* partial, GLOBAL const Element* bias, const Product* p,
+                 const Block* block, u32 down, u32 across, Wide* x, int count) {
+  u32 row = block->row + down, column = block->column + across;
+  if (row >= p->m || column >= p->n) return;
+  if (p->parts == 1) {
+    finish(out + block->out, bias, p, row, column, x, count);
+    return;
+  }
+  UNROLL for (int j = 0; j < count; j++) {
+    if (column + j < p->n) partial[partial_offset(p, block->slab, row, column + j)] = x[j];
+  }
+}

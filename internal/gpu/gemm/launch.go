@@ -1,0 +1,140 @@
+package gemm
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+)
+
+// An Allocator gives scratch memory, which lasts until the work that is being queued has run.
+type Allocator interface {
+	Alloc(size int) (driver.Memory, error)
+}
+
+// An Engine queues products on a stream.
+type Engine struct {
+	Queue   *gpu.Queue
+	Scratch Allocator
+
+	// TensorCores says that the device is CUDA's, with capability 8.0 or more, and the dtype a half type.
+	TensorCores bool
+}
+
+// Multiply queues p, which it may change. The result shares no element with the other operands.
+func (e Engine) Multiply(p *Product) error {
+	for pieces := gpu.Split(&p.Batch, gpu.IndexLimit()); pieces.Next(&p.Batch); {
+		if err := e.multiplyPiece(*p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e Engine) multiplyPiece(p Product) error {
+	if e.isSkinny(&p) {
+		return e.skinny(&p)
+	}
+	if p.Across(Out) && !p.HasBias {
+		p.Transpose()
+	}
+	if e.TensorCores && p.K > 0 && p.packable() {
+		return e.packAndMultiply(&p)
+	}
+	return e.tiled(&p)
+}
+
+func (e Engine) computeUnits() int { return max(e.Queue.DeviceInfo().ComputeUnits, 1) }
+
+// matrixParams mirrors Matrix in kernels/product.h.
+type matrixParams struct {
+	origin, line, step int64
+	across, aligned    uint32
+}
+
+// params mirrors Product in kernels/product.h.
+type params struct {
+	matrices              [3]matrixParams
+	bias                  matrixParams
+	m, n, k               uint32
+	activation            gpu.Activation
+	parts, partDepth      uint32
+	laneBits              uint32
+	down, across, batches gpu.Divisor
+	batch                 gpu.Axes
+	batchStrides          [3]gpu.Strides
+	_                     uint32
+}
+
+func (a *params) set(p *Product) {
+	for i, m := range p.Matrices {
+		across := p.Across(i)
+		aligned := p.Aligned(i) && (i != Out || !across) // results are stored along their rows only
+		a.matrices[i] = matrixParams{int64(p.Batch.Offsets[i]), int64(m.Line), int64(m.Step), flag(across), flag(aligned)}
+		a.batchStrides[i].Set(p.Batch.Strides[i][:p.Batch.Rank])
+	}
+	a.bias = matrixParams{origin: int64(p.BiasOrigin), line: int64(p.Bias.Line), step: int64(p.Bias.Step)}
+	a.m, a.n, a.k, a.activation = uint32(p.M), uint32(p.N), uint32(p.K), p.Activation
+	a.batches = gpu.NewDivisor(p.Batch.Len())
+	a.batch.Set(p.Batch.Shape[:p.Batch.Rank])
+}
+
+func flag(b bool) uint32 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// A plan is how one kernel covers a product with blocks.
+type plan struct {
+	function      *gpu.Function
+	height, width int // of a block
+	laneBits      int // a block has 2^laneBits work-items
+	parts         int // about how many k is cut into; 0 is 1
+	shared        int // bytes of dynamic shared memory
+}
+
+const (
+	// Parts of k start at whole panels and vectors of every kernel.
+	partGrain = 64
+
+	// maxParts keeps add_parts short, since one work-item adds all the parts of a sum.
+	maxParts = 128
+)
+
+// partsToFill returns how many parts of k, none under leastDepth, bring the work that there is up to what is wanted.
+func partsToFill(have, want, k, leastDepth int) int {
+	return max(min(want/have, k/leastDepth, maxParts), 1)
+}
+
+func (e Engine) launch(p *Product, pl plan) (err error) {
+	var a params
+	a.set(p)
+	parts, depth := 1, p.K
+	if pl.parts > 1 {
+		depth = gpu.CeilDiv(p.K, pl.parts*partGrain) * partGrain
+		parts = gpu.CeilDiv(p.K, depth)
+	}
+	var partial driver.Memory
+	if parts > 1 {
+		if partial, err = e.Scratch.Alloc(parts * p.blocks(1, 1) * max(p.DType.Size(), 4)); err != nil {
+			return err
+		}
+	}
+	a.parts, a.partDepth, a.laneBits = uint32(parts), uint32(depth), uint32(pl.laneBits)
+	if err := e.cover(p, &a, pl, parts, partial); err != nil || parts == 1 {
+		return err
+	}
+	adder, err := e.Queue.Function(addParts[p.DType])
+	if err != nil {
+		return err
+	}
+	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, partial)
+}
+
+// cover launches a plan's kernel for every block of some parts.
+func (e Engine) cover(p *Product, a *params, pl plan, parts int, partial driver.Memory) error {
+	a.down, a.across = gpu.NewDivisor(gpu.CeilDiv(p.M, pl.height)), gpu.NewDivisor(gpu.CeilDiv(p.N, pl.width))
+	groups := gpu.CeilDiv(parts*p.blocks(pl.height, pl.width), pl.function.GroupSize>>pl.laneBits)
+	return gpu.LaunchShared(e.Queue, pl.function, groups, pl.shared, a,
+		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory)
+}

@@ -1,0 +1,47 @@
+package gemm
+
+import (
+	"embed"
+	"math/bits"
+	"strconv"
+
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+//go:embed kernels
+var sources embed.FS
+
+// formats has each dtype's name in modules, and its FORMAT in include/lanes.h.
+var formats = [...]struct{ name, format string }{
+	tensor.I32: {"u32", "INTEGER"}, tensor.I64: {"u64", "INTEGER"},
+	tensor.F16: {"f16", "IEEE"}, tensor.BF16: {"bf16", "BRAIN"}, tensor.F32: {"f32", "IEEE"}, tensor.F64: {"f64", "IEEE"},
+}
+
+// Types are the dtypes that can be multiplied.
+const Types = tensor.FloatTypes | tensor.IndexTypes
+
+// HalfTypes are those that tensor cores take.
+var HalfTypes = tensor.SetOf(tensor.F16, tensor.BF16)
+
+// A family is one kernel for each of some dtypes.
+type family [len(formats)]*gpu.Kernel
+
+var addParts = declare("add_parts", "", Types)
+
+// declare declares a variant of the kernel that has a source of its name.
+func declare(kernel, variant string, types tensor.TypeSet, defines ...string) *family {
+	var f family
+	for _, dt := range types.List() {
+		f[dt] = gpu.Declare(gpu.Module{
+			Name: "gemm-" + kernel + variant + "-" + formats[dt].name, Files: sources, Source: "kernels/" + kernel + ".cl",
+			Defines: append([]string{define("WIDTH", dt.Size()), "FORMAT=" + formats[dt].format}, defines...),
+		}).Kernel(kernel)
+	}
+	return &f
+}
+
+func define(name string, value int) string { return name + "=" + strconv.Itoa(value) }
+
+// log2 rounds down.
+func log2(n int) int { return bits.Len(uint(n)) - 1 }

@@ -1,0 +1,126 @@
+package gemm
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/loop"
+)
+
+// packLimit is the most elements of a factor that are packed at once. Tests lower it.
+var packLimit = 32 << 20
+
+const (
+	vectorHalves = gpu.VectorBytes / halfBytes
+	packGrain    = 64 // a block of a factor has a multiple of this many lines
+)
+
+func roundUp(n, grain int) int { return gpu.CeilDiv(n, grain) * grain }
+
+// packable reports whether the factors are aligned, or short enough to be packed in blocks.
+func (p *Product) packable() bool {
+	return roundUp(p.K, vectorHalves) <= packLimit/packGrain || p.Aligned(A) && p.Aligned(B)
+}
+
+// packedSize returns the elements that a factor takes when packed, and 0 if it needs no packing.
+func (p *Product) packedSize(factor int) int {
+	if p.Aligned(factor) {
+		return 0
+	}
+	lines, steps := p.Size(factor)
+	size := roundUp(lines, vectorHalves) * roundUp(steps, vectorHalves)
+	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
+		if p.Batch.Strides[factor][axis] != 0 {
+			size *= dim
+		}
+	}
+	return size
+}
+
+// A packer gives tensor cores aligned copies of the factors that need them.
+type packer struct {
+	Engine
+	scratch [3]driver.Memory // by factor
+}
+
+func (e Engine) packAndMultiply(p *Product) (err error) {
+	pk := packer{Engine: e}
+	for factor := A; factor <= B; factor++ {
+		if size := p.packedSize(factor); size > 0 {
+			if pk.scratch[factor], err = e.Scratch.Alloc(min(size, packLimit) * halfBytes); err != nil {
+				return err
+			}
+		}
+	}
+	return pk.multiply(*p, A)
+}
+
+// multiply packs the factors from one on, and halves the product where that does not fit.
+func (pk *packer) multiply(p Product, factor int) error {
+	if factor > B {
+		return pk.tensor(&p)
+	}
+	size := p.packedSize(factor)
+	if size > packLimit {
+		rest := p.halve(factor)
+		if err := pk.multiply(p, factor); err != nil {
+			return err
+		}
+		return pk.multiply(rest, factor)
+	}
+	if size > 0 {
+		if err := pk.pack(&p, factor); err != nil {
+			return err
+		}
+	}
+	return pk.multiply(p, factor+1)
+}
+
+// halve leaves p with about half of a factor, and returns the product of the rest.
+func (p *Product) halve(factor int) Product {
+	rest := *p
+	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
+		if dim > 1 && p.Batch.Strides[factor][axis] != 0 {
+			p.Batch.Shape[axis], rest.Batch.Shape[axis] = dim/2, dim-dim/2
+			for operand := range p.Matrices {
+				rest.Batch.Offsets[operand] += dim / 2 * p.Batch.Strides[operand][axis]
+			}
+			return rest
+		}
+	}
+	lines, _ := p.Size(factor)
+	kept := roundUp(lines/2, packGrain)
+	rest.Batch.Offsets[factor] += kept * p.Matrices[factor].Line
+	if factor == A {
+		p.M, rest.M = kept, lines-kept
+		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Line
+	} else {
+		p.N, rest.N = kept, lines-kept
+		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Step
+		rest.BiasOrigin += kept * p.Bias.Step
+	}
+	return rest
+}
+
+// pack replaces a factor with a copy in the same order, whose runs are padded to whole vectors.
+func (pk *packer) pack(p *Product, factor int) error {
+	lines, steps := p.Size(factor)
+	old, rank := p.Matrices[factor], p.Batch.Rank
+	packed := Matrix{pk.scratch[factor], roundUp(steps, vectorHalves), 1}
+	if p.Across(factor) {
+		packed.Line, packed.Step = 1, roundUp(lines, vectorHalves)
+	}
+	var shape, from, to [loop.MaxRank]int
+	shape[rank], from[rank], to[rank] = lines, old.Line, packed.Line
+	shape[rank+1], from[rank+1], to[rank+1] = steps, old.Step, packed.Step
+	size := roundUp(lines, vectorHalves) * roundUp(steps, vectorHalves)
+	for axis := rank - 1; axis >= 0; axis-- {
+		if shape[axis], from[axis] = 1, p.Batch.Strides[factor][axis]; from[axis] != 0 {
+			shape[axis], to[axis] = p.Batch.Shape[axis], size
+			size *= shape[axis]
+		}
+	}
+	src := driver.Region{Memory: old.Memory, Offset: p.Batch.Offsets[factor], Strides: from[:rank+2]}
+	p.Matrices[factor], p.Batch.Offsets[factor] = packed, 0
+	copy(p.Batch.Strides[factor][:], to[:rank])
+	return pk.Queue.CopyStrided(halfBytes, shape[:rank+2], driver.Region{Memory: packed.Memory, Strides: to[:rank+2]}, src)
+}

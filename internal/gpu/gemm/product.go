@@ -1,0 +1,138 @@
+// Package gemm multiplies matrices on CUDA and OpenCL devices.
+//
+// A product takes the first of these kernels that suits it:
+//
+//	skinny  few rows or few columns: the larger factor is read once, straight from memory
+//	tensor  half types on CUDA's tensor cores; a factor that is not aligned is first packed, in blocks
+//	tiled   everything else
+//
+// Where the result is too small to occupy the device, each of them cuts k into parts, and add_parts finishes.
+package gemm
+
+import (
+	"errors"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The operands of a [Product], as numbered in its Matrices and its Batch.
+const (
+	Out = iota
+	A
+	B
+)
+
+// A Matrix has element j of line i at i·Line + j·Step from its origin, counted in elements.
+type Matrix struct {
+	Memory     driver.Memory
+	Line, Step int
+}
+
+// A Product is Out = Activation(A·Bᵀ + Bias) for each index of a batch, where A is M×K and B is N×K.
+// Only K may be 0.
+type Product struct {
+	DType    tensor.DType
+	M, N, K  int
+	Matrices [3]Matrix
+	Batch    loop.Nest // gives the origins of the matrices
+
+	HasBias    bool
+	Bias       Matrix // its Line is 0
+	BiasOrigin int
+	Activation gpu.Activation
+}
+
+// Simplify merges the batch's axes, and makes one tall product of those that share B.
+// It clears the strides that mean nothing. Call it before anything else.
+func (p *Product) Simplify() {
+	p.Batch.Merge()
+	out, a, last := &p.Matrices[Out], &p.Matrices[A], p.Batch.Rank-1
+	count, strides := p.Batch.Shape[last], &p.Batch.Strides
+	follows := p.M == 1 || strides[Out][last] == p.M*out.Line && strides[A][last] == p.M*a.Line
+	if count > 1 && strides[B][last] == 0 && follows && count*p.M <= gpu.IndexLimit() {
+		if p.M == 1 {
+			out.Line, a.Line = strides[Out][last], strides[A][last]
+		}
+		p.M, p.Batch.Shape[last] = p.M*count, 1
+		p.Batch.Merge()
+	}
+	for operand := range p.Matrices {
+		lines, steps := p.Size(operand)
+		if lines == 1 {
+			p.Matrices[operand].Line = 0
+		}
+		if steps <= 1 {
+			p.Matrices[operand].Step = 0
+		}
+	}
+}
+
+// Size returns the number of an operand's lines, and their length.
+func (p *Product) Size(operand int) (lines, steps int) {
+	switch operand {
+	case A:
+		return p.M, p.K
+	case B:
+		return p.N, p.K
+	}
+	return p.M, p.N
+}
+
+var errTooLarge = errors.New("a dimension, or the number of blocks in the result, is past 32-bit indices")
+
+// Fits returns an error if the kernels cannot count p's work. Offsets and strides may have any size.
+func (p *Product) Fits() error {
+	const smallestTile = 8
+	if max(p.M, p.N, p.K, p.blocks(smallestTile, smallestTile)) > gpu.IndexLimit() {
+		return errTooLarge
+	}
+	return nil
+}
+
+// blocks returns how many blocks of a size cover all the results.
+func (p *Product) blocks(height, width int) int {
+	return p.Batch.Len() * gpu.CeilDiv(p.M, height) * gpu.CeilDiv(p.N, width)
+}
+
+// Transpose exchanges the factors, and with them the rows and columns of the result and the bias.
+func (p *Product) Transpose() {
+	p.M, p.N = p.N, p.M
+	p.Matrices[A], p.Matrices[B] = p.Matrices[B], p.Matrices[A]
+	p.Batch.Offsets[A], p.Batch.Offsets[B] = p.Batch.Offsets[B], p.Batch.Offsets[A]
+	p.Batch.Strides[A], p.Batch.Strides[B] = p.Batch.Strides[B], p.Batch.Strides[A]
+	p.Matrices[Out].Line, p.Matrices[Out].Step = p.Matrices[Out].Step, p.Matrices[Out].Line
+	p.Bias.Line, p.Bias.Step = p.Bias.Step, p.Bias.Line
+}
+
+// Across reports whether an operand's nearest neighbours are in different lines.
+func (p *Product) Across(operand int) bool {
+	m := &p.Matrices[operand]
+	return m.Line != 0 && (m.Step == 0 || abs(m.Line) < abs(m.Step))
+}
+
+// Pitch returns the stride between an operand's runs of nearest neighbours, and whether those runs are dense.
+func (p *Product) Pitch(operand int) (pitch int, dense bool) {
+	m := &p.Matrices[operand]
+	if p.Across(operand) {
+		return m.Step, m.Line == 1
+	}
+	_, steps := p.Size(operand)
+	return m.Line, m.Step == 1 || steps == 1
+}
+
+// Aligned reports whether an operand's runs are dense, and all start at multiples of [gpu.VectorBytes].
+func (p *Product) Aligned(operand int) bool {
+	strides, dense := p.Pitch(operand)
+	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
+		if dim > 1 {
+			strides |= p.Batch.Strides[operand][axis]
+		}
+	}
+	width := p.DType.Size()
+	return dense && strides*width%gpu.VectorBytes == 0 && gpu.Misalignment(p.Matrices[operand].Memory, p.Batch.Offsets[operand]*width) == 0
+}
+
+func abs(x int) int { return max(x, -x) }

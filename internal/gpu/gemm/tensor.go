@@ -1,0 +1,64 @@
+package gemm
+
+import (
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	halfBytes = 2
+
+	tensorDepth  = 64 // steps of k in a stage
+	tensorStages = 3
+)
+
+// A tensorTile is a variant of kernels/tensor.cu. Four warps each take a quarter of its square.
+type tensorTile struct {
+	side    int
+	kernels [2][2]family // by whether the vectors of A and of B run across their lines
+}
+
+// Tiles of 128×256 were no faster on an H100, and need more shared memory than most GPUs have.
+var (
+	smallTensorTile = declareTensorTile("small", 64, "RESIDENT=4", "CUTS_K=1")
+	largeTensorTile = declareTensorTile("large", 128, "RESIDENT=2", "CUTS_K=0")
+)
+
+func declareTensorTile(name string, side int, defines ...string) *tensorTile {
+	t := &tensorTile{side: side}
+	defines = append(defines, define("TILE", side), define("DEPTH", tensorDepth), define("STAGES", tensorStages))
+	for layout, denseAxes := range []string{"-kk-", "-kn-", "-mk-", "-mn-"} {
+		for brain, dt := range []tensor.DType{tensor.F16, tensor.BF16} {
+			t.kernels[layout/2][layout%2][dt] = gpu.Declare(gpu.Module{
+				Name: "gemm-tensor-" + name + denseAxes + formats[dt].name, Files: sources, Source: "kernels/tensor.cu",
+				Defines:   append([]string{define("BRAIN", brain), define("A_ACROSS", layout/2), define("B_ACROSS", layout%2)}, defines...),
+				GroupSize: 128, Capability: 80,
+			}).Kernel("tensor")
+		}
+	}
+	return t
+}
+
+// sharedBytes is enough for the stages that k fills. One of them also holds the tile's results.
+func (t *tensorTile) sharedBytes(k int) int {
+	return min(tensorStages, gpu.CeilDiv(k, tensorDepth)) * 2 * t.side * tensorDepth * halfBytes
+}
+
+// tensor multiplies aligned factors.
+func (e Engine) tensor(p *Product) error {
+	t, parts := smallTensorTile, 1
+	if e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
+		t = largeTensorTile
+	} else {
+		groups := 2 * e.computeUnits()
+		if min(p.M, p.N) <= t.side {
+			groups *= 2 // memory is the limit, and wants more copies in flight
+		}
+		parts = partsToFill(p.blocks(t.side, t.side), groups, p.K, 512)
+	}
+	f, err := e.Queue.Function(t.kernels[flag(p.Across(A))][flag(p.Across(B))][p.DType])
+	if err != nil {
+		return err
+	}
+	return e.launch(p, plan{function: f, height: t.side, width: t.side, laneBits: log2(f.GroupSize), parts: parts, shared: t.sharedBytes(p.K)})
+}

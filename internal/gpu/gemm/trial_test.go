@@ -1,0 +1,185 @@
+package gemm_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/gemm"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A shape is the size of a batch of products.
+type shape struct{ batch, m, n, k int }
+
+// An order is how an operand lies in memory.
+type order struct {
+	across    bool
+	unaligned bool
+	backwards bool // its lines run from the end, and have gaps between their elements
+}
+
+// A trial multiplies small integers, whose sums are exact in any order. Lines repeat with
+// periods that are prime, so that even a huge result is cheap to work out.
+type trial struct {
+	shape
+	dtype  tensor.DType
+	orders [3]order
+	layer  bool // add a bias, and apply ReLU
+}
+
+const periodA, periodB = 37, 41
+
+// poison is a NaN in every float dtype. It surrounds all operands.
+const poison = 0xff
+
+func encode(dt tensor.DType, x int) uint64 {
+	switch dt {
+	case tensor.F16:
+		return uint64(tensor.NewFloat16(float64(x)))
+	case tensor.BF16:
+		return uint64(tensor.NewBFloat16(float64(x)))
+	case tensor.F32:
+		return uint64(math.Float32bits(float32(x)))
+	case tensor.F64:
+		return math.Float64bits(float64(x))
+	}
+	return uint64(x)
+}
+
+// An image is the memory of an operand.
+type image struct {
+	gemm.Matrix
+	origin, batchStride int
+	data                []byte
+}
+
+func newImage(dt tensor.DType, o order, batch, lines, steps int, bits func(batch, line, step int) uint64) image {
+	runs, length, near, width := lines, steps, 1, dt.Size()
+	if o.across {
+		runs, length = steps, lines
+	}
+	if o.backwards {
+		near = 2
+	}
+	pitch, origin := (length*near+8)&^7, 8
+	if o.unaligned {
+		pitch, origin = pitch+1, 3
+	}
+	im := image{Matrix: gemm.Matrix{Line: pitch, Step: near}, origin: origin, batchStride: runs * pitch}
+	im.data = bytes.Repeat([]byte{poison}, (origin+batch*im.batchStride+8)*width)
+	if o.across {
+		im.Line, im.Step = near, pitch
+	}
+	if o.backwards {
+		im.origin, im.Line = origin+(lines-1)*im.Line, -im.Line
+	}
+	var word [8]byte
+	for b := range batch {
+		for i := range lines {
+			for j := range steps {
+				binary.LittleEndian.PutUint64(word[:], bits(b, i, j))
+				copy(im.data[(im.origin+b*im.batchStride+i*im.Line+j*im.Step)*width:], word[:width])
+			}
+		}
+	}
+	return im
+}
+
+// factor returns lines of random integers, as numbers and as bits.
+func (tr trial) factor(lines, length int) (values [][]int, bits [][]uint64) {
+	r := rand.New(rand.NewPCG(uint64(lines), uint64(length)))
+	for range lines {
+		v, b := make([]int, length), make([]uint64, length)
+		for i := range v {
+			v[i] = r.IntN(5) - 2
+			b[i] = encode(tr.dtype, v[i])
+		}
+		values, bits = append(values, v), append(bits, b)
+	}
+	return values, bits
+}
+
+// images returns the operands, with the right result in place, and the bias.
+func (tr trial) images() (operands [3]image, bias image) {
+	a, bitsA := tr.factor(periodA, tr.k)
+	b, bitsB := tr.factor(periodB, tr.k)
+	offsets, bitsBias := tr.factor(1, periodB)
+	var sums [periodA][periodB]uint64
+	for i := range sums {
+		for j := range sums[i] {
+			sum := 0
+			for k, x := range a[i] {
+				sum += x * b[j][k]
+			}
+			if tr.layer {
+				sum = max(sum+offsets[0][j], 0)
+			}
+			sums[i][j] = encode(tr.dtype, sum)
+		}
+	}
+	lineA := func(batch, i int) int { return (i + 5*batch) % periodA }
+	lineB := func(batch, j int) int {
+		if tr.layer {
+			return j % periodB // the bias is the same throughout the batch
+		}
+		return (j + 3*batch) % periodB
+	}
+	return [3]image{
+		gemm.Out: newImage(tr.dtype, tr.orders[gemm.Out], tr.batch, tr.m, tr.n, func(b, i, j int) uint64 { return sums[lineA(b, i)][lineB(b, j)] }),
+		gemm.A:   newImage(tr.dtype, tr.orders[gemm.A], tr.batch, tr.m, tr.k, func(b, i, k int) uint64 { return bitsA[lineA(b, i)][k] }),
+		gemm.B:   newImage(tr.dtype, tr.orders[gemm.B], tr.batch, tr.n, tr.k, func(b, j, k int) uint64 { return bitsB[lineB(b, j)][k] }),
+	}, newImage(tr.dtype, order{}, 1, 1, tr.n, func(_, _, j int) uint64 { return bitsBias[0][j%periodB] })
+}
+
+// scratch gives poisoned memory that lasts as long as a test.
+type scratch struct {
+	testing.TB
+	device *gputest.Device
+}
+
+func (s scratch) Alloc(size int) (driver.Memory, error) {
+	return gputest.Upload(s, s.device, bytes.Repeat([]byte{poison}, size)), nil
+}
+
+// upload returns the product on a device, and what the memory of its result should come to hold.
+func (tr trial) upload(t testing.TB, d *gputest.Device) (p gemm.Product, want []byte) {
+	operands, bias := tr.images()
+	want = operands[gemm.Out].data
+	operands[gemm.Out].data = bytes.Repeat([]byte{poison}, len(want))
+	p = gemm.Product{DType: tr.dtype, M: tr.m, N: tr.n, K: tr.k}
+	p.Batch.Reset([]int{tr.batch})
+	for i, im := range operands {
+		im.Memory = gputest.Upload(t, d, im.data)
+		p.Matrices[i] = im.Matrix
+		p.Batch.Add([]int{tr.batch}, []int{im.batchStride}, im.origin)
+	}
+	if tr.layer {
+		p.HasBias, p.Bias, p.BiasOrigin = true, gemm.Matrix{Memory: gputest.Upload(t, d, bias.data), Step: 1}, bias.origin
+		p.Activation = gpu.ReLU
+	}
+	p.Simplify()
+	return p, want
+}
+
+func (tr trial) check(t *testing.T, d *gputest.Device, tensorCores bool) {
+	t.Helper()
+	p, want := tr.upload(t, d)
+	out := p.Matrices[gemm.Out].Memory
+	check.OK(t, gemm.Engine{Queue: d.Queue, Scratch: scratch{t, d}, TensorCores: tensorCores}.Multiply(&p))
+	got, width := gputest.Download[byte](t, d, out, len(want)), tr.dtype.Size()
+	if bytes.Equal(got, want) {
+		return
+	}
+	for i := 0; ; i += width {
+		if !bytes.Equal(got[i:i+width], want[i:i+width]) {
+			t.Fatalf("%+v: element %d of memory is %x, want %x", tr, i/width, got[i:i+width], want[i:i+width])
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package gpu
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/gemm"
+	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A multiplier is a kernel for both MatMul and Linear.
+type multiplier struct {
+	name     string
+	priority int
+	types    tensor.TypeSet
+	features []string
+	accepts  func(p gemm.Product) error // p has no memory
+	run      func(c *dispatch.Call, p gemm.Product) error
+}
+
+func registerProducts(platform string) {
+	float64s := tensor.SetOf(tensor.F64)
+	own := func(name string, priority int, types tensor.TypeSet, tensorCores bool, features ...string) {
+		multiplier{
+			name: name, priority: priority, types: types, features: features,
+			accepts: func(p gemm.Product) error { return p.Fits() },
+			run:     func(c *dispatch.Call, p gemm.Product) error { return productEngine(c, tensorCores).Multiply(&p) },
+		}.register(platform)
+	}
+	own("gemm", priority, gemm.Types&^float64s, false)
+	own("gemm-fp64", priority, float64s, false, "fp64")
+	if platform == "cuda" {
+		own("gemm-mma", priority+1, gemm.HalfTypes, true, "sm_80")
+	}
+}
+
+func (m multiplier) register(platform string) {
+	registerMultiplier(platform, m, opdef.MatMul, m.types, matMulProduct)
+	registerMultiplier(platform, m, opdef.Linear, m.types&tensor.FloatTypes, linearProduct)
+}
+
+func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P], types tensor.TypeSet, describe func(*dispatch.Call, *P) gemm.Product) {
+	dispatch.Register(op, dispatch.Kernel[P]{
+		Name: platform + "/" + m.name, Platform: platform, Priority: m.priority,
+		Types: dispatch.Types{"T": types}, Features: m.features, Strided: true,
+		Accepts: func(c *dispatch.Call, params *P) error {
+			if c.Output(0).Len() == 0 {
+				return nil
+			}
+			return m.accepts(describe(c, params))
+		},
+		Run: func(c *dispatch.Call, params *P) error {
+			p := describe(c, params)
+			for i, o := range [...]*dispatch.Operand{gemm.Out: c.Output(0), gemm.A: c.Input(0), gemm.B: c.Input(1)} {
+				p.Matrices[i].Memory = memoryOf(o)
+			}
+			if c.NumInputs() > 2 {
+				p.Bias.Memory = memoryOf(c.Input(2))
+			}
+			return m.run(c, p)
+		},
+	})
+}
+
+// memoryOf returns nil for an operand that is omitted or empty.
+func memoryOf(o *dispatch.Operand) driver.Memory {
+	if o == nil || o.Len() == 0 {
+		return nil
+	}
+	return o.Buffer().Driver()
+}
+
+func productEngine(c *dispatch.Call, tensorCores bool) gemm.Engine {
+	return gemm.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), Scratch: (*reduceScratch)(c), TensorCores: tensorCores}
+}
+
+func matMulProduct(c *dispatch.Call, _ *opdef.MatMulParams) gemm.Product {
+	return productOf(c, c.Input(1).Rank()-1, max(c.Input(1).Rank()-2, 0))
+}
+
+func linearProduct(c *dispatch.Call, params *opdef.LinearParams) gemm.Product {
+	p := productOf(c, 0, 1)
+	p.Activation = gpu.ActivationNamed(params.Activation)
+	if bias := c.Input(2); bias != nil {
+		p.HasBias, p.BiasOrigin, p.Bias.Step = true, bias.Offset(), bias.Strides()[0]
+	}
+	return p
+}
+
+// productOf multiplies the first input by the second, which has n and k on the given axes. A vector has only k.
+func productOf(c *dispatch.Call, axisN, axisK int) gemm.Product {
+	out, a, b := c.Output(0), c.Input(0), c.Input(1)
+	p := gemm.Product{DType: out.DType(), M: 1, N: 1, K: b.Shape()[axisK]}
+	p.Matrices[gemm.A].Step, p.Matrices[gemm.B].Step = a.Strides()[a.Rank()-1], b.Strides()[axisK]
+	batchRank := out.Rank()
+	if b.Rank() > 1 {
+		batchRank--
+		p.N, p.Matrices[gemm.B].Line, p.Matrices[gemm.Out].Step = b.Shape()[axisN], b.Strides()[axisN], out.Strides()[batchRank]
+	}
+	if axisM := a.Rank() - 2; axisM >= 0 {
+		batchRank--
+		p.M, p.Matrices[gemm.A].Line, p.Matrices[gemm.Out].Line = a.Shape()[axisM], a.Strides()[axisM], out.Strides()[batchRank]
+	}
+	p.Batch.Reset(out.Shape()[:batchRank])
+	p.Batch.Add(out.Shape()[:batchRank], out.Strides()[:batchRank], out.Offset())
+	for _, factor := range [...]*dispatch.Operand{a, b} {
+		rank := max(factor.Rank()-2, 0)
+		p.Batch.Add(factor.Shape()[:rank], factor.Strides()[:rank], factor.Offset())
+	}
+	p.Simplify()
+	return p
+}

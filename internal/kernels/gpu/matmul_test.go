@@ -1,0 +1,121 @@
+package gpu_test
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/cublaslt"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// smallIntegers returns a tensor on d whose products are exact in any order. It starts lead elements into its buffer.
+func smallIntegers(d *device.Device, dt tensor.DType, lead int, shape ...int) *tensor.Tensor {
+	length := 1
+	for _, dim := range shape {
+		length *= dim
+	}
+	values, r := make([]float64, lead+length), rand.New(rand.NewPCG(uint64(length), uint64(shape[0])))
+	for i := range values {
+		values[i] = float64(r.IntN(5) - 2)
+	}
+	buffer := check.Must(cast(tensor.Vector(values), dt).To(d))
+	return check.Must(check.Must(buffer.Narrow(0, lead, length)).Reshape(shape...))
+}
+
+func TestFloat32ProductsKeepEveryBit(t *testing.T) {
+	eachGPU(t, func(t *testing.T, d *device.Device) {
+		const side, value = 320, 2049.25 // TF32 would round this to 2050
+		same, identity := slices.Repeat([]float32{value}, side*side), make([]float32, side*side)
+		for i := range side {
+			identity[i*side+i] = 1
+		}
+		a := check.Must(check.Must(tensor.FromSlice(same, side, side)).To(d))
+		check.Values(t, check.Must(ops.MatMul(a, check.Must(tensor.FromSlice(identity, side, side)))), same...)
+	})
+}
+
+// withCuBLASLt runs a test for each float dtype, if the library is there.
+func withCuBLASLt(t *testing.T, test func(t *testing.T, d *device.Device, dt tensor.DType)) {
+	gputest.Need(t, "cuda")
+	d := check.Must(device.Open("cuda"))
+	restore, err := cublaslt.Eager()
+	defer restore()
+	if err != nil {
+		t.Skip(err)
+	}
+	for _, dt := range tensor.FloatTypes.List() {
+		t.Run(dt.String(), func(t *testing.T) { test(t, d, dt) })
+	}
+}
+
+// agrees compares cuBLASLt with Tenon's own kernel.
+func agrees(t *testing.T, what string, dt tensor.DType, call func(...ops.Option) (*tensor.Tensor, error)) {
+	t.Helper()
+	own := "cuda/gemm"
+	if dt == tensor.F64 {
+		own += "-fp64"
+	}
+	values := func(kernel string) []float64 {
+		result, err := call(ops.Kernel(kernel))
+		check.OK(t, err)
+		return check.Must(tensor.Values[float64](cast(result, tensor.F64)))
+	}
+	if !slices.EqualFunc(values("cuda/cublaslt"), values(own), func(x, y float64) bool { return x == y || math.IsNaN(x) && math.IsNaN(y) }) {
+		t.Errorf("%s: cuBLASLt differs from %s", what, own)
+	}
+}
+
+func TestCuBLASLtTakesEveryLayout(t *testing.T) {
+	withCuBLASLt(t, func(t *testing.T, d *device.Device, dt tensor.DType) {
+		for layout := range 16 {
+			matrices := func(bit, batch, rows, columns int) *tensor.Tensor {
+				lead := layout % 3 * 8 / dt.Size() * 2
+				if layout>>bit&1 == 0 {
+					return smallIntegers(d, dt, lead, batch, rows, columns)
+				}
+				return check.Must(smallIntegers(d, dt, lead, batch, columns, rows).Permute(0, 2, 1))
+			}
+			a, b := matrices(0, 3, 136, 200), matrices(1, 1+layout/8*2, 200, 72)
+			agrees(t, fmt.Sprint("layout ", layout), dt, func(o ...ops.Option) (*tensor.Tensor, error) {
+				return ops.MatMul(a, b, append(o, ops.Into(matrices(2, 3, 136, 72)))...)
+			})
+		}
+		deepA, deepB := smallIntegers(d, dt, 0, 16, 40000), smallIntegers(d, dt, 0, 40000, 24)
+		agrees(t, "a long k", dt, func(o ...ops.Option) (*tensor.Tensor, error) { return ops.MatMul(deepA, deepB, o...) })
+	})
+}
+
+func TestCuBLASLtAddsEachCallsBias(t *testing.T) {
+	withCuBLASLt(t, func(t *testing.T, d *device.Device, dt tensor.DType) {
+		x, weight := smallIntegers(d, dt, 0, 3, 50, 2056), smallIntegers(d, dt, 0, 136, 2056)
+		nans := cast(tensor.Vector(slices.Repeat([]float64{math.NaN(), 1}, 68)), dt)
+		for i, bias := range []*tensor.Tensor{smallIntegers(d, dt, 0, 136), nans, smallIntegers(d, dt, 1, 136), nil} {
+			for _, activation := range []string{"none", "relu"} {
+				agrees(t, fmt.Sprint("bias ", i, " and ", activation), dt, func(o ...ops.Option) (*tensor.Tensor, error) {
+					return ops.Linear(x, weight, bias, append(o, ops.Activation(activation))...)
+				})
+			}
+		}
+	})
+}
+
+func TestCuBLASLtIsFollowedByTheActivation(t *testing.T) {
+	withCuBLASLt(t, func(t *testing.T, d *device.Device, dt tensor.DType) {
+		x, weight, library := smallIntegers(d, dt, 0, 64, 2056), smallIntegers(d, dt, 0, 136, 2056), ops.Kernel("cuda/cublaslt")
+		sums := check.Must(ops.Linear(x, weight, nil, library))
+		for name, want := range map[string]*tensor.Tensor{"gelu": check.Must(ops.GELU(sums)), "silu": check.Must(ops.SiLU(sums))} {
+			got := check.Must(ops.Linear(x, weight, nil, library, ops.Activation(name)))
+			if !bytes.Equal(check.Must(got.Bytes()), check.Must(want.Bytes())) {
+				t.Errorf("%s: got %v, want %v", name, got, want)
+			}
+		}
+	})
+}
