@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/cublaslt"
 	"github.com/tenon/tenon/internal/fake"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
@@ -36,6 +37,13 @@ func TestKernels(t *testing.T) {
 				t.Skip(err)
 			} else if err != nil {
 				t.Fatal(err)
+			}
+			if platform == "cuda" {
+				restore, absent := cublaslt.Eager()
+				defer restore()
+				if absent != nil {
+					t.Log("without cuBLASLt:", absent)
+				}
 			}
 			if err := opstest.TestDevice(d, configFor(t, d)); err != nil {
 				t.Errorf("%v\nThe flag -only runs one case.", err)

@@ -125,9 +125,12 @@ func unexercised(suites []*suite) (faults []error) {
 		}
 	}
 	for _, key := range order {
-		if !took[key] {
+		if !took[key] && key.kernel != optionalKernel {
 			faults = append(faults, fmt.Errorf("%s: kernel %s declined every call; give it a Sample that it takes", key.op, key.kernel))
 		}
 	}
 	return faults
 }
+
+// optionalKernel may decline every call: its library can be absent, and it leaves small products to others.
+const optionalKernel = "cuda/cublaslt"
