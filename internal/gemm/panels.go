@@ -70,7 +70,7 @@ func (w *Worker) packOnce(t *task, k, depth, j int) panels {
 
 func (w *Worker) pack(dst panels, src Matrix, depth, cols int) {
 	if src.Col == 1 {
-		const rowsAhead = 4
+		const rowsAhead = 8
 		t := &w.tile
 		t.Cols, t.Depth, t.B, t.BStep = cols, depth, src.Data, src.Row*src.DType.Size()
 		t.C, t.CNext, t.Ahead = dst.data, dst.next*w.size, rowsAhead*t.BStep

@@ -1,0 +1,91 @@
+package cpu_test
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// smallIntegers returns values whose sums of products are exact in any order.
+func smallIntegers(dt tensor.DType, shape ...int) *tensor.Tensor {
+	x := check.Iota[int32](shape...)
+	values := check.Must(tensor.Data[int32](x))
+	for i := range values {
+		values[i] = int32(i%509*7919%509%5 - 2)
+	}
+	if !tensor.ComplexTypes.Has(dt) {
+		return check.Must(ops.Cast(x, dt))
+	}
+	if dt == tensor.C64 {
+		return withImaginaryParts[complex64](values, shape)
+	}
+	return withImaginaryParts[complex128](values, shape)
+}
+
+func withImaginaryParts[T complex64 | complex128](reals []int32, shape []int) *tensor.Tensor {
+	z := check.Must(tensor.Zeros(tensor.DTypeOf[T](), shape...))
+	values := check.Must(tensor.Data[T](z))
+	for i, v := range reals {
+		values[i] = T(complex(float64(v), float64(i%3)))
+	}
+	return z
+}
+
+func equal(a, b *tensor.Tensor) bool {
+	return !slices.Contains(check.Must(tensor.Values[bool](check.Must(ops.Equal(a, b)))), false)
+}
+
+func agreesWithReference(t *testing.T, what string, call func(ops.Option) (*tensor.Tensor, error)) {
+	t.Helper()
+	want := check.Must(call(ops.Kernel("reference")))
+	for _, tier := range isa.Usable() {
+		if !equal(check.Must(call(ops.Kernel("cpu/"+tier.String()))), want) {
+			t.Errorf("%s is wrong on %v", what, tier)
+		}
+	}
+}
+
+func TestMatMulAcrossBlocks(t *testing.T) {
+	for _, dt := range []tensor.DType{tensor.I32, tensor.I64, tensor.C64, tensor.C128, tensor.BF16, tensor.F64} {
+		for _, shapes := range [][2][]int{
+			{{53, 261}, {261, 7}}, {{3, 270}, {270, 199}}, {{2, 1, 5, 9}, {3, 9, 11}}, {{7, 2, 3, 17}, {17, 5}}, {{300}, {3, 300, 5}},
+		} {
+			a, b := smallIntegers(dt, shapes[0]...), smallIntegers(dt, shapes[1]...)
+			for _, b := range []*tensor.Tensor{b, check.Must(b.Flip(b.Rank() - 2))} {
+				agreesWithReference(t, fmt.Sprint(dt, shapes), func(o ops.Option) (*tensor.Tensor, error) { return ops.MatMul(a, b, o) })
+			}
+		}
+	}
+}
+
+func TestLinearOnBatchesThatDoNotFold(t *testing.T) {
+	weight, bias := smallIntegers(tensor.F32, 67, 270), smallIntegers(tensor.F32, 67)
+	for _, rows := range []int{1, 4, 19} {
+		input := check.Must(smallIntegers(tensor.F32, rows, 3, 270).Permute(1, 0, 2))
+		agreesWithReference(t, fmt.Sprint(rows, " rows"), func(o ops.Option) (*tensor.Tensor, error) {
+			return ops.Linear(input, weight, bias, ops.Activation("relu"), o)
+		})
+	}
+}
+
+func TestMatMulFromManyGoroutines(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	a, b := smallIntegers(tensor.F32, 70, 300), smallIntegers(tensor.F32, 300, 130)
+	want := check.Must(ops.MatMul(a, b))
+	var callers sync.WaitGroup
+	for range 64 {
+		callers.Go(func() {
+			if !equal(check.Must(ops.MatMul(a, b)), want) {
+				t.Error("the result differs from that of a lone call")
+			}
+		})
+	}
+	callers.Wait()
+}
