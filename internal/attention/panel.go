@@ -38,7 +38,7 @@ func (w *worker[T]) begin(p *panel[T]) {
 	for i := range factors {
 		p.peaks[i], p.sums[i], factors[i] = T(lowest), 0, T(w.Scale)
 	}
-	clear(p.mixed)
+	clear(p.mixed[:w.layoutOf(p.rows(), w.ValueDepth).length])
 	if w.Depth > 0 {
 		w.loadQueries(p)
 		w.scaleRows(p.scaled, p.rows(), w.Depth, factors)

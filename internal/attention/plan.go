@@ -70,7 +70,7 @@ func (p *plan) mostNarrowRows() int {
 	if p.Keys < narrowBlock {
 		return p.Rows
 	}
-	return max(2*p.Rows, p.Lanes*3/4)
+	return 2 * p.Rows
 }
 
 // together returns how many panels should stay on one thread: narrow ones wait on memory, so they share one reading.
