@@ -15,17 +15,17 @@ import (
 // paths has a problem for each way through the code: narrow and wide panels, with the keys whole and in parts.
 var paths = []sizes{
 	{2, 2, 2, 1, 300, 24, 20},
-	{1, 4, 2, 2, 200, 9, 17},
+	{1, 6, 3, 3, 200, 9, 17},
 	{2, 4, 2, 53, 210, 8, 7},
-	{1, 2, 1, 2, 2*leastPart + 70, 5, 9},
-	{1, 2, 1, 9, 2*leastPart + 70, 3, 4},
+	{2, 4, 2, 2, 2*leastPart + 70, 3, 4},
+	{1, 2, 2, 9, 2*leastPart + 70, 3, 4},
 }
 
 func TestShapes(t *testing.T) {
 	shapes := append([]sizes{
 		{1, 2, 1, 3, 0, 4, 5}, {1, 1, 1, 20, 0, 4, 5}, {1, 2, 2, 2, 9, 0, 5}, {1, 1, 1, 20, 9, 0, 5}, {1, 1, 1, 2, 3, 4, 0}, {1, 0, 0, 2, 3, 4, 5},
 		{1, 1, 1, 1, 1, 1, 1}, {1, 1, 1, 130, 40, 6, 3}, {1, 53, 1, 1, 99, 7, 8}, {1, 14, 2, 5, 99, 7, 8}, {1, 1, 1, 17*48 + 1, 100, 2, 2},
-		{1, 1, 1, 1, 70, 300, 279}, {1, 1, 1, 18, 20, 1100, 1030},
+		{1, 1, 1, 1, 70, 300, 279}, {1, 19, 19, 7, 140, 4, 3}, {1, 1, 1, 18, 20, 1100, 1030},
 	}, paths...)
 	for i, s := range shapes {
 		t.Run(fmt.Sprint(s), func(t *testing.T) {
@@ -80,11 +80,11 @@ func TestMasks(t *testing.T) {
 					shape[axis] = max(1, shape[axis]*m.axes[axis])
 				}
 				for k, dt := range floatTypes {
-					if testing.Short() && (i+j+k)%4 != 0 {
+					if testing.Short() && (i+j+k)%9 != 0 {
 						continue
 					}
 					for _, maskType := range []tensor.DType{tensor.Bool, dt} {
-						f := newFixture(t, dt, s, dense)
+						f := newFixture(t, dt, s, arrangement(i+j)%arrangements)
 						f.Causal = (i+k)%2 == 0
 						f.setMask(t, maskType, shape, arrangement(j+k)%arrangements, m.added)
 						f.verify(t)
@@ -115,7 +115,10 @@ func TestSpecialValues(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, s := range paths {
+			for i, s := range paths {
+				if testing.Short() && (i+len(name))%3 != 0 {
+					continue
+				}
 				f := newFixture(t, tensor.F32, s, dense)
 				f.Causal = true
 				spoil(t, f)
@@ -127,8 +130,8 @@ func TestSpecialValues(t *testing.T) {
 
 func TestSameBitsAtAnyThreadCount(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for _, s := range []sizes{{1, 3, 3, 330, 330, 16, 16}, {1, 4, 1, 1, 9000, 32, 32}} {
-		f := newFixture(t, tensor.F32, s, dense)
+	for _, s := range []sizes{{1, 3, 3, 330, 330, 16, 16}, {1, 4, 1, 1, 9000, 32, 32}, {1, 20, 20, 1, 700, 16, 16}} {
+		f := newFixture(t, tensor.F32, s, permuted)
 		f.Causal = true
 		var want []byte
 		for _, threads := range []int{1, 2, 7} {

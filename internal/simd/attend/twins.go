@@ -15,10 +15,14 @@ func line[T float](cache unsafe.Pointer, j, stride, depth int) []T {
 }
 
 // fourSums returns the products of count elements, step bytes apart, with four adjacent columns of a wide panel.
+// Inlined, its loop would lose its registers to the caller's variables.
+//
+//go:noinline
 func fourSums[T float](first unsafe.Pointer, step, count int, panel []T, column, pitch int) (a, b, c, d T) {
 	for x := range count {
-		element, row := *(*T)(unsafe.Add(first, x*step)), (*[4]T)(panel[x*pitch+column:])
+		element, row := *(*T)(unsafe.Add(first, x*step)), (*[4]T)(unsafe.Pointer(&panel[column]))
 		a, b, c, d = a+element*row[0], b+element*row[1], c+element*row[2], d+element*row[3]
+		column += pitch
 	}
 	return a, b, c, d
 }
