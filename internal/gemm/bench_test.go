@@ -17,7 +17,7 @@ import (
 var benchShapes = flag.String("shapes", "NN:1024x1024x1024,NT:1024x1024x1024,TN:1024x1024x1024,NN:64x64x64,NT:128x1536x384,NT:1x3072x768,NN:1x3072x768",
 	"the products to time, as layouts:MxNxK, where the layouts of A and B are each N or T")
 
-// peak returns the GFLOP/s of one core's multiply-adds, over a fraction of a millisecond.
+// peak returns the GFLOP/s of one core's multiply-adds, over a fraction of a millisecond. It means little on the generic tier.
 func peak(w *Worker) float64 {
 	const steps = 1 << 16
 	w.tile = product.Tile{Depth: steps}

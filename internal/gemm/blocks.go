@@ -20,6 +20,7 @@ const (
 	depthUnit   = 16   // keeps the rows of A on cache lines
 	groupRows   = 48   // of A that are copied, and of C that are finished, together: a multiple of every strip and line
 	maxTaskRows = 1536 // enough to make the packing of B negligible
+	maxTaskCols = 2048 // which with it bounds the scratch memory for C
 	maxDepth    = 4096
 	maxCallWork = 4 << 20 // multiply-adds in one call of a kernel, which cannot be preempted
 )
@@ -36,17 +37,21 @@ func (p *plan) block(w *Worker) {
 	case p.method == dotted:
 		p.pass = evenPart(p.K, maxTerms*w.kernels.Lanes, depthUnit*w.kernels.Lanes)
 		p.depth = max(1, min(room/2/p.M, p.K+p.pass-1)/p.pass) * p.pass
-		p.cols = evenPart(p.N, maxCallWork/p.M/p.depth, width)
+		p.cols = evenPart(p.N, min(maxCallWork/p.depth, groupRows*maxTaskCols)/p.M, width)
 	case p.B.Col == 1 && p.M <= fewRows:
 		p.blockOneStrip(w)
 	default:
-		p.cols = evenPart(p.N, min(room, maxCallWork/w.kernels.Rows)/p.pass, width)
-		p.depth = max(1, min(room/roundUp(p.cols, width), maxDepth)/p.pass) * p.pass
+		p.cols = evenPart(p.N, min(room/p.pass, maxTaskCols), width)
+		depth := min(room/roundUp(p.cols, width), maxDepth)
+		if p.copyA {
+			depth = min(depth, room/groupRows)
+		}
+		p.depth = max(1, depth/p.pass) * p.pass
 	}
 	p.span = max(1, maxPasses*p.pass/p.depth) * p.depth
 	p.copyC = !w.isNative(p.C) || p.K > p.span
 	p.rows = evenPart(p.M, maxTaskRows, w.kernels.Rows)
-	if p.copyC && p.K > p.depth { // the sums of a whole task are kept
+	if p.copyC && !p.reusesSums() { // the sums of a whole task are kept
 		p.rows = evenPart(p.M, maxTaskRows/4, w.kernels.Rows)
 	}
 }
@@ -58,7 +63,7 @@ func (p *plan) blockOneStrip(w *Worker) {
 	p.pass = min(p.pass, rows)
 	p.depth, p.cols = p.pass, evenPart(p.N, level1/w.size, w.kernels.Width)
 	if p.method == inPlace {
-		p.depth *= maxPasses
+		p.depth *= min(maxPasses, maxDepth/p.pass)
 	} else {
 		p.cols = evenPart(p.N, level1/w.size/2, w.kernels.Width)
 	}

@@ -180,3 +180,31 @@ func TestLongSumsStayAccurate(t *testing.T) {
 		}
 	}
 }
+
+func TestScratchIsBounded(t *testing.T) {
+	const most = 16 << 20
+	w := Acquire(isa.Best(), tensor.F32)
+	defer w.Release()
+	for _, m := range []int{1, 5, 20, 1 << 20} {
+		for _, k := range []int{1, 40, 1 << 20} {
+			for _, beta := range []float64{0, 1} {
+				for _, strides := range [][2]int{{1 << 20, 1}, {1, 1 << 20}} {
+					scattered, b := Matrix{nil, tensor.F16, 1 << 21, 2}, Matrix{nil, tensor.F32, strides[0], strides[1]}
+					var p plan
+					p.make(w, &Product{M: m, N: 1 << 20, K: k, A: scattered, B: b, C: scattered, Beta: beta}, nil)
+					rows, depth := p.rows, min(p.depth, k)
+					if p.reusesSums() {
+						rows = min(rows, groupRows)
+					}
+					elements := rows*p.cols + min(p.rows, groupRows)*depth
+					if p.method == packed || p.method == portable {
+						elements += depth * p.cols
+					}
+					if elements > most/w.size {
+						t.Errorf("%+v needs %d elements", p, elements)
+					}
+				}
+			}
+		}
+	}
+}

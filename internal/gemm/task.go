@@ -71,7 +71,7 @@ func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
 
 func (w *Worker) do(t *task) {
 	u := update{c: t.c, alpha: product.ScalarOf(t.Alpha), beta: one}
-	if t.copyC && t.reusesSums() {
+	if t.reusesSums() {
 		u.c = w.scratch(&w.sums, min(t.m, groupRows), t.n)
 	} else if t.copyC {
 		u.c = w.scratch(&w.sums, t.m, t.n)
@@ -96,7 +96,7 @@ func (w *Worker) do(t *task) {
 }
 
 // reusesSums reports whether each group of rows is done with before the next begins.
-func (t *task) reusesSums() bool { return t.copyC && t.K <= t.depth && t.Beta == 0 }
+func (p *plan) reusesSums() bool { return p.copyC && p.K <= p.depth && p.Beta == 0 }
 
 // denseRow returns the first n elements of m's first row, side by side in the working dtype.
 func (w *Worker) denseRow(m Matrix, n int) unsafe.Pointer {
