@@ -22,6 +22,12 @@ func (a *Array) isDense() bool {
 
 func (a *Array) hasDenseRows() bool { return a.Strides[3] == 1 || a.Shape[3] == 1 || a.len() == 0 }
 
+// isInRuns reports whether the rows are made of aligned runs of some elements, which have some size.
+func (a *Array) isInRuns(run, size int) bool {
+	return a.len() > 0 && (a.Shape[3]|a.Strides[0]|a.Strides[1]|a.Strides[2])%run == 0 &&
+		gpu.Misalignment(a.Memory, a.Offset*size)%(run*size) == 0
+}
+
 // imageSize bounds both the elements of one image and the offsets within it.
 func (a *Array) imageSize() int {
 	span := 1

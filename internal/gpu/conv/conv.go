@@ -3,9 +3,10 @@
 // A convolution takes the first of these that suits. None of them holds more of the unfolded input than a tile.
 //
 //	direct        groups with few outputs, such as depthwise ones: a work-item makes a strip of outputs
+//	tensor_cores  half types on CUDA from capability 80: a patch of the input in shared memory serves every tap
 //	tiled         everything else, as a matrix product that gathers its operand; 1×1 filters need no gathering
 //
-// Where there are too few tiles to fill the device, the last cuts the sums into parts. A further launch adds those
+// Where there are too few tiles to fill the device, the last two cut the sums into parts. A further launch adds those
 // in order, so the same call always gives the same bits.
 package conv
 
@@ -22,6 +23,9 @@ type Engine struct {
 	Queue   *gpu.Queue
 	DType   tensor.DType // of every array: a float
 	Scratch Allocator
+
+	// TensorCores allows the kernels that need CUDA and the feature sm_80.
+	TensorCores bool
 }
 
 // An Allocator provides device memory that lasts until the work of a call has run.
@@ -65,8 +69,14 @@ func (e Engine) Convolve(dst, src Array, w Window, f Filter) (err error) {
 	return e.inBatches(dst, src, func(dst, src Array) error {
 		c := convolution{e, dst, src, w, f}
 		c.joinRows()
-		if c.suitsDirect() {
+		tensorCores := e.TensorCores && e.DType.Size() == 2 && c.terms() > 0
+		if c.suitsDirect(tensorCores) {
 			return c.direct()
+		}
+		if tensorCores {
+			if plan, ok := c.planPatch(); ok {
+				return c.onTensorCores(&plan)
+			}
 		}
 		return c.tiled()
 	})

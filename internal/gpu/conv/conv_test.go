@@ -3,11 +3,16 @@ package conv_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/cldriver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/scalar"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -35,16 +40,23 @@ func (l layer) convolve(x, weights array, finish func(sum float64, channel int) 
 	return y
 }
 
+func (l layer) operands(t target) (x, weights array) {
+	return t.integers(l.images, l.groups*l.inputs, l.image[0], l.image[1]), t.integers(l.groups*l.outputs, l.inputs, l.taps[0], l.taps[1])
+}
+
+func (l layer) attributes() map[string]any {
+	return map[string]any{"strides": l.strides[:], "pads": l.pads[:], "dilations": l.dilations[:], "groups": l.groups}
+}
+
 // verify gives every other layout a bias and an activation. The specials are scattered over the input.
 func (l layer) verify(t target, how layout, specials ...float64) {
 	t.Helper()
-	x := t.integers(l.images, l.groups*l.inputs, l.image[0], l.image[1])
+	x, weights := l.operands(t)
 	for _, special := range specials {
 		x.values[t.random.IntN(len(x.values))] = special
 	}
-	weights := t.integers(l.groups*l.outputs, l.inputs, l.taps[0], l.taps[1])
 	inputs := []*tensor.Tensor{t.upload(x, how), t.upload(weights, how), nil}
-	attrs := map[string]any{"strides": l.strides[:], "pads": l.pads[:], "dilations": l.dilations[:], "groups": l.groups}
+	attrs := l.attributes()
 	finish := func(sum float64, _ int) float64 { return sum }
 	if how%2 == 1 {
 		bias := t.integers(l.groups * l.outputs)
@@ -72,6 +84,7 @@ var layers = map[string]layer{
 	"depthwise strided":  {2, 5, 1, 2, square(37, 3, 2, 1)},
 	"depthwise 5":        {2, 5, 1, 1, square(18, 5, 1, 2)},
 	"depthwise 5 by 2":   {2, 5, 1, 1, square(19, 5, 2, 2)},
+	"depthwise aligned":  {2, 5, 1, 1, square(0, 3, 1, 1).sized(13, 24)},
 	"depthwise 7":        {2, 5, 1, 1, square(14, 7, 1, 3)},
 	"depthwise dilated":  {2, 5, 1, 1, square(21, 3, 1, 2).dilated(2)},
 	"narrow groups":      {2, 8, 4, 4, square(12, 3, 1, 1)},
@@ -95,6 +108,39 @@ func TestRandomLayers(t *testing.T) {
 		upTo := func(n int) int { return 1 + t.random.IntN(n) }
 		for round := range 40 {
 			layer{upTo(3), upTo(2), upTo(40), upTo(upTo(80)), t.randomWindow(3)}.verify(t, layout(round)%layouts)
+		}
+	})
+}
+
+func TestSmallWorkGroups(t *testing.T) {
+	gputest.Need(t, "opencl")
+	sizes := []int{4}
+	if *sweep {
+		sizes = []int{1, 4, 8, 64}
+	}
+	for _, size := range sizes {
+		limited := cldriver.Platform{Limits: cldriver.Limits{MaxGroupSize: size}}
+		d := check.Must(device.Adopt("opencl", check.Must(limited.Open(0))))
+		for _, name := range []string{"ragged tiles", "in parts", "depthwise"} {
+			layers[name].verify(target{t, d, tensor.F32, rand.New(rand.NewPCG(1, 2))}, dense)
+		}
+		check.OK(t, d.Close())
+	}
+}
+
+func TestActivations(t *testing.T) {
+	eachTarget(t, func(t target) {
+		tolerance := map[tensor.DType]float64{tensor.BF16: 0x1p-5, tensor.F16: 0x1p-8, tensor.F32: 1e-5, tensor.F64: 1e-13}[t.dtype]
+		for _, name := range []string{"many small images", "in parts", "depthwise"} {
+			l := layers[name]
+			x, weights := l.operands(t)
+			inputs := []*tensor.Tensor{t.upload(x, dense), t.upload(weights, dense), nil}
+			for activation, f := range map[string]func(float64) float64{"gelu": scalar.GELU, "gelu_tanh": scalar.GELUTanh, "silu": scalar.SiLU} {
+				attrs := l.attributes()
+				attrs["activation"] = activation
+				want := l.convolve(x, weights, func(sum float64, _ int) float64 { return f(sum) })
+				t.expect("Conv2D", inputs, attrs, want, dense, tolerance)
+			}
 		}
 	})
 }
@@ -159,6 +205,8 @@ func TestPools(t *testing.T) {
 				verifyPool(t, op, 1+round%3, 5, t.randomWindow(1), layout(round)%layouts)
 			}
 			verifyPool(t, op, 2, 9, square(57, 3, 2, 1), dense)
+			verifyPool(t, op, 2, 9, square(21, 2, 2, 0), framed)
+			verifyPool(t, op, 2, 9, square(19, 3, 1, 1), dense)
 			verifyPool(t, op, 2, 9, square(3, 9, 1, 8), dense)
 			verifyPool(t, op, 3, 70, square(7, 7, 1, 0), dense)
 		}

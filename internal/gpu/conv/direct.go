@@ -1,56 +1,35 @@
 package conv
 
-import (
-	"fmt"
+import "github.com/tenon/tenon/internal/gpu"
 
-	"github.com/tenon/tenon/internal/gpu"
+var anyFilter = strip{height: 8, width: 1}
+
+var directKernels = declareStrips(gpu.Module{Name: "conv_direct", Source: "direct.cl"}, "convolve",
+	strip{height: 4, width: 4, side: 3, stride: 1, centred: true},
+	strip{height: 8, width: 2, side: 3, stride: 1},
+	strip{height: 8, width: 1, side: 3, stride: 2},
+	strip{height: 8, width: 2, side: 5, stride: 1},
+	strip{height: 4, width: 1, side: 5, stride: 2},
+	strip{height: 8, width: 2, side: 7, stride: 1},
+	anyFilter,
 )
-
-// A square is a filter that the direct kernel is unrolled for. The zero value stands for any filter.
-type square struct{ side, stride int }
-
-// strip is two wide where neighbouring columns share most of their pixels.
-func (s square) strip() strip {
-	if s.stride == 1 {
-		return strip{8, 2}
-	}
-	return strip{8, 1}
-}
-
-func (s square) declare() *kernels {
-	return declare(gpu.Module{
-		Name: fmt.Sprintf("conv_direct%d_%d", s.side, s.stride), Source: "direct.cl", GroupSize: 128,
-		Defines: s.strip().defines(define("SIDE", s.side), define("STRIDE", s.stride)),
-	}, "convolve", floats[:])
-}
-
-var directKernels = func() map[square]*kernels {
-	all := map[square]*kernels{}
-	for _, s := range []square{{}, {3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}} {
-		all[s] = s.declare()
-	}
-	return all
-}()
 
 // mostDirectOutputs is the most outputs in a group that leave too much of a tile empty.
 const mostDirectOutputs = 12
 
-func (c *convolution) suitsDirect() bool {
+func (c *convolution) suitsDirect(tensorCores bool) bool {
 	const (
-		shortSum   = 256 // a longer one is worth cutting into parts, unless the device is full anyway
-		busyStrips = 512 // for each compute unit
+		mostBesideTensorCores = 4   // which are fast enough to waste
+		shortSum              = 256 // a longer one is worth cutting into parts, unless the device is full anyway
+		busyStrips            = 512 // for each compute unit
 	)
-	if c.groupOutputs() > mostDirectOutputs {
+	if c.groupOutputs() > mostDirectOutputs || tensorCores && c.groupOutputs() > mostBesideTensorCores {
 		return false
 	}
-	_, _, strips := square{}.strip().cover(&c.dst)
+	_, _, strips := anyFilter.cover(&c.dst)
 	return c.groupInputs() == 1 || c.terms() <= shortSum || strips >= busyStrips*c.computeUnits()
 }
 
 func (c *convolution) direct() error {
-	s := square{c.Taps[0], c.Strides[0]}
-	if directKernels[s] == nil || c.Taps[1] != s.side || c.Strides[1] != s.stride || c.Dilations != [2]int{1, 1} {
-		s = square{}
-	}
-	return c.launchStrips(directKernels[s], s.strip(), c.layer(), &c.dst, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias)
+	return c.launchStrips(directKernels, &c.dst, &c.src, &c.Window, c.layer(), c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias)
 }

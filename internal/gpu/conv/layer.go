@@ -13,13 +13,13 @@ type (
 		size, stride, dilation, pad uint32
 	}
 	layer struct {
-		in, out                 images
-		weights, bias           int64
-		y, x                    slide
-		channels, groupOutputs  gpu.Divisor
-		groupInputs, imageCount uint32
-		biasStride              int32
-		activation              gpu.Activation
+		in, out                   images
+		weights, bias, biasStride int64
+		y, x                      slide
+		channels, groupOutputs    gpu.Divisor
+		groupInputs, imageCount   uint32
+		activation                gpu.Activation
+		_                         uint32
 	}
 )
 
@@ -43,7 +43,7 @@ func newLayer(dst, src *Array, w *Window) layer {
 
 func (c *convolution) layer() layer {
 	l := newLayer(&c.dst, &c.src, &c.Window)
-	l.weights, l.bias, l.biasStride = int64(c.Weights.Offset), int64(c.BiasOffset), int32(c.BiasStride)
+	l.weights, l.bias, l.biasStride = int64(c.Weights.Offset), int64(c.BiasOffset), int64(c.BiasStride)
 	l.groupOutputs, l.groupInputs, l.activation = gpu.NewDivisor(c.groupOutputs()), uint32(c.groupInputs()), c.Activation
 	return l
 }

@@ -3,6 +3,7 @@ package conv
 import (
 	"embed"
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
@@ -25,7 +26,9 @@ var floats = [...]element{
 	{tensor.F64, "f64", []string{"WIDTH=8"}},
 }
 
-// kernels are the same entry point for each of the floats.
+var halves, narrowFloats = floats[:2], floats[:3]
+
+// kernels are the same entry point for each of the floats, or nil.
 type kernels [len(floats)]*gpu.Kernel
 
 // declare declares m for each of elements, which start as floats does.
@@ -34,7 +37,7 @@ func declare(m gpu.Module, entry string, elements []element) *kernels {
 	for i, el := range elements {
 		own := m
 		own.Name, own.Files, own.Source = m.Name+"-"+el.name, sources, "kernels/"+m.Source
-		own.Defines = append(append([]string(nil), el.defines...), m.Defines...)
+		own.Defines = slices.Concat(el.defines, m.Defines)
 		k[i] = gpu.Declare(own).Kernel(entry)
 	}
 	return &k
@@ -42,11 +45,15 @@ func declare(m gpu.Module, entry string, elements []element) *kernels {
 
 func define(name string, value int) string { return fmt.Sprint(name, "=", value) }
 
-func (e Engine) function(k *kernels) (*gpu.Function, error) {
-	for i := range floats {
-		if floats[i].dtype == e.DType {
-			return e.Queue.Function(k[i])
-		}
+func oneIf(set bool) int {
+	if set {
+		return 1
 	}
-	return nil, fmt.Errorf("conv: no kernel for %v", e.DType)
+	return 0
 }
+
+func (k *kernels) of(dt tensor.DType) *gpu.Kernel {
+	return k[slices.IndexFunc(floats[:], func(el element) bool { return el.dtype == dt })]
+}
+
+func (e Engine) function(k *kernels) (*gpu.Function, error) { return e.Queue.Function(k.of(e.DType)) }

@@ -1,15 +1,48 @@
 package conv
 
 import (
+	"fmt"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
-// A strip is the outputs of one work-item: see kernels/strip.h.
-type strip struct{ height, width int }
+// A strip is the outputs of one work-item, and the windows that it is compiled for: see kernels/strip.h and square.h.
+type strip struct {
+	height, width int
+	side, stride  int  // of a square, undilated window; or 0 for any window
+	centred       bool // it reads most of each row at once
+}
 
-func (s strip) defines(more ...string) []string {
-	return append(more, define("STRIP_HEIGHT", s.height), define("STRIP_WIDTH", s.width))
+// A stripKernel is one kind of strip. A list of them is in order of preference, and the last serves any window.
+type stripKernel struct {
+	strip
+	kernels *kernels
+}
+
+// declareStrips leaves float64 with only the last strip: its speed is seldom worth the size of the others.
+func declareStrips(m gpu.Module, entry string, strips ...strip) []stripKernel {
+	list := make([]stripKernel, len(strips))
+	for i, s := range strips {
+		own, elements := m, floats[:]
+		if s.side != 0 {
+			elements = narrowFloats
+		}
+		own.Name, own.GroupSize = fmt.Sprintf("%s%d_%d_%dx%d", m.Name, s.side, s.stride, s.height, s.width), 128
+		own.Defines = append([]string{
+			define("STRIP_HEIGHT", s.height), define("STRIP_WIDTH", s.width),
+			define("SIDE", s.side), define("STRIDE", s.stride), define("CENTRED", oneIf(s.centred)),
+		}, m.Defines...)
+		list[i] = stripKernel{s, declare(own, entry, elements)}
+	}
+	return list
+}
+
+func (e Engine) serves(s strip, dst, src *Array, w *Window) bool {
+	if w.Taps != [2]int{s.side, s.side} || w.Strides != [2]int{s.stride, s.stride} || w.Dilations != [2]int{1, 1} {
+		return false
+	}
+	return !s.centred || w.Pads[1] == s.side/2 && dst.Shape[3] == src.Shape[3] && src.isInRuns(s.width, e.DType.Size())
 }
 
 // cover returns the strips down and across an image, and in all.
@@ -18,12 +51,16 @@ func (s strip) cover(dst *Array) (down, across, all int) {
 	return down, across, dst.Shape[0] * dst.Shape[1] * down * across
 }
 
-func (e Engine) launchStrips(k *kernels, s strip, l layer, dst *Array, memory ...driver.Memory) error {
-	f, err := e.function(k)
+// launchStrips runs the first of a list that serves the window.
+func (e Engine) launchStrips(list []stripKernel, dst, src *Array, w *Window, l layer, memory ...driver.Memory) error {
+	for len(list) > 1 && (list[0].kernels.of(e.DType) == nil || !e.serves(list[0].strip, dst, src, w)) {
+		list = list[1:]
+	}
+	f, err := e.function(list[0].kernels)
 	if err != nil {
 		return err
 	}
-	down, across, all := s.cover(dst)
+	down, across, all := list[0].cover(dst)
 	p := struct {
 		layer
 		down, across gpu.Divisor

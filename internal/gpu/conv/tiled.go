@@ -5,13 +5,13 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 )
 
-func declareTiled(name string, pointwise int) *kernels {
+func declareTiled(name string, pointwise bool) *kernels {
 	return declare(gpu.Module{
-		Name: name, Source: "tiled.cl", GroupSize: 128, Defines: []string{define("POINTWISE", pointwise)},
+		Name: name, Source: "tiled.cl", GroupSize: 128, Defines: []string{define("POINTWISE", oneIf(pointwise))},
 	}, "convolve", floats[:])
 }
 
-var tiledKernels, pointwiseKernels = declareTiled("conv_tiled", 0), declareTiled("conv_pointwise", 1)
+var tiledKernels, pointwiseKernels = declareTiled("conv_tiled", false), declareTiled("conv_pointwise", true)
 
 type tiledParams struct {
 	layer

@@ -13,9 +13,16 @@ import (
 
 // registerWindows adds the ops that slide a window over images.
 func registerWindows(platform string) {
-	registerWindow(platform, opdef.Conv2D, convolve())
+	registerWindow(platform, opdef.Conv2D, convolve(false))
 	registerWindow(platform, opdef.MaxPool2D, pool(conv.Max, reduce.Max))
 	registerWindow(platform, opdef.AvgPool2D, pool(conv.Mean, reduce.Mean))
+	if platform == "cuda" {
+		dispatch.Register(opdef.Conv2D, dispatch.Kernel[opdef.Conv2DParams]{
+			Name: "cuda/window-mma", Platform: platform, Priority: priority + 10, Features: []string{"sm_80"},
+			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Strided: true,
+			Accepts: indexableImages[opdef.Conv2DParams], Run: convolve(true),
+		})
+	}
 }
 
 func registerWindow[P any](platform string, op *dispatch.Op[P], run func(*dispatch.Call, *P) error) {
@@ -42,7 +49,7 @@ func indexableImages[P any](c *dispatch.Call, _ *P) error {
 	return nil
 }
 
-func convolve() func(*dispatch.Call, *opdef.Conv2DParams) error {
+func convolve(tensorCores bool) func(*dispatch.Call, *opdef.Conv2DParams) error {
 	return func(c *dispatch.Call, p *opdef.Conv2DParams) error {
 		filter := conv.Filter{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
 		if bias := c.Input(2); bias != nil {
@@ -52,6 +59,7 @@ func convolve() func(*dispatch.Call, *opdef.Conv2DParams) error {
 			Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
 		}
 		engine := windowEngine(c)
+		engine.TensorCores = tensorCores
 		return engine.Convolve(imagesOf(c.Output(0)), imagesOf(c.Input(0)), window, filter)
 	}
 }

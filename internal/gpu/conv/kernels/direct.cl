@@ -3,11 +3,9 @@
 #include "finish.h"
 #include "strip.h"
 
-#define STRIP (STRIP_HEIGHT * STRIP_WIDTH)
-
 #if SIDE == 0
 // add_channel adds the share of one input channel, under any filter, to a strip of one column.
-INLINE void add_channel(V* sums, GLOBAL const T* RESTRICT plane, GLOBAL const T* RESTRICT filter, const Layer* l, u32 top, u32 left) {
+INLINE void add_channel(V* sums, GLOBAL const T* plane, GLOBAL const T* filter, const Layer* l, u32 top, u32 left) {
   NO_UNROLL for (u32 ky = 0; ky < l->y.taps.value; ky++) {
     NO_UNROLL for (u32 kx = 0; kx < l->x.taps.value; kx++) {
       V weight = widen(*filter++);
@@ -21,25 +19,28 @@ INLINE void add_channel(V* sums, GLOBAL const T* RESTRICT plane, GLOBAL const T*
   }
 }
 #else
-// This one is for an undilated filter whose SIDE and STRIDE are known.
-// It reads each pixel once for all the outputs of the strip.
-INLINE void add_channel(V* sums, GLOBAL const T* RESTRICT plane, GLOBAL const T* RESTRICT filter, const Layer* l, u32 top, u32 left) {
+#define TAKE(sum, pixel, weight) fma(pixel, weight, sum)
+#include "square.h"
+
+INLINE void add_channel(V* sums, GLOBAL const T* plane, GLOBAL const T* filter, const Layer* l, u32 top, u32 left) {
   V weights[SIDE * SIDE];
   UNROLL for (int i = 0; i < SIDE * SIDE; i++) weights[i] = widen(filter[i]);
-  GLOBAL const T* row = plane + (i64)(i32)top * (i32)l->in.row + (i32)left;
-  UNROLL for (int y = 0; y < (STRIP_HEIGHT - 1) * STRIDE + SIDE; y++, row += (i32)l->in.row) {
-    UNROLL for (int x = 0; x < (STRIP_WIDTH - 1) * STRIDE + SIDE; x++) {
-      V pixel = widen(top + y < l->y.size && left + x < l->x.size ? row[x] : 0);
-      UNROLL for (int i = 0; i < STRIP; i++) {
-        int ky = y - i / STRIP_WIDTH * STRIDE, kx = x - i % STRIP_WIDTH * STRIDE;
-        if (ky >= 0 && ky < SIDE && kx >= 0 && kx < SIDE) sums[i] = fma(pixel, weights[ky * SIDE + kx], sums[i]);
-      }
-    }
-  }
+  take_square(sums, plane, weights, 0, l, top, left);
 }
 #endif
 
-KERNEL_RESIDENT(SIDE > 3 || WIDTH == 8 ? 4 : 6)
+// activate_strip rotates the sums through the first two, so that the code holds few copies of the long activations.
+INLINE void activate_strip(V* sums, u32 activation) {
+  if (activation == RELU) activate(sums, STRIP, RELU);
+  if (activation <= RELU) return;
+  NO_UNROLL for (int done = 0; done < STRIP; done += 2) {
+    V pair[2] = {sums[0], sums[1]};
+    activate(pair, 2, activation);
+    UNROLL for (int i = 0; i < STRIP; i++) sums[i] = i + 2 < STRIP ? sums[i + 2] : pair[i % 2];
+  }
+}
+
+KERNEL_RESIDENT(SIDE > 3 || WIDTH == 8 ? 4 : CENTRED ? 8 : 6)
 void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, StripParams p) {
   const Layer* l = &p.layer;
   if (global_id() >= p.strips) return;
@@ -52,6 +53,6 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
                weights + l->weights + (s.channel * l->group_inputs + c) * taps, l, start_of(l->y, s.y), start_of(l->x, s.x));
   }
   UNROLL for (int i = 0; i < STRIP; i++) sums[i] += shift;
-  activate(sums, STRIP, l->activation);
+  activate_strip(sums, l->activation);
   store_strip(out, l, s, sums);
 }

@@ -12,7 +12,7 @@
 #endif
 
 INLINE V bias_of(GLOBAL const T* bias, const Layer* l, u32 channel) {
-  return bias ? widen(bias[l->bias + (i32)channel * l->bias_stride]) : 0;
+  return bias ? widen(bias[l->bias + channel * l->bias_stride]) : 0;
 }
 
 // A call with too few tiles to fill the device cuts its sums into parts, which sum_parts adds up.

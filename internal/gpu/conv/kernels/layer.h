@@ -40,10 +40,10 @@ INLINE u32 start_of(Slide s, u32 place) { return place * s.stride - s.pad; }
 typedef struct {
   Images in, out;
   i64 weights, bias;  // offsets; the weights are dense
+  i64 bias_stride;
   Slide y, x;
   Divisor channels;       // of the output
   Divisor group_outputs;  // output channels in a group
   u32 group_inputs, images;
-  i32 bias_stride;
-  u32 activation;
+  u32 activation, unused;
 } Layer;

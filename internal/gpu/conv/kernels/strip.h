@@ -1,7 +1,21 @@
-// A strip is STRIP_HEIGHT × STRIP_WIDTH outputs, one or two wide, and is the task of one work-item.
+// A strip is STRIP_HEIGHT × STRIP_WIDTH outputs, and is the task of one work-item.
 // Neighbouring work-items take neighbouring strips of a row, so their accesses join up whatever the alignment.
 
 #include "layer.h"
+
+#define STRIP (STRIP_HEIGHT * STRIP_WIDTH)
+
+// A Run is one row of a strip, which can be moved Whole where it is aligned.
+#if STRIP_WIDTH * WIDTH == 16
+typedef uint4 Whole;
+#elif STRIP_WIDTH * WIDTH == 8
+typedef u64 Whole;
+#elif STRIP_WIDTH * WIDTH == 4
+typedef u32 Whole;
+#else
+typedef u16 Whole;
+#endif
+typedef union { Whole whole; T at[STRIP_WIDTH]; } Run;
 
 typedef struct {
   Layer layer;
@@ -20,17 +34,20 @@ INLINE Strip find_strip(const StripParams* p) {
   return s;
 }
 
-typedef struct ALIGNED(2 * WIDTH) { T left, right; } Pair;
-
 INLINE void store_strip(GLOBAL T* out, const Layer* l, Strip s, const V* values) {
   out += l->out.offset + offset_in(l->out, s.image, s.channel, s.y, s.x);
-  u32 rows = l->y.places.value - s.y;
-  bool has_right = STRIP_WIDTH == 2 && s.x + 1 < l->x.places.value;
-  bool paired = has_right && (size_t)out % sizeof(Pair) == 0 && l->out.row % 2 == 0;
-  UNROLL for (int i = 0; i < STRIP_HEIGHT; i++, out += (i32)l->out.row) {
-    Pair pair = {narrow(values[i * STRIP_WIDTH]), narrow(values[(i + 1) * STRIP_WIDTH - 1])};
-    if (i < rows && paired) *(GLOBAL Pair*)out = pair;
-    if (i < rows && !paired) out[0] = pair.left;
-    if (i < rows && !paired && has_right) out[1] = pair.right;
+  u32 rows = l->y.places.value - s.y, columns = l->x.places.value - s.x;
+  Run runs[STRIP_HEIGHT];
+  UNROLL for (int i = 0; i < STRIP; i++) runs[i / STRIP_WIDTH].at[i % STRIP_WIDTH] = narrow(values[i]);
+  if (STRIP_WIDTH > 1 && columns >= STRIP_WIDTH && (size_t)out % sizeof(Run) == 0 && l->out.row % STRIP_WIDTH == 0) {
+    UNROLL for (int y = 0; y < STRIP_HEIGHT; y++, out += (i32)l->out.row) {
+      if (y < rows) *(GLOBAL Whole*)out = runs[y].whole;
+    }
+    return;
+  }
+  UNROLL for (int y = 0; y < STRIP_HEIGHT; y++, out += (i32)l->out.row) {
+    UNROLL for (int x = 0; x < STRIP_WIDTH; x++) {
+      if (y < rows && x < columns) out[x] = runs[y].at[x];
+    }
   }
 }

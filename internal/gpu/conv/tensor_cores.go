@@ -1,0 +1,90 @@
+package conv
+
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+)
+
+// The tile of kernels/tensor_cores.cl. On an H100, half the warps with twice the places each are slightly slower:
+// they multiply faster, but hide less of the staging.
+const (
+	tileChannels   = 64
+	tileWarps      = 8
+	warpPlaces     = 32
+	tilePlaces     = tileWarps * warpPlaces
+	residentGroups = 2
+
+	passingBytes = tileWarps * 16 * (warpPlaces + 8) * 4 // the shared memory that the sums go through on their way out
+	stepVectors  = tileChannels / 16 * 32                // of packed weights: one for each lane of each fragment
+)
+
+var (
+	packWeights = declare(gpu.Module{
+		Name: "conv_pack_weights", Source: "pack_weights.cl", GroupSize: 512, Capability: 80,
+	}, "pack_weights", halves)
+
+	tensorCoreKernels = declare(gpu.Module{
+		Name: "conv_tensor_cores", Source: "tensor_cores.cl", GroupSize: 32 * tileWarps, Capability: 80,
+		Defines: []string{define("WARP_PLACES", warpPlaces), define("RESIDENT", residentGroups)},
+	}, "convolve", halves)
+)
+
+func (c *convolution) channelTiles() int { return gpu.CeilDiv(c.groupOutputs(), tileChannels) }
+
+// steps returns the length of a sum: see kernels/octets.h.
+func (c *convolution) steps() int {
+	return gpu.CeilDiv(gpu.CeilDiv(c.groupInputs(), octet)*c.taps(), 2)
+}
+
+func (c *convolution) packedVectors() int {
+	return c.Groups * c.channelTiles() * c.steps() * stepVectors
+}
+
+func (c *convolution) packedWeights(l *layer) (driver.Memory, error) {
+	f, err := c.function(packWeights)
+	if err != nil {
+		return nil, err
+	}
+	packed, err := c.Scratch.Alloc(c.packedVectors() * gpu.VectorBytes)
+	if err != nil {
+		return nil, err
+	}
+	p := struct {
+		layer
+		steps, channelTiles, taps gpu.Divisor
+		vectors                   uint32
+	}{*l, gpu.NewDivisor(c.steps()), gpu.NewDivisor(c.channelTiles()), gpu.NewDivisor(c.taps()), uint32(c.packedVectors())}
+	return packed, gpu.Launch(c.Queue, f, gpu.CeilDiv(c.packedVectors(), f.GroupSize), &p, packed, c.Weights.Memory)
+}
+
+type tensorCoreParams struct {
+	layer
+	patch                                    patch
+	channelTiles, groups, parts              gpu.Divisor
+	steps, partInputs, stageInputs, zeroCell uint32
+	_                                        uint32
+}
+
+func (c *convolution) onTensorCores(plan *patchPlan) error {
+	const leastPartSteps = 16 // fewer do not repay the pass over the parts
+	f, err := c.function(tensorCoreKernels)
+	if err != nil {
+		return err
+	}
+	tiles := plan.tiles(c.dst.Shape[0]) * c.channelTiles() * c.Groups
+	parts, partInputs := c.cut(c.groupInputs(), 2*octet*gpu.CeilDiv(leastPartSteps, c.taps()), tiles, residentGroups)
+	p := tensorCoreParams{
+		layer: c.layer(), patch: plan.params(),
+		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), parts: gpu.NewDivisor(parts),
+		steps: uint32(c.steps()), partInputs: uint32(partInputs), stageInputs: uint32(plan.octets * octet),
+		zeroCell: uint32(plan.octets * plan.cells()),
+	}
+	packed, err := c.packedWeights(&p.layer)
+	if err != nil {
+		return err
+	}
+	shared := max(plan.sharedBytes(c.taps()), passingBytes)
+	return c.inParts(&p.layer, parts, func(memory driver.Memory) error {
+		return gpu.LaunchShared(c.Queue, f, tiles*parts, shared, &p, c.dst.Memory, c.src.Memory, packed, c.Bias, memory)
+	})
+}
