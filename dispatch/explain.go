@@ -58,6 +58,9 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 		report.Outputs = append(report.Outputs, (*tensor.Tensor)(view.NewSpec(new(result.View().Like(c.device)))))
 	}
 	if c.nothingToCompute() {
+		if err := c.checkKernelName(); err != nil {
+			return report, err
+		}
 		return report, c.explainGuard(c.guarding())
 	}
 	err = c.chooseKernel()

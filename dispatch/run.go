@@ -74,6 +74,9 @@ func (c *Call) nothingToCompute() bool {
 }
 
 func (c *Call) executeEmpty() error {
+	if err := c.checkKernelName(); err != nil {
+		return err
+	}
 	if c.guarding() {
 		if err := c.guardOnHost(); err != nil {
 			return err

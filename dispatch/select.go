@@ -101,6 +101,17 @@ func (c *Call) chooseKernel() error {
 	return c.errNoKernel()
 }
 
+// checkKernelName refuses a name that no kernel has, for a call that will run none.
+func (c *Call) checkKernelName() error {
+	named := func(k *kernel) bool {
+		return k.name == c.kernelName && (k.platform == c.device.Platform() || k.platform == host.Platform())
+	}
+	if c.hasKernel && !slices.ContainsFunc(c.registry().kernelsOf(c.op), named) {
+		return c.errNoKernel()
+	}
+	return nil
+}
+
 // fallsBack reports whether the chosen kernel is the host's, standing in for one that the device lacks.
 func (c *Call) fallsBack() bool { return c.runsOn != c.stream }
 

@@ -64,7 +64,9 @@ func TestAMissingKernelListsTheCandidates(t *testing.T) {
 	report, err := w.explain(x, nil)
 	check.Fails(t, err, dispatch.ErrNoKernel)
 	check.Contains(t, report.String(), "no kernel", "declines: no")
-	check.Shape(t, check.Must(w.shift(tensor.Vector([]int8{}), nil)), 0)
+	empty := tensor.Vector([]int8{})
+	check.Shape(t, check.Must(w.shift(empty, nil, dispatch.UseKernel("never"))), 0)
+	check.Fails(t, check.ErrOf(w.shift(empty, nil, dispatch.UseKernel("typo"))), dispatch.ErrNoKernel, `"typo"`)
 }
 
 func TestWhereACallRuns(t *testing.T) {

@@ -109,7 +109,7 @@ func (l *Library) program(b build) (driver.Program, error) {
 	if l.ptx != nil {
 		source.PTX, err = l.ptx(b.module.Name)
 	} else {
-		source.Options = "-cl-std=CL1.2"
+		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
 		source.OpenCL, err = b.module.OpenCL(b.groupSize)
 	}
 	if err != nil {
