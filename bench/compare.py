@@ -6,6 +6,7 @@
     TENON_CUBLASLT=off python3 bench/compare.py build/bench.test --device cuda --group matmul
 
 The binary holds the lists of workloads, so it and the scripts here are all that another machine needs.
+With a thread for every core, run nothing else: PyTorch then waits milliseconds a call for the thread that is displaced.
 """
 
 import argparse
