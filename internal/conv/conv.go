@@ -5,7 +5,7 @@
 // the window lies at one distance from every output pixel, so the tile is a flat run of vectors and the window
 // is a table of offsets. Convolution is then a matrix product that reads its right side through that table and
 // its left side, the filters, where they lie. A 1x1 filter has one tap for each channel; depthwise convolution
-// and pooling have one row of totals for each (worker.go).
+// and pooling have one row of totals for each (worker.go, depthwise.go).
 //
 // Every output takes its taps in the order of the filter's elements, so results do not depend on tiles or threads.
 package conv
@@ -66,11 +66,15 @@ type operation struct {
 
 func (op *operation) weighs() bool { return op.fold == &window.Weigh }
 
+func (a *Array) offset(image, channel, y, x int) int {
+	return image*a.Strides[0] + channel*a.Strides[1] + y*a.Strides[2] + x*a.Strides[3]
+}
+
 // place returns where the channels of an array lie, from one element on.
 func (a *Array) place(size, image, channel, y, x int) window.Place {
 	s := &a.Strides
 	return window.Place{
-		Data:  unsafe.Add(a.Data, size*(image*s[0]+channel*s[1]+y*s[2]+x*s[3])),
+		Data:  unsafe.Add(a.Data, size*a.offset(image, channel, y, x)),
 		Plane: size * s[1], Row: size * s[2], Step: size * s[3],
 	}
 }

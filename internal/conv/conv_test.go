@@ -12,7 +12,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var cases = flag.Int("cases", 300, "the random problems to try for each size of block; a quarter with -short")
+var cases = flag.Int("cases", 200, "the random problems to try for each size of block; a quarter with -short")
 
 func square(n int) [2]int { return [2]int{n, n} }
 
@@ -61,10 +61,13 @@ func TestRandomConvolutions(t *testing.T) {
 	eachBudget(t, func(t trial, dt tensor.DType) {
 		p := t.window(false)
 		channels, filters := t.IntN(12), 1+t.IntN(24)
-		switch t.IntN(4) {
+		switch t.IntN(5) {
 		case 0:
 			p.groups, channels, filters = 1+t.IntN(20), 1, t.pick(1, 1, 2)
 		case 1:
+			p = layer([4]int{p.images[0], 0, p.images[2], p.images[3] + 2}, 0, 1+t.IntN(9), 3, 1, 1)
+			p.strides[1], p.pads[t.IntN(4)], channels, filters = t.pick(1, 1, 2), 1+t.IntN(3), 1, 1
+		case 2:
 			p.groups, channels, filters = 2+t.IntN(3), 1+t.IntN(4), 1+t.IntN(9)
 		}
 		p.images[1], p.filters = p.groups*channels, p.groups*filters

@@ -15,7 +15,7 @@ var budget = struct {
 	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
 	totals                 int // those that wait for more channels
 	finished               int // those that wait to be written out
-}{2 << 10, 8 << 10, 64 << 10, 20 << 10, 256 << 10, 8 << 10}
+}{2 << 10, 16 << 10, 64 << 10, 20 << 10, 256 << 10, 8 << 10}
 
 const (
 	cacheLine = 64

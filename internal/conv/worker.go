@@ -19,8 +19,9 @@ type worker struct {
 	staged, totals, weights, starts, divisors buffer
 
 	// The arguments of assembly are here because they escape.
-	strip window.Strip
-	box   window.Box
+	strip   window.Strip
+	box     window.Box
+	stencil window.Stencil
 }
 
 // A tile is some outputs of some images.
@@ -47,7 +48,7 @@ func (p *plan) runTasks(lo, hi int) {
 			w.apply(groups, filters)
 		}
 	}
-	w.plan, w.strip, w.box = nil, window.Strip{}, window.Box{} // the pool must not keep operands alive
+	w.plan, w.strip, w.box, w.stencil = nil, window.Strip{}, window.Box{}, window.Stencil{} // the pool must not keep operands alive
 	workers.Put(w)
 }
 
@@ -88,19 +89,9 @@ func (w *worker) moveTo(t tile) {
 func (w *worker) load(groups, channels span) {
 	w.stage(span{groups.first*w.channels.total + channels.first, groups.count * channels.count})
 	w.strip = window.Strip{
-		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1,
+		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1, Next: uintptr(w.staged.data),
 		Source: w.staged.data, SourceGroup: channels.count * w.channelBytes, Taps: &w.taps[0], Count: channels.count * w.windowTaps(),
 	}
-}
-
-// applyDepthwise computes the tile for some groups that have one filter each.
-func (w *worker) applyDepthwise(groups span) {
-	channels := w.channels.part(0)
-	w.load(groups, channels)
-	w.aim(w.totals.data, groups, channels)
-	w.strip.Groups = groups.count
-	w.fold.Run(w.Tier, w.lane, 1, &w.strip)
-	w.finish(w.totals.data, groups)
 }
 
 // apply computes the tile for some filters of some groups. With several groups, it takes all their filters and channels.

@@ -87,6 +87,14 @@ done7:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -188,6 +196,14 @@ done12:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -283,6 +299,14 @@ done17:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -372,6 +396,14 @@ done22:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -453,6 +485,12 @@ done27:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -528,6 +566,12 @@ done32:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -597,6 +641,12 @@ done37:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -658,6 +708,12 @@ done42:
 	MOVD (R5), R5
 	ADD R3, R5
 	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -724,6 +780,13 @@ skip46:
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
 	MOVD R3, (R2)
 	ADD $96, R0, R2
 	MOVD (R2), R2
@@ -3436,6 +3499,14 @@ done7:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3535,6 +3606,14 @@ done12:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3628,6 +3707,14 @@ done17:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3715,6 +3802,14 @@ done22:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3794,6 +3889,12 @@ done27:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3867,6 +3968,12 @@ done32:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3934,6 +4041,12 @@ done37:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -3993,6 +4106,12 @@ done42:
 	MOVD (R4), R4
 	ADD R2, R4
 	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -4057,6 +4176,13 @@ skip46:
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
 	MOVD R3, (R2)
 	ADD $96, R0, R2
 	MOVD (R2), R2
@@ -4142,6 +4268,14 @@ done7:
 	MOVD (R5), R5
 	ADD R2, R5
 	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -4245,6 +4379,14 @@ done12:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -4338,6 +4480,14 @@ done17:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -4425,6 +4575,14 @@ done22:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -4504,6 +4662,12 @@ done27:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -4577,6 +4741,12 @@ done32:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -4644,6 +4814,12 @@ done37:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -4703,6 +4879,12 @@ done42:
 	MOVD (R4), R4
 	ADD R2, R4
 	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -4768,6 +4950,13 @@ skip46:
 	ADD R2, R3
 	ADD $72, R0, R2
 	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
+	MOVD R3, (R2)
 	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
@@ -4782,6 +4971,338 @@ skip46:
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
+	RET
+
+// func stencilF32NEON(stencil unsafe.Pointer)
+TEXT ·stencilF32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD stencil+0(FP), R0
+	ADD $128, R0, R1
+	MOVD (R1), R1
+	CMP $0, R1
+	BNE skip2
+	ADD $64, R0, R1
+	MOVD (R1), R1
+
+loop3:
+	ADD $104, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
+	ADD $4, R2, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	ADD $8, R2, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	ADD $12, R2, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	ADD $16, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	ADD $20, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	ADD $24, R2, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	ADD $28, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	ADD $32, R2, R2
+	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
+	MOVD (R0), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	ADD R3, R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	MOVD $0, R4
+
+loop4:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $4, R6
+	MUL R6, R5
+	SUB $16, R5
+	CMP R5, R4
+	BLE skip5
+	MOVD R5, R4
+
+skip5:
+	MOVD (R0), R5
+	ADD R4, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD R4, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $48, R0, R8
+	MOVD (R8), R8
+	ADD $88, R0, R9
+	MOVD (R9), R9
+	ADD $96, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e2bcc2c // fmla v12.4s, v1.4s, v11.4s
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e2bcc4c // fmla v12.4s, v2.4s, v11.4s
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e2bcc6c // fmla v12.4s, v3.4s, v11.4s
+	ADD R8, R6
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e2bcc2d // fmla v13.4s, v1.4s, v11.4s
+	WORD $0x4e2bcc8c // fmla v12.4s, v4.4s, v11.4s
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e2bcc4d // fmla v13.4s, v2.4s, v11.4s
+	WORD $0x4e2bccac // fmla v12.4s, v5.4s, v11.4s
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e2bcc6d // fmla v13.4s, v3.4s, v11.4s
+	WORD $0x4e2bcccc // fmla v12.4s, v6.4s, v11.4s
+	ADD R8, R6
+	ADD $72, R0, R11
+	MOVD (R11), R11
+	CMP $0, R11
+	BLE skip6
+
+loop7:
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4e2bcc2e // fmla v14.4s, v1.4s, v11.4s
+	WORD $0x4ead1daf // mov v15.16b, v13.16b
+	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
+	WORD $0x4e2bccaf // fmla v15.4s, v5.4s, v11.4s
+	WORD $0x4e2bcd10 // fmla v16.4s, v8.4s, v11.4s
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	WORD $0x4e2bcc6d // fmla v13.4s, v3.4s, v11.4s
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4e2bcccc // fmla v12.4s, v6.4s, v11.4s
+	WORD $0x4e2bcd30 // fmla v16.4s, v9.4s, v11.4s
+	ADD R8, R6
+	WORD $0x3d8000b0 // str q16, [x5, #0]
+	ADD R7, R5
+	PRFM (R2), PLDL1KEEP
+	ADD $16, R2
+	PRFM (R3), PLDL1KEEP
+	ADD $16, R3
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop7
+
+skip6:
+	ADD $16, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $4, R6
+	MUL R6, R5
+	CMP R5, R4
+	BLT loop4
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip8
+	RET
+
+skip8:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $40, R0, R2
+	MOVD (R2), R2
+	ADD $32, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $32, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
+	MOVD R3, (R2)
+	ADD $144, R0, R2
+	MOVD (R2), R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $136, R0, R2
+	MOVD R3, (R2)
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $4, R2
+	ADD $120, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop3
+	B done1
+
+skip2:
+	ADD $64, R0, R1
+	MOVD (R1), R1
+
+loop9:
+	ADD $104, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
+	ADD $4, R2, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	ADD $8, R2, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	ADD $12, R2, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	ADD $16, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	ADD $20, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	ADD $24, R2, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	ADD $28, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	ADD $32, R2, R2
+	WORD $0x4d40c849 // ld1r {v9.4s}, [x2]
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40c84a // ld1r {v10.4s}, [x2]
+	MOVD (R0), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	ADD R3, R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	MOVD $0, R4
+
+loop10:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $4, R6
+	MUL R6, R5
+	SUB $16, R5
+	CMP R5, R4
+	BLE skip11
+	MOVD R5, R4
+
+skip11:
+	MOVD (R0), R5
+	ADD R4, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD R4, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $48, R0, R8
+	MOVD (R8), R8
+	ADD $88, R0, R9
+	MOVD (R9), R9
+	ADD $96, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e2bcc2c // fmla v12.4s, v1.4s, v11.4s
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e2bcc4c // fmla v12.4s, v2.4s, v11.4s
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e2bcc6c // fmla v12.4s, v3.4s, v11.4s
+	ADD R8, R6
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e2bcc2d // fmla v13.4s, v1.4s, v11.4s
+	WORD $0x4e2bcc8c // fmla v12.4s, v4.4s, v11.4s
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e2bcc4d // fmla v13.4s, v2.4s, v11.4s
+	WORD $0x4e2bccac // fmla v12.4s, v5.4s, v11.4s
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e2bcc6d // fmla v13.4s, v3.4s, v11.4s
+	WORD $0x4e2bcccc // fmla v12.4s, v6.4s, v11.4s
+	ADD R8, R6
+	ADD $72, R0, R11
+	MOVD (R11), R11
+	CMP $0, R11
+	BLE skip12
+
+loop13:
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4e2bcc2e // fmla v14.4s, v1.4s, v11.4s
+	WORD $0x4ead1daf // mov v15.16b, v13.16b
+	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
+	WORD $0x4e2bccaf // fmla v15.4s, v5.4s, v11.4s
+	WORD $0x4e2bcd10 // fmla v16.4s, v8.4s, v11.4s
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	WORD $0x4e2bcc6d // fmla v13.4s, v3.4s, v11.4s
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4e2bcccc // fmla v12.4s, v6.4s, v11.4s
+	WORD $0x4e2bcd30 // fmla v16.4s, v9.4s, v11.4s
+	ADD R8, R6
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x3d8000b0 // str q16, [x5, #0]
+	ADD R7, R5
+	PRFM (R2), PLDL1KEEP
+	ADD $16, R2
+	PRFM (R3), PLDL1KEEP
+	ADD $16, R3
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop13
+
+skip12:
+	ADD $16, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $4, R6
+	MUL R6, R5
+	CMP R5, R4
+	BLT loop10
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip14
+	RET
+
+skip14:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $40, R0, R2
+	MOVD (R2), R2
+	ADD $32, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $32, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
+	MOVD R3, (R2)
+	ADD $144, R0, R2
+	MOVD (R2), R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $136, R0, R2
+	MOVD R3, (R2)
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $4, R2
+	ADD $120, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop9
+
+done1:
 	RET
 
 // func weigh1F64NEON(strip unsafe.Pointer)
@@ -4863,6 +5384,14 @@ done7:
 	MOVD (R6), R6
 	ADD R3, R6
 	ADD $80, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -4968,6 +5497,14 @@ done12:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -5063,6 +5600,14 @@ done17:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -5152,6 +5697,14 @@ done22:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -5233,6 +5786,12 @@ done27:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -5308,6 +5867,12 @@ done32:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -5377,6 +5942,12 @@ done37:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -5438,6 +6009,12 @@ done42:
 	MOVD (R5), R5
 	ADD R3, R5
 	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -5504,6 +6081,13 @@ skip46:
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
 	MOVD R3, (R2)
 	ADD $96, R0, R2
 	MOVD (R2), R2
@@ -8216,6 +8800,14 @@ done7:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8315,6 +8907,14 @@ done12:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8408,6 +9008,14 @@ done17:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8495,6 +9103,14 @@ done22:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8574,6 +9190,12 @@ done27:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8647,6 +9269,12 @@ done32:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8714,6 +9342,12 @@ done37:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8773,6 +9407,12 @@ done42:
 	MOVD (R4), R4
 	ADD R2, R4
 	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -8837,6 +9477,13 @@ skip46:
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $72, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
 	MOVD R3, (R2)
 	ADD $96, R0, R2
 	MOVD (R2), R2
@@ -8922,6 +9569,14 @@ done7:
 	MOVD (R5), R5
 	ADD R2, R5
 	ADD $80, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -9025,6 +9680,14 @@ done12:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -9118,6 +9781,14 @@ done17:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -9205,6 +9876,14 @@ done22:
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -9284,6 +9963,12 @@ done27:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -9357,6 +10042,12 @@ done32:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -9424,6 +10115,12 @@ done37:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+	ADD $104, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -9483,6 +10180,12 @@ done42:
 	MOVD (R4), R4
 	ADD R2, R4
 	ADD $80, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -9548,6 +10251,13 @@ skip46:
 	ADD R2, R3
 	ADD $72, R0, R2
 	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
+	MOVD R3, (R2)
 	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
@@ -9562,4 +10272,336 @@ skip46:
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
+	RET
+
+// func stencilF64NEON(stencil unsafe.Pointer)
+TEXT ·stencilF64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD stencil+0(FP), R0
+	ADD $128, R0, R1
+	MOVD (R1), R1
+	CMP $0, R1
+	BNE skip2
+	ADD $64, R0, R1
+	MOVD (R1), R1
+
+loop3:
+	ADD $104, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+	ADD $8, R2, R3
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	ADD $16, R2, R3
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
+	ADD $24, R2, R3
+	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
+	ADD $32, R2, R3
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	ADD $40, R2, R3
+	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
+	ADD $48, R2, R3
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	ADD $56, R2, R3
+	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	ADD $64, R2, R2
+	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40cc4a // ld1r {v10.2d}, [x2]
+	MOVD (R0), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	ADD R3, R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	MOVD $0, R4
+
+loop4:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $8, R6
+	MUL R6, R5
+	SUB $16, R5
+	CMP R5, R4
+	BLE skip5
+	MOVD R5, R4
+
+skip5:
+	MOVD (R0), R5
+	ADD R4, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD R4, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $48, R0, R8
+	MOVD (R8), R8
+	ADD $88, R0, R9
+	MOVD (R9), R9
+	ADD $96, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e6bcc2c // fmla v12.2d, v1.2d, v11.2d
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e6bcc4c // fmla v12.2d, v2.2d, v11.2d
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e6bcc6c // fmla v12.2d, v3.2d, v11.2d
+	ADD R8, R6
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e6bcc2d // fmla v13.2d, v1.2d, v11.2d
+	WORD $0x4e6bcc8c // fmla v12.2d, v4.2d, v11.2d
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e6bcc4d // fmla v13.2d, v2.2d, v11.2d
+	WORD $0x4e6bccac // fmla v12.2d, v5.2d, v11.2d
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e6bcc6d // fmla v13.2d, v3.2d, v11.2d
+	WORD $0x4e6bcccc // fmla v12.2d, v6.2d, v11.2d
+	ADD R8, R6
+	ADD $72, R0, R11
+	MOVD (R11), R11
+	CMP $0, R11
+	BLE skip6
+
+loop7:
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4e6bcc2e // fmla v14.2d, v1.2d, v11.2d
+	WORD $0x4ead1daf // mov v15.16b, v13.16b
+	WORD $0x4e6bcc8f // fmla v15.2d, v4.2d, v11.2d
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4e6bccf0 // fmla v16.2d, v7.2d, v11.2d
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	WORD $0x4e6bccaf // fmla v15.2d, v5.2d, v11.2d
+	WORD $0x4e6bcd10 // fmla v16.2d, v8.2d, v11.2d
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	WORD $0x4e6bcc6d // fmla v13.2d, v3.2d, v11.2d
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4e6bcccc // fmla v12.2d, v6.2d, v11.2d
+	WORD $0x4e6bcd30 // fmla v16.2d, v9.2d, v11.2d
+	ADD R8, R6
+	WORD $0x3d8000b0 // str q16, [x5, #0]
+	ADD R7, R5
+	PRFM (R2), PLDL1KEEP
+	ADD $16, R2
+	PRFM (R3), PLDL1KEEP
+	ADD $16, R3
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop7
+
+skip6:
+	ADD $16, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $8, R6
+	MUL R6, R5
+	CMP R5, R4
+	BLT loop4
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip8
+	RET
+
+skip8:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $40, R0, R2
+	MOVD (R2), R2
+	ADD $32, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $32, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
+	MOVD R3, (R2)
+	ADD $144, R0, R2
+	MOVD (R2), R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $136, R0, R2
+	MOVD R3, (R2)
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $8, R2
+	ADD $120, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop3
+	B done1
+
+skip2:
+	ADD $64, R0, R1
+	MOVD (R1), R1
+
+loop9:
+	ADD $104, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+	ADD $8, R2, R3
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	ADD $16, R2, R3
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
+	ADD $24, R2, R3
+	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
+	ADD $32, R2, R3
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	ADD $40, R2, R3
+	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
+	ADD $48, R2, R3
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	ADD $56, R2, R3
+	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
+	ADD $64, R2, R2
+	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	WORD $0x4d40cc4a // ld1r {v10.2d}, [x2]
+	MOVD (R0), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	ADD R3, R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	MOVD $0, R4
+
+loop10:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $8, R6
+	MUL R6, R5
+	SUB $16, R5
+	CMP R5, R4
+	BLE skip11
+	MOVD R5, R4
+
+skip11:
+	MOVD (R0), R5
+	ADD R4, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD R4, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $48, R0, R8
+	MOVD (R8), R8
+	ADD $88, R0, R9
+	MOVD (R9), R9
+	ADD $96, R0, R10
+	MOVD (R10), R10
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e6bcc2c // fmla v12.2d, v1.2d, v11.2d
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e6bcc4c // fmla v12.2d, v2.2d, v11.2d
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e6bcc6c // fmla v12.2d, v3.2d, v11.2d
+	ADD R8, R6
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e6bcc2d // fmla v13.2d, v1.2d, v11.2d
+	WORD $0x4e6bcc8c // fmla v12.2d, v4.2d, v11.2d
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e6bcc4d // fmla v13.2d, v2.2d, v11.2d
+	WORD $0x4e6bccac // fmla v12.2d, v5.2d, v11.2d
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4e6bcc6d // fmla v13.2d, v3.2d, v11.2d
+	WORD $0x4e6bcccc // fmla v12.2d, v6.2d, v11.2d
+	ADD R8, R6
+	ADD $72, R0, R11
+	MOVD (R11), R11
+	CMP $0, R11
+	BLE skip12
+
+loop13:
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4e6bcc2e // fmla v14.2d, v1.2d, v11.2d
+	WORD $0x4ead1daf // mov v15.16b, v13.16b
+	WORD $0x4e6bcc8f // fmla v15.2d, v4.2d, v11.2d
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4e6bccf0 // fmla v16.2d, v7.2d, v11.2d
+	WORD $0x3ce968cb // ldr q11, [x6, x9]
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	WORD $0x4e6bccaf // fmla v15.2d, v5.2d, v11.2d
+	WORD $0x4e6bcd10 // fmla v16.2d, v8.2d, v11.2d
+	WORD $0x3cea68cb // ldr q11, [x6, x10]
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	WORD $0x4e6bcc6d // fmla v13.2d, v3.2d, v11.2d
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4e6bcccc // fmla v12.2d, v6.2d, v11.2d
+	WORD $0x4e6bcd30 // fmla v16.2d, v9.2d, v11.2d
+	ADD R8, R6
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+	WORD $0x3d8000b0 // str q16, [x5, #0]
+	ADD R7, R5
+	PRFM (R2), PLDL1KEEP
+	ADD $16, R2
+	PRFM (R3), PLDL1KEEP
+	ADD $16, R3
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop13
+
+skip12:
+	ADD $16, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	MOVD $8, R6
+	MUL R6, R5
+	CMP R5, R4
+	BLT loop10
+	SUB $1, R1
+	CMP $1, R1
+	BGE skip14
+	RET
+
+skip14:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	MOVD (R0), R3
+	ADD R2, R3
+	MOVD R3, (R0)
+	ADD $40, R0, R2
+	MOVD (R2), R2
+	ADD $32, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $32, R0, R2
+	MOVD R3, (R2)
+	ADD $112, R0, R2
+	MOVD (R2), R2
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $104, R0, R2
+	MOVD R3, (R2)
+	ADD $144, R0, R2
+	MOVD (R2), R2
+	ADD $136, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $136, R0, R2
+	MOVD R3, (R2)
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $8, R2
+	ADD $120, R0, R3
+	MOVD R2, (R3)
+	CMP $0, R1
+	BGT loop9
+
+done1:
 	RET

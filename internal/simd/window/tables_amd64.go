@@ -58,6 +58,14 @@ func maxF32AVX2(strip unsafe.Pointer)
 //go:noescape
 func maxF32AVX512(strip unsafe.Pointer)
 
+var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float32], isa.AVX2: stencilF32AVX2, isa.AVX512: stencilF32AVX512}
+
+//go:noescape
+func stencilF32AVX2(stencil unsafe.Pointer)
+
+//go:noescape
+func stencilF32AVX512(stencil unsafe.Pointer)
+
 var weigh1F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](1), isa.AVX2: weigh1F64AVX2, isa.AVX512: weigh1F64AVX512}
 
 //go:noescape
@@ -105,6 +113,14 @@ func maxF64AVX2(strip unsafe.Pointer)
 
 //go:noescape
 func maxF64AVX512(strip unsafe.Pointer)
+
+var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float64], isa.AVX2: stencilF64AVX2, isa.AVX512: stencilF64AVX512}
+
+//go:noescape
+func stencilF64AVX2(stencil unsafe.Pointer)
+
+//go:noescape
+func stencilF64AVX512(stencil unsafe.Pointer)
 
 var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float32], isa.AVX2: copyF32ToF32AVX2, isa.AVX512: copyF32ToF32AVX512}
 

@@ -40,6 +40,11 @@ var maxF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float32]
 //go:noescape
 func maxF32NEON(strip unsafe.Pointer)
 
+var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float32], isa.NEON: stencilF32NEON}
+
+//go:noescape
+func stencilF32NEON(stencil unsafe.Pointer)
+
 var weigh1F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](1), isa.NEON: weigh1F64NEON}
 
 //go:noescape
@@ -69,6 +74,11 @@ var maxF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float64]
 
 //go:noescape
 func maxF64NEON(strip unsafe.Pointer)
+
+var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float64], isa.NEON: stencilF64NEON}
+
+//go:noescape
+func stencilF64NEON(stencil unsafe.Pointer)
 
 var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float32], isa.NEON: copyF32ToF32NEON}
 

@@ -22,6 +22,8 @@ var sumF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float32]
 
 var maxF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float32]}
 
+var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float32]}
+
 var weigh1F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](1)}
 
 var weigh2F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](2)}
@@ -33,6 +35,8 @@ var weigh6F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[flo
 var sumF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float64]}
 
 var maxF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float64]}
+
+var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float64]}
 
 var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float32]}
 

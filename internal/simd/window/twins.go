@@ -61,6 +61,27 @@ func poolTwin[T float](s *Strip, greatest bool) {
 	}
 }
 
+func stencilTwin[T float](stencil unsafe.Pointer) {
+	s, size := (*Stencil)(stencil), int(unsafe.Sizeof(T(0)))
+	for plane := range s.Planes {
+		weights, start := at[[3][3]T](s.Weights, plane*s.WeightsPlane), *at[T](s.Start, plane*size)
+		for row := range s.Rows {
+			results := unsafe.Slice((*T)(s.Dst.row(plane, row)), s.Columns)
+			for i := range results {
+				total, p := start, unsafe.Add(s.Src.row(plane, row), i*size)
+				for y := range weights {
+					w, first := &weights[y], y*s.Src.Row
+					total = total + w[0]**at[T](p, first) + w[1]**at[T](p, first+s.Middle) + w[2]**at[T](p, first+s.Right)
+				}
+				if s.Rectify != 0 {
+					total = max(total, 0)
+				}
+				results[i] = total
+			}
+		}
+	}
+}
+
 var (
 	f16ToF32, f32ToF16   = half.F16To32, half.F16From32
 	bf16ToF32, f32ToBF16 = half.BF16To32, half.BF16From32

@@ -9,7 +9,7 @@ import (
 // stripFields are those of window.Strip.
 var stripFields = []string{
 	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "Start", "Ahead", "AheadRow",
-	"Groups", "SourceGroup",
+	"Groups", "SourceGroup", "Next", "NextRow",
 }
 
 const cacheLine = 64
@@ -45,17 +45,12 @@ type foldEmitter struct {
 }
 
 func (e *foldEmitter) eachGroup() {
-	left := e.strip.get("Groups")
-	e.Loop(func() vec.Cond {
-		e.sweep()
-		e.Advance(vec.Imm(-1), left)
-		e.If(left.Less(vec.Imm(1)), e.Return) // before any pointer leaves its array
-		for _, array := range []string{"Sums", "Weights", "Ahead"} {
+	e.strip.repeat("Groups", e.sweep, func() {
+		for _, array := range []string{"Sums", "Weights", "Ahead", "Next"} {
 			e.strip.add(array, e.strip.get(array+"Row"))
 		}
 		e.strip.add("Source", e.strip.get("SourceGroup"))
 		e.strip.add("Start", vec.Imm(e.lane.Size()))
-		return left.Greater(vec.Imm(0))
 	})
 }
 
@@ -106,11 +101,14 @@ func (e *foldEmitter) eachRow(array string, visit func(row int, p vec.Int)) {
 func (e *foldEmitter) tile(vectors int) {
 	whole := vec.Whole(e.Lanes(e.lane))
 	totals := e.begin(vectors)
-	e.eachRow("Ahead", func(_ int, p vec.Int) {
+	prefetch := func(_ int, p vec.Int) {
 		for at := 0; at < vectors*e.Bytes(); at += cacheLine {
 			e.Prefetch(p.At(at))
 		}
-	})
+	}
+	if e.eachRow("Ahead", prefetch); e.rows == 1 {
+		e.eachRow("Next", prefetch)
+	}
 	source, tap := e.AddInt(e.strip.get("Source"), e.position), e.strip.get("Taps")
 	weight := e.SubInt(vec.Imm(0), e.weightBytes()) // counts up to 0
 	e.While(weight.Less(vec.Imm(0)), func() {

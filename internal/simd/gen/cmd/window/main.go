@@ -23,6 +23,7 @@ func main() {
 		folds = append(folds,
 			fold{lane: t, rows: 1, combine: (*vec.Func).Add}.routine("sum", fmt.Sprintf("sumTwin[%s]", goTypes[t])),
 			fold{lane: t, rows: 1, combine: (*vec.Func).Max}.routine("max", fmt.Sprintf("maxTwin[%s]", goTypes[t])),
+			stencilRoutine(t),
 		)
 		copies = append(copies, transfer{t, t}.routine())
 	}
@@ -54,4 +55,17 @@ func (r record) get(field string) vec.Int { return r.f.LoadInt(r.address(field))
 
 func (r record) add(field string, n vec.Int) {
 	r.f.StoreInt(r.address(field), r.f.AddInt(r.get(field), n))
+}
+
+// repeat runs body as many times as a field says, at least once, and returns from the routine.
+// advance runs only between two turns, so that no pointer in the record leaves its array.
+func (r record) repeat(field string, body, advance func()) {
+	left := r.get(field)
+	r.f.Loop(func() vec.Cond {
+		body()
+		r.f.Advance(vec.Imm(-1), left)
+		r.f.If(left.Less(vec.Imm(1)), r.f.Return)
+		advance()
+		return left.Greater(vec.Imm(0))
+	})
 }

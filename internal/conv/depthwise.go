@@ -1,0 +1,50 @@
+package conv
+
+import (
+	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/simd/window"
+)
+
+// applyDepthwise computes the tile for some groups that have one filter each, or none.
+func (w *worker) applyDepthwise(groups span) {
+	channels, s := w.channels.part(0), &w.strip
+	w.load(groups, channels)
+	w.aim(w.totals.data, groups, channels)
+
+	// The next task usually stages the same tile of the next groups. Its pixels arrive during this one's arithmetic.
+	top, left := w.rows.covered(w.down.first).first, w.columns.covered(w.across.first).first
+	s.NextRow = channels.count * w.Src.Strides[1] * w.size
+	s.Next = uintptr(w.Src.Data) + uintptr(w.Src.offset(w.batch.first, (groups.first+groups.count)*channels.count, top, left)*w.size)
+
+	if w.weighs() && w.Kernel == [2]int{3, 3} && channels.count == 1 && w.rows.phases == 1 && w.rows.leap == 1 && w.across.count >= w.lanes {
+		w.applyStencil(groups)
+		return
+	}
+	s.Groups = groups.count
+	w.fold.Run(w.Tier, w.lane, 1, s)
+	w.finish(w.totals.data, groups)
+}
+
+// applyStencil computes the strip with fewer loads than a fold makes, and straight into the destination if it can.
+func (w *worker) applyStencil(groups span) {
+	s := &w.strip
+	w.stencil = window.Stencil{
+		Box: window.Box{
+			Dst: w.destination(0, groups.first), Src: w.flat(s.Source, s.SourceGroup, 0),
+			Planes: groups.count, Rows: w.down.count, Columns: w.across.count,
+		},
+		Middle: w.taps[1], Right: w.taps[2], Weights: s.Weights, WeightsPlane: s.WeightsRow, Start: s.Start,
+		Next: s.Next, NextPlane: s.NextRow,
+	}
+	rectifies := w.Activation == &vmath.ReLU
+	if w.DType != w.lane || w.stencil.Dst.Step != w.size || w.Activation != nil && !rectifies {
+		w.stencil.Dst = w.flat(w.totals.data, w.stripBytes, 0)
+		w.stencil.Run(w.Tier, w.lane)
+		w.finish(w.totals.data, groups)
+		return
+	}
+	if rectifies {
+		w.stencil.Rectify = 1
+	}
+	w.stencil.Run(w.Tier, w.lane)
+}
