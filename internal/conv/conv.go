@@ -8,6 +8,7 @@
 // and pooling have one row of totals for each (worker.go, depthwise.go).
 //
 // Every output takes its taps in the order of the filter's elements, so results do not depend on tiles or threads.
+// Outputs too few to fill vectors are left to the packages gemm and reduce (product.go, pool.go).
 package conv
 
 import (
@@ -47,6 +48,10 @@ type Filters struct {
 
 // Convolve correlates the images with filters.
 func (s *Slide) Convolve(f *Filters) {
+	if s.coversImage(f) {
+		s.multiply(f)
+		return
+	}
 	s.run(&operation{Filters: *f, fold: &window.Weigh})
 }
 

@@ -3,8 +3,8 @@ package cpu
 import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/conv"
+	"github.com/tenon/tenon/internal/gemm"
 	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -31,10 +31,8 @@ func (s slider) slide(c *dispatch.Call, window, strides, pads []int) conv.Slide 
 	}
 }
 
-var convActivations = map[string]*vmath.Op{"relu": &vmath.ReLU, "gelu": &vmath.GELU, "gelu_tanh": &vmath.GELUTanh, "silu": &vmath.SiLU}
-
 func (s slider) conv2D(c *dispatch.Call, p *opdef.Conv2DParams) error {
-	filters := conv.Filters{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: convActivations[p.Activation]}
+	filters := conv.Filters{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: gemm.ActivationNamed(p.Activation)}
 	if bias := c.Input(2); bias != nil {
 		filters.Bias, filters.BiasStride = bias.Pointer(), bias.Strides()[0]
 	}
