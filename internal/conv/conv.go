@@ -4,11 +4,11 @@
 // with their padding written out, half types widened and strides undone (axis.go, stage.go). There, each tap of
 // the window lies at one distance from every output pixel, so the tile is a flat run of vectors and the window
 // is a table of offsets. Convolution is then a matrix product that reads its right side through that table and
-// its left side, the filters, where they lie. A 1x1 filter has one tap for each channel; depthwise convolution
-// and pooling have one row of totals for each (worker.go, depthwise.go).
+// its left side, the filters, where they lie. Depthwise convolution and pooling have one row
+// of totals for each channel (worker.go, depthwise.go).
 //
 // Every output takes its taps in the order of the filter's elements, so results do not depend on tiles or threads.
-// Outputs too few to fill vectors are left to the packages gemm and reduce (product.go, pool.go).
+// Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
 package conv
 
 import (
@@ -48,11 +48,14 @@ type Filters struct {
 
 // Convolve correlates the images with filters.
 func (s *Slide) Convolve(f *Filters) {
-	if s.coversImage(f) {
+	switch {
+	case s.coversImage(f):
 		s.multiply(f)
-		return
+	case s.mixesChannels(f):
+		s.multiplyEachImage(f)
+	default:
+		s.run(&operation{Filters: *f, fold: &window.Weigh})
 	}
-	s.run(&operation{Filters: *f, fold: &window.Weigh})
 }
 
 // MaxPool finds the greatest pixel in each window. Every window covers some pixel, and dilations are 1.

@@ -80,11 +80,9 @@ func (p *plan) tiles() int {
 	return p.images.parts * p.rows.bands.parts * p.columns.bands.parts * p.groups.parts
 }
 
-// joinRows makes each image one long row, if the window is a single pixel that visits them all.
+// joinRows makes each image one long row, if it can.
 func (p *plan) joinRows() {
-	ones := [2]int{1, 1}
-	if p.Kernel != ones || p.Strides != ones || p.Pads != [2]int{} || [2]int(p.Src.Shape[2:]) != [2]int(p.Dst.Shape[2:]) ||
-		!p.Src.denseFrom(2) || !p.Dst.denseFrom(2) {
+	if !p.pointwise() {
 		return
 	}
 	for _, a := range [...]*Array{&p.Src, &p.Dst} {

@@ -35,11 +35,11 @@ type Strip struct {
 	Ahead    unsafe.Pointer // rows like those of Sums, to prefetch; they need not be mapped
 	AheadRow int
 
-	// A routine for one row computes Groups of them, at least 1, each with its own source. More need a Start,
-	// and leave the strip's pointers at the last.
+	// The rest is for routines of one row. They compute Groups such rows, at least 1, each from its own source.
+	// More than one need a Start, and may change the strip's pointers.
 	Groups      int
 	SourceGroup int
-	Next        uintptr // more rows to prefetch, for such a routine
+	Next        uintptr // more rows to prefetch
 	NextRow     int
 }
 
