@@ -18,6 +18,7 @@ var (
 	errBatch   = errors.New("the batch has no single stride")
 	errStrides = errors.New("an operand has neither dense rows nor dense columns")
 	errBias    = errors.New("the bias, or the rows that it is added to, are not dense")
+	errRounds  = errors.New("it may round halves before it adds their bias, unless all are in whole vectors")
 
 	errSmall     = errors.New("the product is too small to repay the library's overhead")
 	errSkinny    = errors.New("a skinny product runs at memory speed without it")
@@ -62,12 +63,22 @@ func worthwhile(p *gemm.Product) error {
 		return errSmallEach
 	case !halves:
 		return nil
-	case !p.Aligned(gemm.A) || !p.Aligned(gemm.B) || !p.Aligned(gemm.Out):
+	case !aligned(p):
 		return errUnaligned
 	case p.Activation == gpu.ReLU && p.K <= 512, p.Activation != gpu.NoActivation && p.K <= 128:
 		return errShallow
 	}
 	return nil
+}
+
+func aligned(p *gemm.Product) bool {
+	return p.Aligned(gemm.A) && p.Aligned(gemm.B) && p.Aligned(gemm.Out)
+}
+
+// inWholeVectors reports whether a layer suits the library's tensor-core kernels, which alone fuse the bias.
+func inWholeVectors(p *gemm.Product) bool {
+	width := p.DType.Size()
+	return aligned(p) && gpu.Misalignment(p.Bias.Memory, p.BiasOrigin*width) == 0 && p.M > 1 && (p.N|p.K)*width%gpu.VectorBytes == 0
 }
 
 // order has the operands of a product that cuBLASLt calls A, B and D. Being column-major, it computes Outᵀ = B·Aᵀ.
@@ -80,6 +91,9 @@ func problemOf(p *gemm.Product) (problem, error) {
 	}
 	if p.HasBias && (p.Bias.Step != 1 || p.Across(gemm.Out)) {
 		return problem{}, errBias
+	}
+	if p.HasBias && gemm.HalfTypes.Has(p.DType) && !inWholeVectors(p) {
+		return problem{}, errRounds
 	}
 	if p.Across(gemm.Out) {
 		p.Transpose()

@@ -47,6 +47,7 @@ func TestReasonsToDecline(t *testing.T) {
 		{func(p *gemm.Product) { p.Matrices[gemm.B].Line = -p.K }, errStrides},
 		{func(p *gemm.Product) { p.Batch.Strides[gemm.B][0] = -1 }, errBatch},
 		{func(p *gemm.Product) { p.HasBias, p.Bias.Step = true, 2 }, errBias},
+		{func(p *gemm.Product) { p.DType, p.HasBias, p.Bias.Step, p.BiasOrigin = tensor.BF16, true, 1, 4 }, errRounds},
 		{func(p *gemm.Product) { p.K = 0 }, errSmall},
 		{func(p *gemm.Product) { *p = layer(tensor.F32, 1, 4096, 4096) }, errSkinny},
 		{func(p *gemm.Product) { *p = layer(tensor.F16, 1024, 1024, 1023) }, errUnaligned},

@@ -117,6 +117,6 @@ func TestTensorCores(t *testing.T) {
 func TestPackingInBlocks(t *testing.T) {
 	gemm.LowerPackLimit(t, 64*72)
 	withTensorCores(t, func(t *testing.T, d *gputest.Device, dt tensor.DType) {
-		checkShapes(t, d, dt, true, []shape{{3, 200, 131, 70}, {1, 70, 70, 73}})
+		checkShapes(t, d, dt, true, []shape{{3, 200, 131, 70}, {2, 131, 200, 70}, {1, 70, 70, 73}})
 	})
 }

@@ -33,7 +33,7 @@ func (e Engine) multiplyPiece(p Product) error {
 	if e.isSkinny(&p) {
 		return e.skinny(&p)
 	}
-	if p.Across(Out) && !p.HasBias {
+	if p.Across(Out) {
 		p.Transpose()
 	}
 	if e.TensorCores && p.K > 0 && p.packable() {

@@ -93,6 +93,7 @@ func (p *Product) halve(factor int) Product {
 	if factor == A {
 		p.M, rest.M = kept, lines-kept
 		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Line
+		rest.BiasOrigin += kept * p.Bias.Line
 	} else {
 		p.N, rest.N = kept, lines-kept
 		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Step

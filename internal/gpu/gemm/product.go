@@ -40,7 +40,7 @@ type Product struct {
 	Batch    loop.Nest // gives the origins of the matrices
 
 	HasBias    bool
-	Bias       Matrix // its Line is 0
+	Bias       Matrix // its Line or its Step is 0
 	BiasOrigin int
 	Activation gpu.Activation
 }
@@ -52,7 +52,7 @@ func (p *Product) Simplify() {
 	out, a, last := &p.Matrices[Out], &p.Matrices[A], p.Batch.Rank-1
 	count, strides := p.Batch.Shape[last], &p.Batch.Strides
 	follows := p.M == 1 || strides[Out][last] == p.M*out.Line && strides[A][last] == p.M*a.Line
-	if count > 1 && strides[B][last] == 0 && follows && count*p.M <= gpu.IndexLimit() {
+	if count > 1 && strides[B][last] == 0 && p.Bias.Line == 0 && follows && count*p.M <= gpu.IndexLimit() {
 		if p.M == 1 {
 			out.Line, a.Line = strides[Out][last], strides[A][last]
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/cublaslt"
 	"github.com/tenon/tenon/internal/gpu/gputest"
@@ -32,7 +33,11 @@ func smallIntegers(d *device.Device, dt tensor.DType, lead int, shape ...int) *t
 
 func TestFloat32ProductsKeepEveryBit(t *testing.T) {
 	eachGPU(t, func(t *testing.T, d *device.Device) {
-		const side, value = 320, 2049.25 // TF32 would round this to 2050
+		const value = 2049.25 // TF32 would round this to 2050
+		side := 32
+		if d.Info().Kind == driver.GPU {
+			side = 320 // enough for a vendor's library to take it
+		}
 		same, identity := slices.Repeat([]float32{value}, side*side), make([]float32, side*side)
 		for i := range side {
 			identity[i*side+i] = 1
@@ -97,11 +102,24 @@ func TestCuBLASLtAddsEachCallsBias(t *testing.T) {
 	withCuBLASLt(t, func(t *testing.T, d *device.Device, dt tensor.DType) {
 		x, weight := smallIntegers(d, dt, 0, 3, 50, 2056), smallIntegers(d, dt, 0, 136, 2056)
 		nans := cast(tensor.Vector(slices.Repeat([]float64{math.NaN(), 1}, 68)), dt)
-		for i, bias := range []*tensor.Tensor{smallIntegers(d, dt, 0, 136), nans, smallIntegers(d, dt, 1, 136), nil} {
+		for i, bias := range []*tensor.Tensor{smallIntegers(d, dt, 0, 136), nans, smallIntegers(d, dt, 8, 136), nil} {
 			for _, activation := range []string{"none", "relu"} {
 				agrees(t, fmt.Sprint("bias ", i, " and ", activation), dt, func(o ...ops.Option) (*tensor.Tensor, error) {
 					return ops.Linear(x, weight, bias, append(o, ops.Activation(activation))...)
 				})
+			}
+		}
+	})
+}
+
+func TestCuBLASLtAddsTheBiasBeforeItRounds(t *testing.T) {
+	withCuBLASLt(t, func(t *testing.T, d *device.Device, dt tensor.DType) {
+		for _, m := range []int{2, 3, 17, 500} {
+			for _, nk := range [][2]int{{8, 8}, {24, 72}, {1000, 136}, {8, 4104}, {136, 20000}} {
+				// A half type cannot hold many of these sums.
+				x := check.Must(ops.Mul(smallIntegers(d, dt, 0, m, nk[1]), tensor.ScalarOf(dt, 41)))
+				weight, bias := smallIntegers(d, dt, 0, nk[0], nk[1]), smallIntegers(d, dt, 0, nk[0])
+				agrees(t, fmt.Sprint(m, nk), dt, func(o ...ops.Option) (*tensor.Tensor, error) { return ops.Linear(x, weight, bias, o...) })
 			}
 		}
 	})

@@ -85,7 +85,7 @@ KERNEL_RESIDENT(RESIDENT) void tensor(u16* RESTRICT out, float* RESTRICT partial
 
   Pipeline pipeline = {PanelA(a + block.a, p.a, rows, down), PanelB(b + block.b, p.b, columns, across), (i32)block.depth, ring, ring, ring};
   Sums sum;
-  start_sums(sum, in_parts ? nullptr : bias, p, left);
+  start_sums(sum, in_parts ? nullptr : bias, p, top, left);
   pipeline.fill();
   if (rows >= TILE && columns >= TILE) {
     NO_UNROLL while (pipeline.uncopied >= DEPTH) pipeline.multiply<true>(sum);

@@ -8,12 +8,20 @@ INLINE float widen(u16 h) { return BRAIN ? bf16_to_f32(h) : f16_to_f32(h); }
 INLINE u32 fragment_row(int i, int word) { return i * 16 + local_id() % 32 / 4 + word / 2 * 8; }
 INLINE u32 fragment_column(int j, int word) { return j * 8 + local_id() % 4 * 2 + word % 2; }
 
-// start_sums sets the sums to their columns' bias, if there is one.
-INLINE void start_sums(Sums& sum, const u16* bias, const Product& p, u32 left) {
+// start_sums sets the sums to the bias of their rows or of their columns, if there is one.
+INLINE void start_sums(Sums& sum, const u16* bias, const Product& p, u32 top, u32 left) {
+  UNROLL for (int i = 0; i < FRAGMENTS_DOWN; i++) {
+    UNROLL for (int word = 0; word < 4; word += 2) {
+      u32 row = top + fragment_row(i, word);
+      float x = bias && p.bias.step == 0 && row < p.m ? widen(bias[p.bias.origin + row * p.bias.line]) : 0;
+      UNROLL for (int j = 0; j < FRAGMENTS_ACROSS; j++) sum[i][j][word] = sum[i][j][word + 1] = x;
+    }
+  }
+  if (!bias || p.bias.step == 0) return;
   UNROLL for (int j = 0; j < FRAGMENTS_ACROSS; j++) {
     UNROLL for (int word = 0; word < 2; word++) {
       u32 column = left + fragment_column(j, word);
-      float x = bias && column < p.n ? widen(bias[p.bias.origin + column * p.bias.step]) : 0;
+      float x = column < p.n ? widen(bias[p.bias.origin + column * p.bias.step]) : 0;
       UNROLL for (int i = 0; i < FRAGMENTS_DOWN; i++) sum[i][j][word] = sum[i][j][word + 2] = x;
     }
   }
