@@ -12,8 +12,8 @@ import (
 func init() {
 	register(opdef.Softmax, softmax(func(shifted, total float64) float64 { return scalar.Exp(shifted) / total }))
 	register(opdef.LogSoftmax, softmax(func(shifted, total float64) float64 { return shifted - scalar.Log(total) }))
-	register(opdef.LayerNorm, norm(mean))
-	register(opdef.RMSNorm, norm(func([]float64) float64 { return 0 }))
+	register(opdef.LayerNorm, norm(centred))
+	register(opdef.RMSNorm, norm(same[[]float64]))
 }
 
 func mapped(values []float64, f func(float64) float64) []float64 {
@@ -38,8 +38,17 @@ func softmax(result func(shifted, total float64) float64) func(*dispatch.Call, *
 	}
 }
 
-// norm divides each row's deviations from its centre by their root mean square.
-func norm(centre func([]float64) float64) func(*dispatch.Call, *opdef.NormParams) {
+// centred subtracts the mean, and then what its rounding left behind, which can exceed the spread of the values.
+func centred(values []float64) []float64 {
+	for range 2 {
+		middle := mean(values)
+		values = mapped(values, func(v float64) float64 { return v - middle })
+	}
+	return values
+}
+
+// norm divides each row's deviations by their root mean square.
+func norm(deviations func([]float64) []float64) func(*dispatch.Call, *opdef.NormParams) {
 	return func(c *dispatch.Call, p *opdef.NormParams) {
 		x, y, length := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Output(0)), c.Input(1).Len()
 		scale := arrayOf[float64](c.Input(1))
@@ -48,9 +57,7 @@ func norm(centre func([]float64) float64) func(*dispatch.Call, *opdef.NormParams
 			bias = arrayOf[float64](c.Input(2))
 		}
 		for _, row := range lines([]int{c.Input(0).Len() / length, length}, 1) {
-			values := x.read(row)
-			middle := centre(values)
-			values = mapped(values, func(v float64) float64 { return v - middle })
+			values := deviations(x.read(row))
 			spread := math.Sqrt(mean(mapped(values, func(v float64) float64 { return v * v })) + p.Epsilon)
 			for i := range values {
 				values[i] = values[i] / spread * scale.get(i)

@@ -221,7 +221,11 @@ func standardize[T float](t *Tile, biased bool) {
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
 		mean, lost := average[T](t, 0, i), average[T](t, 1, i)
-		factor := inverseSpread(t, max(average[T](t, 2, i)-lost*lost, 0))
+		variance := average[T](t, 2, i)
+		if !math.IsInf(float64(variance), 1) { // lost² can overflow too, which the vector code's fused form hides
+			variance = max(variance-lost*lost, 0)
+		}
+		factor := inverseSpread(t, variance)
 		for j := range t.Length {
 			v := (*x.at(j) - mean - lost) * factor * *item[T](t.Scale, j)
 			if biased {

@@ -1,0 +1,50 @@
+package ops_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/tensor"
+)
+
+// layerNorm returns the norm of each row of a float64 matrix, computed in dt with a scale of ones.
+func (g target) layerNorm(x *tensor.Tensor, dt tensor.DType) []float64 {
+	ones := check.Must(ops.Fill(tensor.ScalarOf(dt, 1), []int{x.Dim(1)}))
+	y := check.Must(ops.LayerNorm(g.put(check.Must(ops.Cast(x, dt))), g.put(ones), nil, 1e-5, g.force))
+	return check.Must(tensor.Values[float64](check.Must(ops.Cast(check.Must(y.To(x.Device())), tensor.F64))))
+}
+
+// The rounding of a large mean is far greater than epsilon, and even its square can overflow.
+func TestLayerNormOfAConstantRowIsZero(t *testing.T) {
+	const rows, length = 60, 77
+	eachTarget(t, func(t *testing.T, g target) {
+		for dt, largest := range map[tensor.DType]float64{tensor.F32: 1e35, tensor.F64: 1e305} {
+			var values []float64
+			for row := range rows {
+				values = append(values, slices.Repeat([]float64{math.Pow(largest, float64(row+1)/rows)}, length)...)
+			}
+			for i, got := range g.layerNorm(check.Must(tensor.FromSlice(values, rows, length)), dt) {
+				if !(math.Abs(got) <= 1e-5) {
+					t.Errorf("a %v row of %v gives %v, want 0", dt, values[i], got)
+					break
+				}
+			}
+		}
+	})
+}
+
+func TestLayerNormIgnoresALargeOffset(t *testing.T) {
+	spread := math.Sqrt(2.0/9 + 1e-5)
+	want := []float64{-1 / (3 * spread), -1 / (3 * spread), 2 / (3 * spread)}
+	eachTarget(t, func(t *testing.T, g target) {
+		for dt, offset := range map[tensor.DType]float64{tensor.F32: 1e7, tensor.F64: 1e15} {
+			got := g.layerNorm(check.Must(tensor.FromSlice([]float64{offset, offset, offset + 1}, 1, 3)), dt)
+			if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) <= 1e-5 }) {
+				t.Errorf("%v plus 0, 0, 1 in %v gives %v, want %v", offset, dt, got, want)
+			}
+		}
+	})
+}
