@@ -30,7 +30,8 @@ func ExampleSum() {
 	totals := s.Track(ops.Sum(x, ops.Axes(1), ops.KeepDims()))
 	shares := s.Track(ops.Div(x, totals))
 	if err := s.Err(); err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(shares)
 	// Output:
