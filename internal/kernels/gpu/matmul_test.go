@@ -47,6 +47,17 @@ func TestFloat32ProductsKeepEveryBit(t *testing.T) {
 	})
 }
 
+func TestSmallProductsAllocateNothing(t *testing.T) {
+	skipUnderRace(t)
+	eachGPU(t, func(t *testing.T, d *device.Device) {
+		x, y := smallIntegers(d, tensor.F32, 0, 32, 32), smallIntegers(d, tensor.F32, 0, 32, 32)
+		check.Equal(t, "the number of allocations", testing.AllocsPerRun(50, func() {
+			check.Must(ops.MatMul(x, x, ops.Into(y)))
+			check.Must(ops.Linear(x, x, nil, ops.Into(y)))
+		}), 0)
+	})
+}
+
 // withCuBLASLt runs a test for each float dtype, if the library is there.
 func withCuBLASLt(t *testing.T, test func(t *testing.T, d *device.Device, dt tensor.DType)) {
 	gputest.Need(t, "cuda")

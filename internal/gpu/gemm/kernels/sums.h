@@ -7,6 +7,13 @@
 #define OPERANDS GLOBAL Element* RESTRICT out, GLOBAL Wide* RESTRICT partial, GLOBAL const Element* RESTRICT a, \
                  GLOBAL const Element* RESTRICT b, GLOBAL const Element* RESTRICT bias
 
+// A CPU's compiler builds these kernels in half the time if their BULKY functions stay apart from the barriers.
+#if !IS_CUDA && (defined(__x86_64__) || defined(__aarch64__))
+#define BULKY static __attribute__((noinline))
+#else
+#define BULKY INLINE
+#endif
+
 #if FORMAT == INTEGER
 #define activate(x, count, activation)
 #elif WIDTH == 8
@@ -18,14 +25,14 @@
 #endif
 
 // gather reads up to count elements that lie step apart. The other lanes are 0.
-INLINE Vector gather(GLOBAL const Element* first, i64 step, i32 count) {
+BULKY Vector gather(GLOBAL const Element* first, i64 step, i32 count) {
   Vector v = zero_vector();
   UNROLL for (int j = 0; j < LANES; j++) put_lane(&v, j, j < count ? first[j * step] : 0);
   return v;
 }
 
 // finish stores the whole sums for count columns, a constant, from one that is inside the result.
-INLINE void finish(GLOBAL Element* out, GLOBAL const Element* bias, const Product* p, u32 row, u32 column, Wide* x, int count) {
+BULKY void finish(GLOBAL Element* out, GLOBAL const Element* bias, const Product* p, u32 row, u32 column, Wide* x, int count) {
   i32 inside = p->n - column;
   if (bias) {
     bias += p->bias.origin + row * p->bias.line + column * p->bias.step;
@@ -43,7 +50,7 @@ INLINE void finish(GLOBAL Element* out, GLOBAL const Element* bias, const Produc
 }
 
 // emit is finish for the sums of a block, which may be partial or lie outside.
-INLINE void emit(GLOBAL Element* out, GLOBAL Wide* partial, GLOBAL const Element* bias, const Product* p,
+BULKY void emit(GLOBAL Element* out, GLOBAL Wide* partial, GLOBAL const Element* bias, const Product* p,
                  const Block* block, u32 down, u32 across, Wide* x, int count) {
   u32 row = block->row + down, column = block->column + across;
   if (row >= p->m || column >= p->n) return;
