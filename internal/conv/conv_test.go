@@ -12,7 +12,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var cases = flag.Int("cases", 200, "the random problems to try for each size of block; a quarter with -short")
+var cases = flag.Int("cases", 200, "the random problems to try for each size of block; an eighth with -short")
 
 func square(n int) [2]int { return [2]int{n, n} }
 
@@ -44,7 +44,7 @@ func (t trial) window(pool bool) problem {
 func eachBudget(t *testing.T, try func(t trial, dt tensor.DType)) {
 	count := *cases
 	if testing.Short() {
-		count /= 4
+		count /= 8
 	}
 	for _, divisor := range []int{1, 8, 64} {
 		t.Run(fmt.Sprint("blocks over ", divisor), func(t *testing.T) {
@@ -109,6 +109,9 @@ func TestLargeAndOddShapes(t *testing.T) {
 		"pool of large windows":        layer([4]int{1, 2, 40, 45}, 0, 1, 35, 6, 1),
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && count(p.outputs())*p.weights()[1]*p.kernel[0]*p.kernel[1] > 1<<20 {
+				t.Skip("too large for -short")
+			}
 			for _, dt := range floats {
 				switch trial := newTrial(t); {
 				case testing.Short() && dt != tensor.F32:
@@ -150,6 +153,23 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 				t.Errorf("%v gives other bits on %d threads than on one", tier, threads)
 			}
 		}
+	}
+}
+
+// Tiles narrower than a vector also take depthwise filters from the stencil to the fold.
+func TestTilesDoNotChangeBits(t *testing.T) {
+	for _, groups := range []int{1, 10} {
+		t.Run(fmt.Sprint(groups, " groups"), func(t *testing.T) {
+			p := layer([4]int{2, 10, 9, 37}, 10, groups, 3, 1, 1)
+			dst, src, filters := fractions(t, p)
+			p.slide(isa.Best(), dst, src).Convolve(filters)
+			usual := slices.Clone(dst.memory)
+			conv.ShrinkBudget(t, 1024)
+			dst, _, _ = fractions(t, p)
+			if p.slide(isa.Best(), dst, src).Convolve(filters); !slices.Equal(dst.memory, usual) {
+				t.Error("small tiles give other bits")
+			}
+		})
 	}
 }
 
