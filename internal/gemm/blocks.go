@@ -8,7 +8,7 @@ const maxTerms = 256
 // These are variables so that tests can cross every boundary with small matrices.
 var (
 	// level1 and level2 are the bytes in a core's caches.
-	level1, level2 = cacheSize(cpuid.CPU.Cache.L1D, 32<<10, 128<<10), cacheSize(cpuid.CPU.Cache.L2, 256<<10, 1<<20)
+	level1, level2 = cacheSize(cpuid.CPU.Cache.L1D, 32<<10, 128<<10), cacheSize(cpuid.CPU.Cache.L2, 256<<10, 2<<20)
 	// maxPasses is the most partial sums that are added to C one after another.
 	maxPasses = maxTerms
 )
@@ -21,6 +21,7 @@ const (
 	groupRows   = 48   // of A that are copied, and of C that are finished, together: a multiple of every strip and line
 	maxTaskRows = 1536 // enough to make the packing of B negligible
 	maxTaskCols = 2048 // which with it bounds the scratch memory for C
+	shallowPass = 64   // rows of B, read in place, that stay in the cache whatever their stride
 	maxDepth    = 4096
 	maxCallWork = 4 << 20 // multiply-adds in one call of a kernel, which cannot be preempted
 )
@@ -40,6 +41,10 @@ func (p *plan) block(w *Worker) {
 		p.cols = evenPart(p.N, min(maxCallWork/p.depth, groupRows*maxTaskCols)/p.M, width)
 	case p.B.Col == 1 && p.M <= fewRows:
 		p.blockOneStrip(w)
+	case p.method == inPlace && p.K*p.N*w.size > level1:
+		// The first strip fetches a shallow block as it multiplies, and the others find it in the cache.
+		p.pass = evenPart(p.K, shallowPass, depthUnit)
+		p.depth, p.cols = p.pass, evenPart(p.N, min(room/2/p.pass, maxTaskCols), width)
 	default:
 		p.cols = evenPart(p.N, min(room/p.pass, maxTaskCols), width)
 		depth := min(room/roundUp(p.cols, width), maxDepth)

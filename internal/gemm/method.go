@@ -1,9 +1,15 @@
 package gemm
 
+import "github.com/tenon/tenon/internal/isa"
+
 const (
 	fewRows    = 6 // which one strip takes on every tier
 	maxDotRows = 24
 )
+
+// inPlaceRows are the most rows of A for which a large B is not worth packing, as measured on Zen 3 and on a Xeon.
+// It is a variable so that every tier can be tested with the others' values.
+var inPlaceRows = [isa.Count]int{isa.NEON: fewRows, isa.AVX2: fewRows, isa.AVX512: 72}
 
 // choose picks the method, for the product or for its transpose. So a Linear with a short input reads its weights
 // in place and packs the input, and one with a long input packs its weights.
@@ -64,5 +70,5 @@ func (p *plan) cheapest(w *Worker) (method, float64) {
 
 // readsInPlace reports whether packing B would not repay: it is read too few times, or stays in the nearest cache.
 func (p *plan) readsInPlace(w *Worker) bool {
-	return w.isNative(p.B) && (p.M <= fewRows || p.K*abs(p.B.Row)*w.size <= level1)
+	return w.isNative(p.B) && (p.M <= inPlaceRows[w.tier] || p.K*abs(p.B.Row)*w.size <= level1)
 }

@@ -92,7 +92,7 @@ func (p *plan) share(w *Worker, threads int) {
 		cutsCols := across < panels && (down >= strips || p.cols*cheapRows >= p.rows*cheapCols)
 		cheap := p.rows >= 2*cheapRows
 		if cutsCols {
-			cheap = p.cols >= 2*cheapCols && p.M > fewRows // one strip would have shorter runs of memory to read
+			cheap = p.cols >= 2*cheapCols && (p.M > fewRows || p.method == dotted) // else one strip, whose runs of memory would shorten
 		}
 		switch {
 		case tasks%threads == 0 && !cheap:
