@@ -3,11 +3,10 @@
 package ptx
 
 import (
-	"compress/gzip"
 	"embed"
 	"fmt"
-	"io"
-	"strings"
+
+	"github.com/tenon/tenon/internal/gpu/ptx/packing"
 )
 
 //go:embed modules
@@ -15,16 +14,9 @@ var modules embed.FS
 
 // Text returns the PTX of the named module.
 func Text(module string) (string, error) {
-	file, err := modules.Open("modules/" + module + ".ptx.gz")
+	packed, err := modules.ReadFile("modules/" + module + ".ptx.gz")
 	if err != nil {
 		return "", fmt.Errorf("no PTX was generated: %w", err)
 	}
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
-	if err != nil {
-		return "", err
-	}
-	var text strings.Builder
-	_, err = io.Copy(&text, unpacked)
-	return text.String(), err
+	return packing.Unpack(packed)
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bytes"
-	"compress/gzip"
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/ptx/packing"
 )
 
 const suffix = ".ptx.gz"
@@ -24,28 +21,15 @@ func (f folder) read(m *gpu.Module) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return "", err
-	}
-	text, err := io.ReadAll(r)
-	if err != nil {
-		return "", err
-	}
-	return string(text), nil
+	return packing.Unpack(packed)
 }
 
 func (f folder) write(m *gpu.Module, text string) error {
-	var packed bytes.Buffer
-	w, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	packed, err := packing.Pack(text)
 	if err != nil {
 		return err
 	}
-	_, err = io.WriteString(w, text)
-	if err := errors.Join(err, w.Close()); err != nil {
-		return err
-	}
-	return os.WriteFile(f.path(m), packed.Bytes(), 0o644)
+	return os.WriteFile(f.path(m), packed, 0o644)
 }
 
 // orphans returns the files that belong to none of modules.
