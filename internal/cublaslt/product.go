@@ -50,12 +50,12 @@ func (Library) Accepts(p gemm.Product) error {
 // worthwhile says why Tenon's own kernels are at least as fast, as measured on an H100.
 func worthwhile(p *gemm.Product) error {
 	halves := gemm.HalfTypes.Has(p.DType)
-	leastWork, skinny := float64(1<<24), 4
+	leastWork, skinny, narrow := float64(1<<24), 4, min(p.M, p.N)
 	if halves {
-		leastWork, skinny = 1<<27, 1
+		leastWork, skinny, narrow = 1<<27, 1, max(narrow, 64) // a few rows cost as much as a whole tile
 	}
 	switch {
-	case float64(p.Batch.Len())*float64(p.M)*float64(p.N)*float64(p.K) < leastWork:
+	case float64(p.Batch.Len())*float64(narrow)*float64(max(p.M, p.N))*float64(p.K) < leastWork:
 		return errSmall
 	case min(p.M, p.N) <= skinny:
 		return errSkinny

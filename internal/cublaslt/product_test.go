@@ -61,6 +61,11 @@ func TestReasonsToDecline(t *testing.T) {
 	}
 }
 
+func TestFewRowsOfALargeLayerAreWorthwhile(t *testing.T) {
+	p := layer(tensor.F16, 3, 4096, 1024)
+	check.OK(t, worthwhile(&p))
+}
+
 func TestSettingsThatLoadNothing(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "absent")
 	for setting, phrase := range map[string]string{"off": "TENON_CUBLASLT is off", missing: missing} {
