@@ -84,7 +84,7 @@ func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 // since threads start late and run unevenly. Cutting the rows has B packed more often, and cutting the columns
 // has A read more often, which costs less.
 func (p *plan) share(w *Worker, threads int) {
-	const plenty, cheapRows, cheapCols = 6, 256, 128
+	const plenty, cheapRows, cheapCols = 6, 512, 256
 	height, width := w.kernels.Rows, w.kernels.Width
 	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
 	strips, panels := ceilDiv(p.M, height), ceilDiv(p.N, width)
