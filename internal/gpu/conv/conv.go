@@ -3,10 +3,11 @@
 // A convolution takes the first of these that suits. None of them holds more of the unfolded input than a tile.
 //
 //	direct        groups with few outputs, such as depthwise ones: a work-item makes a strip of outputs
-//	tensor_cores  half types on CUDA from capability 80: a patch of the input in shared memory serves every tap
+//	package gemm  1×1 filters of half types, on CUDA from capability 80
+//	tensor_cores  other filters there: a patch of the input in shared memory serves every tap
 //	tiled         everything else, as a matrix product that gathers its operand; 1×1 filters need no gathering
 //
-// Where there are too few tiles to fill the device, the last two cut the sums into parts. A further launch adds those
+// Where there are too few tiles to fill the device, the last three cut the sums into parts. A further launch adds those
 // in order, so the same call always gives the same bits.
 package conv
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -24,7 +26,7 @@ type Engine struct {
 	DType   tensor.DType // of every array: a float
 	Scratch Allocator
 
-	// TensorCores allows the kernels that need CUDA and the feature sm_80.
+	// TensorCores says that the device is CUDA's, with the feature sm_80, and the dtype a half type.
 	TensorCores bool
 }
 
@@ -68,17 +70,7 @@ func (e Engine) Convolve(dst, src Array, w Window, f Filter) (err error) {
 	}
 	return e.inBatches(dst, src, func(dst, src Array) error {
 		c := convolution{e, dst, src, w, f}
-		c.joinRows()
-		tensorCores := e.TensorCores && e.DType.Size() == 2 && c.terms() > 0
-		if c.suitsDirect(tensorCores) {
-			return c.direct()
-		}
-		if tensorCores {
-			if plan, ok := c.planPatch(); ok {
-				return c.onTensorCores(&plan)
-			}
-		}
-		return c.tiled()
+		return c.run()
 	})
 }
 
@@ -88,6 +80,23 @@ type convolution struct {
 	dst, src Array
 	Window
 	Filter
+}
+
+func (c *convolution) run() error {
+	tensorCores := c.TensorCores && c.terms() > 0
+	if c.suitsDirect(tensorCores) {
+		return c.direct()
+	}
+	c.joinRows()
+	if tensorCores {
+		if p, ok := c.asProduct(); ok {
+			return gemm.Engine{Queue: c.Queue, Scratch: c.Scratch, TensorCores: true}.Multiply(&p)
+		}
+		if plan, ok := c.planPatch(); ok {
+			return c.onTensorCores(&plan)
+		}
+	}
+	return c.tiled()
 }
 
 func (c *convolution) groupInputs() int  { return c.Weights.Shape[1] }
@@ -106,7 +115,7 @@ func (c *convolution) isPointwise() bool {
 // joinRows makes each image one row if the filter cannot tell, so that tiles need not follow the rows.
 func (c *convolution) joinRows() {
 	width := c.src.Shape[3]
-	if c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width && c.groupOutputs() > mostDirectOutputs {
+	if c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width {
 		for _, a := range [...]*Array{&c.src, &c.dst} {
 			a.Shape[2], a.Shape[3] = 1, a.Shape[2]*width
 		}

@@ -78,6 +78,7 @@ var layers = map[string]layer{
 	"far dilated":        {2, 1, 20, 20, square(30, 3, 1, 12).dilated(12)},
 	"grouped":            {2, 3, 11, 66, square(9, 3, 1, 1)},
 	"pointwise":          {3, 1, 150, 65, square(13, 1, 1, 0)},
+	"pointwise grouped":  {2, 3, 24, 40, square(16, 1, 1, 0)},
 	"pointwise strided":  {3, 2, 37, 30, square(14, 1, 2, 0)},
 	"pointwise padded":   {1, 1, 16, 16, window{[2]int{6, 6}, [2]int{1, 1}, [2]int{1, 1}, [2]int{1, 1}, [4]int{0, 0, 2, 1}}},
 	"depthwise":          {3, 7, 1, 1, square(0, 3, 1, 1).sized(19, 70)},
@@ -91,7 +92,14 @@ var layers = map[string]layer{
 	"one output of many": {1, 1, 300, 1, square(6, 3, 1, 1)},
 }
 
+func skipBuildsIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several modules that no other test needs")
+	}
+}
+
 func TestLayers(t *testing.T) {
+	skipBuildsIfShort(t)
 	eachTarget(t, func(on target) {
 		for name, l := range layers {
 			on.Run(name, func(t *testing.T) {
@@ -113,6 +121,7 @@ func TestRandomLayers(t *testing.T) {
 }
 
 func TestSmallWorkGroups(t *testing.T) {
+	skipBuildsIfShort(t)
 	gputest.Need(t, "opencl")
 	sizes := []int{4}
 	if *sweep {

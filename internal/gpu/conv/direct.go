@@ -5,7 +5,7 @@ import "github.com/tenon/tenon/internal/gpu"
 var anyFilter = strip{height: 8, width: 1}
 
 var directKernels = declareStrips(gpu.Module{Name: "conv_direct", Source: "direct.cl"}, "convolve",
-	strip{height: 4, width: 4, side: 3, stride: 1, centred: true},
+	strip{height: 4, width: 4, side: 3, stride: 1, centred: true}, // a taller one is slower on an H100
 	strip{height: 8, width: 2, side: 3, stride: 1},
 	strip{height: 8, width: 1, side: 3, stride: 2},
 	strip{height: 8, width: 2, side: 5, stride: 1},
@@ -14,16 +14,14 @@ var directKernels = declareStrips(gpu.Module{Name: "conv_direct", Source: "direc
 	anyFilter,
 )
 
-// mostDirectOutputs is the most outputs in a group that leave too much of a tile empty.
-const mostDirectOutputs = 12
-
 func (c *convolution) suitsDirect(tensorCores bool) bool {
 	const (
+		mostOutputs           = 12  // in a group: so few leave most of a tile empty
 		mostBesideTensorCores = 4   // which are fast enough to waste
 		shortSum              = 256 // a longer one is worth cutting into parts, unless the device is full anyway
 		busyStrips            = 512 // for each compute unit
 	)
-	if c.groupOutputs() > mostDirectOutputs || tensorCores && c.groupOutputs() > mostBesideTensorCores {
+	if c.groupOutputs() > mostOutputs || tensorCores && c.groupOutputs() > mostBesideTensorCores {
 		return false
 	}
 	_, _, strips := anyFilter.cover(&c.dst)

@@ -53,7 +53,7 @@ func convolve(tensorCores bool) func(*dispatch.Call, *opdef.Conv2DParams) error 
 	return func(c *dispatch.Call, p *opdef.Conv2DParams) error {
 		filter := conv.Filter{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
 		if bias := c.Input(2); bias != nil {
-			filter.Bias, filter.BiasOffset, filter.BiasStride = region(bias).Memory, bias.Offset(), bias.Strides()[0]
+			filter.Bias, filter.BiasOffset, filter.BiasStride = memoryOf(bias), bias.Offset(), bias.Strides()[0]
 		}
 		window := conv.Window{
 			Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
@@ -87,6 +87,6 @@ func layoutOf(o *dispatch.Operand) conv.Array {
 
 func imagesOf(o *dispatch.Operand) conv.Array {
 	a := layoutOf(o)
-	a.Memory, a.Offset = region(o).Memory, o.Offset()
+	a.Memory, a.Offset = memoryOf(o), o.Offset()
 	return a
 }

@@ -50,7 +50,7 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
   UNROLL for (int i = 0; i < STRIP; i++) sums[i] = 0;
   NO_UNROLL for (u32 c = 0; c < l->group_inputs; c++) {
     add_channel(sums, in + l->in.offset + offset_in(l->in, s.image, first + c, 0, 0),
-               weights + l->weights + (s.channel * l->group_inputs + c) * taps, l, start_of(l->y, s.y), start_of(l->x, s.x));
+                weights + l->weights + (s.channel * l->group_inputs + c) * taps, l, start_of(l->y, s.y), start_of(l->x, s.x));
   }
   UNROLL for (int i = 0; i < STRIP; i++) sums[i] += shift;
   activate_strip(sums, l->activation);
