@@ -8,7 +8,7 @@
 //	tiled   everything else
 //
 // When the blocks are too few to fill the device, the keys are split as well. A second launch joins the splits
-// in order, so the same call always gives the same bits.
+// in a fixed order, so the same call always gives the same bits.
 //
 // A masked key has weight 0. Its value may still be multiplied by that, so it should be finite.
 package attention
@@ -19,7 +19,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// MaxCount bounds the keys, the size of a head and the elements of the output that share a column.
+// MaxCount bounds the keys, the size of a head, and the queries of all heads and batches together.
 // Offsets have 64 bits, so nothing bounds a tensor's span.
 const MaxCount = 1 << 30
 
@@ -58,7 +58,31 @@ func (e Engine) Attend(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return e.run(c, &plan)
+	if plan.blocks == 1 {
+		return e.run(c, &plan)
+	}
+	// Every block reads the keys and values again, which repays a copy that makes their rows dense.
+	dense := *c
+	if dense.K, err = e.withDenseRows(c.K); err != nil {
+		return err
+	}
+	if dense.V, err = e.withDenseRows(c.V); err != nil {
+		return err
+	}
+	return e.run(&dense, &plan)
+}
+
+func (e Engine) withDenseRows(a Array) (Array, error) {
+	if a.Memory == nil || a.Shape[3] == 1 || a.Strides[3] == 1 {
+		return a, nil
+	}
+	head := a.Shape[2] * a.Shape[3]
+	memory, err := e.Scratch.Alloc(a.Shape[0] * a.Shape[1] * head * a.DType.Size())
+	if err != nil {
+		return a, err
+	}
+	dense := driver.Region{Memory: memory, Strides: []int{a.Shape[1] * head, head, a.Shape[3], 1}}
+	return Array{dense, a.Shape, a.DType}, e.Queue.CopyStrided(a.DType.Size(), a.Shape, dense, a.Region)
 }
 
 func (e Engine) run(c *Call, plan *plan) error {
@@ -70,7 +94,7 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err != nil {
 		return err
 	}
-	const peakAndTotal = 2
+	const peakAndTotal, mergeTeam = 2, 8
 	rows := c.units() * c.rows()
 	partials, err := e.Scratch.Alloc(rows * plan.splits * (peakAndTotal + c.width()) * max(c.Q.DType.Size(), 4))
 	if err != nil {
@@ -79,7 +103,8 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err := e.launch(c, plan, &p, partials); err != nil {
 		return err
 	}
-	return gpu.Launch(e.Queue, merge, rows, &p, c.Out.Memory, partials)
+	columns := gpu.CeilDiv(merge.GroupSize, mergeTeam)
+	return gpu.Launch(e.Queue, merge, rows*gpu.CeilDiv(c.width(), columns), &p, c.Out.Memory, partials)
 }
 
 func (e Engine) launch(c *Call, plan *plan, p *params, partials driver.Memory) error {

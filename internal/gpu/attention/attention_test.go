@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu/gputest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -27,11 +28,14 @@ func variants(e Engine) (all []variant) {
 		all = append(all, variant{fmt.Sprint("stream-", s.rows), s.kernels, 5, 130, func(e Engine, c *Call) (plan, error) { return e.planStream(c, &s) }})
 	}
 	for _, s := range tileds {
+		if e.Queue.DeviceInfo().Kind == driver.CPU && s.columnsEach != generalTiled.columnsEach {
+			continue
+		}
 		all = append(all, variant{fmt.Sprint("tiled-", s.columnsEach), s.kernels, 140, 130, func(e Engine, c *Call) (plan, error) { return e.planTiled(c, &s) }})
 	}
 	for _, s := range mmas {
 		if e.TensorCores && s.sharedBytes() <= e.Queue.DeviceInfo().SharedMemory {
-			all = append(all, variant{fmt.Sprint("mma-", s.head, "-", s.rows()), s.kernels, 270, s.head, func(e Engine, c *Call) (plan, error) { return e.planMMA(c, &s) }})
+			all = append(all, variant{s.name(), s.kernels, 270, s.head, func(e Engine, c *Call) (plan, error) { return e.planMMA(c, &s) }})
 		}
 	}
 	return all

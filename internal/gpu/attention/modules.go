@@ -13,7 +13,7 @@ var sources embed.FS
 
 const groupSize = 128
 
-var halves = tensor.SetOf(tensor.F16, tensor.BF16)
+var halves, singles = tensor.SetOf(tensor.F16, tensor.BF16), tensor.SetOf(tensor.F32)
 
 // kernels are the same entry point for each of some floats.
 type kernels map[tensor.DType]*gpu.Kernel
@@ -46,11 +46,11 @@ type stream struct {
 	kernels kernels
 }
 
-var streams = [...]stream{declareStream(1, 4), declareStream(4, 2)}
+var streams = [...]stream{declareStream(1), declareStream(4)}
 
-func declareStream(rows, keys int) stream {
+func declareStream(rows int) stream {
 	return stream{rows, declare(gpu.Module{
-		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Defines: []string{define("ROWS", rows), define("KEYS", keys)},
+		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Defines: []string{define("ROWS", rows)},
 	}, "attend", tensor.FloatTypes)}
 }
 
@@ -62,7 +62,11 @@ type tiled struct {
 
 const tiledTeam, tiledRowsEach = 8, 4
 
-var tileds = [...]tiled{declareTiled(4, tensor.SetOf(tensor.F32)), declareTiled(8, tensor.FloatTypes)}
+// generalTiled serves every float, and tileds float32 in the width that suits.
+var (
+	generalTiled = declareTiled(8, tensor.FloatTypes)
+	tileds       = [...]tiled{declareTiled(4, singles), generalTiled, declareTiled(12, singles), declareTiled(16, singles)}
+)
 
 func declareTiled(columnsEach int, types tensor.TypeSet) tiled {
 	return tiled{columnsEach, declare(gpu.Module{
@@ -74,15 +78,17 @@ func declareTiled(columnsEach int, types tensor.TypeSet) tiled {
 type mma struct {
 	head, strips, keys int
 	resident           int // the groups that should share a multiprocessor
+	minKeys            int // with fewer, a ragged last block of keys wastes too much
 	kernels            kernels
 }
 
 // mmas are in order of preference.
 var mmas = declareMMAs([]mma{
-	{head: 32, strips: 2, keys: 64, resident: 3},
-	{head: 32, strips: 1, keys: 64, resident: 4},
-	{head: 64, strips: 2, keys: 64, resident: 2},
-	{head: 64, strips: 1, keys: 64, resident: 4},
+	{head: 32, strips: 2, keys: 32, resident: 4},
+	{head: 32, strips: 1, keys: 32, resident: 6},
+	{head: 64, strips: 2, keys: 64, resident: 3, minKeys: 512},
+	{head: 64, strips: 2, keys: 32, resident: 3},
+	{head: 64, strips: 1, keys: 64, resident: 3},
 	{head: 96, strips: 1, keys: 64, resident: 3},
 	{head: 128, strips: 2, keys: 32, resident: 2},
 	{head: 128, strips: 1, keys: 64, resident: 2},
@@ -92,12 +98,14 @@ var mmas = declareMMAs([]mma{
 func declareMMAs(shapes []mma) []mma {
 	for i, m := range shapes {
 		shapes[i].kernels = declare(gpu.Module{
-			Name: fmt.Sprintf("mma-%d-%d", m.head, m.rows()), Source: "mma.cl", Capability: 80,
+			Name: m.name(), Source: "mma.cl", Capability: 80,
 			Defines: []string{define("HEAD", m.head), define("STRIPS", m.strips), define("KEYS", m.keys), define("RESIDENT", m.resident)},
 		}, "attend", halves)
 	}
 	return shapes
 }
+
+func (m *mma) name() string { return fmt.Sprintf("mma-%d-%dx%d", m.head, m.rows(), m.keys) }
 
 func (m *mma) rows() int { return groupSize / 32 * 16 * m.strips }
 

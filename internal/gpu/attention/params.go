@@ -18,10 +18,10 @@ type params struct {
 }
 
 type view struct {
-	offset  int64
-	strides [4]int64
-	columns int32
-	aligned uint32
+	offset   int64
+	strides  [4]int64
+	columns  int32
+	inChunks uint32
 }
 
 const (
@@ -64,9 +64,9 @@ func viewOf(a *Array) view {
 		}
 	}
 	width := a.DType.Size()
-	steps := (v.strides[0] | v.strides[1] | v.strides[2]) * int64(width)
-	if v.strides[3] == 1 && steps%gpu.VectorBytes == 0 && gpu.Misalignment(a.Memory, a.Offset*width) == 0 {
-		v.aligned = 1
+	lengths := (v.strides[0] | v.strides[1] | v.strides[2] | int64(v.columns)) * int64(width)
+	if v.strides[3] == 1 && lengths%gpu.VectorBytes == 0 && gpu.Misalignment(a.Memory, a.Offset*width) == 0 {
+		v.inChunks = 1
 	}
 	return v
 }

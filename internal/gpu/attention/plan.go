@@ -3,6 +3,7 @@ package attention
 import (
 	"math/bits"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -32,7 +33,7 @@ func (e Engine) plan(c *Call) (plan, error) {
 	if mma != nil {
 		return e.planMMA(c, mma)
 	}
-	return e.planTiled(c, tiledFor(c))
+	return e.planTiled(c, e.tiledFor(c))
 }
 
 func streamFor(c *Call) *stream {
@@ -54,11 +55,20 @@ func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	return p, nil
 }
 
-func tiledFor(c *Call) *tiled {
-	if c.Q.DType == tensor.F32 && c.width() <= tiledTeam*tileds[0].columnsEach {
-		return &tileds[0]
+// tiledFor spares a CPU the seconds that it takes to build each further kernel.
+func (e Engine) tiledFor(c *Call) *tiled {
+	if c.Q.DType != tensor.F32 || e.Queue.DeviceInfo().Kind == driver.CPU {
+		return &generalTiled
 	}
-	return &tileds[1]
+	// Each slice computes the scores again, so they are as few as can be.
+	widest := len(tileds) - 1
+	slices := gpu.CeilDiv(c.width(), tiledTeam*tileds[widest].columnsEach)
+	for i := range widest {
+		if c.width() <= slices*tiledTeam*tileds[i].columnsEach {
+			return &tileds[i]
+		}
+	}
+	return &tileds[widest]
 }
 
 func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
@@ -87,7 +97,7 @@ func (e Engine) mmaFor(c *Call) *mma {
 		m := &mmas[i]
 		blocks := gpu.CeilDiv(c.rows(), m.rows())
 		filled := 4*c.rows() > 3*blocks*m.rows() && c.units()*blocks >= 2*info.ComputeUnits
-		if c.head() <= m.head && m.sharedBytes() <= info.SharedMemory && (m.strips == 1 || filled) {
+		if c.head() <= m.head && c.keys() >= m.minKeys && m.sharedBytes() <= info.SharedMemory && (m.strips == 1 || filled) {
 			return m
 		}
 	}

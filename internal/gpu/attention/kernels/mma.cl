@@ -7,6 +7,7 @@
 #define ROWS (GROUP_SIZE / 32 * WARP_ROWS)
 
 #include "fold.h"
+#include "mask.h"
 #include "mma_tiles.h"
 #include "softmax.h"
 
@@ -58,17 +59,10 @@ INLINE void multiply_keys(Scores s, const u8* queries, const u8* keys) {
 
 // apply_mask scales the products of the work-item's rows, from row on, and adds the mask.
 INLINE void apply_mask(Scores s, const u8* mask, const Params* p, const Task* t, i32 row, i32 first) {
-  EACH_ROW(r) EACH_KEY(i) OWN(s, r, i) *= scale_of(p);
-  if (p->mask_kind == MASK_NONE) return;
-  // A mask for padding is the same in every row.
-  bool varies = p->mask.row != 0 || (p->mask.head != 0 && p->sharing.value > 1);
   float bias[OWN_KEYS];
   EACH_ROW(r) {
-    if (r == 0 || varies) {
-      i64 mask_row = row_offset(&p->mask, p, t, row + 8 * r);
-      EACH_KEY(i) bias[i] = mask_bias(mask, p, mask_row + min(first + own_place(i), p->keys - 1) * p->mask.column);
-    }
-    EACH_KEY(i) OWN(s, r, i) = biased(OWN(s, r, i), bias[i], p);
+    if (r == 0 || mask_varies(p)) load_biases(bias, OWN_KEYS, mask, p, t, row + 8 * r, first + own_place(0), 2, 8);
+    EACH_KEY(i) OWN(s, r, i) = score_of(OWN(s, r, i), bias[i], p, true);
   }
 }
 

@@ -12,11 +12,11 @@
 #define ACROSS (HEAD % 64 == 0 ? 8 : 4)
 #define DOWN (GROUP_SIZE / ACROSS)
 
-// fetch_row starts to copy the work-item's chunks of an aligned row that has some columns.
+// fetch_row starts to copy the work-item's chunks of a row that has some columns, and is in chunks.
 INLINE void fetch_row(u8* to, const Element* row, i32 columns) {
   UNROLL for (int pass = 0; pass < HEAD / LANES / ACROSS; pass++) {
     i32 column = (pass * ACROSS + local_id() % ACROSS) * LANES;
-    copy_async(shared_address(to) + column * WIDTH, row + column, min(max(columns - column, 0), LANES) * WIDTH);
+    copy_async(shared_address(to) + column * WIDTH, row + column, column < columns ? 16 : 0);
   }
 }
 
@@ -30,7 +30,7 @@ INLINE void gather_row(u8* to, const Element* row, const View* view, i32 columns
 INLINE void fetch_queries(u8* tile, const Element* q, const Params* p, const Task* t) {
   NO_UNROLL for (i32 r = local_id() / ACROSS; r < ROWS; r += DOWN) {
     const Element* row = q + row_offset(&p->q, p, t, t->first_row + r);
-    if (p->q.aligned) fetch_row(tile + r * PITCH, row, p->q.columns);
+    if (p->q.in_chunks) fetch_row(tile + r * PITCH, row, p->q.columns);
     else gather_row(tile + r * PITCH, row, &p->q, p->q.columns);
   }
 }
@@ -40,13 +40,13 @@ INLINE void fetch_keys(u8* tile, const Element* head, const View* view, i32 firs
   i32 key = first + local_id() / ACROSS;
   const Element* row = head + key * view->row;
   tile += local_id() / ACROSS * PITCH;
-  if (view->aligned && view->columns == HEAD && first + KEYS <= end) {
+  if (view->in_chunks && view->columns == HEAD && first + KEYS <= end) {
     UNROLL for (int r = 0; r < KEYS; r += DOWN) fetch_row(tile + r * PITCH, row + r * view->row, HEAD);
     return;
   }
   NO_UNROLL for (int r = 0; r < KEYS; r += DOWN, row += DOWN * view->row) {
     i32 columns = key + r < end ? view->columns : 0;
-    if (view->aligned) fetch_row(tile + r * PITCH, row, columns);
+    if (view->in_chunks) fetch_row(tile + r * PITCH, row, columns);
     else gather_row(tile + r * PITCH, row, view, columns);
   }
 }
@@ -57,7 +57,7 @@ INLINE void store_rows(Element* out, const u8* tile, const Params* p, const Task
   NO_UNROLL for (i32 r = lane / ACROSS; r < min(WARP_ROWS, p->rows - first_row); r += 32 / ACROSS) {
     Element* row = out + row_offset(&p->out, p, t, first_row + r);
     const Element* from = (const Element*)(tile + r * PITCH);
-    if (in_chunks(&p->out)) {
+    if (p->out.in_chunks) {
       NO_UNROLL for (i32 c = lane % ACROSS * LANES; c < p->out.columns; c += ACROSS * LANES) store16(row + c, load16(from + c));
     } else {
       NO_UNROLL for (i32 c = lane % ACROSS; c < p->out.columns; c += ACROSS) row[c * p->out.column] = from[c];

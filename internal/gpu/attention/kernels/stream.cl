@@ -3,14 +3,18 @@
 // A group takes ROWS rows. A team of p.team work-items spans a key, a chunk each, and takes KEYS keys at a time.
 // Each team has a softmax of its own, and they are joined at the end.
 
+#include "mask.h"
 #include "softmax.h"
 #include "team.h"
+
+// More keys keep more loads in flight, while the registers last.
+#define KEYS (ROWS == 1 || WIDTH == 4 ? 4 : 2)
 
 // load_keys reads a chunk of every step'th key from first. Those from end on are 0.
 INLINE void load_keys(uint4* chunks, GLOBAL const Element* head, const View* view, i32 column, i32 first, i32 step, i32 end) {
   GLOBAL const Element* at = head + first * view->row + column * view->column;
   i32 count = view->columns - column;
-  if (in_chunks(view)) {
+  if (view->in_chunks) {
     UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = chunk_if(count > 0 && first + j * step < end, at + j * step * view->row);
   } else {
     UNROLL for (int j = 0; j < KEYS; j++) chunks[j] = gather_chunk(at + j * step * view->row, view->column, first + j * step < end ? count : 0);
@@ -26,13 +30,11 @@ KERNEL void attend(OPERANDS, Params p) {
   v += head_offset(&p.v, &t);
 
   Wide query[ROWS][LANES], sums[ROWS][LANES], peak[ROWS], total[ROWS];
-  i64 mask_row[ROWS];
   i32 end[ROWS];
   UNROLL for (int r = 0; r < ROWS; r++) {
     widen_chunk(query[r], load_chunk(q + row_offset(&p.q, &p, &t, t.first_row + r), &p.q, column));
     UNROLL for (int i = 0; i < LANES; i++) sums[r][i] = 0;
     peak[r] = -INFINITY, total[r] = 0;
-    mask_row[r] = row_offset(&p.mask, &p, &t, t.first_row + r);
     end[r] = min(keys_seen(&p, t.first_row + r), t.end_key);
   }
 
@@ -41,7 +43,7 @@ KERNEL void attend(OPERANDS, Params p) {
     load_keys(keys, k, &p.k, column, first + team, teams, t.end_key);
     load_keys(values, v, &p.v, column, first + team, teams, t.end_key);
 
-    Wide s[ROWS * KEYS], x[LANES];
+    Wide s[ROWS * KEYS], x[LANES], bias[KEYS];
     UNROLL for (int j = 0; j < KEYS; j++) {
       widen_chunk(x, keys[j]);
       UNROLL for (int r = 0; r < ROWS; r++) {
@@ -52,9 +54,10 @@ KERNEL void attend(OPERANDS, Params p) {
     combine_in_team(s, ROWS * KEYS, false, p.team, shared);
 
     UNROLL for (int r = 0; r < ROWS; r++) {
+      if (r == 0 || mask_varies(&p)) load_biases(bias, KEYS, mask, &p, &t, t.first_row + r, first + team, 1, teams);
       Wide top = -INFINITY;
       UNROLL for (int j = 0; j < KEYS; j++) {
-        s[r * KEYS + j] = score_of(s[r * KEYS + j], mask, &p, mask_row[r], first + team + j * teams, end[r]);
+        s[r * KEYS + j] = score_of(s[r * KEYS + j], bias[j], &p, first + team + j * teams < end[r]);
         top = fmax(top, s[r * KEYS + j]);
       }
       Wide shrink = raise_peak(&peak[r], top);

@@ -7,7 +7,7 @@
 typedef struct {
   i64 offset, batch, head, row, column;
   i32 columns;
-  u32 aligned;  // every row is dense and starts at a multiple of 16 bytes
+  u32 in_chunks;  // every row is made of whole, aligned chunks
 } View;
 
 #define MASK_NONE 0
@@ -82,32 +82,12 @@ INLINE i64 head_offset(const View* view, const Task* t) {
   return view->offset + t->batch * view->batch + t->key_head * view->head;
 }
 
-// in_chunks says that rows can be moved 16 bytes at a time. It holds for a whole group or none of it, and should
-// be tested alone: PoCL 3 takes a loop to be uniform if it is under a condition that is uniform only in part.
-INLINE bool in_chunks(const View* view) { return view->aligned && view->columns % LANES == 0; }
-
+// chunk_if keeps a work-item's own condition apart from a test of in_chunks, which holds for the whole group.
+// PoCL 3 takes a loop to be uniform if it is under a condition that is uniform only in part.
 INLINE uint4 chunk_if(bool exists, GLOBAL const Element* at) { return exists ? load16(at) : make_uint4(0, 0, 0, 0); }
 
 // load_chunk reads from a column that is a multiple of LANES. Whatever is past the row's end is 0.
 INLINE uint4 load_chunk(GLOBAL const Element* row, const View* view, i32 column) {
-  if (in_chunks(view)) return chunk_if(column < view->columns, row + column);
+  if (view->in_chunks) return chunk_if(column < view->columns, row + column);
   return gather_chunk(row + column * view->column, view->column, view->columns - column);
-}
-
-// mask_bias is what an element of the mask adds to a score.
-INLINE Wide mask_bias(GLOBAL const u8* mask, const Params* p, i64 offset) {
-  if (p->mask_kind == MASK_BOOL) return mask[offset] ? 0 : -INFINITY;
-  return widen(((GLOBAL const Element*)mask)[offset]);
-}
-
-// biased lets a bool mask hide even a score that is NaN.
-INLINE Wide biased(Wide score, Wide bias, const Params* p) {
-  return p->mask_kind == MASK_BOOL && bias < 0 ? bias : score + bias;
-}
-
-// score_of scales and masks the product of a key with a row that sees the keys before end.
-INLINE Wide score_of(Wide product, GLOBAL const u8* mask, const Params* p, i64 mask_row, i32 key, i32 end) {
-  if (key >= end) return -INFINITY;
-  Wide score = product * scale_of(p);
-  return p->mask_kind == MASK_NONE ? score : biased(score, mask_bias(mask, p, mask_row + key * p->mask.column), p);
 }

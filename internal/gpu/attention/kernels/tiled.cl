@@ -3,6 +3,7 @@
 // A team of work-items shares ROWS_EACH rows. Each member has KEYS_EACH of their scores in a block,
 // and COLUMNS_EACH of their sums.
 
+#include "mask.h"
 #include "softmax.h"
 #include "team.h"
 
@@ -12,6 +13,7 @@
 
 #define TEAMS (GROUP_SIZE / TEAM)
 #define ROWS (TEAMS * ROWS_EACH)
+#define ROW_STEP LESSER(TEAMS, 4)  // between a team's rows, so that those of a warp are all neighbours
 #define COLUMNS (TEAM * COLUMNS_EACH)
 
 // Shared memory is read in Runs of 16 bytes.
@@ -19,9 +21,9 @@
 typedef struct ALIGNED(16) { Wide at[RUN]; } Run;
 
 // NVIDIA's devices have 48 KB of it, and OpenCL promises 32.
-#define KEYS_EACH (HAS_PTX ? 2 * RUN : RUN)
+#define KEYS_EACH (HAS_PTX && COLUMNS_EACH < 16 ? 2 * RUN : RUN)
 #define KEYS (TEAM * KEYS_EACH)
-#define DEPTH (8 * KEYS_EACH)
+#define DEPTH (HAS_PTX ? 16 * RUN : 8 * RUN)
 
 // Pitches count Runs, and are odd so that neighbouring rows fall in different banks.
 #define PITCH (DEPTH / RUN + 1)
@@ -41,15 +43,17 @@ INLINE void put_chunk(LOCAL Run* to, uint4 chunk) {
 // Keys past the task's end are 0. The tile's sizes and of_queries must be constants.
 INLINE void stage(LOCAL Run* tile, i32 rows, i32 columns, GLOBAL const Element* data, const View* view,
                   const Params* p, const Task* t, bool of_queries, i32 first, i32 first_column) {
-  const i32 chunks = columns / LANES, passes = (rows * chunks + GROUP_SIZE - 1) / GROUP_SIZE;
-  if (GROUP_SIZE % chunks == 0 && rows * chunks % GROUP_SIZE == 0 && in_chunks(view)) {
+  const i32 across = LESSER(GROUP_SIZE, 32 / LANES), down = GROUP_SIZE / across;
+  if (rows % down == 0 && columns % (across * LANES) == 0 && view->in_chunks) {
     // With no branch between them, the loads overlap.
-    i32 column = local_id() % chunks * LANES;
-    UNROLL for (i32 pass = 0; pass < passes; pass++) {
-      i32 row = local_id() / chunks + pass * (GROUP_SIZE / chunks);
+    UNROLL for (i32 above = 0; above < rows; above += down) {
+      i32 row = above + local_id() / across;
       i64 offset = of_queries ? row_offset(view, p, t, first + row) : (first + row) * view->row;
-      bool exists = (of_queries || first + row < t->end_key) && first_column + column < view->columns;
-      put_chunk(tile + row * (columns / RUN + 1) + column / RUN, chunk_if(exists, data + offset + first_column + column));
+      UNROLL for (i32 before = 0; before < columns; before += across * LANES) {
+        i32 column = before + local_id() % across * LANES;
+        bool exists = (of_queries || first + row < t->end_key) && first_column + column < view->columns;
+        put_chunk(tile + row * (columns / RUN + 1) + column / RUN, chunk_if(exists, data + offset + first_column + column));
+      }
     }
     return;
   }
@@ -61,11 +65,12 @@ INLINE void stage(LOCAL Run* tile, i32 rows, i32 columns, GLOBAL const Element* 
   }
 }
 
-INLINE void add_products(Wide s[ROWS_EACH][KEYS_EACH], LOCAL const Run* queries, LOCAL const Run* keys, i32 depth) {
+// add_products adds to the first count scores of each row. count must be a constant.
+INLINE void add_products(Wide s[ROWS_EACH][KEYS_EACH], int count, LOCAL const Run* queries, LOCAL const Run* keys, i32 depth) {
   NO_UNROLL for (i32 d = 0; d * RUN < depth; d++) {
     Run query[ROWS_EACH];
-    UNROLL for (int r = 0; r < ROWS_EACH; r++) query[r] = queries[r * TEAMS * PITCH + d];
-    UNROLL for (int j = 0; j < KEYS_EACH; j++) {
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) query[r] = queries[r * ROW_STEP * PITCH + d];
+    UNROLL for (int j = 0; j < count; j++) {
       Run key = keys[j * TEAM * PITCH + d];
       UNROLL for (int i = 0; i < RUN; i++) {
         UNROLL for (int r = 0; r < ROWS_EACH; r++) s[r][j] += query[r].at[i] * key.at[i];
@@ -77,7 +82,7 @@ INLINE void add_products(Wide s[ROWS_EACH][KEYS_EACH], LOCAL const Run* queries,
 INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weights, LOCAL const Run* values, i32 keys) {
   NO_UNROLL for (i32 n = 0; n * RUN < keys; n++) {
     Run weight[ROWS_EACH];
-    UNROLL for (int r = 0; r < ROWS_EACH; r++) weight[r] = weights[r * TEAMS * PITCH + n];
+    UNROLL for (int r = 0; r < ROWS_EACH; r++) weight[r] = weights[r * ROW_STEP * PITCH + n];
     UNROLL for (int j = 0; j < RUN; j++) {
       UNROLL for (int c = 0; c < COLUMNS_EACH / RUN; c++) {
         Run value = values[(n * RUN + j) * VALUE_PITCH + c * TEAM];
@@ -89,13 +94,17 @@ INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weig
   }
 }
 
-KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3) void attend(OPERANDS, Params p) {
+KERNEL_RESIDENT(WIDTH == 8 ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS, Params p) {
   SHARED Run left[ROWS * PITCH];                          // queries, then weights
   SHARED Run right[KEYS * GREATER(PITCH, VALUE_PITCH)];  // keys, then values
   SHARED Wide scratch[TEAM_SCRATCH(ROWS_EACH)];
 
   Task t = find_task(&p, ROWS);
   i32 team = local_id() / TEAM, member = local_id() % TEAM;
+  i32 warp_row = team / ROW_STEP * ROW_STEP * ROWS_EACH, team_row = warp_row + team % ROW_STEP;
+  // A warp skips the products that none of its rows needs.
+  i32 warp_end = t.end_key;
+  if (WARP_SIZE > 1) warp_end = t.first_row + warp_row < p.rows ? min(warp_end, keys_seen(&p, t.first_row + warp_row + ROW_STEP * ROWS_EACH - 1)) : 0;
   i32 plain_end = p.mask_kind == MASK_NONE ? min(keys_seen(&p, t.first_row), t.end_key) : 0;  // no key before it is masked
   k += head_offset(&p.k, &t);
   v += head_offset(&p.v, &t);
@@ -115,19 +124,21 @@ KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3) void attend(OPERANDS, Params p) {
       stage(left, ROWS, DEPTH, q, &p.q, &p, &t, true, t.first_row, d);
       stage(right, KEYS, DEPTH, k, &p.k, &p, &t, false, first, d);
       group_barrier();
-      add_products(s, left + team * PITCH, right + member * PITCH, min(p.q.columns - d, DEPTH));
+      i32 depth = first < warp_end ? min(p.q.columns - d, DEPTH) : 0;
+      if (WARP_SIZE > 1 && first + KEYS / 2 >= warp_end) add_products(s, KEYS_EACH / 2, left + team_row * PITCH, right + member * PITCH, depth);
+      else add_products(s, KEYS_EACH, left + team_row * PITCH, right + member * PITCH, depth);
       group_barrier();
     }
     stage(right, KEYS, COLUMNS, v, &p.v, &p, &t, false, first, t.slice * COLUMNS);
 
-    Wide top[ROWS_EACH];
+    Wide top[ROWS_EACH], bias[KEYS_EACH];
     UNROLL for (int r = 0; r < ROWS_EACH; r++) {
       if (first + KEYS <= plain_end) {
         UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] *= scale_of(&p);
       } else {
-        i32 row = t.first_row + r * TEAMS + team, end = min(keys_seen(&p, row), t.end_key);
-        i64 mask_row = row_offset(&p.mask, &p, &t, row);
-        UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = score_of(s[r][j], mask, &p, mask_row, first + j * TEAM + member, end);
+        i32 row = t.first_row + team_row + r * ROW_STEP, end = min(keys_seen(&p, row), t.end_key);
+        if (r == 0 || mask_varies(&p)) load_biases(bias, KEYS_EACH, mask, &p, &t, row, first + member, 1, TEAM);
+        UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = score_of(s[r][j], bias[j], &p, first + j * TEAM + member < end);
       }
       top[r] = -INFINITY;
       UNROLL for (int j = 0; j < KEYS_EACH; j++) top[r] = fmax(top[r], s[r][j]);
@@ -142,11 +153,11 @@ KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3) void attend(OPERANDS, Params p) {
         Wide weight = weight_of(s[r][j] - base_of(peak[r]));
         total[r] += weight;
         u32 key = j * TEAM + member;
-        left[(r * TEAMS + team) * PITCH + key / RUN].at[key % RUN] = weight;
+        left[(team_row + r * ROW_STEP) * PITCH + key / RUN].at[key % RUN] = weight;
       }
     }
     group_barrier();
-    add_values(sums, left + team * PITCH, right + member, min(t.end_key - first, KEYS));
+    add_values(sums, left + team_row * PITCH, right + member, min(warp_end - first, KEYS));
     group_barrier();
   }
 
@@ -154,7 +165,7 @@ KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3) void attend(OPERANDS, Params p) {
   UNROLL for (int r = 0; r < ROWS_EACH; r++) {
     UNROLL for (int c = 0; c < COLUMNS_EACH; c++) {
       Summary s = {peak[r], total[r], sums[r][c]};
-      deliver(out, partials, &p, &t, t.first_row + r * TEAMS + team, t.slice * COLUMNS + (c / RUN * TEAM + member) * RUN + c % RUN, s);
+      deliver(out, partials, &p, &t, t.first_row + team_row + r * ROW_STEP, t.slice * COLUMNS + (c / RUN * TEAM + member) * RUN + c % RUN, s);
     }
   }
 }
