@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu/gputest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -25,10 +24,13 @@ type variant struct {
 
 func variants(e Engine) (all []variant) {
 	for _, s := range streams {
+		if !e.specialises() && s.rows == 1 {
+			continue
+		}
 		all = append(all, variant{fmt.Sprint("stream-", s.rows), s.kernels, 5, 130, func(e Engine, c *Call) (plan, error) { return e.planStream(c, &s) }})
 	}
 	for _, s := range tileds {
-		if e.Queue.DeviceInfo().Kind == driver.CPU && s.columnsEach != generalTiled.columnsEach {
+		if !e.specialises() && s.columnsEach != generalTiled.columnsEach {
 			continue
 		}
 		all = append(all, variant{fmt.Sprint("tiled-", s.columnsEach), s.kernels, 140, 130, func(e Engine, c *Call) (plan, error) { return e.planTiled(c, &s) }})

@@ -26,7 +26,7 @@ const maxStreamRows = 16
 func (e Engine) plan(c *Call) (plan, error) {
 	mma := e.mmaFor(c)
 	if c.rows() == 1 || mma == nil && c.rows() <= maxStreamRows {
-		if p, err := e.planStream(c, streamFor(c)); err != nil || p.team <= p.function.GroupSize {
+		if p, err := e.planStream(c, e.streamFor(c)); err != nil || p.team <= p.function.GroupSize {
 			return p, err
 		}
 	}
@@ -36,8 +36,11 @@ func (e Engine) plan(c *Call) (plan, error) {
 	return e.planTiled(c, e.tiledFor(c))
 }
 
-func streamFor(c *Call) *stream {
-	if c.rows() == 1 {
+// specialises is false for a CPU, which takes seconds to build each further kernel.
+func (e Engine) specialises() bool { return e.Queue.DeviceInfo().Kind != driver.CPU }
+
+func (e Engine) streamFor(c *Call) *stream {
+	if c.rows() == 1 && e.specialises() {
 		return &streams[0]
 	}
 	return &streams[1]
@@ -55,9 +58,8 @@ func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	return p, nil
 }
 
-// tiledFor spares a CPU the seconds that it takes to build each further kernel.
 func (e Engine) tiledFor(c *Call) *tiled {
-	if c.Q.DType != tensor.F32 || e.Queue.DeviceInfo().Kind == driver.CPU {
+	if c.Q.DType != tensor.F32 || !e.specialises() {
 		return &generalTiled
 	}
 	// Each slice computes the scores again, so they are as few as can be.
