@@ -99,8 +99,8 @@ func (w *world) shift(x, extra *tensor.Tensor, opts ...dispatch.Option) (*tensor
 	return r.Run(append(opts, dispatch.Using(w.Registry)))
 }
 
-func (w *world) explain(x, extra *tensor.Tensor, opts ...dispatch.Option) (*dispatch.Report, error) {
-	return dispatch.Explain(shift.Name(), []*tensor.Tensor{x, extra}, nil, append(opts, dispatch.Using(w.Registry))...)
+func (w *world) explain(x *tensor.Tensor, opts ...dispatch.Option) (*dispatch.Report, error) {
+	return dispatch.Explain(shift.Name(), []*tensor.Tensor{x}, nil, append(opts, dispatch.Using(w.Registry))...)
 }
 
 func (w *world) last() string { return w.ran[len(w.ran)-1] }

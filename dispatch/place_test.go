@@ -40,8 +40,8 @@ func TestEveryCopyIsCountedExplainedAndRefusable(t *testing.T) {
 			w := newWorld().on("cpu", "host", 0).on("fake", "device", 0)
 			before := check.Must(tensor.Values[int8](c.dst))
 			check.Fails(t, check.ErrOf(w.shift(c.x, nil, dispatch.Into(c.dst), dispatch.Strict())), dispatch.ErrStrict, "TestShift")
-			check.Fails(t, check.ErrOf(w.explain(c.x, nil, dispatch.Into(c.dst), dispatch.Strict())), dispatch.ErrStrict)
-			report := check.Must(w.explain(c.x, nil, dispatch.Into(c.dst)))
+			check.Fails(t, check.ErrOf(w.explain(c.x, dispatch.Into(c.dst), dispatch.Strict())), dispatch.ErrStrict)
+			report := check.Must(w.explain(c.x, dispatch.Into(c.dst)))
 			check.Values(t, c.dst, before...)
 
 			check.Equal(t, "the result", check.Must(w.shift(c.x, nil, dispatch.Into(c.dst))), c.dst)

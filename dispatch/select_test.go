@@ -38,7 +38,7 @@ func TestExplainSaysWhyEachKernelLost(t *testing.T) {
 		}}).
 		add(kernel{Name: "mover", Platform: "fake", Priority: 6, HostMemory: []string{"y"}})
 	spec := check.Must(check.Must(tensor.Spec(d, tensor.I8, 2, 3)).Permute(1, 0))
-	check.Equal(t, "the report", check.Must(w.explain(spec, nil)).String(), fmt.Sprintf(`TestShift on %[1]v: kernel winner
+	check.Equal(t, "the report", check.Must(w.explain(spec)).String(), fmt.Sprintf(`TestShift on %[1]v: kernel winner
   output int8[3 2]
   fancy (fake, priority 9): needs warp, which %[1]v lacks
   unsigned (fake, priority 8): takes T in uint8, not int8
@@ -61,7 +61,7 @@ func TestAMissingKernelListsTheCandidates(t *testing.T) {
 	x := tensor.Vector([]int8{1})
 	check.Fails(t, check.ErrOf(w.shift(x, nil)), dispatch.ErrNoKernel, "TestShift", "T=int8", "never (cpu, priority 0): declines: no")
 	check.Fails(t, check.ErrOf(w.shift(x, nil, dispatch.UseKernel("typo"))), dispatch.ErrNoKernel, `"typo"`, "never")
-	report, err := w.explain(x, nil)
+	report, err := w.explain(x)
 	check.Fails(t, err, dispatch.ErrNoKernel)
 	check.Contains(t, report.String(), "no kernel", "declines: no")
 	empty := tensor.Vector([]int8{})

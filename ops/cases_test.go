@@ -36,9 +36,6 @@ func TestSharedCases(t *testing.T) {
 	}
 }
 
-// referenceOnly are the ops that have no tuned kernels.
-var referenceOnly = []string{"MatMul", "Linear", "Conv2D", "MaxPool2D", "AvgPool2D", "Attention"}
-
 var onlyOps = flag.String("ops", "", "run only the shared cases of these ops, with commas between")
 
 // A variant is one way to hand a case its operands.
@@ -57,9 +54,6 @@ func runCases(t *testing.T, g target, all []cases.Case) {
 	failures, ran, registry := 0, 0, dispatch.NewRegistry()
 	for i := range all {
 		if *onlyOps != "" && !slices.Contains(strings.Split(*onlyOps, ","), all[i].Op) {
-			continue
-		}
-		if *onlyOps == "" && g.name != "reference" && slices.Contains(referenceOnly, all[i].Op) {
 			continue
 		}
 		ran++

@@ -25,9 +25,6 @@ func ExampleScope() {
 	x := s.Track(tensor.FromSlice([]int32{1, 2, 3, 4, 5, 6}, 2, 3))
 	columns := s.Track(x.Permute(1, 0))
 	last := s.Track(columns.Select(0, -1))
-	if err := s.Err(); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(last)
-	// Output: [3 6]
+	fmt.Println(last, s.Err())
+	// Output: [3 6] <nil>
 }

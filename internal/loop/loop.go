@@ -23,9 +23,7 @@ type Nest struct {
 // Reset starts a walk over shape, with no operands.
 func (n *Nest) Reset(shape []int) {
 	n.Rank, n.Operands = len(shape), 0
-	for axis, dim := range shape {
-		n.Shape[axis] = dim
-	}
+	copy(n.Shape[:], shape)
 }
 
 // Add adds an operand whose shape broadcasts to the nest's by NumPy's rule.

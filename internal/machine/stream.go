@@ -190,7 +190,7 @@ func (s *Stream) Callback(fn func()) error {
 		return err
 	}
 	defer s.Leave()
-	task := func() error { fn(); return nil }
+	task := func() error { fn(); return nil } //nolint:unparam // Queue takes tasks that can fail
 	if s.queue != nil {
 		s.Queue(task)
 		return nil
