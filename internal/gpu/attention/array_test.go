@@ -45,23 +45,23 @@ func (l layout) place(shape []int) (r driver.Region, size int) {
 // An array is an [Array] with a copy on the host. Its gaps have every bit set, which makes them NaNs.
 type array struct {
 	Array
-	data []byte
+	data   []byte
+	values []float64 // as first stored, in row-major order
 }
 
 const gap = 0xff
 
 func newArray(t testing.TB, d *gputest.Device, dt tensor.DType, l layout, shape []int, value func(index [4]int) float64) *array {
 	region, size := l.place(shape)
-	a := &array{Array{region, shape, dt}, make([]byte, size*dt.Size())}
+	a := &array{Array: Array{region, shape, dt}, data: make([]byte, size*dt.Size())}
 	for i := range a.data {
 		a.data[i] = gap
 	}
-	count := 0
 	a.each(func(index [4]int) {
 		a.set(index, value(index))
-		count++
+		a.values = append(a.values, a.at(index[:]...))
 	})
-	if count > 0 {
+	if len(a.values) > 0 {
 		a.Memory = gputest.Upload(t, d, a.data)
 	}
 	return a
@@ -77,6 +77,10 @@ func (a *array) each(visit func(index [4]int)) {
 			}
 		}
 	}
+}
+
+func (a *array) row(b, h, row int) []float64 {
+	return a.values[((b*a.Shape[1]+h)*a.Shape[2]+row)*a.Shape[3]:][:a.Shape[3]]
 }
 
 // element broadcasts.

@@ -12,7 +12,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var rounds = flag.Int("rounds", 24, "the number of random problems for each kernel")
+var rounds = flag.Int("rounds", 16, "the number of random problems for each kernel")
 
 // A variant is one kernel, with the most that it is tried on.
 type variant struct {

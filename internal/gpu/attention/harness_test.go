@@ -127,14 +127,16 @@ func (x *trial) compare(t testing.TB) {
 	step := rows*x.keys*(x.depth+x.width)/budget | 1
 	for n := rows - 1; n >= 0; n -= step {
 		b, h, query := n/x.queries/heads, n/x.queries%heads, n%x.queries
-		weights := x.weights(b, h, query)
-		for column := range x.width {
-			want, size := 0.0, 0.0
-			for key, weight := range weights {
-				term := weight * x.v.at(b, h/x.sharing, key, column)
-				want, size = want+term, size+math.Abs(term)
+		wants, sizes := make([]float64, x.width), make([]float64, x.width)
+		for key, weight := range x.weights(b, h, query) {
+			for column, value := range x.v.row(b, h/x.sharing, key) {
+				wants[column] += weight * value
+				sizes[column] += math.Abs(weight * value)
 			}
-			got := x.out.at(b, h, query, column)
+		}
+		for column, want := range wants {
+			// The allowance shrinks to nothing for a masked row, which must be exactly 0.
+			got, size := x.out.at(b, h, query, column), sizes[column]
 			if math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > tolerances[x.dtype]*(size+min(size*1e6, 0.1)) {
 				t.Fatalf("%+v: [%d %d %d %d] is %v, want %v", x.problem, b, h, query, column, got, want)
 			}
@@ -149,9 +151,10 @@ func (x *trial) weights(b, h, query int) []float64 {
 		seen = max(query+x.keys-x.queries+1, 0)
 	}
 	scores, peak, total := make([]float64, seen), math.Inf(-1), 0.0
+	q := x.q.row(b, h, query)
 	for key := range scores {
-		for i := range x.depth {
-			scores[key] += x.q.at(b, h, query, i) * x.k.at(b, h/x.sharing, key, i)
+		for i, value := range x.k.row(b, h/x.sharing, key) {
+			scores[key] += q[i] * value
 		}
 		scores[key] *= x.scale
 		if x.maskKind == maskAdded {
