@@ -1,6 +1,7 @@
 package platformtest
 
 import (
+	_ "embed"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -117,6 +118,9 @@ func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 	})
 }
 
+//go:embed testdata/fakecuda.c
+var fakeDriverSource string
+
 // fakeDriver builds testdata/fakecuda.c, and returns the setting that makes a process load it.
 func fakeDriver(t *testing.T) string {
 	machine, err := exec.Command("cc", "-dumpmachine").Output()
@@ -125,7 +129,8 @@ func fakeDriver(t *testing.T) string {
 		t.Skip("the fake driver needs Linux and a C compiler for this architecture")
 	}
 	folder := t.TempDir()
-	build := exec.Command("cc", "-O1", "-shared", "-fPIC", "-o", filepath.Join(folder, "libcuda.so.1"), "testdata/fakecuda.c")
+	build := exec.Command("cc", "-O1", "-shared", "-fPIC", "-o", filepath.Join(folder, "libcuda.so.1"), "-x", "c", "-")
+	build.Stdin = strings.NewReader(fakeDriverSource)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

@@ -108,6 +108,12 @@ INLINE Moments add_moments(Moments a, Moments b) {
 
 DEFINE_TEAM_FOLD(team_moments, Moments, add_moments)
 
+// mean_of is exact if the quotient is, although share is only close to 1 / count.
+INLINE Wide mean_of(Wide sum, Wide count, Wide share) {
+  Wide rough = sum * share;
+  return fma(fma(-rough, count, sum), share, rough);
+}
+
 INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LOCAL Scratch* scratch) {
   Summary s = {0, 0, 0, (Wide)length};
   Wide share = reciprocal(s.count), sum = 0;
@@ -118,8 +124,7 @@ INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LO
     EACH_HELD(tile, sum += held[i]);
   }
   sum = team_sum(sum, centring, scratch->wide);
-  s.centre = sum * share;
-  s.centre += fma(-s.centre, s.count, sum) * share;
+  s.centre = mean_of(sum, s.count, share);
   Moments m = {0, 0};
   EACH_HELD(tile, held[i] -= s.centre; m.sum += held[i]; m.squares += held[i] * held[i]);
 #if IS_HALF
@@ -129,8 +134,10 @@ INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LO
   m = team_moments(m, tile.team, scratch->moments);
   s.squares = m.squares;
   if (!f->variant) {
-    s.residue = m.sum * share;
-    s.squares = fabs(m.squares - s.residue * m.sum);  // rounding can take 0 just below
+    s.residue = mean_of(m.sum, s.count, share);
+    s.squares = fabs(fma(-s.residue, m.sum, m.squares));  // rounding can take 0 just below
+    // Taken off after scaling, it would leave a rounding error where a constant row should give 0.
+    EACH_HELD(tile, held[i] -= s.residue);
   }
 #endif
   return s;
@@ -156,7 +163,7 @@ INLINE Scaling scaling_of(Summary own, Summary line, const Formula* f) {
   Wide epsilon = f32_from_bits((u32)f->epsilon);
 #endif
   Wide factor = rsqrt(line.squares * reciprocal(line.count) + epsilon);
-  Scaling s = {factor, -((line.centre - own.centre) + line.residue) * factor};
+  Scaling s = {factor, -((line.centre - own.centre) + (line.residue - own.residue)) * factor};
   return s;
 }
 
