@@ -3,8 +3,8 @@ module github.com/tenon/tenon
 go 1.26.0
 
 require (
-	github.com/ebitengine/purego v0.11.3 // indirect
-	github.com/klauspost/cpuid/v2 v2.4.2 // indirect
-	golang.org/x/sys v0.51.0 // indirect
-	gonum.org/v1/gonum v0.18.0 // indirect
+	github.com/ebitengine/purego v0.11.3
+	github.com/klauspost/cpuid/v2 v2.4.2
+	golang.org/x/sys v0.51.0
+	gonum.org/v1/gonum v0.18.0
 )
