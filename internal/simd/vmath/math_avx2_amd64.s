@@ -8634,9 +8634,7 @@ skip5:
 // func geluF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat4b400040<>+0(SB), Y1
-	VMOVUPS splat41680000<>+0(SB), Y2
-	VMOVUPS splat1ecc42c5<>+0(SB), Y3
+	VMOVUPS splat41680000<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -8644,84 +8642,88 @@ TEXT ·geluF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VCVTPH2PS    (DX), Y4
-	VCVTPH2PS    16(DX), Y5
-	VANDPS       Y0, Y4, Y6
-	VANDPS       Y0, Y5, Y7
-	VPMINSD      Y6, Y2, Y6
-	VPMINSD      Y7, Y2, Y7
-	VMOVUPS      splat207c0412<>+0(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VMOVUPS      splat207c0412<>+0(SB), Y9
-	VFMADD231PS  Y3, Y7, Y9
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y6, Y8
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y9
-	VFMADD213PS  splat2229e14d<>+0(SB), Y6, Y8
-	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y9
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y6, Y8
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y9
-	VADDPS       splat411df002<>+0(SB), Y6, Y10
-	VADDPS       splat411df002<>+0(SB), Y7, Y11
-	VFMADD213PS  splat4235f94b<>+0(SB), Y6, Y10
-	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y11
-	VFMADD213PS  splat42e90afe<>+0(SB), Y6, Y10
-	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y11
-	VFMADD213PS  splat43223fab<>+0(SB), Y6, Y10
-	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y11
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y6, Y10
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y11
-	VDIVPS       Y10, Y8, Y8
-	VDIVPS       Y11, Y9, Y9
-	VMULPS       Y6, Y6, Y10
-	VMULPS       Y7, Y7, Y11
-	VMOVUPS      Y1, Y12
+	VCVTPH2PS    (DX), Y2
+	VCVTPH2PS    16(DX), Y3
+	VANDPS       Y0, Y2, Y4
+	VANDPS       Y0, Y3, Y5
+	VPMINSD      Y4, Y1, Y4
+	VPMINSD      Y5, Y1, Y5
+	VMOVUPS      splat207c0412<>+0(SB), Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y7
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y4, Y6
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y5, Y7
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y4, Y6
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y7
+	VFMADD213PS  splat2229e14d<>+0(SB), Y4, Y6
+	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y7
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y4, Y6
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y7
+	VADDPS       splat411df002<>+0(SB), Y4, Y8
+	VADDPS       splat411df002<>+0(SB), Y5, Y9
+	VFMADD213PS  splat4235f94b<>+0(SB), Y4, Y8
+	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y9
+	VFMADD213PS  splat42e90afe<>+0(SB), Y4, Y8
+	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y9
+	VFMADD213PS  splat43223fab<>+0(SB), Y4, Y8
+	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y4, Y8
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y9
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y9, Y7, Y7
+	VCMPPS       $+1, Y1, Y4, Y8
+	VCMPPS       $+1, Y1, Y5, Y9
+	VANDPS       Y4, Y8, Y8
+	VANDPS       Y5, Y9, Y9
+	VMULPS       Y4, Y4, Y10
+	VMULPS       Y5, Y5, Y11
+	VMOVUPS      splat4b400040<>+0(SB), Y12
+	VMOVUPS      splat4b400040<>+0(SB), Y13
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
-	VMOVUPS      Y1, Y13
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
-	VSUBPS       Y1, Y12, Y14
-	VSUBPS       Y1, Y13, Y15
+	VSUBPS       splat4b400040<>+0(SB), Y12, Y14
+	VSUBPS       splat4b400040<>+0(SB), Y13, Y15
 	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
 	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
-	VFNMADD231PS Y6, Y6, Y10
-	VFNMADD231PS Y7, Y7, Y11
+	VFNMADD231PS Y4, Y4, Y10
+	VFNMADD231PS Y5, Y5, Y11
 	VSUBPS       Y10, Y14, Y14
 	VSUBPS       Y11, Y15, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y10
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y11
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y10
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y11
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y10
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y11
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y10
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y11
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y10
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y11
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y10
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y11
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y4
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y4
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y5
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y4
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
 	VPSLLD       $+23, Y12, Y12
 	VPSLLD       $+23, Y13, Y13
-	VPADDD       Y12, Y10, Y10
-	VPADDD       Y13, Y11, Y11
-	VMULPS       Y10, Y6, Y6
-	VMULPS       Y11, Y7, Y7
-	VMULPS       splat3f000000<>+0(SB), Y4, Y10
-	VMULPS       splat3f000000<>+0(SB), Y5, Y11
-	VANDPS       Y0, Y10, Y12
-	VANDPS       Y0, Y11, Y13
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y13, Y11, Y11
-	VFNMADD231PS Y8, Y6, Y10
-	VFNMADD231PS Y9, Y7, Y11
-	VANDPS       Y0, Y10, Y10
-	VANDPS       Y0, Y11, Y11
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VANDPS       splat80000000<>+0(SB), Y5, Y5
-	VORPS        Y4, Y10, Y10
-	VORPS        Y5, Y11, Y11
-	VCVTPS2PH    $+0, Y10, X10
-	VCVTPS2PH    $+0, Y11, X11
-	VMOVUPS      X10, (CX)
-	VMOVUPS      X11, 16(CX)
+	VPADDD       Y12, Y4, Y4
+	VPADDD       Y13, Y5, Y5
+	VMULPS       Y4, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMULPS       splat3f000000<>+0(SB), Y2, Y4
+	VMULPS       splat3f000000<>+0(SB), Y3, Y5
+	VANDPS       Y0, Y4, Y10
+	VANDPS       Y0, Y5, Y11
+	VADDPS       Y10, Y4, Y4
+	VADDPS       Y11, Y5, Y5
+	VFNMADD231PS Y6, Y8, Y4
+	VFNMADD231PS Y7, Y9, Y5
+	VANDPS       Y0, Y4, Y4
+	VANDPS       Y0, Y5, Y5
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VANDPS       splat80000000<>+0(SB), Y3, Y3
+	VORPS        Y2, Y4, Y4
+	VORPS        Y3, Y5, Y5
+	VCVTPS2PH    $+0, Y4, X4
+	VCVTPS2PH    $+0, Y5, X5
+	VMOVUPS      X4, (CX)
+	VMOVUPS      X5, 16(CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
@@ -8733,45 +8735,47 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Y4
-	VANDPS       Y0, Y4, Y5
-	VPMINSD      Y5, Y2, Y5
-	VMOVUPS      splat207c0412<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y6
-	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y6
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y6
-	VADDPS       splat411df002<>+0(SB), Y5, Y7
-	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y7
-	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y7
-	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y7
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y7
-	VDIVPS       Y7, Y6, Y6
-	VMULPS       Y5, Y5, Y7
-	VMOVUPS      Y1, Y8
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y7, Y8
-	VSUBPS       Y1, Y8, Y9
-	VFMADD132PS  splat3fb17218<>+0(SB), Y7, Y9
-	VFNMADD231PS Y5, Y5, Y7
-	VSUBPS       Y7, Y9, Y9
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y7
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y9, Y7
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y9, Y7
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y9, Y7
-	VFMADD213PS  splatbefffffb<>+0(SB), Y9, Y7
-	VFMADD213PS  splat3f800000<>+0(SB), Y9, Y7
-	VPSLLD       $+23, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VMULPS       splat3f000000<>+0(SB), Y4, Y7
-	VANDPS       Y0, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VFNMADD231PS Y6, Y5, Y7
-	VANDPS       Y0, Y7, Y7
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y7, Y7
-	VCVTPS2PH    $+0, Y7, X7
-	VMOVUPS      X7, (CX)
+	VCVTPH2PS    (DX), Y2
+	VANDPS       Y0, Y2, Y3
+	VPMINSD      Y3, Y1, Y3
+	VMOVUPS      splat207c0412<>+0(SB), Y4
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
+	VADDPS       splat411df002<>+0(SB), Y3, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCMPPS       $+1, Y1, Y3, Y5
+	VANDPS       Y3, Y5, Y5
+	VMULPS       Y3, Y3, Y6
+	VMOVUPS      splat4b400040<>+0(SB), Y7
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y6, Y7
+	VSUBPS       splat4b400040<>+0(SB), Y7, Y8
+	VFMADD132PS  splat3fb17218<>+0(SB), Y6, Y8
+	VFNMADD231PS Y3, Y3, Y6
+	VSUBPS       Y6, Y8, Y8
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y8, Y3
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbefffffb<>+0(SB), Y8, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
+	VPSLLD       $+23, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMULPS       Y3, Y5, Y5
+	VMULPS       splat3f000000<>+0(SB), Y2, Y3
+	VANDPS       Y0, Y3, Y6
+	VADDPS       Y6, Y3, Y3
+	VFNMADD231PS Y4, Y5, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y3
+	VCVTPS2PH    $+0, Y3, X3
+	VMOVUPS      X3, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -8784,82 +8788,85 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (BX), X2, X2
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
 
 skip8:
-	VCVTPH2PS    X4, Y4
-	VANDPS       Y0, Y4, Y5
-	VPMINSD      Y5, Y2, Y2
-	VFMADD213PS  splat207c0412<>+0(SB), Y2, Y3
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y2, Y3
-	VFMADD213PS  splat2229e14d<>+0(SB), Y2, Y3
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y2, Y3
-	VADDPS       splat411df002<>+0(SB), Y2, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y2, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y2, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y2, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y2, Y5
-	VDIVPS       Y5, Y3, Y3
-	VMULPS       Y2, Y2, Y5
-	VMOVUPS      Y1, Y6
+	VCVTPH2PS    X2, Y2
+	VANDPS       Y0, Y2, Y3
+	VPMINSD      Y3, Y1, Y3
+	VMOVUPS      splat207c0412<>+0(SB), Y4
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
+	VADDPS       splat411df002<>+0(SB), Y3, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCMPPS       $+1, Y1, Y3, Y1
+	VANDPS       Y3, Y1, Y1
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      splat4b400040<>+0(SB), Y6
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
-	VSUBPS       Y1, Y6, Y1
-	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y1
-	VFNMADD231PS Y2, Y2, Y5
-	VSUBPS       Y5, Y1, Y1
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y1, Y5
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y1, Y5
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y1, Y5
-	VFMADD213PS  splatbefffffb<>+0(SB), Y1, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y6, Y7
+	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y7
+	VFNMADD231PS Y3, Y3, Y5
+	VSUBPS       Y5, Y7, Y7
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y7, Y3
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y7, Y3
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y7, Y3
+	VFMADD213PS  splatbefffffb<>+0(SB), Y7, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y3
 	VPSLLD       $+23, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VMULPS       splat3f000000<>+0(SB), Y4, Y1
-	VANDPS       Y0, Y1, Y5
-	VADDPS       Y5, Y1, Y1
-	VFNMADD231PS Y3, Y2, Y1
-	VANDPS       Y0, Y1, Y1
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y1, Y1
-	VCVTPS2PH    $+0, Y1, X1
+	VPADDD       Y6, Y3, Y3
+	VMULPS       Y3, Y1, Y1
+	VMULPS       splat3f000000<>+0(SB), Y2, Y3
+	VANDPS       Y0, Y3, Y5
+	VADDPS       Y5, Y3, Y3
+	VFNMADD231PS Y4, Y1, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y3
+	VCVTPS2PH    $+0, Y3, X3
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
+	VMOVSD       X3, (CX)
+	VPSRLDQ      $+8, X3, X3
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X1, (CX)
+	VPEXTRW $+0, X3, (CX)
 
 skip11:
 skip5:
@@ -8869,9 +8876,7 @@ skip5:
 // func geluBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluBF16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat4b400040<>+0(SB), Y1
-	VMOVUPS splat41680000<>+0(SB), Y2
-	VMOVUPS splat1ecc42c5<>+0(SB), Y3
+	VMOVUPS splat41680000<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -8879,106 +8884,110 @@ TEXT ·geluBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VPMOVZXWD    (DX), Y4
-	VPMOVZXWD    16(DX), Y5
-	VPSLLD       $+16, Y4, Y4
-	VPSLLD       $+16, Y5, Y5
-	VANDPS       Y0, Y4, Y6
-	VANDPS       Y0, Y5, Y7
-	VPMINSD      Y6, Y2, Y6
-	VPMINSD      Y7, Y2, Y7
-	VMOVUPS      splat207c0412<>+0(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VMOVUPS      splat207c0412<>+0(SB), Y9
-	VFMADD231PS  Y3, Y7, Y9
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y6, Y8
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y9
-	VFMADD213PS  splat2229e14d<>+0(SB), Y6, Y8
-	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y9
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y6, Y8
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y9
-	VADDPS       splat411df002<>+0(SB), Y6, Y10
-	VADDPS       splat411df002<>+0(SB), Y7, Y11
-	VFMADD213PS  splat4235f94b<>+0(SB), Y6, Y10
-	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y11
-	VFMADD213PS  splat42e90afe<>+0(SB), Y6, Y10
-	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y11
-	VFMADD213PS  splat43223fab<>+0(SB), Y6, Y10
-	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y11
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y6, Y10
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y11
-	VDIVPS       Y10, Y8, Y8
-	VDIVPS       Y11, Y9, Y9
-	VMULPS       Y6, Y6, Y10
-	VMULPS       Y7, Y7, Y11
-	VMOVUPS      Y1, Y12
+	VPMOVZXWD    (DX), Y2
+	VPMOVZXWD    16(DX), Y3
+	VPSLLD       $+16, Y2, Y2
+	VPSLLD       $+16, Y3, Y3
+	VANDPS       Y0, Y2, Y4
+	VANDPS       Y0, Y3, Y5
+	VPMINSD      Y4, Y1, Y4
+	VPMINSD      Y5, Y1, Y5
+	VMOVUPS      splat207c0412<>+0(SB), Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y7
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y4, Y6
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y5, Y7
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y4, Y6
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y7
+	VFMADD213PS  splat2229e14d<>+0(SB), Y4, Y6
+	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y7
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y4, Y6
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y7
+	VADDPS       splat411df002<>+0(SB), Y4, Y8
+	VADDPS       splat411df002<>+0(SB), Y5, Y9
+	VFMADD213PS  splat4235f94b<>+0(SB), Y4, Y8
+	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y9
+	VFMADD213PS  splat42e90afe<>+0(SB), Y4, Y8
+	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y9
+	VFMADD213PS  splat43223fab<>+0(SB), Y4, Y8
+	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y4, Y8
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y9
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y9, Y7, Y7
+	VCMPPS       $+1, Y1, Y4, Y8
+	VCMPPS       $+1, Y1, Y5, Y9
+	VANDPS       Y4, Y8, Y8
+	VANDPS       Y5, Y9, Y9
+	VMULPS       Y4, Y4, Y10
+	VMULPS       Y5, Y5, Y11
+	VMOVUPS      splat4b400040<>+0(SB), Y12
+	VMOVUPS      splat4b400040<>+0(SB), Y13
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
-	VMOVUPS      Y1, Y13
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
-	VSUBPS       Y1, Y12, Y14
-	VSUBPS       Y1, Y13, Y15
+	VSUBPS       splat4b400040<>+0(SB), Y12, Y14
+	VSUBPS       splat4b400040<>+0(SB), Y13, Y15
 	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
 	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
-	VFNMADD231PS Y6, Y6, Y10
-	VFNMADD231PS Y7, Y7, Y11
+	VFNMADD231PS Y4, Y4, Y10
+	VFNMADD231PS Y5, Y5, Y11
 	VSUBPS       Y10, Y14, Y14
 	VSUBPS       Y11, Y15, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y10
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y11
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y10
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y11
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y10
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y11
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y10
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y11
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y10
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y11
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y10
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y11
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y4
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y4
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y5
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y4
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
 	VPSLLD       $+23, Y12, Y12
 	VPSLLD       $+23, Y13, Y13
-	VPADDD       Y12, Y10, Y10
-	VPADDD       Y13, Y11, Y11
-	VMULPS       Y10, Y6, Y6
-	VMULPS       Y11, Y7, Y7
-	VMULPS       splat3f000000<>+0(SB), Y4, Y10
-	VMULPS       splat3f000000<>+0(SB), Y5, Y11
-	VANDPS       Y0, Y10, Y12
-	VANDPS       Y0, Y11, Y13
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y13, Y11, Y11
-	VFNMADD231PS Y8, Y6, Y10
-	VFNMADD231PS Y9, Y7, Y11
-	VANDPS       Y0, Y10, Y10
-	VANDPS       Y0, Y11, Y11
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VANDPS       splat80000000<>+0(SB), Y5, Y5
-	VORPS        Y4, Y10, Y10
-	VORPS        Y5, Y11, Y11
-	VPSRLD       $+16, Y10, Y4
-	VPSRLD       $+16, Y11, Y5
-	VANDPS       splat00000001<>+0(SB), Y4, Y4
-	VANDPS       splat00000001<>+0(SB), Y5, Y5
-	VCMPPS       $+4, Y10, Y10, Y6
-	VCMPPS       $+4, Y11, Y11, Y7
-	VORPS        splat00400000<>+0(SB), Y10, Y8
-	VORPS        splat00400000<>+0(SB), Y11, Y9
-	VPADDD       splat00007fff<>+0(SB), Y10, Y10
-	VPADDD       splat00007fff<>+0(SB), Y11, Y11
-	VPADDD       Y4, Y10, Y10
-	VPADDD       Y5, Y11, Y11
-	VBLENDVPS    Y6, Y8, Y10, Y10
-	VBLENDVPS    Y7, Y9, Y11, Y11
-	VPSRLD       $+16, Y10, Y10
-	VPSRLD       $+16, Y11, Y11
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y11, Y11
-	VEXTRACTF128 $+1, Y10, X4
-	VEXTRACTF128 $+1, Y11, X5
-	VORPS        X4, X10, X10
-	VORPS        X5, X11, X11
-	VMOVUPS      X10, (CX)
-	VMOVUPS      X11, 16(CX)
+	VPADDD       Y12, Y4, Y4
+	VPADDD       Y13, Y5, Y5
+	VMULPS       Y4, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMULPS       splat3f000000<>+0(SB), Y2, Y4
+	VMULPS       splat3f000000<>+0(SB), Y3, Y5
+	VANDPS       Y0, Y4, Y10
+	VANDPS       Y0, Y5, Y11
+	VADDPS       Y10, Y4, Y4
+	VADDPS       Y11, Y5, Y5
+	VFNMADD231PS Y6, Y8, Y4
+	VFNMADD231PS Y7, Y9, Y5
+	VANDPS       Y0, Y4, Y4
+	VANDPS       Y0, Y5, Y5
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VANDPS       splat80000000<>+0(SB), Y3, Y3
+	VORPS        Y2, Y4, Y4
+	VORPS        Y3, Y5, Y5
+	VPSRLD       $+16, Y4, Y2
+	VPSRLD       $+16, Y5, Y3
+	VANDPS       splat00000001<>+0(SB), Y2, Y2
+	VANDPS       splat00000001<>+0(SB), Y3, Y3
+	VCMPPS       $+4, Y4, Y4, Y6
+	VCMPPS       $+4, Y5, Y5, Y7
+	VORPS        splat00400000<>+0(SB), Y4, Y8
+	VORPS        splat00400000<>+0(SB), Y5, Y9
+	VPADDD       splat00007fff<>+0(SB), Y4, Y4
+	VPADDD       splat00007fff<>+0(SB), Y5, Y5
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y3, Y5, Y5
+	VBLENDVPS    Y6, Y8, Y4, Y4
+	VBLENDVPS    Y7, Y9, Y5, Y5
+	VPSRLD       $+16, Y4, Y4
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y4, Y4
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y5, Y5
+	VEXTRACTF128 $+1, Y4, X2
+	VEXTRACTF128 $+1, Y5, X3
+	VORPS        X2, X4, X4
+	VORPS        X3, X5, X5
+	VMOVUPS      X4, (CX)
+	VMOVUPS      X5, 16(CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
@@ -8990,56 +8999,58 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y4
-	VPSLLD       $+16, Y4, Y4
-	VANDPS       Y0, Y4, Y5
-	VPMINSD      Y5, Y2, Y5
-	VMOVUPS      splat207c0412<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y6
-	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y6
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y6
-	VADDPS       splat411df002<>+0(SB), Y5, Y7
-	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y7
-	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y7
-	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y7
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y7
-	VDIVPS       Y7, Y6, Y6
-	VMULPS       Y5, Y5, Y7
-	VMOVUPS      Y1, Y8
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y7, Y8
-	VSUBPS       Y1, Y8, Y9
-	VFMADD132PS  splat3fb17218<>+0(SB), Y7, Y9
-	VFNMADD231PS Y5, Y5, Y7
-	VSUBPS       Y7, Y9, Y9
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y7
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y9, Y7
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y9, Y7
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y9, Y7
-	VFMADD213PS  splatbefffffb<>+0(SB), Y9, Y7
-	VFMADD213PS  splat3f800000<>+0(SB), Y9, Y7
-	VPSLLD       $+23, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VMULPS       splat3f000000<>+0(SB), Y4, Y7
-	VANDPS       Y0, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VFNMADD231PS Y6, Y5, Y7
-	VANDPS       Y0, Y7, Y7
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y7, Y7
-	VPSRLD       $+16, Y7, Y4
-	VANDPS       splat00000001<>+0(SB), Y4, Y4
-	VCMPPS       $+4, Y7, Y7, Y5
-	VORPS        splat00400000<>+0(SB), Y7, Y6
-	VPADDD       splat00007fff<>+0(SB), Y7, Y7
-	VPADDD       Y4, Y7, Y7
-	VBLENDVPS    Y5, Y6, Y7, Y7
-	VPSRLD       $+16, Y7, Y7
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y7, Y7
-	VEXTRACTF128 $+1, Y7, X4
-	VORPS        X4, X7, X7
-	VMOVUPS      X7, (CX)
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $+16, Y2, Y2
+	VANDPS       Y0, Y2, Y3
+	VPMINSD      Y3, Y1, Y3
+	VMOVUPS      splat207c0412<>+0(SB), Y4
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
+	VADDPS       splat411df002<>+0(SB), Y3, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCMPPS       $+1, Y1, Y3, Y5
+	VANDPS       Y3, Y5, Y5
+	VMULPS       Y3, Y3, Y6
+	VMOVUPS      splat4b400040<>+0(SB), Y7
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y6, Y7
+	VSUBPS       splat4b400040<>+0(SB), Y7, Y8
+	VFMADD132PS  splat3fb17218<>+0(SB), Y6, Y8
+	VFNMADD231PS Y3, Y3, Y6
+	VSUBPS       Y6, Y8, Y8
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y8, Y3
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbefffffb<>+0(SB), Y8, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
+	VPSLLD       $+23, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMULPS       Y3, Y5, Y5
+	VMULPS       splat3f000000<>+0(SB), Y2, Y3
+	VANDPS       Y0, Y3, Y6
+	VADDPS       Y6, Y3, Y3
+	VFNMADD231PS Y4, Y5, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y3
+	VPSRLD       $+16, Y3, Y2
+	VANDPS       splat00000001<>+0(SB), Y2, Y2
+	VCMPPS       $+4, Y3, Y3, Y4
+	VORPS        splat00400000<>+0(SB), Y3, Y5
+	VPADDD       splat00007fff<>+0(SB), Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y3, Y3
+	VEXTRACTF128 $+1, Y3, X2
+	VORPS        X2, X3, X3
+	VMOVUPS      X3, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -9052,93 +9063,96 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (BX), X2, X2
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
 
 skip8:
-	VPMOVZXWD    X4, Y4
-	VPSLLD       $+16, Y4, Y4
-	VANDPS       Y0, Y4, Y5
-	VPMINSD      Y5, Y2, Y2
-	VFMADD213PS  splat207c0412<>+0(SB), Y2, Y3
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y2, Y3
-	VFMADD213PS  splat2229e14d<>+0(SB), Y2, Y3
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y2, Y3
-	VADDPS       splat411df002<>+0(SB), Y2, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y2, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y2, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y2, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y2, Y5
-	VDIVPS       Y5, Y3, Y3
-	VMULPS       Y2, Y2, Y5
-	VMOVUPS      Y1, Y6
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $+16, Y2, Y2
+	VANDPS       Y0, Y2, Y3
+	VPMINSD      Y3, Y1, Y3
+	VMOVUPS      splat207c0412<>+0(SB), Y4
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
+	VADDPS       splat411df002<>+0(SB), Y3, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCMPPS       $+1, Y1, Y3, Y1
+	VANDPS       Y3, Y1, Y1
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      splat4b400040<>+0(SB), Y6
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
-	VSUBPS       Y1, Y6, Y1
-	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y1
-	VFNMADD231PS Y2, Y2, Y5
-	VSUBPS       Y5, Y1, Y1
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y1, Y5
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y1, Y5
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y1, Y5
-	VFMADD213PS  splatbefffffb<>+0(SB), Y1, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y6, Y7
+	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y7
+	VFNMADD231PS Y3, Y3, Y5
+	VSUBPS       Y5, Y7, Y7
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y7, Y3
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y7, Y3
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y7, Y3
+	VFMADD213PS  splatbefffffb<>+0(SB), Y7, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y3
 	VPSLLD       $+23, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VMULPS       splat3f000000<>+0(SB), Y4, Y1
-	VANDPS       Y0, Y1, Y5
-	VADDPS       Y5, Y1, Y1
-	VFNMADD231PS Y3, Y2, Y1
-	VANDPS       Y0, Y1, Y1
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y1, Y1
-	VPSRLD       $+16, Y1, Y0
+	VPADDD       Y6, Y3, Y3
+	VMULPS       Y3, Y1, Y1
+	VMULPS       splat3f000000<>+0(SB), Y2, Y3
+	VANDPS       Y0, Y3, Y5
+	VADDPS       Y5, Y3, Y3
+	VFNMADD231PS Y4, Y1, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y3
+	VPSRLD       $+16, Y3, Y0
 	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y1, Y1, Y2
-	VORPS        splat00400000<>+0(SB), Y1, Y3
-	VPADDD       splat00007fff<>+0(SB), Y1, Y1
-	VPADDD       Y0, Y1, Y1
-	VBLENDVPS    Y2, Y3, Y1, Y1
-	VPSRLD       $+16, Y1, Y1
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
+	VCMPPS       $+4, Y3, Y3, Y1
+	VORPS        splat00400000<>+0(SB), Y3, Y2
+	VPADDD       splat00007fff<>+0(SB), Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VBLENDVPS    Y1, Y2, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y3, Y3
+	VEXTRACTF128 $+1, Y3, X0
+	VORPS        X0, X3, X3
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
+	VMOVSD       X3, (CX)
+	VPSRLDQ      $+8, X3, X3
 	ADDQ         $+8, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRW $+0, X1, (CX)
+	VPEXTRW $+0, X3, (CX)
 
 skip11:
 skip5:
@@ -9148,9 +9162,7 @@ skip5:
 // func geluF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluF32AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat4b400040<>+0(SB), Y1
-	VMOVUPS splat41680000<>+0(SB), Y2
-	VMOVUPS splat1ecc42c5<>+0(SB), Y3
+	VMOVUPS splat41680000<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -9158,82 +9170,86 @@ TEXT ·geluF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y4
-	VMOVUPS      32(DX), Y5
-	VANDPS       Y0, Y4, Y6
-	VANDPS       Y0, Y5, Y7
-	VPMINSD      Y6, Y2, Y6
-	VPMINSD      Y7, Y2, Y7
-	VMOVUPS      splat207c0412<>+0(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VMOVUPS      splat207c0412<>+0(SB), Y9
-	VFMADD231PS  Y3, Y7, Y9
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y6, Y8
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y7, Y9
-	VFMADD213PS  splat2229e14d<>+0(SB), Y6, Y8
-	VFMADD213PS  splat2229e14d<>+0(SB), Y7, Y9
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y6, Y8
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y7, Y9
-	VADDPS       splat411df002<>+0(SB), Y6, Y10
-	VADDPS       splat411df002<>+0(SB), Y7, Y11
-	VFMADD213PS  splat4235f94b<>+0(SB), Y6, Y10
-	VFMADD213PS  splat4235f94b<>+0(SB), Y7, Y11
-	VFMADD213PS  splat42e90afe<>+0(SB), Y6, Y10
-	VFMADD213PS  splat42e90afe<>+0(SB), Y7, Y11
-	VFMADD213PS  splat43223fab<>+0(SB), Y6, Y10
-	VFMADD213PS  splat43223fab<>+0(SB), Y7, Y11
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y6, Y10
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y7, Y11
-	VDIVPS       Y10, Y8, Y8
-	VDIVPS       Y11, Y9, Y9
-	VMULPS       Y6, Y6, Y10
-	VMULPS       Y7, Y7, Y11
-	VMOVUPS      Y1, Y12
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VANDPS       Y0, Y2, Y4
+	VANDPS       Y0, Y3, Y5
+	VPMINSD      Y4, Y1, Y4
+	VPMINSD      Y5, Y1, Y5
+	VMOVUPS      splat207c0412<>+0(SB), Y6
+	VMOVUPS      splat207c0412<>+0(SB), Y7
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y4, Y6
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y5, Y7
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y4, Y6
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y7
+	VFMADD213PS  splat2229e14d<>+0(SB), Y4, Y6
+	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y7
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y4, Y6
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y7
+	VADDPS       splat411df002<>+0(SB), Y4, Y8
+	VADDPS       splat411df002<>+0(SB), Y5, Y9
+	VFMADD213PS  splat4235f94b<>+0(SB), Y4, Y8
+	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y9
+	VFMADD213PS  splat42e90afe<>+0(SB), Y4, Y8
+	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y9
+	VFMADD213PS  splat43223fab<>+0(SB), Y4, Y8
+	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y4, Y8
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y9
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y9, Y7, Y7
+	VCMPPS       $+1, Y1, Y4, Y8
+	VCMPPS       $+1, Y1, Y5, Y9
+	VANDPS       Y4, Y8, Y8
+	VANDPS       Y5, Y9, Y9
+	VMULPS       Y4, Y4, Y10
+	VMULPS       Y5, Y5, Y11
+	VMOVUPS      splat4b400040<>+0(SB), Y12
+	VMOVUPS      splat4b400040<>+0(SB), Y13
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
-	VMOVUPS      Y1, Y13
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
-	VSUBPS       Y1, Y12, Y14
-	VSUBPS       Y1, Y13, Y15
+	VSUBPS       splat4b400040<>+0(SB), Y12, Y14
+	VSUBPS       splat4b400040<>+0(SB), Y13, Y15
 	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
 	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
-	VFNMADD231PS Y6, Y6, Y10
-	VFNMADD231PS Y7, Y7, Y11
+	VFNMADD231PS Y4, Y4, Y10
+	VFNMADD231PS Y5, Y5, Y11
 	VSUBPS       Y10, Y14, Y14
 	VSUBPS       Y11, Y15, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y10
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y11
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y10
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y11
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y10
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y11
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y10
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y11
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y10
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y11
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y10
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y11
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y4
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y4
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y5
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y4
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y5
+	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y4
+	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
 	VPSLLD       $+23, Y12, Y12
 	VPSLLD       $+23, Y13, Y13
-	VPADDD       Y12, Y10, Y10
-	VPADDD       Y13, Y11, Y11
-	VMULPS       Y10, Y6, Y6
-	VMULPS       Y11, Y7, Y7
-	VMULPS       splat3f000000<>+0(SB), Y4, Y10
-	VMULPS       splat3f000000<>+0(SB), Y5, Y11
-	VANDPS       Y0, Y10, Y12
-	VANDPS       Y0, Y11, Y13
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y13, Y11, Y11
-	VFNMADD231PS Y8, Y6, Y10
-	VFNMADD231PS Y9, Y7, Y11
-	VANDPS       Y0, Y10, Y10
-	VANDPS       Y0, Y11, Y11
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VANDPS       splat80000000<>+0(SB), Y5, Y5
-	VORPS        Y4, Y10, Y10
-	VORPS        Y5, Y11, Y11
-	VMOVUPS      Y10, (CX)
-	VMOVUPS      Y11, 32(CX)
+	VPADDD       Y12, Y4, Y4
+	VPADDD       Y13, Y5, Y5
+	VMULPS       Y4, Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VMULPS       splat3f000000<>+0(SB), Y2, Y4
+	VMULPS       splat3f000000<>+0(SB), Y3, Y5
+	VANDPS       Y0, Y4, Y10
+	VANDPS       Y0, Y5, Y11
+	VADDPS       Y10, Y4, Y4
+	VADDPS       Y11, Y5, Y5
+	VFNMADD231PS Y6, Y8, Y4
+	VFNMADD231PS Y7, Y9, Y5
+	VANDPS       Y0, Y4, Y4
+	VANDPS       Y0, Y5, Y5
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VANDPS       splat80000000<>+0(SB), Y3, Y3
+	VORPS        Y2, Y4, Y4
+	VORPS        Y3, Y5, Y5
+	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y5, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-16, AX
@@ -9245,44 +9261,46 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      (DX), Y4
-	VANDPS       Y0, Y4, Y5
-	VPMINSD      Y5, Y2, Y5
-	VMOVUPS      splat207c0412<>+0(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y6
-	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y6
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y6
-	VADDPS       splat411df002<>+0(SB), Y5, Y7
-	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y7
-	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y7
-	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y7
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y7
-	VDIVPS       Y7, Y6, Y6
-	VMULPS       Y5, Y5, Y7
-	VMOVUPS      Y1, Y8
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y7, Y8
-	VSUBPS       Y1, Y8, Y9
-	VFMADD132PS  splat3fb17218<>+0(SB), Y7, Y9
-	VFNMADD231PS Y5, Y5, Y7
-	VSUBPS       Y7, Y9, Y9
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y7
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y9, Y7
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y9, Y7
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y9, Y7
-	VFMADD213PS  splatbefffffb<>+0(SB), Y9, Y7
-	VFMADD213PS  splat3f800000<>+0(SB), Y9, Y7
-	VPSLLD       $+23, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VMULPS       splat3f000000<>+0(SB), Y4, Y7
-	VANDPS       Y0, Y7, Y8
-	VADDPS       Y8, Y7, Y7
-	VFNMADD231PS Y6, Y5, Y7
-	VANDPS       Y0, Y7, Y7
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y7, Y7
-	VMOVUPS      Y7, (CX)
+	VMOVUPS      (DX), Y2
+	VANDPS       Y0, Y2, Y3
+	VPMINSD      Y3, Y1, Y3
+	VMOVUPS      splat207c0412<>+0(SB), Y4
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
+	VADDPS       splat411df002<>+0(SB), Y3, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCMPPS       $+1, Y1, Y3, Y5
+	VANDPS       Y3, Y5, Y5
+	VMULPS       Y3, Y3, Y6
+	VMOVUPS      splat4b400040<>+0(SB), Y7
+	VFMADD231PS  splatbf38aa3b<>+0(SB), Y6, Y7
+	VSUBPS       splat4b400040<>+0(SB), Y7, Y8
+	VFMADD132PS  splat3fb17218<>+0(SB), Y6, Y8
+	VFNMADD231PS Y3, Y3, Y6
+	VSUBPS       Y6, Y8, Y8
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y8, Y3
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y8, Y3
+	VFMADD213PS  splatbefffffb<>+0(SB), Y8, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
+	VPSLLD       $+23, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMULPS       Y3, Y5, Y5
+	VMULPS       splat3f000000<>+0(SB), Y2, Y3
+	VANDPS       Y0, Y3, Y6
+	VADDPS       Y6, Y3, Y3
+	VFNMADD231PS Y4, Y5, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y3
+	VMOVUPS      Y3, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
@@ -9295,80 +9313,83 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
 
 skip7:
 	TESTQ      $+4, AX
 	JEQ        skip8
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip8:
-	VANDPS       Y0, Y4, Y5
-	VPMINSD      Y5, Y2, Y2
-	VFMADD213PS  splat207c0412<>+0(SB), Y2, Y3
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y2, Y3
-	VFMADD213PS  splat2229e14d<>+0(SB), Y2, Y3
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y2, Y3
-	VADDPS       splat411df002<>+0(SB), Y2, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y2, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y2, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y2, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y2, Y5
-	VDIVPS       Y5, Y3, Y3
-	VMULPS       Y2, Y2, Y5
-	VMOVUPS      Y1, Y6
+	VANDPS       Y0, Y2, Y3
+	VPMINSD      Y3, Y1, Y3
+	VMOVUPS      splat207c0412<>+0(SB), Y4
+	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
+	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
+	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
+	VADDPS       splat411df002<>+0(SB), Y3, Y5
+	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
+	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
+	VDIVPS       Y5, Y4, Y4
+	VCMPPS       $+1, Y1, Y3, Y1
+	VANDPS       Y3, Y1, Y1
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      splat4b400040<>+0(SB), Y6
 	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
-	VSUBPS       Y1, Y6, Y1
-	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y1
-	VFNMADD231PS Y2, Y2, Y5
-	VSUBPS       Y5, Y1, Y1
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y1, Y5
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y1, Y5
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y1, Y5
-	VFMADD213PS  splatbefffffb<>+0(SB), Y1, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VSUBPS       splat4b400040<>+0(SB), Y6, Y7
+	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y7
+	VFNMADD231PS Y3, Y3, Y5
+	VSUBPS       Y5, Y7, Y7
+	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
+	VFMADD231PS  splatb987d3cd<>+0(SB), Y7, Y3
+	VFMADD213PS  splatbcaaad37<>+0(SB), Y7, Y3
+	VFMADD213PS  splat3dfffee2<>+0(SB), Y7, Y3
+	VFMADD213PS  splatbefffffb<>+0(SB), Y7, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y3
 	VPSLLD       $+23, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VMULPS       splat3f000000<>+0(SB), Y4, Y1
-	VANDPS       Y0, Y1, Y5
-	VADDPS       Y5, Y1, Y1
-	VFNMADD231PS Y3, Y2, Y1
-	VANDPS       Y0, Y1, Y1
-	VANDPS       splat80000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y1, Y1
+	VPADDD       Y6, Y3, Y3
+	VMULPS       Y3, Y1, Y1
+	VMULPS       splat3f000000<>+0(SB), Y2, Y3
+	VANDPS       Y0, Y3, Y5
+	VADDPS       Y5, Y3, Y3
+	VFNMADD231PS Y4, Y1, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       splat80000000<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y3
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, CX
 
 skip10:
 	TESTQ  $+1, AX
 	JEQ    skip11
-	VMOVSS X1, (CX)
+	VMOVSS X3, (CX)
 
 skip11:
 skip5:
@@ -9377,67 +9398,69 @@ skip5:
 
 // func geluF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluF64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
-	VMOVUPS splat404359999999999a<>+0(SB), Y1
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
+	MOVQ n+32(FP), AX
+	MOVQ dst+0(FP), CX
+	MOVQ x+8(FP), DX
+	CMPQ AX, $+8
+	JLT  skip1
 
 loop2:
-	VMOVUPS      (DX), Y2
-	VMOVUPS      32(DX), Y3
-	VANDPS       Y0, Y2, Y4
-	VANDPS       Y0, Y3, Y5
-	VPCMPGTQ     Y1, Y4, Y6
-	VPCMPGTQ     Y1, Y5, Y7
-	VBLENDVPS    Y6, Y1, Y4, Y4
-	VBLENDVPS    Y7, Y1, Y5, Y5
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y6
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y7
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y4, Y6
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y5, Y7
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y4, Y6
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y5, Y7
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y4, Y6
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y5, Y7
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y4, Y6
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y5, Y7
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y4, Y6
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y5, Y7
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y4, Y6
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y5, Y7
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y4, Y6
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y5, Y7
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y4, Y6
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y5, Y7
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y4, Y6
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y5, Y7
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y4, Y8
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y5, Y9
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y4, Y8
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y5, Y9
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y4, Y8
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y5, Y9
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y4, Y8
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y5, Y9
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y4, Y8
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y5, Y9
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y4, Y8
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y5, Y9
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y4, Y8
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y5, Y9
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y4, Y8
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y5, Y9
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y4, Y8
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y5, Y9
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y4, Y8
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y5, Y9
-	VDIVPD       Y8, Y6, Y6
-	VDIVPD       Y9, Y7, Y7
-	VMULPD       Y4, Y4, Y8
-	VMULPD       Y5, Y5, Y9
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y3
+	VPCMPGTQ     splat404359999999999a<>+0(SB), Y2, Y4
+	VPCMPGTQ     splat404359999999999a<>+0(SB), Y3, Y5
+	VBLENDVPS    Y4, splat404359999999999a<>+0(SB), Y2, Y2
+	VBLENDVPS    Y5, splat404359999999999a<>+0(SB), Y3, Y3
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y4
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y5
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y2, Y4
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y5
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y2, Y4
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y5
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y2, Y4
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y3, Y5
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y2, Y4
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y3, Y5
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y2, Y4
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y3, Y5
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y2, Y4
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y3, Y5
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y2, Y4
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y5
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y2, Y4
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y5
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y2, Y4
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y5
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y2, Y6
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y7
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y2, Y6
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y7
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y2, Y6
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y7
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y2, Y6
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y7
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y2, Y6
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y7
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y2, Y6
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y7
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y2, Y6
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y7
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y2, Y6
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y7
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y2, Y6
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y7
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y2, Y6
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y7
+	VDIVPD       Y6, Y4, Y4
+	VDIVPD       Y7, Y5, Y5
+	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y2, Y6
+	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y3, Y7
+	VANDPS       Y2, Y6, Y6
+	VANDPS       Y3, Y7, Y7
+	VMULPD       Y2, Y2, Y8
+	VMULPD       Y3, Y3, Y9
 	VMOVUPS      splat4338000000000100<>+0(SB), Y10
 	VMOVUPS      splat4338000000000100<>+0(SB), Y11
 	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y8, Y10
@@ -9448,58 +9471,58 @@ loop2:
 	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y12, Y14
 	VMOVUPS      Y9, Y15
 	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y13, Y15
-	VFNMADD231PD Y4, Y4, Y8
-	VFNMADD231PD Y5, Y5, Y9
+	VFNMADD231PD Y2, Y2, Y8
+	VFNMADD231PD Y3, Y3, Y9
 	VSUBPD       Y8, Y14, Y14
 	VSUBPD       Y9, Y15, Y15
 	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y12, Y14
 	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y13, Y15
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y8
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y9
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y14, Y8
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y15, Y9
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y14, Y8
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y15, Y9
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y14, Y8
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y15, Y9
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y14, Y8
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y15, Y9
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y14, Y8
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y15, Y9
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y14, Y8
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y15, Y9
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y14, Y8
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y15, Y9
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y14, Y8
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y15, Y9
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y14, Y8
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y15, Y9
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y14, Y8
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y15, Y9
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y14, Y8
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y15, Y9
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y2
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y3
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y14, Y2
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y15, Y3
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y14, Y2
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y15, Y3
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y14, Y2
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y15, Y3
 	VPSLLQ       $+52, Y10, Y10
 	VPSLLQ       $+52, Y11, Y11
-	VPADDQ       Y10, Y8, Y8
-	VPADDQ       Y11, Y9, Y9
-	VMULPD       Y8, Y4, Y4
-	VMULPD       Y9, Y5, Y5
-	VMULPD       splat3fe0000000000000<>+0(SB), Y2, Y8
-	VMULPD       splat3fe0000000000000<>+0(SB), Y3, Y9
-	VANDPS       Y0, Y8, Y10
-	VANDPS       Y0, Y9, Y11
-	VADDPD       Y10, Y8, Y8
-	VADDPD       Y11, Y9, Y9
-	VFNMADD231PD Y6, Y4, Y8
-	VFNMADD231PD Y7, Y5, Y9
-	VANDPS       Y0, Y8, Y8
-	VANDPS       Y0, Y9, Y9
-	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VANDPS       splat8000000000000000<>+0(SB), Y3, Y3
-	VORPS        Y2, Y8, Y8
-	VORPS        Y3, Y9, Y9
-	VMOVUPS      Y8, (CX)
-	VMOVUPS      Y9, 32(CX)
+	VPADDQ       Y10, Y2, Y2
+	VPADDQ       Y11, Y3, Y3
+	VMULPD       Y2, Y6, Y6
+	VMULPD       Y3, Y7, Y7
+	VMULPD       splat3fe0000000000000<>+0(SB), Y0, Y2
+	VMULPD       splat3fe0000000000000<>+0(SB), Y1, Y3
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y8
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y3, Y9
+	VADDPD       Y8, Y2, Y2
+	VADDPD       Y9, Y3, Y3
+	VFNMADD231PD Y4, Y6, Y2
+	VFNMADD231PD Y5, Y7, Y3
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y3, Y3
+	VANDPS       splat8000000000000000<>+0(SB), Y0, Y0
+	VANDPS       splat8000000000000000<>+0(SB), Y1, Y1
+	VORPS        Y0, Y2, Y2
+	VORPS        Y1, Y3, Y3
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y3, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-8, AX
@@ -9511,63 +9534,65 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      (DX), Y2
-	VANDPS       Y0, Y2, Y3
-	VPCMPGTQ     Y1, Y3, Y4
-	VBLENDVPS    Y4, Y1, Y3, Y3
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y4
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y4
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y4
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y3, Y4
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y3, Y4
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y3, Y4
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y3, Y4
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y4
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y4
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y4
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y5
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y5
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y5
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y5
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y5
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y5
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y5
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y5
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y5
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y5
-	VDIVPD       Y5, Y4, Y4
-	VMULPD       Y3, Y3, Y5
-	VMOVUPS      splat4338000000000100<>+0(SB), Y6
-	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y5, Y6
-	VSUBPD       splat4338000000000100<>+0(SB), Y6, Y7
-	VMOVUPS      Y5, Y8
-	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y7, Y8
-	VFNMADD231PD Y3, Y3, Y5
-	VSUBPD       Y5, Y8, Y8
-	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y7, Y8
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y5
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y8, Y5
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y8, Y5
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y8, Y5
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y8, Y5
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y8, Y5
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y8, Y5
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y8, Y5
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y8, Y5
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y8, Y5
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y8, Y5
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y8, Y5
-	VPSLLQ       $+52, Y6, Y6
-	VPADDQ       Y6, Y5, Y5
-	VMULPD       Y5, Y3, Y3
-	VMULPD       splat3fe0000000000000<>+0(SB), Y2, Y5
-	VANDPS       Y0, Y5, Y6
-	VADDPD       Y6, Y5, Y5
-	VFNMADD231PD Y4, Y3, Y5
-	VANDPS       Y0, Y5, Y5
-	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y5, Y5
-	VMOVUPS      Y5, (CX)
+	VMOVUPS      (DX), Y0
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
+	VPCMPGTQ     splat404359999999999a<>+0(SB), Y1, Y2
+	VBLENDVPS    Y2, splat404359999999999a<>+0(SB), Y1, Y1
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y2
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y1, Y2
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y1, Y2
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y1, Y2
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y1, Y3
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y1, Y3
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y1, Y3
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y1, Y3
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y1, Y3
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y1, Y3
+	VDIVPD       Y3, Y2, Y2
+	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y1, Y3
+	VANDPS       Y1, Y3, Y3
+	VMULPD       Y1, Y1, Y4
+	VMOVUPS      splat4338000000000100<>+0(SB), Y5
+	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y4, Y5
+	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
+	VMOVUPS      Y4, Y7
+	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y6, Y7
+	VFNMADD231PD Y1, Y1, Y4
+	VSUBPD       Y4, Y7, Y7
+	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y6, Y7
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y1
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
+	VPSLLQ       $+52, Y5, Y5
+	VPADDQ       Y5, Y1, Y1
+	VMULPD       Y1, Y3, Y3
+	VMULPD       splat3fe0000000000000<>+0(SB), Y0, Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y4
+	VADDPD       Y4, Y1, Y1
+	VFNMADD231PD Y2, Y3, Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y1
+	VANDPS       splat8000000000000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-4, AX
@@ -9580,86 +9605,88 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (BX), X0, X0
 
 skip6:
 	TESTQ      $+2, AX
 	JEQ        skip7
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VMOVUPS    (BX), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip7:
-	VANDPS       Y0, Y2, Y3
-	VPCMPGTQ     Y1, Y3, Y4
-	VBLENDVPS    Y4, Y1, Y3, Y3
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y1
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y1
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y1
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y3, Y1
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y3, Y1
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y3, Y1
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y3, Y1
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y1
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y1
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y1
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y4
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y4
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y4
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y4
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y4
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y4
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y4
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y4
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y4
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y4
-	VDIVPD       Y4, Y1, Y1
-	VMULPD       Y3, Y3, Y4
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
+	VPCMPGTQ     splat404359999999999a<>+0(SB), Y1, Y2
+	VBLENDVPS    Y2, splat404359999999999a<>+0(SB), Y1, Y1
+	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y2
+	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3092568e30209499<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y1, Y2
+	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y1, Y2
+	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y1, Y2
+	VADDPD       splat403ad989d43d6f02<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y1, Y3
+	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y1, Y3
+	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y1, Y3
+	VFMADD213PD  splat411df672621baacb<>+0(SB), Y1, Y3
+	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y1, Y3
+	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y1, Y3
+	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y1, Y3
+	VDIVPD       Y3, Y2, Y2
+	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y1, Y3
+	VANDPS       Y1, Y3, Y3
+	VMULPD       Y1, Y1, Y4
 	VMOVUPS      splat4338000000000100<>+0(SB), Y5
 	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y4, Y5
 	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
 	VMOVUPS      Y4, Y7
 	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y6, Y7
-	VFNMADD231PD Y3, Y3, Y4
+	VFNMADD231PD Y1, Y1, Y4
 	VSUBPD       Y4, Y7, Y7
 	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y6, Y7
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y4
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y7, Y4
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y7, Y4
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y7, Y4
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y7, Y4
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y7, Y4
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y7, Y4
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y7, Y4
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y7, Y4
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y7, Y4
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y7, Y4
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y4
+	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y1
+	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3f65555555550147<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y7, Y1
+	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y7, Y1
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
 	VPSLLQ       $+52, Y5, Y5
-	VPADDQ       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VMULPD       splat3fe0000000000000<>+0(SB), Y2, Y4
-	VANDPS       Y0, Y4, Y5
-	VADDPD       Y5, Y4, Y4
-	VFNMADD231PD Y1, Y3, Y4
-	VANDPS       Y0, Y4, Y4
-	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y4, Y4
+	VPADDQ       Y5, Y1, Y1
+	VMULPD       Y1, Y3, Y3
+	VMULPD       splat3fe0000000000000<>+0(SB), Y0, Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y4
+	VADDPD       Y4, Y1, Y1
+	VFNMADD231PD Y2, Y3, Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y1
+	VANDPS       splat8000000000000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y1
 	TESTQ        $+2, AX
 	JEQ          skip8
-	VMOVUPS      X4, (CX)
-	VEXTRACTF128 $+1, Y4, X4
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, CX
 
 skip8:
 	TESTQ  $+1, AX
 	JEQ    skip9
-	VMOVSD X4, (CX)
+	VMOVSD X1, (CX)
 
 skip9:
 skip5:

@@ -10030,9 +10030,9 @@ skip5:
 TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat4b400040<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat41680000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4b400040<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat207c0412<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
@@ -10060,10 +10060,6 @@ TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatb987d3cd<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splatbcaaad37<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10071,124 +10067,134 @@ TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400052 // ldr d18, [x2, #0]
-	WORD $0xfd400453 // ldr d19, [x2, #8]
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
-	WORD $0x4eb46c54 // smin v20.4s, v2.4s, v20.4s
-	WORD $0x4eb56c55 // smin v21.4s, v2.4s, v21.4s
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
-	WORD $0x4ea31c77 // mov v23.16b, v3.16b
-	WORD $0x4e24ce96 // fmla v22.4s, v20.4s, v4.4s
-	WORD $0x4e24ceb7 // fmla v23.4s, v21.4s, v4.4s
-	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
-	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
-	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
-	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
-	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
-	WORD $0x4e28d6b7 // fadd v23.4s, v21.4s, v8.4s
-	WORD $0x4ea91d3a // mov v26.16b, v9.16b
-	WORD $0x4ea91d3b // mov v27.16b, v9.16b
-	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
-	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
-	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
-	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
-	WORD $0x4eab1d7a // mov v26.16b, v11.16b
-	WORD $0x4eab1d7b // mov v27.16b, v11.16b
-	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
-	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
-	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
-	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
-	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
-	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
-	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
-	WORD $0x4ea11c3a // mov v26.16b, v1.16b
-	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
-	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
-	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
-	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
-	WORD $0x4eb61ede // mov v30.16b, v22.16b
-	WORD $0x4eb71eff // mov v31.16b, v23.16b
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0xfd400451 // ldr d17, [x2, #8]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x4eb26c32 // smin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb36c33 // smin v19.4s, v1.4s, v19.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4e24ce54 // fmla v20.4s, v18.4s, v4.4s
+	WORD $0x4e24ce75 // fmla v21.4s, v19.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
+	WORD $0x4e32ced4 // fmla v20.4s, v22.4s, v18.4s
+	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
+	WORD $0x4e28d654 // fadd v20.4s, v18.4s, v8.4s
+	WORD $0x4e28d675 // fadd v21.4s, v19.4s, v8.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
+	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
+	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
+	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
+	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
+	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
+	WORD $0x4e2dcf3b // fmla v27.4s, v25.4s, v13.4s
+	WORD $0x4ea2d75c // fsub v28.4s, v26.4s, v2.4s
+	WORD $0x4ea2d77d // fsub v29.4s, v27.4s, v2.4s
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
 	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
 	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
-	WORD $0x4eb4ce96 // fmls v22.4s, v20.4s, v20.4s
-	WORD $0x4eb5ceb7 // fmls v23.4s, v21.4s, v21.4s
-	WORD $0x4eb6d7de // fsub v30.4s, v30.4s, v22.4s
-	WORD $0x4eb7d7ff // fsub v31.4s, v31.4s, v23.4s
-	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
-	WORD $0x4e30cfd6 // fmla v22.4s, v30.4s, v16.4s
-	WORD $0x4e30cff7 // fmla v23.4s, v31.4s, v16.4s
-	WORD $0x4eb11e3c // mov v28.16b, v17.16b
-	WORD $0x4eb11e3d // mov v29.16b, v17.16b
-	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
-	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	WORD $0x4eb2ce58 // fmls v24.4s, v18.4s, v18.4s
+	WORD $0x4eb3ce79 // fmls v25.4s, v19.4s, v19.4s
+	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
+	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
+	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
+	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
+	MOVD $splatb987d3cd<>(SB), R3
+	MOVD $splatb987d3cd<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	MOVD $splatbcaaad37<>(SB), R3
+	MOVD $splatbcaaad37<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
+	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
 	MOVD $splat3dfffee2<>(SB), R3
 	MOVD $splat3dfffee2<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
-	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
+	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
 	MOVD $splatbefffffb<>(SB), R3
 	MOVD $splatbefffffb<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
-	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
+	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
 	MOVD $splat3f800000<>(SB), R3
 	MOVD $splat3f800000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
-	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
+	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
 	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
 	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
-	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
-	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
-	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
 	MOVD $splat3f000000<>(SB), R3
 	MOVD $splat3f000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e201eda // and v26.16b, v22.16b, v0.16b
-	WORD $0x4e201efb // and v27.16b, v23.16b, v0.16b
-	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-	WORD $0x4eb8ce96 // fmls v22.4s, v20.4s, v24.4s
-	WORD $0x4eb9ceb7 // fmls v23.4s, v21.4s, v25.4s
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	WORD $0x4e201e58 // and v24.16b, v18.16b, v0.16b
+	WORD $0x4e201e79 // and v25.16b, v19.16b, v0.16b
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x4eb6ce92 // fmls v18.4s, v20.4s, v22.4s
+	WORD $0x4eb7ceb3 // fmls v19.4s, v21.4s, v23.4s
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
 	MOVD $splat80000000<>(SB), R3
 	MOVD $splat80000000<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
-	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
-	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
-	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
-	WORD $0x0e216ad6 // fcvtn v22.4h, v22.4s
-	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
-	WORD $0xfd000036 // str d22, [x1, #0]
-	WORD $0xfd000437 // str d23, [x1, #8]
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
+	WORD $0x4eb11e73 // orr v19.16b, v19.16b, v17.16b
+	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
+	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
+	WORD $0xfd000032 // str d18, [x1, #0]
+	WORD $0xfd000433 // str d19, [x1, #8]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $8, R0
@@ -10200,65 +10206,70 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400052 // ldr d18, [x2, #0]
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	WORD $0x4eb36c53 // smin v19.4s, v2.4s, v19.4s
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4e24ce74 // fmla v20.4s, v19.4s, v4.4s
-	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
-	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
-	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
-	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
-	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
-	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
-	WORD $0x4e28d674 // fadd v20.4s, v19.4s, v8.4s
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
-	WORD $0x6e34feb5 // fdiv v21.4s, v21.4s, v20.4s
-	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
-	WORD $0x4ea1d6d7 // fsub v23.4s, v22.4s, v1.4s
-	WORD $0x4eb41e98 // mov v24.16b, v20.16b
-	WORD $0x4e2ecef8 // fmla v24.4s, v23.4s, v14.4s
-	WORD $0x4eb3ce74 // fmls v20.4s, v19.4s, v19.4s
-	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
-	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
-	WORD $0x4e30cf14 // fmla v20.4s, v24.4s, v16.4s
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4e24ce32 // fmla v18.4s, v17.4s, v4.4s
+	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
+	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4e28d632 // fadd v18.4s, v17.4s, v8.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e31de34 // fmul v20.4s, v17.4s, v17.4s
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	WORD $0x4ea2d6b6 // fsub v22.4s, v21.4s, v2.4s
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e2eced7 // fmla v23.4s, v22.4s, v14.4s
+	WORD $0x4eb1ce34 // fmls v20.4s, v17.4s, v17.4s
+	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	MOVD $splatb987d3cd<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e34cef1 // fmla v17.4s, v23.4s, v20.4s
+	MOVD $splatbcaaad37<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
 	MOVD $splat3dfffee2<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
 	MOVD $splatbefffffb<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
 	MOVD $splat3f800000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	MOVD $splat3f000000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
-	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
-	WORD $0x4e36d694 // fadd v20.4s, v20.4s, v22.4s
-	WORD $0x4eb5ce74 // fmls v20.4s, v19.4s, v21.4s
-	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
+	WORD $0x4e201e34 // and v20.16b, v17.16b, v0.16b
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	WORD $0x4eb3ce51 // fmls v17.4s, v18.4s, v19.4s
+	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
 	MOVD $splat80000000<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
-	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
-	WORD $0xfd000034 // str d20, [x1, #0]
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
+	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	WORD $0xfd000031 // str d17, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -10271,74 +10282,80 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
-	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
+	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
+	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
 
 skip7:
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	WORD $0x4eb36c42 // smin v2.4s, v2.4s, v19.4s
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
-	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
+	WORD $0x4e24ce23 // fmla v3.4s, v17.4s, v4.4s
+	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
+	WORD $0x4e31cca6 // fmla v6.4s, v5.4s, v17.4s
+	WORD $0x4e31ccc7 // fmla v7.4s, v6.4s, v17.4s
+	WORD $0x4e28d628 // fadd v8.4s, v17.4s, v8.4s
+	WORD $0x4e31cd09 // fmla v9.4s, v8.4s, v17.4s
+	WORD $0x4e31cd2a // fmla v10.4s, v9.4s, v17.4s
+	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
+	WORD $0x4e31cd6c // fmla v12.4s, v11.4s, v17.4s
 	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x6eb1e421 // fcmgt v1.4s, v1.4s, v17.4s
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x6e31de23 // fmul v3.4s, v17.4s, v17.4s
+	WORD $0x4ea21c44 // mov v4.16b, v2.16b
 	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
-	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
+	WORD $0x4e2ecc45 // fmla v5.4s, v2.4s, v14.4s
+	WORD $0x4eb1ce23 // fmls v3.4s, v17.4s, v17.4s
 	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x4e30ccaf // fmla v15.4s, v5.4s, v16.4s
-	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	MOVD $splatb987d3cd<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e22ccaf // fmla v15.4s, v5.4s, v2.4s
+	MOVD $splatbcaaad37<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e25cde2 // fmla v2.4s, v15.4s, v5.4s
 	MOVD $splat3dfffee2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e25ce21 // fmla v1.4s, v17.4s, v5.4s
-	MOVD $splatbefffffb<>(SB), R2
 	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	MOVD $splatbefffffb<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x6e21de41 // fmul v1.4s, v18.4s, v1.4s
-	WORD $0x4e201c23 // and v3.16b, v1.16b, v0.16b
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4ea7cc41 // fmls v1.4s, v2.4s, v7.4s
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea7cc22 // fmls v2.4s, v1.4s, v7.4s
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	MOVD $splat80000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
-	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
 	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
 	ADD $4, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
+	WORD $0x7d000022 // str h2, [x1, #0]
 
 skip9:
 
@@ -10349,9 +10366,9 @@ skip5:
 TEXT ·geluBF16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat4b400040<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat41680000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4b400040<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat207c0412<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
@@ -10379,10 +10396,6 @@ TEXT ·geluBF16NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatb987d3cd<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splatbcaaad37<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10390,150 +10403,160 @@ TEXT ·geluBF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400052 // ldr d18, [x2, #0]
-	WORD $0xfd400453 // ldr d19, [x2, #8]
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
-	WORD $0x4eb46c54 // smin v20.4s, v2.4s, v20.4s
-	WORD $0x4eb56c55 // smin v21.4s, v2.4s, v21.4s
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
-	WORD $0x4ea31c77 // mov v23.16b, v3.16b
-	WORD $0x4e24ce96 // fmla v22.4s, v20.4s, v4.4s
-	WORD $0x4e24ceb7 // fmla v23.4s, v21.4s, v4.4s
-	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
-	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
-	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
-	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
-	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
-	WORD $0x4e28d6b7 // fadd v23.4s, v21.4s, v8.4s
-	WORD $0x4ea91d3a // mov v26.16b, v9.16b
-	WORD $0x4ea91d3b // mov v27.16b, v9.16b
-	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
-	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
-	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
-	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
-	WORD $0x4eab1d7a // mov v26.16b, v11.16b
-	WORD $0x4eab1d7b // mov v27.16b, v11.16b
-	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
-	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
-	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
-	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
-	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
-	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
-	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
-	WORD $0x4ea11c3a // mov v26.16b, v1.16b
-	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
-	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
-	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
-	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
-	WORD $0x4eb61ede // mov v30.16b, v22.16b
-	WORD $0x4eb71eff // mov v31.16b, v23.16b
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0xfd400451 // ldr d17, [x2, #8]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x4eb26c32 // smin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb36c33 // smin v19.4s, v1.4s, v19.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4e24ce54 // fmla v20.4s, v18.4s, v4.4s
+	WORD $0x4e24ce75 // fmla v21.4s, v19.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
+	WORD $0x4e32ced4 // fmla v20.4s, v22.4s, v18.4s
+	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
+	WORD $0x4e28d654 // fadd v20.4s, v18.4s, v8.4s
+	WORD $0x4e28d675 // fadd v21.4s, v19.4s, v8.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
+	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
+	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
+	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
+	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
+	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
+	WORD $0x4e2dcf3b // fmla v27.4s, v25.4s, v13.4s
+	WORD $0x4ea2d75c // fsub v28.4s, v26.4s, v2.4s
+	WORD $0x4ea2d77d // fsub v29.4s, v27.4s, v2.4s
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
 	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
 	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
-	WORD $0x4eb4ce96 // fmls v22.4s, v20.4s, v20.4s
-	WORD $0x4eb5ceb7 // fmls v23.4s, v21.4s, v21.4s
-	WORD $0x4eb6d7de // fsub v30.4s, v30.4s, v22.4s
-	WORD $0x4eb7d7ff // fsub v31.4s, v31.4s, v23.4s
-	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
-	WORD $0x4e30cfd6 // fmla v22.4s, v30.4s, v16.4s
-	WORD $0x4e30cff7 // fmla v23.4s, v31.4s, v16.4s
-	WORD $0x4eb11e3c // mov v28.16b, v17.16b
-	WORD $0x4eb11e3d // mov v29.16b, v17.16b
-	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
-	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	WORD $0x4eb2ce58 // fmls v24.4s, v18.4s, v18.4s
+	WORD $0x4eb3ce79 // fmls v25.4s, v19.4s, v19.4s
+	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
+	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
+	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
+	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
+	MOVD $splatb987d3cd<>(SB), R3
+	MOVD $splatb987d3cd<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	MOVD $splatbcaaad37<>(SB), R3
+	MOVD $splatbcaaad37<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
+	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
 	MOVD $splat3dfffee2<>(SB), R3
 	MOVD $splat3dfffee2<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
-	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
+	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
 	MOVD $splatbefffffb<>(SB), R3
 	MOVD $splatbefffffb<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
-	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
+	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
 	MOVD $splat3f800000<>(SB), R3
 	MOVD $splat3f800000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
-	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
+	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
 	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
 	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
-	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
-	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
-	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
 	MOVD $splat3f000000<>(SB), R3
 	MOVD $splat3f000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e201eda // and v26.16b, v22.16b, v0.16b
-	WORD $0x4e201efb // and v27.16b, v23.16b, v0.16b
-	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-	WORD $0x4eb8ce96 // fmls v22.4s, v20.4s, v24.4s
-	WORD $0x4eb9ceb7 // fmls v23.4s, v21.4s, v25.4s
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	WORD $0x4e201e58 // and v24.16b, v18.16b, v0.16b
+	WORD $0x4e201e79 // and v25.16b, v19.16b, v0.16b
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x4eb6ce92 // fmls v18.4s, v20.4s, v22.4s
+	WORD $0x4eb7ceb3 // fmls v19.4s, v21.4s, v23.4s
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
 	MOVD $splat80000000<>(SB), R3
 	MOVD $splat80000000<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
-	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
-	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
-	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
-	WORD $0x6f3006d2 // ushr v18.4s, v22.4s, #16
-	WORD $0x6f3006f3 // ushr v19.4s, v23.4s, #16
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
+	WORD $0x4eb11e73 // orr v19.16b, v19.16b, v17.16b
+	WORD $0x6f300650 // ushr v16.4s, v18.4s, #16
+	WORD $0x6f300671 // ushr v17.4s, v19.4s, #16
 	MOVD $splat00000001<>(SB), R3
 	MOVD $splat00000001<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
-	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
-	WORD $0x4e36e6d4 // fcmeq v20.4s, v22.4s, v22.4s
-	WORD $0x4e37e6f5 // fcmeq v21.4s, v23.4s, v23.4s
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
 	WORD $0x6e205a94 // mvn v20.16b, v20.16b
 	WORD $0x6e205ab5 // mvn v21.16b, v21.16b
 	MOVD $splat00400000<>(SB), R3
 	MOVD $splat00400000<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4eb81ed8 // orr v24.16b, v22.16b, v24.16b
-	WORD $0x4eb91ef9 // orr v25.16b, v23.16b, v25.16b
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4eb61e56 // orr v22.16b, v18.16b, v22.16b
+	WORD $0x4eb71e77 // orr v23.16b, v19.16b, v23.16b
 	MOVD $splat00007fff<>(SB), R3
 	MOVD $splat00007fff<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
-	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
-	WORD $0x4eb286d6 // add v22.4s, v22.4s, v18.4s
-	WORD $0x4eb386f7 // add v23.4s, v23.4s, v19.4s
-	WORD $0x6e761f14 // bsl v20.16b, v24.16b, v22.16b
-	WORD $0x6e771f35 // bsl v21.16b, v25.16b, v23.16b
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	WORD $0x4eb98673 // add v19.4s, v19.4s, v25.4s
+	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
+	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
+	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
+	WORD $0x6e731ef5 // bsl v21.16b, v23.16b, v19.16b
 	WORD $0x6f300694 // ushr v20.4s, v20.4s, #16
 	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
 	WORD $0x0e612a94 // xtn v20.4h, v20.4s
@@ -10551,81 +10574,86 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400052 // ldr d18, [x2, #0]
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	WORD $0x4eb36c53 // smin v19.4s, v2.4s, v19.4s
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4e24ce74 // fmla v20.4s, v19.4s, v4.4s
-	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
-	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
-	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
-	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
-	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
-	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
-	WORD $0x4e28d674 // fadd v20.4s, v19.4s, v8.4s
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
-	WORD $0x6e34feb5 // fdiv v21.4s, v21.4s, v20.4s
-	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
-	WORD $0x4ea1d6d7 // fsub v23.4s, v22.4s, v1.4s
-	WORD $0x4eb41e98 // mov v24.16b, v20.16b
-	WORD $0x4e2ecef8 // fmla v24.4s, v23.4s, v14.4s
-	WORD $0x4eb3ce74 // fmls v20.4s, v19.4s, v19.4s
-	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
-	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
-	WORD $0x4e30cf14 // fmla v20.4s, v24.4s, v16.4s
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	WORD $0xfd400050 // ldr d16, [x2, #0]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4e24ce32 // fmla v18.4s, v17.4s, v4.4s
+	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
+	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4e28d632 // fadd v18.4s, v17.4s, v8.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e31de34 // fmul v20.4s, v17.4s, v17.4s
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	WORD $0x4ea2d6b6 // fsub v22.4s, v21.4s, v2.4s
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e2eced7 // fmla v23.4s, v22.4s, v14.4s
+	WORD $0x4eb1ce34 // fmls v20.4s, v17.4s, v17.4s
+	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	MOVD $splatb987d3cd<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e34cef1 // fmla v17.4s, v23.4s, v20.4s
+	MOVD $splatbcaaad37<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
 	MOVD $splat3dfffee2<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
 	MOVD $splatbefffffb<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
 	MOVD $splat3f800000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	MOVD $splat3f000000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
-	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
-	WORD $0x4e36d694 // fadd v20.4s, v20.4s, v22.4s
-	WORD $0x4eb5ce74 // fmls v20.4s, v19.4s, v21.4s
-	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
+	WORD $0x4e201e34 // and v20.16b, v17.16b, v0.16b
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	WORD $0x4eb3ce51 // fmls v17.4s, v18.4s, v19.4s
+	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
 	MOVD $splat80000000<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
-	WORD $0x6f300692 // ushr v18.4s, v20.4s, #16
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
+	WORD $0x6f300630 // ushr v16.4s, v17.4s, #16
 	MOVD $splat00000001<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4e34e693 // fcmeq v19.4s, v20.4s, v20.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
+	WORD $0x6e205a52 // mvn v18.16b, v18.16b
 	MOVD $splat00400000<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4eb51e95 // orr v21.16b, v20.16b, v21.16b
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x4eb31e33 // orr v19.16b, v17.16b, v19.16b
 	MOVD $splat00007fff<>(SB), R3
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
-	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
-	WORD $0x6e741eb3 // bsl v19.16b, v21.16b, v20.16b
-	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
-	WORD $0x0e612a73 // xtn v19.4h, v19.4s
-	WORD $0xfd000033 // str d19, [x1, #0]
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4eb48631 // add v17.4s, v17.4s, v20.4s
+	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	WORD $0x6f300652 // ushr v18.4s, v18.4s, #16
+	WORD $0x0e612a52 // xtn v18.4h, v18.4s
+	WORD $0xfd000032 // str d18, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -10638,90 +10666,96 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
-	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
+	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
+	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
 
 skip7:
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	WORD $0x4eb36c42 // smin v2.4s, v2.4s, v19.4s
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
-	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
+	WORD $0x4e24ce23 // fmla v3.4s, v17.4s, v4.4s
+	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
+	WORD $0x4e31cca6 // fmla v6.4s, v5.4s, v17.4s
+	WORD $0x4e31ccc7 // fmla v7.4s, v6.4s, v17.4s
+	WORD $0x4e28d628 // fadd v8.4s, v17.4s, v8.4s
+	WORD $0x4e31cd09 // fmla v9.4s, v8.4s, v17.4s
+	WORD $0x4e31cd2a // fmla v10.4s, v9.4s, v17.4s
+	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
+	WORD $0x4e31cd6c // fmla v12.4s, v11.4s, v17.4s
 	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x6eb1e421 // fcmgt v1.4s, v1.4s, v17.4s
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x6e31de23 // fmul v3.4s, v17.4s, v17.4s
+	WORD $0x4ea21c44 // mov v4.16b, v2.16b
 	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
-	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
+	WORD $0x4e2ecc45 // fmla v5.4s, v2.4s, v14.4s
+	WORD $0x4eb1ce23 // fmls v3.4s, v17.4s, v17.4s
 	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x4e30ccaf // fmla v15.4s, v5.4s, v16.4s
-	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	MOVD $splatb987d3cd<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e22ccaf // fmla v15.4s, v5.4s, v2.4s
+	MOVD $splatbcaaad37<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e25cde2 // fmla v2.4s, v15.4s, v5.4s
 	MOVD $splat3dfffee2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e25ce21 // fmla v1.4s, v17.4s, v5.4s
-	MOVD $splatbefffffb<>(SB), R2
 	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	MOVD $splatbefffffb<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x6e21de41 // fmul v1.4s, v18.4s, v1.4s
-	WORD $0x4e201c23 // and v3.16b, v1.16b, v0.16b
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4ea7cc41 // fmls v1.4s, v2.4s, v7.4s
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea7cc22 // fmls v2.4s, v1.4s, v7.4s
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	MOVD $splat80000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
-	WORD $0x6f300420 // ushr v0.4s, v1.4s, #16
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x6f300440 // ushr v0.4s, v2.4s, #16
 	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e21e422 // fcmeq v2.4s, v1.4s, v1.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x4e22e441 // fcmeq v1.4s, v2.4s, v2.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	MOVD $splat00400000<>(SB), R2
 	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea31c23 // orr v3.16b, v1.16b, v3.16b
+	WORD $0x4ea31c43 // orr v3.16b, v2.16b, v3.16b
 	MOVD $splat00007fff<>(SB), R2
 	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
 	ADD $4, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
+	WORD $0x7d000021 // str h1, [x1, #0]
 
 skip9:
 
@@ -10732,9 +10766,9 @@ skip5:
 TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
 	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat4b400040<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat41680000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat4b400040<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat207c0412<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
@@ -10762,10 +10796,6 @@ TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc0000e // ldr q14, [x0]
 	MOVD $splat3b2b9d5c<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
-	MOVD $splatb987d3cd<>(SB), R0
-	WORD $0x3dc00010 // ldr q16, [x0]
-	MOVD $splatbcaaad37<>(SB), R0
-	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10773,120 +10803,130 @@ TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	WORD $0x3dc00453 // ldr q19, [x2, #16]
-	WORD $0x4e201e54 // and v20.16b, v18.16b, v0.16b
-	WORD $0x4e201e75 // and v21.16b, v19.16b, v0.16b
-	WORD $0x4eb46c54 // smin v20.4s, v2.4s, v20.4s
-	WORD $0x4eb56c55 // smin v21.4s, v2.4s, v21.4s
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
-	WORD $0x4ea31c77 // mov v23.16b, v3.16b
-	WORD $0x4e24ce96 // fmla v22.4s, v20.4s, v4.4s
-	WORD $0x4e24ceb7 // fmla v23.4s, v21.4s, v4.4s
-	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
-	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
-	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	WORD $0x4ea61cd6 // mov v22.16b, v6.16b
-	WORD $0x4ea61cd7 // mov v23.16b, v6.16b
-	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
-	WORD $0x4e35cf37 // fmla v23.4s, v25.4s, v21.4s
-	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
-	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
-	WORD $0x4e34ced8 // fmla v24.4s, v22.4s, v20.4s
-	WORD $0x4e35cef9 // fmla v25.4s, v23.4s, v21.4s
-	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
-	WORD $0x4e28d6b7 // fadd v23.4s, v21.4s, v8.4s
-	WORD $0x4ea91d3a // mov v26.16b, v9.16b
-	WORD $0x4ea91d3b // mov v27.16b, v9.16b
-	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
-	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
-	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
-	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
-	WORD $0x4eab1d7a // mov v26.16b, v11.16b
-	WORD $0x4eab1d7b // mov v27.16b, v11.16b
-	WORD $0x4e34ceda // fmla v26.4s, v22.4s, v20.4s
-	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	WORD $0x4eac1d96 // mov v22.16b, v12.16b
-	WORD $0x4eac1d97 // mov v23.16b, v12.16b
-	WORD $0x4e34cf56 // fmla v22.4s, v26.4s, v20.4s
-	WORD $0x4e35cf77 // fmla v23.4s, v27.4s, v21.4s
-	WORD $0x6e36ff18 // fdiv v24.4s, v24.4s, v22.4s
-	WORD $0x6e37ff39 // fdiv v25.4s, v25.4s, v23.4s
-	WORD $0x6e34de96 // fmul v22.4s, v20.4s, v20.4s
-	WORD $0x6e35deb7 // fmul v23.4s, v21.4s, v21.4s
-	WORD $0x4ea11c3a // mov v26.16b, v1.16b
-	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
-	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
-	WORD $0x4ea1d75c // fsub v28.4s, v26.4s, v1.4s
-	WORD $0x4ea1d77d // fsub v29.4s, v27.4s, v1.4s
-	WORD $0x4eb61ede // mov v30.16b, v22.16b
-	WORD $0x4eb71eff // mov v31.16b, v23.16b
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3dc00451 // ldr q17, [x2, #16]
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
+	WORD $0x4eb26c32 // smin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb36c33 // smin v19.4s, v1.4s, v19.4s
+	WORD $0x4ea31c74 // mov v20.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4e24ce54 // fmla v20.4s, v18.4s, v4.4s
+	WORD $0x4e24ce75 // fmla v21.4s, v19.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
+	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
+	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
+	WORD $0x4e32ced4 // fmla v20.4s, v22.4s, v18.4s
+	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
+	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
+	WORD $0x4e28d654 // fadd v20.4s, v18.4s, v8.4s
+	WORD $0x4e28d675 // fadd v21.4s, v19.4s, v8.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
+	WORD $0x4eac1d94 // mov v20.16b, v12.16b
+	WORD $0x4eac1d95 // mov v21.16b, v12.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
+	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
+	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
+	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
+	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
+	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
+	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
+	WORD $0x4e2dcf3b // fmla v27.4s, v25.4s, v13.4s
+	WORD $0x4ea2d75c // fsub v28.4s, v26.4s, v2.4s
+	WORD $0x4ea2d77d // fsub v29.4s, v27.4s, v2.4s
+	WORD $0x4eb81f1e // mov v30.16b, v24.16b
+	WORD $0x4eb91f3f // mov v31.16b, v25.16b
 	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
 	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
-	WORD $0x4eb4ce96 // fmls v22.4s, v20.4s, v20.4s
-	WORD $0x4eb5ceb7 // fmls v23.4s, v21.4s, v21.4s
-	WORD $0x4eb6d7de // fsub v30.4s, v30.4s, v22.4s
-	WORD $0x4eb7d7ff // fsub v31.4s, v31.4s, v23.4s
-	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
-	WORD $0x4e30cfd6 // fmla v22.4s, v30.4s, v16.4s
-	WORD $0x4e30cff7 // fmla v23.4s, v31.4s, v16.4s
-	WORD $0x4eb11e3c // mov v28.16b, v17.16b
-	WORD $0x4eb11e3d // mov v29.16b, v17.16b
-	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
-	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	WORD $0x4eb2ce58 // fmls v24.4s, v18.4s, v18.4s
+	WORD $0x4eb3ce79 // fmls v25.4s, v19.4s, v19.4s
+	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
+	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
+	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
+	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
+	MOVD $splatb987d3cd<>(SB), R3
+	MOVD $splatb987d3cd<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	MOVD $splatbcaaad37<>(SB), R3
+	MOVD $splatbcaaad37<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
+	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
 	MOVD $splat3dfffee2<>(SB), R3
 	MOVD $splat3dfffee2<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
-	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
+	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
 	MOVD $splatbefffffb<>(SB), R3
 	MOVD $splatbefffffb<>(SB), R4
-	WORD $0x3dc0007c // ldr q28, [x3]
-	WORD $0x3dc0009d // ldr q29, [x4]
-	WORD $0x4e3ecedc // fmla v28.4s, v22.4s, v30.4s
-	WORD $0x4e3fcefd // fmla v29.4s, v23.4s, v31.4s
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
+	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
 	MOVD $splat3f800000<>(SB), R3
 	MOVD $splat3f800000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e3ecf96 // fmla v22.4s, v28.4s, v30.4s
-	WORD $0x4e3fcfb7 // fmla v23.4s, v29.4s, v31.4s
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
+	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
 	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
 	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4eba86d6 // add v22.4s, v22.4s, v26.4s
-	WORD $0x4ebb86f7 // add v23.4s, v23.4s, v27.4s
-	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
-	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
 	MOVD $splat3f000000<>(SB), R3
 	MOVD $splat3f000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x6e36de56 // fmul v22.4s, v18.4s, v22.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e201eda // and v26.16b, v22.16b, v0.16b
-	WORD $0x4e201efb // and v27.16b, v23.16b, v0.16b
-	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-	WORD $0x4eb8ce96 // fmls v22.4s, v20.4s, v24.4s
-	WORD $0x4eb9ceb7 // fmls v23.4s, v21.4s, v25.4s
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	WORD $0x4e201e58 // and v24.16b, v18.16b, v0.16b
+	WORD $0x4e201e79 // and v25.16b, v19.16b, v0.16b
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x4eb6ce92 // fmls v18.4s, v20.4s, v22.4s
+	WORD $0x4eb7ceb3 // fmls v19.4s, v21.4s, v23.4s
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
 	MOVD $splat80000000<>(SB), R3
 	MOVD $splat80000000<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
-	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
-	WORD $0x4eb21ed6 // orr v22.16b, v22.16b, v18.16b
-	WORD $0x4eb31ef7 // orr v23.16b, v23.16b, v19.16b
-	WORD $0x3d800036 // str q22, [x1, #0]
-	WORD $0x3d800437 // str q23, [x1, #16]
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
+	WORD $0x4eb11e73 // orr v19.16b, v19.16b, v17.16b
+	WORD $0x3d800032 // str q18, [x1, #0]
+	WORD $0x3d800433 // str q19, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $8, R0
@@ -10898,63 +10938,68 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	WORD $0x4eb36c53 // smin v19.4s, v2.4s, v19.4s
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4e24ce74 // fmla v20.4s, v19.4s, v4.4s
-	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
-	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
-	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
-	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
-	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
-	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
-	WORD $0x4e28d674 // fadd v20.4s, v19.4s, v8.4s
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
-	WORD $0x6e34feb5 // fdiv v21.4s, v21.4s, v20.4s
-	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
-	WORD $0x4ea11c36 // mov v22.16b, v1.16b
-	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
-	WORD $0x4ea1d6d7 // fsub v23.4s, v22.4s, v1.4s
-	WORD $0x4eb41e98 // mov v24.16b, v20.16b
-	WORD $0x4e2ecef8 // fmla v24.4s, v23.4s, v14.4s
-	WORD $0x4eb3ce74 // fmls v20.4s, v19.4s, v19.4s
-	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
-	WORD $0x4eaf1df4 // mov v20.16b, v15.16b
-	WORD $0x4e30cf14 // fmla v20.4s, v24.4s, v16.4s
-	WORD $0x4eb11e37 // mov v23.16b, v17.16b
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4e24ce32 // fmla v18.4s, v17.4s, v4.4s
+	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
+	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4e28d632 // fadd v18.4s, v17.4s, v8.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
+	WORD $0x4eac1d92 // mov v18.16b, v12.16b
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
+	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
+	WORD $0x6e31de34 // fmul v20.4s, v17.4s, v17.4s
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
+	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	WORD $0x4ea2d6b6 // fsub v22.4s, v21.4s, v2.4s
+	WORD $0x4eb41e97 // mov v23.16b, v20.16b
+	WORD $0x4e2eced7 // fmla v23.4s, v22.4s, v14.4s
+	WORD $0x4eb1ce34 // fmls v20.4s, v17.4s, v17.4s
+	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	MOVD $splatb987d3cd<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e34cef1 // fmla v17.4s, v23.4s, v20.4s
+	MOVD $splatbcaaad37<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
 	MOVD $splat3dfffee2<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
 	MOVD $splatbefffffb<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e38ce97 // fmla v23.4s, v20.4s, v24.4s
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
 	MOVD $splat3f800000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e38cef4 // fmla v20.4s, v23.4s, v24.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x4eb68694 // add v20.4s, v20.4s, v22.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	MOVD $splat3f000000<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
-	WORD $0x4e201e96 // and v22.16b, v20.16b, v0.16b
-	WORD $0x4e36d694 // fadd v20.4s, v20.4s, v22.4s
-	WORD $0x4eb5ce74 // fmls v20.4s, v19.4s, v21.4s
-	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
+	WORD $0x4e201e34 // and v20.16b, v17.16b, v0.16b
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	WORD $0x4eb3ce51 // fmls v17.4s, v18.4s, v19.4s
+	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
 	MOVD $splat80000000<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
+	WORD $0x3d800031 // str q17, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
@@ -10967,72 +11012,78 @@ skip3:
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R0, skip6
 	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $8, R3
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
 
 skip7:
-	WORD $0x4e201e53 // and v19.16b, v18.16b, v0.16b
-	WORD $0x4eb36c42 // smin v2.4s, v2.4s, v19.4s
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
-	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
+	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
+	WORD $0x4e24ce23 // fmla v3.4s, v17.4s, v4.4s
+	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
+	WORD $0x4e31cca6 // fmla v6.4s, v5.4s, v17.4s
+	WORD $0x4e31ccc7 // fmla v7.4s, v6.4s, v17.4s
+	WORD $0x4e28d628 // fadd v8.4s, v17.4s, v8.4s
+	WORD $0x4e31cd09 // fmla v9.4s, v8.4s, v17.4s
+	WORD $0x4e31cd2a // fmla v10.4s, v9.4s, v17.4s
+	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
+	WORD $0x4e31cd6c // fmla v12.4s, v11.4s, v17.4s
 	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x6eb1e421 // fcmgt v1.4s, v1.4s, v17.4s
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x6e31de23 // fmul v3.4s, v17.4s, v17.4s
+	WORD $0x4ea21c44 // mov v4.16b, v2.16b
 	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
-	WORD $0x4ea2cc43 // fmls v3.4s, v2.4s, v2.4s
+	WORD $0x4e2ecc45 // fmla v5.4s, v2.4s, v14.4s
+	WORD $0x4eb1ce23 // fmls v3.4s, v17.4s, v17.4s
 	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x4e30ccaf // fmla v15.4s, v5.4s, v16.4s
-	WORD $0x4e25cdf1 // fmla v17.4s, v15.4s, v5.4s
+	MOVD $splatb987d3cd<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e22ccaf // fmla v15.4s, v5.4s, v2.4s
+	MOVD $splatbcaaad37<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e25cde2 // fmla v2.4s, v15.4s, v5.4s
 	MOVD $splat3dfffee2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e25ce21 // fmla v1.4s, v17.4s, v5.4s
-	MOVD $splatbefffffb<>(SB), R2
 	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
+	MOVD $splatbefffffb<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x6e21de41 // fmul v1.4s, v18.4s, v1.4s
-	WORD $0x4e201c23 // and v3.16b, v1.16b, v0.16b
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4ea7cc41 // fmls v1.4s, v2.4s, v7.4s
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea7cc22 // fmls v2.4s, v1.4s, v7.4s
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	MOVD $splat80000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0xbd000022 // str s2, [x1, #0]
 
 skip9:
 
@@ -11069,10 +11120,6 @@ TEXT ·geluF64NEON(SB), NOSPLIT, $0-41
 	WORD $0x3dc0000c // ldr q12, [x0]
 	MOVD $splat403ad989d43d6f02<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat40762198b0769d2a<>(SB), R0
-	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat40a73173c2ca6b9d<>(SB), R0
-	WORD $0x3dc0000f // ldr q15, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -11080,106 +11127,114 @@ TEXT ·geluF64NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00050 // ldr q16, [x2, #0]
-	WORD $0x3dc00451 // ldr q17, [x2, #16]
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x4ee13654 // cmgt v20.2d, v18.2d, v1.2d
-	WORD $0x4ee13675 // cmgt v21.2d, v19.2d, v1.2d
-	WORD $0x6e721c34 // bsl v20.16b, v1.16b, v18.16b
-	WORD $0x6e731c35 // bsl v21.16b, v1.16b, v19.16b
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4ea31c73 // mov v19.16b, v3.16b
-	WORD $0x4e64ce92 // fmla v18.2d, v20.2d, v4.2d
-	WORD $0x4e64ceb3 // fmla v19.2d, v21.2d, v4.2d
-	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
-	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
-	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
-	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
-	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
-	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
-	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
-	WORD $0x4ea81d12 // mov v18.16b, v8.16b
-	WORD $0x4ea81d13 // mov v19.16b, v8.16b
-	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
-	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
-	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
-	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e74ce56 // fmla v22.2d, v18.2d, v20.2d
-	WORD $0x4e75ce77 // fmla v23.2d, v19.2d, v21.2d
-	WORD $0x4eac1d92 // mov v18.16b, v12.16b
-	WORD $0x4eac1d93 // mov v19.16b, v12.16b
-	WORD $0x4e74ced2 // fmla v18.2d, v22.2d, v20.2d
-	WORD $0x4e75cef3 // fmla v19.2d, v23.2d, v21.2d
-	WORD $0x4e6dd696 // fadd v22.2d, v20.2d, v13.2d
-	WORD $0x4e6dd6b7 // fadd v23.2d, v21.2d, v13.2d
-	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
-	WORD $0x4eae1dd9 // mov v25.16b, v14.16b
-	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
-	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
-	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
-	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
-	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
-	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	WORD $0x3dc0004e // ldr q14, [x2, #0]
+	WORD $0x3dc0044f // ldr q15, [x2, #16]
+	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x4ee13612 // cmgt v18.2d, v16.2d, v1.2d
+	WORD $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD $0x6e701c32 // bsl v18.16b, v1.16b, v16.16b
+	WORD $0x6e711c33 // bsl v19.16b, v1.16b, v17.16b
+	WORD $0x4ea31c70 // mov v16.16b, v3.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4e64ce50 // fmla v16.2d, v18.2d, v4.2d
+	WORD $0x4e64ce71 // fmla v17.2d, v19.2d, v4.2d
+	WORD $0x4ea51cb4 // mov v20.16b, v5.16b
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
+	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
+	WORD $0x4ea61cd0 // mov v16.16b, v6.16b
+	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
+	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
+	WORD $0x4ea71cf4 // mov v20.16b, v7.16b
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
+	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4ea81d11 // mov v17.16b, v8.16b
+	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
+	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
+	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
+	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
+	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4eab1d75 // mov v21.16b, v11.16b
+	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
+	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4eac1d91 // mov v17.16b, v12.16b
+	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
+	WORD $0x4e6dd654 // fadd v20.2d, v18.2d, v13.2d
+	WORD $0x4e6dd675 // fadd v21.2d, v19.2d, v13.2d
+	MOVD $splat40762198b0769d2a<>(SB), R3
+	MOVD $splat40762198b0769d2a<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
+	MOVD $splat40a73173c2ca6b9d<>(SB), R3
+	MOVD $splat40a73173c2ca6b9d<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
+	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
 	MOVD $splat40d0ed4f60548dae<>(SB), R3
 	MOVD $splat40d0ed4f60548dae<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
-	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
 	MOVD $splat40f1d7894596aae8<>(SB), R3
 	MOVD $splat40f1d7894596aae8<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
-	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
+	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
 	MOVD $splat410b594b7f43239b<>(SB), R3
 	MOVD $splat410b594b7f43239b<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
-	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
 	MOVD $splat411df672621baacb<>(SB), R3
 	MOVD $splat411df672621baacb<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
-	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
+	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
 	MOVD $splat41265f40ead99de1<>(SB), R3
 	MOVD $splat41265f40ead99de1<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
-	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
-	MOVD $splat41247f8f586c0327<>(SB), R3
-	MOVD $splat41247f8f586c0327<>(SB), R4
 	WORD $0x3dc00076 // ldr q22, [x3]
 	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e74cf16 // fmla v22.2d, v24.2d, v20.2d
-	WORD $0x4e75cf37 // fmla v23.2d, v25.2d, v21.2d
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
+	MOVD $splat41247f8f586c0327<>(SB), R3
+	MOVD $splat41247f8f586c0327<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
+	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
 	MOVD $splat411174e780d695fa<>(SB), R3
 	MOVD $splat411174e780d695fa<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e74ced8 // fmla v24.2d, v22.2d, v20.2d
-	WORD $0x4e75cef9 // fmla v25.2d, v23.2d, v21.2d
-	WORD $0x6e78fe52 // fdiv v18.2d, v18.2d, v24.2d
-	WORD $0x6e79fe73 // fdiv v19.2d, v19.2d, v25.2d
-	WORD $0x6e74de96 // fmul v22.2d, v20.2d, v20.2d
-	WORD $0x6e75deb7 // fmul v23.2d, v21.2d, v21.2d
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
+	WORD $0x6e76fe10 // fdiv v16.2d, v16.2d, v22.2d
+	WORD $0x6e77fe31 // fdiv v17.2d, v17.2d, v23.2d
+	WORD $0x6ef2e434 // fcmgt v20.2d, v1.2d, v18.2d
+	WORD $0x6ef3e435 // fcmgt v21.2d, v1.2d, v19.2d
+	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
+	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
+	WORD $0x6e72de56 // fmul v22.2d, v18.2d, v18.2d
+	WORD $0x6e73de77 // fmul v23.2d, v19.2d, v19.2d
 	WORD $0x4ea21c58 // mov v24.16b, v2.16b
 	WORD $0x4ea21c59 // mov v25.16b, v2.16b
 	MOVD $splatbfe71547652b82fe<>(SB), R3
@@ -11198,116 +11253,116 @@ loop2:
 	WORD $0x3dc0009f // ldr q31, [x4]
 	WORD $0x4e7ecf5c // fmla v28.2d, v26.2d, v30.2d
 	WORD $0x4e7fcf7d // fmla v29.2d, v27.2d, v31.2d
-	WORD $0x4ef4ce96 // fmls v22.2d, v20.2d, v20.2d
-	WORD $0x4ef5ceb7 // fmls v23.2d, v21.2d, v21.2d
+	WORD $0x4ef2ce56 // fmls v22.2d, v18.2d, v18.2d
+	WORD $0x4ef3ce77 // fmls v23.2d, v19.2d, v19.2d
 	WORD $0x4ef6d79c // fsub v28.2d, v28.2d, v22.2d
 	WORD $0x4ef7d7bd // fsub v29.2d, v29.2d, v23.2d
 	MOVD $splat3c8abc9e3b39803f<>(SB), R3
 	MOVD $splat3c8abc9e3b39803f<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e76cf5c // fmla v28.2d, v26.2d, v22.2d
-	WORD $0x4e77cf7d // fmla v29.2d, v27.2d, v23.2d
-	MOVD $splat3df28afc3335cdc2<>(SB), R3
-	MOVD $splat3df28afc3335cdc2<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	MOVD $splatbdaad591c9f70ed0<>(SB), R3
-	MOVD $splatbdaad591c9f70ed0<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
-	MOVD $splatbe371df494f126f0<>(SB), R3
-	MOVD $splatbe371df494f126f0<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
-	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
-	MOVD $splat3e7a019972d79147<>(SB), R3
-	MOVD $splat3e7a019972d79147<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
-	MOVD $splatbeba01a01116a1dc<>(SB), R3
-	MOVD $splatbeba01a01116a1dc<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
-	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
-	MOVD $splat3ef6c16c1856bb49<>(SB), R3
-	MOVD $splat3ef6c16c1856bb49<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
-	MOVD $splatbf3111111112f9ec<>(SB), R3
-	MOVD $splatbf3111111112f9ec<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
-	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
-	MOVD $splat3f65555555550147<>(SB), R3
-	MOVD $splat3f65555555550147<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
-	MOVD $splatbf955555555554b3<>(SB), R3
-	MOVD $splatbf955555555554b3<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
-	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
-	MOVD $splat3fc000000000000b<>(SB), R3
-	MOVD $splat3fc000000000000b<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
-	MOVD $splatbfe0000000000000<>(SB), R3
-	MOVD $splatbfe0000000000000<>(SB), R4
-	WORD $0x3dc0007a // ldr q26, [x3]
-	WORD $0x3dc0009b // ldr q27, [x4]
-	WORD $0x4e7cceda // fmla v26.2d, v22.2d, v28.2d
-	WORD $0x4e7dcefb // fmla v27.2d, v23.2d, v29.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	MOVD $splat3ff0000000000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7ccf56 // fmla v22.2d, v26.2d, v28.2d
-	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
-	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
-	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
-	WORD $0x4ef886d6 // add v22.2d, v22.2d, v24.2d
-	WORD $0x4ef986f7 // add v23.2d, v23.2d, v25.2d
-	WORD $0x6e76de94 // fmul v20.2d, v20.2d, v22.2d
-	WORD $0x6e77deb5 // fmul v21.2d, v21.2d, v23.2d
-	MOVD $splat3fe0000000000000<>(SB), R3
-	MOVD $splat3fe0000000000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x6e76de16 // fmul v22.2d, v16.2d, v22.2d
-	WORD $0x6e77de37 // fmul v23.2d, v17.2d, v23.2d
-	WORD $0x4e201ed8 // and v24.16b, v22.16b, v0.16b
-	WORD $0x4e201ef9 // and v25.16b, v23.16b, v0.16b
-	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
-	WORD $0x4e79d6f7 // fadd v23.2d, v23.2d, v25.2d
-	WORD $0x4ef2ce96 // fmls v22.2d, v20.2d, v18.2d
-	WORD $0x4ef3ceb7 // fmls v23.2d, v21.2d, v19.2d
-	WORD $0x4e201ed6 // and v22.16b, v22.16b, v0.16b
-	WORD $0x4e201ef7 // and v23.16b, v23.16b, v0.16b
-	MOVD $splat8000000000000000<>(SB), R3
-	MOVD $splat8000000000000000<>(SB), R4
 	WORD $0x3dc00072 // ldr q18, [x3]
 	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	WORD $0x4e331e31 // and v17.16b, v17.16b, v19.16b
-	WORD $0x4eb01ed6 // orr v22.16b, v22.16b, v16.16b
-	WORD $0x4eb11ef7 // orr v23.16b, v23.16b, v17.16b
-	WORD $0x3d800036 // str q22, [x1, #0]
-	WORD $0x3d800437 // str q23, [x1, #16]
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	MOVD $splat3df28afc3335cdc2<>(SB), R3
+	MOVD $splat3df28afc3335cdc2<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	MOVD $splatbdaad591c9f70ed0<>(SB), R3
+	MOVD $splatbdaad591c9f70ed0<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e76cf92 // fmla v18.2d, v28.2d, v22.2d
+	WORD $0x4e77cfb3 // fmla v19.2d, v29.2d, v23.2d
+	MOVD $splatbe371df494f126f0<>(SB), R3
+	MOVD $splatbe371df494f126f0<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
+	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
+	MOVD $splat3e7a019972d79147<>(SB), R3
+	MOVD $splat3e7a019972d79147<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
+	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
+	MOVD $splatbeba01a01116a1dc<>(SB), R3
+	MOVD $splatbeba01a01116a1dc<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
+	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
+	MOVD $splat3ef6c16c1856bb49<>(SB), R3
+	MOVD $splat3ef6c16c1856bb49<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
+	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
+	MOVD $splatbf3111111112f9ec<>(SB), R3
+	MOVD $splatbf3111111112f9ec<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
+	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
+	MOVD $splat3f65555555550147<>(SB), R3
+	MOVD $splat3f65555555550147<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
+	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
+	MOVD $splatbf955555555554b3<>(SB), R3
+	MOVD $splatbf955555555554b3<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
+	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
+	MOVD $splat3fc000000000000b<>(SB), R3
+	MOVD $splat3fc000000000000b<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
+	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
+	MOVD $splatbfe0000000000000<>(SB), R3
+	MOVD $splatbfe0000000000000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
+	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	MOVD $splat3ff0000000000000<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
+	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
+	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
+	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
+	WORD $0x4ef88652 // add v18.2d, v18.2d, v24.2d
+	WORD $0x4ef98673 // add v19.2d, v19.2d, v25.2d
+	WORD $0x6e72de94 // fmul v20.2d, v20.2d, v18.2d
+	WORD $0x6e73deb5 // fmul v21.2d, v21.2d, v19.2d
+	MOVD $splat3fe0000000000000<>(SB), R3
+	MOVD $splat3fe0000000000000<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x6e72ddd2 // fmul v18.2d, v14.2d, v18.2d
+	WORD $0x6e73ddf3 // fmul v19.2d, v15.2d, v19.2d
+	WORD $0x4e201e56 // and v22.16b, v18.16b, v0.16b
+	WORD $0x4e201e77 // and v23.16b, v19.16b, v0.16b
+	WORD $0x4e76d652 // fadd v18.2d, v18.2d, v22.2d
+	WORD $0x4e77d673 // fadd v19.2d, v19.2d, v23.2d
+	WORD $0x4ef0ce92 // fmls v18.2d, v20.2d, v16.2d
+	WORD $0x4ef1ceb3 // fmls v19.2d, v21.2d, v17.2d
+	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
+	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	MOVD $splat8000000000000000<>(SB), R4
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x3dc00091 // ldr q17, [x4]
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e311def // and v15.16b, v15.16b, v17.16b
+	WORD $0x4eae1e52 // orr v18.16b, v18.16b, v14.16b
+	WORD $0x4eaf1e73 // orr v19.16b, v19.16b, v15.16b
+	WORD $0x3d800032 // str q18, [x1, #0]
+	WORD $0x3d800433 // str q19, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -11319,120 +11374,124 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00050 // ldr q16, [x2, #0]
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4ee13632 // cmgt v18.2d, v17.2d, v1.2d
-	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
-	WORD $0x4ea31c71 // mov v17.16b, v3.16b
-	WORD $0x4e64ce51 // fmla v17.2d, v18.2d, v4.2d
-	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
-	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
-	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
-	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
-	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
-	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
-	WORD $0x4ea81d11 // mov v17.16b, v8.16b
-	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
-	WORD $0x4ea91d33 // mov v19.16b, v9.16b
-	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
-	WORD $0x4eab1d73 // mov v19.16b, v11.16b
-	WORD $0x4e72ce33 // fmla v19.2d, v17.2d, v18.2d
-	WORD $0x4eac1d91 // mov v17.16b, v12.16b
-	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
-	WORD $0x4e6dd653 // fadd v19.2d, v18.2d, v13.2d
-	WORD $0x4eae1dd4 // mov v20.16b, v14.16b
-	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
-	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	MOVD $splat410b594b7f43239b<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
-	MOVD $splat411df672621baacb<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	MOVD $splat41265f40ead99de1<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
-	MOVD $splat41247f8f586c0327<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	MOVD $splat411174e780d695fa<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e72ce74 // fmla v20.2d, v19.2d, v18.2d
-	WORD $0x6e74fe31 // fdiv v17.2d, v17.2d, v20.2d
-	WORD $0x6e72de53 // fmul v19.2d, v18.2d, v18.2d
-	WORD $0x4ea21c54 // mov v20.16b, v2.16b
-	MOVD $splatbfe71547652b82fe<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e75ce74 // fmla v20.2d, v19.2d, v21.2d
-	WORD $0x4ee2d695 // fsub v21.2d, v20.2d, v2.2d
-	WORD $0x4eb31e76 // mov v22.16b, v19.16b
-	MOVD $splat3ff62e42fefa39ef<>(SB), R3
-	WORD $0x3dc00077 // ldr q23, [x3]
-	WORD $0x4e77ceb6 // fmla v22.2d, v21.2d, v23.2d
-	WORD $0x4ef2ce53 // fmls v19.2d, v18.2d, v18.2d
-	WORD $0x4ef3d6d6 // fsub v22.2d, v22.2d, v19.2d
-	MOVD $splat3c8abc9e3b39803f<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e73ceb6 // fmla v22.2d, v21.2d, v19.2d
-	MOVD $splat3df28afc3335cdc2<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	MOVD $splatbdaad591c9f70ed0<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e75ced3 // fmla v19.2d, v22.2d, v21.2d
-	MOVD $splatbe371df494f126f0<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
-	MOVD $splat3e7a019972d79147<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
-	MOVD $splatbeba01a01116a1dc<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
-	MOVD $splat3ef6c16c1856bb49<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
-	MOVD $splatbf3111111112f9ec<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
-	MOVD $splat3f65555555550147<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
-	MOVD $splatbf955555555554b3<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
-	MOVD $splat3fc000000000000b<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
-	MOVD $splatbfe0000000000000<>(SB), R3
-	WORD $0x3dc00075 // ldr q21, [x3]
-	WORD $0x4e76ce75 // fmla v21.2d, v19.2d, v22.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4e76ceb3 // fmla v19.2d, v21.2d, v22.2d
-	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
-	WORD $0x4ef48673 // add v19.2d, v19.2d, v20.2d
-	WORD $0x6e73de52 // fmul v18.2d, v18.2d, v19.2d
-	MOVD $splat3fe0000000000000<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x6e73de13 // fmul v19.2d, v16.2d, v19.2d
-	WORD $0x4e201e74 // and v20.16b, v19.16b, v0.16b
-	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
-	WORD $0x4ef1ce53 // fmls v19.2d, v18.2d, v17.2d
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	MOVD $splat8000000000000000<>(SB), R3
+	WORD $0x3dc0004e // ldr q14, [x2, #0]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x4ee135f0 // cmgt v16.2d, v15.2d, v1.2d
+	WORD $0x6e6f1c30 // bsl v16.16b, v1.16b, v15.16b
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
+	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
+	WORD $0x4ea61ccf // mov v15.16b, v6.16b
+	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
+	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
+	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
+	WORD $0x4eab1d71 // mov v17.16b, v11.16b
+	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
+	WORD $0x4eac1d8f // mov v15.16b, v12.16b
+	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
+	WORD $0x4e6dd611 // fadd v17.2d, v16.2d, v13.2d
+	MOVD $splat40762198b0769d2a<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
+	MOVD $splat40a73173c2ca6b9d<>(SB), R3
 	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
-	WORD $0x4eb01e73 // orr v19.16b, v19.16b, v16.16b
-	WORD $0x3d800033 // str q19, [x1, #0]
+	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
+	MOVD $splat410b594b7f43239b<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
+	MOVD $splat411df672621baacb<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
+	MOVD $splat41265f40ead99de1<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
+	MOVD $splat41247f8f586c0327<>(SB), R3
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
+	MOVD $splat411174e780d695fa<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
+	WORD $0x6e72fdef // fdiv v15.2d, v15.2d, v18.2d
+	WORD $0x6ef0e431 // fcmgt v17.2d, v1.2d, v16.2d
+	WORD $0x4e301e31 // and v17.16b, v17.16b, v16.16b
+	WORD $0x6e70de12 // fmul v18.2d, v16.2d, v16.2d
+	WORD $0x4ea21c53 // mov v19.16b, v2.16b
+	MOVD $splatbfe71547652b82fe<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x4e74ce53 // fmla v19.2d, v18.2d, v20.2d
+	WORD $0x4ee2d674 // fsub v20.2d, v19.2d, v2.2d
+	WORD $0x4eb21e55 // mov v21.16b, v18.16b
+	MOVD $splat3ff62e42fefa39ef<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e76ce95 // fmla v21.2d, v20.2d, v22.2d
+	WORD $0x4ef0ce12 // fmls v18.2d, v16.2d, v16.2d
+	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
+	MOVD $splat3c8abc9e3b39803f<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	MOVD $splat3df28afc3335cdc2<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	MOVD $splatbdaad591c9f70ed0<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e72ceb0 // fmla v16.2d, v21.2d, v18.2d
+	MOVD $splatbe371df494f126f0<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
+	MOVD $splat3e7a019972d79147<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
+	MOVD $splatbeba01a01116a1dc<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
+	MOVD $splat3ef6c16c1856bb49<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
+	MOVD $splatbf3111111112f9ec<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
+	MOVD $splat3f65555555550147<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
+	MOVD $splatbf955555555554b3<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
+	MOVD $splat3fc000000000000b<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
+	MOVD $splatbfe0000000000000<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
+	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
+	WORD $0x4ef38610 // add v16.2d, v16.2d, v19.2d
+	WORD $0x6e70de31 // fmul v17.2d, v17.2d, v16.2d
+	MOVD $splat3fe0000000000000<>(SB), R3
+	WORD $0x3dc00070 // ldr q16, [x3]
+	WORD $0x6e70ddd0 // fmul v16.2d, v14.2d, v16.2d
+	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	WORD $0x4eefce30 // fmls v16.2d, v17.2d, v15.2d
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	MOVD $splat8000000000000000<>(SB), R3
+	WORD $0x3dc0006f // ldr q15, [x3]
+	WORD $0x4e2f1dce // and v14.16b, v14.16b, v15.16b
+	WORD $0x4eae1e10 // orr v16.16b, v16.16b, v14.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
@@ -11445,116 +11504,122 @@ skip3:
 	MOVD R0, R3
 	LSL $3, R3
 	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R0, skip6
 	SUB $8, R3
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
 
 skip6:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4ee13632 // cmgt v18.2d, v17.2d, v1.2d
-	WORD $0x6e711c32 // bsl v18.16b, v1.16b, v17.16b
-	WORD $0x4e64ce43 // fmla v3.2d, v18.2d, v4.2d
-	WORD $0x4e72cc65 // fmla v5.2d, v3.2d, v18.2d
-	WORD $0x4e72cca6 // fmla v6.2d, v5.2d, v18.2d
-	WORD $0x4e72ccc7 // fmla v7.2d, v6.2d, v18.2d
-	WORD $0x4e72cce8 // fmla v8.2d, v7.2d, v18.2d
-	WORD $0x4e72cd09 // fmla v9.2d, v8.2d, v18.2d
-	WORD $0x4e72cd2a // fmla v10.2d, v9.2d, v18.2d
-	WORD $0x4e72cd4b // fmla v11.2d, v10.2d, v18.2d
-	WORD $0x4e72cd6c // fmla v12.2d, v11.2d, v18.2d
-	WORD $0x4e6dd64d // fadd v13.2d, v18.2d, v13.2d
-	WORD $0x4e72cdae // fmla v14.2d, v13.2d, v18.2d
-	WORD $0x4e72cdcf // fmla v15.2d, v14.2d, v18.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e72cde1 // fmla v1.2d, v15.2d, v18.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R2
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x4ee135f0 // cmgt v16.2d, v15.2d, v1.2d
+	WORD $0x6e6f1c30 // bsl v16.16b, v1.16b, v15.16b
+	WORD $0x4e64ce03 // fmla v3.2d, v16.2d, v4.2d
+	WORD $0x4e70cc65 // fmla v5.2d, v3.2d, v16.2d
+	WORD $0x4e70cca6 // fmla v6.2d, v5.2d, v16.2d
+	WORD $0x4e70ccc7 // fmla v7.2d, v6.2d, v16.2d
+	WORD $0x4e70cce8 // fmla v8.2d, v7.2d, v16.2d
+	WORD $0x4e70cd09 // fmla v9.2d, v8.2d, v16.2d
+	WORD $0x4e70cd2a // fmla v10.2d, v9.2d, v16.2d
+	WORD $0x4e70cd4b // fmla v11.2d, v10.2d, v16.2d
+	WORD $0x4e70cd6c // fmla v12.2d, v11.2d, v16.2d
+	WORD $0x4e6dd60d // fadd v13.2d, v16.2d, v13.2d
+	MOVD $splat40762198b0769d2a<>(SB), R2
 	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e72cc23 // fmla v3.2d, v1.2d, v18.2d
-	MOVD $splat410b594b7f43239b<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e72cc61 // fmla v1.2d, v3.2d, v18.2d
-	MOVD $splat411df672621baacb<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e72cc23 // fmla v3.2d, v1.2d, v18.2d
-	MOVD $splat41265f40ead99de1<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e72cc61 // fmla v1.2d, v3.2d, v18.2d
-	MOVD $splat41247f8f586c0327<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e72cc23 // fmla v3.2d, v1.2d, v18.2d
-	MOVD $splat411174e780d695fa<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e72cc61 // fmla v1.2d, v3.2d, v18.2d
-	WORD $0x6e61fd8c // fdiv v12.2d, v12.2d, v1.2d
-	WORD $0x6e72de41 // fmul v1.2d, v18.2d, v18.2d
-	WORD $0x4ea21c43 // mov v3.16b, v2.16b
-	MOVD $splatbfe71547652b82fe<>(SB), R2
+	WORD $0x4e70cda3 // fmla v3.2d, v13.2d, v16.2d
+	MOVD $splat40a73173c2ca6b9d<>(SB), R2
 	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e64cc23 // fmla v3.2d, v1.2d, v4.2d
-	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	MOVD $splat3ff62e42fefa39ef<>(SB), R2
+	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
+	MOVD $splat40d0ed4f60548dae<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
+	MOVD $splat40f1d7894596aae8<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
+	MOVD $splat410b594b7f43239b<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
+	MOVD $splat411df672621baacb<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
+	MOVD $splat41265f40ead99de1<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
+	MOVD $splat41247f8f586c0327<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
+	MOVD $splat411174e780d695fa<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
+	WORD $0x6e63fd8c // fdiv v12.2d, v12.2d, v3.2d
+	WORD $0x6ef0e421 // fcmgt v1.2d, v1.2d, v16.2d
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	WORD $0x6e70de03 // fmul v3.2d, v16.2d, v16.2d
+	WORD $0x4ea21c44 // mov v4.16b, v2.16b
+	MOVD $splatbfe71547652b82fe<>(SB), R2
 	WORD $0x3dc00045 // ldr q5, [x2]
-	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
-	WORD $0x4ef2ce41 // fmls v1.2d, v18.2d, v18.2d
-	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
+	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	MOVD $splat3ff62e42fefa39ef<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
+	WORD $0x4ef0ce03 // fmls v3.2d, v16.2d, v16.2d
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
 	MOVD $splat3c8abc9e3b39803f<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e63cc45 // fmla v5.2d, v2.2d, v3.2d
 	MOVD $splat3df28afc3335cdc2<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x3dc00042 // ldr q2, [x2]
 	MOVD $splatbdaad591c9f70ed0<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
 	MOVD $splatbe371df494f126f0<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
 	MOVD $splat3e7a019972d79147<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	MOVD $splatbeba01a01116a1dc<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
 	MOVD $splat3ef6c16c1856bb49<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	MOVD $splatbf3111111112f9ec<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
 	MOVD $splat3f65555555550147<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	MOVD $splatbf955555555554b3<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
 	MOVD $splat3fc000000000000b<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
-	MOVD $splatbfe0000000000000<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	MOVD $splatbfe0000000000000<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
 	MOVD $splat3ff0000000000000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
-	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x6e61de52 // fmul v18.2d, v18.2d, v1.2d
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 	MOVD $splat3fe0000000000000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x6e61de01 // fmul v1.2d, v16.2d, v1.2d
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4eecce41 // fmls v1.2d, v18.2d, v12.2d
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x6e62ddc2 // fmul v2.2d, v14.2d, v2.2d
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4eeccc22 // fmls v2.2d, v1.2d, v12.2d
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	MOVD $splat8000000000000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
-	WORD $0x4eb01c21 // orr v1.16b, v1.16b, v16.16b
+	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
+	WORD $0x4eae1c42 // orr v2.16b, v2.16b, v14.16b
 	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0xfd000022 // str d2, [x1, #0]
 
 skip7:
 

@@ -42,9 +42,11 @@ func SiLU(f *vec.Func, x vec.Vec) vec.Vec {
 // GELU returns x * Φ(x), as max(x, 0) - |x| Φ(-|x|).
 func GELU(f *vec.Func, x vec.Vec) vec.Vec {
 	p := precisionOf(f, x)
-	a := p.magnitudeUpTo(x, p.pick(14.5, 38.7))
+	limit := p.pick(14.5, 38.7)
+	a := p.magnitudeUpTo(x, limit)
 	ratio := p.evaluate(normalTailFit, a, p.unboost())
-	tail := f.Mul(a, p.decay(0.5, a, a))
+	// At the limit the tail rounds to 0 anyway, but underflowing to get there is slow on Intel's cores.
+	tail := f.Mul(f.Select(f.Less(a, p.number(limit)), a, p.number(0)), p.decay(0.5, a, a))
 	half := f.Mul(x, p.number(0.5))
 	y := f.NegMulAdd(tail, ratio, f.Add(half, f.Abs(half)))
 	return f.Or(f.Abs(y), f.SignBit(x))
