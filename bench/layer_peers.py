@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from formulation import Array, Call, Within, into
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from formulation import Array, Call, Within, into
 
 Attrs = dict[str, Any]
 

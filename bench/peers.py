@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-import layer_peers
 import numpy as np
 import torch
-from formulation import Array, Call, Formulation, into
 from torch.nn import functional
+
+import layer_peers
+from formulation import Array, Call, Formulation, into
 
 Workload = dict[str, Any]
 
