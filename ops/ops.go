@@ -13,7 +13,7 @@
 // Below, real means the integer and float dtypes, number adds the complex ones, and an index is an int32 or int64.
 //
 // On every device integers wrap, NaN propagates, and ties go to the first index. The 16-bit floats compute in
-// float32, and sums are pairwise. The same call with the same kernel gives the same bits, at any thread count.
+// float32, and reductions sum pairwise. The same call with the same kernel gives the same bits, at any thread count.
 //
 // # Errors
 //
