@@ -28,6 +28,9 @@ type block struct {
 
 // A pool keeps a device's released buffers for reuse, and its accounts.
 type pool struct {
+	makingRoom sync.Mutex   // held by one request at a time while the device is full
+	starved    atomic.Int32 // the requests that hold it or wait for it
+
 	device      *Device
 	collecting  sync.Mutex
 	collections atomic.Uint64 // those started
@@ -61,6 +64,11 @@ func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 	if info.MaxAllocation > 0 {
 		rounded = int(min(int64(rounded), info.MaxAllocation))
 	}
+	if p.starved.Load() > 0 {
+		// Let those who are making room have it first.
+		p.makingRoom.Lock()
+		p.makingRoom.Unlock() //nolint:staticcheck,gocritic // it is taken only to wait
+	}
 	if b := p.reuse(s, rounded, maxBusyBlocks); b != nil {
 		return b, nil
 	}
@@ -82,13 +90,22 @@ func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) 
 	if s.queue != nil {
 		_ = s.queue.Sync() // queued host work holds on to released buffers; waiting cannot fail
 	}
-	// Other goroutines may take the room that this one makes, so it goes on for as long as they get any.
+	p.starved.Add(1)
+	defer p.starved.Add(-1)
+	p.makingRoom.Lock()
+	defer p.makingRoom.Unlock()
+	// Requests that were already under way may take the room that this one makes, so it goes on for as long as they get any.
 	const fewestRounds, mostRounds = 3, 100
 	for round, contested := 0, false; round < fewestRounds || contested && round < mostRounds; round++ {
 		granted := p.granted()
 		for _, fit := range []int{rounded, size} {
 			if b := p.reuse(s, fit, 1); b != nil {
 				return b, nil
+			}
+		}
+		if round == 0 {
+			if b, err = p.grow(size); !errors.Is(err, errs.ErrOutOfMemory) {
+				return b, err // whoever came before made enough
 			}
 		}
 		if limit := p.device.Stats().Limit; limit == 0 || int64(size) <= limit {
