@@ -67,7 +67,7 @@ func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 	if p.starved.Load() > 0 {
 		// Let those who are making room have it first.
 		p.makingRoom.Lock()
-		p.makingRoom.Unlock() //nolint:staticcheck,gocritic // it is taken only to wait
+		p.makingRoom.Unlock() //nolint:staticcheck // it is taken only to wait
 	}
 	if b := p.reuse(s, rounded, maxBusyBlocks); b != nil {
 		return b, nil
