@@ -35,6 +35,8 @@ cross:
 		GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 go build ./... || exit; \
 	done
 
+# golangci-lint's cache holds paths, so one that another checkout filled reports on that checkout's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
 lint:
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
 	ruff check $(PYTHON)
