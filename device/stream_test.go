@@ -2,6 +2,7 @@ package device_test
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -151,6 +152,16 @@ func TestAPanicInACallbackIsReportedOnce(t *testing.T) {
 	}
 	withStreams(t, test)
 	test(t, bare.Stream(), nil)
+}
+
+func TestACallbackThatEndsItsGoroutineStopsNoStream(t *testing.T) {
+	withStreams(t, func(t *testing.T, a, _ *device.Stream) {
+		delay(t, a)
+		check.OK(t, a.Callback(runtime.Goexit))
+		x := fill(a, 6)
+		check.Contains(t, fmt.Sprint(a.Sync()), "runtime.Goexit")
+		check.Values[int32](t, x, 6, 6, 6)
+	})
 }
 
 func TestClosedStream(t *testing.T) {

@@ -3,7 +3,7 @@ package tensor
 import (
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
 )
@@ -75,13 +75,10 @@ func (t *Tensor) holds(function string, dt DType) error {
 func read[T any](function string, t *Tensor, length int) ([]T, error) {
 	host := machine.Host()
 	onHost := t.view().Like(host)
-	// A broadcast view can be far larger than any memory, and make would not survive that.
-	if size := onHost.Size(); size > 1<<20 {
-		if capacity := host.Info().Memory; size > machine.MaxBytes || capacity > 0 && int64(size) > capacity {
-			return nil, failed(function, errs.Newf(errs.ErrOutOfMemory, "out of memory: %d bytes is more than the host has", size))
-		}
+	values, err := hostmem.Make[T](length)
+	if err != nil {
+		return nil, failed(function, err)
 	}
-	values := make([]T, length)
 	if length > 0 {
 		onHost.Attach(machine.WrapHost(unsafe.Pointer(&values[0]), onHost.Size()))
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/parallel"
 )
 
@@ -140,7 +141,7 @@ type buffer[T float] []T
 func (b *buffer[T]) take(n int) []T {
 	if len(*b) <= n {
 		const line, spare = 64, 32
-		fresh := make([]T, n+spare)
+		fresh := hostmem.Scratch[T](n + spare)
 		*b = fresh[-uintptr(address(fresh))%line/unsafe.Sizeof(fresh[0]):]
 	}
 	return (*b)[:n]

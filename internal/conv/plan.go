@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/internal/simd/window"
 	"github.com/tenon/tenon/tensor"
@@ -145,6 +146,7 @@ func (p *plan) cutChannels() {
 
 func (p *plan) listTaps() {
 	rows, columns := &p.rows, &p.columns
+	p.taps = hostmem.Resize(p.taps, max(p.channels.size, 1)*p.windowTaps())[:0]
 	for y := range rows.taps {
 		for x := range columns.taps {
 			phase := y%rows.phases*columns.phases + x%columns.phases

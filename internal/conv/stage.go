@@ -3,6 +3,7 @@ package conv
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/simd/window"
 	"github.com/tenon/tenon/tensor"
 )
@@ -16,7 +17,7 @@ type buffer struct {
 // reserve makes room for some bytes, and for a vector that begins among them. It may lose the contents.
 func (b *buffer) reserve(bytes int) {
 	if bytes += cacheLine; bytes > b.bytes {
-		memory := unsafe.Pointer(&make([]byte, bytes+cacheLine)[0])
+		memory := unsafe.Pointer(&hostmem.Scratch[byte](bytes + cacheLine)[0])
 		b.data, b.bytes = unsafe.Add(memory, -uintptr(memory)%cacheLine), bytes
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/hostmem"
 )
 
 // Native is a platform's own stream.
@@ -111,7 +112,11 @@ func (s *Stream) Upload(dst driver.Memory, offset int, src []byte) error {
 	if !s.backlog.active.Load() {
 		return s.native.Upload(dst, offset, src)
 	}
-	kept := bytes.Clone(src)
+	kept, err := hostmem.Make[byte](len(src))
+	if err != nil {
+		return err
+	}
+	copy(kept, src)
 	s.backlog.add(func() error { return s.native.Upload(dst, offset, kept) })
 	return nil
 }

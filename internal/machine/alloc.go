@@ -1,12 +1,12 @@
 package machine
 
 import (
-	"math"
 	"math/bits"
 	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 	classesPerStep = 4 // size classes for each doubling
 
 	// MaxBytes is the size of the largest buffer.
-	MaxBytes = min(1<<46, math.MaxInt/2)
+	MaxBytes = hostmem.MaxBytes
 )
 
 var smallHostPools [classesPerStep * 11]sync.Pool
@@ -36,33 +36,45 @@ func (s *Stream) Alloc(size int) (*Buffer, error) {
 		return nil, errs.Newf(errs.ErrOutOfMemory, "%s: out of memory: %d bytes is more than a buffer can hold", s.device, size)
 	}
 	var b *Buffer
+	var err error
 	if s.device.IsHost() && size <= smallHostLimit {
-		b = allocSmallHost(size)
+		b, err = allocSmallHost(size)
 	} else {
-		var err error
-		if b, err = s.device.pool.get(s, size); err != nil {
-			return nil, err
-		}
+		b, err = s.device.pool.get(s, size)
+	}
+	if err != nil {
+		return nil, err
 	}
 	b.size = size
 	b.refs.Store(1)
 	return b, nil
 }
 
-func allocSmallHost(size int) *Buffer {
+func allocSmallHost(size int) (*Buffer, error) {
 	class, rounded := sizeClass(size)
 	recycled := &smallHostPools[class]
 	if b, ok := recycled.Get().(*Buffer); ok {
 		b.zeroed = false
-		return b
+		return b, nil
 	}
-	return &Buffer{device: host, host: makeHostMemory(rounded), small: recycled, zeroed: true}
+	memory, err := makeHostMemory(rounded)
+	if err != nil {
+		return nil, err
+	}
+	return &Buffer{device: host, host: memory, small: recycled, zeroed: true}, nil
 }
 
-func makeHostMemory(size int) unsafe.Pointer {
-	data := make([]byte, size)
-	if size >= hugePageLimit {
-		adviseHugePages(data)
+func makeHostMemory(size int) (unsafe.Pointer, error) {
+	data, err := hostmem.Make[byte](size)
+	if err != nil {
+		return nil, err
 	}
-	return unsafe.Pointer(&data[0])
+	if size >= hugePageLimit {
+		hostmem.AdviseHugePages(data)
+	}
+	return unsafe.Pointer(&data[0]), nil
+}
+
+func init() {
+	hostmem.DropCaches = func() { _ = host.pool.trim() } // the host's memory needs no freeing, which alone can fail
 }

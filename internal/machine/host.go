@@ -7,6 +7,7 @@ import (
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/isa"
 )
 
@@ -35,7 +36,7 @@ func describeHost() driver.Info {
 		Driver:       runtime.Version() + " " + isa.Best().String(),
 		Kind:         driver.CPU,
 		Features:     isa.Features(),
-		Memory:       hostCapacity(),
+		Memory:       hostmem.Capacity(),
 		ComputeUnits: runtime.NumCPU(),
 	}
 }

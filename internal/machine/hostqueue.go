@@ -33,23 +33,28 @@ func (q *hostQueue) push(task func()) {
 	q.tasks = append(q.tasks, task)
 	if !q.running {
 		q.running = true
-		go q.run()
+		go q.run(nil)
 	}
 }
 
-func (q *hostQueue) run() {
-	for {
-		q.mu.Lock()
-		batch := q.tasks
-		q.tasks, q.running = nil, len(batch) > 0
-		q.mu.Unlock()
-		if len(batch) == 0 {
-			return
+// run runs some tasks, and then the queue's.
+func (q *hostQueue) run(batch []func()) {
+	drained := false
+	defer func() {
+		if !drained {
+			go q.run(batch) // a task has called runtime.Goexit
 		}
-		for i, task := range batch {
-			batch[i] = nil
+	}()
+	for !drained {
+		for len(batch) > 0 {
+			task := batch[0]
+			batch[0], batch = nil, batch[1:]
 			task()
 		}
+		q.mu.Lock()
+		batch, drained = q.tasks, len(q.tasks) == 0
+		q.tasks, q.running = nil, !drained
+		q.mu.Unlock()
 	}
 }
 

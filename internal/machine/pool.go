@@ -170,20 +170,23 @@ func (p *pool) grow(size int) (*Buffer, error) {
 		return nil, errLimit
 	}
 	blk := &block{size: size}
+	var hostMemory unsafe.Pointer
+	var err error
 	if p.device.IsHost() {
-		return p.track(blk, makeHostMemory(size))
+		hostMemory, err = makeHostMemory(size)
+	} else {
+		err = p.device.whileOpen("allocate", func() (err error) {
+			blk.memory, err = p.device.driver.Alloc(size)
+			return err
+		})
 	}
-	err := p.device.whileOpen("allocate", func() (err error) {
-		blk.memory, err = p.device.driver.Alloc(size)
-		return err
-	})
 	if err != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.stats.InUse -= int64(size)
 		return nil, err
 	}
-	return p.track(blk, nil)
+	return p.track(blk, hostMemory)
 }
 
 // limit needs p.mu. A device's own size is a limit too, since some drivers overcommit.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 )
 
 // staging holds a device's pinned host memory. A transfer through it returns before the device has run it.
@@ -52,7 +53,7 @@ func (sl *slots) take(pinner driver.Pinner) *slot {
 	if sl.allocated == sl.most {
 		return nil
 	}
-	pinned, err := pinner.AllocPinned(sl.size)
+	pinned, err := allocPinned(pinner, sl.size)
 	if err != nil {
 		return nil // the copy goes unstaged
 	}
@@ -109,6 +110,29 @@ func (st *staging) close() error {
 	return err
 }
 
+// counted is pinned memory that counts towards what the process holds.
+type counted struct {
+	driver.Pinned
+	size int
+}
+
+func allocPinned(pinner driver.Pinner, size int) (driver.Pinned, error) {
+	if err := hostmem.Reserve(size); err != nil {
+		return nil, err
+	}
+	pinned, err := pinner.AllocPinned(size)
+	if err != nil {
+		hostmem.Unreserve(size)
+		return nil, err
+	}
+	return counted{pinned, size}, nil
+}
+
+func (c counted) Free() error {
+	hostmem.Unreserve(c.size)
+	return c.Pinned.Free()
+}
+
 // Pinned is page-locked host memory that a user owns.
 type Pinned struct {
 	device *Device
@@ -122,16 +146,17 @@ func (d *Device) AllocPinned(size int) (*Pinned, error) {
 	if size <= 0 || size > MaxBytes {
 		return nil, errs.Argumentf("%s: cannot pin %d bytes", d, size)
 	}
-	if capacity := host.Info().Memory; capacity > 0 && int64(size) > capacity {
-		return nil, errs.Newf(errs.ErrOutOfMemory, "%s: out of memory: cannot pin %d of the host's %d bytes", d, size, capacity)
-	}
 	p, st := &Pinned{device: d}, &d.staging
 	if st.pinner == nil {
-		p.data = unsafe.Slice((*byte)(makeHostMemory(max(size, minBlock))), size)
+		memory, err := makeHostMemory(max(size, minBlock))
+		if err != nil {
+			return nil, d.wrap("allocate pinned memory", err)
+		}
+		p.data = unsafe.Slice((*byte)(memory), size)
 		return p, nil
 	}
 	err := d.whileOpen("allocate pinned memory", func() (err error) {
-		p.driver, err = st.pinner.AllocPinned(size)
+		p.driver, err = allocPinned(st.pinner, size)
 		return err
 	})
 	if err != nil {

@@ -212,11 +212,12 @@ func (s *Stream) Callback(fn func()) error {
 		return s.device.wrap("queue a callback", errors.Join(err, reached.Free()))
 	}
 	go func() {
-		err := errors.Join(reached.Sync(), reached.Free())
-		if err == nil {
-			s.runTask(task)
+		defer func() { s.fail(s.device.wrap("resume after a callback", resume())) }()
+		if err := errors.Join(reached.Sync(), reached.Free()); err != nil {
+			s.fail(s.device.wrap("run a callback", err))
+			return
 		}
-		s.fail(s.device.wrap("run a callback", errors.Join(err, resume())))
+		s.runTask(task)
 	}()
 	return nil
 }
@@ -225,12 +226,16 @@ func (s *Stream) Callback(fn func()) error {
 func (s *Stream) Queue(task func() error) { s.queue.push(func() { s.runTask(task) }) }
 
 func (s *Stream) runTask(task func() error) {
+	returned := false
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.fail(fmt.Errorf("%s: queued work panicked: %v", s.device, cause))
+		} else if !returned {
+			s.fail(fmt.Errorf("%s: queued work called runtime.Goexit", s.device))
 		}
 	}()
 	s.fail(task())
+	returned = true
 }
 
 func (s *Stream) fail(err error) {

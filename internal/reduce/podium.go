@@ -1,6 +1,6 @@
 package reduce
 
-import "slices"
+import "github.com/tenon/tenon/internal/hostmem"
 
 // An entry is a key and its position in a line.
 type entry struct {
@@ -26,7 +26,7 @@ func (p *podium) reset(k, offered int) {
 	const leastRoom, roomPerWinner = 64, 4
 	p.k, p.floor, p.closed = k, 0, false
 	p.room = min(max(costOf(k, roomPerWinner), leastRoom), offered)
-	p.entries = slices.Grow(p.entries[:0], p.room)
+	p.entries = hostmem.Resize(p.entries, p.room)[:0]
 }
 
 // offer shows p the elements of x from first to end.
@@ -58,7 +58,7 @@ func gather[W word](space []entry, o ordering[W], x strand[W], first int, floor 
 // trim keeps the k best entries, in their order, and returns the least of their keys.
 func (p *podium) trim() uint64 {
 	entries := p.entries
-	keys := slices.Grow(p.keys[:0], len(entries))[:len(entries)]
+	keys := hostmem.Resize(p.keys, len(entries))
 	for i, e := range entries {
 		keys[i] = e.key
 	}
@@ -78,7 +78,7 @@ func (p *podium) ranked() []entry {
 	if len(p.entries) > max(p.k+p.k/2, fewEntries) {
 		p.trim()
 	}
-	p.spare = slices.Grow(p.spare[:0], len(p.entries))[:len(p.entries)]
+	p.spare = hostmem.Resize(p.spare, len(p.entries))
 	if len(p.entries) <= fewEntries {
 		sortFew(p.spare, p.entries)
 		return p.spare[:p.k]

@@ -3,10 +3,10 @@ package reduce
 import (
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/internal/parallel"
@@ -134,7 +134,7 @@ func (s *selector) selectPanels(first, end int) {
 func (s *selector) findMaxima(panel *box) {
 	size, step := s.dtype.Size(), s.steps[source]
 	words := (panel.count*s.chunks*size + 7) / 8
-	s.maxima = slices.Grow(s.maxima[:0], words)[:words]
+	s.maxima = hostmem.Resize(s.maxima, words)
 	Max.Run(&Array{unsafe.Pointer(&s.maxima[0]), [loop.MaxRank]int{s.chunks, 1}}, &Input{
 		Array: Array{
 			unsafe.Add(s.data[source], panel.offsets[source]*size),

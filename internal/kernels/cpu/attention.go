@@ -9,7 +9,7 @@ import (
 
 func init() {
 	for _, tier := range isa.Built() {
-		dispatch.Register(opdef.Attention, kernel(tier, func(c *dispatch.Call, p *opdef.AttentionParams) error {
+		dispatch.Register(opdef.Attention, withScratch(tier, func(c *dispatch.Call, p *opdef.AttentionParams) error {
 			attend(tier, c, p)
 			return nil
 		}))

@@ -11,9 +11,9 @@ import (
 func init() {
 	for _, tier := range isa.Built() {
 		s := slider(tier)
-		dispatch.Register(opdef.Conv2D, kernel(tier, s.conv2D))
-		dispatch.Register(opdef.MaxPool2D, kernel(tier, s.maxPool2D))
-		dispatch.Register(opdef.AvgPool2D, kernel(tier, s.avgPool2D))
+		dispatch.Register(opdef.Conv2D, withScratch(tier, s.conv2D))
+		dispatch.Register(opdef.MaxPool2D, withScratch(tier, s.maxPool2D))
+		dispatch.Register(opdef.AvgPool2D, withScratch(tier, s.avgPool2D))
 	}
 }
 

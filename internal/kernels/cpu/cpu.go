@@ -3,6 +3,7 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/kernels/movement"
 )
@@ -17,4 +18,12 @@ var targets = func() (all [isa.Count]movement.Target) {
 // kernel returns a kernel of a tier that takes any views and every dtype.
 func kernel[P any](tier isa.Tier, run func(*dispatch.Call, *P) error) dispatch.Kernel[P] {
 	return movement.Kernel(targets[tier], run)
+}
+
+// withScratch is kernel for one whose scratch memory grows with its arguments, and so can be refused.
+func withScratch[P any](tier isa.Tier, run func(*dispatch.Call, *P) error) dispatch.Kernel[P] {
+	return kernel(tier, func(c *dispatch.Call, p *P) (err error) {
+		defer hostmem.Catch(&err)
+		return run(c, p)
+	})
 }

@@ -18,7 +18,7 @@ func init() {
 		dispatch.Register(opdef.ArgMax, r.search(&reduce.ArgMax))
 		dispatch.Register(opdef.ArgMin, r.search(&reduce.ArgMin))
 		dispatch.Register(opdef.CumSum, overwriting(kernel(tier, r.cumSum)))
-		dispatch.Register(opdef.TopK, kernel(tier, r.topK))
+		dispatch.Register(opdef.TopK, withScratch(tier, r.topK))
 		dispatch.Register(opdef.Softmax, r.softmax(&reduce.Softmax))
 		dispatch.Register(opdef.LogSoftmax, r.softmax(&reduce.LogSoftmax))
 		dispatch.Register(opdef.LayerNorm, r.norm(&reduce.LayerNorm))

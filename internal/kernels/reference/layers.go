@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/scalar"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
@@ -20,7 +21,7 @@ func init() {
 }
 
 func dot[V number](a, b []V) V {
-	products := make([]V, len(a))
+	products := hostmem.Scratch[V](len(a))
 	for i := range products {
 		products[i] = a[i] * b[i]
 	}
@@ -73,7 +74,7 @@ func pixel(images, index []int, channel, tapY, tapX int, strides, pads []int) (p
 
 func conv2D(c *dispatch.Call, p *opdef.Conv2DParams) {
 	x, weight, filters := arrayOf[float64](c.Input(0)), arrayOf[float64](c.Input(1)), c.Input(1).Shape()
-	patch, finish := make([]float64, count(filters[1:])), epilogue(c, p.Activation)
+	patch, finish := hostmem.Scratch[float64](count(filters[1:])), epilogue(c, p.Activation)
 	compute(c, func(index []int) float64 {
 		first := index[1] / (filters[0] / p.Groups) * filters[1]
 		clear(patch)
@@ -89,11 +90,12 @@ func conv2D(c *dispatch.Call, p *opdef.Conv2DParams) {
 
 func pool(fold func([]float64) float64) func(*dispatch.Call, *opdef.Pool2DParams) {
 	return func(c *dispatch.Call, p *opdef.Pool2DParams) {
-		x := arrayOf[float64](c.Input(0))
+		x, images := arrayOf[float64](c.Input(0)), c.Input(0).Shape()
+		room := hostmem.Scratch[float64](min(p.Kernel[0], images[2]) * min(p.Kernel[1], images[3]))
 		compute(c, func(index []int) float64 {
-			var covered []float64
+			covered := room[:0]
 			for _, tap := range indices(p.Kernel) {
-				if position, inside := pixel(c.Input(0).Shape(), index, index[1], tap[0], tap[1], p.Strides, p.Pads); inside {
+				if position, inside := pixel(images, index, index[1], tap[0], tap[1], p.Strides, p.Pads); inside {
 					covered = append(covered, x.get(position))
 				}
 			}
@@ -112,12 +114,12 @@ func attention(c *dispatch.Call, p *opdef.AttentionParams) {
 		if p.Causal {
 			visible = max(index[2]+keys-queries[2]+1, 0)
 		}
-		scores, greatest := make([]float64, visible), math.Inf(-1)
+		scores, greatest := hostmem.Scratch[float64](visible), math.Inf(-1)
 		for j := range scores {
 			scores[j] = masked(dot(q.row(n, depth), k.row(head*keys+j, depth))*p.Scale, []int{index[0], index[1], index[2], j})
 			greatest = max(greatest, scores[j])
 		}
-		result := make([]float64, width)
+		result := hostmem.Scratch[float64](width)
 		if !math.IsInf(greatest, -1) {
 			weights := mapped(scores, func(score float64) float64 { return scalar.Exp(score - greatest) })
 			for i := range result {

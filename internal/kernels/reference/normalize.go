@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/scalar"
 	"github.com/tenon/tenon/ops/opdef"
 )
@@ -17,7 +18,7 @@ func init() {
 }
 
 func mapped(values []float64, f func(float64) float64) []float64 {
-	results := make([]float64, len(values))
+	results := hostmem.Scratch[float64](len(values))
 	for i, v := range values {
 		results[i] = f(v)
 	}

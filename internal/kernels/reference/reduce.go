@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -53,7 +54,7 @@ func reduce[V wideReal](fold func([]V) V) func(*dispatch.Call, *opdef.ReducePara
 				folded[axis] = 1
 			}
 		}
-		values := make([]V, count(folded))
+		values := hostmem.Scratch[V](count(folded))
 		for position, start := range indices(kept) {
 			for i, index := range indices(folded) {
 				values[i] = x.get(positionOf(shifted(index, start), shape))
@@ -103,7 +104,7 @@ func cumSum[V wideReal](c *dispatch.Call, p *opdef.CumSumParams) {
 func topK[V wideReal](c *dispatch.Call, p *opdef.TopKParams) {
 	x, top, places := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0)), arrayOf[int64](c.Output(1))
 	for n, l := range lines(c.Input(0).Shape(), p.Axis) {
-		values, order := x.read(l), make([]int, l.length)
+		values, order := x.read(l), hostmem.Scratch[int](l.length)
 		for i := range order {
 			order[i] = i
 		}
@@ -117,7 +118,7 @@ func topK[V wideReal](c *dispatch.Call, p *opdef.TopKParams) {
 }
 
 func (a array[V]) read(l line) []V {
-	values := make([]V, l.length)
+	values := hostmem.Scratch[V](l.length)
 	for i := range values {
 		values[i] = a.get(l.at(i))
 	}

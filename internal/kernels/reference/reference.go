@@ -6,13 +6,15 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/hostmem"
 )
 
 func register[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P)) {
 	dispatch.Register(op, dispatch.Kernel[P]{
 		Name:     "reference",
 		Platform: "cpu",
-		Run: func(c *dispatch.Call, p *P) error {
+		Run: func(c *dispatch.Call, p *P) (err error) {
+			defer hostmem.Catch(&err)
 			run(c, p)
 			return nil
 		},
